@@ -12,13 +12,14 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros import __version__
 from radar_sim_ros.arrays import Records
 from radar_sim_ros.capture.source import Capture
+from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame, Origin
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.storage import whole_file
+from radar_sim_ros.storage import read_json, whole_file, write_arrays
 
 FORMAT = "radar_sim_ros/npz"
 FORMAT_VERSION = 1
@@ -76,13 +77,18 @@ class CaptureWriter:
 
 def written_files(radar_folder: Path) -> list[Path]:
     """What a writer here left in one radar's folder, `info.json` last; nothing for any other."""
-    with suppress(OSError, ValueError, TypeError, KeyError):
-        name = json.loads((radar_folder / INFO).read_bytes())["format"]
+    with suppress(UserError, TypeError, KeyError):
+        name = read_json(radar_folder / INFO)["format"]
         if name in (FORMAT, CAPTURE_FORMAT):
-            frames = (path for path in radar_folder.glob(FRAME_PATTERN) if path.stem.isdigit())
             pictures = radar_folder.glob(CAPTURE_PICTURE) if name == CAPTURE_FORMAT else ()
-            return [*sorted(frames), *pictures, radar_folder / INFO]
+            return [*frame_files(radar_folder), *pictures, radar_folder / INFO]
     return []
+
+
+def frame_files(radar_folder: Path) -> list[Path]:
+    """In the order of their numbers."""
+    files = (path for path in radar_folder.glob(FRAME_PATTERN) if path.stem.isdigit())
+    return sorted(files, key=lambda path: int(path.stem))
 
 
 def _write_info(folder: Path, info: dict[str, Any]) -> None:
@@ -93,8 +99,7 @@ def _write_info(folder: Path, info: dict[str, Any]) -> None:
 
 def _write_frame(folder: Path, index: int, arrays: dict[str, Any], compress: bool = False) -> None:
     present = {name: array for name, array in arrays.items() if array is not None}
-    with whole_file(folder / f"{index:06d}.npz") as file:
-        (np.savez_compressed if compress else np.savez)(file, index=np.int64(index), **present)
+    write_arrays(folder / f"{index:06d}.npz", {"index": np.int64(index), **present}, compress)
 
 
 def _arrays(frame: Frame) -> dict[str, Any]:

@@ -64,13 +64,13 @@ def test_what_was_not_asked_for_is_left_out(tmp_path, frame):
 
 
 def test_a_full_disk_leaves_no_part_of_a_frame(tmp_path, frame, monkeypatch):
-    def fill_up(file, **_):
+    def fill_up(file, *_, **__):
         file.write(b"PK")
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with NpzWriter(tmp_path, SCENARIO) as writer:
         writer.write(frame)
-        monkeypatch.setattr(np, "savez", fill_up)
+        monkeypatch.setattr(np.lib.format, "write_array", fill_up)
         with pytest.raises(OSError, match="No space"):
             writer.write(replace(frame, index=8))
     left = sorted((tmp_path / "front").iterdir())

@@ -1,6 +1,5 @@
 """`manifest.json`: how a data set was made, and the sequences that it is to hold."""
 
-import json
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
@@ -8,8 +7,8 @@ from typing import Any, Literal
 from radar_sim_ros import __version__
 from radar_sim_ros.dataset.template import Options
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.recording.source import too_new
 from radar_sim_ros.settings import Settings, validate
+from radar_sim_ros.storage import check_version, read_json
 
 FORMAT = "radar_sim_ros/dataset"
 FORMAT_VERSION = 1
@@ -49,16 +48,11 @@ def versions() -> dict[str, str]:
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
-    try:
-        values = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        raise UserError(f"{folder}: is not a data set, since it has no {MANIFEST}") from None
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
-    except ValueError as error:
-        raise UserError(f"{path}: not valid JSON: {error}") from None
+    if not path.exists():
+        raise UserError(f"{folder}: is not a data set, since it has no {MANIFEST}")
+    values = read_json(path)
     if not isinstance(values, dict) or values.get("format") != FORMAT:
         raise UserError(f"{path}: is not a file in the format {FORMAT}")
-    if isinstance(found := values.get("format_version"), int) and found > FORMAT_VERSION:
-        raise too_new(path, f"has format version {found}, and {FORMAT_VERSION} is the last known")
+    if isinstance(found := values.get("format_version"), int):
+        check_version(path, found, FORMAT_VERSION)
     return validate(Manifest, values, path, folder)

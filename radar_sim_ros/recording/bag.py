@@ -19,8 +19,14 @@ from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.recording import messages
-from radar_sim_ros.recording.mcap import StoredTopic, not_plain_mcap, stored_topics
-from radar_sim_ros.recording.source import Axes, RecordedRadar, stored_sensor, too_new
+from radar_sim_ros.recording.mcap import (
+    StoredTopic,
+    frame_indices_of,
+    not_plain_mcap,
+    stamps_of,
+    stored_topics,
+)
+from radar_sim_ros.recording.source import Axes, RecordedRadar, stored_sensor
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.inputs import time_of
 from radar_sim_ros.ros.topics import OBJECTS, TF, TF_STATIC
@@ -28,6 +34,7 @@ from radar_sim_ros.ros.typestore import typestore
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.settings import read_yaml
+from radar_sim_ros.storage import check_version, too_new
 
 INDEX = "metadata.yaml"
 ROSBAG2_VERSION = 9
@@ -66,7 +73,7 @@ class BagSource:
         for leaf in ("info", *self._leaves):
             _check_fields(path, self._topics[leaf])
 
-        frames = _frames([self._topics[leaf].stamps() for leaf in self._leaves])
+        frames = _frames(stamps_of([self._topics[leaf] for leaf in self._leaves]))
         self._stamps = np.array([stamp for _, stamp in frames], np.int64)
         self._numbers = np.array(list(frames.values()), np.int64)
         info = self._message("info", 0)
@@ -107,10 +114,11 @@ class BagSource:
     def _counted(self) -> Ints:
         """The indices of frames that are on no grid. A cloud has none of its own."""
         indices = np.arange(len(self._stamps))
-        for numbers, leaf in zip(self._numbers.T, self._leaves, strict=False):
-            if leaf != "points":
-                stored = np.array(self._topics[leaf].frame_indices())
-                indices[numbers >= 0] = stored[numbers[numbers >= 0]]
+        columns = [column for column, leaf in enumerate(self._leaves) if leaf != "points"]
+        found = frame_indices_of([self._topics[self._leaves[column]] for column in columns])
+        for column, stored in zip(columns, found, strict=True):
+            numbers = self._numbers[:, column]
+            indices[numbers >= 0] = np.array(stored)[numbers[numbers >= 0]]
         return indices
 
     def _message(self, key: str, number: int) -> Message:
@@ -147,11 +155,7 @@ class BagSource:
 
 def _files(folder: Path) -> list[Path]:
     index = read_yaml(folder / INDEX)["rosbag2_bagfile_information"]
-    if index["version"] > ROSBAG2_VERSION:
-        raise too_new(
-            folder,
-            f"has rosbag2 version {index['version']}, and {ROSBAG2_VERSION} is the last known",
-        )
+    check_version(folder, index["version"], ROSBAG2_VERSION, "rosbag2")
     compressed = str(index.get("compression_mode") or "none").lower() != "none"
     if index["storage_identifier"] != "mcap" or compressed:
         raise not_plain_mcap(folder)

@@ -1,25 +1,23 @@
 """One radar's folder of npz frames, from `radar-sim run` or `radar-sim process`."""
 
-import json
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros import npz
-from radar_sim_ros.arrays import Complexes, Floats
+from radar_sim_ros.arrays import Floats
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.processing.settings import ProcessingSettings
-from radar_sim_ros.recording.source import PRODUCTS, Axes, RecordedRadar, stored_sensor, too_new
+from radar_sim_ros.recording.source import PRODUCTS, Axes, RecordedRadar, stored_cube, stored_sensor
 from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.settings import validate
+from radar_sim_ros.storage import check_version, open_arrays, read_json, reading
 
 VERSIONS = {npz.FORMAT: npz.FORMAT_VERSION, npz.CAPTURE_FORMAT: npz.CAPTURE_FORMAT_VERSION}
 
@@ -29,14 +27,13 @@ class FolderSource:
         """All the frames in `folder`, or `only` that file."""
         self._folder = folder.absolute()
         path = folder / npz.INFO
-        with _blame(path):
-            info = json.loads(path.read_bytes())
+        with reading(path):
+            info = read_json(path)
             if info["format"] not in VERSIONS:
                 raise UserError(f"{path}: format: {info['format']!r:.80} is not one of radar-sim's")
-            if (found := info["format_version"]) > (known := VERSIONS[info["format"]]):
-                raise too_new(path, f"has format version {found}, and {known} is the last known")
+            check_version(path, info["format_version"], VERSIONS[info["format"]])
             self._measured = info["format"] == npz.CAPTURE_FORMAT
-            files = [only] if only else _frame_files(folder)
+            files = [only] if only else npz.frame_files(folder)
             self._names = [file.name for file in files]
             products, indices = [], [int(file.stem) for file in files if not only]
             for file in files[:1]:
@@ -75,7 +72,7 @@ class FolderSource:
             return PowerMap(arrays[name], radar.axes.range, columns)
 
         if "adc" in arrays and arrays["adc"].dtype == np.int16:
-            arrays["adc"] = _cube(arrays["adc"])
+            arrays["adc"] = stored_cube(arrays["adc"])
         if "adc" in arrays and arrays["adc"].shape != radar.sensor.cube_shape:
             raise UserError(f"{path}: adc: does not fit the sensor in {npz.INFO} beside it")
         return Frame(
@@ -92,19 +89,6 @@ class FolderSource:
         )
 
 
-def _frame_files(folder: Path) -> list[Path]:
-    files = (file for file in npz.written_files(folder) if file.suffix == ".npz")
-    return sorted(files, key=lambda file: int(file.stem))
-
-
-def _cube(counts: np.ndarray) -> Complexes:
-    """From I, and Q if there is one, along the last axis."""
-    parts = counts.astype(np.float32, order="C")
-    return (parts.view(np.complex64) if parts.shape[-1] == 2 else parts.astype(np.complex64))[
-        ..., 0
-    ]
-
-
 def _pose(archive: NpzFile) -> State:
     rotation = Rotation.from_quat(archive["orientation"]).as_matrix()
     return State(archive["position"], rotation, archive["velocity"], archive["angular_velocity"])
@@ -112,21 +96,7 @@ def _pose(archive: NpzFile) -> State:
 
 @contextmanager
 def _archive(path: Path) -> Iterator[NpzFile]:
-    with _blame(path), path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
+    with open_arrays(path) as archive:
         if "index" not in archive:
             raise UserError(f"{path}: is not a frame of radar-sim, since it has no index")
         yield archive
-
-
-@contextmanager
-def _blame(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
-    except KeyError as error:
-        raise UserError(f"{path}: {error.args[0]}: is missing") from None
-    except json.JSONDecodeError as error:
-        raise UserError(f"{path}: line {error.lineno}: not valid JSON: {error.msg}") from None
-    except (BadZipFile, EOFError, TypeError, ValueError, zlib.error):
-        raise UserError(f"{path}: is truncated or damaged") from None

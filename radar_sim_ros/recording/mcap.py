@@ -4,9 +4,11 @@
 so they are found through the message index records that follow each chunk.
 """
 
+import os
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -18,6 +20,7 @@ from rosbags.rosbag2.storage_mcap import ChunkInfo, McapReader, decompress
 
 from radar_sim_ros.arrays import Records
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.storage import check_size
 
 CHUNK_HEAD = 49
 """Bytes from the start of a chunk to its records, less the name of its compression."""
@@ -28,6 +31,8 @@ MESSAGE_HEAD = struct.Struct("<BQ22x")
 STAMP = struct.Struct("<4xiI")
 """The start of a message in CDR that begins with a header."""
 ZSTD = "zstd"
+MAX_CHUNK_BYTES = 2 * 2**30
+"""Once unpacked."""
 
 PLACE = np.dtype([("file", "i4"), ("offset", "i8"), ("logged", "i8"), ("packed", "i8", 3)])
 """In a compressed chunk, `offset` is within its records, and `packed` holds where they start in
@@ -55,42 +60,58 @@ class StoredTopic:
                 raise EOFError
             return data
 
-    def stamps(self) -> list[int]:
-        """The header stamp of each message, in nanoseconds."""
-        return self._heads(lambda file: stamp_in(file.read(STAMP.size)))
 
-    def frame_indices(self) -> list[int]:
-        """The `frame_index` that follows the header of each message."""
+def stamps_of(topics: Sequence[StoredTopic]) -> list[list[int]]:
+    """For each topic, the header stamp of each message, in nanoseconds."""
+    return _heads(topics, lambda file: stamp_in(file.read(STAMP.size)))
 
-        def index(file: BinaryIO) -> int:
-            (length,) = struct.unpack("<12xI", file.read(16))
-            file.seek(length + -(12 + length) % 8, 1)
-            return int.from_bytes(file.read(8), "little")
 
-        return self._heads(index)
+def frame_indices_of(topics: Sequence[StoredTopic]) -> list[list[int]]:
+    """For each topic, the `frame_index` that follows the header of each message."""
 
-    def _heads(self, read: Callable[[BinaryIO], int]) -> list[int]:
-        values = np.zeros(len(self.places), np.int64)
-        for number, path in enumerate(self.files):
-            with path.open("rb", buffering=0) as file:
-                for message in np.flatnonzero(self.places["file"] == number):
-                    records = _records_at(file, self.places[message])
-                    records.seek(MESSAGE_HEAD.size, 1)
-                    values[message] = read(records)
-        return list(values.tolist())
+    def index(file: BinaryIO) -> int:
+        (length,) = struct.unpack("<12xI", file.read(16))
+        file.seek(length + -(12 + length) % 8, 1)
+        return int.from_bytes(file.read(8), "little")
+
+    return _heads(topics, index)
+
+
+def _heads(topics: Sequence[StoredTopic], read: Callable[[BinaryIO], int]) -> list[list[int]]:
+    """The topics are read together, chunk after chunk, so that each is unpacked once."""
+    if not topics:
+        return []
+    places = np.concatenate([topic.places for topic in topics])
+    order, values = np.argsort(places["packed"][:, 0]), np.zeros(len(places), np.int64)
+    for number, path in enumerate(topics[0].files):
+        with path.open("rb", buffering=0) as file:
+            for message in order[places["file"][order] == number]:
+                records = _records_at(file, places[message])
+                records.seek(MESSAGE_HEAD.size, 1)
+                values[message] = read(records)
+    ends = np.cumsum([len(topic.places) for topic in topics])
+    return [part.tolist() for part in np.split(values, ends[:-1])]
 
 
 def _records_at(file: BinaryIO, place: np.void) -> BinaryIO:
     """`file`, or else the unpacked chunk, at the start of a message."""
     start, packed, size = place["packed"].tolist()
     if packed:
-        file.seek(start)
-        try:
-            file = BytesIO(decompress(file.read(packed), ZSTD, size, 0))
-        except Exception as error:  # The class depends on which zstd module `rosbags` found.
-            raise ValueError from error
+        changed = os.fstat(file.fileno()).st_mtime_ns
+        file = BytesIO(_unpacked(Path(file.name), changed, start, packed, size))
     file.seek(place["offset"])
     return file
+
+
+@lru_cache(maxsize=2)
+def _unpacked(path: Path, _changed: int, start: int, packed: int, size: int) -> bytes:
+    """Kept, as a frame's messages lie in the chunk of its cube and in the next."""
+    with path.open("rb") as file:
+        file.seek(start)
+        try:
+            return decompress(file.read(packed), ZSTD, size, 0)
+        except Exception as error:  # The class depends on which zstd module `rosbags` found.
+            raise ValueError from error
 
 
 def stamp_in(data: bytes) -> int:
@@ -139,6 +160,8 @@ def _messages(path: Path) -> Iterator[tuple[Connection, int, ChunkInfo, int]]:
         raise not_plain_mcap(path)
     with path.open("rb") as file:
         for chunk in chunks:
+            if chunk.compression:
+                check_size(f"{path}: a chunk", chunk.uncompressed_size, MAX_CHUNK_BYTES)
             for channel, start in chunk.message_index_offsets.items():
                 for logged, offset in _index(file, start):
                     yield connections[channel], logged, chunk, offset

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.arrays import Complexes, Floats, Records
 from radar_sim_ros.frame import EXTENTS, LABEL, POINT
 from radar_sim_ros.processing.maps import PowerMap
+from radar_sim_ros.recording.source import stored_cube
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.inputs import time_of
 from radar_sim_ros.scene.motion import State
@@ -20,9 +21,8 @@ UNKNOWN_POSE = State(np.full(3, np.nan), np.full((3, 3), np.nan), *np.full((2, 3
 
 def cube(message: Message) -> Complexes:
     kind, parts = ENCODINGS[message.encoding]
-    numbers = message.data.view(kind).astype(np.float32)
-    samples = numbers.view(np.complex64) if parts == 2 else numbers.astype(np.complex64)
-    return np.reshape(samples, (message.samples, message.chirps, message.channels))
+    shape = message.samples, message.chirps, message.channels, parts
+    return stored_cube(message.data.view(kind).reshape(shape))
 
 
 def power_map(message: Message) -> PowerMap:

@@ -100,5 +100,6 @@ def _sources(path: Path) -> Sequence[Source]:
         raise UserError(f"{path}: its bag is still being written, or was never closed")
     raise UserError(
         f"{path}: is not an output of radar-sim: a bag with its {INDEX}, an .mcap file, a folder "
-        f"of npz frames with their {npz.INFO}, or one of those frames"
+        f"of npz frames with their {npz.INFO}, one of those frames, or a folder in a data set's "
+        "sequences"
     )

@@ -14,7 +14,7 @@ import pytest
 import trimesh
 from dataset.templates import COMMAND, GROUND, RADAR, ROOT, SENSOR, TRAFFIC, contents, write
 
-from radar_sim_ros import Dataset, Simulator, UserError, load_scenario
+from radar_sim_ros import Dataset, Simulator, UserError, load_scenario, npz
 from radar_sim_ros.dataset import drawing, warm
 from radar_sim_ros.dataset.folder import writing
 
@@ -154,15 +154,15 @@ def test_someone_elses_folder_is_never_overwritten(radar_sim, tmp_path):
 
 def test_a_full_disk_leaves_only_whole_sequences(radar_sim, tmp_path, monkeypatch):
     write(tmp_path)
-    save = np.savez
+    save = npz.write_arrays
 
-    def filling(file, **arrays):
-        if "000002/front/.000001" in file.name:
+    def filling(path, *given):
+        if path.match("000002/front/000001.npz"):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        save(file, **arrays)
+        save(path, *given)
 
     with monkeypatch.context() as patch:
-        patch.setattr(np, "savez", filling)
+        patch.setattr(npz, "write_arrays", filling)
         outcome = radar_sim(MAKE)
     assert outcome.status == 1
     assert "sequence 2: No space left on device\n2 of 4 sequences are in out" in outcome.err

@@ -87,11 +87,11 @@ def test_loaded_paths_give_the_same_target_with_another_waveform(tmp_path, wavef
 
 
 def test_a_failed_save_leaves_the_earlier_file(paths, saved, monkeypatch):
-    def fill_the_disk(file, **arrays):
+    def fill_the_disk(file, *_, **__):
         file.write(b"PK")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(np, "savez", fill_the_disk)
+    monkeypatch.setattr(np.lib.format, "write_array", fill_the_disk)
     with pytest.raises(UserError, match=r"paths\.npz: No space"):
         paths[:1].save(saved)
     assert list(saved.parent.iterdir()) == [saved]

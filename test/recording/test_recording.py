@@ -18,6 +18,8 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 
 import radar_sim_ros
 from radar_sim_ros import Recording, UserError
+from radar_sim_ros.recording import mcap
+from radar_sim_ros.ros.bag import BagWriter
 
 both_formats = pytest.mark.parametrize("kind", WRITERS)
 TWO = scenario_of(
@@ -194,6 +196,38 @@ def test_memory_holds_a_frame_and_not_the_recording(tmp_path, kind):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < total / 4
+
+
+def test_a_compressed_bag_is_unpacked_once_to_open_it_and_once_to_read_it(tmp_path, monkeypatch):
+    scenario = scenario_of({"sensor": {"preset": "awr1843", "waveform": {"chirps": 128}}})
+    frames = [frame_of(scenario, index) for index in range(8)]
+    with BagWriter(tmp_path, scenario, compress=True) as writer:
+        for frame in frames:
+            writer.write(frame)
+    unpacked, unpack = [], mcap.decompress
+    monkeypatch.setattr(mcap, "decompress", lambda *given: unpacked.append(given) or unpack(*given))
+    for read, frame in zip(Recording(tmp_path), frames, strict=True):
+        assert_same(read, frame)
+    chunks = len(set(unpacked))
+    assert chunks > 3
+    # The first is also needed for the sensor and the axes.
+    assert len(unpacked) <= 2 * chunks + 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit", "named"),
+    [
+        ("npz", "storage.MAX_ARCHIVE_BYTES", "000000.npz"),
+        ("npz", "storage.MAX_JSON_BYTES", "info.json"),
+        ("mcap", "recording.mcap.MAX_CHUNK_BYTES", "mcap: a chunk"),
+    ],
+)
+def test_what_would_unpack_beyond_a_limit_is_refused(tmp_path, monkeypatch, kind, limit, named):
+    with WRITERS[kind](tmp_path, TWO, compress=True) as writer:
+        writer.write(frame_of(TWO, 0))
+    monkeypatch.setattr(f"radar_sim_ros.{limit}", 1000)
+    with pytest.raises(UserError, match=f"{named}: takes .* and the limit is"):
+        Recording(tmp_path)
 
 
 def test_newer_formats_are_refused(tmp_path):
