@@ -1,6 +1,7 @@
 """Captures that were saved as one array, by NumPy or MATLAB."""
 
 import math
+import mmap
 import zlib
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.settings import unknown
 
 WORD = 2**16
+MAX_MAT_VALUES = 2**29
+"""A MATLAB array is loaded whole."""
 MAT_DAMAGE = (scipy.io.matlab.MatReadError, OSError, IndexError, TypeError, ValueError, zlib.error)
 
 
@@ -32,9 +35,12 @@ def open_mat(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
         try:
             shapes = {name: shape for name, shape, _ in scipy.io.whosmat(file)}
             name = _choose_variable(shapes, sensor, options.variable)
+            if (count := math.prod(shapes[name])) > MAX_MAT_VALUES:
+                raise UserError(
+                    f"{name} has {count:,} values, and the limit is {MAX_MAT_VALUES:,}; save it "
+                    "as .npy, which is read a frame at a time"
+                )
             array = np.asarray(scipy.io.loadmat(file, variable_names=[name])[name])
-        except UserError:
-            raise
         except NotImplementedError:
             raise UserError("is a MATLAB 7.3 file; save it again with -v7") from None
         except MAT_DAMAGE:
@@ -64,7 +70,16 @@ def _capture(
         raise UserError(f"{name} should hold plain numbers, and has the type {array.dtype}")
     frames = match_axes(array, sensor, options.axes)
     layout = f"{name} {array.shape} as {frames.axes}"
-    return Capture(path, layout, len(frames.values), lambda index: _signed(frames.cube(index)))
+    in_turn = frames.values.strides[0] * len(frames.values) == array.nbytes
+
+    def cube(index: int) -> Complexes:
+        values = frames.cube(index)
+        # Pages that were read count as this process's memory until they are given back.
+        if in_turn and isinstance(array.base, mmap.mmap):
+            array.base.madvise(mmap.MADV_DONTNEED)
+        return _signed(values)
+
+    return Capture(path, layout, len(frames.values), cube)
 
 
 def _signed(cube: Complexes) -> Complexes:
@@ -72,9 +87,8 @@ def _signed(cube: Complexes) -> Complexes:
 
     A signal about zero then has whole values that crowd both ends of 0 to 65535.
     """
-    parts = np.stack([cube.real, cube.imag])
+    parts = cube.view(cube.real.dtype)
     words = parts.min() >= 0 and parts.max() < WORD and (parts == np.rint(parts)).all()
     if not words or np.median(abs(parts - WORD / 2)) < WORD / 4:
         return cube
-    real, imaginary = np.where(parts < WORD / 2, parts, parts - WORD)
-    return real + 1j * imaginary
+    return np.where(parts < WORD / 2, parts, parts - WORD).view(cube.dtype)

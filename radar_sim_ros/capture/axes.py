@@ -31,8 +31,10 @@ class Frames:
 
     def cube(self, index: int) -> Complexes:
         """(samples, chirps, channels)."""
-        frame = np.asarray(self.values[index], np.complex128)
-        samples = frame[..., 0] + 1j * frame[..., 1] if frame.shape[-1] == 2 else frame[..., 0]
+        frame = self.values[index]
+        samples = frame[..., 0].astype(np.result_type(frame, np.complex64), order="C")
+        if frame.shape[-1] == 2:
+            samples.imag = frame[..., 1]
         return samples.reshape(*samples.shape[:2], -1)
 
 

@@ -43,7 +43,10 @@ class Layout:
     def decode(self, words: Ints) -> Complexes:
         """(samples, chirps, channels)."""
         parts = words.reshape(-1, self._parts, self._width)
-        values = parts[:, 0] + 1j * (parts[:, 1] if self._parts == 2 else 0)
+        values = np.zeros(parts[:, 0].shape, np.complex64)
+        values.real = parts[:, 0]
+        if self._parts == 2:
+            values.imag = parts[:, 1]
         cube = values.reshape(self._shape).transpose(self._axes)
         if cube.shape[3] > self._n_rx:
             silent = ~cube.any(axis=(0, 1, 2))
@@ -83,6 +86,11 @@ def open_dca1000(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
         return layout.decode(words)
 
     return Capture(path, f"DCA1000 with {options.lanes} lanes", frames, cube)
+
+
+def check_swap(sensor: Sensor, swap_iq: bool) -> None:
+    if swap_iq and sensor.waveform.real:
+        raise UserError("--swap-iq is not for a real ADC, which has no Q")
 
 
 def swapped(adc: Complexes) -> Complexes:

@@ -1,12 +1,14 @@
 """The processing chain on measured cubes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from radar_sim_ros.arrays import Complexes
 from radar_sim_ros.capture.source import Capture
 from radar_sim_ros.frame import Frame
+from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.scene.motion import State
@@ -18,11 +20,11 @@ PEAK = 2.0**15
 
 
 def measured_frames(
-    capture: Capture, sensor: Sensor, settings: ProcessingSettings, maps: bool
+    capture: Capture, sensor: Sensor, settings: ProcessingSettings, products: Collection[str]
 ) -> Iterator[Frame]:
-    """Detections and, if asked for, maps, taking the file's values as the sensor's ADC units.
+    """Those of the maps and `points` that are named, taking the file's values as ADC units.
 
-    Only whole counts of a sensor that has an ADC can be trusted to be in those. Other values go in
+    Only whole counts of a sensor that has an ADC can be trusted to be those. Other values go in
     at a scale that lets their noise be measured, and give no RCS.
     """
     # An ideal front end would have its noise assumed and not measured.
@@ -30,20 +32,16 @@ def measured_frames(
         sensor.model_copy(update={"frontend": sensor.frontend or Frontend()}), settings
     )
     for index in range(capture.frames):
-        cube = capture.cube(index)
-        counts = sensor.quantised and bool((cube == np.rint(cube)).all())
-        scale = 1.0 if counts else PEAK / (float(np.abs(cube).max()) or 1.0)
-        spectrum = processor.spectrum((cube * scale).astype(np.complex64))
-        points = processor.detect(spectrum)
-        if not counts:
+        cube, scale = _scaled(capture.cube(index), sensor)
+        spectrum = processor.spectrum(cube)
+        points = processor.detect(spectrum) if "points" in products else None
+        if scale and points is not None:
             points["rcs"] = np.nan
-        gain_db = np.float32(20 * np.log10(scale))
         range_doppler = range_azimuth = None
-        if maps:
-            range_doppler, range_azimuth = (
-                replace(scaled, power_db=scaled.power_db - gain_db)
-                for scaled in (processor.range_doppler(spectrum), processor.range_azimuth(spectrum))
-            )
+        if "range_doppler" in products:
+            range_doppler = _unscaled(processor.range_doppler(spectrum), scale)
+        if "range_azimuth" in products:
+            range_azimuth = _unscaled(processor.range_azimuth(spectrum), scale)
         yield Frame(
             radar=RADAR,
             index=index,
@@ -55,3 +53,16 @@ def measured_frames(
             points=points,
             labels=None,
         )
+
+
+def _scaled(cube: Complexes, sensor: Sensor) -> tuple[Complexes, float | None]:
+    """The cube in complex64, and what it was multiplied by; None for whole counts."""
+    parts = np.ascontiguousarray(cube).view(cube.real.dtype)
+    if sensor.quantised and (parts == np.rint(parts)).all():
+        return parts.astype(np.float32, copy=False).view(np.complex64), None
+    peak = float(max(parts.max(), -parts.min())) or 1.0
+    return (parts / peak * PEAK).astype(np.float32, copy=False).view(np.complex64), PEAK / peak
+
+
+def _unscaled(power: PowerMap, scale: float | None) -> PowerMap:
+    return replace(power, power_db=power.power_db - np.float32(20 * np.log10(scale or 1)))

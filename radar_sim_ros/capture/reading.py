@@ -10,7 +10,7 @@ import numpy as np
 
 from radar_sim_ros.arrays import Complexes
 from radar_sim_ros.capture.array_files import open_mat, open_npy
-from radar_sim_ros.capture.dca1000 import open_dca1000, swapped
+from radar_sim_ros.capture.dca1000 import check_swap, open_dca1000, swapped
 from radar_sim_ros.capture.source import Capture, ReadOptions
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor import Sensor
@@ -31,8 +31,7 @@ def open_capture(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
         for option, formats in OPTION_FORMATS.items():
             if getattr(options, option) is not None and suffix not in formats:
                 raise UserError(f"--{option} is only for {' and '.join(formats)} files")
-        if options.swap_iq and sensor.waveform.real:
-            raise UserError("--swap-iq is not for a real ADC, which has no Q")
+        check_swap(sensor, options.swap_iq)
         stored = READERS[suffix](path, sensor, options)
 
     def cube(index: int) -> Complexes:

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes
 from radar_sim_ros.capture.measure import measured_frames
 from radar_sim_ros.capture.reading import READERS, fitting, open_capture
 from radar_sim_ros.capture.source import Capture, ReadOptions
-from radar_sim_ros.cli.export import sole_radar
+from radar_sim_ros.cli.cubes import recorded_cubes
+from radar_sim_ros.cli.progress import tracked
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.plots.captures import save_comparison
 from radar_sim_ros.processing.fidelity import Reference, Score
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.processing.settings import ProcessingSettings
-from radar_sim_ros.recording.recording import Recording
 from radar_sim_ros.sensor import Sensor
 
 SIMULATED = "simulated"
@@ -42,12 +42,11 @@ def compare_captures(
     theirs = open_capture(measured, sensor, fitting(options, measured) if both else options)
     rows: list[dict[str, Score]] = []
     pairs = zip(_maps(theirs, sensor, settings), _maps(ours, own_sensor, settings), strict=False)
-    for real, made in pairs:
+    for _ in tracked(range(min(theirs.frames, ours.frames)), "Comparing"):
+        real, made = next(pairs)
         reference = Reference(real.power_db, sensor.round_channels)
         if not rows:
             _check_axes(real, made, simulated)
-            from radar_sim_ros.plots.comparison import save_comparison
-
             save_comparison(picture, real, made, reference.score(made.power_db))
         rows.append({SIMULATED: reference.score(made.power_db), **reference.controls()})
     figures = {name: _means([row[name] for row in rows]) for name in rows[0]}
@@ -66,21 +65,12 @@ def _open_simulated(
                 f"{path}: holds no sensor, as a bag or an npz folder does; give --sensor"
             )
         return open_capture(path, sensor, fitting(options, path)), sensor
-    recording = Recording(path)
-    chosen = sole_radar(recording, radar)
-    frames = recording.select(chosen.name, ["adc"])
-
-    def cube(index: int) -> Complexes:
-        frame = frames[index]
-        if frame.adc is None:
-            raise UserError(f"{path}: frame {frame.index} has no adc")
-        return frame.adc
-
-    return Capture(path, "a recording", len(frames), cube), chosen.sensor
+    cubes, recorded = recorded_cubes(path, radar)
+    return cubes, recorded.sensor
 
 
 def _maps(capture: Capture, sensor: Sensor, settings: ProcessingSettings) -> Iterator[PowerMap]:
-    for frame in measured_frames(capture, sensor, settings, maps=True):
+    for frame in measured_frames(capture, sensor, settings, ["range_doppler"]):
         assert frame.range_doppler
         yield frame.range_doppler
 

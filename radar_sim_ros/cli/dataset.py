@@ -6,13 +6,12 @@ from typing import Annotated
 import typer
 
 from radar_sim_ros.cli.interrupt import reported_interrupt
+from radar_sim_ros.cli.options import source
 from radar_sim_ros.errors import UserError
 
 
 def dataset(
-    scenario: Annotated[
-        Path, typer.Argument(metavar="SCENARIO", help="A scenario YAML file with variation.")
-    ],
+    scenario: Annotated[Path, source("SCENARIO", "A scenario YAML file with variation.")],
     output: Annotated[
         Path,
         typer.Option("-o", "--output", metavar="DIR", help="A new data set, or one to resume."),

@@ -2,7 +2,6 @@
 
 import math
 import os
-import shutil
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -13,11 +12,10 @@ from pathlib import Path
 import typer
 from rich.console import Console
 from rich.filesize import decimal
-from rich.progress import track
 
 from radar_sim_ros.cli.interrupt import deferred_stop
-from radar_sim_ros.cli.recording import progress_bar
-from radar_sim_ros.cli.results import writable_place
+from radar_sim_ros.cli.progress import progress_bar, tracked
+from radar_sim_ros.cli.results import free_bytes, writable_place
 from radar_sim_ros.dataset.crews import InProcess, OnRay, on_ray
 from radar_sim_ros.dataset.drawing import Drawer
 from radar_sim_ros.dataset.folder import SCRATCH, missing_sequences, writing
@@ -25,6 +23,7 @@ from radar_sim_ros.dataset.manifest import SEQUENCES
 from radar_sim_ros.dataset.plan import Plan, plan
 from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.words import some
 
 
 @dataclass(frozen=True)
@@ -39,15 +38,14 @@ class Run:
 
 def generate(template: Template, folder: Path, run: Run) -> None:
     """Nothing in `folder` changes until all is checked and a trial has been simulated."""
-    console, place, drawer = Console(stderr=True), writable_place(folder), Drawer(template)
+    place, drawer = writable_place(folder), Drawer(template)
     count = template.options.sequences
-    shown = {"console": console, "transient": True, "disable": not console.is_terminal}
-    planned = plan(drawer, track(range(count), "Checking", **shown))  # type: ignore[arg-type]
+    planned = plan(drawer, tracked(range(count), "Checking"))
     missing = missing_sequences(folder, planned.manifest, run.overwrite)
     tests = sum(info.split == "test" for info in planned.manifest.sequences)
-    typer.echo(f"{_some(count, 'sequence')} checked: {count - tests} train, {tests} test")
+    typer.echo(f"{some(count, 'sequence')} checked: {count - tests} train, {tests} test")
     if len(missing) < count:
-        typer.echo(f"Already in {folder}: {_some(count - len(missing), 'sequence')}")
+        typer.echo(f"Already in {folder}: {some(count - len(missing), 'sequence')}")
     if not missing:
         if not run.dry_run:
             # A killed run may have left scratch behind, or have been asked for more sequences.
@@ -61,14 +59,14 @@ def generate(template: Template, folder: Path, run: Run) -> None:
         else on_ray(run.ray, template, run.workers)
     )
     with hired as crew:
-        with console.status("Trying a few frames"):
+        with Console(stderr=True).status("Trying a few frames"):
             trial = crew.trial(planned.manifest.sequences[missing[0]])
         frames, workers = planned.frames(missing), min(crew.size, len(missing))
         size = planned.size(missing, trial.fixed_bytes, trial.frame_bytes)
         seconds = trial.frame_seconds * frames / len(missing) * math.ceil(len(missing) / workers)
         typer.echo(
-            f"To make: {_some(frames, 'frame')}, about {decimal(round(size))} and "
-            f"{timedelta(seconds=math.ceil(seconds))} on {_some(workers, 'worker')}"
+            f"To make: {some(frames, 'frame')}, about {decimal(round(size))} and "
+            f"{timedelta(seconds=math.ceil(seconds))} on {some(workers, 'worker')}"
         )
         _require_room(folder, place, size, run.overwrite)
         if not run.dry_run:
@@ -103,17 +101,15 @@ def _make(crew: InProcess | OnRay, planned: Plan, folder: Path, overwrite: bool)
             raise UserError(f"{error}\n{state()}{_without(overwrite)}") from None
     size = decimal(_bytes_in([listed[index].folder(folder) for index in missing]))
     seconds = time.monotonic() - started
-    typer.echo(f"Wrote {_some(len(missing), 'sequence')}, {size}, to {folder} in {seconds:.1f} s")
+    typer.echo(f"Wrote {some(len(missing), 'sequence')}, {size}, to {folder} in {seconds:.1f} s")
 
 
 def _require_room(folder: Path, place: Path, size: float, overwrite: bool) -> None:
-    disk = shutil.disk_usage(place)
-    # Some network file systems report no size at all.
-    if disk.total and size > disk.free:
-        freed = _bytes_in([folder / SCRATCH, *[folder / SEQUENCES] * overwrite])
-        if size > disk.free + freed:
+    if size > (free := free_bytes(place)):
+        free += _bytes_in([folder / SCRATCH, *[folder / SEQUENCES] * overwrite])
+        if size > free:
             raise UserError(
-                f"{folder}: its disk has only {decimal(disk.free + freed)} free; ask for fewer "
+                f"{folder}: its disk has only {decimal(int(free))} free; ask for fewer "
                 "--sequences or --outputs, or for --int16 or --compress"
             )
 
@@ -125,7 +121,3 @@ def _bytes_in(folders: Sequence[Path]) -> int:
 
 def _without(overwrite: bool) -> str:
     return ", without --overwrite" * overwrite
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -13,6 +13,7 @@ from radar_sim_ros.cli.options import (
     Axes,
     Board,
     FirstFrames,
+    Folder,
     Format,
     FormatOption,
     Frames,
@@ -25,10 +26,13 @@ from radar_sim_ros.cli.options import (
     Pair,
     Picture,
     Processing,
+    ScenarioFile,
     SwapIq,
     Variable,
+    present,
+    source,
 )
-from radar_sim_ros.cli.picture import picture_path
+from radar_sim_ros.cli.targets import picture_path, unused_path
 from radar_sim_ros.errors import UserError
 
 if TYPE_CHECKING:
@@ -86,18 +90,15 @@ def demo(
     """Simulate and animate the bundled street scenario."""
     with reported_interrupt():
         from radar_sim_ros.cli.offline import run_scenario
-        from radar_sim_ros.cli.results import unused_folder
 
-        folder = output or unused_folder(DEMO_FOLDER)
+        folder = output or unused_path(DEMO_FOLDER)
         run_scenario(DEMO_SCENARIO, folder, output_format.value, frames, overwrite, pictures=True)
 
 
 @app.command()
 def run(
-    scenario: Annotated[Path, typer.Argument(metavar="SCENARIO", help="A scenario YAML file.")],
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="Where the frames go.")
-    ],
+    scenario: ScenarioFile,
+    output: Folder,
     output_format: FormatOption = Format.mcap,
     frames: Frames = None,
     overwrite: Overwrite = False,
@@ -114,15 +115,14 @@ app.command()(dataset)
 
 @app.command()
 def replay(
-    bag: Annotated[
-        Path, typer.Argument(metavar="BAG", help="A rosbag2's folder, or an .mcap or .db3 file.")
-    ],
+    bag: Annotated[Path, source("BAG", "A rosbag2's folder, or an .mcap or .db3 file.")],
     scene: Annotated[
-        Path, typer.Option("--scene", metavar="SCENARIO", help="The radars, and what they see.")
+        Path,
+        typer.Option(
+            "--scene", metavar="SCENARIO", callback=present, help="The radars, and what they see."
+        ),
     ],
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="Where the frames go.")
-    ],
+    output: Folder,
     output_format: FormatOption = Format.mcap,
     overwrite: Overwrite = False,
 ) -> None:
@@ -135,9 +135,7 @@ def replay(
 
 @app.command()
 def process(
-    capture: Annotated[
-        Path, typer.Argument(metavar="CAPTURE", help="A .mat, .npy or DCA1000 .bin file.")
-    ],
+    capture: Annotated[Path, source("CAPTURE", "A .mat, .npy or DCA1000 .bin file.")],
     sensor: Annotated[
         str,
         typer.Option("--sensor", metavar="SENSOR", help="The radar that recorded it, as for info."),
@@ -170,12 +168,8 @@ def process(
 
 @app.command()
 def compare(
-    measured: Annotated[
-        Path, typer.Argument(metavar="MEASURED", help="A .mat, .npy or DCA1000 .bin file.")
-    ],
-    simulated: Annotated[
-        Path, typer.Argument(metavar="SIMULATED", help="A bag, npz frames, or another such file.")
-    ],
+    measured: Annotated[Path, source("MEASURED", "A .mat, .npy or DCA1000 .bin file.")],
+    simulated: Annotated[Path, source("SIMULATED", "A bag, npz frames, or another such file.")],
     sensor: Annotated[
         str | None,
         typer.Option("--sensor", metavar="SENSOR", help="What measured; by default SIMULATED's."),
@@ -192,7 +186,7 @@ def compare(
     as_json: Json = False,
     overwrite: OverwritePicture = False,
 ) -> None:
-    """Score a simulation's range-Doppler maps against a measured capture's."""
+    """Score a simulation against a measured capture."""
     picture = picture_path(output, "compare", overwrite)
     with reported_interrupt():
         from radar_sim_ros.capture.source import ReadOptions
@@ -208,7 +202,7 @@ def compare(
 def plot(
     recording: Annotated[
         Path,
-        typer.Argument(metavar="RECORDING", help="A bag, a folder of npz frames, or one of them."),
+        source("RECORDING", "A bag, a folder of npz frames, or one of them."),
     ],
     output: Picture = None,
     radar: Annotated[str | None, typer.Option(metavar="NAME", help="By default the first.")] = None,
@@ -241,7 +235,7 @@ def plot(
 
 @app.command()
 def preview(
-    scenario: Annotated[Path, typer.Argument(metavar="SCENARIO", help="A scenario YAML file.")],
+    scenario: ScenarioFile,
     output: Picture = None,
     time: Annotated[float, typer.Option(metavar="SECONDS", help="The instant to draw.")] = 0.0,
     paths: Annotated[
@@ -266,9 +260,7 @@ def preview(
 
 @app.command()
 def export(
-    recording: Annotated[
-        Path, typer.Argument(metavar="RECORDING", help="A bag, or a folder of npz frames.")
-    ],
+    recording: Annotated[Path, source("RECORDING", "A bag, or a folder of npz frames.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="A .bin file.")],
     radar: OneRadar = None,
     lanes: Annotated[

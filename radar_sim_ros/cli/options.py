@@ -2,7 +2,7 @@
 
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -19,6 +19,19 @@ class Kind(str, Enum):
     spectrogram = "spectrogram"
 
 
+def present(path: Path) -> Path:
+    """A mistyped name is reported before the command's libraries load."""
+    path.stat()
+    return path
+
+
+def source(metavar: str, text: str) -> Any:
+    """An argument that names a file or folder to read."""
+    return typer.Argument(metavar=metavar, callback=present, help=text)
+
+
+ScenarioFile = Annotated[Path, source("SCENARIO", "A scenario YAML file.")]
+Folder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Where the frames go.")]
 FormatOption = Annotated[
     Format,
     typer.Option("--format", case_sensitive=False, help="A rosbag2, or a NumPy file a frame."),

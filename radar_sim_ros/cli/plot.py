@@ -1,14 +1,13 @@
 """`radar-sim plot`: pictures of a recording, with what it lacks computed from its cubes."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
+from radar_sim_ros.cli.progress import tracked
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.plots import sheet, spectrogram
@@ -54,9 +53,8 @@ def plot_recording(path: Path, options: PlotOptions, output: Path) -> str:
         title += f", frame {frame.index} at {frame.stamp / 1e9:.3f} s"
     sheet.save_sheet(output, title, [plotter.panel(kind, frame) for kind in kinds])
     others = [name for name in recording.radars if name != radar.name]
-    return f"{title}: {', '.join(kinds)}" + f"; --radar also takes {', '.join(others)}" * bool(
-        others
-    )
+    hint = f"; --radar also takes {', '.join(others)}" if others else ""
+    return f"{title}: {', '.join(kinds)}{hint}"
 
 
 class Plotter:
@@ -133,21 +131,18 @@ class Plotter:
         radar, sensor, gate = self.radar, self.radar.sensor, self._gate
         positions = self._positions()
         window = self._window(len(positions))
-
-        def progress() -> Iterator[int]:
-            console = Console(stderr=True)
-            quiet = not console.is_terminal
-            yield from track(
-                positions, "Spectrogram", console=console, transient=True, disable=quiet
-            )
-
         if window:
-            cubes = (self._read(position, ["adc"]) for position in progress())
+            cubes = (
+                self._read(position, ["adc"]) for position in tracked(positions, "Spectrogram")
+            )
             made = spectrogram.chirp_spectrogram(
                 cubes, len(positions), sensor, radar.processing, gate, window
             )
         else:
-            maps = (self.frame(position, ["range_doppler"]) for position in progress())
+            maps = (
+                self.frame(position, ["range_doppler"])
+                for position in tracked(positions, "Spectrogram")
+            )
             made = spectrogram.frame_spectrogram(maps, sensor, gate)
         ranges = "all ranges" if gate == EVERY_RANGE else f"{gate[0]:g} to {gate[1]:g} m"
         columns = f"windows of {window} chirps" if window else "a column a frame"

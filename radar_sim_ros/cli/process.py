@@ -1,7 +1,6 @@
 """`radar-sim process`: a measured capture through the processing chain."""
 
 import math
-from contextlib import AbstractContextManager
 from itertools import chain
 from pathlib import Path
 
@@ -12,13 +11,15 @@ from radar_sim_ros import npz
 from radar_sim_ros.capture.measure import RADAR, measured_frames
 from radar_sim_ros.capture.reading import open_capture
 from radar_sim_ros.capture.source import ReadOptions
-from radar_sim_ros.cli.recording import Writer, record
+from radar_sim_ros.cli.recording import record
 from radar_sim_ros.cli.results import remove_results, replaceable_results
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.settings import read_yaml, validate
+from radar_sim_ros.words import some
 
+STORED = ("range_doppler", "range_azimuth", "points")
 HEADING = "range m  range rate m/s  azimuth deg  elevation deg  SNR dB  RCS dBsm"
 
 
@@ -42,24 +43,22 @@ def process_capture(
     capture = open_capture(path, sensor, options)
     patterns = [f"{RADAR}/{name}" for name in (npz.INFO, npz.FRAME_PATTERN, npz.CAPTURE_PICTURE)]
     stale = replaceable_results(folder, patterns, overwrite) if folder else []
-    frames = measured_frames(capture, sensor, settings, maps=folder is not None)
+    frames = measured_frames(capture, sensor, settings, STORED if folder else ["points"])
     first = next(frames)
-    typer.echo(f"{path}: {capture.layout}; {capture.frames} frame{'s' * (capture.frames > 1)}")
+    typer.echo(f"{path}: {capture.layout}; {some(capture.frames, 'frame')}")
     typer.echo(_table(first, top))
     if folder is None:
         for frame in frames:
             typer.echo(_table(frame, top))
         return
 
-    from radar_sim_ros.plots.still import Still
+    from radar_sim_ros.plots.captures import save_first_frame
 
-    picture = folder / RADAR / npz.CAPTURE_PICTURE
-    writers: list[AbstractContextManager[Writer]] = [
-        npz.CaptureWriter(folder / RADAR, capture, sensor, settings),
-        Still(picture, sensor),
-    ]
+    writer = npz.CaptureWriter(folder / RADAR, capture, sensor, settings)
     remove_results(folder, stale)
-    record(chain([first], frames), capture.frames, writers, folder, "Processing")
+    record(chain([first], frames), capture.frames, [writer], folder, "Processing")
+    picture = folder / RADAR / npz.CAPTURE_PICTURE
+    save_first_frame(picture, first, sensor)
     typer.echo(f"Picture: {picture}")
 
 
@@ -68,7 +67,7 @@ def _table(frame: Frame, top: int) -> str:
     count = len(frame.points)
     strongest = np.argsort(-frame.points["intensity"], kind="stable")[:top]
     shown = f", the strongest {top}" if count > top else ""
-    title = f"\nframe {frame.index}: {count} detection{'s' * (count != 1)}{shown}"
+    title = f"\nframe {frame.index}: {some(count, 'detection')}{shown}"
     rows = [
         f"{point['range']:7.2f}{point['velocity']:+16.2f}{math.degrees(point['azimuth']):+13.1f}"
         f"{math.degrees(point['elevation']):+15.1f}{point['intensity']:8.1f}{point['rcs']:10.1f}"

@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import Protocol
 
 import typer
-from rich import progress
-from rich.console import Console
 
 from radar_sim_ros.cli.interrupt import deferred_stop
-from radar_sim_ros.cli.results import (
-    require_room,
-)
+from radar_sim_ros.cli.progress import progress_bar
+from radar_sim_ros.cli.results import require_room
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
+from radar_sim_ros.words import some
 
 
 class Writer(Protocol):
@@ -59,15 +57,4 @@ def record(
         typer.echo(f"Interrupted: {written}{of_total} frames are in {folder}", err=True)
         raise typer.Exit(128 + stop[0])
     seconds = time.monotonic() - started
-    typer.echo(f"Wrote {written} frame{'s' * (written > 1)} to {folder} in {seconds:.1f} s")
-
-
-def progress_bar(counted: bool) -> progress.Progress:
-    return progress.Progress(
-        "{task.description}",
-        progress.BarColumn(),
-        progress.MofNCompleteColumn() if counted else progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
-        console=Console(stderr=True),
-        refresh_per_second=4,
-    )
+    typer.echo(f"Wrote {some(written, 'frame')} to {folder} in {seconds:.1f} s")

@@ -1,30 +1,24 @@
 """The output folder: what in it is an earlier run's, and what is the user's own."""
 
 import errno
+import math
 import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from radar_sim_ros import npz
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
+from radar_sim_ros.recording.bag import INDEX, INFO_TYPE
 from radar_sim_ros.ros.bag import UNFINISHED
 from radar_sim_ros.settings import read_yaml
 
 PICTURES = ("demo.gif", "demo.png")
-BAG_INDEX = "metadata.yaml"
-BAG_PATTERNS = (BAG_INDEX, "*.mcap", "*.db3", f"{UNFINISHED}/*/*")
+BAG_PATTERNS = (INDEX, "*.mcap", "*.db3", f"{UNFINISHED}/*/*")
 CLOSING_BYTES = 4 * 2**20
 """Room for a bag's last chunk and its index, and for the pictures."""
-
-
-def unused_folder(stem: str) -> Path:
-    """The first of `stem`, `stem_2`, `stem_3`... that does not exist."""
-    names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
-    return Path(next(name for name in names if not os.path.lexists(name)))
 
 
 def writable_place(folder: Path) -> Path:
@@ -65,13 +59,17 @@ def remove_results(folder: Path, results: Sequence[Path]) -> None:
             (folder / subfolder).rmdir()
 
 
+def free_bytes(folder: Path) -> float:
+    disk = shutil.disk_usage(folder)
+    # Some network file systems report no size at all.
+    return disk.free if disk.total else math.inf
+
+
 def require_room(folder: Path, frame: Frame) -> None:
     """Stop short of a full disk, since a bag that cannot be closed cannot be read."""
     maps = (m.power_db for m in (frame.range_doppler, frame.range_azimuth) if m)
     size = sum(array.nbytes for array in (frame.adc, frame.points, *maps) if array is not None)
-    disk = shutil.disk_usage(folder)
-    # Some network file systems report no size at all.
-    if disk.total and disk.free < 2 * size + CLOSING_BYTES:
+    if free_bytes(folder) < 2 * size + CLOSING_BYTES:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
@@ -88,10 +86,10 @@ def _bag_files(folder: Path) -> list[Path]:
     """A bag that holds our message types, or one that a killed run did not close."""
     files = sorted((folder / UNFINISHED / folder.resolve().name).glob("*"))
     with suppress(UserError, KeyError, TypeError):
-        index = read_yaml(folder / BAG_INDEX)["rosbag2_bagfile_information"]
+        index = read_yaml(folder / INDEX)["rosbag2_bagfile_information"]
         types = [topic["topic_metadata"]["type"] for topic in index["topics_with_message_count"]]
-        if "radar_sim_ros/msg/RadarInfo" in types:
+        if INFO_TYPE in types:
             listed = index["relative_file_paths"]
             files += [path for path in sorted(folder.iterdir()) if path.name in listed]
-            files.append(folder / BAG_INDEX)
+            files.append(folder / INDEX)
     return files

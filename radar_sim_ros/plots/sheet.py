@@ -19,6 +19,7 @@ from radar_sim_ros.plots.spectrogram import Spectrogram
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.storage import whole_file
+from radar_sim_ros.words import some
 
 Panel = Callable[[Axes, Axes], None]
 """Draws on the first axes, with its colour scale on the second."""
@@ -89,8 +90,7 @@ def draw_range_azimuth(power: PowerMap, axes: Axes, scale: Axes) -> None:
 
 def draw_cloud(frame: Frame, sensor: Sensor, reach: float, axes: Axes, scale: Axes) -> None:
     assert frame.points is not None
-    count = len(frame.points)
-    title = f"{count} detection{'s' * (count != 1)}{' and true boxes' * (frame.labels is not None)}"
+    title = some(len(frame.points), "detection") + " and true boxes" * (frame.labels is not None)
     # A point at the side of a wide beam needs more room than one straight ahead.
     widest = np.abs(frame.points["y"]).max(initial=0) * 2 * axes.bbox.height / axes.bbox.width
     panel = CloudPanel(axes, scale, sensor, title, max(reach, float(widest)))

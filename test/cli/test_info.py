@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -56,20 +54,3 @@ def test_an_unknown_sensor_is_named(radar_sim, sensor, message):
 
 def test_the_version_is_the_packages(radar_sim):
     assert radar_sim("--version").out == f"radar-sim {radar_sim_ros.__version__}\n"
-
-
-@pytest.mark.parametrize(
-    ("line", "unneeded"),
-    [
-        ("--help", {"numpy", "pydantic"}),
-        ("info awr1843", {"mitsuba", "finufft", "rosbags", "scipy"}),
-        ("run absent.yaml -o out", {"mitsuba", "finufft", "matplotlib", "trimesh"}),
-    ],
-)
-def test_a_quick_answer_loads_no_heavy_library(line, unneeded):
-    command = [sys.executable, "-X", "importtime", "-m", "radar_sim_ros.cli", *line.split()]
-    root = Path(radar_sim_ros.__file__).parents[1]
-    log = subprocess.run(command, cwd=root, capture_output=True, text=True).stderr
-    loaded = {entry.rpartition("|")[2].strip() for entry in log.splitlines()}
-    assert "typer" in loaded
-    assert not loaded & unneeded

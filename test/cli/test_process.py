@@ -3,10 +3,13 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import scipy.io
 from PIL import Image
 
+from radar_sim_ros.capture.reading import open_capture
+from radar_sim_ros.capture.source import ReadOptions
 from radar_sim_ros.sensor import load_sensor
 
 SHARED = Path(__file__).parents[3] / "shared/data/adc"
@@ -267,6 +270,22 @@ def test_bad_input_is_named_and_nothing_is_made(process, line, named):
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (1, "", 1)
     assert [word for word in named if word not in outcome.err] == []
     assert not Path("out").exists()
+
+
+def test_a_matlab_array_beyond_the_limit_is_refused_unread(process, monkeypatch):
+    scipy.io.savemat("adc.mat", {"adc": recorded()})
+    monkeypatch.setattr("radar_sim_ros.capture.array_files.MAX_MAT_VALUES", 20_000)
+    monkeypatch.delattr(scipy.io, "loadmat")
+    assert "adc.mat: adc has 24,576 values, and the limit is 20,000" in process("adc.mat").err
+
+
+def test_a_mapped_array_does_not_stay_in_memory(tmp_path):
+    sensor, path = load_sensor("awr1843"), tmp_path / "adc.npy"
+    np.save(path, np.ones((20, *sensor.cube_shape), np.complex64))
+    capture = open_capture(path, sensor, ReadOptions())
+    assert all((capture.cube(index) == 1).all() for index in range(capture.frames))
+    [resident] = [m.rss for m in psutil.Process().memory_maps() if m.path == str(path)]
+    assert resident < path.stat().st_size / 10
 
 
 def test_more_live_lanes_than_receivers_are_refused(process):

@@ -246,7 +246,7 @@ def test_poses_that_end_early_fail_the_replay_but_lose_nothing(radar_sim, write_
 @pytest.mark.parametrize(
     ("line", "keys", "words"),
     [
-        ("nowhere -o out", {}, "nowhere: there is no such file"),
+        ("nowhere -o out", {}, "nowhere: No such file"),
         ("scene.yaml -o out", {}, "is not a rosbag2"),
         ("cut.mcap -o out", {}, "cut.mcap: is cut short"),
         ("cut.db3 -o out", {}, "cut.db3: is cut short"),

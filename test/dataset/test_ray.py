@@ -38,7 +38,7 @@ def test_two_workers_and_a_killed_one_give_the_bytes_of_one_process(radar_sim, t
     assert contents("far") == contents("here")
 
 
-def test_without_ray_the_extra_is_named(radar_sim, tmp_path, monkeypatch):
+def test_without_ray_the_command_that_installs_it_is_named(radar_sim, tmp_path, monkeypatch):
     write(tmp_path)
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert "pip install 'radar_sim_ros[ray]'" in radar_sim("dataset scene.yaml -o o --ray auto").err
+    assert radar_sim("dataset scene.yaml -o o --ray auto").err.endswith("pip install ray\n")

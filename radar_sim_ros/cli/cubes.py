@@ -1,0 +1,26 @@
+"""A recording's cubes, for the commands that treat them as a measured capture's."""
+
+from pathlib import Path
+
+from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.capture.source import Capture
+from radar_sim_ros.errors import UserError
+from radar_sim_ros.recording.recording import Recording
+from radar_sim_ros.recording.source import RecordedRadar
+
+
+def recorded_cubes(path: Path, name: str | None) -> tuple[Capture, RecordedRadar]:
+    """Of the radar that `--radar` names, which may be left out if there is only one."""
+    recording = Recording(path)
+    if name is None and len(recording.radars) > 1:
+        raise UserError(f"{path}: holds {', '.join(recording.radars)}; choose one with --radar")
+    radar = recording.radar(name)
+    frames = recording.select(radar.name, ["adc"])
+
+    def cube(index: int) -> Complexes:
+        frame = frames[index]
+        if frame.adc is None:
+            raise UserError(f"{path}: frame {frame.index} has no adc")
+        return frame.adc
+
+    return Capture(path, "a recording", len(frames), cube), radar

@@ -1,0 +1,28 @@
+"""Progress, on standard error."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from rich import progress
+from rich.console import Console
+
+T = TypeVar("T")
+
+
+def progress_bar(counted: bool) -> progress.Progress:
+    """A bar that stays when the work is done."""
+    return progress.Progress(
+        "{task.description}",
+        progress.BarColumn(),
+        progress.MofNCompleteColumn() if counted else progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        refresh_per_second=4,
+    )
+
+
+def tracked(items: Sequence[T], activity: str) -> Iterable[T]:
+    """`items`, under a bar that only a terminal shows, and only for as long as they last."""
+    console = Console(stderr=True)
+    quiet = not console.is_terminal
+    return progress.track(items, activity, console=console, transient=True, disable=quiet)
