@@ -7,10 +7,12 @@ import numpy as np
 import scipy.fft
 
 from radar_sim_ros.arrays import Complexes, Floats
+from radar_sim_ros.blocks import blocks, mean_power, staggered
 from radar_sim_ros.sensor import Sensor
+from radar_sim_ros.synthesis.gaussian import fill_normal
 
-PROFILE_CHIRPS = 24
-"""How many chirps, in the middle of the frame, the echoes' range profile is taken from."""
+PROFILE_CHIRPS, PROFILE_CHANNELS = 24, 8
+"""About how many, in the middle of the frame, the echoes' range profile is taken from."""
 
 
 def stream(*key: object) -> np.random.Generator:
@@ -26,48 +28,63 @@ class Noise:
     thermal: Complexes
     """sqrt(W): circular Gaussian noise of density k T F, shaped by the filters."""
     oscillator: Complexes | None
-    """White, and the same in all receivers."""
+    """(samples, chirps x slots) white spectra, the same in all receivers."""
 
     @classmethod
     def draw(cls, sensor: Sensor, rng: np.random.Generator) -> "Noise":
-        waveform, shape = sensor.waveform, (*sensor.cube_shape[:2], sensor.slots)
+        waveform, (samples, chirps, channels) = sensor.waveform, sensor.cube_shape
         density = sensor.noise_power / waveform.sample_rate * sensor.noise_shape
-        thermal = _coloured(_white(rng, (*shape, len(sensor.antennas.rx))), density, sensor)
+        thermal = _coloured(_white(rng, sensor, chirps * channels), density, sensor)
         jitters = sensor.frontend and sensor.frontend.phase_noise
-        return cls(thermal, _white(rng, (*shape, 1)) if jitters else None)
+        oscillator = _white(rng, sensor, chirps * sensor.slots) if jitters else None
+        return cls(thermal.reshape(samples, chirps, sensor.slots, -1), oscillator)
 
     def add_to(self, echoes: Complexes, sensor: Sensor) -> None:
+        """This spends the oscillator's numbers."""
         if self.oscillator is not None:
-            echoes += _phase_noise(echoes, self.oscillator, sensor)
+            _add_phase_noise(echoes, self.oscillator, sensor)
         echoes += self.thermal
 
 
-def _phase_noise(echoes: Complexes, oscillator: Complexes, sensor: Sensor) -> Complexes | float:
+def _add_phase_noise(echoes: Complexes, oscillator: Complexes, sensor: Sensor) -> None:
     """Noise with the spectrum of `Sensor.phase_noise`, from the directions of the echoes."""
-    samples, chirps = echoes.shape[:2]
-    first = max((chirps - PROFILE_CHIRPS) // 2, 0)
-    window = np.blackman(samples + 2)[1:-1].astype(np.float32)
-    tapered = echoes[:, first : first + PROFILE_CHIRPS].reshape(samples, -1) * window[:, None]
-    profile = np.mean(abs(scipy.fft.fft(tapered, axis=0)) ** 2, axis=1, dtype=float)
-    profile /= samples * (window @ window)
+    samples, chirps, slots, receivers = echoes.shape
+    profile = _range_profile(echoes.reshape(samples, chirps, -1))
     if not profile.any():
-        return 0.0
+        return
     # A sample from another place in each chirp mixes the echoes with ever new phases.
     chirp = np.arange(chirps)
     signature = echoes[chirp % samples, chirp] / np.float32(profile.sum() ** 0.5)
     density = sensor.phase_noise(profile[: sensor.waveform.range_bins])
-    return _coloured(oscillator.copy(), density, sensor) * signature
+    jitter = _coloured(oscillator, density, sensor).reshape(samples, chirps, slots, 1)
+    for rows in blocks(samples, signature.size):
+        # NumPy is slow to broadcast along so short an axis.
+        noise = jitter[rows].repeat(receivers, axis=3)
+        noise *= signature
+        echoes[rows] += noise
 
 
-def _white(rng: np.random.Generator, shape: tuple[int, ...]) -> Complexes:
-    """Of power two."""
-    return rng.standard_normal((*shape, 2), dtype=np.float32).view(np.complex64)[..., 0]
+def _range_profile(echoes: Complexes) -> Floats:
+    """(samples,) W in each range bin of a cube (samples, chirps, channels)."""
+    samples, chirps, channels = echoes.shape
+    first, step = max((chirps - PROFILE_CHIRPS) // 2, 0), max(channels // PROFILE_CHANNELS, 1)
+    window = np.blackman(samples + 2)[1:-1].astype(np.float32)
+    tapered = echoes[:, first : first + PROFILE_CHIRPS, ::step] * window[:, None, None]
+    spectra = scipy.fft.fft(tapered.reshape(samples, -1), axis=0, overwrite_x=True)
+    return mean_power(spectra).astype(float) / (samples * (window @ window))
+
+
+def _white(rng: np.random.Generator, sensor: Sensor, columns: int) -> Complexes:
+    """(samples, columns) spectra of power two in each range bin, and none beyond them."""
+    waveform = sensor.waveform
+    spectra = np.empty((waveform.samples, staggered(columns)), np.complex64)
+    fill_normal(rng, spectra[: waveform.range_bins].view(np.float32).ravel())
+    spectra[waveform.range_bins :] = 0
+    return spectra[:, :columns]
 
 
 def _coloured(white: Complexes, density: Floats, sensor: Sensor) -> Complexes:
-    """`white`, taken as spectra and spent, as samples with `density` W/Hz in each range bin."""
-    deviation = np.zeros(len(white), np.float32)
-    deviation[: len(density)] = np.sqrt(density / sensor.waveform.sampling_time / 2)
-    parts = white.reshape(len(white), -1).view(np.float32)
-    parts *= deviation[:, None]
+    """The spectra `white`, which are spent, as samples with `density` W/Hz in each range bin."""
+    parts = white[: len(density)].view(np.float32)
+    parts *= np.sqrt(density / sensor.waveform.sampling_time / 2).astype(np.float32)[:, None]
     return np.asarray(scipy.fft.ifft(white, axis=0, norm="forward", overwrite_x=True))

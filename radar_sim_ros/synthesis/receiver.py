@@ -6,6 +6,7 @@ from concurrent.futures import Future
 import numpy as np
 
 from radar_sim_ros.arrays import Complexes, phasor
+from radar_sim_ros.blocks import blocks
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Frontend, Sensor
 from radar_sim_ros.sensor.frontend import Interferer
@@ -55,7 +56,8 @@ class Receiver:
             by_round += self._leakage
         for number, other in enumerate((*(sensor.frontend or Frontend()).interferers, *others)):
             add_interference(cube, sensor, other, stamp, stream(*self._key, stamp, number))
-        self._convert(cube)
+        for rows in blocks(len(cube), cube[0].size):
+            self._convert(cube[rows])
         return echoes
 
     def _convert(self, cube: Complexes) -> None:
