@@ -33,7 +33,7 @@ class Extents:
         self._noise = sensor.noise_power * in_range.noise_gain * in_doppler.noise_gain / turns
         self._azimuth = azimuth_axis(sensor)
         looks = unit_vectors(self._azimuth, np.zeros_like(self._azimuth))
-        waves = steering(sensor.antennas.virtual * [1, 1, 0], looks, waveform.wavelength)
+        waves = steering(sensor.antennas.virtual * [1, 1, 0] / waveform.wavelength, looks)
         weighted = waves * array_weights(sensor, settings.azimuth_window)
         self._beams = abs(np.einsum("fc,lc->fl", waves.conj(), weighted)) ** 2
         """(from, look) the map's power for a wave from each azimuth."""

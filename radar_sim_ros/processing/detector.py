@@ -39,8 +39,8 @@ class Detector:
 
     def __call__(self, spectrum: Spectrum) -> Records:
         sensor, most = self._sensor, self._settings.max_detections
-        noise = self._floor.level(spectrum) * self._floor.shape
-        peaks = self._find_peaks(spectrum.power, self._floor.allowance(spectrum))
+        noise = spectrum.noise * self._floor.shape
+        peaks = self._find_peaks(spectrum.power, self._floor.allowance(spectrum.power))
         peaks = self._without_clutter(peaks, spectrum, noise)[:most]
         noise = noise[peaks.cell[0]]
         apparent = peaks.row * sensor.waveform.range_resolution

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from radar_sim_ros.arrays import Floats
-from radar_sim_ros.processing.spectrum import RangeDopplerFft, Spectrum
+from radar_sim_ros.processing.spectrum import RangeDopplerFft
 from radar_sim_ros.sensor import Sensor
 
 NOISE_LEEWAY = 0.1
@@ -34,19 +34,19 @@ class NoiseFloor:
         """Range bins past the filters, or with the receiver's DC offset and leakage."""
         self._blind[: 1 + round(leakage.range / waveform.range_resolution if leakage else 0)] = True
 
-    def level(self, spectrum: Spectrum) -> float:
+    def level(self, power: Floats) -> float:
         """In the passband: from the map's median, or thermal noise if the front end adds none."""
         if self._sensor.frontend is None:
             return self.least
-        flat = (spectrum.power / self.shape[:, None]).ravel()
+        flat = (power / self.shape[:, None]).ravel()
         flat.partition(len(flat) // 2)
         return max(float(flat[len(flat) // 2]) / self._median_over_mean, self.least)
 
-    def allowance(self, spectrum: Spectrum) -> Floats:
+    def allowance(self, power: Floats) -> Floats:
         """(range,) what a threshold must add to keep phase noise and leakage from passing."""
         in_range, in_doppler = self._fft.windows
         spread = in_range.size * in_range.noise_gain * in_doppler.size * in_doppler.noise_gain
-        density = self._sensor.phase_noise(spectrum.power.sum(axis=1, dtype=float) / spread)
+        density = self._sensor.phase_noise(power.sum(axis=1).astype(float) / spread)
         in_cell = density * self._sensor.waveform.sample_rate * self._fft.noise_gain
         allowance = np.asarray(self._phase_noise_margin * in_cell)
         allowance[self._blind] = np.inf

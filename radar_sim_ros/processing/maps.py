@@ -62,4 +62,5 @@ def azimuth_axis(sensor: Sensor) -> Floats:
 
 def decibels(ratio: Floats) -> Floats:
     """10 log10 in float32, and finite even for an empty scene."""
-    return 10 * np.log10(np.maximum(ratio, LEAST_POWER), dtype=np.float32)
+    # The natural logarithm is twice as fast.
+    return np.log(np.maximum(ratio, LEAST_POWER), dtype=np.float32) * np.float32(10 / math.log(10))

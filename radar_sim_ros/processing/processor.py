@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Ints, Records
+from radar_sim_ros.arrays import Complexes, Records
+from radar_sim_ros.blocks import mean_power
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.detector import Detector
 from radar_sim_ros.processing.floor import NoiseFloor
@@ -31,7 +32,7 @@ class Processor:
 
     def __init__(self, sensor: Sensor, settings: ProcessingSettings | None = None) -> None:
         settings = self._settings = settings or ProcessingSettings()
-        self.sensor, self._ddm = sensor, sensor.waveform.mimo == "ddm"
+        self.sensor = sensor
         self._fft, self._demodulator = RangeDopplerFft(sensor, settings), Demodulator(sensor)
         self._floor = NoiseFloor(sensor, self._fft, settings.cfar.false_alarm_rate)
         self._detector = Detector(sensor, settings, self._fft, self._demodulator, self._floor)
@@ -40,7 +41,9 @@ class Processor:
 
     def spectrum(self, adc: Complexes) -> Spectrum:
         """The windowed FFTs of `adc` (samples, chirps, channels), which the other steps share."""
-        return self._fft(adc)
+        cells = self._fft(adc)
+        power = mean_power(cells)
+        return Spectrum(cells, power, self._floor.level(power), self._demodulator.bands(cells))
 
     def range_profile(self, spectrum: Spectrum) -> RangeProfile:
         """The mean power of the channels, summed over Doppler."""
@@ -49,25 +52,23 @@ class Processor:
 
     def range_doppler(self, spectrum: Spectrum) -> PowerMap:
         """The mean power of the channels."""
-        if self._ddm:
-            wraps, full, empty = self._demodulator.bands(spectrum.cells)
-            power = self._demodulator.unfold(full, wraps, empty)
+        if bands := spectrum.bands:
+            power = bands.unfold(bands.full, bands.empty, self.sensor.waveform.chirps)
         else:
             power = spectrum.power / self._demodulator.code_gain
         return PowerMap(decibels(power), range_axis(self.sensor), range_rate_axis(self.sensor))
 
     def range_azimuth(self, spectrum: Spectrum) -> PowerMap:
         """Beam power at zero elevation, summed over Doppler."""
-        power = self._scan.summed(spectrum, self._wraps(spectrum)) / self._spread
+        power = self._scan.summed(spectrum) / self._spread
         return PowerMap(decibels(power), range_axis(self.sensor), azimuth_axis(self.sensor))
 
     def range_doppler_azimuth(self, spectrum: Spectrum) -> PowerCube:
         """Beam power at zero elevation."""
-        sensor, wraps = self.sensor, self._wraps(spectrum)
-        power = self._scan.by_cell(spectrum, wraps)
-        if self._ddm:
-            noise = self._demodulator.bands(spectrum.cells)[2][..., None] / sensor.virtual_channels
-            power = self._demodulator.unfold(power, wraps, np.broadcast_to(noise, power.shape))
+        sensor, power = self.sensor, self._scan.by_cell(spectrum)
+        if bands := spectrum.bands:
+            noise = np.broadcast_to(bands.empty[..., None] / sensor.virtual_channels, power.shape)
+            power = bands.unfold(power, noise, sensor.waveform.chirps)
         axes = range_axis(sensor), range_rate_axis(sensor), azimuth_axis(sensor)
         return PowerCube(decibels(power), *axes)
 
@@ -78,8 +79,3 @@ class Processor:
     @cached_property
     def _scan(self) -> AzimuthScan:
         return AzimuthScan(self.sensor, self._demodulator, self._settings.azimuth_window)
-
-    def _wraps(self, spectrum: Spectrum) -> Ints:
-        if self._ddm:
-            return self._demodulator.bands(spectrum.cells)[0]
-        return self._scan.wraps(spectrum, self._floor.level(spectrum))

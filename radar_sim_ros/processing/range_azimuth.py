@@ -1,13 +1,17 @@
 """Beam power at zero elevation: over range and azimuth, with or without Doppler."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.sparse
 
-from radar_sim_ros.arrays import Floats, Ints
-from radar_sim_ros.processing.angles import Beamformer, steering, unit_vectors
+from radar_sim_ros.arrays import Complexes, Floats, Ints
+from radar_sim_ros.blocks import blocks
+from radar_sim_ros.processing.angles import steering, unit_vectors
+from radar_sim_ros.processing.beamformer import Beamformer
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.maps import azimuth_axis
-from radar_sim_ros.processing.products import blocks, serial_matmul
+from radar_sim_ros.processing.products import serial_matmul
 from radar_sim_ros.processing.settings import WindowName
 from radar_sim_ros.processing.spectrum import Spectrum
 from radar_sim_ros.processing.windows import taper
@@ -18,6 +22,8 @@ ROW_SHARE = 1e-2
 """A cell is tested for aliasing if it has this much power over the noise, and of its row's peak."""
 DEPTH = 1e-6
 """Of a row's peak: below this, a float32 quadratic form holds only rounding."""
+SAME_PLACE, SAME_BASELINE = 2e-3, 1e-4
+"""Wavelengths. A baseline's error enters the power, and a place's only the amplitude."""
 
 
 def array_weights(sensor: Sensor, window: WindowName) -> Floats:
@@ -32,65 +38,106 @@ def array_weights(sensor: Sensor, window: WindowName) -> Floats:
 class AzimuthScan:
     """The Bartlett spectrum a^H R a, R being the covariance of a range bin's virtual channels.
 
-    Entries of R with the same baseline are added first, which leaves 2 C - 1 for a uniform array.
+    Channels at one place in the plane are added first, and then entries of R with the same
+    baseline, which leaves C for a uniform array.
     """
 
     def __init__(self, sensor: Sensor, demodulator: Demodulator, window: WindowName) -> None:
-        wavelength, positions = sensor.waveform.wavelength, sensor.antennas.virtual * [1, 1, 0]
-        baselines = (positions[:, None] - positions).reshape(-1, 3)
-        keys = np.rint(baselines / wavelength * 1e4).astype(int)
-        _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        weights = array_weights(sensor, window)
-        pairs = np.outer(weights, weights).ravel()
-        self._add_baselines = scipy.sparse.csr_array(
-            (pairs, (group.ravel(), np.arange(len(pairs))))
-        )
+        places: Floats = sensor.antennas.virtual * [1, 1, 0] / sensor.waveform.wavelength
+        weights, self._combine = array_weights(sensor, window), None
+        add_channels, *merged = _merged(places, weights, SAME_PLACE)
+        combine = scipy.sparse.csr_array(add_channels @ demodulator.decoder.T, dtype=np.complex64)
+        # Plain TDM with every channel in a place of its own has nothing to add up.
+        if combine.nnz > combine.shape[0]:
+            self._combine, (places, weights) = combine, merged
+        # R is Hermitian, so one of each mirrored pair of entries stands for both.
+        order = np.lexsort(places.T)
+        first, second = order[np.array(np.triu_indices(len(places)))]
+        self._pairs = first * len(places) + second
+        baselines = places[first] - places[second]
+        products = weights[first] * weights[second] * (1 + (first != second))
+        add_baselines, baselines, shares = _merged(baselines, products, SAME_BASELINE)
+        self._add_baselines = add_baselines.astype(np.float32)
         azimuth = azimuth_axis(sensor)
         directions = unit_vectors(azimuth, np.zeros_like(azimuth))
-        self._by_channel = steering(positions, directions, wavelength).T * weights[:, None]
-        self._by_baseline = steering(baselines[first], directions, wavelength).T.copy()
+        self._by_place = (steering(places, directions) * weights.astype(np.float32)).T
+        # The real part of a product is the dot product of one factor and the other's conjugate.
+        looks = steering(baselines, directions) * shares.astype(np.float32)
+        self._by_baseline = looks.view(np.float32).T
         self._sensor, self._demodulator = sensor, demodulator
         self._beamformer = Beamformer(sensor, elevation=False)
 
-    def summed(self, spectrum: Spectrum, wraps: Ints) -> Floats:
+    def summed(self, spectrum: Spectrum) -> Floats:
         """(range, azimuth) W, the sum over Doppler."""
-        (rows, rounds), channels = wraps.shape, len(self._by_channel)
         sums = []
-        for block in blocks(rows, channels * max(channels, rounds)):
-            cells = self._demodulator.virtual(spectrum.cells[block], wraps[block])
-            covariance = serial_matmul(cells.swapaxes(1, 2), cells.conj())
-            sums.append((self._add_baselines @ covariance.reshape(-1, channels**2).T).T)
-        power = serial_matmul(np.concatenate(sums), self._by_baseline).real
+        for cells in self._at_places(spectrum, len(self._by_place) ** 2):
+            # As real matrices, BLAS sees the symmetry and nothing needs conjugating.
+            parts = np.ascontiguousarray(cells).view(np.float32)
+            products = serial_matmul(parts.swapaxes(1, 2), parts).view(np.complex64)
+            covariance = products[:, ::2] - 1j * products[:, 1::2]
+            by_pair = (
+                covariance.reshape(len(cells), -1).T.take(self._pairs, axis=0).view(np.float32)
+            )
+            sums.append((self._add_baselines @ by_pair).view(np.complex64).T)
+        by_row = np.ascontiguousarray(np.concatenate(sums)).view(np.float32)
+        power = serial_matmul(by_row, self._by_baseline)
         return np.maximum(power, DEPTH * power.max(axis=1, keepdims=True))
 
-    def by_cell(self, spectrum: Spectrum, wraps: Ints) -> Floats:
+    def by_cell(self, spectrum: Spectrum) -> Floats:
         """(range, rounds, azimuth) W."""
-        power = np.empty((*wraps.shape, self._by_channel.shape[1]), np.float32)
-        for block in blocks(len(power), power[0].size):
-            cells = self._demodulator.virtual(spectrum.cells[block], wraps[block])
-            beams = serial_matmul(cells, self._by_channel)
-            power[block] = beams.real**2 + beams.imag**2
+        power, done = np.empty((*spectrum.power.shape, self._by_place.shape[1]), np.float32), 0
+        for cells in self._at_places(spectrum, power[0].size):
+            beams = serial_matmul(cells, self._by_place)
+            power[done : done + len(cells)] = beams.real**2 + beams.imag**2
+            done += len(cells)
         return power
 
-    def wraps(self, spectrum: Spectrum, noise_power: float) -> Ints:
+    def _at_places(self, spectrum: Spectrum, values_each: int) -> Iterator[Complexes]:
+        """Blocks (range, rounds, places) of cells, rid of their motion and of the code."""
+        wraps, (count, rounds, channels) = self._wraps(spectrum), spectrum.cells.shape
+        for rows in blocks(count, max(values_each, rounds * channels)):
+            cells = self._demodulator.compensate(
+                spectrum.cells[rows], np.arange(rounds), wraps[rows]
+            )
+            if self._combine is not None:
+                cells = (self._combine @ cells.reshape(-1, channels).T).T.reshape(
+                    len(cells), rounds, -1
+                )
+            yield cells
+
+    def _wraps(self, spectrum: Spectrum) -> Ints:
         """(range, rounds) the wraps that give the sharpest beams, in the cells where it matters."""
-        _, rounds, channels = spectrum.cells.shape
+        if spectrum.bands:
+            return spectrum.bands.wraps
         wraps = np.zeros(spectrum.power.shape, np.intp)
         if self._sensor.round_length > 1:
-            strong = self._strong_cells(spectrum, noise_power)
-            snapshots = spectrum.cells.reshape(-1, channels).take(strong, axis=0)
-            snapshots = self._demodulator.compensate(snapshots, strong % rounds)
-            in_beam = noise_power / self._beamformer.signature_energy
-            wraps.put(strong, self._beamformer(snapshots, in_beam)[1][0])
+            rows, columns = np.divmod(self._strong_cells(spectrum), self._sensor.rounds)
+            snapshots = self._demodulator.compensate(spectrum.cells[rows, columns], columns)
+            in_beam = spectrum.noise / self._beamformer.signature_energy
+            wraps[rows, columns] = self._beamformer(snapshots, in_beam)[1].argmax(axis=0)
         return wraps
 
-    def _strong_cells(self, spectrum: Spectrum, noise_power: float) -> Ints:
+    def _strong_cells(self, spectrum: Spectrum) -> Ints:
         """Flat indices of the cells that shape their rows, as many as can be afforded."""
         power = spectrum.power
-        row_peak = np.maximum(power.max(axis=1, keepdims=True), noise_power)
+        row_peak = np.maximum(power.max(axis=1, keepdims=True), spectrum.noise)
         share = (power / row_peak).ravel()
-        strong = np.flatnonzero((share > ROW_SHARE) & (power.ravel() > OVER_NOISE * noise_power))
+        strong = np.flatnonzero((share > ROW_SHARE) & (power.ravel() > OVER_NOISE * spectrum.noise))
         most = max(spectrum.cells.size // (2 * self._beamformer.outputs_per_cell), 8 * len(power))
         if len(strong) > most:
             strong = strong[np.argpartition(share[strong], -most)[-most:]]
         return strong
+
+
+def _merged(
+    points: Floats, weights: Floats, step: float
+) -> tuple[scipy.sparse.csr_array, Floats, Floats]:
+    """The matrix of weighted means over points that coincide, their places, and their weights.
+
+    At its mean place, a group gives a plane wave's power exactly to first order in its spread.
+    """
+    keys = np.rint(points / step).astype(int)
+    group = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+    totals = np.asarray(np.bincount(group, weights), float)
+    means = scipy.sparse.csr_array((weights / totals[group], (group, np.arange(len(group)))))
+    return means, means @ points, totals

@@ -4,12 +4,16 @@ Waves are added one at a time where the beamformer finds most of what is left, a
 are refined together by least squares, which parts waves that share a beam's flank.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
 from radar_sim_ros.arrays import Bools, Complexes, Floats, Ints, phasor
-from radar_sim_ros.processing.angles import BEAMS_PER_WIDTH, Beamformer, from_cosines
+from radar_sim_ros.blocks import mean_power
+from radar_sim_ros.processing.angles import from_cosines
+from radar_sim_ros.processing.beamformer import BEAMS_PER_WIDTH, Beamformer
+from radar_sim_ros.processing.fitting import fit_amplitudes, refined
+from radar_sim_ros.processing.products import serial_matmul
 from radar_sim_ros.sensor import Sensor
 
 WEAKEST_SHARE = 10 ** (-15 / 10)
@@ -50,14 +54,12 @@ class _Fit:
     power: Floats
     rest: Complexes
     """(cells, channels) what the waves do not explain."""
+    misfit: Floats
+    """Its energy."""
     distinct: Bools
 
     def __getitem__(self, which: Bools | Ints) -> "_Fit":
-        return _Fit(*(getattr(self, field.name)[which] for field in fields(self)))
-
-    @property
-    def misfit(self) -> Floats:
-        return _energy(self.rest)
+        return _Fit(*(values[which] for values in vars(self).values()))
 
 
 class WaveFinder:
@@ -65,10 +67,12 @@ class WaveFinder:
         self._sensor, self._beams = sensor, Beamformer(sensor)
         self._channels = sensor.round_channels
         self._signature_energy = self._beams.signature_energy
-        self._axes = np.flatnonzero(self._beams.steps)
+        self._most_overlap = MOST_ALIKE * self._signature_energy
         places = len(np.unique(sensor.antennas.virtual.round(5), axis=0))
         self._most = max(min(most, places // 2), 1)
-        looks = self._beams.outputs_per_cell / (BEAMS_PER_WIDTH / 2) ** len(self._axes)
+        looks = self._beams.outputs_per_cell / (BEAMS_PER_WIDTH / 2) ** np.count_nonzero(
+            self._beams.steps
+        )
         self._evidence = np.log(looks / SPURIOUS_RATE)
 
     def __call__(self, snapshots: Complexes, distance: Floats, noise: Floats) -> Waves:
@@ -77,13 +81,15 @@ class WaveFinder:
         if self._sensor.large_array and self._sensor.waveform.mimo == "tdm":
             snapshots = self._focused(snapshots, distance, in_beam)
         cells = np.arange(len(snapshots))
-        cosines, order = self._beams(snapshots, in_beam)
+        cosines, likelihood = self._beams(snapshots, in_beam)
+        order = np.argsort(-likelihood, axis=0, kind="stable")
         best = self._fit(snapshots, cells, cosines[order[0], cells, None], order[0, :, None])
         # Go on only where enough is left, over both the noise and the array's own errors.
         least = np.maximum(WEAKEST_SHARE * best.power[:, 0], self._evidence * in_beam)
         enough = least * self._signature_energy
         # Several waves can pass for one of a wrong wrap, so the runner-up is followed too.
-        unsettled = np.flatnonzero(best.misfit > enough)
+        settled = best.misfit <= enough
+        unsettled = np.flatnonzero(~settled)
         followed = order[: 2 if len(order) <= FEW_WRAPS else 1, unsettled]
         cell, wraps = np.tile(unsettled, len(followed)), followed.ravel()
         fit = self._fit(snapshots, cell, cosines[wraps, cell, None], wraps[:, None])
@@ -93,7 +99,7 @@ class WaveFinder:
             price += self._evidence / (self._channels - waves)
             # A fit could win only by leaving less than this, and it is sure to leave the noise.
             allowed = best.misfit * np.exp(-price)
-            fit = fit[(allowed > noise * (self._channels - waves) / 2)[fit.cell]]
+            fit = fit[(~settled & (allowed > noise * (self._channels - waves) / 2))[fit.cell]]
             if not len(fit.cell):
                 break
             fit = self._extended(snapshots, fit, in_beam)
@@ -104,40 +110,42 @@ class WaveFinder:
             rival = sound.wraps[:, 0] != order[0, sound.cell]
             fits.append(sound)
             scores.append(_log(sound.misfit) + price - rival * np.log(RIVAL_MARGIN))
-            fit = fit[~np.isin(fit.cell, sound.cell[sound.misfit <= enough[sound.cell]])]
+            settled[sound.cell[sound.misfit <= enough[sound.cell]]] = True
         winners = _least(np.concatenate(scores), np.concatenate([fit.cell for fit in fits]))
-        won = np.isin(np.arange(sum(map(len, scores))), winners)
+        won = np.bincount(winners, minlength=sum(map(len, scores))) > 0
         parts = np.split(won, np.cumsum([len(own) for own in scores[:-1]], dtype=int))
         return self._waves([fit[part] for fit, part in zip(fits, parts, strict=True)])
 
     def _focused(self, snapshots: Complexes, distance: Floats, in_beam: Floats) -> Complexes:
         """Less the strongest wavefront's curve: (|p|^2 - (p . u)^2) / 2 R at each end."""
-        sensor, antennas = self._sensor, self._sensor.antennas
-        scale = 2 * np.maximum(distance, LEAST_FOCUS)[:, None] * sensor.waveform.wavelength
+        scale = 2 * np.maximum(distance, LEAST_FOCUS)[:, None] * self._sensor.waveform.wavelength
+        antennas = self._sensor.antennas
+        ends, n_tx = np.array(antennas.tx + antennas.rx), len(antennas.tx)
+        squares = np.sum(ends**2, axis=1)
 
         def focus(cosines: Floats) -> Complexes:
-            tx, rx = (
-                phasor((np.einsum("ci,pi->cp", from_cosines(cosines), p) ** 2 - _energy(p)) / scale)
-                for p in (np.array(antennas.tx), np.array(antennas.rx))
-            )
-            return snapshots * (tx[:, :, None] * rx[:, None]).reshape(snapshots.shape)
+            turns = phasor((serial_matmul(from_cosines(cosines), ends.T) ** 2 - squares) / scale)
+            pairs = turns[:, :n_tx, None] * turns[:, None, n_tx:]
+            return snapshots * pairs.reshape(snapshots.shape)
 
         # Further off, u matters by under a sixteenth of a cycle, and is taken as the boresight.
-        near = np.flatnonzero(scale[:, 0] < 16 * _energy(np.array(antennas.tx + antennas.rx)).max())
+        near = np.flatnonzero(scale[:, 0] < 16 * squares.max())
         toward = np.zeros((len(snapshots), 2))
-        cosines, order = self._beams(focus(toward)[near], in_beam[near])
-        toward[near] = cosines[order[0], np.arange(len(near))]
+        cosines, likelihood = self._beams(focus(toward)[near], in_beam[near])
+        toward[near] = cosines[likelihood.argmax(axis=0), np.arange(len(near))]
         return focus(toward)
 
     def _extended(self, snapshots: Complexes, start: _Fit, in_beam: Floats) -> _Fit:
         """With one wave more: of the first one's wrap, or of another if that fits much better."""
-        found, ranking = self._beams(start.rest, in_beam[start.cell])
-        other = np.flatnonzero(ranking[0] != start.wraps[:, 0])
-        tried, new = np.r_[: len(start.cell), other], np.r_[start.wraps[:, 0], ranking[0, other]]
+        found, likelihood = self._beams(start.rest, in_beam[start.cell])
+        likeliest = likelihood.argmax(axis=0)
+        other = np.flatnonzero(likeliest != start.wraps[:, 0])
+        tried = np.concatenate([np.arange(len(start.cell)), other])
+        new = np.concatenate([start.wraps[:, 0], likeliest[other]])
         cosines = np.concatenate([start.cosines[tried], found[new, tried, None]], axis=1)
         cell, wraps = start.cell[tried], np.column_stack([start.wraps[tried], new])
         for _ in range(REFINEMENTS):
-            cosines = self._refined(snapshots[cell], cosines, wraps)
+            cosines = refined(self._beams, snapshots[cell], cosines, wraps)
         fit = self._fit(snapshots, cell, cosines, wraps)
         handicap = np.where(fit.distinct, -np.log(RIVAL_MARGIN), np.inf)
         handicap[: len(start.cell)] = 0
@@ -145,25 +153,9 @@ class WaveFinder:
 
     def _fit(self, snapshots: Complexes, cell: Ints, cosines: Floats, wraps: Ints) -> _Fit:
         signatures = self._beams.signatures(cosines, wraps)
-        amplitude, rest, gram = _project(signatures, snapshots[cell, None])
-        alike = abs(np.triu(gram, 1)).max(axis=(1, 2), initial=0) / self._signature_energy
-        power = abs(amplitude[..., 0]) ** 2
-        return _Fit(cell, cosines, wraps, power, rest[:, 0], alike < MOST_ALIKE)
-
-    def _refined(self, snapshots: Complexes, cosines: Floats, wraps: Ints) -> Floats:
-        """One Gauss-Newton step with the amplitudes projected out, of at most a beam's spacing."""
-        beams, nudge = self._beams, 0.01
-        steps = np.diag(beams.steps)[self._axes]
-        nudged = np.stack([cosines, *(cosines + nudge * step for step in steps)])
-        signatures, *beside = beams.signatures(nudged, wraps)
-        slopes = [(other - signatures) / np.float32(nudge) for other in beside]
-        amplitude, rest, _ = _project(signatures, np.concatenate([snapshots[:, None], *slopes], 1))
-        size = np.sqrt(_energy(snapshots))[:, None, None]
-        jacobian = rest[:, 1:] * np.tile(amplitude[..., :1], (1, len(steps), 1)) / size
-        curvature = _products(jacobian, jacobian).real + 1e-5 * np.eye(jacobian.shape[1])
-        move = np.linalg.solve(curvature, _products(jacobian, rest[:, :1] / size).real).clip(-1, 1)
-        moved = cosines + np.einsum("cak,ai->cki", move.reshape(len(move), len(steps), -1), steps)
-        return np.asarray(moved.clip(-beams.limits, beams.limits))
+        power, rest, overlap = fit_amplitudes(signatures, snapshots[cell])
+        misfit = mean_power(rest).astype(float) * self._channels
+        return _Fit(cell, cosines, wraps, power, rest, misfit, overlap < self._most_overlap)
 
     def _waves(self, fits: list[_Fit]) -> Waves:
         cell = np.concatenate([np.repeat(fit.cell, fit.wraps.shape[1]) for fit in fits])
@@ -187,23 +179,3 @@ def _least(scores: Floats, groups: Ints) -> Ints:
 
 def _log(misfit: Floats) -> Floats:
     return np.log(misfit + np.finfo(float).tiny)
-
-
-def _project(signatures: Complexes, values: Complexes) -> tuple[Complexes, Complexes, Complexes]:
-    """Least squares of `values` (cells, n, channels) on `signatures` (cells, waves, channels).
-
-    Gives the amplitudes (cells, waves, n), what is left of `values`, and the Gram matrices.
-    """
-    gram = _products(signatures, signatures)
-    # Loaded, as two waves may start from one place.
-    loaded = gram * (1 + 1e-5 * np.eye(gram.shape[1], dtype=np.float32))
-    amplitude = np.linalg.solve(loaded, _products(signatures, values))
-    return amplitude, values - amplitude.swapaxes(1, 2) @ signatures, gram
-
-
-def _products(a: Complexes, b: Complexes) -> Complexes:
-    return a.conj() @ b.swapaxes(1, 2)
-
-
-def _energy(rows: Complexes | Floats) -> Floats:
-    return np.asarray(np.sum(abs(rows) ** 2, axis=-1, dtype=float))

@@ -1,13 +1,14 @@
 """The range and Doppler FFTs."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy.fft
 
 from radar_sim_ros.arrays import Complexes, Floats
+from radar_sim_ros.blocks import staggered
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.processing.bands import Bands
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.windows import Window
 from radar_sim_ros.sensor import Sensor
@@ -15,7 +16,7 @@ from radar_sim_ros.sensor import Sensor
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """A cube after both FFTs. A tone in the middle of a cell keeps its amplitude.
+    """A cube after both FFTs, and what the maps and the detector all need of it.
 
     Doppler is taken over the rounds of the MIMO code, so each chirp of a round has its own
     channels, in DDM too, and the code is still on them.
@@ -23,16 +24,16 @@ class Spectrum:
 
     cells: Complexes
     """(range, rounds, round length x rx) complex64 in sqrt(W), with zero speed at `rounds // 2`."""
-
-    @cached_property
-    def power(self) -> Floats:
-        """(range, rounds) W, the mean over channels."""
-        parts = self.cells.view(np.float32)
-        return np.einsum("rdc,rdc->rd", parts, parts) / np.float32(self.cells.shape[2])
+    power: Floats
+    """(range, rounds) W, the mean over channels."""
+    noise: float
+    """W in one cell and channel, in the passband."""
+    bands: Bands | None
+    """For DDM."""
 
 
 class RangeDopplerFft:
-    """Both windowed FFTs, for one sensor."""
+    """Both windowed FFTs, for one sensor. A tone in the middle of a cell keeps its amplitude."""
 
     def __init__(self, sensor: Sensor, settings: ProcessingSettings) -> None:
         waveform, rounds = sensor.waveform, sensor.rounds
@@ -47,24 +48,29 @@ class RangeDopplerFft:
         slow = Window(settings.doppler_window, waveform.chirps).weights.reshape(rounds, -1)
         self._slow = (slow / slow.sum(axis=0)).astype(np.float32)[..., None]
         # A phase ramp over the rounds centres zero speed, and saves shifting the cube afterwards.
-        centring = np.exp(2j * np.pi * (rounds // 2) * np.arange(rounds) / rounds)[:, None, None]
+        centring = np.exp(2j * np.pi * (rounds // 2) * np.arange(rounds) / rounds)[:, None]
+        taper = np.broadcast_to(slow * slow.shape[1] * centring, (rounds, sensor.round_length))
+        self._in_doppler = taper.repeat(len(sensor.antennas.rx), axis=1).astype(np.complex64)
         # Half of a real tone's power is in its mirror image.
         fast = self.windows[0].weights * sensor.adc_scale * (1 + waveform.real) ** 0.5
-        taper = fast[:, None, None, None] * slow[..., None] * slow.shape[1] * centring
-        self._taper = taper.astype(np.complex64)
+        self._in_range = fast.astype(np.float32)[:, None]
 
-    def __call__(self, adc: Complexes) -> Spectrum:
+    def __call__(self, adc: Complexes) -> Complexes:
+        """The cells of a `Spectrum`."""
         shape = self._sensor.cube_shape
         if adc.shape != shape:
             raise UserError(
                 f"the cube has shape {adc.shape}, and this sensor's (samples, chirps, channels) "
                 f"are {shape}"
             )
-        cube = adc.reshape(*self._taper.shape[:3], -1)
+        cube = np.ascontiguousarray(adc, np.complex64).reshape(shape[0], *self._slow.shape[:2], -1)
         if self._remove_static:
             # The weighted mean leaves a notch no wider than the window's main lobe.
             cube = cube - (cube * self._slow).sum(axis=1, keepdims=True)
-        cube = np.multiply(cube, self._taper, dtype=np.complex64, order="C")
-        cube = scipy.fft.fft(cube.reshape(*cube.shape[:2], -1), axis=0, overwrite_x=True)
-        kept = cube[: self._sensor.waveform.range_bins]
-        return Spectrum(scipy.fft.fft(kept, axis=1, overwrite_x=True))
+        ranges = np.empty((len(cube), staggered(cube[0].size)), np.complex64)[:, : cube[0].size]
+        parts = cube.reshape(ranges.shape).view(np.float32)
+        np.multiply(parts, self._in_range, out=ranges.view(np.float32))
+        ranges = scipy.fft.fft(ranges, axis=0, overwrite_x=True)
+        kept = ranges[: self._sensor.waveform.range_bins].reshape(-1, *self._in_doppler.shape)
+        kept *= self._in_doppler
+        return np.asarray(scipy.fft.fft(kept, axis=1, overwrite_x=True))
