@@ -1,27 +1,29 @@
-"""The cost of reading poses and scheduling frames: `python -m benchmarks.inputs`."""
+"""What `replay` and `run` spend on poses and on bags: `python -m benchmarks.inputs`."""
 
+import tempfile
 import time
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from rosbags.rosbag2 import StoragePlugin, Writer
 
 from radar_sim_ros.fixtures import fixtures_of
-from radar_sim_ros.guests import Guest, GuestState
+from radar_sim_ros.replay.playback import Playback
+from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.request import FrameRequest
+from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.scene_messages import pose_messages
-from radar_sim_ros.ros.scheduler import FrameScheduler
-from radar_sim_ros.ros.sieve import TransformSieve
-from radar_sim_ros.ros.topics import OBJECTS, TF, Topic
-from radar_sim_ros.ros.typestore import BagFactory, typestore
-from radar_sim_ros.scenario import Scenario, load_scenario
-from radar_sim_ros.scene.motion import State
+from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF, Topic
+from radar_sim_ros.ros.typestore import BagFactory, encode, typestore
+from radar_sim_ros.scenario import load_scenario
 from radar_sim_ros.simulator import Simulator
 
-SECONDS = 3
+FRAMES = 10
 RADAR = {"name": "front", "sensor": "awr1843", "position": [0, 0, 0.5]}
-MOTION = State(velocity=np.array([10.0, 0, 0]), angular_velocity=np.array([0, 0, 0.3]))
 TOWN = {
     "ground": (1500, (10, 8, 0.1)),
     "pole": (1500, (0.2, 0.2, 6)),
@@ -31,38 +33,63 @@ TOWN = {
 }
 
 
-def following(count: int) -> Scenario:
-    objects = [{"name": f"o{n}", "asset": "box", "frame": f"f{n}"} for n in range(count)]
-    return load_scenario({"objects": objects, "radars": [RADAR]})
+def traffic(cars: int, radars: int = 1, sensor: str = "awr1843") -> dict[str, Any]:
+    """Scripted cars in ten lanes, round radars that stand still."""
+    motion = {"asset": "car", "velocity": [5, 0, 0], "angular_velocity": [0, 0, 0.01]}
+    places = ([7 * (n // 10 - cars // 20), 4 * (n % 10) - 18, 0] for n in range(cars))
+    turns = ({"name": f"r{n}", "rpy_deg": [0, 0, 90 * n]} for n in range(1, radars))
+    return {
+        "objects": [{"name": f"car_{n}", "position": p, **motion} for n, p in enumerate(places)],
+        "radars": [RADAR | {"sensor": sensor} | keys for keys in ({}, *turns)],
+    }
 
 
-def per_frame(
-    scenario: Scenario, topic: Topic, rate: int, poses: Callable[[State], Mapping[str, State]]
+def following(scripted: dict[str, Any], count: int) -> dict[str, Any]:
+    """The first `count` of its objects, each on the TF frame of its name."""
+    cars = [
+        {k: o[k] for k in ("name", "asset")} | {"frame": o["name"]} for o in scripted["objects"]
+    ]
+    return scripted | {"objects": cars[:count]}
+
+
+def reading(
+    topic: Topic, rate: int, sent: int, followed: int, frames: int = FRAMES, singly: bool = False
 ) -> float:
-    """Milliseconds from messages in CDR to a request."""
-    sender, stream = following(200), []
-    for stamp in range(0, SECONDS * 10**9, 10**9 // rate):
-        states = poses(MOTION.advanced(stamp / 1e9))
-        message = pose_messages(BagFactory(), sender, stamp, states)[topic]
-        stream.append((stamp, bytes(typestore().serialize_cdr(message, topic.type))))
-    scheduler = FrameScheduler(scenario, print)
-    decode: Callable[[bytes], Message] = partial(typestore().deserialize_cdr, typename=topic.type)
-    if topic == TF:
-        decode = TransformSieve(scheduler.history.followed).read
-    start, frames = time.process_time(), 0
-    for stamp, data in stream:
-        scheduler.tick(stamp)
-        frames += len(list(scheduler.receive(topic, decode(data))))
-    return (time.process_time() - start) / frames * 1e3
+    """From a bag of the poses of `sent` cars to requests."""
+    scripted, make = traffic(sent), BagFactory()
+    script = load_scenario(scripted)
+
+    def messages(stamp: int) -> Iterable[tuple[Topic, Message]]:
+        yield CLOCK, make(CLOCK.type, clock=make.time(stamp))
+        whole = pose_messages(make, script, stamp, script.scripted_poses(stamp))[topic]
+        parts = [replace(whole, transforms=[t]) for t in whole.transforms] if singly else [whole]
+        yield from ((topic, part) for part in parts)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        path, types = Path(scratch, "bag"), typestore()
+        with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as bag:
+            lines = {t: bag.add_connection(t.name, t.type, typestore=types) for t in (CLOCK, topic)}
+            for stamp in range(0, frames * 10**8, 10**9 // rate):
+                for place, (line, message) in enumerate(messages(stamp)):
+                    bag.write(lines[line], stamp + place, encode(message))
+        playback = Playback(SourceBag(path), load_scenario(following(scripted, followed)), print)
+        return _milliseconds(lambda: sum(1 for _ in playback.requests()))
 
 
-def frames(state: State) -> dict[str, State]:
-    return {f"f{n}": state for n in range(200)}
+def writing(scripted: dict[str, Any]) -> float:
+    """From frames with every output to a bag, as `run` writes it."""
+    simulator = Simulator(scripted)
+    made = list(simulator.frames(1))
 
+    def write(indices: range) -> int:
+        for index in indices:
+            for frame in made:
+                bag.write(replace(frame, index=index, stamp=index * 10**8))
+        return len(indices) * len(made)
 
-def cars(state: State) -> dict[str, State]:
-    car = GuestState(**vars(state), guest=Guest(0, "car", (4.5, 1.8, 1.5)))
-    return {f"car{n}": car for n in range(100)}
+    with tempfile.TemporaryDirectory() as path, BagWriter(Path(path), simulator.scenario) as bag:
+        write(range(1))
+        return _milliseconds(lambda: write(range(1, 1 + FRAMES)))
 
 
 def town() -> list[float]:
@@ -75,7 +102,7 @@ def town() -> list[float]:
             rows.append([x, y * (not flat), sides[2] / 2 * (not flat), 0, 0, 0, 1, *sides])
             assets.append(asset)
     fixtures = tuple(fixtures_of("town", assets, np.array(rows), print))
-    simulator, seconds = Simulator(following(0)), []
+    simulator, seconds = Simulator({"objects": [], "radars": [RADAR]}), []
     for index in range(4):
         start = time.process_time()
         simulator.simulate(FrameRequest("front", index, ({}, {}), index * 10**8, fixtures))
@@ -83,12 +110,31 @@ def town() -> list[float]:
     return [seconds[0], seconds[-1]]
 
 
+def _milliseconds(work: Callable[[], int]) -> float:
+    start, frames = time.process_time(), work()
+    return (time.process_time() - start) / frames * 1e3
+
+
+CASES: dict[str, Callable[[], float]] = {
+    "reading 200 transforms at 100 Hz, 1 followed": lambda: reading(TF, 100, 200, 1),
+    "the same, 20 followed": lambda: reading(TF, 100, 200, 20),
+    "the same, all followed": lambda: reading(TF, 100, 200, 200),
+    "the same, each in a message of its own": lambda: reading(TF, 100, 200, 200, singly=True),
+    "reading 2,000 transforms at 100 Hz, all followed": lambda: reading(TF, 100, 2000, 2000, 5),
+    "reading 200 listed cars at 20 Hz": lambda: reading(OBJECTS, 20, 200, 0),
+    "the same, for ten times as long": lambda: reading(OBJECTS, 20, 200, 0, 10 * FRAMES),
+    "reading 2,000 listed cars at 20 Hz": lambda: reading(OBJECTS, 20, 2000, 0),
+    "writing a frame among 20 cars": lambda: writing(traffic(20)),
+    "the same, among 200": lambda: writing(traffic(200)),
+    "the same, one of four radars": lambda: writing(traffic(200, radars=4)),
+    "writing a cascade's frame among 20 cars": lambda: writing(traffic(20, sensor="cascade")),
+}
+
+
 def main() -> None:
-    print("| input | for each frame at 10 Hz |\n|---|---|")
-    for count in (1, 20, 200):
-        cost = per_frame(following(count), TF, 100, frames)
-        print(f"| 200 transforms at 100 Hz, {count} of them followed | {cost:.1f} ms |")
-    print(f"| 100 listed cars at 20 Hz | {per_frame(following(0), OBJECTS, 20, cars):.1f} ms |")
+    print("| work | CPU time a frame |\n|---|---|")
+    for name, measure in CASES.items():
+        print(f"| {name} | {measure():.1f} ms |", flush=True)
     first, later = town()
     boxes = sum(count for count, _ in TOWN.values())
     print(

@@ -13,19 +13,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rclpy.serialization import serialize_message
+from inputs import traffic
 from ros.bench import Bench
 from rosbags.highlevel import AnyReader
 from workload import city, lone_pole
 
 from radar_sim_ros.ros import middleware
+from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF, Topic, frame_topics
+from radar_sim_ros.ros.typestore import BagFactory, encode
 from radar_sim_ros.scenario import load_scenario
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.simulator import Simulator
 
 TRANSFORMS, POSE_STEP = 200, 10**7
-WARM_UP = TURN = 10
+WARM_UP = TURN = 5
 make = middleware.RosFactory()
 
 
@@ -64,58 +66,64 @@ def _deliver(mebibytes: int, frames: int, label: str, rate: float) -> float:
 
 
 def overhead(frames: int = 60) -> None:
-    """The city's 24 movers and its radar follow TF; the other transforms are as a robot's links."""
-    scripted = city()
+    print(f"CPU ms a frame, over {frames} with every output subscribed to")
+    print(f"{'':30}offline  simulation process   node   added  wall time added")
+    _compare("street, 25 of 200 transforms", city(), TF, frames)
+    _compare("the same, recorded", city(), TF, frames, record="bag")
+    _compare("200 cars on TF", traffic(200), TF, frames)
+    _compare("200 listed cars", traffic(200), OBJECTS, frames)
+    _compare("the same, recorded", traffic(200), OBJECTS, frames, record="bag")
+    _compare("four radars, 20 cars", traffic(20, radars=4), OBJECTS, frames)
+    _compare("cascade, 20 cars", traffic(20, sensor="cascade"), OBJECTS, frames)
+
+
+def _compare(label: str, scripted: Any, topic: Topic, frames: int, **arguments: str) -> None:
+    """TF comes at 100 Hz, filled up with transforms that are as a robot's links; lists at 20 Hz."""
     script, simulator = load_scenario(scripted), Simulator(scripted)
-    kept = ("name", "asset", "mesh", "sensor")
-    following = scripted | {
-        key: [
-            {k: item[k] for k in kept if k in item}
-            | ({"frame": item["name"]} if "velocity" in item else {})
-            for item in scripted[key]
-        ]
-        for key in ("objects", "radars")
-    }
+
+    def unscripted(item: dict[str, Any]) -> dict[str, Any]:
+        kept = {key: item[key] for key in ("name", "asset", "mesh", "sensor") if key in item}
+        return kept | {"frame": item["name"]} if "velocity" in item else item
+
+    live = scripted | {key: list(map(unscripted, scripted[key])) for key in ("objects", "radars")}
     # Kernels compile when a frame first needs them. Both sides are to find them on disk alike.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        pool.submit(_compile_kernels, WARM_UP + frames).result()
+        pool.submit(_compile_kernels, scripted, WARM_UP + frames).result()
 
-    def transforms(now: int) -> bytes:
-        poses = script.scripted_poses(now)
-        items = [make.transform(now, "map", name, state) for name, state in poses.items()]
-        for number in range(TRANSFORMS - len(items)):
-            parent = items[number % len(poses)].child_frame_id
-            items.append(make.transform(now, parent, f"{parent}/link_{number}", State()))
-        return serialize_message(make(TF.type, transforms=items))
+    def poses(now: int) -> bytes:
+        message = pose_messages(BagFactory(), script, now, script.scripted_poses(now))[topic]
+        for number in range(len(message.transforms), TRANSFORMS) if topic == TF else ():
+            parent = message.transforms[number % len(script.anchors)].child_frame_id
+            link = BagFactory().transform(now, parent, f"{parent}/link_{number}", State())
+            message.transforms.append(link)
+        return bytes(encode(message))
 
-    messages = [transforms(n * POSE_STEP) for n in range(10 * (WARM_UP + frames + TURN))]
+    step = POSE_STEP if topic == TF else 5 * POSE_STEP
+    messages = {now: poses(now) for now in range(0, script.radar().stamp(WARM_UP + frames), step)}
     with bench() as ros:
-        feed = Feed(ros, following, TF, POSE_STEP, lambda now: messages[now // POSE_STEP])
-        spent = []
+        told = live if topic == TF else live | {"objects": []}
+        feed, spent = Feed(ros, told, topic, step, messages.__getitem__, **arguments), []
+        offline = simulator.frames(WARM_UP + frames)
         # The two take turns, so that a machine whose speed drifts slows both alike.
         for first in range(0, WARM_UP + frames, TURN):
             start = np.array([time.process_time(), time.monotonic()])
-            for index in range(first, first + TURN):
-                simulator.frame(index)
-            offline = [time.process_time(), time.monotonic()] - start
+            for _ in range(TURN * len(script.radars)):
+                next(offline)
+            alone = [time.process_time(), time.monotonic()] - start
             start = feed.times()
             feed.until(first + TURN)
-            spent.append([*offline, *feed.times() - start])
-    cpu, wall, node, worker, live = np.mean(spent[WARM_UP // TURN :], axis=0) / TURN
-    print(f"ms a frame, over {frames} with every output subscribed to")
-    for name, seconds in [
-        ("offline, CPU", cpu),
-        ("simulation process, CPU", worker),
-        ("node process, CPU", node),
-        ("offline, wall", wall),
-        ("live, wall", live),
-    ]:
-        print(f"  {name:25}{seconds * 1e3:7.1f}")
-    print(f"added: {(node + worker) / cpu - 1:.1%} of CPU time, {live / wall - 1:.1%} of wall time")
+            spent.append([*alone, *feed.times() - start])
+    each = np.mean(spent[WARM_UP // TURN :], axis=0) / TURN / len(script.radars) * 1e3
+    cpu, wall, node, worker, live_wall = each
+    print(
+        f"{label:30}{cpu:7.1f}{worker:20.1f}{node:7.1f}{(node + worker) / cpu - 1:8.1%}"
+        f"{live_wall / wall - 1:17.1%}",
+        flush=True,
+    )
 
 
-def _compile_kernels(frames: int) -> None:
-    for _ in Simulator(city()).frames(frames):
+def _compile_kernels(scripted: Any, frames: int) -> None:
+    for _ in Simulator(scripted).frames(frames):
         pass
 
 
@@ -150,30 +158,42 @@ class Feed:
     """A simulator that keeps a few frames ahead of the node, and a subscriber to all it makes."""
 
     def __init__(
-        self, ros: Bench, scenario: Any, topic: Topic, step: int, message: Callable[[int], Any]
+        self,
+        ros: Bench,
+        scenario: Any,
+        topic: Topic,
+        step: int,
+        message: Callable[[int], Any],
+        **arguments: str,
     ) -> None:
         self._ros, self._topic, self._step, self._message = ros, topic, step, message
         self._now = self._received = 0
-        for output, source in frame_topics(load_scenario(scenario).radar()).items():
-            note = self._count if source == "labels" else lambda _: None
-            kind = middleware.message_class(output.type)
-            ros.node.create_subscription(kind, output.name, note, 10, raw=True)
-        ros.launch(scenario, player="false")
+        self._radars = load_scenario(scenario).radars
+        for radar in self._radars:
+            for output, source in frame_topics(radar).items():
+                note = self._count if source == "labels" else lambda _: None
+                kind = middleware.message_class(output.type)
+                ros.node.create_subscription(kind, output.name, note, 10, raw=True)
+        ros.launch(scenario, player="false", **arguments)
         ros.connect(topic)
         self.pids = ros.pid_of("radar_node"), ros.pid_of("spawn_main")
 
     def until(self, frames: int) -> None:
-        self._ros.while_running(lambda: self._send(frames) or self._received >= frames)
+        self._ros.while_running(lambda: self._send(frames) or self._made >= frames)
 
     def times(self) -> np.ndarray:
         """The CPU seconds of the node and of its simulation process, and the wall clock."""
         return np.array([*map(_cpu_seconds, self.pids), time.monotonic()])
 
+    @property
+    def _made(self) -> int:
+        return self._received // len(self._radars)
+
     def _count(self, _: bytes) -> None:
         self._received += 1
 
     def _send(self, frames: int) -> None:
-        while self._now < min(self._received + 3, frames) * 10**8:
+        while self._now < self._radars[0].stamp(min(self._made + 3, frames)):
             self._ros.senders[self._topic].publish(self._message(self._now))
             self._ros.senders[CLOCK].publish(make(CLOCK.type, clock=make.time(self._now)))
             self._now += self._step

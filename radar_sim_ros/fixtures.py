@@ -116,7 +116,8 @@ def fixtures_of(
             bent += int(np.count_nonzero(~straight))
             own = _turned(own[straight], own[straight, 8] > own[straight, 7])
         elif asset == "building":
-            clear = np.array([not _covers(box, boxes[kinds == "ground", :3]) for box in own])
+            roads = boxes[kinds == "ground", :3]
+            clear = np.array([not _covers(box, roads) for box in own])
             bent += int(np.count_nonzero(~clear))
             own = own[clear]
         elif asset == "sign":

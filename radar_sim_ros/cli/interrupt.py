@@ -2,11 +2,11 @@
 
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import typer
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+from radar_sim_ros.ros.interrupts import STOP_SIGNALS, noted
 
 
 @contextmanager
@@ -19,19 +19,6 @@ def reported_interrupt() -> Iterator[None]:
         raise typer.Exit(128 + signal.SIGINT) from None
 
 
-@contextmanager
-def deferred_stop() -> Iterator[list[int]]:
+def deferred_stop() -> AbstractContextManager[list[int]]:
     """Yields a list that gains each stop signal. Only the second raises `KeyboardInterrupt`."""
-    received: list[int] = []
-
-    def note(number: int, _frame: object) -> None:
-        received.append(number)
-        if len(received) > 1:
-            raise KeyboardInterrupt
-
-    before = {number: signal.signal(number, note) for number in STOP_SIGNALS}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    return noted(STOP_SIGNALS, most=1)

@@ -4,11 +4,9 @@ from bisect import bisect_right
 from collections.abc import Hashable
 from operator import itemgetter
 
-from radar_sim_ros.ros.sample import SKEW
+from radar_sim_ros.ros.sample import RESTART
 
 MAX_READINGS = 200_000
-RESTART = SKEW // 2
-"""Stamps that step back by more than this, in one stream, are a new run's."""
 
 
 class StampClock:

@@ -1,10 +1,8 @@
 """The types of a bag's messages. Bags from before ROS 2 Iron do not define them."""
 
-import struct
 from functools import cache
 
 from rosbags.interfaces import Connection, MessageDefinitionFormat
-from rosbags.serde import SerdeError
 from rosbags.typesys import (
     Stores,
     TypesysError,
@@ -16,7 +14,7 @@ from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.input_settings import OBJECT_ARRAY
-from radar_sim_ros.ros.factory import Message
+from radar_sim_ros.ros.intake import Decoder
 from radar_sim_ros.ros.typestore import typestore
 
 RELEASES = (Stores.ROS2_HUMBLE, Stores.ROS2_FOXY)
@@ -39,32 +37,17 @@ OBJECT_LAYOUTS = {
     """,
 }
 IDL_SEPARATOR = "=" * 80 + "\nIDL: "
-UNREADABLE = (AssertionError, IndexError, SerdeError, ValueError, struct.error)
 
 
-class Decoder:
-    """Reads one topic, by its own definition or else by whichever release's fits."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._kind = connection.msgtype
-        try:
-            own = [_defined(connection)] if connection.msgdef.data else []
-        except TypesysError as error:
-            raise UserError(
-                f"{connection.topic}: the bag's {self._kind} is unreadable: {error}"
-            ) from None
-        self.stores = own or _presumed(self._kind)
-        """Those that may define it, the likeliest first."""
-
-    def __call__(self, data: bytes) -> Message | None:
-        for store in self.stores:
-            try:
-                message = store.deserialize_cdr(data, self._kind)
-            except UNREADABLE:
-                continue
-            self.stores.sort(key=lambda other: other is not store)
-            return message
-        return None
+def decoder_for(connection: Connection) -> Decoder:
+    """By the topic's own definition, or else by whichever release's fits."""
+    try:
+        own = [_defined(connection)] if connection.msgdef.data else []
+    except TypesysError as error:
+        raise UserError(
+            f"{connection.topic}: the bag's {connection.msgtype} is unreadable: {error}"
+        ) from None
+    return Decoder(connection.msgtype, own or _presumed(connection.msgtype))
 
 
 def _defined(connection: Connection) -> Typestore:

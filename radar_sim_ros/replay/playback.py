@@ -1,26 +1,21 @@
 """A bag's messages through the node's own scheduler."""
 
 from collections.abc import Hashable, Iterator
-from types import SimpleNamespace
-
-from rosbags.interfaces import Nodetype
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.input_settings import KEYS, MARKERS, TRANSFORMS, Trigger
 from radar_sim_ros.recording.bag import INFO_TYPE
-from radar_sim_ros.recording.mcap import stamp_in
 from radar_sim_ros.replay.clock import StampClock, TimeLine
-from radar_sim_ros.replay.definitions import UNREADABLE, Decoder
+from radar_sim_ros.replay.definitions import decoder_for
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.request import FrameRequest
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.history import Report
-from radar_sim_ros.ros.inputs import input_topics, standing_inputs, time_of
+from radar_sim_ros.ros.inputs import input_topics, time_of
+from radar_sim_ros.ros.intake import Intake
 from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.ros.scheduler import FrameScheduler
-from radar_sim_ros.ros.sieve import TransformSieve, frames_named
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, Topic, frame_topics
-from radar_sim_ros.ros.typestore import BagFactory
 from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.settings import unknown
 
@@ -33,13 +28,16 @@ class Playback:
         )
         scenario = self._suited(scenario)
         self._scheduler = FrameScheduler(scenario, report, own_script=True)
-        self._sources = standing_inputs(scenario)
         self._topics = {_absolute(t.name): t for t in input_topics(scenario) if self._holds(t.name)}
-        self._decoders = {name: Decoder(bag.topics[name]) for name in self._topics}
+        self._decoders = {t: decoder_for(bag.topics[name]) for name, t in self._topics.items()}
         for name, topic in self._topics.items():
             self._check_type(name, topic, scenario)
-        self._sieve = TransformSieve([scenario.world_frame, *self._scheduler.history.followed])
         self._stamps = None if CLOCK.name in bag.topics else StampClock()
+        # With no anchor and no /clock, any transform must serve to tell the time.
+        timing = self._stamps is not None and not scenario.anchors
+        self._intake = Intake(self._scheduler.history, self._decoders.__getitem__, report, timing)
+        if OBJECTS.name in bag.topics:
+            self._scheduler.expect_objects()
         self._count = 0
         self.time_line = TimeLine()
         self.progress = 0.0
@@ -71,9 +69,9 @@ class Playback:
         for connection, logged, data in bag.messages(self._topics):
             self.progress = (logged - bag.start) / max(bag.end - bag.start, 1)
             topic = self._topics[connection.topic]
-            if (message := self._decode(connection.topic, topic, data)) is None:
-                self._report(topic.name, f"leaving out messages on {topic.name} that are damaged")
-            elif topic == CLOCK:
+            if (message := self._intake.read(topic, bytes(data))) is None:
+                continue
+            if topic == CLOCK:
                 yield from self._tick(time_of(message.clock), logged)
             else:
                 yield from scheduler.receive(topic, message)
@@ -92,21 +90,6 @@ class Playback:
         yield from self._scheduler.tick(clock)
         self.time_line.note(clock, logged)
         yield from self._scheduler.due()
-
-    def _decode(self, name: str, topic: Topic, data: bytes) -> Message | None:
-        try:
-            if topic.type == TRANSFORMS:
-                # With no anchor and no /clock, any transform must serve to tell the time.
-                timing = bool(self._stamps) and not self._scheduler.scenario.anchors
-                return self._sieve.read(bytes(data), everything=topic.latched or timing)
-            if topic != CLOCK and topic.name not in self._sources:
-                # Only a trigger's stamp is wanted, and its type may be unknown.
-                return SimpleNamespace(header=BagFactory().header(stamp_in(data), ""))
-        except UNREADABLE:
-            return None
-        if (message := self._decoders[name](data)) is not None:
-            self._sieve.want(frames_named(message))
-        return message
 
     def _holds(self, topic: str) -> bool:
         return _absolute(topic) in self._bag.topics
@@ -138,14 +121,13 @@ class Playback:
         return UserError(f"{scenario.source}: {key}: not in {self._bag.path}: {cause}")
 
     def _check_type(self, name: str, topic: Topic, scenario: Scenario) -> None:
-        kind, stores = self._bag.topics[name].msgtype, self._decoders[name].stores
+        kind = self._bag.topics[name].msgtype
         where = f"{scenario.source}: {name} in {self._bag.path}"
         if topic.type not in ("", kind):
             raise UserError(f"{where} is {kind}, and not {topic.type}")
-        if stores and any(r.trigger and r.trigger.topic == topic.name for r in scenario.radars):
-            _, first = stores[0].fielddefs[kind][1][0]
-            if first != (Nodetype.NAME, "std_msgs/msg/Header"):
-                raise UserError(f"{where} cannot be a trigger, as {kind} has no header")
+        triggers = any(r.trigger and r.trigger.topic == topic.name for r in scenario.radars)
+        if triggers and not self._decoders[topic].stamped:
+            raise UserError(f"{where} cannot be a trigger, as {kind} has no header")
 
     def _unread(self) -> str:
         """A hint at the bag's other topics of poses."""
@@ -165,8 +147,8 @@ def _stamps_of(topic: Topic, message: Message) -> Iterator[tuple[Hashable, int]]
     if topic.latched:
         return
     if topic.type == TRANSFORMS:
-        for item in message.transforms:
-            yield (topic.name, item.child_frame_id), time_of(item.header.stamp)
+        for _, child, sample in message:
+            yield (topic.name, child), sample.time
     else:
         for item in message.markers[:1] if topic.type == MARKERS else [message]:
             yield topic.name, time_of(item.header.stamp)

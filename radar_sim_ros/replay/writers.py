@@ -1,7 +1,8 @@
 """Where replayed frames go: among the original messages, or into npz files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from rosbags.interfaces import Connection, ConnectionExtRosbag2
@@ -9,17 +10,18 @@ from rosbags.interfaces import Connection, ConnectionExtRosbag2
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.replay.clock import TimeLine
-from radar_sim_ros.replay.definitions import Decoder
+from radar_sim_ros.replay.definitions import decoder_for
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.ros.bag import BagWriter
-from radar_sim_ros.ros.frame_messages import frame_messages
 from radar_sim_ros.ros.interrupts import uninterrupted
-from radar_sim_ros.ros.scene_messages import latched_messages
 from radar_sim_ros.ros.topics import OBJECTS, TF, TF_STATIC
 from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.placement import Placement
 from radar_sim_ros.scene.worlds import BodyObject
+
+BATCH = 100
+"""Messages that are copied between two chances to stop."""
 
 
 class ReplayBag(BagWriter):
@@ -50,38 +52,33 @@ class ReplayBag(BagWriter):
             self._open(self._source.topics[name], b"")  # Before ours, which join them.
         return self
 
-    def write(
-        self, frame: Frame, poses: Sequence[Mapping[str, State]] | None = None, shift: int = 0
-    ) -> None:
-        make, scenario = self._make, self._scenario
-        logged = self._time_line.logged(frame.stamp)
+    def write(self, frame: Frame, shift: int = 0) -> None:
+        make, scenario, context = self._make, self._scenario, []
+        logged = self._time_line.logged(frame.stamp) + shift
         self.copy_until(logged)
-        with uninterrupted(), self._reporting_file_errors():
-            if not self._described:
-                self._described = True
-                self._add(logged, latched_messages(make, scenario).items())
-            if (carrier := scenario.carrier(frame.radar)) in self._unplaced:
-                state = frame.pose @ scenario.locate(frame.radar, {carrier: State()}).inverse()
-                transform = make.transform(frame.stamp, scenario.world_frame, carrier, state)
-                self._add(logged, [(TF, make(TF.type, transforms=[transform]))])
-            self._add(logged, frame_messages(make, scenario, frame))
+        if (carrier := scenario.carrier(frame.radar)) in self._unplaced:
+            state = frame.pose @ scenario.locate(frame.radar, {carrier: State()}).inverse()
+            transform = make.transform(frame.stamp, scenario.world_frame, carrier, state)
+            context.append((logged, {TF: make(TF.type, transforms=[transform])}))
+        self._add_frame(frame, logged, context)
 
     def copy_until(self, time: int) -> None:
-        if self._copied_until > time:
-            return
-        for original, logged, data in self._originals:
-            self._copied_until = logged
-            with self._reporting_file_errors():
-                connection = self._connections.get(original.topic) or self._open(original, data)
-                self._writer.write(connection, logged, data)
-            if logged > time:
-                break
+        more = True
+        while more and self._copied_until <= time:
+            with uninterrupted(), self._reporting_file_errors():
+                more = False
+                for original, logged, data in islice(self._originals, BATCH):
+                    connection = self._connections.get(original.topic) or self._open(original, data)
+                    self._writer.write(connection, logged, data)
+                    self._copied_until, more = logged, True
+                    if logged > time:
+                        break
 
     def _open(self, original: Connection, data: bytes) -> Connection:
         """A topic as it was, with its type's definition if that can be had."""
         assert isinstance(original.ext, ConnectionExtRosbag2)
         definition = original.msgdef.data
-        if not definition and (decoder := Decoder(original)).stores:
+        if not definition and (decoder := decoder_for(original)).stores:
             decoder(data)
             definition, _ = decoder.stores[0].generate_msgdef(original.msgtype, ros_version=2)
         added = self._writer.add_connection(

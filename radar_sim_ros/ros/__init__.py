@@ -1,1 +1,1 @@
-"""ROS 2: poses in, messages out. Only `node`, `player`, `outlet` and `middleware` need ROS."""
+"""ROS 2: poses in, messages out. Only the node, the player and what they alone use need ROS."""

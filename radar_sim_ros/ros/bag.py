@@ -1,7 +1,7 @@
 """Writing frames to a rosbag2 in MCAP, with or without ROS installed."""
 
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from radar_sim_ros.ros.frame_messages import frame_messages
 from radar_sim_ros.ros.interrupts import uninterrupted
 from radar_sim_ros.ros.scene_messages import latched_messages, pose_messages
 from radar_sim_ros.ros.topics import Topic
-from radar_sim_ros.ros.typestore import BagFactory, typestore
+from radar_sim_ros.ros.typestore import BagFactory, encode, typestore
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene.motion import State
 
@@ -66,36 +66,46 @@ class BagWriter:
                     path.rename(self._folder / path.name)
             shutil.rmtree(self._folder / UNFINISHED)
 
-    def write(
-        self, frame: Frame, poses: Sequence[Mapping[str, State]] | None = None, shift: int = 0
-    ) -> None:
-        """Add a frame with the `poses` of its request; by default, those of the script.
+    def write(self, frame: Frame, shift: int = 0) -> None:
+        self.add(frame, None, shift)
+
+    def add(
+        self, frame: Frame, poses: Sequence[Mapping[str, State]] | None, shift: int
+    ) -> dict[Topic, memoryview]:
+        """Add a frame with the `poses` of its request, or else with those of the script.
 
         It is logged `shift` nanoseconds after its stamp, so that runs play one after another.
+        Its messages are returned in CDR.
         """
-        make, scenario = self._make, self._scenario
-        times = scenario.radar(frame.radar).pose_times_at(frame.stamp)
-        poses = poses or [scenario.scripted_poses(time) for time in times]
-        with uninterrupted(), self._reporting_file_errors():
-            if not self._described:
-                self._described = True
-                self._add(frame.stamp + shift, latched_messages(make, scenario).items())
-            for time, states in zip(times, poses, strict=True):
-                if time + shift > self._posed_until:
-                    self._add(time + shift, pose_messages(make, scenario, time, states).items())
-                    self._posed_until = time + shift
-            self._add(frame.stamp + shift, frame_messages(make, scenario, frame))
+        scenario, context = self._scenario, []
+        for number, time in enumerate(scenario.radar(frame.radar).pose_times_at(frame.stamp)):
+            if time + shift > self._posed_until:
+                self._posed_until = time + shift
+                states = poses[number] if poses else scenario.scripted_poses(time)
+                context.append((time + shift, pose_messages(self._make, scenario, time, states)))
+        return self._add_frame(frame, frame.stamp + shift, context)
 
     def copy(self, topic: Topic, time: int, data: bytes, types: Typestore) -> None:
         """Add someone else's message, in CDR, of a type that `types` defines."""
         with self._reporting_file_errors():
             self._writer.write(self._connection(topic, types), time, data)
 
-    def _add(self, time: int, messages: Iterable[tuple[Topic, Message]]) -> None:
-        for topic, message in messages:
-            if topic.name not in self._copied:
-                data = typestore().serialize_cdr(message, topic.type)
-                self._writer.write(self._connection(topic, typestore()), time, data)
+    def _add_frame(
+        self, frame: Frame, logged: int, context: list[tuple[int, dict[Topic, Message]]]
+    ) -> dict[Topic, memoryview]:
+        """`context` holds the messages that go before it, with their log times."""
+        make, scenario = self._make, self._scenario
+        if not self._described:
+            self._described = True
+            context = [(logged, latched_messages(make, scenario)), *context]
+        own = {topic: encode(message) for topic, message in frame_messages(make, scenario, frame)}
+        entries = [(t, topic, encode(m)) for t, group in context for topic, m in group.items()]
+        entries += [(logged, topic, data) for topic, data in own.items()]
+        with uninterrupted(), self._reporting_file_errors():
+            for time, topic, data in entries:
+                if topic.name not in self._copied:
+                    self._writer.write(self._connection(topic, typestore()), time, data)
+        return own
 
     def _connection(self, topic: Topic, types: Typestore) -> interfaces.Connection:
         if topic.name not in self._connections:

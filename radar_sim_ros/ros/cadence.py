@@ -1,9 +1,10 @@
 """When each radar's next frame starts: on its grid, or at another topic's stamps."""
 
 from collections import deque
+from itertools import dropwhile
 
 from radar_sim_ros.ros.history import FOREVER, Report
-from radar_sim_ros.ros.sample import SKEW
+from radar_sim_ros.ros.sample import RESTART, SKEW
 from radar_sim_ros.scenario import Radar
 from radar_sim_ros.scene.motion import nanoseconds
 
@@ -34,6 +35,11 @@ class Grid:
     def skip_to(self, time: int) -> None:
         self.index = max(self.index, self.radar.first_frame_from(time))
 
+    def next_need(self, clock: int) -> int:
+        """The first time after `clock` at which a frame will have all its poses."""
+        index = self.radar.first_frame_from(clock + 1 - self.radar.pose_times_at(0)[-1])
+        return self.radar.pose_times(index)[-1]
+
     def restart(self, clock: int) -> None:
         self.index = 0
 
@@ -45,24 +51,27 @@ class Triggered:
         assert radar.trigger
         self.radar, self.topic, self.index = radar, radar.trigger.topic, 0
         self.latest: int | None = None
+        self._period: int | None = None
+        """The least time that has been seen between two stamps."""
         self._end = FOREVER if end is None else end
         self._report = report
         self._stamps: deque[int] = deque(maxlen=MAX_TRIGGERS)
         self._early: deque[int] = deque(maxlen=MAX_TRIGGERS)
-        """Stamps that have stepped back: a new run's, if the clock follows them."""
+        """Stamps that have jumped: a new run's, if the clock follows them."""
         self._stale = False
-        """Whether the clock has jumped back, and the stamps have yet to."""
+        """Whether the clock has jumped, and the stamps have yet to."""
 
     def take(self, stamp: int, clock: int | None) -> None:
         stamp += nanoseconds(self.radar.time_offset)
         if stamp == self.latest:
             return
         if self._stale and self.latest is not None:
-            if stamp > self.latest and stamp > (clock or 0) + SKEW // 10:
+            if stamp > self.latest - RESTART and stamp > (clock or 0) + SKEW // 10:
                 return
             self._stale, self.latest = False, None
         if clock is not None and stamp > clock + 60 * SKEW + nanoseconds(self.radar.time_offset):
             self._tell(f"it is stamped {stamp / 1e9:.3f} s, and /clock is at {clock / 1e9:.3f} s")
+            self._early.append(stamp)
         elif self.latest is not None and stamp < self.latest:
             self._early.append(stamp)
         elif self.latest is not None and stamp - self.latest < self._duration:
@@ -72,6 +81,8 @@ class Triggered:
                 f"sending a frame, which takes {self._duration / 1e6:.1f} ms; slow the topic down",
             )
         else:
+            if self.latest is not None:
+                self._period = min(stamp - self.latest, self._period or SKEW)
             self.latest = stamp
             if self._early:
                 self._tell(f"{self._early[-1] / 1e9:.3f} s came after later stamps")
@@ -95,12 +106,28 @@ class Triggered:
             self._stamps.popleft()
             self.index += self.index > 0
 
+    def next_need(self, clock: int) -> int:
+        """As a `Grid`'s, for the stamps that have come and those that are likely to."""
+        wait, period = self.radar.pose_times_at(0)[-1], self._likely_period
+        likely = clock + period - (clock - wait - (self.latest or 0)) % period
+        return next((stamp + wait for stamp in self._stamps if stamp + wait > clock), likely)
+
+    def overdue(self, clock: int) -> bool:
+        """Whether the clock has passed a likely stamp that has yet to come."""
+        return self.latest is None or self.latest + self._likely_period <= clock
+
     def restart(self, clock: int) -> None:
         early, self._early = self._early, deque(maxlen=MAX_TRIGGERS)
         self._stamps.clear()
         self.index, self._stale = 0, True
-        for stamp in early:
-            self.take(stamp - nanoseconds(self.radar.time_offset), clock)
+        sent = (stamp - nanoseconds(self.radar.time_offset) for stamp in early)
+        # Repeats of the old run's last stamps would shut out all of the new run's.
+        for stamp in dropwhile(lambda stamp: stamp > clock + RESTART, sent):
+            self.take(stamp, clock)
+
+    @property
+    def _likely_period(self) -> int:
+        return self._period or nanoseconds(1 / self.radar.sensor.waveform.frame_rate)
 
     @property
     def _duration(self) -> int:

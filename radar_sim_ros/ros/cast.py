@@ -4,11 +4,11 @@ An anchor, which the scenario follows or scripts, holds frames up for as long as
 else does so for `SKEW` at most, and then rests or vanishes.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from radar_sim_ros.ros.followers import Followers
-from radar_sim_ros.ros.history import FOREVER, PoseHistory, Report
+from radar_sim_ros.ros.history import FOREVER, Lag, PoseHistory, Report
+from radar_sim_ros.ros.packing import PackedPoses
 from radar_sim_ros.ros.roster import Roster
 from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.scenario import Scenario
@@ -51,12 +51,12 @@ class Cast:
         self._followers.restart()
         self.roster.restart()
 
-    def coverage(self, times: Sequence[int] | None) -> tuple[int, tuple[str, int] | None]:
-        """From when the anchors of a frame are known, and one that has yet to reach a time.
+    def coverage(self, times: Sequence[int] | None) -> tuple[int, list[Lag]]:
+        """From when the anchors of a frame are known, and those that have yet to reach it.
 
         With no `times`, this is for the anchors that every frame needs.
         """
-        first = -FOREVER
+        first, lags = -FOREVER, []
         for name in self._sent_anchors():
             until = -FOREVER if times is None else times[-1]
             if name in self._lives:
@@ -66,22 +66,26 @@ class Cast:
                     until = times[0] - SKEW // 10  # Its poses may end with it.
             span = self.history.span(name)
             if span is None or span[1] < until:
-                return first, (name, until)
-            first = max(first, span[0])
-        return first, None
+                lags.append(Lag(name, until))
+            else:
+                first = max(first, span[0])
+        return first, lags
 
-    def awaited(self, times: Sequence[int], clock: int, patient: bool) -> Callable[[], str] | None:
-        """Says what else may yet come for a frame. With `patient`, even a model that never has."""
-        explain = self.history.explain
-        if follower := self._followers.awaited(times[-1], clock, patient):
-            return partial(explain, follower.frame, times[-1], follower.base)
-        for name, end in self._listed(times):
-            if end < times[-1] and clock < end + SKEW:
-                return partial(explain, name, times[-1])
-        text = self.roster.awaited(times, clock)
-        return partial(str, text) if text else None
+    def awaited(self, times: Sequence[int], clock: int, patient: bool) -> list[Lag]:
+        """The scenario's other poses that may yet come. With `patient`, even if none ever has."""
+        return self._followers.awaited(times[-1], clock, patient) + [
+            Lag(name, times[-1], deadline=end + SKEW)
+            for name, end in self._listed(times)
+            if end < times[-1] and clock < end + SKEW
+        ]
 
-    def poses(self, times: Sequence[int]) -> tuple[dict[str, State], ...]:
+    def cut_off(self, times: Sequence[int], clock: int) -> list[Lag]:
+        """The poses that a frame lacks only because its run has ended."""
+        lags = self.awaited(times, clock, patient=False)
+        current = [lag for lag in lags if self.history.is_current(lag.name, lag.base)]
+        return current + self.roster.cut_off(times[0])
+
+    def poses(self, times: Sequence[int]) -> tuple[PackedPoses, ...]:
         """Those of a request, once its anchors are covered."""
         history, scenario = self.history, self._scenario
         sent = [name for name in self._sent_anchors() if self._alive(name, times[0])]
@@ -103,7 +107,7 @@ class Cast:
         for name, listed in zip(guests, found[len(sent) :], strict=True):
             if dressed := self.roster.dress(name, listed, states):
                 states[name] = dressed
-        return tuple({name: s[i] for name, s in states.items()} for i in range(len(times)))
+        return tuple(PackedPoses({n: s[i] for n, s in states.items()}) for i in range(len(times)))
 
     def missing(self) -> list[str]:
         clock = self.history.clock or 0

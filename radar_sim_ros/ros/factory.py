@@ -1,19 +1,14 @@
 """How messages are made, so that their contents are written once for rclpy and for `rosbags`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Floats, Records
 from radar_sim_ros.scene.motion import State
 
 Message = Any
-
-_POINT_FIELD_TYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")
-"""In the order of sensor_msgs/PointField's constants, which count from 1."""
 
 
 class Factory(ABC):
@@ -23,26 +18,6 @@ class Factory(ABC):
     def __call__(self, kind: str, /, **fields: Any) -> Message:
         """A message of a type such as `std_msgs/msg/Header`, with every field given."""
 
-    @abstractmethod
-    def sequence(self, values: NDArray[Any]) -> Any:
-        """The value of a numeric sequence field, from a flat array of the field's own type."""
-
-    @abstractmethod
-    def cloud(self, header: Message, points: Records) -> Message:
-        """A PointCloud2 with the layout of the array's dtype."""
-
-    def point_fields(self, layout: np.dtype[np.void]) -> list[Message]:
-        return [
-            self(
-                "sensor_msgs/msg/PointField",
-                name=name,
-                offset=field[1],
-                datatype=_POINT_FIELD_TYPES.index(field[0].str[1:]) + 1,
-                count=1,
-            )
-            for name, field in (layout.fields or {}).items()
-        ]
-
     def time(self, stamp: int) -> Message:
         sec, nanosec = divmod(stamp, 10**9)
         return self("builtin_interfaces/msg/Time", sec=sec, nanosec=nanosec)
@@ -50,37 +25,49 @@ class Factory(ABC):
     def header(self, stamp: int, frame: str) -> Message:
         return self("std_msgs/msg/Header", stamp=self.time(stamp), frame_id=frame)
 
-    def point(self, xyz: Any) -> Message:
-        return self("geometry_msgs/msg/Point", **_named("xyz", xyz))
+    def point(self, xyz: Iterable[float]) -> Message:
+        x, y, z = map(float, xyz)
+        return self("geometry_msgs/msg/Point", x=x, y=y, z=z)
 
-    def vector(self, xyz: Any) -> Message:
-        return self("geometry_msgs/msg/Vector3", **_named("xyz", xyz))
-
-    def quaternion(self, rotation: Floats) -> Message:
-        xyzw = Rotation.from_matrix(rotation).as_quat()
-        return self("geometry_msgs/msg/Quaternion", **_named("xyzw", xyzw))
+    def vector(self, xyz: Iterable[float]) -> Message:
+        x, y, z = map(float, xyz)
+        return self("geometry_msgs/msg/Vector3", x=x, y=y, z=z)
 
     def pose(self, state: State) -> Message:
-        position, orientation = self.point(state.position), self.quaternion(state.rotation)
-        return self("geometry_msgs/msg/Pose", position=position, orientation=orientation)
+        return self.poses([state])[0]
+
+    def poses(self, states: Iterable[State]) -> list[Message]:
+        """All at once, since SciPy takes as long over one rotation as over a hundred."""
+        if not (states := list(states)):
+            return []
+        turns = Rotation.from_matrix([state.rotation for state in states]).as_quat().tolist()
+        return [
+            self(
+                "geometry_msgs/msg/Pose",
+                position=self.point(state.position.tolist()),
+                orientation=self("geometry_msgs/msg/Quaternion", x=x, y=y, z=z, w=w),
+            )
+            for state, (x, y, z, w) in zip(states, turns, strict=True)
+        ]
 
     def twist(self, state: State) -> Message:
-        linear, angular = self.vector(state.velocity), self.vector(state.angular_velocity)
-        return self("geometry_msgs/msg/Twist", linear=linear, angular=angular)
+        linear, angular = state.velocity.tolist(), state.angular_velocity.tolist()
+        return self(
+            "geometry_msgs/msg/Twist", linear=self.vector(linear), angular=self.vector(angular)
+        )
 
     def transform(self, stamp: int, parent: str, child: str, state: State) -> Message:
+        return self.placing(self.header(stamp, parent), child, self.pose(state))
+
+    def placing(self, header: Message, child: str, pose: Message) -> Message:
+        """The transform that puts `child` at a Pose."""
+        shift = self.vector((pose.position.x, pose.position.y, pose.position.z))
         transform = self(
-            "geometry_msgs/msg/Transform",
-            translation=self.vector(state.position),
-            rotation=self.quaternion(state.rotation),
+            "geometry_msgs/msg/Transform", translation=shift, rotation=pose.orientation
         )
         return self(
             "geometry_msgs/msg/TransformStamped",
-            header=self.header(stamp, parent),
+            header=header,
             child_frame_id=child,
             transform=transform,
         )
-
-
-def _named(axes: str, values: Any) -> dict[str, float]:
-    return dict(zip(axes, map(float, values), strict=True))

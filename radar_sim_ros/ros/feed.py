@@ -7,7 +7,7 @@ itself, though: its new run begins where its own stamps step back.
 
 from collections.abc import Callable
 
-from radar_sim_ros.ros.sample import SKEW, Sample
+from radar_sim_ros.ros.sample import RESTART, SKEW, Sample
 from radar_sim_ros.ros.track import Track
 
 
@@ -35,13 +35,14 @@ class Feed:
             elif clock is not None and self._strayed(sample, clock):
                 self.track.retract()
                 self.add(sample, clock)
-            else:
+            elif not (held and last - RESTART < sample.time and self._holds_a_run()):
                 self._release()
                 self.held = [sample]
         elif held or self._old_end is not None:
             held.append(sample)
-            if samples and len(held) == 2 and sample.time > samples[-1].time:
-                self._release()  # The step back was a single late message.
+            overtakes = samples and sample.time > samples[-1].time
+            if overtakes and (len(held) == 2 or not self._holds_a_run()):
+                self._release()  # The step back was that of late messages.
         else:
             self.track.add(sample)
 
@@ -55,14 +56,19 @@ class Feed:
         elif min(clock - SKEW, self.held[-1].time) > self.track.samples[-1].time:
             self._release()
 
-    def restart(self) -> None:
-        """The clock has jumped back."""
-        if self.track.samples and self.held:
-            self._begin(self.held)
+    def restart(self, clock: int) -> None:
+        """The clock has jumped back to `clock`."""
+        samples, held = self.track.samples, self.held
+        if samples and held and (self._holds_a_run() or held[0].time < clock + RESTART):
+            self._begin(held)
         else:
-            old = self.held or self.track.samples
+            old = samples or held
             self._old_end = old[-1].time if old else self._old_end
             self.track, self.held = Track(self._on_break), []
+
+    def _holds_a_run(self) -> bool:
+        """Whether the held poses stepped back further than late or repeated messages do."""
+        return self.held[0].time <= self.track.samples[-1].time - RESTART
 
     def _strayed(self, sample: Sample, clock: int) -> bool:
         """Whether the last pose was stamped far ahead, and would shut out all that follow it."""

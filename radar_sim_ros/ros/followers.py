@@ -3,10 +3,10 @@
 Unlike a scenario's `frame`, these never stop a run: one that has no poses is reported and rests.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from radar_sim_ros.ros.history import PoseHistory
+from radar_sim_ros.ros.history import Lag, PoseHistory, Report
 from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene.motion import State
@@ -29,14 +29,12 @@ class Follower:
 
 
 class Followers:
-    def __init__(
-        self, scenario: Scenario, history: PoseHistory, report: Callable[[str, str], None]
-    ) -> None:
+    def __init__(self, scenario: Scenario, history: PoseHistory, report: Report) -> None:
         self._history, self._report = history, report
         self._followers: list[Follower] = []
         self._last: dict[str, State] = {}
-        self.unserved: dict[str, str] = {}
-        """Why each follower was at rest in the latest frame, if it was, by its TF frame."""
+        self.unserved: set[str] = set()
+        """The TF frames of those that were at rest in the latest frame."""
         bodies = [item for item in scenario.objects if isinstance(item, BodyObject)]
         self._actors = [item for item in bodies if item.acts]
         self.actors = {item.name for item in self._actors}
@@ -67,18 +65,20 @@ class Followers:
     def restart(self) -> None:
         self._last.clear()
 
-    def awaited(self, time: int, clock: int, patient: bool) -> Follower | None:
-        """One whose poses up to `time` may yet come. With `patient`, even if none ever has."""
+    def awaited(self, time: int, clock: int, patient: bool) -> list[Lag]:
+        """Those whose poses up to `time` may yet come. With `patient`, even if none ever has."""
+        lags = []
         for follower in self._active():
             span = self._history.span(follower.frame, follower.base)
-            if span[1] < time and clock < span[1] + SKEW if span else patient:
-                return follower
-        return None
+            deadline = span[1] + SKEW if span else clock + patient
+            if clock < deadline and not (span and span[1] >= time):
+                lags.append(Lag(follower.frame, time, follower.base, deadline))
+        return lags
 
     def states(self, times: Sequence[int]) -> dict[str, list[State]]:
         """Those of actors, and of the followers that have ever had a pose."""
         states = {a.name: [a.scripted_state(time / 1e9) for time in times] for a in self._actors}
-        self.unserved = {}
+        told, self.unserved = self.unserved, set()
         served = []
         for follower in self._active():
             frame, base = follower.frame, follower.base
@@ -91,8 +91,10 @@ class Followers:
                 self._last[follower.key] = self._history.states(frame, [span[1]], base)[0]
             if last := self._last.get(follower.key):
                 states[follower.key] = [State(last.position, last.rotation)] * len(times)
-            self.unserved[frame] = self._history.explain(frame, times[-1], base)
-            self._report(follower.owner.name, follower.complaint(self.unserved[frame]))
+            self.unserved.add(frame)
+            if frame not in told:  # Looking for a near namesake is too slow for every frame.
+                cause = self._history.explain(frame, times[-1], base)
+                self._report(follower.owner.name, follower.complaint(cause))
         found = self._history.all_states([(f.frame, f.base) for f in served], times)
         for follower, moving in zip(served, found, strict=True):
             states[follower.key], self._last[follower.key] = moving, moving[-1]

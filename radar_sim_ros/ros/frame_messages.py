@@ -7,8 +7,9 @@ import numpy as np
 from radar_sim_ros.arrays import Complexes, Records
 from radar_sim_ros.frame import EXTENTS, Frame
 from radar_sim_ros.processing.maps import PowerMap
-from radar_sim_ros.ros.factory import Factory, Message
+from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.topics import Topic, frame_topics, info_topic
+from radar_sim_ros.ros.typestore import BagFactory
 from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.sensor import Sensor
@@ -18,9 +19,11 @@ IMAGE_SPAN_DB = 60.0
 
 _COMPLEX_FLOAT32, _COMPLEX_INT16, _REAL_INT16 = range(3)
 _COLUMN_AXES = {"range_doppler": 0, "range_azimuth": 1}
+_POINT_FIELD_TYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")
+"""In the order of sensor_msgs/PointField's constants, which count from 1."""
 
 
-def info_message(make: Factory, radar: Radar) -> Message:
+def info_message(make: BagFactory, radar: Radar) -> Message:
     sensor = radar.sensor
     waveform, antennas = sensor.waveform, sensor.antennas
     code = sensor.code.astype(complex)
@@ -39,8 +42,8 @@ def info_message(make: Factory, radar: Radar) -> Message:
         real_adc=waveform.real,
         mimo=waveform.mimo,
         code_length=len(code),
-        code_amplitude=make.sequence(np.abs(code).ravel()),
-        code_phase=make.sequence(np.angle(code).ravel()),
+        code_amplitude=np.abs(code).ravel(),
+        code_phase=np.angle(code).ravel(),
         tx=[make.point(position) for position in antennas.tx],
         rx=[make.point(position) for position in antennas.rx],
         polarization=str(antennas.polarization),
@@ -58,7 +61,7 @@ def info_message(make: Factory, radar: Radar) -> Message:
 
 
 def frame_messages(
-    make: Factory, scenario: Scenario, frame: Frame, topics: Iterable[Topic] | None = None
+    make: BagFactory, scenario: Scenario, frame: Frame, topics: Iterable[Topic] | None = None
 ) -> Iterator[tuple[Topic, Message]]:
     """A message for each of the radar's topics, or of `topics`, whose product the frame holds."""
     radar = scenario.radar(frame.radar)
@@ -70,22 +73,22 @@ def frame_messages(
         if product is None:
             continue
         if output == "points":
-            yield topic, make.cloud(header, product)
+            yield topic, make(topic.type, header=header, **_cloud(make, product))
         elif topic.type == "sensor_msgs/msg/Image":
-            yield topic, make(topic.type, header=header, **_image(make, output, product))
+            yield topic, make(topic.type, header=header, **_image(output, product))
         else:
             if output == "adc":
-                fields = _cube(make, product, radar.sensor)
+                fields = _cube(product, radar.sensor)
             elif output == "detections":
                 fields = _detections(make, product)
             elif output == "labels":
                 fields = _labels(make, scenario, frame, product)
             else:
-                fields = _map(make, output, product)
+                fields = _map(output, product)
             yield topic, make(topic.type, header=header, frame_index=frame.index, **fields)
 
 
-def _cube(make: Factory, adc: Complexes, sensor: Sensor) -> dict[str, object]:
+def _cube(adc: Complexes, sensor: Sensor) -> dict[str, object]:
     shape = dict(zip(("samples", "chirps", "channels"), adc.shape, strict=True))
     encoding, values = _COMPLEX_FLOAT32, np.asarray(adc, "<c8").ravel().view("<f4")
     if sensor.quantised:
@@ -94,19 +97,19 @@ def _cube(make: Factory, adc: Complexes, sensor: Sensor) -> dict[str, object]:
             _REAL_INT16 if real else _COMPLEX_INT16,
             values[:: 1 + real].astype("<i2"),
         )
-    return {**shape, "encoding": encoding, "data": make.sequence(values.view(np.uint8))}
+    return {**shape, "encoding": encoding, "data": values.view(np.uint8)}
 
 
-def _map(make: Factory, output: str, power: PowerMap) -> dict[str, object]:
+def _map(output: str, power: PowerMap) -> dict[str, object]:
     return {
         "column_axis": _COLUMN_AXES[output],
-        "ranges": make.sequence(np.asarray(power.range, np.float64)),
-        "columns": make.sequence(np.asarray(power.columns, np.float64)),
-        "power_db": make.sequence(np.asarray(power.power_db, np.float32).ravel()),
+        "ranges": np.ascontiguousarray(power.range, np.float64),
+        "columns": np.ascontiguousarray(power.columns, np.float64),
+        "power_db": np.asarray(power.power_db, np.float32).ravel(),
     }
 
 
-def _image(make: Factory, output: str, power: PowerMap) -> dict[str, object]:
+def _image(output: str, power: PowerMap) -> dict[str, object]:
     """The map as seen from above: far is up and, over azimuth, left is left."""
     decibels = np.nan_to_num(power.power_db[::-1, :: -1 if output == "range_azimuth" else 1])
     black = float(decibels.max()) - IMAGE_SPAN_DB
@@ -120,45 +123,71 @@ def _image(make: Factory, output: str, power: PowerMap) -> dict[str, object]:
         "encoding": "mono8",
         "is_bigendian": 0,
         "step": width,
-        "data": make.sequence(grey.ravel()),
+        "data": grey.ravel(),
     }
 
 
-def _detections(make: Factory, points: Records) -> dict[str, object]:
-    same = ("range", "azimuth", "elevation", "velocity", "object_id", "class_id", "origin")
-    detections = [
+def _cloud(make: BagFactory, points: Records) -> dict[str, object]:
+    fields = [
         make(
-            "radar_sim_ros/msg/RadarDetection",
-            position=make.point([point["x"], point["y"], point["z"]]),
-            snr_db=point["intensity"].item(),
-            rcs_dbsm=point["rcs"].item(),
-            **{name: point[name].item() for name in same},
+            "sensor_msgs/msg/PointField",
+            name=name,
+            offset=field[1],
+            datatype=_POINT_FIELD_TYPES.index(field[0].str[1:]) + 1,
+            count=1,
         )
-        for point in points
+        for name, field in (points.dtype.fields or {}).items()
     ]
+    return {
+        "height": 1,
+        "width": len(points),
+        "fields": fields,
+        "is_bigendian": False,
+        "point_step": points.itemsize,
+        "row_step": points.nbytes,
+        "data": np.frombuffer(points.tobytes(), np.uint8),
+        "is_dense": False,
+    }
+
+
+def _detections(make: BagFactory, points: Records) -> dict[str, object]:
+    same = ("range", "azimuth", "elevation", "velocity", "object_id", "class_id", "origin")
+    columns = {name: points[name].tolist() for name in same}
+    detections = _each(
+        make,
+        "radar_sim_ros/msg/RadarDetection",
+        position=map(make.point, points[["x", "y", "z"]].tolist()),
+        snr_db=points["intensity"].tolist(),
+        rcs_dbsm=points["rcs"].tolist(),
+        **columns,
+    )
     return {"detections": detections}
 
 
-def _labels(make: Factory, scenario: Scenario, frame: Frame, labels: Records) -> dict[str, object]:
+def _labels(
+    make: BagFactory, scenario: Scenario, frame: Frame, labels: Records
+) -> dict[str, object]:
+    same = ("id", "class_id", "heading", "visible", "snr_db")
+    columns = {name: labels[name].tolist() for name in same}
     return {
         "world_frame": scenario.world_frame,
         "radar_pose": make.pose(frame.pose),
         "radar_twist": make.twist(frame.pose),
-        "labels": [
-            make(
-                "radar_sim_ros/msg/RadarLabel",
-                id=label["id"].item(),
-                name=frame.names.get(label["id"]) or scenario.objects[label["id"]].name,
-                class_id=label["class_id"].item(),
-                class_name=CLASSES[label["class_id"]],
-                center=make.point(label["center"]),
-                size=make.vector(label["size"]),
-                heading=label["heading"].item(),
-                velocity=make.vector(label["velocity"]),
-                visible=label["visible"].item(),
-                snr_db=label["snr_db"].item(),
-                **{name: label[name].copy() for name in EXTENTS},
-            )
-            for label in labels
-        ],
+        "labels": _each(
+            make,
+            "radar_sim_ros/msg/RadarLabel",
+            name=(frame.names.get(id) or scenario.objects[id].name for id in columns["id"]),
+            class_name=(CLASSES[number] for number in columns["class_id"]),
+            center=map(make.point, labels["center"].tolist()),
+            size=map(make.vector, labels["size"].tolist()),
+            velocity=map(make.vector, labels["velocity"].tolist()),
+            **columns,
+            **{name: labels[name].copy() for name in EXTENTS},
+        ),
     }
+
+
+def _each(make: BagFactory, kind: str, **columns: Iterable[object]) -> list[Message]:
+    """A message for each row. Reading a record array's items one by one would be far slower."""
+    rows = zip(*columns.values(), strict=True)
+    return [make(kind, **dict(zip(columns, row, strict=True))) for row in rows]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import matmul
+from typing import NamedTuple
 
 from radar_sim_ros.ros.feed import Feed
 from radar_sim_ros.ros.sample import SKEW, Sample
@@ -20,7 +21,7 @@ MAX_SAMPLES = 20_000
 SPARE_SAMPLES = 100
 """Kept of every other pose, in case a chain through it is about to be completed."""
 TIDY_EVERY = 2_000
-"""Samples, of all frames together, between two clear-outs."""
+"""Samples, of all frames together, between two clear-outs; more where there are many frames."""
 FOREVER = 2**63
 
 
@@ -36,6 +37,15 @@ class Fixed:
 Edge = Feed | Fixed
 Chain = tuple[list[Edge], list[Edge], bool]
 """The edges up from a name and from a base, to where they meet, and whether they do."""
+
+
+class Lag(NamedTuple):
+    """A frame waits until `name` is known in `base` at `time`, or the clock reads `deadline`."""
+
+    name: str
+    time: int
+    base: str | None = None
+    deadline: int = FOREVER
 
 
 class PoseHistory:
@@ -60,7 +70,7 @@ class PoseHistory:
         self._listed: dict[str, Feed] = {}
         self._kept: set[tuple[str, str]] = set()
         self._chains: dict[tuple[str, str, bool], Chain] = {}
-        self._added = 0
+        self._until_tidy = TIDY_EVERY
 
     def __len__(self) -> int:
         """The samples in memory."""
@@ -107,6 +117,10 @@ class PoseHistory:
         """Whether any pose of `name` has come."""
         return name in self._tree or name in self._listed
 
+    def has(self, name: str, sample: Sample) -> bool:
+        """Whether this very listing of `name` is in memory."""
+        return name in self._listed and sample in reversed(self._listed[name].track.samples)
+
     def mounting(self, frame: str) -> State | None:
         """Where a frame is on the moving body that static transforms fix it to, if there is one."""
         place = State()
@@ -120,7 +134,7 @@ class PoseHistory:
         """The clock has jumped back to `clock`: all but static transforms are out of date."""
         self.clock, self.needed_from = clock, -FOREVER
         for feed in self._feeds():
-            feed.restart()
+            feed.restart(clock)
 
     def listed_since(self, name: str) -> int | None:
         """The earliest stamp in memory of this run's listings of `name`."""
@@ -139,6 +153,17 @@ class PoseHistory:
                 return None
             first, last = max(first, span[0]), min(last, span[1])
         return (first, last) if first <= last else None
+
+    def lags(self, lag: Lag) -> bool:
+        span = self.span(lag.name, lag.base)
+        return (self.clock or 0) < lag.deadline and (span is None or span[1] < lag.time)
+
+    def is_current(self, name: str, base: str | None = None) -> bool:
+        """Whether poses of `name` still come: by the clock, none has been skipped."""
+        up, down, _ = self._chain(name, base)
+        ends = (edge.track.samples[-2:] for edge in (*up, *down) if isinstance(edge, Feed))
+        clock = self.clock or 0
+        return all(len(e) == 2 and clock - e[1].time < 2 * (e[1].time - e[0].time) for e in ends)
 
     def states(self, name: str, times: Sequence[int], base: str | None = None) -> list[State]:
         """The states of `name` at times within its `span`; only the world's have their `travel`."""
@@ -262,8 +287,9 @@ class PoseHistory:
 
     def _add(self, feed: Feed, sample: Sample) -> None:
         feed.add(sample, self.clock)
-        self._added += 1
-        if self._added % TIDY_EVERY == 0:
+        self._until_tidy -= 1
+        if not self._until_tidy:
+            self._until_tidy = TIDY_EVERY * (1 + (len(self._tree) + len(self._listed)) // 40)
             self._tidy(sample.time if self.clock is None else self.clock)
 
     def _tidy(self, now: int) -> None:

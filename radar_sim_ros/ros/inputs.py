@@ -1,4 +1,4 @@
-"""The topics that are read, and their messages, of rclpy or of `rosbags`, as plain numbers."""
+"""The topics that are read, and their messages as plain numbers."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from radar_sim_ros.input_settings import NOTHING, Input
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.history import PoseHistory, Report
 from radar_sim_ros.ros.sample import Sample
+from radar_sim_ros.ros.sieve import Transform
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF, TF_STATIC, Topic
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.settings import Vector
@@ -71,14 +72,9 @@ def time_of(stamp: Message) -> int:
 
 
 def read_transforms(
-    history: PoseHistory, report: Report, message: Message, static: bool = False, rank: int = 0
+    history: PoseHistory, report: Report, transforms: list[Transform], static: bool, rank: int
 ) -> None:
-    """Take in a tf2_msgs/TFMessage."""
-    for item in message.transforms:
-        child = item.child_frame_id.removeprefix("/")
-        header, transform = item.header, item.transform
-        parent = header.frame_id.removeprefix("/")
-        sample = Sample(time_of(header.stamp), _pose(transform.translation, transform.rotation))
+    for parent, child, sample in transforms:
         if not (parent and child):
             report("nameless", NAMELESS)
         elif fault := sample.fault:

@@ -1,6 +1,5 @@
 """What the node and the player share: rclpy's messages, QoS, parameters and start-up."""
 
-import array
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import rclpy
-from numpy.typing import NDArray
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.exceptions import NameValidationException, ParameterException
 from rclpy.node import Node
@@ -18,9 +16,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.signals import SignalHandlerOptions
 from rosidl_runtime_py.utilities import get_message
-from sensor_msgs_py import point_cloud2
 
-from radar_sim_ros.arrays import Records
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.ros.dds import CONFIG
 from radar_sim_ros.ros.factory import Factory, Message
@@ -62,19 +58,10 @@ class Every:
 
 
 class RosFactory(Factory):
-    """Makes rclpy's messages."""
+    """Makes rclpy's messages, for types that differ between releases or that `rosbags` lacks."""
 
     def __call__(self, kind: str, /, **fields: Any) -> Message:
         return message_class(kind)(**fields)
-
-    def sequence(self, values: NDArray[Any]) -> Any:
-        # Given anything but an array.array, rclpy converts element by element: 500 times slower.
-        result = array.array(values.dtype.char)
-        result.frombytes(values.data.cast("B"))
-        return result
-
-    def cloud(self, header: Message, points: Records) -> Message:
-        return point_cloud2.create_cloud(header, self.point_fields(points.dtype), points)
 
 
 def qos(topic: Topic, depth: int) -> QoSProfile:

@@ -7,7 +7,6 @@ from functools import partial
 
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.request import FrameRequest
@@ -19,16 +18,18 @@ from radar_sim_ros.ros.copier import Copier
 from radar_sim_ros.ros.dds import room_for_cubes
 from radar_sim_ros.ros.inlet import Inlet
 from radar_sim_ros.ros.inputs import input_topics, time_of
+from radar_sim_ros.ros.installed import installed_decoder
+from radar_sim_ros.ros.intake import Intake
 from radar_sim_ros.ros.interrupts import Interrupts
 from radar_sim_ros.ros.options import Options, read_options
 from radar_sim_ros.ros.outlet import Outlet
 from radar_sim_ros.ros.pacing import Pacer
 from radar_sim_ros.ros.production import Production
+from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.ros.scheduler import FrameScheduler
-from radar_sim_ros.ros.sieve import TransformSieve, frames_named
 from radar_sim_ros.ros.status import RealTimeFactor, Status
 from radar_sim_ros.ros.throttle import Throttle
-from radar_sim_ros.ros.topics import CLOCK, DIAGNOSTICS, OBJECTS, READY, TF, Topic
+from radar_sim_ros.ros.topics import CLOCK, DIAGNOSTICS, OBJECTS, READY, Topic
 from radar_sim_ros.ros.worker import Worker
 from radar_sim_ros.scenario import Scenario
 
@@ -37,7 +38,7 @@ POLL_SECONDS = 0.01
 PATIENCE_SECONDS = 3.0
 """Wall time for which frames may be held up before the reason is given."""
 DISCOVERY_SECONDS = 4.0
-"""For subscribers to be found before the player starts: Fast DDS announces them every 3 s."""
+"""For other nodes to be found before frames are made: Fast DDS announces them every 3 s."""
 
 
 def main(interrupts: Interrupts) -> int:
@@ -71,11 +72,11 @@ class RadarNode:
         self._log = node.get_logger()
         self._report = report = Throttle(lambda text: self._log.warning(text))
         self._scheduler = FrameScheduler(scenario, report, options.stop_at_duration)
-        self._sieve = TransformSieve([scenario.world_frame, *self._scheduler.history.followed])
+        self._intake = Intake(self._scheduler.history, installed_decoder, report)
         self._outlet = Outlet(node, scenario, bag, report)
         self._frames = Production(worker, self._outlet, latest=options.pacing == "latest")
         control, lockstep = control_for(node, options.simulator), options.pacing == "lockstep"
-        self._pacer = Pacer(scenario, control, lockstep, options.max_backlog)
+        self._pacer = Pacer(self._scheduler.next_step, control, lockstep, options.max_backlog)
         self._copier = bag and Copier(bag, options.record_topics)
         self._inlet = self._subscribe()
         self._ready = middleware.publisher(node, READY, 1)
@@ -84,6 +85,7 @@ class RadarNode:
         self._executor.add_node(node)
         self._services, self._review = middleware.Every(0.25), middleware.Every(1.0)
         self._speed = RealTimeFactor()
+        self._objects = node.resolve_topic_name(middleware.ros_name(OBJECTS))
         self._heard: set[Topic] = set()
         self._loaded = self._said_ready = self._overflowed = False
         self._started_at = self._unhindered_at = time.monotonic()
@@ -96,15 +98,20 @@ class RadarNode:
             while not (interrupts.stop or scheduler.finished or self._overflowed):
                 self._read()
                 self._work()
-                self._pacer.update(frames.left, self._loaded, lambda: bool(scheduler.hindrance))
+                self._pacer.update(frames.left, self._loaded and self._discovered)
                 frames.wait(POLL_SECONDS)
             self._read()
+            self._queue(scheduler.due())
         finally:
             self._pacer.release()
         for name in self._copier.uncopied if self._copier else ():
             self._log.warning(f"nothing came on {name} while the clock ran, so the bag lacks it")
         self._inlet.close()
         self._finish(interrupts)
+
+    @property
+    def _discovered(self) -> bool:
+        return time.monotonic() - self._started_at > DISCOVERY_SECONDS
 
     def _subscribe(self) -> Inlet:
         inlet = Inlet(self._node, self._report)
@@ -117,30 +124,36 @@ class RadarNode:
         return inlet
 
     def _read(self) -> None:
+        if self._lacks_objects():
+            self._scheduler.expect_objects()
         self._inlet.read()
-        self._queue(self._scheduler.due())
+        self._queue_once_heard(self._scheduler.due())
 
     def _receive(self, topic: Topic, data: bytes) -> None:
-        if topic.type == TF.type:
-            message = self._sieve.read(data, everything=topic.latched)
-        else:
-            message = deserialize_message(data, middleware.message_class(topic.type))
-            self._sieve.want(frames_named(message))
+        if (message := self._intake.read(topic, data)) is None:
+            return
         self._heard.add(topic)
         if topic == CLOCK:
             self._tick(time_of(message.clock))
         else:
-            self._queue(self._scheduler.receive(topic, message))
+            self._queue_once_heard(self._scheduler.receive(topic, message))
 
     def _tick(self, clock: int) -> None:
         # An old run's last frames are queued before the shift, and a new run's first after it.
         self._queue(self._scheduler.tick(clock))
-        if (before := self._pacer.clock) is not None and clock < before:
+        if (before := self._pacer.clock) is None:
+            self._scheduler.joined_late = clock > SKEW and not self._discovered
+        elif clock < before:
             self._shift += before + 1 - clock
         self._pacer.observe(clock)
         if self._copier:
             self._copier.set_time(clock + self._shift)
-        self._queue(self._scheduler.due())
+        self._queue_once_heard(self._scheduler.due())
+
+    def _queue_once_heard(self, requests: Iterable[FrameRequest]) -> None:
+        """A simulator that was running already may have publishers that are yet to be found."""
+        if self._discovered or not self._scheduler.joined_late:
+            self._queue(requests)
 
     def _queue(self, requests: Iterable[FrameRequest]) -> None:
         frames, bound = self._frames, self._options.max_backlog
@@ -159,15 +172,16 @@ class RadarNode:
             self._unhindered_at = time.monotonic()
 
     def _work(self) -> None:
-        self._frames.advance()
+        if self._discovered:  # Until then, a frame would be passed over as one that nobody reads.
+            self._frames.advance()
         if not self._loaded and self._worker.loaded.done():
             if account := self._worker.loaded.result():
                 self._log.info(account)
             self._loaded, self._unhindered_at = True, time.monotonic()
             self._outlet.announce()
             self._log.info(f"loaded {self._scenario.source}")
-        settled = self._loaded and time.monotonic() - self._started_at > DISCOVERY_SECONDS
-        if settled and not self._said_ready and self._hears_the_simulator():
+        settled = self._loaded and self._discovered and CLOCK in self._heard
+        if settled and not self._said_ready and not self._lacks_objects():
             self._said_ready = True
             self._ready.publish(middleware.message_class(READY.type)())
         if self._services.due():
@@ -175,10 +189,9 @@ class RadarNode:
         if self._review.due():
             self._tell_how_it_goes()
 
-    def _hears_the_simulator(self) -> bool:
-        objects = self._node.resolve_topic_name(middleware.ros_name(OBJECTS))
-        listless = not self._node.count_publishers(objects)
-        return CLOCK in self._heard and (OBJECTS in self._heard or listless)
+    def _lacks_objects(self) -> bool:
+        """Whether /radar/objects has a publisher, of which nothing has come."""
+        return OBJECTS not in self._heard and bool(self._node.count_publishers(self._objects))
 
     def _finish(self, interrupts: Interrupts) -> None:
         frames, told = self._frames, False

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Any
 
 from rclpy.duration import Duration
@@ -19,6 +20,7 @@ from radar_sim_ros.ros.middleware import MissingPackage, RosFactory, publisher
 from radar_sim_ros.ros.scene_messages import latched_messages
 from radar_sim_ros.ros.throttle import Throttle
 from radar_sim_ros.ros.topics import Topic, frame_topics
+from radar_sim_ros.ros.typestore import BagFactory, encode
 from radar_sim_ros.scenario import Scenario
 
 OUTPUT_DEPTH = 10
@@ -36,7 +38,6 @@ class Outlet:
         self, node: Node, scenario: Scenario, bag: BagWriter | None, report: Throttle
     ) -> None:
         self._node, self._scenario, self._bag, self._report = node, scenario, bag, report
-        self._make = RosFactory()
         self._recorded = {radar.name: frame_topics(radar) for radar in scenario.radars}
         self._outputs: dict[str, dict[Topic, str]] = {name: {} for name in self._recorded}
         self._publishers: dict[Topic, Any] = {}
@@ -50,9 +51,9 @@ class Outlet:
 
     def announce(self) -> None:
         """Publish each radar's description and mounting."""
-        for topic, message in latched_messages(self._make, self._scenario).items():
+        for topic, message in latched_messages(BagFactory(), self._scenario).items():
             self._publishers[topic] = publisher(self._node, topic, 1)
-            self._publishers[topic].publish(message)
+            self._publishers[topic].publish(bytes(encode(message)))
 
     def wanted(self, radar: str) -> set[str]:
         """The outputs that someone would receive."""
@@ -73,40 +74,46 @@ class Outlet:
         return all([self._settled(topic) for topic in self._publishers])
 
     def send(self, job: Job, frame: Frame) -> None:
-        if self._bag:
-            self._bag.write(frame, job.request.poses, job.shift)
-        for topic, message in self._messages(frame):
-            sender = self._publishers[topic]
-            if self._unacknowledged[topic] and sender.wait_for_all_acked(_NO_WAIT):
-                self._unacknowledged[topic] = 0
-            sender.publish(message)
+        recorded = self._bag.add(frame, job.request.poses, job.shift) if self._bag else {}
+        for topic, message in self._messages(frame, recorded):
+            if self._unacknowledged[topic]:
+                self._acknowledged(topic)
+            self._publishers[topic].publish(message)
             self._unacknowledged[topic] += 1
 
-    def _messages(self, frame: Frame) -> Iterator[tuple[Topic, Message]]:
-        make, plain = self._make, self._recorded[frame.radar]
-        topics = self._subscribed(frame.radar)
-        yield from frame_messages(make, self._scenario, frame, [t for t in topics if t in plain])
-        for topic in topics:
-            if topic.type == views.SCAN and frame.points is not None:
-                yield topic, views.scan_message(make, frame)
-            elif topic.type == views.MARKERS:
-                source = [t for t, output in plain.items() if output == "labels"]
-                for _, labels in frame_messages(make, self._scenario, frame, source):
-                    yield topic, views.marker_message(make, labels)
+    def _messages(
+        self, frame: Frame, recorded: dict[Topic, memoryview]
+    ) -> Iterator[tuple[Topic, Message]]:
+        """Ours are sent in CDR, since rclpy's own classes take several times as long to fill."""
+        plain = self._recorded[frame.radar]
+        made = partial(frame_messages, BagFactory(), self._scenario, frame)
+        for topic in self._subscribed(frame.radar):
+            if topic in recorded:
+                yield topic, bytes(recorded[topic])
+            elif topic in plain:
+                yield from ((topic, bytes(encode(message))) for _, message in made([topic]))
+            elif topic.type == views.SCAN and frame.points is not None:
+                yield topic, views.scan_message(RosFactory(), frame)
+            elif topic.type == views.MARKERS and frame.labels is not None:
+                yield topic, views.marker_message(RosFactory(), frame, frame.labels)
+
+    def _acknowledged(self, topic: Topic) -> bool:
+        if done := self._publishers[topic].wait_for_all_acked(_NO_WAIT):
+            self._unacknowledged[topic] = 0
+            self._waiting_since.pop(topic, None)
+        return bool(done)
 
     def _settled(self, topic: Topic) -> bool:
         """Whether all on `topic` is acknowledged, or has been waited for in vain."""
-        sender = self._publishers[topic]
-        if sender.wait_for_all_acked(_NO_WAIT):
-            self._unacknowledged[topic] = 0
-            self._waiting_since.pop(topic, None)
+        if self._acknowledged(topic):
             return True
         waited = time.monotonic() - self._waiting_since.setdefault(topic, time.monotonic())
         if waited > PATIENCE_SECONDS:
             outcome = "it will miss frames" if waited > GIVE_UP_SECONDS else "frames wait for it"
+            name = self._publishers[topic].topic_name
             self._report(
                 topic.name,
-                f"a subscriber to {sender.topic_name} has not caught up for {waited:.0f} s, and "
+                f"a subscriber to {name} has not caught up for {waited:.0f} s, and "
                 f"{outcome}; a best-effort subscriber is never waited for",
             )
         return waited > GIVE_UP_SECONDS

@@ -5,14 +5,12 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from radar_sim_ros.scenario import Radar, Scenario
-
 OVERRUN = 1_000
 """Frames past the backlog's bound that are taken in while a hold is on its way."""
 REPEAT_SECONDS = 0.5
 """Wall time after which a hold is sent again, if the clock still moves."""
 POSE_SECONDS = 0.25
-"""Wall time that a step's poses get to arrive, before they are taken to need another step."""
+"""Wall time that a step's messages get to arrive, before they are taken to need another step."""
 STEP_SECONDS = 3.0
 """Wall time for which the clock may stand still before a step is taken to have been lost."""
 
@@ -42,13 +40,14 @@ class Pacer:
 
     def __init__(
         self,
-        scenario: Scenario,
+        next_step: Callable[[], tuple[int, bool]],
         control: Control,
         lockstep: bool,
         max_backlog: int,
         wall: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._radars, self._control, self._lockstep = scenario.radars, control, lockstep
+        """`next_step` gives the time to step to, and whether messages should come first."""
+        self._next_step, self._control, self._lockstep = next_step, control, lockstep
         self._max_backlog, self._wall = max_backlog, wall
         self.clock: int | None = None
         self.holding = False
@@ -90,14 +89,12 @@ class Pacer:
             return f"/clock does not move when the simulator is stepped; {self._control.cure}"
         return None
 
-    def update(
-        self, left: int, ready: bool = False, lacks_poses: Callable[[], bool] = bool
-    ) -> None:
+    def update(self, left: int, ready: bool = False) -> None:
         """Act on `left` unpublished frames, and on whether the node could start on another."""
         if not self._control.connected:
             return
         if self._lockstep and self.holding and ready and not left:
-            self._step(lacks_poses())
+            self._step()
         elif self._lockstep or left > self._max_backlog // 2:
             if self._lockstep or self.holding or left >= self._max_backlog:
                 self._hold()
@@ -117,21 +114,13 @@ class Pacer:
             self.holding, self._sent_at = True, self._wall()
             self._control.pause(self.clock or 0)
 
-    def _step(self, lacks_poses: bool) -> None:
+    def _step(self) -> None:
+        target, expecting = self._next_step()
         clock, still = self.clock or 0, self._wall() - max(self._moved_at, self._sent_at)
         if self._awaited is not None:
             if still < STEP_SECONDS:
                 return
             self._unheeded = self._moved_at < self._sent_at
-        elif lacks_poses and still < POSE_SECONDS:
+        elif expecting and still < POSE_SECONDS:
             return
-        target = clock + 1 if lacks_poses else min(_next_need(r, clock) for r in self._radars)
         self._awaited, self._sent_at = self._control.step(clock, target, self._tick), self._wall()
-
-
-def _next_need(radar: Radar, clock: int) -> int:
-    """The first time after `clock` at which one of the radar's frames has all its poses."""
-    index = max(radar.first_frame_from(clock) - 1, 0)
-    while (need := radar.pose_times(index)[-1]) <= clock:
-        index += 1
-    return need

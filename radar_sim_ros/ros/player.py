@@ -16,6 +16,7 @@ from radar_sim_ros.ros.instants import instants
 from radar_sim_ros.ros.interrupts import Interrupts
 from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, READY, RUN_UNTIL, TF
+from radar_sim_ros.ros.typestore import BagFactory, encode
 from radar_sim_ros.scenario import Scenario
 
 HOLD_SECONDS = 0.1
@@ -32,7 +33,7 @@ def _play(interrupts: Interrupts, node: Node) -> None:
     if not 0 < rate < math.inf:
         raise UserError(f"rate: must be above zero, got {rate:g}")
     _refuse_followed_frames(scenario)
-    make = middleware.RosFactory()
+    make = BagFactory()
     # The list comes first, so that the node knows of it by the time it hears the clock.
     senders = {
         t: middleware.publisher(node, t, middleware.INPUT_DEPTH) for t in (OBJECTS, TF, CLOCK)
@@ -46,12 +47,12 @@ def _play(interrupts: Interrupts, node: Node) -> None:
     executor.add_node(node)
 
     def tell_time(now: int) -> None:
-        senders[CLOCK].publish(make(CLOCK.type, clock=make.time(now)))
+        senders[CLOCK].publish(bytes(encode(make(CLOCK.type, clock=make.time(now)))))
 
     def publish(now: int) -> None:
         poses = scenario.scripted_poses(now)
         for topic, message in pose_messages(make, scenario, now, poses).items():
-            senders[topic].publish(message)
+            senders[topic].publish(bytes(encode(message)))
         tell_time(now)
 
     def stand(until: Callable[[], object], repeat: Callable[[], None]) -> None:

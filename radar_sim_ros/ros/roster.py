@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.fixtures import Fixture, fixtures_of
 from radar_sim_ros.guests import CENTRED, Guest, GuestState, fitted_size
 from radar_sim_ros.input_settings import NOTHING, OBJECT_ARRAY, SCENE_OBJECTS, Input
-from radar_sim_ros.ros.history import FOREVER, PoseHistory, Report
+from radar_sim_ros.ros.history import FOREVER, Lag, PoseHistory, Report
 from radar_sim_ros.ros.inputs import Listing, boxes_of, size_fault
-from radar_sim_ros.ros.sample import SKEW
+from radar_sim_ros.ros.sample import RESTART, SKEW
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene.motion import State
 
@@ -52,6 +52,7 @@ class Roster:
         self._entries: dict[str, Entry] = {}
         self._heard: dict[str, int] = {}
         """The latest stamp on each topic."""
+        self._scenery: dict[str, list[Listing]] = {}
         self._unplaced: dict[tuple[str, str], list[Listing]] = {}
         self._fixtures: dict[tuple[str, str], list[Fixture]] = {}
         self.silent: set[str] = set()
@@ -70,6 +71,9 @@ class Roster:
                 entry = self._entries.get(name) or self._enter(source, item)
                 if entry is None or entry.topic != source.topic:
                     continue
+                if entry.last - RESTART < time < entry.last and history.has(name, item.sample):
+                    history.add_object(item.parent or history.world, name, item.sample)
+                    continue  # A repeat says nothing of who has come or gone.
                 if entry.last < time and (entry.gone or time > entry.last + SKEW):
                     entry.absences = [*entry.absences[-99:], (entry.last, time)]
                     entry.gone = False
@@ -96,7 +100,11 @@ class Roster:
                     self._forget(name)
 
     def take_static(self, source: Input, listings: Iterable[Listing]) -> None:
-        """One message of scenery, in place of the topic's last."""
+        """One message of scenery, in place of the topic's last unless it only repeats that."""
+        listings = [item._replace(sample=item.sample._replace(time=0)) for item in listings]
+        if listings == self._scenery.get(source.topic):
+            return
+        self._scenery[source.topic] = listings
         for held in (self._unplaced, self._fixtures):
             for key in [key for key in held if key[0] == source.topic]:
                 del held[key]
@@ -117,13 +125,18 @@ class Roster:
             if self._history.listed_since(name) is None:
                 entry.last = self._history.clock or 0
             self._entries[name] = Entry(entry.topic, entry.first, entry.last, entry.batch)
-        self._heard = dict.fromkeys(self._heard, self._history.clock or 0)
+
+    def await_lists(self, clock: int) -> None:
+        """The clock has jumped, and the lists are expected to go on from there."""
+        self._heard = dict.fromkeys(self._heard, clock)
 
     def awaited(self, times: Sequence[int], clock: int) -> str | None:
         """What may yet come that a frame at `times` would show."""
         for topic, stamp in self._heard.items():
             if stamp < times[-1] and clock < stamp + SKEW:
                 return f"{topic} has reached only {stamp / 1e9:.3f} s"
+        for lag in self.cut_off(times[0]):  # The list has begun a new run, ahead of the clock.
+            return self._history.explain(lag.name, lag.time)
         for name, entry in self._entries.items():
             since = self._history.listed_since(name)
             if entry.gone or since is None or since > times[0] or clock >= entry.last + SKEW:
@@ -132,6 +145,14 @@ class Roster:
             if (span[1] < times[-1]) if span else clock < times[-1] + SKEW:
                 return self._history.explain(name, times[-1])
         return None
+
+    def cut_off(self, time: int) -> list[Lag]:
+        """The guests whose steady poses have yet to reach `time`, as have their lists."""
+        lists = {topic for topic, stamp in self._heard.items() if stamp < time}
+        lags = (Lag(n, time) for n, e in self._entries.items() if e.topic in lists and not e.gone)
+        return [
+            lag for lag in lags if self._history.lags(lag) and self._history.is_current(lag.name)
+        ]
 
     def present(self, times: Sequence[int]) -> list[str]:
         """The guests that are there at the first of `times`."""

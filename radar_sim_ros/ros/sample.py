@@ -10,6 +10,8 @@ from radar_sim_ros.scene.motion import State
 
 SKEW = 10**9
 """Nanoseconds of simulation time by which poses may arrive ahead of the clock, or behind it."""
+RESTART = SKEW // 2
+"""Stamps that step back by more than this, in one stream, are a new run's."""
 FARTHEST = 1e12
 FASTEST = 1000.0
 """m/s. Poses that imply more, with no twist to bear it out, have jumped."""

@@ -1,18 +1,19 @@
 """Which frames the clock and the poses have made possible."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
-from radar_sim_ros.input_settings import MARKERS, OBJECT_ARRAY, ODOMETRY, TRANSFORMS, Input
+from radar_sim_ros.input_settings import ODOMETRY, TRANSFORMS
 from radar_sim_ros.request import FrameRequest
 from radar_sim_ros.ros import inputs
 from radar_sim_ros.ros.cadence import Grid, Triggered
 from radar_sim_ros.ros.cast import Cast
 from radar_sim_ros.ros.factory import Message
-from radar_sim_ros.ros.history import FOREVER, Report
+from radar_sim_ros.ros.history import FOREVER, Lag, Report
 from radar_sim_ros.ros.sample import SKEW
-from radar_sim_ros.ros.topics import CLOCK, TF, TF_STATIC, Topic
+from radar_sim_ros.ros.sources import Sources
+from radar_sim_ros.ros.topics import CLOCK, Topic
 from radar_sim_ros.scenario import WALL_CLOCK, Scenario
 from radar_sim_ros.scene.motion import nanoseconds
 
@@ -44,14 +45,17 @@ class FrameScheduler:
         self._triggered = [Triggered(r, end, report) for r in scenario.radars if r.trigger]
         grids = [Grid(radar, end) for radar in scenario.radars if not radar.trigger]
         self._cadences: list[Grid | Triggered] = [*grids, *self._triggered]
-        self._sources = inputs.standing_inputs(scenario)
-        self._unheard = {item.topic: item for item in scenario.inputs}
+        self._sources = Sources(scenario, self._cast, report)
         self._clock_start, self._floor = 0, -FOREVER
-        self._started = self._ending = False
+        self._started = False
+        self.joined_late = False
+        """Whether the simulator was running before its topics were heard. What was on a list
+        before its first message is then unknown, and the run starts after that."""
         self._wake = -FOREVER
         """No frame can be due before the clock reads this."""
         self._waiting: Callable[[], str] | None = None
-        self._laggard: tuple[str, int] | None = None
+        self._lags: list[Lag] = []
+        """Nor before these are over. They spare a look at every pose for every message."""
 
     @property
     def finished(self) -> bool:
@@ -82,14 +86,27 @@ class FrameScheduler:
     def missing(self) -> list[str]:
         """The TF frames, moving models and topics whose poses are absent or over `SKEW` behind."""
         idle = (cadence.topic for cadence in self._idle_triggers())
-        return sorted({*self._cast.missing(), *self._unheard, *idle})
+        return sorted({*self._cast.missing(), *self._sources.unheard, *idle})
+
+    def next_step(self) -> tuple[int, bool]:
+        """The time to step a paused simulator to, and whether messages should come before that."""
+        clock = self.history.clock
+        if clock is None or self._waiting:
+            return (clock or 0) + 1, True
+        target = min(cadence.next_need(clock) for cadence in self._cadences)
+        return target, any(cadence.overdue(clock) for cadence in self._triggered)
+
+    def expect_objects(self) -> None:
+        """/radar/objects is in use, so its first message is waited for as that of an input is."""
+        self._sources.objects_expected = True
 
     def receive(self, topic: Topic, message: Message) -> Iterator[FrameRequest]:
-        """Take in a message on one of `input_topics`, and give the frames that it allows."""
+        """Take in what an `Intake` made of a message, and give the frames that it allows."""
         if topic.name == CLOCK.name:
             return chain(self.tick(inputs.time_of(message.clock)), self.due())
-        if source := self._sources.get(topic.name):
-            self._read(source, message)
+        self._sources.read(topic.name, message)
+        if topic.type not in (TRANSFORMS, ODOMETRY):
+            self._lags = []  # A list may take over a name from TF, and a trigger come first.
         for cadence in self._triggered:
             if cadence.topic != topic.name:
                 continue
@@ -113,10 +130,12 @@ class FrameScheduler:
             )
             if clock < before:
                 self._cast.restart(clock)
-                for cadence in self._cadences:
-                    cadence.restart(clock)
+            self._cast.roster.await_lists(clock)
+            for cadence in self._cadences:
+                cadence.restart(clock)
             self._floor = clock if clock > before else -FOREVER
-            before, self._started, self._wake, self._laggard = None, False, -FOREVER, None
+            before, self._started, self._wake, self._lags = None, False, -FOREVER, []
+            self.joined_late = False
         if before is None:
             self._clock_start = clock
             self._cast.epoch = clock if clock > nanoseconds(WALL_CLOCK) else 0
@@ -125,24 +144,23 @@ class FrameScheduler:
 
     def finish(self) -> Iterator[FrameRequest]:
         """The last frames of a run, for which nothing more will come."""
-        self._ending = True
-        try:
-            yield from self.due()
-        finally:
-            self._ending = False
+        if (clock := self.history.clock) is not None:
+            yield from self._requests(clock, ending=True)
 
     def due(self) -> Iterator[FrameRequest]:
         """The frames that have become possible since the last call."""
-        clock = self.history.clock
+        clock, lags = self.history.clock, self._lags
         if clock is None or clock < self._wake:
             return
-        if self._laggard:
-            span = self.history.span(self._laggard[0])
-            if not span or span[1] < self._laggard[1]:
-                return
-        self._waiting = self._laggard = None
-        while self._inputs_are_heard(clock) and (self._started or self._start(clock)):
-            upcoming = [(s, c.radar.name, c) for c in self._cadences if (s := c.stamp) is not None]
+        while lags and not self.history.lags(lags[-1]):
+            lags.pop()
+        if not lags:
+            yield from self._requests(clock, ending=False)
+
+    def _requests(self, clock: int, ending: bool) -> Iterator[FrameRequest]:
+        self._waiting, cadences = None, list(self._cadences)
+        while self._inputs_are_heard(clock, ending) and (self._started or self._start(clock)):
+            upcoming = [(s, c.radar.name, c) for c in cadences if (s := c.stamp) is not None]
             if not upcoming:
                 self.history.needed_from = clock - 10 * SKEW
                 return
@@ -151,61 +169,51 @@ class FrameScheduler:
             # A trigger may come well after its stamp, as a camera's picture does.
             late = (max(c.latest or 0, clock - 10 * SKEW) for c in self._triggered)
             self.history.needed_from = min([stamp, *late])
-            if times[-1] > clock:
-                self._wake = times[-1]
-                return
-            first, self._laggard = self._cast.coverage(times)
-            if self._laggard:
-                self._waiting = partial(self.history.explain, *self._laggard)
-                return
-            if first > stamp:
+            first, lags = self._cast.coverage(times) if times[-1] <= clock else (stamp, [])
+            if self._must_wait(times, lags, clock, ending):
+                if not ending:
+                    return
+                cadences.remove(cadence)  # Another radar's shorter frame may still be possible.
+            elif first > stamp:
                 self._lose(cadence, first)
-                continue
-            # A bounded run's clock may stop before a model that is never sent has been given up.
-            patient = not self._bounded and clock < self._clock_start + SKEW
-            if not self._ending and (waiting := self._cast.awaited(times, clock, patient)):
-                self._waiting = waiting
-                return
-            fixtures = self._cast.roster.fixtures()
-            poses, index = self._cast.poses(times), cadence.index
-            cadence.advance()
-            yield FrameRequest(cadence.radar.name, index, poses, stamp, fixtures)
+            else:
+                fixtures = self._cast.roster.fixtures()
+                poses, index = self._cast.poses(times), cadence.index
+                cadence.advance()
+                yield FrameRequest(cadence.radar.name, index, poses, stamp, fixtures)
 
-    def _read(self, source: Input, message: Message) -> None:
-        self._unheard.pop(source.topic, None)
-        history, report, roster = self.history, self._report, self._cast.roster
-        if source.type == TRANSFORMS:
-            # A topic of its own is ground truth, which /tf may hold a drifting estimate of.
-            rank = 0 if source.topic in (TF.name, TF_STATIC.name) else 2
-            inputs.read_transforms(history, report, message, source.latched, rank)
-        elif source.type == ODOMETRY:
-            inputs.read_odometry(history, report, source, message, rank=1)
-        elif source.type == MARKERS and source.latched:
-            roster.take_static(source, inputs.markers(source, message))
-        elif source.type == MARKERS:
-            roster.take(source, inputs.markers(source, message), None)
+    def _must_wait(self, times: Sequence[int], lags: list[Lag], clock: int, ending: bool) -> bool:
+        """`lags` are the anchors'."""
+        if times[-1] > clock:
+            self._wake = times[-1]
+            return True
+        cast = self._cast
+        # A bounded run's clock may stop before a model that is never sent has been given up.
+        patient = not self._bounded and clock < self._clock_start + SKEW
+        self._lags = lags or (
+            cast.cut_off(times, clock) if ending else cast.awaited(times, clock, patient)
+        )
+        if self._lags:
+            self._waiting = partial(self._explain, [*self._lags], times[-1])
+        elif not ending and (text := cast.roster.awaited(times, clock)):
+            self._waiting = partial(str, text)
         else:
-            read = inputs.object_array if source.type == OBJECT_ARRAY else inputs.scene_objects
-            roster.take(source, read(source, message), inputs.time_of(message.header.stamp))
-
-    def _inputs_are_heard(self, clock: int) -> bool:
-        """A list of moving objects may have nothing to say. Without any other, frames are wrong."""
-        for topic, source in self._unheard.items():
-            text = (
-                f"nothing has come on {topic}; publish {source.type} there"
-                f"{', latched' * source.latched}, or take it out of the scenario's inputs"
-            )
-            vital = source.latched or source.type in (TRANSFORMS, ODOMETRY)
-            if vital or (clock < self._clock_start + SKEW and not self._ending):
-                self._waiting = partial(str, text)
-                return False
-            self._report(topic, text)
+            return False
         return True
 
+    def _explain(self, lags: list[Lag], time: int) -> str:
+        lag = next(filter(self.history.lags, lags), lags[0])
+        return self.history.explain(lag.name, time, lag.base)
+
+    def _inputs_are_heard(self, clock: int, ending: bool) -> bool:
+        if text := self._sources.awaited(patient=clock < self._clock_start + SKEW and not ending):
+            self._waiting = partial(str, text)
+        return not text
+
     def _start(self, clock: int) -> bool:
-        first, self._laggard = self._cast.coverage(None)
-        if self._laggard:
-            self._waiting = partial(self.history.explain, self._laggard[0], clock)
+        first, self._lags = self._cast.coverage(None)
+        if self._lags:
+            self._waiting = partial(self._explain, [*self._lags], clock)
             return False
         if first > clock + SKEW:
             text = (
@@ -217,6 +225,10 @@ class FrameScheduler:
         if first > clock:
             return False
         first = max(self._clock_start if first == -FOREVER else first, self._floor)
+        if self.joined_late:
+            first = max(
+                [first, *(s for s in self._sources.list_starts.values() if s < clock + SKEW)]
+            )
         for cadence in self._cadences:
             if self._bounded and isinstance(cadence, Grid):
                 self._lose(cadence, first)

@@ -4,12 +4,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from radar_sim_ros.arrays import Records
 from radar_sim_ros.ros.factory import Factory, Message
 
 DEFINITIONS = Path(__file__).with_name("definitions")
@@ -27,22 +24,13 @@ def typestore() -> Typestore:
 class BagFactory(Factory):
     """Makes the messages of `typestore`."""
 
+    def __init__(self) -> None:
+        self._types = typestore().types
+
     def __call__(self, kind: str, /, **fields: Any) -> Message:
-        return typestore().types[kind](**fields)
+        return self._types[kind](**fields)
 
-    def sequence(self, values: NDArray[Any]) -> Any:
-        return np.ascontiguousarray(values)
 
-    def cloud(self, header: Message, points: Records) -> Message:
-        return self(
-            "sensor_msgs/msg/PointCloud2",
-            header=header,
-            height=1,
-            width=len(points),
-            fields=self.point_fields(points.dtype),
-            is_bigendian=False,
-            point_step=points.itemsize,
-            row_step=points.nbytes,
-            data=np.frombuffer(points.tobytes(), np.uint8),
-            is_dense=False,
-        )
+def encode(message: Message) -> memoryview:
+    """One of a `BagFactory`'s messages in CDR, for a bag or a publisher."""
+    return typestore().serialize_cdr(message, message.__msgtype__)

@@ -3,10 +3,12 @@
 import colorsys
 import math
 
+from radar_sim_ros.arrays import Records
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.ros.factory import Factory, Message
 from radar_sim_ros.ros.topics import Topic
 from radar_sim_ros.scenario import Radar
+from radar_sim_ros.scene.model import CLASSES
 
 SCAN = "radar_msgs/msg/RadarScan"
 MARKERS = "visualization_msgs/msg/MarkerArray"
@@ -37,38 +39,40 @@ def scan_message(make: Factory, frame: Frame) -> Message:
     return make(SCAN, header=make.header(frame.stamp, frame.radar), returns=returns)
 
 
-def marker_message(make: Factory, labels: Message) -> Message:
-    """A box for each of a RadarLabels, coloured by class, and a name over all but scenery."""
+def marker_message(make: Factory, frame: Frame, labels: Records) -> Message:
+    """A box for each label, coloured by class, and a name over all but scenery."""
+    header = make.header(frame.stamp, frame.radar)
 
     def marker(**fields: object) -> Message:
-        return make("visualization_msgs/msg/Marker", header=labels.header, **fields)
+        return make("visualization_msgs/msg/Marker", header=header, **fields)
 
     markers = [marker(action=_DELETE_ALL)]
-    for label in labels.labels:
-        scenery = label.class_name == "scenery"
-        hue = label.class_id * _GOLDEN_RATIO % 1
+    for label in labels:
+        number, class_id = label["id"].item(), label["class_id"].item()
+        scenery = CLASSES[class_id] == "scenery"
+        hue = class_id * _GOLDEN_RATIO % 1
         r, g, b = colorsys.hsv_to_rgb(hue, 0.0 if scenery else 0.6, 1.0)
-        half, centre, size = label.heading / 2, label.center, label.size
+        half, centre, size = label["heading"] / 2, label["center"], label["size"]
         turn = make("geometry_msgs/msg/Quaternion", z=math.sin(half), w=math.cos(half))
         markers.append(
             marker(
                 ns="scenery" if scenery else "objects",
-                id=label.id,
+                id=number,
                 type=_CUBE,
-                pose=make("geometry_msgs/msg/Pose", position=centre, orientation=turn),
+                pose=make("geometry_msgs/msg/Pose", position=make.point(centre), orientation=turn),
                 # RViz complains of a box that is flat.
-                scale=make.vector([max(length, 0.01) for length in (size.x, size.y, size.z)]),
+                scale=make.vector([max(length, 0.01) for length in size]),
                 color=make("std_msgs/msg/ColorRGBA", r=r, g=g, b=b, a=0.1 if scenery else 0.4),
             )
         )
         if not scenery:
-            above = make.point([centre.x, centre.y, centre.z + size.z / 2 + _TEXT_HEIGHT])
+            above = make.point([*centre[:2], centre[2] + size[2] / 2 + _TEXT_HEIGHT])
             markers.append(
                 marker(
                     ns="names",
-                    id=label.id,
+                    id=number,
                     type=_TEXT,
-                    text=label.name,
+                    text=frame.names[number],
                     pose=make("geometry_msgs/msg/Pose", position=above),
                     scale=make.vector([0, 0, _TEXT_HEIGHT]),
                     color=make("std_msgs/msg/ColorRGBA", r=r, g=g, b=b, a=1.0),

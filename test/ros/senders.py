@@ -8,8 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.input_settings import MARKERS, OBJECT_ARRAY, ODOMETRY
 from radar_sim_ros.replay.definitions import release_types
+from radar_sim_ros.ros.sieve import TransformSieve
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF, Topic
-from radar_sim_ros.ros.typestore import BagFactory, typestore
+from radar_sim_ros.ros.typestore import BagFactory, encode, typestore
 from radar_sim_ros.scene.motion import State
 
 ARRAY = Topic("/carla/objects", OBJECT_ARRAY)
@@ -50,6 +51,13 @@ def make(kind, release=Stores.ROS2_HUMBLE, **fields):
         else:
             fields[name] = []
     return store.types[kind](**fields)
+
+
+def decoded(topic, message):
+    """A message as the scheduler takes it."""
+    if topic.type != TF.type:
+        return message
+    return TransformSieve([]).read(bytes(encode(message)), True)
 
 
 def clock(time):

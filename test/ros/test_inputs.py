@@ -37,7 +37,7 @@ class Run:
 
     def hear(self, *events):
         for topic, message in events:
-            self.requests += self.scheduler.receive(topic, message)
+            self.requests += self.scheduler.receive(topic, send.decoded(topic, message))
         return self
 
     def play(self, messages, end=1000, start=0, step=50):
@@ -330,3 +330,50 @@ def test_a_trigger_on_the_wall_clock_is_reported():
     run.play(lambda time: [send.camera(time + 17 * 10**17)])
     assert run.requests == []
     assert "use_sim_time" in run.warnings[0]
+
+
+def test_an_object_list_that_is_in_use_is_waited_for_though_the_clock_comes_first():
+    run, car = Run(scenario_of()), moving([9, 0, 0], [1, 0, 0])
+    run.scheduler.expect_objects()
+    run.play(lambda _: [], end=300)
+    run.hear(*(send.own_list(t, {"a": ("car", SEDAN, car(t))}) for t in (0, 150 * MS, 300 * MS)))
+    assert [list(guests_of(request)) for request in run.requests] == [["a"]] * 3
+
+
+def test_joining_a_running_simulator_makes_no_frame_from_before_its_list_was_heard():
+    run, car = Run(scenario_of(ARRAY)), moving([9, 0, 0], [1, 0, 0])
+    run.scheduler.joined_late = True
+    run.play(lambda t: [send.actors(t, {1: (CAR, SEDAN, car(t))})] * (t > 5220 * MS), 5500, 5000)
+    assert [(r.index, len(guests_of(r))) for r in run.requests] == [(53, 1), (54, 1)]
+
+
+@pytest.mark.parametrize(("last_list", "frames"), [(750, 8), (250, 9)])
+def test_a_run_ends_before_a_frame_that_only_its_end_has_left_without_objects(last_list, frames):
+    run, car = Run(scenario_of(ARRAY)), moving([9, 0, 0], [1, 0, 0])
+    sent = range(0, last_list * MS + 1, 125 * MS)
+    run.play(lambda t: [send.actors(t, {1: (CAR, SEDAN, car(t))})] * (t in sent), 850, step=25)
+    assert len([*run.requests, *run.scheduler.finish()]) == frames
+
+
+def test_at_the_end_a_short_frame_does_not_wait_behind_a_long_one():
+    run = Run(scenario_of(radars=[FRONT, SLOW | {"name": "a_long_one"}])).play(lambda _: [], 500)
+    run.hear(send.clock(510 * MS))
+    assert [(r.radar, r.index) for r in run.scheduler.finish()] == [("front", 5)]
+
+
+def test_static_boxes_that_are_sent_again_stay_the_same_scenery():
+    town = [("Poles", (0.2, 0.2, 6), moving([15, 4, 3])(0))]
+    run = Run(scenario_of(TOWN)).play(lambda time: [send.boxes(time, town)], end=300)
+    assert len({request.fixtures for request in run.requests}) == 1
+
+
+def test_lockstep_steps_to_the_frames_of_a_trigger_that_is_faster_than_the_frame_rate():
+    run, clock, lags = Run(scenario_of(radars=[SLOW | {"trigger": CAMERA.name}])), 0, []
+    run.hear(send.clock(0), send.camera(0))
+    while clock < 2000 * MS:
+        before, (clock, _), made = clock, run.scheduler.next_step(), len(run.requests)
+        pictures = (send.camera(t) for t in range(0, clock + 1, 70 * MS) if t > before)
+        run.hear(send.clock(clock), *pictures)
+        lags += [clock - request.stamp for request in run.requests[made:]]
+    assert [request.stamp for request in run.requests] == list(range(0, clock, 70 * MS))
+    assert set(lags[8:]) == {run.scheduler.scenario.radar().pose_times_at(0)[-1]}

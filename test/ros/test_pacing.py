@@ -4,6 +4,7 @@ import pytest
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.ros.backlog import Backlog, Job
+from radar_sim_ros.ros.cadence import Grid
 from radar_sim_ros.ros.options import read_options
 from radar_sim_ros.ros.pacing import OVERRUN, POSE_SECONDS, STEP_SECONDS, Pacer
 from radar_sim_ros.ros.status import RealTimeFactor
@@ -18,7 +19,12 @@ class Buttons:
 
     def __init__(self, lockstep):
         self.pressed, self.wall = [], 0.0
-        self.pacer = Pacer(SCENARIO, self, lockstep, max_backlog=10, wall=lambda: self.wall)
+        self.pacer = Pacer(self.next_step, self, lockstep, max_backlog=10, wall=lambda: self.wall)
+
+    def next_step(self):
+        if self.lacks_poses:
+            return self.pacer.clock + 1, True
+        return Grid(SCENARIO.radar(), None).next_need(self.pacer.clock), False
 
     def pause(self, clock):
         self.pressed.append("pause")
@@ -34,7 +40,8 @@ class Buttons:
         self.wall, self.pressed = self.wall + seconds, []
         if clock is not None:
             self.pacer.observe(clock)
-        self.pacer.update(left, True, lambda: lacks_poses)
+        self.lacks_poses = lacks_poses
+        self.pacer.update(left, True)
         return self.pressed
 
 

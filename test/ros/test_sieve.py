@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from ros.recordings import stamp_of, xyz
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.ros.sieve import TransformSieve
@@ -20,7 +21,7 @@ def serialised(edges, little_endian=True):
 
 
 def children(sieve, edges):
-    return [item.child_frame_id for item in sieve.read(serialised(edges)[1]).transforms]
+    return [child for _, child, _ in sieve.read(serialised(edges)[1])]
 
 
 @pytest.mark.parametrize("little_endian", [True, False])
@@ -28,7 +29,14 @@ def test_it_reads_what_rosbags_writes_with_names_of_any_length(little_endian):
     edges = [("é" * a, "c" * b) for a in range(5) for b in range(10)]
     edges += [("p" * a, "c" * b) for a in range(10) for b in range(10)]
     message, data = serialised(edges, little_endian)
-    assert TransformSieve([]).read(data, everything=True) == message
+    read = TransformSieve([]).read(data, everything=True)
+    for (parent, child, sample), sent in zip(read, message.transforms, strict=True):
+        turn = sent.transform.rotation
+        assert (parent, child) == (sent.header.frame_id, sent.child_frame_id)
+        assert sample[:2] == (
+            stamp_of(sent),
+            (*xyz(sent.transform.translation), *xyz(turn), turn.w),
+        )
 
 
 def test_after_a_first_sight_it_keeps_only_the_way_to_the_root_and_the_nameless():
