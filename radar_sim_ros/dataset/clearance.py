@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from radar_sim_ros.arrays import Bools, Floats
+from radar_sim_ros.arrays import Bools, Floats, Ints
 from radar_sim_ros.dataset.kept import Kept
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene.model import Model
@@ -52,6 +52,8 @@ class Occupancy:
         self._times = np.linspace(0, duration, min(math.ceil(duration / STEP), MOST_STEPS) + 1)
         poses = [scenario.scripted_poses(nanoseconds(time)) for time in self._times]
         self._taken: list[Prisms] = []
+        self._reach = np.zeros((0, 2, 2))
+        """For each of those, the low and high corner of the rectangle that it stays within."""
         bounds, states = [], []
         for index, item in enumerate((*scenario.objects, *scenario.radars)):
             model = models[index] if index < len(models) else None
@@ -60,17 +62,17 @@ class Occupancy:
             moves = scenario.placements[scenario.carrier(item.name)].scripted
             if isinstance(item, SceneObject) and model and not moves and _hollow(item, model):
                 key = "triangles", model, state.position.tobytes(), state.rotation.tobytes()
-                self._taken.append(kept.get(key, _triangles, model, state))
+                self._take(kept.get(key, _triangles, model, state))
             elif moves or index in scenario.lifetimes:
                 course = [scenario.locate(item.name, pose) for pose in poses]
                 start, end = scenario.lifetimes.get(index, (0, math.inf))
-                self._taken.append(_course(box, course, self._absent(start / 1e9, end / 1e9)))
+                self._take(_course(box, course, self._absent(start / 1e9, end / 1e9)))
             else:
                 bounds.append(box)
                 states.append(state)
         if states:
             outline, heights = _boxes(np.array(bounds), states)
-            self._taken.append(Prisms.of(outline[:, None], heights[:, None]))
+            self._take(Prisms.of(outline[:, None], heights[:, None]))
 
     def admit(self, item: SceneObject, model: Model, clearance: float) -> bool:
         """Give `item` its room, if it stays `clearance` metres from everything else."""
@@ -78,10 +80,16 @@ class Occupancy:
         gone = self._absent(item.appear or 0, item.vanish or math.inf)
         margin = np.array([[-clearance, -clearance, 0], [clearance, clearance, 0]])
         wide = _course(model.bounds + margin, course, gone)
-        if any(_meet(wide, others) for others in self._taken):
+        near = _within_reach(wide, *self._reach.swapaxes(0, 1))
+        if any(_meet(wide, self._taken[number]) for number in near):
             return False
-        self._taken.append(_course(model.bounds, course, gone))
+        self._take(_course(model.bounds, course, gone))
         return True
+
+    def _take(self, prisms: Prisms) -> None:
+        self._taken.append(prisms)
+        corners = np.fmin.reduce(prisms.low), np.fmax.reduce(prisms.high)
+        self._reach = np.concatenate([self._reach, [corners]])
 
     def _absent(self, appear: float, vanish: float) -> Bools:
         """With a step to spare at each end, as things come and go between the instants."""
@@ -122,8 +130,13 @@ def _course(bounds: Floats, states: Sequence[State], absent: Bools) -> Prisms:
     return Prisms.of(outline[None], heights[None])
 
 
+def _within_reach(one: Prisms, low: Floats, high: Floats) -> Ints:
+    """Those of the rectangles from `low` to `high` (rectangles, 2) that meet that of `one`."""
+    return np.flatnonzero(((low <= one.high) & (one.low <= high)).all(1))
+
+
 def _meet(one: Prisms, others: Prisms) -> bool:
-    near = np.flatnonzero(((others.low <= one.high) & (one.low <= others.high)).all(1))
+    near = _within_reach(one, others.low, others.high)
     if not len(near):
         return False
     own, (bottom, top) = one.outline[0], one.heights[0].T
