@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -13,6 +13,8 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.input_settings import Input, Trigger
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.propagation.settings import SolverSettings
+from radar_sim_ros.scene.importers import Reader
+from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.scene.objects import SceneObject
@@ -23,6 +25,13 @@ from radar_sim_ros.sensor import Sensor, resolve_sensor
 from radar_sim_ros.settings import Settings, folder_of, read_yaml, unknown, validate
 
 Output = Literal["adc", "range_doppler", "range_azimuth", "detections", "points", "labels"]
+MAX_OBJECTS = 100_000
+"""With all that roads, worlds and animated scenes stand for."""
+MAX_RADARS = 256
+MAX_PARENTS = 100
+"""In a chain of objects that each ride on the next."""
+MAX_TRACES = 16_384
+"""In a frame, whose request holds every pose for each."""
 WALL_CLOCK = 1e8
 """A time of more seconds than this is a date, not a time within a run."""
 
@@ -108,7 +117,7 @@ class Scenario(Settings):
     materials: dict[str, Material] = Field(default_factory=dict)
     objects: tuple[SceneObject, ...]
     solver: SolverSettings = SolverSettings()
-    radars: tuple[Radar, ...] = Field(min_length=1)
+    radars: tuple[Radar, ...] = Field(min_length=1, max_length=MAX_RADARS)
     inputs: tuple[Input, ...] = ()
     pacing: Literal["every_frame", "latest", "lockstep"] = "every_frame"
     _source: str = PrivateAttr("scenario")
@@ -117,21 +126,36 @@ class Scenario(Settings):
     @classmethod
     def expand(cls, entries: tuple[SceneObject, ...]) -> tuple[SceneObject, ...]:
         """What an entry adds goes to the end, so ids and messages go by the file's own order."""
-        scenes = played(entries)
-        groups = [
-            bodies_of(entry, index)
-            if entry.describes_bodies
-            else scenes.get(index) or entry.expanded()
-            for index, entry in enumerate(entries)
-        ]
-        return *(first for first, *_ in groups), *(item for _, *more in groups for item in more)
+        reader, bodies = Reader(), cache(read_bodies)
+        listed: list[SceneObject] = []
+        added: list[SceneObject] = []
+        for index, entry in enumerate(entries):
+            first, *more = (
+                bodies_of(entry, index, bodies)
+                if entry.describes_bodies
+                else played(entry, index, reader) or entry.expanded()
+            )
+            listed.append(first)
+            added += more
+            if len(entries) + len(added) > MAX_OBJECTS:
+                raise ValueError(
+                    f"with what roads and files hold, are over the limit of {MAX_OBJECTS:,}"
+                )
+        return *listed, *added
 
     @field_validator("radars")
     @classmethod
     def _inherit_solver(cls, radars: tuple[Radar, ...], info: ValidationInfo) -> tuple[Radar, ...]:
         shared = info.data.get("solver", SolverSettings())
         own = (shared.model_copy(update=r.solver.model_dump(exclude_unset=True)) for r in radars)
-        return tuple(r.model_copy(update={"solver": s}) for r, s in zip(radars, own, strict=True))
+        radars = tuple(r.model_copy(update={"solver": s}) for r, s in zip(radars, own, strict=True))
+        for radar in radars:
+            if (count := radar.solver.trace_count(radar.sensor.waveform.chirps)) > MAX_TRACES:
+                raise ValueError(
+                    f"'{radar.name}': solver.traces comes to {count:,} a frame, over the limit of "
+                    f"{MAX_TRACES:,}"
+                )
+        return radars
 
     @field_validator("inputs")
     @classmethod
@@ -157,6 +181,10 @@ class Scenario(Settings):
                     raise ValueError(f"'{item.name}': {unknown('parent', parent, parents)}")
                 if parent in seen:
                     raise ValueError(f"'{parent}' is its own parent, directly or through others")
+                if len(seen) > MAX_PARENTS:
+                    raise ValueError(
+                        f"'{item.name}': its chain of parents is over the limit of {MAX_PARENTS}"
+                    )
                 seen.add(parent)
                 parent = parents[parent]
         return self

@@ -1,13 +1,24 @@
 """Reading and checking what users write in YAML."""
 
 import difflib
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import pydantic
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, YAMLError
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.user_files import read_bytes
+
+MAX_YAML_BYTES = 16 * 2**20
+MAX_YAML_VALUES = 5_000_000
+"""With each alias counted as all that it stands for."""
+MAX_YAML_DEPTH = 50
+MOST_CHOICES = 50
+MOST_PROBLEMS = 20
 
 Vector = tuple[float, float, float]
 Positive = Annotated[float, pydantic.Field(gt=0)]
@@ -41,24 +52,52 @@ S = TypeVar("S", bound=Settings)
 def unknown(what: str, value: object, choices: Any) -> str:
     """The message for a name that is not among `choices`, with the nearest one if any is near."""
     near = difflib.get_close_matches(str(value).lower(), list(choices), n=1)
-    hint = f"did you mean '{near[0]}'?" if near else f"choose from {', '.join(sorted(choices))}"
-    return f"unknown {what} '{value}'; {hint}"
+    if near:
+        return f"unknown {what} '{value}'; did you mean '{near[0]}'?"
+    return f"unknown {what} '{value}'; choose from {some(sorted(choices), MOST_CHOICES)}"
+
+
+def some(items: Sequence[str], most: int, between: str = ", ") -> str:
+    """The first of `items`, and how many more there are."""
+    more = [f"and {len(items) - most:,} more"] * (len(items) > most)
+    return between.join([*items[:most], *more])
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML 1.2 file, in which `77e9` is a number and a repeated key an error."""
+    yaml = YAML(typ="safe", pure=True)
     try:
-        values = YAML(typ="safe", pure=True).load(path.read_bytes())
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
-    except (YAMLError, ValueError) as error:
+        root = yaml.compose(read_bytes(path, MAX_YAML_BYTES))
+        if not isinstance(root, MappingNode):
+            raise UserError(f"{path}: expected a YAML mapping of 'key: value' lines")
+        _check_expansion(root, path)
+        return dict(yaml.constructor.construct_document(root))
+    except RecursionError:
+        raise UserError(f"{path}: is nested deeper than the limit of {MAX_YAML_DEPTH}") from None
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
         problem = getattr(error, "problem", None) or str(error)
         mark = getattr(error, "problem_mark", None)
         line = f"line {mark.line + 1}: " if mark else ""
         raise UserError(f"{path}: {line}not valid YAML: {problem}") from None
-    if not isinstance(values, dict):
-        raise UserError(f"{path}: expected a YAML mapping of 'key: value' lines")
-    return values
+
+
+def _check_expansion(root: Node, path: Path) -> None:
+    """A few lines of aliases to aliases can stand for billions of values, or for themselves."""
+    level, total = Counter([root]), 0
+    for _ in range(MAX_YAML_DEPTH):
+        below = Counter[Node]()
+        for node, copies in level.items():
+            if isinstance(node, MappingNode | SequenceNode):
+                for child in chain(*node.value) if isinstance(node, MappingNode) else node.value:
+                    below[child] += copies
+        if not (level := below):
+            return
+        if (total := total + level.total()) > MAX_YAML_VALUES:
+            raise UserError(
+                f"{path}: with its aliases written out, is over the limit of {MAX_YAML_VALUES:,} "
+                "values"
+            )
+    raise RecursionError
 
 
 def validate(model: type[S], values: Any, source: str | Path, folder: Path) -> S:
@@ -69,7 +108,8 @@ def validate(model: type[S], values: Any, source: str | Path, folder: Path) -> S
         problems = error.errors()
         # A list whose only entry is wrong is also reported as too short.
         causes = [p for p in problems if p["type"] != "too_short"] or problems
-        raise UserError("\n".join(f"{source}: {_describe(p)}" for p in causes)) from None
+        lines = [f"{source}: {_describe(problem)}" for problem in causes]
+        raise UserError(some(lines, MOST_PROBLEMS, "\n")) from None
 
 
 def folder_of(info: pydantic.ValidationInfo) -> Path:
@@ -83,6 +123,8 @@ def _describe(problem: Any) -> str:
         text = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":
         text = "is missing"
+    elif problem["type"] == "too_long":
+        text = f"has more than the {problem['ctx']['max_length']:,} entries that it may have"
     elif problem["type"] in YAML_WORDS:
         text = f"should be {YAML_WORDS[problem['type']]}, got {problem['input']!r:.80}"
     else:

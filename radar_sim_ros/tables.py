@@ -12,11 +12,14 @@ import numpy as np
 
 from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.user_files import read_text
 
 SEPARATORS = ";\t|, "
 SAMPLE = 50
 """The separator is told from this many lines at the end, where no title is."""
-MAX_BYTES = 200 * 2**20
+MAX_TABLE_BYTES = 200 * 2**20
+MAX_CELLS = 50_000_000
+"""Rows times columns, the empty cells at the ends of rows included."""
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 """A number whose comma could as well set off thousands."""
 SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|#{3,}")
@@ -72,6 +75,11 @@ def read_table(path: Path) -> Table:
     lines, rows = [lines[n] for n in kept], [rows[n] for n in kept]
 
     width = len(names) or len(rows[0])
+    if len(rows) * width > MAX_CELLS:
+        raise UserError(
+            f"{path}: {len(rows):,} rows of {width:,} columns are over the limit of "
+            f"{MAX_CELLS:,} cells"
+        )
     values = np.full((len(rows), width), np.nan)
     for line, target, n in zip(lines, values, kept, strict=True):
         if len(numbers[n]) > width:
@@ -97,15 +105,7 @@ def read_table(path: Path) -> Table:
 
 def _rows(path: Path) -> tuple[list[int], list[list[str]]]:
     """The rows that hold anything, without empty cells at their ends, and their line numbers."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UserError(f"{path}: is larger than the {MAX_BYTES >> 20} MiB a table may be")
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
-    if "\0" in text:
-        raise UserError(f"{path}: is not UTF-8 text; save it as CSV in UTF-8")
-    source = text.split("\n")
+    source = read_text(path, MAX_TABLE_BYTES).split("\n")
     sample = [line for line in source if line.strip()][-SAMPLE:]
     try:
         separator = max(SEPARATORS, key=lambda mark: _fit(sample, mark))

@@ -23,7 +23,6 @@ from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.placement import Placement, Speed
-from radar_sim_ros.scene.playing import playback
 from radar_sim_ros.settings import Settings, validate
 
 MAX_COPIES = 1000
@@ -153,7 +152,7 @@ class Drawer:
         try:
             objects = self._kept.get(("objects", text), Scenario.expand, (item,))
             plain = len(objects) == 1 and objects[0] is item
-            look = (item.model_dump_json(exclude=PLACE_KEYS), playback(item)) if plain else text
+            look = (item.model_dump_json(exclude=PLACE_KEYS), item.moved) if plain else text
             models, digest = self._kept.get(
                 (look, *materials), _load, objects, materials, not plain
             )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from radar_sim_ros.scene.loading import Finish
+from radar_sim_ros.scene.finish import Finish, Finisher
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Model, Surface
 from radar_sim_ros.scene.objects import SceneObject
@@ -18,10 +18,10 @@ def material_account(
     objects: Sequence[SceneObject], models: Sequence[Model], materials: Mapping[str, Material]
 ) -> str:
     """Text for the objects that come from files, and their `load_models`; empty if none does."""
-    alike = defaultdict(list)
+    alike, finisher = defaultdict(list), Finisher(materials)
     for item, model in zip(objects, models, strict=True):
         if item.mesh:
-            alike[item.mesh, Finish.of(item, model, materials)].append((item.name, model))
+            alike[item.mesh, finisher.finish(item, model, scale=1.0)].append((item.name, model))
     lines = []
     for (path, finish), users in list(alike.items())[:MOST_FILES]:
         lines.append(f"Materials of {_some([name for name, _ in users])} ({path.name}):")

@@ -10,8 +10,7 @@ import numpy as np
 
 from radar_sim_ros.scene.catalogue import BUILT_IN, DEFAULT_MATERIAL
 from radar_sim_ros.scene.model import Model
-
-WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+from radar_sim_ros.scene.names import words_in
 
 
 def _vocabulary(**words: str) -> dict[str, str]:
@@ -161,7 +160,7 @@ def is_trihedral(model: Model, scale: float) -> bool:
 @lru_cache(maxsize=4096)
 def _words(step: str) -> tuple[str, ...]:
     """Pairs, then single words, from the last: a `road_sign` is a sign. Plurals lose their s."""
-    words = [word.lower() for word in WORD.findall(step)]
+    words = words_in(step)
 
     def forms() -> Iterator[str]:
         for word in (*["".join(pair) for pair in pairwise(words)][::-1], *words[::-1]):

@@ -148,6 +148,10 @@ class Model:
     def animated(self) -> bool:
         return any(link.joint or link.deformation for link in self.links)
 
+    @cached_property
+    def triangle_count(self) -> int:
+        return sum(len(surface.triangles) for link in self.links for surface in link.surfaces)
+
     def posed(self, body: State, time: float) -> list[Floats]:
         """Each link's vertices in the frame that `body` is given in."""
         progress = Progress.of(body, time)

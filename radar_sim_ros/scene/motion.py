@@ -1,11 +1,15 @@
 """Poses and twists, in float64, and simulation time, in whole nanoseconds."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.arrays import Floats
+
+MAX_COORDINATE = 1e8
+MAX_SPEED = 1e3
+MAX_TIME = 2**31
 
 
 def nanoseconds(seconds: float) -> int:
@@ -73,14 +77,13 @@ class State:
     def advanced(self, seconds: float) -> "State":
         """The state after `seconds` at this velocity and angular velocity."""
         step = self.velocity * seconds
-        turn = self.angular_velocity * seconds
-        angle = float(np.linalg.norm(turn))
+        rate = math.hypot(*self.angular_velocity.tolist())
         rotation, mean_step = self.rotation, step
-        if angle > 0:
-            rotation = Rotation.from_rotvec(turn).as_matrix() @ self.rotation
-            # The step as the turning frame sees it, averaged over the turn (Rodrigues' formula).
-            axis = cross_matrix(-turn / angle)
-            sine, versine = np.sin(angle) / angle, 2 * np.sin(angle / 2) ** 2 / angle
-            mean_step = step + versine * axis @ step + (1 - sine) * axis @ axis @ step
+        if angle := rate * seconds:
+            # Rodrigues' formula, and its mean over the turn for the step as the frame sees it.
+            axis = cross_matrix(self.angular_velocity / rate)
+            square, sine, versine = axis @ axis, math.sin(angle), 2 * math.sin(angle / 2) ** 2
+            rotation = rotation + (sine * axis + versine * square) @ rotation
+            mean_step = step + step @ (versine / angle * axis + (1 - sine / angle) * square)
         travel = self.travel + mean_step @ self.rotation
         return replace(self, position=self.position + step, rotation=rotation, travel=travel)

@@ -14,6 +14,7 @@ from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.scene.placement import Placement, Seconds
 from radar_sim_ros.scene.road import Piece, Road
 from radar_sim_ros.settings import folder_of, unknown
+from radar_sim_ros.user_files import is_file, path_in
 
 Length = Annotated[float, Field(gt=0, le=1e5)]
 Extent = Annotated[float, Field(ge=0, le=1e5)]
@@ -55,8 +56,8 @@ class SceneObject(Placement):
             return None
         if str(mesh).startswith(SIONNA_PREFIX):
             return bundled_scene(str(mesh).removeprefix(SIONNA_PREFIX))
-        path = (folder_of(info) / mesh.expanduser()).absolute()
-        if not (path.is_file() or any((path / n).is_file() for n in ("model.config", "model.sdf"))):
+        path = path_in(folder_of(info), mesh).absolute()
+        if not any(map(is_file, (path, path / "model.config", path / "model.sdf"))):
             raise ValueError(f"there is no file '{mesh}' (looked for {path})")
         return path
 

@@ -1,6 +1,5 @@
 """The scenario keys that place and move an object or a radar."""
 
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,16 +10,11 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.motion import MAX_COORDINATE, MAX_SPEED, MAX_TIME, State
 from radar_sim_ros.scene.trajectory import Trajectory
-from radar_sim_ros.scene.waypoints import (
-    MAX_COORDINATE,
-    MAX_SPEED,
-    MAX_TIME,
-    listed_waypoints,
-    read_waypoints,
-)
+from radar_sim_ros.scene.waypoints import listed_waypoints, read_waypoints
 from radar_sim_ros.settings import Settings, Vector, folder_of
+from radar_sim_ros.user_files import path_in
 
 Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 Speed = Annotated[float, Field(ge=-MAX_SPEED, le=MAX_SPEED)]
@@ -58,7 +52,7 @@ class Placement(Settings):
                 return listed_waypoints(source)
             if isinstance(source, str | Path):
                 # Many actors may follow one file, each with its own delay.
-                path, read = folder_of(info) / Path(source).expanduser(), info.context or {}
+                path, read = path_in(folder_of(info), source), info.context or {}
                 return read.get(path) or read.setdefault(path, read_waypoints(path))
         except UserError as error:
             raise ValueError(str(error)) from None
@@ -88,6 +82,11 @@ class Placement(Settings):
         return bool(self.waypoints) or any(self.velocity) or any(self.angular_velocity)
 
     @property
+    def moved(self) -> bool:
+        """Whether the scenario gives this any source of motion."""
+        return bool(self.scripted or self.frame or self.parent)
+
+    @property
     def span(self) -> tuple[float, ...]:
         """The times of the first and the last waypoint, if there are any."""
         return tuple(time + self.delay for time in self.waypoints.span) if self.waypoints else ()
@@ -96,8 +95,7 @@ class Placement(Settings):
         """The world state, at `time` in seconds, of something that is `scripted`."""
         if self.waypoints is None:
             return self.start.advanced(time)
-        state = self.waypoints.at(time - self.delay)
-        state = replace(state, travel=state.travel - self._travel_at_zero)
+        state = self.waypoints.at(time - self.delay, self._travel_at_zero)
         return state @ self.start if any(self.position) or any(self.rpy_deg) else state
 
     @cached_property

@@ -1,24 +1,14 @@
-"""How the clips in an object's file play, and the objects that an animated scene stands for."""
+"""The objects that a scenario's entry for an animated scene stands for."""
 
 from collections import Counter
-from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers import RIGS
-from radar_sim_ros.scene.importers.checks import checked, parsing
-from radar_sim_ros.scene.importers.playback import Animation, at_rest
-from radar_sim_ros.scene.importers.sdf.classes import guess_class
-from radar_sim_ros.scene.importers.travellers import Member, members_of
+from radar_sim_ros.scene.classes import guess_class
+from radar_sim_ros.scene.importers import Reader
+from radar_sim_ros.scene.importers.travellers import Member
 from radar_sim_ros.scene.model import Progress
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import SceneObject
-
-
-def playback(item: SceneObject) -> tuple[Animation, bool]:
-    """The arguments of `read_animated` that follow the path."""
-    return item.animation, bool(item.scripted or item.frame or item.parent)
 
 
 class PlayedObject(SceneObject):
@@ -37,32 +27,17 @@ class PlayedObject(SceneObject):
         return self.start @ self.member.frame(Progress(time, 0.0, 0.0)).scaled(self.scale)
 
 
-def played(entries: Sequence[SceneObject]) -> dict[int, tuple[PlayedObject, ...]]:
-    """By index, the entries in which something travels and that the scenario does not move.
+def played(entry: SceneObject, index: int, reader: Reader) -> tuple[PlayedObject, ...]:
+    """Empty unless something travels in the entry's file, and the scenario does not move that.
 
     Each traveller becomes an object, so that it has its own label and is traced as a body.
     """
-    read, found = cache(_read_members), {}
-    for index, entry in enumerate(entries):
-        path, (animation, moved) = entry.mesh, playback(entry)
-        still = not moved and animation.drive != "distance"
-        if still and path and path.suffix.lower() in RIGS and (members := read(path, animation)):
-            found[index] = _objects(entry, index, members)
-    return found
-
-
-def _read_members(path: Path, animation: Animation) -> list[Member]:
+    if not entry.mesh or entry.moved or entry.animation.drive == "distance":
+        return ()
     try:
-        with parsing(path):
-            rig = RIGS[path.suffix.lower()](path)
-            if members := members_of(rig, animation):
-                checked(at_rest(rig))
+        members = reader.members(entry.mesh, entry.animation)
     except UserError:
-        return []  # Loading meets the same fault, and reports it under the entry's key.
-    return members
-
-
-def _objects(entry: SceneObject, index: int, members: list[Member]) -> tuple[PlayedObject, ...]:
+        return ()  # Loading meets the same fault, and reports it under the entry's key.
     objects, seen = [], Counter[str]()
     for member in members:
         keys = {key: getattr(entry, key) for key in SceneObject.model_fields}

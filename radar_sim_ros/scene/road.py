@@ -16,6 +16,7 @@ from radar_sim_ros.scene.spline import spline
 from radar_sim_ros.settings import Settings, Vector
 
 MAX_LENGTH = 10_000.0
+MAX_GAPS = 1000
 SAMPLE = 0.25
 """Metres between the points that stand for a curve."""
 STRAY = 0.03
@@ -107,7 +108,7 @@ class Road(Settings):
     """Metres from the kerb to the buildings."""
     occupancy: float = Field(default=0.7, ge=0, le=1)
     """The share of parking places that are taken."""
-    gaps: tuple[tuple[float, float], ...] = ()
+    gaps: tuple[tuple[float, float], ...] = Field(default=(), max_length=MAX_GAPS)
     """Stretches, in metres along the centre line, where nothing stands: junctions and drives."""
     seed: int = Field(default=0, ge=0)
 

@@ -44,7 +44,8 @@ class Trajectory:
         """(2 or 3, 4, times - 1): the path's parameter, the height and any yaw, in each step."""
         self._odometer = np.append(0, np.cumsum(_travel(self._path, self._cubics, np.diff(times))))
 
-    def at(self, time: float) -> State:
+    def at(self, time: float, travelled: Floats | float = 0.0) -> State:
+        """`travelled` is taken off the odometer."""
         held = min(max(time, self.span[0]), self.span[1])
         step = min(int(self._times.searchsorted(held, "right")), len(self._times) - 1) - 1
         # Python's own numbers are many times quicker than arrays of one.
@@ -61,7 +62,7 @@ class Trajectory:
             rotation=np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]]),
             velocity=np.array([velocity.real, velocity.imag, climb]),
             angular_velocity=np.array([0.0, 0.0, yaw_rate]),
-            travel=np.array([travel.real, travel.imag, height - self._cubics[1, 0, 0]]),
+            travel=np.array([travel.real, travel.imag, height - self._cubics[1, 0, 0]]) - travelled,
         )
 
 

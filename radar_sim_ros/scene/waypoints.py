@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,13 +11,10 @@ from pydantic import Field, TypeAdapter, field_validator, model_validator
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.scene.motion import MAX_COORDINATE, MAX_SPEED, MAX_TIME
 from radar_sim_ros.scene.trajectory import Trajectory
 from radar_sim_ros.settings import Settings, Vector
 from radar_sim_ros.tables import Table, read_table
-
-MAX_COORDINATE = 1e8
-MAX_SPEED = 1e3
-MAX_TIME = 2**31
 
 SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "km": 1e3, "ft": 0.3048}
@@ -30,6 +28,7 @@ COLUMNS = {
 }
 """What each column may be called, and the units that may follow its name."""
 PREFIX = r"(?:.*(?:pos|pose|position|location)[._ ]?)?"
+TUM = ("timestamp", "tx", "ty", "tz")
 
 
 class Waypoint(Settings):
@@ -67,6 +66,7 @@ def listed_waypoints(entries: Any) -> Trajectory:
 
 def read_waypoints(path: Path) -> Trajectory:
     table = read_table(path)
+    table = replace(table, names=_plain(table.names))
     if table.names:
         columns = [_named_column(table, key, *naming) for key, naming in COLUMNS.items()]
     elif not 3 <= (count := table.values.shape[1]) <= 5:
@@ -81,6 +81,17 @@ def read_waypoints(path: Path) -> Trajectory:
         columns[3] = np.zeros(len(table.values))
     rows = np.column_stack([column for column in columns if column is not None])
     return _checked(rows, lambda row: f"{path}: line {table.lines[row]}")
+
+
+def _plain(names: tuple[str, ...]) -> tuple[str, ...]:
+    """The header of a TUM trajectory or of `rostopic echo -p` in our words; any other as it is."""
+    if names[:4] == TUM:
+        return "time", "x", "y", "z", *names[4:]
+    if names[:1] == ("%time",) and all(name.startswith("field") for name in names[1:]):
+        # `%time` is when a message arrived, which may be by another clock than its stamp.
+        clock = "field.header.stamp" if "field.header.stamp" in names else "%time"
+        return tuple("time (ns)" if name == clock else name for name in names)
+    return names
 
 
 def _named_column(table: Table, key: str, names: str, units: Mapping[str, float]) -> Floats | None:

@@ -1,19 +1,20 @@
 """The objects that a scenario's entry for an SDF or URDF file stands for."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers.sdf.bodies import Body, read_bodies
-from radar_sim_ros.scene.importers.sdf.classes import guess_class
+from radar_sim_ros.scene.classes import guess_class
+from radar_sim_ros.scene.importers.sdf.bodies import Body, Contents
 from radar_sim_ros.scene.model import Articulated
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.names import matches
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.settings import unknown
 
@@ -49,7 +50,7 @@ class BodyObject(SceneObject):
     def roams(self) -> bool:
         """Whether it is for a simulator to say where this is."""
         static = self.body.static if self.static is None else self.static
-        return not (static or self.scripted or self.frame or self.parent)
+        return not (static or self.moved)
 
     @cached_property
     def link_keys(self) -> dict[str, str]:
@@ -77,17 +78,19 @@ class BodyObject(SceneObject):
         return {link: self.body.links[link].inverse() for link in self.link_keys}
 
 
-def bodies_of(entry: SceneObject, index: int) -> tuple[BodyObject, ...]:
+def bodies_of(
+    entry: SceneObject, index: int, read: Callable[[Path, tuple[str, ...]], Contents]
+) -> tuple[BodyObject, ...]:
     """An object for each model of a world, or the one for a model's or a robot's file."""
     assert entry.mesh
     try:
-        contents = read_bodies(entry.mesh, entry.exclude)
+        contents = read(entry.mesh, entry.exclude)
         if not contents.bodies:
             raise UserError("holds no model with a visual or a collision shape")
         _check_classes(entry, contents.bodies)
         if contents.world is None:
             return (_alone(entry, index, contents.bodies[0]),)
-        if entry.scripted or entry.frame or entry.parent:
+        if entry.moved:
             raise UserError("is a world, which stands still; place it by position and rpy_deg only")
     except UserError as error:
         cause = str(error).removeprefix(f"{entry.mesh}: ")
@@ -109,10 +112,9 @@ def bodies_of(entry: SceneObject, index: int) -> tuple[BodyObject, ...]:
 def _alone(entry: SceneObject, index: int, body: Body) -> BodyObject:
     """The entry is to the model as an <include> is: it gives the name, and may give the pose."""
     keys: dict[str, Any] = {}
-    moved = entry.scripted or entry.frame or entry.parent
-    if not (moved or {"position", "rpy_deg"} & entry.model_fields_set):
+    if not (entry.moved or {"position", "rpy_deg"} & entry.model_fields_set):
         keys = _placing(body.pose.scaled(entry.scale))
-    if moved and body.script:
+    if entry.moved and body.script:
         body = replace(body, script=body.script.led())
     frame = entry.frame or ""
     named = [link for link in body.links if f"/{frame}".endswith(f"/{link}")]
@@ -141,7 +143,7 @@ def _placing(pose: State) -> dict[str, Any]:
 
 
 def _answers(body: Body, pattern: str) -> bool:
-    return any(name == pattern or fnmatchcase(name, pattern) for name in (body.name, *body.aliases))
+    return matches(pattern, (body.name, *body.aliases))
 
 
 def _check_classes(entry: SceneObject, bodies: tuple[Body, ...]) -> None:

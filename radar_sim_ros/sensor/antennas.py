@@ -10,7 +10,10 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.pattern import Pattern, SionnaModel
 from radar_sim_ros.sensor.pattern_files import read_pattern
 from radar_sim_ros.settings import Settings, Vector, folder_of, unknown
+from radar_sim_ros.user_files import path_in
 
+MAX_ELEMENTS = 1024
+"""Transmitters, and as many receivers."""
 MAX_ELEMENT_OFFSET = 2.0
 """Metres from the radar's origin."""
 LEAST_APERTURE = 0.05
@@ -23,8 +26,8 @@ Polarization = Literal["V", "H", "RHCP", "LHCP"]
 class Antennas(Settings):
     """Positions are in metres in the radar's frame: x along the boresight, y left, z up."""
 
-    tx: tuple[Vector, ...] = Field(min_length=1)
-    rx: tuple[Vector, ...] = Field(min_length=1)
+    tx: tuple[Vector, ...] = Field(min_length=1, max_length=MAX_ELEMENTS)
+    rx: tuple[Vector, ...] = Field(min_length=1, max_length=MAX_ELEMENTS)
     pattern: Pattern = Pattern()
     polarization: Polarization | Annotated[float, Field(ge=-180, le=180)] = "V"
     """Or a slant in degrees, from the vertical towards the horizontal as in Sionna RT."""
@@ -43,7 +46,7 @@ class Antennas(Settings):
             choices = ["isotropic", *get_args(SionnaModel), "FILE.csv", "{gain_dbi, beamwidth_deg}"]
             raise ValueError(unknown("pattern", value, choices))
         try:
-            return read_pattern(folder_of(info) / value)
+            return read_pattern(path_in(folder_of(info), value))
         except UserError as error:
             raise ValueError(str(error)) from None
 

@@ -7,6 +7,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.sensor import Sensor
 from radar_sim_ros.sensor.ti import read_profile
 from radar_sim_ros.settings import read_yaml, unknown, validate
+from radar_sim_ros.user_files import is_file, path_in
 
 PRESETS = {path.stem: path for path in Path(__file__).with_name("presets").glob("*.yaml")}
 WHOLE_PATTERNS = {"model", "cuts", "table"}
@@ -17,10 +18,10 @@ def load_sensor(source: str | Path | dict[str, Any], folder: Path = Path()) -> S
     """A sensor from a preset's name, a YAML or TI `.cfg` file (in `folder`), or a mapping."""
     if isinstance(source, dict):
         return validate(Sensor, _over_base(source, folder), "sensor", folder)
-    path = PRESETS.get(str(source).lower(), folder / source)
+    path = PRESETS.get(str(source).lower(), path_in(folder, source))
     if path.suffix.lower() == ".cfg":
         return validate(Sensor, read_profile(path), path, folder)
-    if not path.suffix and not path.is_file():
+    if not path.suffix and not is_file(path):
         raise UserError(unknown("sensor preset", source, PRESETS))
     values = read_yaml(path)
     try:
@@ -49,7 +50,7 @@ def _over_base(values: dict[str, Any], folder: Path) -> dict[str, Any]:
             raise UserError("give `preset` or `profile`, not both; a profile takes a `board`")
         if not isinstance(profile, str | Path):
             raise UserError(f"profile: should be the name of a TI .cfg file, got {profile!r:.80}")
-        return _merge(read_profile(folder / profile, board), overrides)
+        return _merge(read_profile(path_in(folder, profile), board), overrides)
     if "board" in values:
         raise UserError("`board` goes with `profile`, the name of a TI .cfg file")
     if "preset" not in values:

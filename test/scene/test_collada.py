@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scene.mesh_files import read_animated, read_model
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers import read_animated, read_collada, read_model
-from radar_sim_ros.scene.importers.actors import read_actor
-from radar_sim_ros.scene.importers.playback import Animation
+from radar_sim_ros.scene.importers import read_rig
+from radar_sim_ros.scene.importers.playback import Animation, at_rest
+from radar_sim_ros.scene.importers.sdf.actors import read_actor
 from radar_sim_ros.scene.model import Progress
 from radar_sim_ros.scene.motion import State
 
@@ -53,7 +54,7 @@ def corner(model, time):
 def test_the_unit_and_the_up_axis(tmp_path, up, expected):
     path = dae(tmp_path / "a.dae", up)
     assert corner(read_model(path), 0) == pytest.approx(expected)
-    assert corner(read_collada(path, up_axis=False), 0) == pytest.approx([2, 2, 3])
+    assert corner(at_rest(read_rig(path, up_axis=False)), 0) == pytest.approx([2, 2, 3])
 
 
 def test_a_mesh_whose_material_is_missing_is_kept(tmp_path):

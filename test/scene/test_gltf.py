@@ -3,11 +3,11 @@ import json
 
 import numpy as np
 import pytest
+from scene.mesh_files import read_animated, read_model
 from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation, Slerp
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers import read_animated, read_model
 from radar_sim_ros.scene.importers.playback import Animation
 from radar_sim_ros.scene.model import Progress
 from radar_sim_ros.scene.motion import State

@@ -3,15 +3,16 @@ import json
 import numpy as np
 import pytest
 import trimesh
+from scene.mesh_files import read_model
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene import importers
 from radar_sim_ros.scene.catalogue import resolve_material
+from radar_sim_ros.scene.importers.playback import at_rest
 from radar_sim_ros.scene.materials import Material
 
 TRIANGLE = "v 1 0 0\nv 2 0 0\nv 2 1 0\nf 1 2 3\n"
 Y_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
-NOT_MESHES = {".xml", ".sdf", ".world", ".urdf"}
 PLY = (
     "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\n"
     "property float z\nelement face {}\nproperty list uchar int vertex_indices\nend_header\n"
@@ -116,7 +117,7 @@ def test_an_xml_scene_keeps_its_transforms_and_its_own_materials(load, tmp_path)
 def test_openmaterial_models_have_their_stated_box_and_triangles(data, name):
     path = data / "meshes/openmaterial" / name / f"{name}.gltf"
     stated = json.loads(path.with_suffix(".xoma").read_text())["metadata"]
-    model = importers.read_model(path)
+    model = read_model(path)
     box = [stated["boundingBox"][axis] for axis in "xyz"]
     np.testing.assert_allclose(model.bounds.T, box, atol=1e-3)
     assert len(model.links[0].triangles) == stated["triangleCount"]
@@ -124,11 +125,11 @@ def test_openmaterial_models_have_their_stated_box_and_triangles(data, name):
 
 def test_a_millimetre_collada_drill_coincides_with_its_metre_stl_as_gazebo_reads_it(data):
     path = data / "gazebo/models/cordless_drill/meshes/cordless_drill.dae"
-    (stl,) = importers.read_model(path.with_suffix(".stl")).links
-    as_in_gazebo = importers.read_collada(path, up_axis=False)
+    (stl,) = read_model(path.with_suffix(".stl")).links
+    as_in_gazebo = at_rest(importers.read_rig(path, up_axis=False))
     np.testing.assert_allclose(as_in_gazebo.bounds, box_of(stl.vertices), atol=1e-4)
     turned = box_of(stl.vertices @ Y_UP.T)
-    np.testing.assert_allclose(importers.read_model(path).bounds, turned, atol=1e-4)
+    np.testing.assert_allclose(read_model(path).bounds, turned, atol=1e-4)
 
 
 def box_of(points):
@@ -137,11 +138,13 @@ def box_of(points):
 
 def test_every_outside_mesh_without_a_skin_is_where_trimesh_puts_it(data):
     skinned = ("CesiumMan", "RiggedFigure", "walk", "cylinder_animated_from_3ds_max")
-    paths = [p for p in data.rglob("*") if p.suffix in {*importers.READERS} - NOT_MESHES]
+    paths = [
+        p for p in data.rglob("*") if p.suffix in {*importers.RIGID, *importers.RIGS} - {".xml"}
+    ]
     paths = [path for path in paths if path.stem not in skinned]
     assert len(paths) > 20
     for path in paths:
-        (link,) = importers.read_model(path).links
+        (link,) = read_model(path).links
         theirs = trimesh.load_scene(path, process=False)
         theirs = (theirs.convert_units("meters") if theirs.units else theirs).to_mesh()
         if path.suffix in (".gltf", ".glb") or b"Y_UP" in path.read_bytes():
@@ -158,7 +161,7 @@ def test_a_skinned_figure_stands_upright_in_the_box_of_its_stored_vertices(data,
     """Both are stored with z up, in the pose that they were bound in."""
     path = data / f"meshes/gltf/{name}/glTF-Binary/{name}.glb"
     (stored,) = trimesh.load_scene(path, process=False).geometry.values()
-    low, high = importers.read_model(path).bounds
+    low, high = read_model(path).bounds
     assert sorted(high - low) == pytest.approx(sorted(stored.extents), abs=1e-4)
     assert (low[2], high[2]) == pytest.approx((0, stored.extents.max()), abs=1e-4)
 

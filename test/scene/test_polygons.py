@@ -2,8 +2,7 @@ import struct
 
 import numpy as np
 import pytest
-
-from radar_sim_ros.scene.importers import read_model
+from scene.mesh_files import read_model
 
 ELL = [(0, 0, 0), (0, 2, 0), (0, 2, 1), (0, 1, 1), (0, 1, 2), (0, 0, 2)]
 POINTS = "".join(f"{x} {y} {z}\n" for x, y, z in ELL)

@@ -16,9 +16,9 @@ from scene.sdf_files import (
 )
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.scene.classes import guess_class
 from radar_sim_ros.scene.importers.sdf import document, resources
 from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
-from radar_sim_ros.scene.importers.sdf.classes import guess_class
 
 YAW = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
 """A quarter turn to the left."""

@@ -207,7 +207,7 @@ def test_a_mistake_is_named_with_its_file_and_line(old, new, line, message):
     [
         ("", "no profileCfg or chirpCfg"),
         (edited("adcCfg 2 1\n", ""), "no adcCfg line"),
-        (PROFILE.encode("utf-16"), "not UTF-8"),
+        (PROFILE.encode("utf-16"), "is not UTF-8"),
     ],
     ids=["empty", "incomplete", "UTF-16"],
 )

@@ -1,51 +1,63 @@
-"""Readers that turn a file into a `Model`, chosen by its suffix."""
+"""Readers that turn a file into a `Model`. Errors give the cause; the caller names the file."""
 
-from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.checks import checked, parsing
-from radar_sim_ros.scene.importers.collada import collada_rig, read_collada
-from radar_sim_ros.scene.importers.gltf import gltf_rig, openmaterial_class, read_gltf
-from radar_sim_ros.scene.importers.meshes import read_obj, read_ply, read_stl
-from radar_sim_ros.scene.importers.playback import Animation, animate
+from radar_sim_ros.scene.importers.collada import collada_rig
+from radar_sim_ros.scene.importers.gltf import gltf_rig
+from radar_sim_ros.scene.importers.obj import read_obj
+from radar_sim_ros.scene.importers.openmaterial import openmaterial_class
+from radar_sim_ros.scene.importers.playback import Animation, Repertoire, animate, at_rest
+from radar_sim_ros.scene.importers.ply import read_ply
+from radar_sim_ros.scene.importers.rig import Rig
 from radar_sim_ros.scene.importers.sionna_xml import read_sionna_scene
+from radar_sim_ros.scene.importers.stl import read_stl
+from radar_sim_ros.scene.importers.travellers import Member, members_of
 from radar_sim_ros.scene.model import Model
 
-READERS: Mapping[str, Callable[[Path], Model]] = {
-    ".obj": read_obj,
-    ".stl": read_stl,
-    ".ply": read_ply,
-    ".gltf": read_gltf,
-    ".glb": read_gltf,
-    ".dae": read_collada,
-    ".xml": read_sionna_scene,
-}
-NOT_READ = {
-    ".blend": "Blender",
-    ".fbx": "FBX",
-    ".bvh": "BVH animation",
-}
-RIGS = {".gltf": gltf_rig, ".glb": gltf_rig, ".dae": collada_rig}
-"""Readers for the files that may hold clips."""
+RIGID = {".obj": read_obj, ".stl": read_stl, ".ply": read_ply, ".xml": read_sionna_scene}
+RIGS = (".gltf", ".glb", ".dae")
+"""The files that may hold clips."""
+NOT_READ = {".blend": "Blender", ".fbx": "FBX", ".bvh": "BVH animation"}
 
 
-def read_model(path: Path) -> Model:
-    """The checked geometry in a file, at rest. Errors give the cause; the caller names the file."""
+def read_rigid(path: Path) -> Model:
     suffix = path.suffix.lower()
-    if suffix not in READERS:
-        kind = NOT_READ.get(suffix, f"'{suffix}'")
-        raise UserError(f"{kind} files are not supported; use one of {', '.join(READERS)}")
+    if suffix not in RIGID:
+        kind, known = NOT_READ.get(suffix, f"'{suffix}'"), ", ".join([*RIGID, *RIGS])
+        raise UserError(f"{kind} files are not supported; use one of {known}")
     with parsing(path):
-        return checked(READERS[suffix](path))
+        return checked(RIGID[suffix](path))
 
 
-def read_animated(path: Path, animation: Animation, moved: bool) -> Model:
-    """As `read_model`, with the file's clips playing. `moved` says whether the object travels."""
-    if path.suffix.lower() not in RIGS:
-        if animation.clip:
-            raise UserError(f"has no clips, so none named '{animation.clip[0]}'")
-        return read_model(path)
+def read_rig(path: Path, up_axis: bool = True) -> Rig:
+    """`up_axis` says whether to heed COLLADA's."""
     with parsing(path):
-        model = checked(animate(RIGS[path.suffix.lower()](path), animation, moved))
-    return Model(model.links, openmaterial_class(path))
+        return collada_rig(path, up_axis) if path.suffix.lower() == ".dae" else gltf_rig(path)
+
+
+class Reader:
+    """Reads each file once, however many objects name it and however they play it."""
+
+    def __init__(self) -> None:
+        self._rigid = cache(read_rigid)
+        self._repertoire = cache(lambda path: Repertoire(read_rig(path)))
+        self.model, self.members = cache(self._model), cache(self._members)
+
+    def _model(self, path: Path, animation: Animation, moved: bool) -> Model:
+        """With its clips playing. `moved` says whether the object travels."""
+        if path.suffix.lower() not in RIGS:
+            return self._rigid(path)
+        with parsing(path):
+            model = checked(animate(self._repertoire(path), animation, moved))
+            return Model(model.links, openmaterial_class(path))
+
+    def _members(self, path: Path, animation: Animation) -> list[Member]:
+        if path.suffix.lower() not in RIGS:
+            return []
+        with parsing(path):
+            if members := members_of(self._repertoire(path), animation):
+                checked(at_rest(self._repertoire(path).rig))
+            return members

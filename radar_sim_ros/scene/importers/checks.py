@@ -8,14 +8,21 @@ import numpy as np
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.model import Model
+from radar_sim_ros.user_files import size_fault
 
+MAX_MESH_BYTES = 2 * 2**30
 MAX_TRIANGLES = 20_000_000
-"""In one file."""
+"""In one file, or one model of a world."""
+MAX_NODES = 200_000
+"""In one file, and as many parts, with every instance counted."""
+MAX_NODE_DEPTH = 256
 
 
 @contextmanager
 def parsing(path: Path) -> Iterator[None]:
     try:
+        if fault := size_fault(path, MAX_MESH_BYTES):
+            raise UserError(fault)
         yield
     except UserError:
         raise
@@ -31,13 +38,19 @@ def check_count(triangles: int) -> None:
         )
 
 
+def check_tree(count: int, depth: int = 0) -> None:
+    """Call it as a tree grows: instances of instances can stand for billions."""
+    if count > MAX_NODES:
+        raise UserError(f"is over the limit of {MAX_NODES:,} nodes or parts; join some")
+    if depth > MAX_NODE_DEPTH:
+        raise UserError(f"has nodes nested deeper than the limit of {MAX_NODE_DEPTH}")
+
+
 def checked(model: Model) -> Model:
-    surfaces = [surface for link in model.links for surface in link.surfaces]
-    count = sum(len(surface.triangles) for surface in surfaces)
-    if count == 0:
+    if model.triangle_count == 0:
         raise UserError("holds no triangles: it is empty, cut short, or only points and lines")
-    check_count(count)
-    for surface in surfaces:
+    check_count(model.triangle_count)
+    for surface in (surface for link in model.links for surface in link.surfaces):
         if not np.isfinite(surface.vertices).all():
             raise UserError(f"part '{surface.name}' has a vertex that is NaN or infinite")
         if surface.triangles.min() < 0 or surface.triangles.max() >= len(surface.vertices):

@@ -10,13 +10,11 @@ import numpy as np
 
 from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers.checks import check_count
+from radar_sim_ros.scene.importers.checks import check_count, check_tree
 from radar_sim_ros.scene.importers.collada_clips import clips_of, in_metres, node_matrices
-from radar_sim_ros.scene.importers.playback import at_rest
 from radar_sim_ros.scene.importers.polygons import triangulated
 from radar_sim_ros.scene.importers.rig import Y_UP_TO_Z_UP, Part, Pose, Rig, Skin, part_name
 from radar_sim_ros.scene.importers.skinning import trimmed
-from radar_sim_ros.scene.model import Model
 
 TO_Z_UP = {
     "Z_UP": np.eye(4),
@@ -39,15 +37,11 @@ class Placed:
         return [node.get("name") or node.get("id", "") for node in self.ancestry]
 
 
-def read_collada(path: Path, up_axis: bool = True) -> Model:
-    """The rest pose as one link, in metres, with parts named `node/child/geometry/material`.
+def collada_rig(path: Path, up_axis: bool = True) -> Rig:
+    """In metres, with parts named `node/child/geometry/material`.
 
     The up axis that the file states is turned to z, unless `up_axis` is false: Gazebo ignores it.
     """
-    return at_rest(collada_rig(path, up_axis))
-
-
-def collada_rig(path: Path, up_axis: bool = True) -> Rig:
     import collada
 
     # Exporters often leave references to textures and effects dangling. pycollada then drops
@@ -58,7 +52,8 @@ def collada_rig(path: Path, up_axis: bool = True) -> Rig:
     by_id = {element.get("id"): element for element in document.xmlnode.iterfind(".//*[@id]")}
     tree = _tree(document.xmlnode, by_id)
 
-    parts, count = [], 0
+    parts: list[Part] = []
+    count = 0
     primitives = cache(lambda geometry: list(_primitives(geometry, unit)))
     for index, placed in enumerate(tree):
         for instance, geometry, binding in _instances(document, tree, index, unit):
@@ -66,12 +61,13 @@ def collada_rig(path: Path, up_axis: bool = True) -> Rig:
             looks = {item.get("symbol"): by_id.get(item.get("target")[1:], {}) for item in bound}
             for part in primitives(geometry):
                 check_count(count := count + len(part.triangles))
+                check_tree(len(parts) + 1)
                 look = looks.get(part.name, {})
                 steps = geometry.name, look.get("name") or look.get("id") or part.name
                 name = part_name([*placed.trail, *steps])
                 parts.append(trimmed(replace(part, name=name, node=index, **binding)))
 
-    stated = document.xmlnode.findtext("{*}asset/{*}up_axis", "Y_UP").strip().upper()
+    stated = document.xmlnode.findtext("{*}asset/{*}up_axis", "").strip().upper() or "Y_UP"
     elements = {index: placed.element for index, placed in enumerate(tree) if index}
     rest = [in_metres(node_matrices(element, {}), unit) for element in elements.values()]
     pose = Pose.of(np.array([TO_Z_UP[stated if up_axis else "Z_UP"], *rest]))
@@ -98,6 +94,7 @@ def _tree(root: Any, by_id: Any) -> list[Placed]:
         for child in (*placed.element.iterfind("{*}node"), *borrowed):
             if child in placed.ancestry:
                 raise UserError(f"node '{child.get('id')}' is its own ancestor")
+            check_tree(len(tree), len(placed.ancestry) + 1)
             tree.append(Placed(child, index, (*placed.ancestry, child)))
     return tree
 

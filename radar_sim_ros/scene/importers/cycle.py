@@ -1,5 +1,7 @@
 """What a clip does as a whole: whether it walks, how fast, and how it joins up in a loop."""
 
+from functools import cached_property
+
 import numpy as np
 
 from radar_sim_ros.arrays import Floats
@@ -38,6 +40,7 @@ class Survey:
         step = side * self.duration * 1e-4
         return (self._at(time + step) - self._at(time)) / step
 
+    @cached_property
     def pace(self) -> Floats | None:
         """(3,) m/s at which the clip walks, in place or not, or None if it does not.
 
@@ -88,7 +91,7 @@ class Cycle:
     def at(self, time: float) -> Posture:
         start, end = self._clip.start, self._clip.end
         if self._bridge is None:
-            return self._within(time % end if self._loop and time > end else time)
+            return self._within(time % end if self._loop and time > end > 0 else time)
         time = start + (time - start) % (end - start + self._bridge)
         if time <= end or not self._bridge:
             return self._within(time)

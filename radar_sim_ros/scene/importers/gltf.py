@@ -10,14 +10,11 @@ import numpy as np
 
 from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers.checks import check_count
+from radar_sim_ros.scene.importers.checks import check_count, check_tree
 from radar_sim_ros.scene.importers.gltf_file import GltfFile
 from radar_sim_ros.scene.importers.keyframes import Channel, Track
-from radar_sim_ros.scene.importers.openmaterial import openmaterial_class
-from radar_sim_ros.scene.importers.playback import at_rest
 from radar_sim_ros.scene.importers.rig import Y_UP_TO_Z_UP, Part, Pose, Rig, Skin, part_name
 from radar_sim_ros.scene.importers.skinning import trimmed
-from radar_sim_ros.scene.model import Model
 
 TRIANGLES, STRIP, FAN = 4, 5, 6
 CHANNELS: Mapping[str, Channel] = {
@@ -31,11 +28,6 @@ DIAGONAL = np.eye(9)[::4]
 """Takes scales (..., 3) to stretches (..., 9)."""
 
 
-def read_gltf(path: Path) -> Model:
-    """The rest pose, as one link."""
-    return Model(at_rest(gltf_rig(path)).links, openmaterial_class(path))
-
-
 def gltf_rig(path: Path) -> Rig:
     """The default scene, turned from y up to z up."""
     file = GltfFile(path)
@@ -43,20 +35,23 @@ def gltf_rig(path: Path) -> Rig:
     skin = cache(lambda index: _skin(file, index, number))
     mesh = cache(lambda index: list(_primitives(file, index)))
     trails: list[tuple[str, ...]] = [()]
-    parts, weights, count = [], {}, 0
+    parts: list[Part] = []
+    weights, count = {}, 0
     for index, node in enumerate(nodes[1:], 1):
         trails.append((*trails[parents[index]], node.get("name")))
+        check_tree(index, len(trails[index]))
         if "mesh" not in node:
             continue
         stated = file.json["meshes"][node["mesh"]]
-        copies = _instances(file, node)
+        scatter = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes")
+        copies = max(file.json["accessors"][n]["count"] for n in scatter.values()) if scatter else 1
         for part in mesh(node["mesh"]):
-            count += len(part.triangles) * (1 if copies is None else len(copies))
-            check_count(count)
+            check_count(count := count + len(part.triangles) * copies)
+            check_tree(len(parts) + 1)
             name = part_name([*trails[index], stated.get("name"), part.name])
             bound = skin(node["skin"]) if "skin" in node and part.influences else None
             part = replace(part, name=name, node=index, skin=bound)
-            parts.append(part if copies is None else _copied(part, copies))
+            parts.append(_copied(part, _instances(file, scatter)) if scatter else part)
             if part.targets:
                 given = node.get("weights") or stated.get("weights") or [0] * len(part.targets)
                 weights[index] = np.array(given, float)
@@ -65,7 +60,7 @@ def gltf_rig(path: Path) -> Rig:
     for index, animation in enumerate(file.json.get("animations", ())):
         name = animation.get("name") or str(index)
         clips[f"{name}.{index}" if name in clips else name] = list(_tracks(file, animation, number))
-    names = [node.get("name", "") for node in nodes]
+    names = [node.get("name") or "" for node in nodes]
     return Rig(names, parents, _rest(nodes), parts, clips, weights)
 
 
@@ -135,11 +130,8 @@ def _triangles(corners: Ints, mode: int) -> Ints:
     return corners[np.column_stack(order[mode])]
 
 
-def _instances(file: GltfFile, node: Any) -> Floats | None:
-    """(copies, 4, 4) in the node's frame, if it scatters its mesh."""
-    given = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes")
-    if not given:
-        return None
+def _instances(file: GltfFile, given: Mapping[str, int]) -> Floats:
+    """(copies, 4, 4) in the frame of a node that scatters its mesh."""
     arrays = {key.lower(): file.floats(accessor) for key, accessor in given.items()}
     count = len(next(iter(arrays.values())))
     translation, rotation, scale = (

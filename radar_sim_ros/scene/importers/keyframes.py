@@ -30,8 +30,11 @@ class Track:
     def __post_init__(self) -> None:
         if self.interpolation not in INTERPOLATIONS:
             raise UserError(f"has an animation with the unknown sampler '{self.interpolation}'")
-        if not (np.isfinite(self.times).all() and np.isfinite(self.values).all()):
+        arrays = self.times, self.values, 0.0 if self.tangents is None else self.tangents
+        if not all(np.isfinite(array).all() for array in arrays):
             raise UserError("has an animation key that is NaN or infinite")
+        if self.channel == "rotation" and not self.values.any(axis=-1).all():
+            raise UserError("has an animation key whose quaternion is all zeros")
         if (np.diff(self.times) < 0).any():
             raise UserError("has animation keys that go back in time")
 

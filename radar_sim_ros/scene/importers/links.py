@@ -63,9 +63,13 @@ class Following:
 
 
 def surfaces_of(parts: Sequence[Part], posture: Posture) -> tuple[Surface, ...]:
+    return _surfaces(parts, Skinning(parts).each(posture))
+
+
+def _surfaces(parts: Sequence[Part], vertices: Sequence[Floats]) -> tuple[Surface, ...]:
     return tuple(
-        Surface(part.name, DEFAULT_MATERIAL, vertices, part.triangles)
-        for part, vertices in zip(parts, Skinning(parts).each(posture), strict=True)
+        Surface(part.name, DEFAULT_MATERIAL, own, part.triangles)
+        for part, own in zip(parts, vertices, strict=True)
     )
 
 
@@ -112,4 +116,5 @@ def _deforming(parts: Sequence[Part], player: Player, samples: Sequence[Posture]
     skinning = Skinning(parts)
     # Triangles with no area at rest are dropped, so a part that grows from nothing rests grown.
     rest = max(samples, key=lambda sample: abs(np.linalg.det(sample.frames[parts[0].node])))
-    return KeyedLink(surfaces_of(parts, rest), deformation=lambda at: skinning(player(at)))
+    surfaces = _surfaces(parts, skinning.each(rest))
+    return KeyedLink(surfaces, deformation=lambda at: skinning(player(at)))

@@ -6,21 +6,27 @@ lines, and names a part by its material only if it finds the .mtl file.
 
 import re
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
 from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
+from radar_sim_ros.scene.importers.checks import check_count
 from radar_sim_ros.scene.importers.polygons import triangulated
 from radar_sim_ros.scene.importers.rig import Part, part_name
 from radar_sim_ros.scene.importers.skinning import trimmed
-from radar_sim_ros.scene.model import Surface
+from radar_sim_ros.scene.model import Link, Model, Surface
+
+BATCH = 1000
+"""Faces parsed as one line, which takes many times its length in memory."""
 
 
-def obj_surfaces(text: str) -> tuple[Surface, ...]:
+def read_obj(path: Path) -> Model:
     """One part for each `<object>/<group>/<material>`."""
-    text = text.replace("\\\n", " ").replace("\t", " ")
+    text = path.read_text("utf-8-sig", errors="replace").replace("\\\n", " ").replace("\t", " ")
+    check_count(text.count("\nf "))
     names = {"o": "", "g": "", "usemtl": ""}
     points: list[str] = []
     groups: dict[str, tuple[list[str], list[int]]] = defaultdict(lambda: ([], []))
@@ -41,7 +47,8 @@ def obj_surfaces(text: str) -> tuple[Surface, ...]:
         for name, group in groups.items()
         if group[0]
     ]
-    return tuple(Surface(p.name, DEFAULT_MATERIAL, p.vertices, p.triangles) for p in parts)
+    surfaces = (Surface(p.name, DEFAULT_MATERIAL, p.vertices, p.triangles) for p in parts)
+    return Model((Link(tuple(surfaces)),))
 
 
 def _vertices(lines: list[str]) -> Floats:
@@ -56,11 +63,12 @@ def _triangles(vertices: Floats, lines: list[str], known: list[int]) -> Ints:
     sides = np.array([len(line.split()) for line in lines])
     if sides.min() < 3:
         raise UserError(f"the line 'f {lines[sides.argmin()].strip()}' needs three numbers")
-    corners = np.loadtxt([re.sub(r"/[^ ]*", "", " ".join(lines))], dtype=int)
+    batches = (" ".join(lines[start : start + BATCH]) for start in range(0, len(lines), BATCH))
+    corners = np.hstack([np.loadtxt([re.sub(r"/[^ ]*", "", text)], int) for text in batches])
     face = np.repeat(np.arange(len(lines)), sides)
     before = np.array(known)[face]
     corners = np.where(corners < 0, corners + before, corners - 1)
-    if (wrong := (corners < 0) | (corners >= before)).any():
+    if (wrong := (corners < 0) | (corners >= len(vertices))).any():
         line = lines[face[wrong.argmax()]].strip()
         raise UserError(f"the line 'f {line}' names a missing vertex")
     return triangulated(vertices, corners, sides)

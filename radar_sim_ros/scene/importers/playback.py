@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -60,14 +61,26 @@ def at_rest(rig: Rig) -> Model:
     return Model((Link(surfaces_of(rig.parts, Clip(rig).at(0.0))),))
 
 
-def animate(rig: Rig, animation: Animation, moved: bool) -> Model:
+class Repertoire:
+    """A rig's clips, each surveyed once however many objects play it."""
+
+    def __init__(self, rig: Rig) -> None:
+        self.rig, self.survey = rig, cache(Survey)
+        self._clip = cache(lambda names: Clip(rig, [t for name in names for t in rig.clips[name]]))
+
+    def clip(self, animation: Animation, moved: bool) -> Clip:
+        return self._clip(tuple(_chosen(self.rig, animation, moved)))
+
+
+def animate(repertoire: Repertoire, animation: Animation, moved: bool) -> Model:
     """`moved` says whether the object travels. If so, a walker's gait follows the distance."""
+    rig = repertoire.rig
     if moved and not rig.clips and animation.clip is None and (vehicle := on_wheels(rig)):
         return vehicle
-    clip = chosen_clip(rig, animation, moved)
+    clip = repertoire.clip(animation, moved)
     if not clip.moves:
         return Model((Link(surfaces_of(rig.parts, clip.at(0.0))),))
-    survey, gait = Survey(clip), None
+    survey, gait = repertoire.survey(clip), None
     if animation.drive == "distance" or (animation.drive == "auto" and moved):
         gait = gait_of(survey)
         if gait is None and animation.drive == "distance":
@@ -80,7 +93,7 @@ def animate(rig: Rig, animation: Animation, moved: bool) -> Model:
 
 def gait_of(survey: Survey) -> Gait | None:
     """A skinned walker faces the way it walks. Wheels do not tell a vehicle's front."""
-    pace = survey.pace()
+    pace = survey.pace
     if pace is None:
         return None
     speed, heading = float(np.linalg.norm(pace)), float(np.arctan2(pace[1], pace[0]))
@@ -115,12 +128,6 @@ class Playing:
 def play(survey: Survey, animation: Animation, drift: Floats, gait: Gait | None) -> Model:
     playing = Playing(survey, animation, drift, gait)
     return Model(links_of(survey.clip, survey.clip.rig.parts, playing, playing.samples))
-
-
-def chosen_clip(rig: Rig, animation: Animation, moved: bool) -> Clip:
-    return Clip(
-        rig, [track for name in _chosen(rig, animation, moved) for track in rig.clips[name]]
-    )
 
 
 def _chosen(rig: Rig, animation: Animation, moved: bool) -> Sequence[str]:

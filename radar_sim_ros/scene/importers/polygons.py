@@ -11,12 +11,12 @@ def triangulated(vertices: Floats, corners: Ints, sides: Ints) -> Ints:
 
     A fan covers a face if none of its triangles is turned over. Others have their ears clipped.
     """
+    if (sides == 3).all():
+        return corners.reshape(-1, 3)
     starts, face = np.cumsum(sides) - sides, np.repeat(np.arange(len(sides)), sides)
     last = np.flatnonzero(np.arange(len(corners)) - starts[face] >= 2)
     face = face[last]
     fans = corners[np.column_stack([starts[face], last - 1, last])]
-    if sides.max() <= 3:
-        return fans
     apex, one, other = vertices[fans.T]
     areas = np.cross(one - apex, other - apex)
     normals = np.column_stack([np.bincount(face, part, len(sides)) for part in areas.T])

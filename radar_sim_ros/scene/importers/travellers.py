@@ -9,11 +9,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.arrays import Floats, Ints
-from radar_sim_ros.scene.importers.cycle import Survey
 from radar_sim_ros.scene.importers.keyframes import Track
 from radar_sim_ros.scene.importers.links import Following, is_rigid, links_of
-from radar_sim_ros.scene.importers.playback import Animation, Playing, chosen_clip
-from radar_sim_ros.scene.importers.rig import Clip, Part, Posture, Rig
+from radar_sim_ros.scene.importers.playback import Animation, Playing, Repertoire
+from radar_sim_ros.scene.importers.rig import Clip, Part, Posture
 from radar_sim_ros.scene.importers.skinning import Skinning
 from radar_sim_ros.scene.model import Model
 
@@ -45,12 +44,12 @@ class Member:
         return Model(links_of(clip, self.parts, lambda at: frame.seen(playing(at)), samples))
 
 
-def members_of(rig: Rig, animation: Animation) -> list[Member]:
+def members_of(repertoire: Repertoire, animation: Animation) -> list[Member]:
     """What stays, if anything does, and then each traveller. Empty if nothing travels."""
-    clip = chosen_clip(rig, animation, moved=False)
+    rig, clip = repertoire.rig, repertoire.clip(animation, moved=False)
     if not clip.moves:
         return []
-    playing = Playing(Survey(clip), animation, np.zeros(3), None)
+    playing = Playing(repertoire.survey(clip), animation, np.zeros(3), None)
     moving = [track.node for track in clip.tracks if track.channel != "weights" and track.varies]
     below = rig.nearest(moving)
     highest = {node for node in moving if below[rig.parents[node]] < 0}
@@ -110,9 +109,8 @@ def _frame(node: int, parts: Sequence[Part], playing: Playing) -> Following | No
 
 def _facing(posture: Posture, node: int, step: Floats) -> Floats:
     axes = posture.frames[node, :3, :3].T
-    ways = (np.concatenate([axes, -axes]) / np.tile(np.linalg.norm(axes, axis=1), 2)[:, None])[
-        :, :2
-    ]
+    level = axes[:, :2] / np.linalg.norm(axes, axis=1, keepdims=True)
+    ways = np.concatenate([level, -level])
     nearest = ways[(ways @ step).argmax()]
     x, y = nearest if nearest @ step > ALONG * np.linalg.norm(step) else step
     return Rotation.from_euler("z", np.arctan2(y, x)).as_matrix()

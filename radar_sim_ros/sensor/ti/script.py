@@ -3,9 +3,13 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.user_files import read_text
+
+MAX_PROFILE_BYTES = 2**20
 
 FORMS = {
     "dfeDataOutputMode": ["modeType"],
@@ -41,7 +45,7 @@ PROMPT = re.compile(r"^[\s\ufeff\u200b]*([\w:/]*>\s*)*")
 COMMENT = re.compile(r"%|#|//")
 PLATFORM = re.compile(r"[%#/\s]*platform\s*:\s*(\w+)", re.IGNORECASE)
 COMMAND = re.compile(r"(\w+)(.*)")
-NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 SPELLINGS = {name.lower(): name for name in FORMS}
 
 
@@ -60,7 +64,7 @@ class Command:
     def error(self, text: str) -> UserError:
         return UserError(self.says(text))
 
-    @property
+    @cached_property
     def arguments(self) -> dict[str, float]:
         forms = {len(form.split()): form.split() for form in FORMS[self.name]}
         for word in self.words:
@@ -121,12 +125,7 @@ class Script:
 
 def read_script(path: Path) -> Script:
     """Read a profile, or a console's log of one, whose replies pass as unknown commands."""
-    try:
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
-    if "\0" in text:
-        raise UserError(f"{path}: not UTF-8 text; save the profile as UTF-8 or ASCII")
+    text = read_text(path, MAX_PROFILE_BYTES)
     commands: list[Command] = []
     platform = None
     for number, typed in enumerate(text.split("\n"), start=1):

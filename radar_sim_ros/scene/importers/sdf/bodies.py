@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from radar_sim_ros.errors import UserError
@@ -13,9 +12,10 @@ from radar_sim_ros.scene.importers.sdf.markup import Element
 from radar_sim_ros.scene.importers.sdf.script import Script
 from radar_sim_ros.scene.importers.sdf.shapes import Shape
 from radar_sim_ros.scene.motion import State
-from radar_sim_ros.settings import unknown
+from radar_sim_ros.scene.names import matches
+from radar_sim_ros.settings import some, unknown
 
-MAX_FAULTS_LISTED = 20
+MOST_FAULTS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +106,7 @@ class _Sieve:
         path = "/".join((*above, frame.name))
         names = {path, frame.name, *(frame.aliases if isinstance(frame, Scope) else ())}
         self._names |= names
-        matched = {p for p in self.patterns if any(p == n or fnmatchcase(n, p) for n in names)}
+        matched = {p for p in self.patterns if matches(p, names)}
         self._used |= matched
         if frame.fault and not matched:
             self._faults[f"{path} ({frame.element.place}): {frame.fault}"] = (*above, frame.name)[0]
@@ -119,13 +119,11 @@ class _Sieve:
                     f"exclude: {unknown('model, link or visual', pattern, self._names)}"
                 )
         if self._faults:
-            lines = list(self._faults)[:MAX_FAULTS_LISTED]
-            if more := len(self._faults) - len(lines):
-                lines.append(f"and {more} more")
-            models = list(dict.fromkeys(self._faults.values()))[:MAX_FAULTS_LISTED]
+            lines = some(list(self._faults), MOST_FAULTS, "\n  ")
+            models = list(dict.fromkeys(self._faults.values()))[:MOST_FAULTS]
             raise UserError(
-                "\n  ".join(["these cannot be loaded:", *lines])
-                + f"\nTo do without them, add exclude: {models}, or name single links or visuals"
+                f"these cannot be loaded:\n  {lines}\n"
+                f"To do without them, add exclude: {models}, or name single links or visuals"
             )
 
 

@@ -1,16 +1,18 @@
 """An SDF or URDF file and all that it includes, read into one tree of frames."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
+from radar_sim_ros.scene.importers.checks import MAX_NODES
 from radar_sim_ros.scene.importers.sdf.elements import read_link, read_pose, read_script
 from radar_sim_ros.scene.importers.sdf.frames import Frame, Joint, Scope
 from radar_sim_ros.scene.importers.sdf.markup import Element, read_markup
 from radar_sim_ros.scene.importers.sdf.resources import FUEL_URL, Unavailable, find, model_file
 from radar_sim_ros.scene.importers.sdf.urdf import read_robot
 
-MAX_DEPTH = 32
+MAX_MODEL_DEPTH = 32
 """Models within models, included or written in place."""
 MAX_MODELS = 20_000
 """Nested ones too. A few files that each include the next twice would ask for billions."""
@@ -41,17 +43,22 @@ def _subject(root: Element) -> Element | None:
 
 class _Reader:
     def __init__(self) -> None:
-        self.markup = cache(read_markup)
+        self.markup, self._link = cache(read_markup), cache(read_link)
         self._file = cache(lambda uri, source: model_file(find(uri, source)).resolve())
-        self._models = 0
+        self._models = self._links = 0
 
     def scope(self, element: Element, files: tuple[Path, ...]) -> Scope:
         """`files` has the file of each enclosing scope, and then that of this one."""
         self._models += 1
-        if len(files) > MAX_DEPTH:
-            raise element.error(f"is nested deeper than the limit of {MAX_DEPTH}")
+        if len(files) > MAX_MODEL_DEPTH:
+            raise element.error(f"is nested deeper than the limit of {MAX_MODEL_DEPTH}")
         if self._models > MAX_MODELS:
             raise element.error(f"is past the limit of {MAX_MODELS:,} models in {files[0]}")
+        self._links += sum(1 + len(link.all("visual")) for link in element.all("link"))
+        if self._links > MAX_NODES:
+            raise element.error(
+                f"is past the limit of {MAX_NODES:,} links and visuals in {files[0]}"
+            )
         if element.tag == "robot":
             return read_robot(element)
         scope = Scope(
@@ -81,7 +88,7 @@ class _Reader:
             case "include":
                 return self._include(element, files)
             case "link":
-                return read_link(element)
+                return replace(self._link(element))  # Each include has a link of its own.
             case "frame":
                 (pose, base), holder = read_pose(element), element.get("attached_to")
                 return Frame(element.name, element, pose, base or holder, holder)

@@ -114,12 +114,14 @@ def read_script(actor: Element) -> Script:
         for element in script.all("trajectory")
         if element.all("waypoint")
     ]
+    if (scale := skin.first("scale").number(1)) <= 0:
+        raise skin.error("needs a scale above 0")
     return Script(
         tuple(trajectories),
         script.first("loop").flag(True),
         script.first("delay_start").number(0),
         skin_path,
-        skin.first("scale").number(1),
+        scale,
     )
 
 

@@ -9,10 +9,8 @@ import numpy as np
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
-from radar_sim_ros.scene.importers import read_model
+from radar_sim_ros.scene.importers import RIGS, read_rig, read_rigid
 from radar_sim_ros.scene.importers.checks import check_count, checked, parsing
-from radar_sim_ros.scene.importers.collada import collada_rig
-from radar_sim_ros.scene.importers.gltf import gltf_rig
 from radar_sim_ros.scene.importers.playback import at_rest
 from radar_sim_ros.scene.importers.rig import Y_UP_TO_Z_UP
 from radar_sim_ros.scene.importers.sdf.bodies import Body, Part
@@ -23,24 +21,22 @@ from radar_sim_ros.settings import unknown
 
 
 class Builder:
-    """Makes the models of one file's bodies, reading each mesh once."""
+    """Makes the models of bodies, reading each mesh once."""
 
     def __init__(self) -> None:
         self._read, self._surfaces = cache(_read), cache(self._shaped)
         self._skins = Skins()
-        self._triangles = 0
 
     def build(self, body: Body) -> Model:
         """A link for the body's root, and a named one for each of `Body.moving`."""
         pieces: dict[str, list[Surface]] = defaultdict(list)
-        moving = set(body.moving)
+        moving, count = set(body.moving), 0
         for part in body.parts:
             try:
                 surfaces = self._surfaces(part.shape)
             except UserError as error:
                 raise UserError(f"{part.name}: {error}") from None
-            self._triangles += sum(len(surface.triangles) for surface in surfaces)
-            check_count(self._triangles)
+            check_count(count := count + sum(len(surface.triangles) for surface in surfaces))
             pieces[part.piece if part.piece in moving else ""] += [
                 _placed(surface, part) for surface in surfaces
             ]
@@ -75,12 +71,12 @@ class Builder:
 def _read(path: Path) -> list[tuple[str, Surface]]:
     """Each surface with its submesh's name, in the file's own axes, as Gazebo never turns them."""
     suffix = path.suffix.lower()
-    if suffix not in (".dae", ".gltf", ".glb"):
-        surfaces = [surface for link in read_model(path).links for surface in link.surfaces]
+    if suffix not in RIGS:
+        surfaces = [surface for link in read_rigid(path).links for surface in link.surfaces]
         # An OBJ's parts are named [object/]group[/material].
         return [(s.name.split("/")[-2:][0], s) for s in surfaces]
+    rig = read_rig(path, up_axis=False)
     with parsing(path):
-        rig = collada_rig(path, up_axis=False) if suffix == ".dae" else gltf_rig(path)
         (link,) = checked(at_rest(rig)).links
     back = np.eye(3) if suffix == ".dae" else Y_UP_TO_Z_UP[:3, :3]
     return [

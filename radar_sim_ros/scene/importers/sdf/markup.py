@@ -9,7 +9,10 @@ import numpy as np
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.scene.motion import MAX_COORDINATE
+from radar_sim_ros.user_files import read_text
 
+MAX_XML_BYTES = 64 * 2**20
 NOT_CONTENT = re.compile(r"<!--.*?(?:-->|\Z)|<\?xml\s[^>]*>", re.DOTALL)
 """Gazebo's parser allows `--` in a comment and a comment before the declaration; expat does not."""
 
@@ -61,6 +64,8 @@ class Element:
             wanted = "a number" if len(default) == 1 else f"{len(default)} numbers between spaces"
             where = f" in {attribute}" if attribute else ""
             raise self.error(f"needs {wanted}{where}, got '{text:.80}'")
+        if np.abs(values).max() > MAX_COORDINATE:
+            raise self.error(f"has a number over the limit of {MAX_COORDINATE:g}: '{text:.80}'")
         return values
 
     def number(self, default: float, attribute: str | None = None) -> float:
@@ -75,10 +80,7 @@ class Element:
 
 def read_markup(path: Path) -> Element:
     """The root element of a file, after xacro if the file uses that."""
-    try:
-        text = path.read_text("utf-8-sig", errors="replace")
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
+    text = read_text(path, MAX_XML_BYTES)
     text = NOT_CONTENT.sub(lambda match: "\n" * match[0].count("\n"), text)
     if path.suffix.lower() == ".xacro" or "<xacro:" in text:
         return _parse(_expand_macros(path), path, numbered=False)
@@ -106,7 +108,8 @@ def _parse(text: str, path: Path, numbered: bool) -> Element:
         stack.append(element)
 
     def characters(data: str) -> None:
-        stack[-1].text += data
+        if not stack[-1].children:
+            stack[-1].text += data
 
     parser.buffer_text = True
     parser.StartElementHandler, parser.CharacterDataHandler = start, characters

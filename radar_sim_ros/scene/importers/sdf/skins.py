@@ -8,8 +8,8 @@ import numpy as np
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers.actors import read_actor
 from radar_sim_ros.scene.importers.links import KeyedLink
+from radar_sim_ros.scene.importers.sdf.actors import read_actor
 from radar_sim_ros.scene.importers.sdf.script import Animation, Script
 from radar_sim_ros.scene.model import Link, Progress
 from radar_sim_ros.scene.motion import State

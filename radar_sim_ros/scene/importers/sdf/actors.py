@@ -8,10 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.scene.importers import RIGS, read_rig
 from radar_sim_ros.scene.importers.checks import checked, parsing
-from radar_sim_ros.scene.importers.collada import collada_rig
 from radar_sim_ros.scene.importers.cycle import Cycle, Survey
-from radar_sim_ros.scene.importers.gltf import gltf_rig
 from radar_sim_ros.scene.importers.playback import Animation, at_rest, gait_of, play
 from radar_sim_ros.scene.importers.rig import Clip, Rig
 from radar_sim_ros.scene.model import Model
@@ -31,12 +30,10 @@ def read_actor(
     With it comes the mean place of the skeleton's root, which Gazebo puts on the trajectory.
     Errors give the cause and name `animation`; the caller names `skin`.
     """
-    with parsing(skin):
-        source = rig = _rig(skin)
+    source = rig = _rig(skin)
     if animation and animation != skin:
         try:
-            with parsing(animation):
-                source = _rig(animation)
+            source = _rig(animation)
             if not source.clips:
                 raise UserError("has no clips")
         except UserError as error:
@@ -56,7 +53,7 @@ def read_actor(
         if clip.start < clip.end:
             survey = Survey(clip)
             gait = gait_of(survey) if by_distance else None
-            model = play(survey, Animation(), survey.drift, gait)
+            model = checked(play(survey, Animation(), survey.drift, gait))
             postures = list(map(Cycle(survey, survey.drift, loop=True).at, survey.times[::4]))
     bones = {int(joint) for part in rig.parts if part.skin for joint in part.skin.joints}
     root = min(bones & {rig.parents[bone] for bone in bones}, default=0)
@@ -66,8 +63,8 @@ def read_actor(
 
 
 def _rig(path: Path) -> Rig:
-    if path.suffix.lower() == ".dae":
-        return collada_rig(path, up_axis=False)
-    if path.suffix.lower() in (".gltf", ".glb"):
-        return gltf_rig(path)
-    raise UserError(f"'{path.suffix}' files are not supported for actors; use .dae, .gltf or .glb")
+    if path.suffix.lower() not in RIGS:
+        raise UserError(
+            f"'{path.suffix}' files are not supported for actors; use {', '.join(RIGS)}"
+        )
+    return read_rig(path, up_axis=False)

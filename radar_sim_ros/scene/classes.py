@@ -1,7 +1,8 @@
 """A model's class, guessed from what it is called."""
 
-import re
 from collections.abc import Iterable
+
+from radar_sim_ros.scene.names import words_in
 
 WORDS = {
     "scenery": "ground floor ceiling terrain road street asphalt grass pavement sidewalk wall "
@@ -29,8 +30,7 @@ def guess_class(names: Iterable[str]) -> str:
     """By the first name that has a known word, and the last such word in it: a bus_stop_sign is
     a sign."""
     for name in names:
-        words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
-        for word in reversed(words):
+        for word in reversed(words_in(name)):
             if category := CLASS_OF.get(word) or CLASS_OF.get(word.removesuffix("s")):
                 return category
     return "unknown"
