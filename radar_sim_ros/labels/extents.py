@@ -9,16 +9,19 @@ from radar_sim_ros.labels.causes import Causes
 from radar_sim_ros.processing.angles import steering, unit_vectors
 from radar_sim_ros.processing.cloud import aliased, doppler_range_shift
 from radar_sim_ros.processing.maps import azimuth_axis, decibels
+from radar_sim_ros.processing.products import serial_matmul
 from radar_sim_ros.processing.range_azimuth import array_weights
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.windows import Window
-from radar_sim_ros.propagation.paths import Interaction, Paths
+from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor
 
 ECHO_FIELDS = ["visible", "snr_db", *EXTENTS]
 HELD = 0.99
 """Of the power to be expected along each axis. Speckle moves what a frame really holds."""
 WINDOW_REACH = 8
+RESPONSE_STEPS = 2**15
+"""Over the ADC's band, at which the IF filters' gain is tabulated."""
 
 
 class Extents:
@@ -31,11 +34,14 @@ class Extents:
         self._spreads = in_range.spread(WINDOW_REACH), in_doppler.spread(WINDOW_REACH)
         turns = np.count_nonzero(sensor.code[:, 0]) * sensor.rounds / waveform.chirps
         self._noise = sensor.noise_power * in_range.noise_gain * in_doppler.noise_gain / turns
+        beats = (np.arange(-1, RESPONSE_STEPS + 1) + 0.5) * (waveform.band / RESPONSE_STEPS)
+        self._response = sensor.response(beats) * sensor.tx_power**0.5
+        """sqrt(W) for a path of unit gain, with a step outside the band at each end."""
         self._azimuth = azimuth_axis(sensor)
         looks = unit_vectors(self._azimuth, np.zeros_like(self._azimuth))
         waves = steering(sensor.antennas.virtual * [1, 1, 0] / waveform.wavelength, looks)
         weighted = waves * array_weights(sensor, settings.azimuth_window)
-        self._beams = abs(np.einsum("fc,lc->fl", waves.conj(), weighted)) ** 2
+        self._beams = abs(serial_matmul(waves.conj(), weighted.T)) ** 2
         """(from, look) the map's power for a wave from each azimuth."""
 
     def __call__(self, paths: Paths, causes: Causes, count: int) -> Records:
@@ -52,7 +58,7 @@ class Extents:
         seen = np.flatnonzero(labels["visible"])
         if not len(seen):
             return labels
-        row = np.where(labels["visible"], np.cumsum(labels["visible"]) - 1, len(seen))[owner]
+        row = np.where(labels["visible"], np.cumsum(labels["visible"]) - 1, len(seen)).take(owner)
 
         def profile(bins: Floats, size: int) -> Floats:
             cells = row * size + np.rint(bins).clip(0, size - 1).astype(np.intp)
@@ -60,8 +66,11 @@ class Extents:
             return np.asarray(sums, float).reshape(-1, size)[:-1]
 
         # A third of the way out each side is about as far as the Doppler window lets a target walk.
-        walks = (distance + side * rate * sensor.frame_duration / 3 for side in (-1, 0, 1))
-        ranges = sum(profile(r / waveform.range_resolution, waveform.range_bins) for r in walks)
+        middle = distance / waveform.range_resolution
+        walk = rate * (sensor.frame_duration / 3 / waveform.range_resolution)
+        ranges = sum(
+            profile(r, waveform.range_bins) for r in (middle - walk, middle, middle + walk)
+        )
         first, last = _span(convolve1d(ranges, self._spreads[0], mode="constant"))
         labels["range_extent"][seen] = np.column_stack([first - 0.5, last + 0.5]).clip(0)
         labels["range_extent"] *= waveform.range_resolution
@@ -74,33 +83,32 @@ class Extents:
 
         step = self._azimuth[1] - self._azimuth[0]
         arrivals = profile((np.arcsin(sine) - self._azimuth[0]) / step, len(self._azimuth))
-        first, last = _span(np.einsum("of,fl->ol", arrivals.astype(np.float32), self._beams))
+        first, last = _span(serial_matmul(arrivals.astype(np.float32), self._beams))
         labels["azimuth_extent"][seen] = np.column_stack([first - 0.5, last + 0.5]) * step
         labels["azimuth_extent"] += self._azimuth[0]
         return labels
 
     def _echoes(self, paths: Paths, causes: Causes) -> tuple[Ints, Floats, Floats, Floats, Floats]:
         """Each direct path's object, W, apparent range, range rate and direction cosine along y."""
-        sensor, direct = self._sensor, np.flatnonzero(causes.direct)
-        owner, rate = causes.owner[direct], paths.range_rate[direct]
-        distance = paths.delay[direct] * (sensor.waveform.slope / sensor.waveform.beat_per_metre)
-        distance = distance.astype(np.float32) + doppler_range_shift(sensor, rate)
-        field = paths.amplitude[direct] * sensor.response(distance * sensor.waveform.beat_per_metre)
-        power = sensor.tx_power * (field.real**2 + field.imag**2).astype(float)
+        sensor, waveform = self._sensor, self._sensor.waveform
+        direct = np.flatnonzero(causes.direct)
+        owner, rate = causes.owner.take(direct).astype(np.intp), paths.range_rate.take(direct)
+        delay, amplitude = paths.delay.take(direct), paths.amplitude.take(direct)
+        distance = (delay * (waveform.slope / waveform.beat_per_metre)).astype(np.float32)
+        distance += doppler_range_shift(sensor, rate)
+        step = distance * (waveform.beat_per_metre * RESPONSE_STEPS / waveform.band) + 1
+        field = amplitude * self._response.take(step.astype(np.intp), mode="clip")
+        power = (field.real**2 + field.imag**2).astype(float)
 
         # The pieces of a smooth surface add as fields, to a flash or to nearly nothing.
-        smooth = np.flatnonzero(paths.kinds[direct, causes.stop[direct]] != Interaction.DIFFUSE)
-        bins = (distance[smooth] / sensor.waveform.range_resolution).astype(np.int64)
-        _, cell = np.unique(
-            owner[smooth].astype(np.int64) << 32 | bins & 0xFFFFFFF, return_inverse=True
-        )
-        waves = field[smooth] * phasor(
-            sensor.waveform.centre_frequency * paths.delay[direct[smooth]]
-        )
+        smooth = np.flatnonzero(~causes.diffuse(paths, direct))
+        bins = (distance[smooth] / waveform.range_resolution).astype(np.int64)
+        _, cell = np.unique(owner[smooth] << 32 | bins & 0xFFFFFFF, return_inverse=True)
+        waves = field[smooth] * phasor(waveform.centre_frequency * delay[smooth])
         in_phase = sum(np.bincount(cell, part) ** 2 for part in (waves.real, waves.imag))
         apart = np.maximum(np.bincount(cell, power[smooth]), np.finfo(float).tiny)
-        power[smooth] *= (sensor.tx_power * in_phase / apart)[cell]
-        return owner, power, distance, rate, paths.arrival[direct, 1].clip(-1, 1)
+        power[smooth] *= (in_phase / apart)[cell]
+        return owner, power, distance, rate, paths.arrival[:, 1].take(direct).clip(-1, 1)
 
 
 def _span(profiles: Floats) -> tuple[Ints, Ints]:

@@ -34,7 +34,7 @@ def label_points(
     path, detection, closeness = _neighbours(detections, paths, sensor)
     if not len(path):
         return points
-    amplitude = paths.amplitude[path]
+    amplitude = paths.amplitude.take(path)
     power = sensor.tx_power * closeness * (amplitude.real**2 + amplitude.imag**2)
 
     samples, chirps, channels = sensor.cube_shape
@@ -50,13 +50,15 @@ def label_points(
     real = np.flatnonzero(np.maximum(evidence, in_phase) > EVIDENCE * deviation)
 
     power *= _beam_share(detections, paths, sensor, path, detection)
-    owner = causes.owner[path]
-    shape = len(points), len(class_ids)
-    totals = np.bincount(detection * shape[1] + owner, power, np.prod(shape)).reshape(shape)
-    cause = totals.argmax(axis=1)
-    own = np.flatnonzero(owner == cause[detection])
-    vote = np.where(causes.in_place(paths, path[own], sensor), power[own], -power[own])
-    direct = np.bincount(detection[own], vote, len(points)) >= 0
+    owner = causes.owner.take(path)
+    # Only the objects that are heard get a column, since a scene may have thousands.
+    heard = np.bincount(owner) > 0
+    shape, column = (len(points), np.count_nonzero(heard)), (np.cumsum(heard) - 1).take(owner)
+    totals = np.bincount(detection * shape[1] + column, power, shape[0] * shape[1]).reshape(shape)
+    cause = np.flatnonzero(heard)[totals.argmax(axis=1)]
+    own = np.flatnonzero(owner == cause.take(detection))
+    vote = power.take(own) * (causes.in_place(paths, path.take(own), sensor) - 0.5)
+    direct = np.bincount(detection.take(own), vote, len(points)) >= 0
     origin = np.where(direct, Origin.DIRECT, Origin.MULTIPATH)
     origin[IS_CLUTTER[class_ids[cause]]] = Origin.CLUTTER
 
@@ -91,13 +93,13 @@ def _neighbours(detections: Records, paths: Paths, sensor: Sensor) -> tuple[Ints
     ends = np.cumsum(counts)
 
     cells = cell(row, column)
-    near = np.flatnonzero((counts > 0)[cells])
+    near = np.flatnonzero((counts > 0).take(cells))
     cells = cells[near]
     repeats = counts[cells]
     path = np.repeat(near, repeats)
     detection = listed[np.repeat(ends[cells] - np.cumsum(repeats), repeats) + np.arange(len(path))]
-    down = row[path] - found_row[detection]
-    across = aliased(column[path] - found_column[detection], chirps / 2)
+    down = row.take(path) - found_row.take(detection)
+    across = aliased(column.take(path) - found_column.take(detection), chirps / 2)
     return path, detection, np.exp(-CELL_FALL * (down**2 + across**2))
 
 
@@ -119,6 +121,6 @@ def _beam_share(
     for positions, directions in ends:
         spread = wavenumber * np.std(positions, axis=0)
         for axis in np.flatnonzero(spread):
-            miss = directions[:, axis][path] - looks[:, axis][detection]
+            miss = directions[:, axis].take(path) - looks[:, axis].take(detection)
             fall += (float(spread[axis]) * miss) ** 2
     return np.exp(-np.minimum(fall, -float(np.log(SIDELOBES))))
