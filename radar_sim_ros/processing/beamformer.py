@@ -8,7 +8,7 @@ from radar_sim_ros.arrays import Complexes, Floats, Ints, phasor
 from radar_sim_ros.blocks import blocks, mean_power
 from radar_sim_ros.processing.angles import from_cosines
 from radar_sim_ros.processing.bands import BandMeter
-from radar_sim_ros.processing.beams import Beams
+from radar_sim_ros.processing.beams import Beams, response
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.antennas import LEAST_APERTURE
 from radar_sim_ros.sensor.pattern import COVERED_DB, angles_of
@@ -54,6 +54,8 @@ class Beamformer:
         searched &= gain >= 10 ** (-COVERED_DB / 10)
         self._log_prior = np.where(searched, 2 * np.log(gain), -np.inf).astype(np.float32)
         self._preference = (1 - BORESIGHT_PREFERENCE * off_axis).astype(np.float32)
+        self._elements = np.array(antennas.tx + antennas.rx) / sensor.waveform.wavelength
+        self._code = sensor.code
         self._turns = phasor(np.outer(np.arange(length), np.arange(length)) / length)
         self._bands = BandMeter(*sensor.code.shape) if sensor.waveform.mimo == "ddm" else None
 
@@ -80,7 +82,8 @@ class Beamformer:
 
     def signatures(self, cosines: Floats, wraps: Ints) -> Complexes:
         """(..., channels) the snapshot of a wave of 1 sqrt(W) in each virtual channel."""
-        shape, (chirps, rx) = cosines.shape[:-1], self._beams.response(cosines.reshape(-1, 2))
+        shape = cosines.shape[:-1]
+        chirps, rx = response(self._elements, self._code, cosines.reshape(-1, 2))
         chirps = chirps.reshape(*shape, len(self._turns)) * self._turns.take(wraps, axis=0)
         waves = chirps.reshape(-1, len(self._turns), 1) * rx[:, None]
         return waves.reshape(*shape, waves.shape[1] * waves.shape[2])

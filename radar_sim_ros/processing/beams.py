@@ -13,12 +13,23 @@ from radar_sim_ros.sensor import Sensor
 MOST_FORMED = 16
 """Rows beyond which it is cheaper to form all than to combine those."""
 RANK_TOLERANCE = 1e-6
-FEW_CHANNELS = 24
+FEW_CHANNELS, FEW_BEAMS = 24, 2**11
 """Up to which one matrix product is faster than summing the receivers and then the chirps."""
 
 
+def response(elements: Floats, code: Complexes, cosines: Floats) -> tuple[Complexes, Complexes]:
+    """The factors of waves (waves, 2) in each chirp of a round and in each receiver.
+
+    `elements` are the transmitters and then the receivers, in wavelengths.
+    """
+    phases, n_tx = steering(elements, -from_cosines(cosines)), code.shape[1]
+    return serial_matmul(phases[:, :n_tx], code.T), phases[:, n_tx:]
+
+
 class Beams:
-    """A speed that has wrapped h times leaves chirp s of a round of S turned by 2 pi h s / S after
+    """Sums the receivers, and then the chirps of a round.
+
+    A speed that has wrapped h times leaves chirp s of a round of S turned by 2 pi h s / S after
     compensation. So a DFT across the chirps' partial beams tries every h at once.
 
     A flat array with elements at n heights has n independent rows of beams. Only those are formed,
@@ -27,32 +38,28 @@ class Beams:
 
     def __init__(self, sensor: Sensor, grid: Floats) -> None:
         """`grid` is (rows, columns, 2) direction cosines to the left and up."""
-        antennas, wavelength, self._code = sensor.antennas, sensor.waveform.wavelength, sensor.code
-        tx, rx = np.array(antennas.tx) / wavelength, np.array(antennas.rx) / wavelength
+        ends, code = (sensor.antennas.tx, sensor.antennas.rx), sensor.code
         # Moving either end as a whole only turns the beams, and this lets rows share their work.
-        tx, rx = tx - tx[0], rx - rx[0]
-        self._ends, self._shape = np.concatenate([tx, rx]), grid.shape[:2]
-        self.energy = len(rx) * float(np.sum(abs(self._code) ** 2))
+        tx, rx = (np.subtract(end, end[0]) / sensor.waveform.wavelength for end in ends)
+        elements, self._shape = np.concatenate([tx, rx]), grid.shape[:2]
+        self.energy = len(rx) * float(np.sum(abs(code) ** 2))
         """Of the snapshot of a wave of 1 sqrt(W) in each virtual channel."""
         self._mix = self._direct = None
-        if not self._ends[:, 0].any():
+        if not elements[:, 0].any():
             formed, mix = _independent_rows(grid[:, 0, 1], np.add.outer(tx[:, 2], rx[:, 2]))
             if len(formed) < min(len(grid), MOST_FORMED + 1):
                 self._mix = np.block([[mix.real, -mix.imag], [mix.imag, mix.real]])
                 grid = grid[formed]
-        chirps, self._rx = (part.conj().T.copy() for part in self.response(grid.reshape(-1, 2)))
+        factors = response(elements, code, grid.reshape(-1, 2))
+        chirps, self._rx = (part.conj().T.copy() for part in factors)
+        # Receivers on one line along y give every row the same sums.
         if not rx[:, ::2].any():
             self._rx = self._rx[:, : self._shape[1]].copy()
         self._chirps = chirps.reshape(-1, *grid.shape[:2]) / self.energy
-        self._dft = scipy.linalg.dft(len(self._code)).astype(np.complex64)
-        if sensor.round_channels <= FEW_CHANNELS:
+        self._dft = scipy.linalg.dft(len(code)).astype(np.complex64)
+        if sensor.round_channels <= FEW_CHANNELS and self._chirps.size <= FEW_BEAMS:
             basis = np.eye(2 * sensor.round_channels, dtype=np.float32)
             self._direct = self._formed(basis.view(np.complex64)).reshape(len(basis), -1)
-
-    def response(self, cosines: Floats) -> tuple[Complexes, Complexes]:
-        """The factors of waves (waves, 2) in each chirp of a round and in each receiver."""
-        ends, n_tx = steering(self._ends, -from_cosines(cosines)), self._code.shape[1]
-        return serial_matmul(ends[:, :n_tx], self._code.T), ends[:, n_tx:]
 
     def __call__(self, snapshots: Complexes) -> Floats:
         """(cells, wraps, rows x columns) W, from snapshots (cells, channels)."""

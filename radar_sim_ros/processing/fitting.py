@@ -40,9 +40,8 @@ def refined(beams: Beamformer, snapshots: Complexes, cosines: Floats, wraps: Int
     solved = _eliminated(gram, waves)
     amplitude, rest = solved[:waves], solved[waves:]
     # The loading counts the amplitudes as misfit, which is taken out again.
-    rest -= (
-        LOADING * beams.signature_energy * amplitude[:, :, None].conj() * amplitude[:, None]
-    ).sum(0)
+    overcount = np.sum(amplitude[:, :, None].conj() * amplitude[:, None], axis=0)
+    rest -= LOADING * beams.signature_energy * overcount
     # Each slope is scaled by its wave's amplitude, and all by the snapshot's size.
     scale = np.concatenate([*[amplitude[:, -1] / NUDGE] * len(steps), np.ones((1, cells))])
     scale /= np.sqrt(gram[-1, -1].real)
@@ -65,7 +64,7 @@ def _eliminated(system: Complexes | Floats, unknowns: int) -> Complexes | Floats
     """Gauss-Jordan on (rows, columns, cells), which gives the columns after the unknowns' own.
 
     The unknowns' rows then hold the solutions, and the others their Schur complement. On matrices
-    this small, that takes a quarter of the time of LAPACK's call for each cell.
+    this small, that takes a third of the time of LAPACK's call for each cell.
     """
     for unknown in range(unknowns):
         row = system[unknown, 1:] * (1 / system[unknown, 0].real)

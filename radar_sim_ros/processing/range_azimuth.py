@@ -5,21 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse
 
-from radar_sim_ros.arrays import Complexes, Floats, Ints
+from radar_sim_ros.arrays import Complexes, Floats
 from radar_sim_ros.blocks import blocks
 from radar_sim_ros.processing.angles import steering, unit_vectors
-from radar_sim_ros.processing.beamformer import Beamformer
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.maps import azimuth_axis
 from radar_sim_ros.processing.products import serial_matmul
 from radar_sim_ros.processing.settings import WindowName
 from radar_sim_ros.processing.spectrum import Spectrum
 from radar_sim_ros.processing.windows import taper
+from radar_sim_ros.processing.wraps import WrapFinder
 from radar_sim_ros.sensor import Sensor
 
-OVER_NOISE = 4.0
-ROW_SHARE = 1e-2
-"""A cell is tested for aliasing if it has this much power over the noise, and of its row's peak."""
 DEPTH = 1e-6
 """Of a row's peak: below this, a float32 quadratic form holds only rounding."""
 SAME_PLACE, SAME_BASELINE = 2e-3, 1e-4
@@ -46,10 +43,10 @@ class AzimuthScan:
         places: Floats = sensor.antennas.virtual * [1, 1, 0] / sensor.waveform.wavelength
         weights, self._combine = array_weights(sensor, window), None
         add_channels, *merged = _merged(places, weights, SAME_PLACE)
-        combine = scipy.sparse.csr_array(add_channels @ demodulator.decoder.T, dtype=np.complex64)
-        # Plain TDM with every channel in a place of its own has nothing to add up.
-        if combine.nnz > combine.shape[0]:
-            self._combine, (places, weights) = combine, merged
+        if sensor.waveform.mimo != "tdm" or len(merged[0]) < len(places):
+            combine = add_channels @ demodulator.decoder.T
+            self._combine = scipy.sparse.csr_array(combine, dtype=np.complex64)
+            places, weights = merged
         # R is Hermitian, so one of each mirrored pair of entries stands for both.
         order = np.lexsort(places.T)
         first, second = order[np.array(np.triu_indices(len(places)))]
@@ -64,8 +61,7 @@ class AzimuthScan:
         # The real part of a product is the dot product of one factor and the other's conjugate.
         looks = steering(baselines, directions) * shares.astype(np.float32)
         self._by_baseline = looks.view(np.float32).T
-        self._sensor, self._demodulator = sensor, demodulator
-        self._beamformer = Beamformer(sensor, elevation=False)
+        self._demodulator, self._find_wraps = demodulator, WrapFinder(sensor, demodulator)
 
     def summed(self, spectrum: Spectrum) -> Floats:
         """(range, azimuth) W, the sum over Doppler."""
@@ -74,10 +70,8 @@ class AzimuthScan:
             # As real matrices, BLAS sees the symmetry and nothing needs conjugating.
             parts = np.ascontiguousarray(cells).view(np.float32)
             products = serial_matmul(parts.swapaxes(1, 2), parts).view(np.complex64)
-            covariance = products[:, ::2] - 1j * products[:, 1::2]
-            by_pair = (
-                covariance.reshape(len(cells), -1).T.take(self._pairs, axis=0).view(np.float32)
-            )
+            covariance = (products[:, ::2] - 1j * products[:, 1::2]).reshape(len(cells), -1)
+            by_pair = covariance.T.take(self._pairs, axis=0).view(np.float32)
             sums.append((self._add_baselines @ by_pair).view(np.complex64).T)
         by_row = np.ascontiguousarray(np.concatenate(sums)).view(np.float32)
         power = serial_matmul(by_row, self._by_baseline)
@@ -94,39 +88,14 @@ class AzimuthScan:
 
     def _at_places(self, spectrum: Spectrum, values_each: int) -> Iterator[Complexes]:
         """Blocks (range, rounds, places) of cells, rid of their motion and of the code."""
-        wraps, (count, rounds, channels) = self._wraps(spectrum), spectrum.cells.shape
+        wraps, (count, rounds, channels) = self._find_wraps(spectrum), spectrum.cells.shape
+        columns = np.arange(rounds)
         for rows in blocks(count, max(values_each, rounds * channels)):
-            cells = self._demodulator.compensate(
-                spectrum.cells[rows], np.arange(rounds), wraps[rows]
-            )
+            cells = self._demodulator.compensate(spectrum.cells[rows], columns, wraps[rows])
             if self._combine is not None:
-                cells = (self._combine @ cells.reshape(-1, channels).T).T.reshape(
-                    len(cells), rounds, -1
-                )
+                by_place = self._combine @ cells.reshape(-1, channels).T
+                cells = by_place.T.reshape(len(cells), rounds, -1)
             yield cells
-
-    def _wraps(self, spectrum: Spectrum) -> Ints:
-        """(range, rounds) the wraps that give the sharpest beams, in the cells where it matters."""
-        if spectrum.bands:
-            return spectrum.bands.wraps
-        wraps = np.zeros(spectrum.power.shape, np.intp)
-        if self._sensor.round_length > 1:
-            rows, columns = np.divmod(self._strong_cells(spectrum), self._sensor.rounds)
-            snapshots = self._demodulator.compensate(spectrum.cells[rows, columns], columns)
-            in_beam = spectrum.noise / self._beamformer.signature_energy
-            wraps[rows, columns] = self._beamformer(snapshots, in_beam)[1].argmax(axis=0)
-        return wraps
-
-    def _strong_cells(self, spectrum: Spectrum) -> Ints:
-        """Flat indices of the cells that shape their rows, as many as can be afforded."""
-        power = spectrum.power
-        row_peak = np.maximum(power.max(axis=1, keepdims=True), spectrum.noise)
-        share = (power / row_peak).ravel()
-        strong = np.flatnonzero((share > ROW_SHARE) & (power.ravel() > OVER_NOISE * spectrum.noise))
-        most = max(spectrum.cells.size // (2 * self._beamformer.outputs_per_cell), 8 * len(power))
-        if len(strong) > most:
-            strong = strong[np.argpartition(share[strong], -most)[-most:]]
-        return strong
 
 
 def _merged(

@@ -69,10 +69,9 @@ class WaveFinder:
         self._signature_energy = self._beams.signature_energy
         self._most_overlap = MOST_ALIKE * self._signature_energy
         places = len(np.unique(sensor.antennas.virtual.round(5), axis=0))
-        self._most = max(min(most, places // 2), 1)
-        looks = self._beams.outputs_per_cell / (BEAMS_PER_WIDTH / 2) ** np.count_nonzero(
-            self._beams.steps
-        )
+        axes = np.count_nonzero(self._beams.steps)
+        self._most = max(min(most, places // 2), 1) if axes else 1
+        looks = self._beams.outputs_per_cell / (BEAMS_PER_WIDTH / 2) ** axes
         self._evidence = np.log(looks / SPURIOUS_RATE)
 
     def __call__(self, snapshots: Complexes, distance: Floats, noise: Floats) -> Waves:
@@ -87,8 +86,8 @@ class WaveFinder:
         # Go on only where enough is left, over both the noise and the array's own errors.
         least = np.maximum(WEAKEST_SHARE * best.power[:, 0], self._evidence * in_beam)
         enough = least * self._signature_energy
-        # Several waves can pass for one of a wrong wrap, so the runner-up is followed too.
         settled = best.misfit <= enough
+        # Several waves can pass for one of a wrong wrap, so the runner-up is followed too.
         unsettled = np.flatnonzero(~settled)
         followed = order[: 2 if len(order) <= FEW_WRAPS else 1, unsettled]
         cell, wraps = np.tile(unsettled, len(followed)), followed.ravel()

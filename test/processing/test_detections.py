@@ -87,6 +87,13 @@ def test_one_channel_gives_range_and_speed_on_the_boresight():
     assert point["azimuth"] == point["elevation"] == 0
 
 
+def test_an_array_along_the_boresight_measures_no_angle():
+    antennas = {"tx": [[0, 0, 0]], "rx": [[0.002 * n, 0, 0] for n in range(4)]}
+    (point,) = detect(awr1843(antennas=antennas, frontend="ideal"), [Target(9, 2, 50)])
+    assert point["range"] == pytest.approx(9, abs=0.02)
+    assert point["azimuth"] == point["elevation"] == 0
+
+
 @pytest.mark.parametrize("chirps", [1, 2, 3, 8])
 def test_a_few_chirps_give_range_and_azimuth(chirps):
     (point,) = detect(awr1843(waveform={"chirps": chirps}), [Target(6, 0, -20, rcs_dbsm=20)])

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from processing.analytic import Target, awr1843, cube, noise, process
+from processing.analytic import Target, array, awr1843, cube, noise, process
 
 
 def peak(power_map):
@@ -36,6 +36,20 @@ def test_aliased_and_plain_targets_in_one_doppler_bin_are_both_at_their_azimuths
     for target in targets:
         row = found.power_db[np.abs(found.range - target.range).argmin()]
         assert np.degrees(found.columns[row.argmax()]) == pytest.approx(target.azimuth_deg)
+
+
+@pytest.mark.parametrize("mimo", ["tdm", "bpm", "ddm"])
+def test_channels_above_one_another_map_as_one_row_does(mimo):
+    def scan(tx):
+        antennas, waveform = array(tx, [(y, 0) for y in range(4)]), {"mimo": mimo, "chirps": 24}
+        sensor = awr1843(antennas=antennas, waveform=waveform, frontend="ideal")
+        processor, spectrum = process(sensor, cube(sensor, [Target(20, 0, 25)]))
+        return processor.range_azimuth(spectrum).power_db.max(axis=0)
+
+    stacked, row = scan([(0, 0), (0, 1)]), scan([(0, 0)])
+    assert 10 ** ((stacked - row.max()) / 10) == pytest.approx(
+        10 ** ((row - row.max()) / 10), abs=0.01
+    )
 
 
 def test_processing_leaves_the_cube_as_it_was():

@@ -18,7 +18,10 @@ print([hashlib.sha256(result.tobytes()).hexdigest() for result in results])
 """
 
 
-@pytest.mark.parametrize(("m", "k", "n"), [(0, 4, 9), (1, 1, 1), (700, 4, 131), (37, 9000, 5)])
+@pytest.mark.parametrize(
+    ("m", "k", "n"),
+    [(0, 4, 9), (1, 1, 1), (700, 4, 131), (9, 16, 999), (1, 8, 5000), (37, 9000, 5)],
+)
 def test_a_tiled_product_is_the_product(m, k, n):
     rng = np.random.default_rng(0)
     a, b = (rng.normal(size=(*shape, 2)) @ [1, 1j] for shape in ((2, k, m), (k, n)))
