@@ -1,4 +1,4 @@
-"""Large arrays, cut and laid out to suit the processor's caches."""
+"""Passes over large arrays that suit the processor's caches."""
 
 import numpy as np
 

@@ -40,14 +40,14 @@ class Causes:
             turned = (kind != int(Interaction.NONE)) & (kind != int(Interaction.TRANSMISSION))
             mirror = kind == int(Interaction.SPECULAR)
             own = turned * (np.int8(2) * road_user.take(met) + np.int8(2) - mirror)
+            # Of equals, a later mirror wins and a later scatterer does not.
             stop = np.maximum(stop, np.int8(number) * (own + mirror > rank))
             rank = np.maximum(rank, own)
             optics = kind == int(Interaction.OPTICS)
             turns += turned & ~(optics & within)
             within = optics
-        return cls(
-            paths.objects.T.take(_flat(stop, np.arange(len(paths)), paths)), stop, turns == 1
-        )
+        owner = paths.objects.T.take(_flat(stop, np.arange(len(paths)), paths))
+        return cls(owner, stop, turns == 1)
 
     def diffuse(self, paths: Paths, which: Ints) -> Bools:
         """(which,) whether those paths' objects scatter them diffusely."""
@@ -61,9 +61,8 @@ class Causes:
         """
         found = self.direct.take(which)
         others = which[~found]
-        x, y, z = paths.points.T.reshape(3, -1).take(
-            _flat(self.stop.take(others), others, paths), 1
-        )
+        stops = _flat(self.stop.take(others), others, paths)
+        x, y, z = paths.points.T.reshape(3, -1).take(stops, axis=1)
         late = paths.delay.take(others) * (SPEED_OF_LIGHT / 2) - np.sqrt(x**2 + y**2 + z**2)
         there = late < sensor.waveform.range_resolution
         for way in (paths.departure, paths.arrival):

@@ -68,9 +68,7 @@ class Extents:
         # A third of the way out each side is about as far as the Doppler window lets a target walk.
         middle = distance / waveform.range_resolution
         walk = rate * (sensor.frame_duration / 3 / waveform.range_resolution)
-        ranges = sum(
-            profile(r, waveform.range_bins) for r in (middle - walk, middle, middle + walk)
-        )
+        ranges = sum(profile(middle + side * walk, waveform.range_bins) for side in (-1, 0, 1))
         first, last = _span(convolve1d(ranges, self._spreads[0], mode="constant"))
         labels["range_extent"][seen] = np.column_stack([first - 0.5, last + 0.5]).clip(0)
         labels["range_extent"] *= waveform.range_resolution
