@@ -24,15 +24,11 @@ EVERYTHING = ["adc", "range_doppler", "range_azimuth", "detections", "points", "
 WAYS = {
     "the default": {},
     "--int16": {"int16": True},
+    "--compress": {"compress": True},
     "--int16 --compress": {"int16": True, "compress": True},
     "--format mcap": {"format": "mcap"},
     "--format mcap --compress": {"format": "mcap", "compress": True},
 }
-
-
-def clocks() -> np.ndarray:
-    """Wall and CPU time."""
-    return np.array([time.perf_counter(), time.process_time()])
 
 
 def drawer(**options: object) -> Drawer:
@@ -43,30 +39,26 @@ def drawer(**options: object) -> Drawer:
 def writing(folder: Path, sequences: int) -> Table:
     """The same frames written each way, up to the rename that follows their flush to the disk."""
     drawing, scene, count = drawer(), WarmScene(), 0
-    scene.simulator(drawing.draw(sequences)).frame(0)
-    simulating, costs = np.zeros(2), {way: np.zeros(4) for way in WAYS}
+    costs = {way: np.zeros(3) for way in WAYS}
     for index in range(sequences):
         drawn = drawing.draw(index)
-        started = clocks()
         frames = list(scene.simulator(drawn).frames())
-        simulating, count = simulating + clocks() - started, count + len(frames)
+        count += len(frames)
         for number, (way, options) in enumerate(WAYS.items()):
             target, worker = folder / f"{index}_{number}", Worker(drawer(**options))
-            started = clocks()
+            started = time.process_time()
             with whole_folder(target, folder) as partial, worker.writer(partial, drawn) as writer:
                 for frame in frames:
                     writer.write(frame)
-            written = clocks()
-            assert len(list(Recording(target))) == len(frames)
+            written = time.process_time()
+            assert sum(1 for _ in Recording(target)) == len(frames)
+            read = time.process_time()
             size = sum(path.stat().st_size for path in target.rglob("*") if path.is_file())
-            costs[way] += [*(written - started), (clocks() - written)[1], size]
-    wall, cpu = 1e3 * simulating / count
-    table = Table("options", "a frame", "writing", "adds", "in CPU time", "reading")
-    table.title = f"Simulating takes {wall:.0f} ms a frame, and {cpu:.0f} ms of CPU time"
+            costs[way] += [size / 1e6, 1e3 * (written - started), 1e3 * (read - written)]
+    table = Table("options", "size", "writing", "reading", title="A frame, in CPU time")
     for way, cost in costs.items():
-        (writes, _, reads), size = 1e3 * cost[:3] / count, cost[3] / count / 1e6
-        shares = (f"{share:.1%}" for share in cost[:2] / simulating)
-        table.add_row(way, f"{size:.2f} MB", f"{writes:.1f} ms", *shares, f"{reads:.1f} ms")
+        size, writes, reads = cost / count
+        table.add_row(way, f"{size:.2f} MB", f"{writes:.1f} ms", f"{reads:.1f} ms")
     return table
 
 
