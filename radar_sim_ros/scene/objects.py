@@ -16,8 +16,9 @@ from radar_sim_ros.scene.road import Piece, Road
 from radar_sim_ros.settings import folder_of, unknown
 from radar_sim_ros.user_files import is_file, path_in
 
-Length = Annotated[float, Field(gt=0, le=1e5)]
-Extent = Annotated[float, Field(ge=0, le=1e5)]
+MAX_SIZE = 1e5
+Length = Annotated[float, Field(gt=0, le=MAX_SIZE)]
+Extent = Annotated[float, Field(ge=0, le=MAX_SIZE)]
 DESCRIPTIONS = (".sdf", ".world", ".urdf", ".xacro", ".config")
 ROAD_KEYS = {"name", "road", "position", "rpy_deg", "material", "category", "appear", "vanish"}
 

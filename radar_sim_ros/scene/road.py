@@ -15,7 +15,7 @@ from radar_sim_ros.scene.placement import Coordinate
 from radar_sim_ros.scene.spline import spline
 from radar_sim_ros.settings import Settings, Vector
 
-MAX_LENGTH = 10_000.0
+MAX_ROAD_LENGTH = 10_000.0
 MAX_GAPS = 1000
 SAMPLE = 0.25
 """Metres between the points that stand for a curve."""
@@ -90,7 +90,7 @@ class Line:
 class Road(Settings):
     """Left and right are as seen from the road's start."""
 
-    length: float | None = Field(None, ge=1, le=MAX_LENGTH)
+    length: float | None = Field(None, ge=1, le=MAX_ROAD_LENGTH)
     centre_line: tuple[tuple[Coordinate, Coordinate], ...] | None = None
     lanes: int = Field(default=2, ge=1, le=20)
     lane_width: float = Field(default=3.5, ge=1, le=10)
@@ -117,8 +117,10 @@ class Road(Settings):
         if (self.length is None) == (self.centre_line is None):
             raise ValueError("needs either a length or a centre_line")
         length = np.abs(np.diff(self._knots())).sum()
-        if not 1 <= length <= MAX_LENGTH:
-            raise ValueError(f"centre_line is {length:g} m long; it may be 1 to {MAX_LENGTH:g} m")
+        if not 1 <= length <= MAX_ROAD_LENGTH:
+            raise ValueError(
+                f"centre_line is {length:g} m long; it may be 1 to {MAX_ROAD_LENGTH:g} m"
+            )
         for start, end in self.gaps:
             if start >= end:
                 raise ValueError(f"the gap [{start:g}, {end:g}] must end after it starts")

@@ -147,7 +147,7 @@ class Pattern(Settings):
             return min(180.0, reach * az3), min(180.0, reach * el3)
         degrees = np.linspace(-90, 90, 361)
         gain = self._at(np.radians(degrees), np.radians(degrees)[:, None])[0]
-        up, across = np.nonzero(gain > gain.max() - COVERED_DB)
+        up, across = np.nonzero(gain >= gain.max() - COVERED_DB)
         wide, tall = (min(180.0, 2 * abs(degrees[index]).max() + 1) for index in (across, up))
         return float(wide), float(tall)
 

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scene import sdf_files as sdf
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.objects import SceneObject
@@ -46,3 +48,10 @@ def test_a_mistake_names_the_file_the_key_and_the_value(load, keys, message):
     with pytest.raises(UserError) as caught:
         load(**keys)
     assert str(caught.value).startswith(f"street.yaml: objects[0].{message}")
+
+
+def test_objects_that_name_one_gazebo_model_share_it(tmp_path):
+    path = sdf.write(tmp_path / "a.sdf", sdf.model())
+    objects = Scenario.expand([SceneObject(name=name, mesh=path) for name in "ab"])
+    a, b = load_models(objects, {}, "street.yaml")
+    assert a is b

@@ -5,6 +5,7 @@ import pytest
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scene.waypoints import read_waypoints
 
 ROWS = [[0, 0, 0, 0, 0], [2, 10, 0.5, 0, 10], [3.5, 15, 4, 0.25, 80], [6, 15.5, 20, 0.5, 90]]
 
@@ -197,3 +198,22 @@ def test_a_mistake_in_a_file_is_named(tmp_path, text, message):
 def test_a_mistake_in_the_scenario_is_named(waypoints, keys, message):
     with pytest.raises(UserError, match=message):
         scenario(waypoints, **keys)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# ground truth\n# timestamp tx ty tz qx qy qz qw\n1 2 3 4 0 0 0 1\n2 5 3 4 0 0 0 1\n",
+        "%time,field.position.x,field.position.y,field.position.z,field.orientation.x\n"
+        "1000000000,2,3,4,0\n2000000000,5,3,4,0\n",
+        "%time,field.header.stamp,field.header.frame_id,field.pose.pose.position.x,"
+        "field.pose.pose.position.y,field.pose.pose.position.z,field.twist.twist.linear.x\n"
+        "1700000000000000000,1000000000,odom,2,3,4,3\n1700000003000000000,2000000000,odom,5,3,4,3\n",
+    ],
+    ids=["TUM", "rostopic", "rostopic, stamped"],
+)
+def test_the_logs_of_other_tools_are_read_by_their_own_headers(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    course = read_waypoints(tmp_path / "a.txt")
+    assert course.span == pytest.approx((1, 2))
+    assert course.at(1.5).position == pytest.approx([3.5, 3, 4])

@@ -21,6 +21,8 @@ DIMENSIONS: dict[str, dict[str, tuple[float, ...]]] = {
     "plane": {"size": (1, 1), "normal": (0, 0, 1)},
 }
 """Each primitive's values, with the defaults of the SDF specification."""
+NOTHING = 1e-9
+"""Metres. A smaller size is zero."""
 
 
 def euler_pose(position: Floats, rpy: Floats) -> State:
@@ -59,8 +61,8 @@ def primitive(element: Element, values: dict[str, Floats]) -> Primitive | None:
     if "normal" in values and not values["normal"].any():
         raise element.error("has a normal of zeros")
     sizes = np.concatenate([value for key, value in values.items() if key != "normal"])
-    may_be_zero = element.tag == "box" or ("length" in values and values["radius"][0] > 0)
-    if np.count_nonzero(sizes == 0) > may_be_zero:
+    may_be_zero = element.tag == "box" or ("length" in values and values["radius"][0] >= NOTHING)
+    if np.count_nonzero(sizes < NOTHING) > may_be_zero:
         return None
     return Primitive(element.tag, tuple(np.concatenate(list(values.values())).tolist()))
 
@@ -126,7 +128,8 @@ def read_script(actor: Element) -> Script:
 
 
 def _trajectory(element: Element, animation: Element | None) -> Trajectory:
-    poses = {w.first("time").number(0): read_pose(w)[0] for w in element.all("waypoint")}
+    waypoints = element.all("waypoint")
+    poses = {round(w.first("time").number(0), 9): read_pose(w)[0] for w in waypoints}
     times = sorted(poses)
     clip = None
     if animation:
