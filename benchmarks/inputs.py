@@ -16,6 +16,7 @@ from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.request import FrameRequest
 from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.ros.factory import Message
+from radar_sim_ros.ros.heap import settled_heap
 from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF, Topic
 from radar_sim_ros.ros.typestore import BagFactory, encode, typestore
@@ -73,7 +74,8 @@ def reading(
                 for place, (line, message) in enumerate(messages(stamp)):
                     bag.write(lines[line], stamp + place, encode(message))
         playback = Playback(SourceBag(path), load_scenario(following(scripted, followed)), print)
-        return _milliseconds(lambda: sum(1 for _ in playback.requests()))
+        with settled_heap():
+            return _milliseconds(lambda: sum(1 for _ in playback.requests()))
 
 
 def writing(scripted: dict[str, Any]) -> float:

@@ -1,7 +1,7 @@
 """The live node, on real ROS 2 in a private network: python -m benchmarks.node [PART ...]
 
 delivery  every cube reaches a subscriber and the bag; needs 9 GB of disk for a while
-overhead  the CPU time that the node adds to an offline frame, with 200 transforms at 100 Hz
+overhead  the CPU time that the node adds to an offline frame, in several scenes
 memory    resident memory, with objects coming and going
 """
 

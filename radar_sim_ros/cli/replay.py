@@ -15,6 +15,7 @@ from radar_sim_ros.frame import Frame
 from radar_sim_ros.replay.playback import Playback
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.replay.writers import ReplayBag, ReplayFiles
+from radar_sim_ros.ros.heap import settled_heap
 from radar_sim_ros.ros.history import FOREVER
 from radar_sim_ros.ros.throttle import Throttle
 from radar_sim_ros.scenario import load_scenario
@@ -56,4 +57,5 @@ def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwr
 
     remove_results(folder, stale)
     writer = bag or ReplayFiles(folder, scenario)
-    record(frames(), lambda: playback.progress, [writer], folder, "Replaying")
+    with settled_heap():
+        record(frames(), lambda: playback.progress, [writer], folder, "Replaying")

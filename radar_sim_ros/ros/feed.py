@@ -22,6 +22,8 @@ class Feed:
         """Poses of which it is not yet known which run they belong to."""
         self._old_end: int | None = None
         """The last stamp of the old run, from the clock's jump until these stamps follow it."""
+        self._heard_at = 0
+        """The clock's reading when the track last grew."""
 
     def add(self, sample: Sample, clock: int | None) -> None:
         samples, held = self.track.samples, self.held
@@ -45,6 +47,14 @@ class Feed:
                 self._release()  # The step back was that of late messages.
         else:
             self.track.add(sample)
+            self._heard_at = clock or 0
+
+    def is_current(self, clock: int) -> bool:
+        """Whether poses still come: however late they run, the next is not yet overdue."""
+        if len(samples := self.track.samples) < 2:
+            return False
+        before, last = samples[-2].time, samples[-1].time
+        return clock < min(max(last, self._heard_at) + 2 * (last - before), last + SKEW)
 
     def settle(self, clock: int) -> None:
         """Take held poses as this run's, once a jump that they had belonged to would have shown."""

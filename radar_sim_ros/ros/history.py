@@ -159,11 +159,9 @@ class PoseHistory:
         return (self.clock or 0) < lag.deadline and (span is None or span[1] < lag.time)
 
     def is_current(self, name: str, base: str | None = None) -> bool:
-        """Whether poses of `name` still come: by the clock, none has been skipped."""
+        """Whether the poses that place `name` all still come."""
         up, down, _ = self._chain(name, base)
-        ends = (edge.track.samples[-2:] for edge in (*up, *down) if isinstance(edge, Feed))
-        clock = self.clock or 0
-        return all(len(e) == 2 and clock - e[1].time < 2 * (e[1].time - e[0].time) for e in ends)
+        return all(e.is_current(self.clock or 0) for e in (*up, *down) if isinstance(e, Feed))
 
     def states(self, name: str, times: Sequence[int], base: str | None = None) -> list[State]:
         """The states of `name` at times within its `span`; only the world's have their `travel`."""

@@ -1,5 +1,6 @@
 """The radar node: the clock and poses in, frames out."""
 
+import math
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.ros.controls import control_for
 from radar_sim_ros.ros.copier import Copier
 from radar_sim_ros.ros.dds import room_for_cubes
+from radar_sim_ros.ros.heap import settled_heap
 from radar_sim_ros.ros.inlet import Inlet
 from radar_sim_ros.ros.inputs import input_topics, time_of
 from radar_sim_ros.ros.installed import installed_decoder
@@ -37,6 +39,8 @@ POLL_SECONDS = 0.01
 """Between two looks for messages, unless a frame is finished first."""
 PATIENCE_SECONDS = 3.0
 """Wall time for which frames may be held up before the reason is given."""
+LIST_SECONDS = 1.0
+"""Wall time by which the first message on /radar/objects may follow the first on /clock."""
 DISCOVERY_SECONDS = 4.0
 """For other nodes to be found before frames are made: Fast DDS announces them every 3 s."""
 
@@ -54,7 +58,9 @@ def _serve(interrupts: Interrupts, node: Node) -> None:
         if options.record:
             bag = stack.enter_context(BagWriter(options.record, scenario, options.record_topics))
         worker = stack.enter_context(Worker(scenario))
-        RadarNode(node, scenario, options, worker, bag).run(interrupts)
+        radar = RadarNode(node, scenario, options, worker, bag)
+        with settled_heap():
+            radar.run(interrupts)
 
 
 class RadarNode:
@@ -89,6 +95,7 @@ class RadarNode:
         self._heard: set[Topic] = set()
         self._loaded = self._said_ready = self._overflowed = False
         self._started_at = self._unhindered_at = time.monotonic()
+        self._clock_heard_at = math.inf
         self._shift = self._skips_told = 0
 
     def run(self, interrupts: Interrupts) -> None:
@@ -101,7 +108,7 @@ class RadarNode:
                 self._pacer.update(frames.left, self._loaded and self._discovered)
                 frames.wait(POLL_SECONDS)
             self._read()
-            self._queue(scheduler.due())
+            self._queue(scheduler.finish())
         finally:
             self._pacer.release()
         for name in self._copier.uncopied if self._copier else ():
@@ -124,8 +131,9 @@ class RadarNode:
         return inlet
 
     def _read(self) -> None:
-        if self._lacks_objects():
-            self._scheduler.expect_objects()
+        # By wall time, as a publisher may never send, and its simulator wait for our frames.
+        patient = time.monotonic() < self._clock_heard_at + LIST_SECONDS or not self._discovered
+        self._scheduler.expect_objects(patient and self._lacks_objects())
         self._inlet.read()
         self._queue_once_heard(self._scheduler.due())
 
@@ -142,6 +150,7 @@ class RadarNode:
         # An old run's last frames are queued before the shift, and a new run's first after it.
         self._queue(self._scheduler.tick(clock))
         if (before := self._pacer.clock) is None:
+            self._clock_heard_at = time.monotonic()
             self._scheduler.joined_late = clock > SKEW and not self._discovered
         elif clock < before:
             self._shift += before + 1 - clock

@@ -96,9 +96,9 @@ class FrameScheduler:
         target = min(cadence.next_need(clock) for cadence in self._cadences)
         return target, any(cadence.overdue(clock) for cadence in self._triggered)
 
-    def expect_objects(self) -> None:
-        """/radar/objects is in use, so its first message is waited for as that of an input is."""
-        self._sources.objects_expected = True
+    def expect_objects(self, expected: bool = True) -> None:
+        """Say whether the first message on /radar/objects is waited for, as an input's is."""
+        self._sources.objects_expected = expected
 
     def receive(self, topic: Topic, message: Message) -> Iterator[FrameRequest]:
         """Take in what an `Intake` made of a message, and give the frames that it allows."""
@@ -226,9 +226,8 @@ class FrameScheduler:
             return False
         first = max(self._clock_start if first == -FOREVER else first, self._floor)
         if self.joined_late:
-            first = max(
-                [first, *(s for s in self._sources.list_starts.values() if s < clock + SKEW)]
-            )
+            starts = self._sources.list_starts.values()
+            first = max([first, *(start for start in starts if start < clock + SKEW)])
         for cadence in self._cadences:
             if self._bounded and isinstance(cadence, Grid):
                 self._lose(cadence, first)

@@ -347,11 +347,12 @@ def test_joining_a_running_simulator_makes_no_frame_from_before_its_list_was_hea
     assert [(r.index, len(guests_of(r))) for r in run.requests] == [(53, 1), (54, 1)]
 
 
-@pytest.mark.parametrize(("last_list", "frames"), [(750, 8), (250, 9)])
-def test_a_run_ends_before_a_frame_that_only_its_end_has_left_without_objects(last_list, frames):
+@pytest.mark.parametrize(("last", "delay", "frames"), [(750, 0, 8), (750, 400, 4), (250, 0, 9)])
+def test_a_run_ends_before_a_frame_that_only_its_end_has_left_without_objects(last, delay, frames):
     run, car = Run(scenario_of(ARRAY)), moving([9, 0, 0], [1, 0, 0])
-    sent = range(0, last_list * MS + 1, 125 * MS)
-    run.play(lambda t: [send.actors(t, {1: (CAR, SEDAN, car(t))})] * (t in sent), 850, step=25)
+    sent = range(0, last * MS + 1, 125 * MS)
+    lists = {t + delay * MS: [send.actors(t, {1: (CAR, SEDAN, car(t))})] for t in sent}
+    run.play(lambda time: lists.get(time, []), 850, step=25)
     assert len([*run.requests, *run.scheduler.finish()]) == frames
 
 

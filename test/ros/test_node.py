@@ -17,7 +17,7 @@ from benchmarks.workload import lone_pole
 from radar_sim_ros.frame import POINT
 from radar_sim_ros.ros.inputs import time_of
 from radar_sim_ros.ros.interrupts import ECHO_SECONDS
-from radar_sim_ros.ros.topics import CLOCK, TF
+from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF
 from radar_sim_ros.scenario import load_scenario
 
 
@@ -236,3 +236,18 @@ def test_every_large_cube_reaches_a_default_subscriber_and_the_bag(ros, tmp_path
     shutil.rmtree(tmp_path / "live")
     assert recorded[0].data.nbytes == 8 * 2**20
     assert cubes == indices(recorded) == list(range(25))
+
+
+def test_frames_from_before_dds_has_found_a_subscriber_still_reach_it(ros):
+    """The simulator does not wait for /radar/ready, and never uses its publisher of objects."""
+    from radar_sim_ros.ros.middleware import publisher
+
+    ros.senders = {topic: publisher(ros.node, topic, 10) for topic in (CLOCK, OBJECTS)}
+    ros.launch(POLE, player="false")
+    script = load_scenario(POLE)
+    while not ros.senders[CLOCK].get_subscription_count():
+        ros.play(script, [0], [CLOCK])
+    ros.play(script, [0] * 50 + [250] * 50, [CLOCK])
+    cubes = ros.count_cubes()
+    ros.while_running(lambda: ros.play(script, [250], [CLOCK]) or len(cubes) >= 3)
+    assert cubes == [0, 1, 2]

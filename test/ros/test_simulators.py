@@ -50,7 +50,8 @@ def test_carla_is_stepped_and_its_yawed_car_has_the_right_range_rate_and_height(
     scenario = load_scenario(CONFIG / "carla.yaml")
     topics = ["/clock", *(entry.topic for entry in scenario.inputs)]
     carla, heard = Carla(ros.node), ros.hear("/radar/rear_right/labels", LABELS_TYPE)
-    ros.launch(None, "carla", record="live", record_topics=",".join(topics), town="Town03")
+    spawning = {"spawn": "true", "objects": CONFIG / "carla_objects.json", "town": "Town03"}
+    ros.launch(None, "carla", record="live", record_topics=",".join(topics), **spawning)
     ros.while_running(lambda: "loaded" in ros.errors)
     carla.start()
     ros.while_running(lambda: len(heard) >= 4)
@@ -115,7 +116,8 @@ def test_gazebo_is_stepped_across_a_restart_and_gives_right_frames(ros, tmp_path
     install(prefix, "ros_gz_sim", {"share/ros_gz_sim/launch/gz_sim.launch.py": noting("gz_args")})
     install(prefix, "ros_gz_bridge", {"lib/ros_gz_bridge/parameter_bridge": script})
     heard = ros.hear(LABELS, LABELS_TYPE)
-    ros.launch(None, "gazebo", record="live", pacing="lockstep", gui="false")
+    files = {"world": CONFIG / "gazebo_world.sdf", "bridge_config": CONFIG / "gazebo_bridge.yaml"}
+    ros.launch(None, "gazebo", record="live", pacing="lockstep", gui="false", **files)
     ros.while_running(lambda: "loaded" in ros.errors)
     gazebo.start()
     ros.while_running(lambda: len(heard) >= 6)
