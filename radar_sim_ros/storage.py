@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.user_files import read_bytes
 
 ZIP_MAGIC = b"PK"
 DEFLATE_LEVEL = 1
@@ -48,14 +49,13 @@ def open_arrays(path: Path) -> Iterator[NpzFile]:
     with reading(path), path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
         assert archive.zip
         size = sum(member.file_size for member in archive.zip.infolist())
-        check_size(path, size, MAX_ARCHIVE_BYTES)
+        check_unpacked_size(path, size, MAX_ARCHIVE_BYTES)
         yield archive
 
 
 def read_json(path: Path) -> Any:
     with reading(path):
-        check_size(path, path.stat().st_size, MAX_JSON_BYTES)
-        return json.loads(path.read_bytes())
+        return json.loads(read_bytes(path, MAX_JSON_BYTES))
 
 
 def save_archive(path: Path, name: str, version: int, arrays: Mapping[str, Any]) -> None:
@@ -97,9 +97,11 @@ def reading(path: Path) -> Iterator[None]:
         raise UserError(f"{path}: is truncated or damaged") from None
 
 
-def check_size(what: str | Path, size: int, limit: int) -> None:
+def check_unpacked_size(what: str | Path, size: int, limit: int) -> None:
     if size > limit:
-        raise UserError(f"{what}: takes {size >> 20:,} MiB, and the limit is {limit >> 20:,} MiB")
+        raise UserError(
+            f"{what}: unpacks to {size >> 20:,} MiB, over the limit of {limit >> 20:,} MiB"
+        )
 
 
 def check_version(path: Path, found: int, known: int, kind: str = "format") -> None:

@@ -131,18 +131,14 @@ class Plotter:
         radar, sensor, gate = self.radar, self.radar.sensor, self._gate
         positions = self._positions()
         window = self._window(len(positions))
+        progress = tracked(positions, "Spectrogram")
         if window:
-            cubes = (
-                self._read(position, ["adc"]) for position in tracked(positions, "Spectrogram")
-            )
+            cubes = (self._read(position, ["adc"]) for position in progress)
             made = spectrogram.chirp_spectrogram(
                 cubes, len(positions), sensor, radar.processing, gate, window
             )
         else:
-            maps = (
-                self.frame(position, ["range_doppler"])
-                for position in tracked(positions, "Spectrogram")
-            )
+            maps = (self.frame(position, ["range_doppler"]) for position in progress)
             made = spectrogram.frame_spectrogram(maps, sensor, gate)
         ranges = "all ranges" if gate == EVERY_RANGE else f"{gate[0]:g} to {gate[1]:g} m"
         columns = f"windows of {window} chirps" if window else "a column a frame"

@@ -1,7 +1,7 @@
 """`radar-sim process`: a measured capture through the processing chain."""
 
 import math
-from itertools import chain
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -54,11 +54,16 @@ def process_capture(
 
     from radar_sim_ros.plots.captures import save_first_frame
 
+    picture = folder / RADAR / npz.CAPTURE_PICTURE
+
+    def drawing_the_first() -> Iterator[Frame]:
+        yield first
+        save_first_frame(picture, first, sensor)
+        yield from frames
+
     writer = npz.CaptureWriter(folder / RADAR, capture, sensor, settings)
     remove_results(folder, stale)
-    record(chain([first], frames), capture.frames, [writer], folder, "Processing")
-    picture = folder / RADAR / npz.CAPTURE_PICTURE
-    save_first_frame(picture, first, sensor)
+    record(drawing_the_first(), capture.frames, [writer], folder, "Processing")
     typer.echo(f"Picture: {picture}")
 
 

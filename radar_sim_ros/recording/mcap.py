@@ -20,7 +20,7 @@ from rosbags.rosbag2.storage_mcap import ChunkInfo, McapReader, decompress
 
 from radar_sim_ros.arrays import Records
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.storage import check_size
+from radar_sim_ros.storage import check_unpacked_size
 
 CHUNK_HEAD = 49
 """Bytes from the start of a chunk to its records, less the name of its compression."""
@@ -161,7 +161,7 @@ def _messages(path: Path) -> Iterator[tuple[Connection, int, ChunkInfo, int]]:
     with path.open("rb") as file:
         for chunk in chunks:
             if chunk.compression:
-                check_size(f"{path}: a chunk", chunk.uncompressed_size, MAX_CHUNK_BYTES)
+                check_unpacked_size(f"{path}: a chunk", chunk.uncompressed_size, MAX_CHUNK_BYTES)
             for channel, start in chunk.message_index_offsets.items():
                 for logged, offset in _index(file, start):
                     yield connections[channel], logged, chunk, offset

@@ -226,7 +226,7 @@ def test_what_would_unpack_beyond_a_limit_is_refused(tmp_path, monkeypatch, kind
     with WRITERS[kind](tmp_path, TWO, compress=True) as writer:
         writer.write(frame_of(TWO, 0))
     monkeypatch.setattr(f"radar_sim_ros.{limit}", 1000)
-    with pytest.raises(UserError, match=f"{named}: takes .* and the limit is"):
+    with pytest.raises(UserError, match=f"{named}: .* over the limit of"):
         Recording(tmp_path)
 
 
