@@ -17,6 +17,7 @@ MAX_YAML_BYTES = 16 * 2**20
 MAX_YAML_VALUES = 5_000_000
 """With each alias counted as all that it stands for."""
 MAX_YAML_DEPTH = 50
+TOO_DEEP = f"is nested deeper than the limit of {MAX_YAML_DEPTH}"
 MOST_CHOICES = 50
 MOST_PROBLEMS = 20
 
@@ -73,8 +74,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         _check_expansion(root, path)
         return dict(yaml.constructor.construct_document(root))
     except RecursionError:
-        raise UserError(f"{path}: is nested deeper than the limit of {MAX_YAML_DEPTH}") from None
-    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
+        raise UserError(f"{path}: {TOO_DEEP}") from None
+    except (YAMLError, ValueError, TypeError, LookupError) as error:  # Tags and odd keys too.
         problem = getattr(error, "problem", None) or str(error)
         mark = getattr(error, "problem_mark", None)
         line = f"line {mark.line + 1}: " if mark else ""
@@ -97,7 +98,7 @@ def _check_expansion(root: Node, path: Path) -> None:
                 f"{path}: with its aliases written out, is over the limit of {MAX_YAML_VALUES:,} "
                 "values"
             )
-    raise RecursionError
+    raise UserError(f"{path}: {TOO_DEEP}")
 
 
 def validate(model: type[S], values: Any, source: str | Path, folder: Path) -> S:

@@ -17,7 +17,7 @@ BOX = {"name": "it", "asset": "box"}
 
 
 def constant(name):
-    """`NAME`, or `module.NAME` where several modules have one."""
+    """`NAME`, or `package.module.NAME` where several modules have one."""
     module, _, name = name.rpartition(".")
     (path,) = [
         path.relative_to(ROOT)

@@ -118,20 +118,20 @@ class SceneObject(Placement):
             return (self,)
         ground, pieces = self.road.lay_out(self.name)
         looks = self.model_dump(include={"material", "category"})
-        first = self._placed(self.name, ground).model_copy(update=looks)
-        return first, *(self._placed(name, piece) for name, piece in pieces.items())
+        # Copying is many times quicker than filling in the defaults for each piece.
+        blank = SceneObject.model_construct(name="", appear=self.appear, vanish=self.vanish)
+        first = blank.model_copy(update=self._keys(self.name, ground) | looks)
+        return first, *(blank.model_copy(update=self._keys(*named)) for named in pieces.items())
 
-    def _placed(self, name: str, piece: Piece) -> "SceneObject":
+    def _keys(self, name: str, piece: Piece) -> dict[str, Any]:
         (x, y, z), yaw_deg = self.position, self.rpy_deg[2]
         place = complex(x, y) + piece.place * cmath.rect(1, math.radians(yaw_deg))
-        return SceneObject.model_construct(
-            name=name,
-            asset=piece.asset,
-            size=piece.size,
-            position=(place.real, place.imag, z + piece.height),
-            rpy_deg=(0.0, 0.0, yaw_deg + math.degrees(piece.yaw)),
-            material=piece.material,
-            category=piece.category,
-            appear=self.appear,
-            vanish=self.vanish,
-        )
+        return {
+            "name": name,
+            "asset": piece.asset,
+            "size": piece.size,
+            "position": (place.real, place.imag, z + piece.height),
+            "rpy_deg": (0.0, 0.0, yaw_deg + math.degrees(piece.yaw)),
+            "material": piece.material,
+            "category": piece.category,
+        }

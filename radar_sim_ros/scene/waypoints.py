@@ -87,7 +87,7 @@ def _plain(names: tuple[str, ...]) -> tuple[str, ...]:
     """The header of a TUM trajectory or of `rostopic echo -p` in our words; any other as it is."""
     if names[:4] == TUM:
         return "time", "x", "y", "z", *names[4:]
-    if names[:1] == ("%time",) and all(name.startswith("field") for name in names[1:]):
+    if "%time" in names and any(name.startswith("field.") for name in names):
         # `%time` is when a message arrived, which may be by another clock than its stamp.
         clock = "field.header.stamp" if "field.header.stamp" in names else "%time"
         return tuple("time (ns)" if name == clock else name for name in names)

@@ -1,6 +1,6 @@
 """What a profile leaves out: the antennas, power and noise of TI's evaluation boards.
 
-docs/sensors.md says which of these values are published and which are assumed.
+docs/profiles.md says which of these values are published and which are assumed.
 """
 
 import re
