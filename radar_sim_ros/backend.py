@@ -2,6 +2,8 @@
 
 import sys
 import typing
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import drjit as dr
 import typing_extensions
@@ -23,4 +25,17 @@ except ImportError as error:
         "(libllvm19 on Debian 13)"
     ) from None
 
-__all__ = ["dr", "mi", "rt"]
+__all__ = ["ON_GPU", "dr", "mi", "resting", "rt"]
+
+ON_GPU: bool = mi.variant().startswith("cuda")
+
+
+@contextmanager
+def resting() -> Iterator[None]:
+    """Without Dr.Jit's threads, which would spin on the cores that the work within needs."""
+    threads = dr.thread_count()
+    dr.set_thread_count(1)
+    try:
+        yield
+    finally:
+        dr.set_thread_count(threads)

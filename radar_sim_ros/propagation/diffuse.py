@@ -2,21 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.echoes import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
-from radar_sim_ros.propagation.lanes import (
-    group,
-    kernel,
-    lanes_of,
-    mix,
-    pick,
-    take,
-    uniform,
-    upload,
-)
+from radar_sim_ros.propagation.grouping import summed
+from radar_sim_ros.propagation.lanes import kernel, mix, take, taken, uniform, where
 from radar_sim_ros.propagation.legs import (
     DIFFUSE,
     Leg,
@@ -36,8 +26,8 @@ from radar_sim_ros.propagation.shooting import Landings, Rays, onward, survival
 class _Lit:
     direct: Echoes
     """Straight back to the radar."""
-    sight: Segment
-    """What must be clear for that."""
+    sight: Segment | None
+    """What must be clear for that, unless the rays came that way."""
     retraced: Echoes | None
     """Back by the way it came."""
     coherent: mi.Bool
@@ -48,34 +38,22 @@ def diffuse_echoes(
     setting: Setting, caster: Caster, landings: Landings, seed: mi.UInt64, max_depth: int
 ) -> tuple[list[Paths], Rays | None]:
     """The echoes of the cells that `landings` lit, and rays onward from some if depth allows."""
-    lanes, starts = group(landings.cell_key.numpy(), lanes_of(landings.scattered > 0))
-    if not len(lanes):
+    weight = summed(landings.cell_key, landings.lights)
+    if not len(leaders := where(weight > 0)):
         return [], None
-    weight = np.add.reduceat(landings.rays.weight.numpy()[lanes], starts)
-    # In the order of the lattice, neighbouring lanes read neighbouring memory.
-    summed = np.zeros(len(landings.cell_key), np.float32)
-    summed[lanes[starts]] = weight
-    leaders = np.flatnonzero(summed)
     touches = len(landings.rays.chain)
-    lit = _light(
-        setting,
-        landings,
-        pick(leaders),
-        upload(summed[leaders], mi.Float),
-        seed,
-        retrace=0 < 2 * touches < max_depth,
-        scatter=touches + 1 < max_depth,
-    )
-    scattered = None
-    if lit.scattered and len(lucky := lanes_of(lit.scattered.luck < lit.scattered.chance)):
-        scattered = take(lit.scattered, pick(lucky))
-    if not touches:
-        return [lit.direct.record()], scattered
-    seen = lanes_of(lit.direct.valid & caster.is_clear(lit.sight))
-    direct = lit.direct.record(seen)
-    # Each of these can also be run backwards. One with two scatterers is found both ways by rays.
-    found = [direct, direct[lit.coherent.numpy()[seen]].reversed()]
-    return found + ([lit.retraced.record()] if lit.retraced else []), scattered
+    retrace, scatter = 0 < 2 * touches < max_depth, touches + 1 < max_depth
+    lit = _light(setting, landings, leaders, weight, seed, retrace, scatter)
+    seen = lit.direct.valid & caster.is_clear(lit.sight) if lit.sight else lit.direct.valid
+    found = [lit.direct.record(where(seen))]
+    if touches:
+        # These can also be run backwards. One with two scatterers is found both ways by rays.
+        found.append(lit.direct.record(where(seen & lit.coherent)).reversed())
+    if lit.retraced:
+        found.append(lit.retraced.record(where(lit.retraced.valid)))
+    if lit.scattered and len(lucky := where(lit.scattered.luck < lit.scattered.chance)):
+        return found, taken(lit.scattered, lucky)
+    return found, None
 
 
 @kernel
@@ -88,7 +66,7 @@ def _light(
     retrace: bool,
     scatter: bool,
 ) -> _Lit:
-    landings = take(landings, leaders)
+    landings, weight = take((landings, weight), leaders)
     rays = landings.rays
     site, key = scatterer(setting.stage, landings.site.slot, landings.cell, seed)
     facet = setting.stage.facet(site)
@@ -127,5 +105,5 @@ def _light(
             mirrored=mi.Bool(False),
             chain=(*rays.chain, Touch(site, mi.UInt32(DIFFUSE))),
         )
-    sight = between(eye, mi.Vector3f(0), direct.valid)
+    sight = between(eye, mi.Vector3f(0), direct.valid) if rays.chain else None
     return _Lit(direct, sight, retraced, rays.coherent, scattered)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.lanes import lanes_of
+from radar_sim_ros.propagation.lanes import taken
 from radar_sim_ros.propagation.legs import Leg, Setting, Stop
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
@@ -48,26 +47,28 @@ class Echoes:
             valid=out.valid & back.valid & wanted,
         )
 
-    def record(self, lanes: Ints | None = None) -> Paths:
-        """The valid lanes, or else `lanes`, on the host."""
-        index = lanes_of(self.valid) if lanes is None else lanes
+    def record(self, lanes: mi.UInt32) -> Paths:
+        """These lanes, on the host."""
+        if not len(lanes):
+            return Paths.concatenate([])
+        own = taken(self, lanes)
 
         def fetch(arrays: list[mi.Float], dtype: type) -> np.ndarray:
-            rows: np.ndarray = np.empty((len(arrays), len(index)), dtype)
+            rows: np.ndarray = np.empty((len(arrays), len(lanes)), dtype)
             for row, array in zip(rows, arrays, strict=True):
-                values = array.numpy()
-                row[:] = values[index] if len(values) > 1 else values
+                row[:] = array.numpy()
             return rows.T
 
-        real, imag, rate = fetch([*self.amplitude, self.rate], np.float32).T
-        points = fetch([stop.point[axis] for axis in range(3) for stop in self.stops], np.float32)
+        amplitude = np.empty(len(lanes), np.complex64)
+        amplitude.real, amplitude.imag = own.amplitude.real.numpy(), -own.amplitude.imag.numpy()
+        points = fetch([stop.point[axis] for axis in range(3) for stop in own.stops], np.float32)
         return Paths(
-            amplitude=real - np.complex64(1j) * imag,
-            delay=fetch([self.length], np.float64)[:, 0] / SPEED_OF_LIGHT,
-            range_rate=rate / 2,
-            departure=fetch(list(self.departure), np.float32),
-            arrival=fetch(list(self.arrival), np.float32),
-            kinds=fetch([stop.kind for stop in self.stops], np.uint8),
-            objects=fetch([stop.owner for stop in self.stops], np.int32),
-            points=points.reshape(len(index), len(self.stops), 3, order="F"),
+            amplitude=amplitude,
+            delay=fetch([own.length], np.float64)[:, 0] / SPEED_OF_LIGHT,
+            range_rate=fetch([own.rate], np.float32)[:, 0] / 2,
+            departure=fetch(list(own.departure), np.float32),
+            arrival=fetch(list(own.arrival), np.float32),
+            kinds=fetch([stop.kind for stop in own.stops], np.uint8),
+            objects=fetch([stop.owner for stop in own.stops], np.int32),
+            points=points.reshape(len(lanes), len(own.stops), 3, order="F"),
         )

@@ -9,7 +9,7 @@ from radar_sim_ros.propagation.echoes import Echoes
 from radar_sim_ros.propagation.geometry.caster import Segment
 from radar_sim_ros.propagation.geometry.stage import Site
 from radar_sim_ros.propagation.geometry.world import Snapshot
-from radar_sim_ros.propagation.lanes import kernel, lanes_of, pick
+from radar_sim_ros.propagation.lanes import kernel, pick, where
 from radar_sim_ros.propagation.legs import OPTICS, Setting, Stop, between, follow, lifted
 from radar_sim_ros.propagation.optics.pieces import area_of
 from radar_sim_ros.propagation.paths import Paths
@@ -17,7 +17,7 @@ from radar_sim_ros.propagation.paths import Paths
 
 def facet_echoes(setting: Setting, snapshot: Snapshot) -> list[Paths]:
     echoes, sight = _scatter(setting, *map(pick, snapshot.faces_in_reach.items()))
-    return [echoes.record(lanes_of(echoes.valid & snapshot.caster.is_clear(sight)))]
+    return [echoes.record(where(echoes.valid & snapshot.caster.is_clear(sight)))]
 
 
 @kernel

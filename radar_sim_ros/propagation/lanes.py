@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -100,25 +100,34 @@ def take(record: T, index: Any) -> T:
     return _each(lambda array: _narrowed(dr.gather(type(array), array, index)), record)
 
 
+@kernel
+def taken(record: T, index: Any) -> T:
+    """As `take`, worked out at once. For a large record that is quicker."""
+    return take(record, index)
+
+
 def choose(mask: Any, where_true: T, where_false: T) -> T:
     return _each(lambda a, b: dr.select(mask, a, b), where_true, where_false)
 
 
-def join(first: T, second: T) -> T:
-    """The lanes of `first`, then those of `second`."""
-    # Not `dr.concat`, which would write the first count into a new kernel each time.
-    count, split = width(first) + width(second), upload(width(first), mi.UInt32)
-    lane = dr.arange(mi.UInt32, count)
-    early = lane < split
+def join(*records: T) -> T:
+    """The lanes of each record in turn."""
+    if len(records) == 1:
+        return records[0]
+    # Not `dr.concat`, which would write the counts into a new kernel each time.
+    counts, start = [width(record) for record in records], 0
+    whole = _each(lambda array: dr.empty(type(array), sum(counts)), records[0])
+    for record, count in zip(records, counts, strict=True):
+        index = dr.arange(mi.UInt32, count) + upload(start, mi.UInt32)
+        _each(partial(_place, index), whole, record)
+        dr.eval()
+        start += count
+    return whole
 
-    def part(array: Any, index: Any, active: Any) -> Any:
-        return array if len(array) == 1 else dr.gather(type(array), array, index, active)
 
-    def both(one: Any, other: Any) -> Any:
-        return dr.select(early, part(one, lane, early), part(other, lane - split, ~early))
-
-    dr.eval(first, second)
-    return _each(both, first, second)
+def _place(index: Any, whole: Any, part: Any) -> Any:
+    dr.scatter(whole, part, index, mode=dr.ReduceMode.Permute)
+    return whole
 
 
 def on_host(array: Any) -> np.ndarray:
@@ -130,11 +139,21 @@ def on_host(array: Any) -> np.ndarray:
     return rows[0] + np.complex64(1j) * rows[1] if dr.is_complex_v(array) else rows
 
 
-def lanes_of(mask: Any) -> Ints:
+def _settled(mask: Any) -> Any:
     # Waiting this way lets go of the GIL.
     dr.eval(mask)
     dr.sync_thread()
-    return np.flatnonzero(mask.numpy())
+    return mask
+
+
+def lanes_of(mask: Any) -> Ints:
+    """On the host."""
+    return np.flatnonzero(_settled(mask).numpy())
+
+
+def where(mask: Any) -> Any:
+    """As `lanes_of`, on the device."""
+    return dr.compress(_settled(mask))
 
 
 def pick(lanes: Ints) -> Any:
@@ -153,21 +172,6 @@ def mix(key: Any, *values: Any) -> Any:
 def uniform(key: Any) -> Any:
     """A number in [0, 1) from a hash."""
     return mi.Float(mi.UInt32(key >> 40)) * 2.0**-24
-
-
-def group(keys: Ints, lanes: Ints) -> tuple[Ints, Ints]:
-    """Sort `lanes` by their hashes: the sorted lanes, and where each run of equal hashes starts.
-
-    This is done on the host because atomics would make the order depend on the threads.
-    """
-    if not len(lanes):
-        return lanes, lanes
-    bits = np.uint64(int(lanes[-1]).bit_length())
-    packed = keys[lanes] >> bits << bits | lanes.astype(np.uint64)
-    packed.sort()
-    hashes = packed >> bits
-    starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
-    return (packed - (hashes << bits)).astype(np.intp), starts
 
 
 def expand(counts: Ints) -> tuple[Ints, Ints]:

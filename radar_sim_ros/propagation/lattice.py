@@ -4,17 +4,18 @@ A body's rays go to points fixed on it, so it is lit as evenly at 150 m as at 5 
 not change as the lattice slides over it. Lattice rays that hit such a body first are dropped.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from radar_sim_ros.arrays import Ints
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.backend import ON_GPU, dr, mi
 from radar_sim_ros.propagation.geometry.caster import Hit
 from radar_sim_ros.propagation.geometry.stage import NO_FACE, Site
 from radar_sim_ros.propagation.geometry.world import MOST_AIMED, Snapshot
-from radar_sim_ros.propagation.lanes import join, kernel, lanes_of, pick, table, take, upload
+from radar_sim_ros.propagation.lanes import choose, kernel, pick, table, take, upload, where
 from radar_sim_ros.propagation.legs import Setting
 
 GOLDEN = 2654435769
@@ -23,6 +24,8 @@ ROOT_TWO = 1779033704
 """2^32 (sqrt 2 - 1), whose multiples are spread evenly over those of `GOLDEN`."""
 NEIGHBOUR = 233
 """A prime Fibonacci number. Lattice points this many apart are close, so they cast faster."""
+BATCH = 2**22 if ON_GPU else 2**19
+"""The most lattice rays that are in flight at once, which bounds the memory."""
 
 
 @dataclass
@@ -42,21 +45,35 @@ class Launch:
         return dr.isfinite(hit.distance) & dr.select(self.face == NO_FACE, ~reserved, arrived)
 
 
-def lattice(fov_deg: tuple[float, float], rays: int) -> Launch:
+class Lattice:
     """Evenly in azimuth and the sine of elevation, so that every ray has the same solid angle."""
-    stride = NEIGHBOUR if rays % NEIGHBOUR else 1
-    step = pick(np.arange(rays) * stride % rays)
-    half_azimuth, half_elevation = np.radians(fov_deg) / 2
-    sine, cosine = dr.sincos((2 * _turn(step, GOLDEN) - 1) * upload(half_azimuth, mi.Float))
-    z = upload(np.linspace(-1, 1, 2 * rays + 1)[1::2] * np.sin(half_elevation), mi.Float)
-    z = dr.gather(mi.Float, z, step)
-    level = dr.safe_sqrt(1 - dr.square(z))
-    nothing = pick(np.full(rays, NO_FACE))
-    solid_angle = upload(np.full(rays, 4 * half_azimuth * np.sin(half_elevation) / rays), mi.Float)
-    direction = mi.Vector3f(level * cosine, level * sine, z)
-    launch = Launch(direction, solid_angle, _turn(step, ROOT_TWO), nothing, nothing)
-    dr.eval(launch)
-    return launch
+
+    def __init__(self, fov_deg: tuple[float, float], rays: int) -> None:
+        self._half_view, self._rays = np.radians(fov_deg) / 2, rays
+        edges = np.linspace(0, rays, -(-rays // BATCH) + 1).astype(int).tolist()
+        *self._early, last = map(range, edges, edges[1:])
+        self.last = self._launch(last)
+        """The last batch, which up to `BATCH` rays is the only one."""
+
+    def early(self) -> Iterator[Launch]:
+        """The other batches. Each is a band of elevation, so few of their rays share a cell."""
+        return map(self._launch, self._early)
+
+    def _launch(self, batch: range) -> Launch:
+        azimuth, height = self._half_view[0], np.sin(self._half_view[1])
+        stride = NEIGHBOUR if len(batch) % NEIGHBOUR else 1
+        first, count, stride = (upload(n, mi.UInt32) for n in (batch.start, len(batch), stride))
+        step = first + dr.arange(mi.UInt32, len(batch)) * stride % count
+        sine, cosine = dr.sincos((2 * _turn(step, GOLDEN) - 1) * upload(azimuth, mi.Float))
+        z = mi.Float(2 * mi.Int32(step) + upload(1 - self._rays, mi.Int32))
+        z *= upload(height / self._rays, mi.Float)
+        level = dr.safe_sqrt(1 - dr.square(z))
+        direction = mi.Vector3f(level * cosine, level * sine, z)
+        solid_angle = upload(4 * azimuth * height / self._rays, mi.Float)
+        nothing = mi.UInt32(NO_FACE)
+        launch = Launch(direction, solid_angle, _turn(step, ROOT_TWO), nothing, nothing)
+        dr.eval(launch)
+        return launch
 
 
 def with_aimed_rays(launch: Launch, setting: Setting, snapshot: Snapshot) -> Launch:
@@ -67,19 +84,32 @@ def with_aimed_rays(launch: Launch, setting: Setting, snapshot: Snapshot) -> Lau
     numbers = [_along_the_mesh(count) for count in counts.tolist()]
     spans = table(np.column_stack([snapshot.face_spans, snapshot.aimed_rays]), mi.UInt32)
     aimed, wanted = _aim(setting, pick(slots.repeat(counts)), pick(np.concatenate(numbers)), spans)
-    lanes = lanes_of(wanted)
-    return join(launch, take(aimed, pick(lanes))) if len(lanes) else launch
+    if not len(lanes := where(wanted)):
+        return launch
+    lane = dr.arange(mi.UInt32, len(lanes) + len(launch.luck))
+    dr.eval(lane)
+    return _together(aimed, lanes, launch, lane, upload(len(lanes), mi.UInt32))
+
+
+@kernel
+def _together(
+    aimed: Launch, wanted: mi.UInt32, lattice: Launch, lane: mi.UInt32, split: mi.UInt32
+) -> Launch:
+    """The aimed rays go first: they are slow to cast, and last would keep one thread waiting."""
+    early = lane < split
+    own = take(aimed, dr.gather(mi.UInt32, wanted, lane, early))
+    return choose(early, own, take(lattice, dr.maximum(lane, split) - split))
 
 
 def _along_the_mesh(count: int) -> Ints:
     """Sample numbers in the order of their places on a mesh, which are their bits reversed."""
     numbers = _bits_reversed(count.bit_length())
-    return numbers[numbers < count]
+    return numbers.compress(numbers < count)
 
 
 @cache
 def _bits_reversed(bits: int) -> Ints:
-    return np.arange(2**bits).reshape((2,) * bits).T.ravel()
+    return np.arange(2**bits, dtype=np.uint32).reshape((2,) * bits).T.ravel()
 
 
 @kernel

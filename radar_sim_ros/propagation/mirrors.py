@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.echoes import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.lanes import group, kernel, lanes_of, pick, take
+from radar_sim_ros.propagation.grouping import group
+from radar_sim_ros.propagation.lanes import kernel, lanes_of, pick, take, where
 from radar_sim_ros.propagation.legs import (
     SPECULAR,
     TRANSMISSION,
@@ -36,25 +38,33 @@ def mirror_echoes(
 ) -> list[Paths]:
     """The echo, if there is one, of each distinct chain of mirrors that ends at these landings."""
     found = []
-    endings = [(SPECULAR, landings.mirrored & (landings.reflected > 0))] if specular else []
-    if specular and transmission and len(landings.rays.chain) > 1:
-        endings.append((TRANSMISSION, landings.rays.mirrored & (landings.passed > 0)))
-    for kind, candidates in endings:
-        keys, lanes = landings.patch_key.numpy(), lanes_of(candidates)
-        # Neighbouring rays mostly went the same way, and need no sorting to tell.
-        lanes, starts = group(keys, lanes[np.diff(keys[lanes], prepend=np.uint64(0)) != 0])
-        if len(lanes):
-            # The odd lanes are the second tries.
-            leaders = pick(lanes[starts].repeat(2))
-            echoes, chain, segments = _unfold(setting, landings, leaders, kind)
-            if not len(lanes_of(echoes.valid)):
-                continue
-            onward = zip(chain, segments[1:], strict=True)
-            *ways, home = segments[0], *(beyond(setting, caster, *pair) for pair in onward)
-            hits = tuple(caster.first_hit(way) for way in ways)
-            real = lanes_of(echoes.valid & _meets(setting, chain, hits) & caster.is_clear(home))
-            found.append(echoes.record(real[real % 2 == 0]))
+    for kind, lanes in distinct_chains(landings, specular, transmission).items():
+        # The odd lanes are the second tries.
+        echoes, chain, segments = _unfold(setting, landings, pick(lanes.repeat(2)), kind)
+        if not len(lanes_of(echoes.valid)):
+            continue
+        onward = zip(chain, segments[1:], strict=True)
+        *ways, home = segments[0], *(beyond(setting, caster, *pair) for pair in onward)
+        hits = tuple(caster.first_hit(way) for way in ways)
+        real = lanes_of(echoes.valid & _meets(setting, chain, hits) & caster.is_clear(home))
+        found.append(echoes.record(pick(real[real % 2 == 0])))
     return found
+
+
+def distinct_chains(landings: Landings, specular: bool, transmission: bool) -> dict[int, Ints]:
+    """For each way that a chain of mirrors can end here, one lane of each such chain."""
+    endings = {SPECULAR: landings.mirrored & (landings.reflected > 0)} if specular else {}
+    if specular and transmission and len(landings.rays.chain) > 1:
+        endings[TRANSMISSION] = landings.rays.mirrored & (landings.passed > 0)
+    chains, key = {}, landings.patch_key
+    lane = dr.arange(mi.UInt32, len(key))
+    for kind, candidate in endings.items():
+        # Neighbouring rays mostly went the same way, and need no sorting to tell.
+        last_key, last_was = take((key, candidate), dr.maximum(lane, 1) - 1)
+        if len(lanes := where(candidate & ~(last_was & (last_key == key) & (lane > 0)))):
+            order, starts = group(take(key, lanes).numpy(), np.arange(len(lanes)))
+            chains[kind] = lanes.numpy()[order[starts]]
+    return chains
 
 
 @kernel

@@ -14,6 +14,8 @@ from radar_sim_ros.propagation.lanes import choose, mix, uniform
 
 FEWEST_RAYS, MOST_RAYS = 2.0, 5.0
 """To a cell of scenery: more hold its power steadier, but fewer keep it within a range bin."""
+RESOLVED_ANGLE = 0.004
+"""Radians. However many the rays, cells stay this wide or half a range bin, whichever is less."""
 GRAZING = 0.01
 """Cells stop growing as the cosine of incidence falls below this."""
 
@@ -39,10 +41,12 @@ def find_cell(
     cosine = dr.maximum(dr.abs(dr.dot(point, mi.Vector3f(facet.normal))) / distance, GRAZING)
     limit = dr.gather(mi.Float, stage.slots.cell, site.slot)
     footprint = distance * dr.sqrt(ray_solid_angle / cosine)
+    resolved = dr.select(footprint > 0, RESOLVED_ANGLE * distance, 0)
+    widest = dr.maximum(MOST_RAYS**0.5 * footprint, resolved)
     width = dr.select(
         limit > 0,
         dr.minimum(BODY_CELL_ANGLE * distance, limit),
-        dr.clip(range_bin / 2, FEWEST_RAYS**0.5 * footprint, MOST_RAYS**0.5 * footprint),
+        dr.clip(range_bin / 2, FEWEST_RAYS**0.5 * footprint, widest),
     )
     level = dr.clip(dr.log2(width / FINEST_CELL), 0, LEVELS - 1.001)
     fine, coarse = (_cell_at(stage, site, mi.UInt32(level) + step) for step in (0, 1))

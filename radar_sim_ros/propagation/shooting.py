@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.stage import Facet, Site
-from radar_sim_ros.propagation.lanes import kernel, lanes_of, mix, pick, take, upload
+from radar_sim_ros.propagation.lanes import join, kernel, mix, take, upload, where
 from radar_sim_ros.propagation.lattice import Launch
 from radar_sim_ros.propagation.legs import (
     SPECULAR,
@@ -62,6 +59,11 @@ class Landings:
     passed: mi.Float
     scattered: mi.Float
     """Rough shares of the power, each zero only if none goes that way."""
+    lights: mi.Float
+    """The ray's weight if any of it is scattered here, or else zero."""
+    reflects: mi.Bool
+    passes: mi.Bool
+    """Whether the ray has the luck to go on in these ways."""
 
 
 def survival(power: mi.Float) -> mi.Float:
@@ -77,9 +79,8 @@ def onward(setting: Setting, facet: Facet, direction: mi.Vector3f, travelled: mi
     return Segment(origin, direction, dr.select(left > dr.norm(origin), reach, 0))
 
 
-@kernel
-def first_rays(setting: Setting, launch: Launch) -> Rays:
-    return Rays(
+def first_landings(setting: Setting, caster: Caster, launch: Launch) -> Landings | None:
+    rays = Rays(
         segment=Segment(mi.Vector3f(0), launch.direction, OVERSHOOT / 2 * setting.longest),
         weight=launch.solid_angle,
         chance=mi.Float(1),
@@ -90,10 +91,19 @@ def first_rays(setting: Setting, launch: Launch) -> Rays:
         mirrored=mi.Bool(True),
         chain=(),
     )
+    hit = caster.first_hit(rays.segment, bundled=True, exact=True)
+    lanes = where(launch.counts(setting, hit))
+    return _land(setting, rays, hit, lanes) if len(lanes) else None
+
+
+def next_landings(setting: Setting, caster: Caster, rays: Rays) -> Landings | None:
+    hit = caster.first_hit(rays.segment)
+    lanes = where(dr.isfinite(hit.distance))
+    return _land(setting, rays, hit, lanes) if len(lanes) else None
 
 
 @kernel
-def land(setting: Setting, rays: Rays, hit: Hit, lanes: mi.UInt32) -> Landings:
+def _land(setting: Setting, rays: Rays, hit: Hit, lanes: mi.UInt32) -> Landings:
     rays, hit = take(rays, lanes), take(hit, lanes)
     rays.travelled += hit.distance
     site, facet = hit.site, setting.stage.facet(hit.site)
@@ -111,6 +121,11 @@ def land(setting: Setting, rays: Rays, hit: Hit, lanes: mi.UInt32) -> Landings:
     mirrored = rays.mirrored & patch.mirror
     if len(rays.chain) == 2:
         mirrored |= is_room_corner(setting, (*rays.chain, Touch(site, mi.UInt32(SPECULAR))))
+    reflected, scattered = reflected * (1 - rough), reflected * rough
+
+    def lucky(share: mi.Float) -> mi.Bool:
+        return (share > 0) & (rays.luck < survival(rays.chance * share))
+
     return Landings(
         rays=rays,
         site=site,
@@ -118,9 +133,12 @@ def land(setting: Setting, rays: Rays, hit: Hit, lanes: mi.UInt32) -> Landings:
         cell_key=mix(rays.key, cell.key(site.slot), side),
         patch_key=mix(rays.key, site.slot, patch.number),
         mirrored=mirrored,
-        reflected=reflected * (1 - rough),
+        reflected=reflected,
         passed=passed,
-        scattered=reflected * rough,
+        scattered=scattered,
+        lights=dr.select(scattered > 0, rays.weight, 0),
+        reflects=lucky(reflected),
+        passes=lucky(passed),
     )
 
 
@@ -128,25 +146,14 @@ def carry_on(
     setting: Setting, caster: Caster, landings: Landings, specular: bool, transmission: bool
 ) -> Rays | None:
     """The reflections and the ways through. A ray may take both: neither is left to chance."""
-    rays = landings.rays
-
-    def lucky(share: mi.Float) -> Ints:
-        return lanes_of((share > 0) & (rays.luck < _chance_after(rays, share)))
-
-    none = np.zeros(0, np.intp)
-    reflected = lucky(landings.reflected) if specular else none
-    passed = lucky(landings.passed) if transmission else none
-    if not len(reflected) + len(passed):
+    reflected = where(landings.reflects) if specular else mi.UInt32()
+    passed = where(landings.passes) if transmission else mi.UInt32()
+    if not (ways := [lanes for lanes in (reflected, passed) if len(lanes)]):
         return None
-    lanes = pick(np.concatenate([reflected, passed]))
-    rays = _carry_on(setting, landings, lanes, upload(len(reflected), mi.UInt32))
+    rays = _carry_on(setting, landings, join(*ways), upload(len(reflected), mi.UInt32))
     if len(passed):
         rays.segment = beyond(setting, caster, rays.chain[-1], rays.segment)
     return rays
-
-
-def _chance_after(rays: Rays, share: mi.Float) -> mi.Float:
-    return survival(rays.chance * share)
 
 
 @kernel
@@ -157,7 +164,7 @@ def _carry_on(setting: Setting, landings: Landings, lanes: mi.UInt32, split: mi.
     direction, normal = rays.segment.direction, mi.Vector3f(facet.normal)
     direction -= dr.select(reflects, 2 * dr.dot(direction, normal), 0) * normal
     kind = dr.select(reflects, mi.UInt32(SPECULAR), mi.UInt32(TRANSMISSION))
-    chance = _chance_after(rays, dr.select(reflects, landings.reflected, landings.passed))
+    chance = survival(rays.chance * dr.select(reflects, landings.reflected, landings.passed))
     return Rays(
         segment=onward(setting, facet, direction, rays.travelled),
         weight=rays.weight * rays.chance / chance,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.stage import Site
-from radar_sim_ros.propagation.lanes import kernel, lanes_of
+from radar_sim_ros.propagation.lanes import kernel, where
 from radar_sim_ros.propagation.legs import TRANSMISSION, Setting, Touch
 
 THICKEST = 0.35
@@ -18,7 +18,7 @@ def _enters_solid(setting: Setting, touch: Touch) -> mi.Bool:
 
 
 def any_enters_solid(setting: Setting, touch: Touch) -> bool:
-    return len(lanes_of(_enters_solid(setting, touch))) > 0
+    return len(where(_enters_solid(setting, touch))) > 0
 
 
 def is_far_face(setting: Setting, touch: Touch, site: Site) -> mi.Bool:

@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.diffuse import diffuse_echoes
+from radar_sim_ros.backend import mi
+from radar_sim_ros.propagation.bouncing import ray_echoes
 from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
-from radar_sim_ros.propagation.lanes import join, lanes_of, pick, upload
-from radar_sim_ros.propagation.lattice import lattice, with_aimed_rays
+from radar_sim_ros.propagation.lanes import pick, upload
+from radar_sim_ros.propagation.lattice import Lattice
 from radar_sim_ros.propagation.legs import Setting
-from radar_sim_ros.propagation.mirrors import mirror_echoes
 from radar_sim_ros.propagation.optics.corners import corner_echoes
 from radar_sim_ros.propagation.optics.diffraction import edge_echoes
 from radar_sim_ros.propagation.optics.glints import glints
@@ -21,7 +20,6 @@ from radar_sim_ros.propagation.optics.routes import PAIRS, SCOUTS, find_reflecto
 from radar_sim_ros.propagation.optics.survey import survey
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.settings import SolverSettings
-from radar_sim_ros.propagation.shooting import Rays, carry_on, first_rays, land
 from radar_sim_ros.scene.catalogue import resolve_material
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State
@@ -46,12 +44,12 @@ class Solver:
         resolved = [resolve_material(m, materials, frequency) for m in world.materials]
         self._slabs = Slabs.of(resolved, sensor.waveform)
         self._antenna = Antenna.of(sensor.antennas, fov_deg)
-        self._lattice = lattice(fov_deg, settings.rays)
+        self._lattice = Lattice(fov_deg, settings.rays)
         half_span = sensor.frame_duration / 2 / settings.trace_count(sensor.waveform.chirps)
         scales = 2 * self._max_range, sensor.waveform.range_resolution, half_span
         self._scales = [upload(scale, mi.Float) for scale in scales]
         self._scales.append(upload(sensor.waveform.wavelength, mi.Float64))
-        self._scouts = lattice(fov_deg, SCOUTS)
+        self._scouts = Lattice(fov_deg, SCOUTS).last
         self._seed = upload(seed, mi.UInt64)
 
     def snapshot(
@@ -68,7 +66,8 @@ class Solver:
         if self._settings.method == "facets":
             parts = facet_echoes(setting, snapshot)
         else:
-            parts = self._shoot(setting, snapshot) + self._radiate(setting, snapshot)
+            parts = ray_echoes(setting, snapshot, self._lattice, self._settings, self._seed)
+            parts += self._radiate(setting, snapshot)
         return self._with_pattern_phase(Paths.concatenate(parts))
 
     def _with_pattern_phase(self, paths: Paths) -> Paths:
@@ -92,28 +91,3 @@ class Solver:
         faces = survey(setting, slot, face, reflectors, upload(pairs, mi.UInt32))
         through = settings.transmission and settings.max_depth >= 3
         return [p for stage in stages for p in stage(setting, caster, faces, reflectors, through)]
-
-    def _shoot(self, setting: Setting, snapshot: Snapshot) -> list[Paths]:
-        settings, caster = self._settings, snapshot.caster
-        coherent = settings.specular, settings.transmission
-        launch = with_aimed_rays(self._lattice, setting, snapshot)
-        rays: Rays | None = first_rays(setting, launch)
-        found = []
-        while rays is not None:
-            hit = caster.first_hit(rays.segment, bundled=not rays.chain)
-            lanes = lanes_of(
-                dr.isfinite(hit.distance) if rays.chain else launch.counts(setting, hit)
-            )
-            if not len(lanes):
-                break
-            landings = land(setting, rays, hit, pick(lanes))
-            found += mirror_echoes(setting, caster, landings, *coherent)
-            deeper = len(rays.chain) + 1 < settings.max_depth
-            rays = carry_on(setting, caster, landings, *coherent) if deeper else None
-            if settings.diffuse:
-                echoes, more = diffuse_echoes(
-                    setting, caster, landings, self._seed, settings.max_depth
-                )
-                found += echoes
-                rays = join(rays, more) if rays and more else rays or more
-        return found

@@ -48,7 +48,7 @@ def test_a_hit_names_the_face_that_was_hit_as_bodies_come_and_go():
 
     def seen(*hidden):
         snapshot = world.snapshot(states, 1, radar, WAVELENGTH, 50, hidden)
-        hit = snapshot.caster.first_hit(Segment(mi.Vector3f(0), rays, mi.Float(50)), bundled=True)
+        hit = snapshot.caster.first_hit(Segment(mi.Vector3f(0), rays, mi.Float(50)), exact=True)
         facet, distance = snapshot.stage.facet(hit.site), hit.distance.numpy()
         found = np.isfinite(distance)
         met = ways[found] * distance[found, None]

@@ -33,7 +33,10 @@ class Hit:
 
 
 class Caster:
-    """Casts rays through the scene at one instant."""
+    """Casts rays through the scene at one instant.
+
+    Each tree has a kernel to itself. On CUDA, Dr.Jit drops the second tree of a kernel with two.
+    """
 
     def __init__(
         self, static: StaticTree | None, radar: State, moving: MovingTree | None, clearance: float
@@ -45,9 +48,9 @@ class Caster:
             rows = table(pose, mi.Float)
             self._to_static = [dr.gather(mi.Vector3f, rows, mi.UInt32(i)) for i in range(4)]
 
-    def first_hit(self, segment: Segment, bundled: bool = False) -> Hit:
-        """Say `bundled` of the first rays: they run side by side, and must keep their aim."""
-        segment = segment if bundled else self._skewed(segment)
+    def first_hit(self, segment: Segment, bundled: bool = False, exact: bool = False) -> Hit:
+        """Say `bundled` if neighbouring rays run side by side, and `exact` to keep their aim."""
+        segment = segment if exact else self._skewed(segment)
         active = segment.reach > 0
         nowhere = dr.zeros(mi.UInt32, len(segment.direction.x))
         slot, face, uv, distance = nowhere, nowhere, mi.Point2f(0), mi.Float(dr.inf)
@@ -57,9 +60,10 @@ class Caster:
             found = active & hit.is_valid()
             slot, face = dr.gather(mi.Vector2u, self._static.names, hit.prim_index, found)
             uv, distance = hit.prim_uv & found, dr.select(found, hit.t, distance)
+            dr.eval(slot, face, uv, distance)
         if self._moving:
             ray = _ray(segment.origin, segment.direction, dr.minimum(segment.reach, distance))
-            hit = self._moving.scene.ray_intersect_preliminary(ray, coherent=bundled, active=active)
+            hit = self._moving.scene.ray_intersect_preliminary(ray, coherent=False, active=active)
             found = active & hit.is_valid()
             slot, face = dr.select(found, self._moving.name(hit, found), mi.Vector2u(slot, face))
             uv, distance = dr.select(found, hit.prim_uv, uv), dr.select(found, hit.t, distance)
@@ -70,14 +74,15 @@ class Caster:
     def is_clear(self, segment: Segment) -> mi.Bool:
         segment = self._skewed(segment)
         blocked, active = mi.Bool(False), segment.reach > 0
-        if self._static:
-            blocked |= active & self._static.scene.ray_test(
-                self._static_ray(segment), False, active
-            )
         if self._moving:
-            active &= ~blocked
             ray = _ray(segment.origin, segment.direction, segment.reach)
-            blocked |= active & self._moving.scene.ray_test(ray, False, active)
+            blocked = active & self._moving.scene.ray_test(ray, False, active)
+            dr.eval(blocked)
+        if self._static:
+            active &= ~blocked
+            ray = self._static_ray(segment)
+            blocked |= active & self._static.scene.ray_test(ray, False, active)
+            dr.eval(blocked)
         return ~blocked
 
     def _skewed(self, segment: Segment) -> Segment:

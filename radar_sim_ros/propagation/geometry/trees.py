@@ -38,7 +38,7 @@ class Shape:
 
     def __init__(self, vertices: Floats, faces: Ints) -> None:
         self.centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
-        self.group = _plugin("shapegroup", [mitsuba_mesh(vertices - self.centre, faces)])
+        self.mesh = mitsuba_mesh(vertices - self.centre, faces)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +52,19 @@ class Instances:
     first_faces: Ints
 
     def placed(self) -> list[mi.Object]:
+        """A group for each shape, then the instances.
+
+        The groups are new, as on CUDA only the first scene that is given one builds its tree.
+        """
+        groups = {
+            shape: _plugin("shapegroup", [shape.mesh]) for shape in dict.fromkeys(self.shapes)
+        }
         matrices = np.zeros((len(self.shapes), 4, 4))
         matrices[:, :3], matrices[:, 3, 3] = self.poses.swapaxes(1, 2), 1
         centres = np.reshape([shape.centre for shape in self.shapes], (-1, 3))
         matrices[:, :3, 3] += np.einsum("la,lai->li", centres, self.poses[:, :3])
-        return [
-            _plugin("instance", [shape.group], to_world=mi.ScalarTransform4f(matrix))
+        return list(groups.values()) + [
+            _plugin("instance", [groups[shape]], to_world=mi.ScalarTransform4f(matrix))
             for shape, matrix in zip(self.shapes, matrices.tolist(), strict=True)
         ]
 
@@ -88,16 +95,15 @@ class MovingTree:
     """All that moves, at one instant. The links that deform are one mesh in the radar's frame."""
 
     def __init__(self, rigid: Instances, deformed: tuple[Floats, Joined] | None) -> None:
-        groups = list(dict.fromkeys(shape.group for shape in rigid.shapes))
-        instances, names = rigid.placed(), np.column_stack([rigid.slots, rigid.first_faces])
+        children, names = rigid.placed(), np.column_stack([rigid.slots, rigid.first_faces])
         self._deformed = None
         if deformed:
             vertices, self._deformed = deformed
             # In a group, since Mitsuba takes four times as long over a scene's own meshes.
-            groups.append(_plugin("shapegroup", [mitsuba_mesh(vertices, self._deformed.faces)]))
-            instances.append(_plugin("instance", groups[-1:]))
+            group = _plugin("shapegroup", [mitsuba_mesh(vertices, self._deformed.faces)])
+            children += [group, _plugin("instance", [group])]
             names = np.vstack([names, (0, NO_FACE)])
-        self.scene = _plugin("scene", groups + instances)
+        self.scene = _plugin("scene", children)
         # A hit names its instance by the number that Dr.Jit's registry gave it.
         numbers = dr.reinterpret_array(mi.UInt32, self.scene.shapes_dr()).numpy()
         rows = np.zeros((numbers.max() + 1, 2), np.uint32)

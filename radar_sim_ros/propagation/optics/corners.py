@@ -15,8 +15,8 @@ from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.echoes import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.stage import Site
+from radar_sim_ros.propagation.grouping import group
 from radar_sim_ros.propagation.lanes import (
-    group,
     kernel,
     lanes_of,
     mix,

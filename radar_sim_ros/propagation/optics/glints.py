@@ -16,9 +16,9 @@ from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.echoes import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.stage import Site
+from radar_sim_ros.propagation.grouping import group
 from radar_sim_ros.propagation.lanes import (
     choose,
-    group,
     join,
     kernel,
     lanes_of,
@@ -122,7 +122,7 @@ def _refined(
     if not done:
         return None
 
-    pieces, (columns, rows) = reduce(join, done), np.hstack(cuts)
+    pieces, (columns, rows) = join(*done), np.hstack(cuts)
     wanted = columns * rows <= PROBES
     if len(costly := np.flatnonzero(~wanted)):
         touch, site = _probes(reflectors, pieces, pick(costly.repeat(PROBES)))

@@ -112,7 +112,8 @@ def open_way(
     """
     segment, end = _set_out(setting, touch, site)
     segment.reach &= active
-    met, rest, possible = _go_on(setting, touch, segment, end, caster.first_hit(segment), through)
+    hit = caster.first_hit(segment, bundled=True)
+    met, rest, possible = _go_on(setting, touch, segment, end, hit, through)
     if any_enters_solid(setting, met):
         # A slab's far face has no echo of its own.
         possible &= ~is_far_face(setting, met, site)
@@ -174,7 +175,7 @@ def record(echoes: Echoes, lanes: Ints) -> list[Paths]:
         own = ((out != NONE) == first) & ((back != NONE) == last)
         if own.any():
             stops = echoes.stops[1 - first : len(echoes.stops) - 1 + last]
-            paths = replace(echoes, stops=stops).record(lanes[own])
+            paths = replace(echoes, stops=stops).record(pick(lanes[own]))
             uneven = (out[own] == SPECULAR) & (back[own] != SPECULAR)
             found += [paths, paths[uneven].reversed()] if uneven.any() else [paths]
     return found

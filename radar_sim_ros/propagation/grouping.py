@@ -1,0 +1,51 @@
+"""Finding the lanes whose hashes are equal. No result depends on the order that threads run in."""
+
+import numpy as np
+
+from radar_sim_ros.arrays import Ints
+from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.propagation.lanes import upload
+
+VACANT = 2**32 - 1
+
+
+def summed(key: mi.UInt64, weight: mi.Float) -> mi.Float:
+    """The positive weights of each key, all moved to the first lane that has one.
+
+    This is a hash table with linear probing, so the many lanes of rays never leave the device.
+    """
+    count, active = len(key), weight > 0
+    lane, size = dr.arange(mi.UInt32, count), upload(2 * count + 1, mi.UInt32)
+    table, earlier = (dr.full(mi.UInt32, VACANT, n) for n in (2 * count + 1, count + 1))
+    sums = dr.zeros(mi.Float64, count + 1)
+    dr.make_opaque(table, earlier, sums)
+
+    def probe(place: mi.UInt32, *_: object) -> tuple[mi.UInt32, mi.UInt32, mi.Bool]:
+        holder, taken = dr.scatter_cas(table, VACANT, lane, place)
+        holder = dr.select(taken, lane, holder)
+        clash = dr.gather(mi.UInt64, key, holder) != key
+        return dr.select(place + 1 == size, 0, place + 1), holder, clash
+
+    start = dr.mul_hi(mi.UInt32(key >> 32), size), mi.UInt32(lane), mi.Bool(active)
+    _, holder, _ = dr.while_loop(start, lambda *state: state[-1], probe)
+    # Any lane of a key may have come to hold it. Float64 sums float32 exactly, in any order.
+    direct = dr.ReduceMode.Direct
+    dr.scatter_reduce(dr.ReduceOp.Min, earlier, lane, holder, lane < holder, direct)
+    dr.scatter_add(sums, mi.Float64(weight), holder, active, direct)
+    dr.eval(holder)
+    leads = lane == dr.minimum(holder, dr.gather(mi.UInt32, earlier, holder))
+    moved = mi.Float(dr.gather(mi.Float64, sums, holder, leads))
+    dr.schedule(moved)
+    return moved
+
+
+def group(keys: Ints, lanes: Ints) -> tuple[Ints, Ints]:
+    """On the host: `lanes` sorted by their hashes, and where each run of equal hashes starts."""
+    if not len(lanes):
+        return lanes, lanes
+    bits = np.uint64(int(lanes[-1]).bit_length())
+    packed = keys[lanes] >> bits << bits | lanes.astype(np.uint64)
+    packed.sort()
+    hashes = packed >> bits
+    starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
+    return (packed - (hashes << bits)).astype(np.intp), starts
