@@ -15,6 +15,6 @@ Records = NDArray[np.void]
 def phasor(cycles: Floats) -> Complexes:
     """exp(j 2 pi cycles) in complex64, with whole cycles taken off first at full precision."""
     angle = (cycles - np.rint(cycles)).astype(np.float32) * np.float32(2 * np.pi)
-    result = np.empty(angle.shape, np.complex64)
+    result = np.empty_like(angle, np.complex64)
     result.real, result.imag = np.cos(angle), np.sin(angle)
     return result

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.backend import resting
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.labels.causes import Causes
 from radar_sim_ros.labels.extents import Extents
@@ -67,14 +68,38 @@ class Simulator:
     def simulate(self, request: FrameRequest, outputs: Collection[str] | None = None) -> Frame:
         """A frame for poses from any source. Only `outputs`, or else the radar's, are made."""
         radar = self.scenario.radar(request.radar)
-        sensor, processor = radar.sensor, self._processors[radar.name]
         wanted = set(radar.outputs if outputs is None else outputs)
+        self._population.update(request)
+        instants = list(zip(radar.pose_times_at(request.stamp)[1:], request.poses[1:], strict=True))
+        if not wanted - {"labels"}:
+            paths = self.tracer.trace(radar, *instants[len(instants) // 2], request.stamp)
+            return self._products(radar, request, wanted, None, paths)
+
+        receiver, explicit = self._receivers[radar.name], radar.solver.is_explicit(radar.sensor)
+        noise, blocks = receiver.draw(request.index), []
+        for block, instant in zip(radar.blocks, instants, strict=True):
+            paths = self.tracer.trace(radar, *instant, request.stamp)
+            if len(blocks) == len(instants) // 2:
+                middle = paths
+            with resting():
+                blocks.append(receiver.echoes(paths, block, explicit))
+        with resting():
+            echoes = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
+            adc = receiver.digitise(echoes, noise, request.stamp, self._interferers(radar, request))
+            return self._products(radar, request, wanted, adc, middle)
+
+    def _products(
+        self,
+        radar: Radar,
+        request: FrameRequest,
+        wanted: set[str],
+        adc: Complexes | None,
+        paths: Paths,
+    ) -> Frame:
+        """`paths` are those of the middle trace."""
+        sensor, processor, population = radar.sensor, self._processors[radar.name], self._population
         range_doppler = range_azimuth = points = labels = None
         names: dict[int, str] = {}
-        population = self._population
-        population.update(request)
-
-        adc, paths = self._receive(radar, request, sample=bool(wanted - {"labels"}))
         if wanted & FROM_PATHS:
             classes = population.class_ids
             causes = workers().submit(Causes.of, paths, classes)
@@ -109,24 +134,6 @@ class Simulator:
             labels=labels,
             names=names,
         )
-
-    def _receive(
-        self, radar: Radar, request: FrameRequest, sample: bool
-    ) -> tuple[Complexes | None, Paths]:
-        """The cube, if it is to `sample` one, and the paths of its middle trace."""
-        instants = list(zip(radar.pose_times_at(request.stamp)[1:], request.poses[1:], strict=True))
-        if not sample:
-            return None, self.tracer.trace(radar, *instants[len(instants) // 2], request.stamp)
-        receiver, explicit = self._receivers[radar.name], radar.solver.is_explicit(radar.sensor)
-        noise, blocks = receiver.draw(request.index), []
-        for number, (block, instant) in enumerate(zip(radar.blocks, instants, strict=True)):
-            paths = self.tracer.trace(radar, *instant, request.stamp)
-            blocks.append(receiver.echoes(paths, block, explicit))
-            if number == len(radar.blocks) // 2:
-                middle = paths
-        echoes = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
-        others = self._interferers(radar, request)
-        return receiver.digitise(echoes, noise, request.stamp, others), middle
 
     def _interferers(self, radar: Radar, request: FrameRequest) -> list[Interferer]:
         if not (radar.sensor.frontend and radar.sensor.frontend.mutual_interference):

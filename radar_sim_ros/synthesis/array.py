@@ -2,40 +2,44 @@
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.propagation.paths import Interaction, Paths
-from radar_sim_ros.sensor import Antennas
+from radar_sim_ros.synthesis.engine import Engine
+
+Place = tuple[float, float, float]
 
 
 class Detours:
     """A synthetic array takes every wave as plane. An explicit one measures from each element to
     the point that the wave spreads from, as seen through any mirrors between."""
 
-    def __init__(self, paths: Paths, antennas: Antennas, explicit: bool) -> None:
-        self._antennas = antennas
-        self._mirrored = np.zeros(0, np.intp)
-        near: list[Floats | None] = [None, None]
+    def __init__(self, paths: Paths, members: Ints, explicit: bool, engine: Engine) -> None:
+        """Results are for the `members` of `paths`, in the engine's arrays."""
+        self._put = put = engine.put
+        ends = paths.departure, paths.arrival
+        self._ways = [[put(axis.take(members)) for axis in way.T] for way in ends]
+        self._near: list[Floats | None] = [None, None]
+        mirrored = np.zeros(0, np.intp)
         if explicit:
-            near[:] = _focal_lengths(paths)
-            self._mirrored = np.flatnonzero(~paths.scatters.any(axis=1))
-        self._tx = [_detour(np.array(tx), paths.departure, near[0]) for tx in antennas.tx]
-        self._rx = [_detour(np.array(rx), paths.arrival, near[1]) for rx in antennas.rx]
-        self._coupling = _coupling(paths[self._mirrored])
+            self._near = [put(own.take(members)) for own in _focal_lengths(paths)]
+            mirrored = np.flatnonzero(~paths.scatters.any(axis=1)[members])
+        self.mirrored = put(mirrored)
+        """Those whose detours are more than the sum of those at their two ends."""
+        if len(mirrored):
+            self._coupling = _coupling(paths[members[mirrored]])
 
-    def __call__(self, tx: int, rx: int) -> Floats:
-        """(paths,) m."""
-        detour = self._tx[tx] + self._rx[rx]
-        detour[self._mirrored] += self._coupling @ self._antennas.tx[tx] @ self._antennas.rx[rx]
-        return detour
+    def at(self, end: int, element: Place) -> Floats:
+        """(paths,) m, at the transmitting end 0 or the receiving end 1."""
+        way, distance = self._ways[end], self._near[end]
+        further = sum((-c * way[axis] for axis, c in enumerate(element) if c), 0 * way[0])
+        if distance is None:
+            return further
+        change = sum(c * c for c in element) + 2 * distance * further
+        return change / (np.sqrt(distance**2 + change) + distance)
 
-
-def _detour(element: Floats, way: Floats, distance: Floats | None) -> Floats:
-    """|distance way - element| - distance, or its limit far away."""
-    nearer = sum(float(coordinate) * way[:, axis] for axis, coordinate in enumerate(element))
-    if distance is None:
-        return -np.asarray(nearer)
-    change = float(element @ element) - 2 * distance * nearer
-    return change / (np.sqrt(distance**2 + change) + distance)
+    def between(self, tx: Place, rx: Place) -> Floats:
+        """(mirrored,) m: the rest."""
+        return self._put(self._coupling @ np.array(tx) @ np.array(rx))
 
 
 def _focal_lengths(paths: Paths) -> tuple[Floats, Floats]:

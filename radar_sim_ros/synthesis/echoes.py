@@ -9,24 +9,28 @@ rates are tau' = r + d, near one reference r, that is its phase F r t - S (r t)^
 The first two terms are what `Transform` sums. The last is kept small, and enters by its mean.
 """
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from radar_sim_ros.arrays import Complexes, Floats, Ints, phasor
 from radar_sim_ros.propagation.paths import Paths
-from radar_sim_ros.sensor import Sensor
+from radar_sim_ros.sensor import Sensor, Waveform
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
-from radar_sim_ros.synthesis.array import Detours
+from radar_sim_ros.synthesis.array import Detours, Place
+from radar_sim_ros.synthesis.engine import CPU, Engine, workers
 from radar_sim_ros.synthesis.transform import Sampling, transform_for
+
+__all__ = ["sum_echoes", "workers"]
 
 BAND_BINS = 2000
 """The most Doppler bins in one transform, which bounds its memory."""
 BAND_CURVE = 3e-3
 """The most cycles for S tau' (band's width) (block's length)^2, which bounds the dropped term."""
+
+_Part = tuple[Floats, Complexes]
+"""For each path: a term of its row in the transform, and a factor of its strength."""
 
 
 def sum_echoes(
@@ -35,6 +39,7 @@ def sum_echoes(
     chirps: range | None = None,
     explicit: bool = False,
     gains: Complexes | None = None,
+    engine: Engine = CPU,
 ) -> Complexes:
     """(samples, chirps, channels) in sqrt(W) behind the IF filters, for paths traced at its middle.
 
@@ -53,90 +58,120 @@ def sum_echoes(
         chirps=len(sent) // stride,
         sweep=waveform.slope / waveform.sample_rate / waveform.centre_frequency,
         tick=1 / (waveform.sample_rate * period),
+        period=period,
     )
-    adc = np.zeros((waveform.samples, len(sent), n_rx), np.complex64)
-    weights = sensor.code[sent % sensor.round_length]
-    detours = Detours(paths, antennas, explicit)
+    weights = engine.put(sensor.code[sent % sensor.round_length].T[:, None] * gains[:, :, None])
+    # Chirps last for now, so that each task writes whole rows.
+    shape = waveform.samples, stride, n_rx, sampling.chirps
+    adc = np.zeros_like(weights, np.complex64, order="C", shape=shape)
 
     def add(band: _Band, turn: int, rx: int) -> None:
-        later = (turn - (stride - 1) / 2) * waveform.chirp_interval
         for tx in range(turn, n_tx, stride):
-            echo = band.sample(detours(tx, rx), later)
-            echo *= weights[turn::stride, tx] * gains[tx, rx]
-            adc[:, turn::stride, rx] += echo
+            adc[:, turn, rx] += band.sample(tx, rx) * weights[tx, rx, turn::stride]
 
+    later = (np.arange(n_tx) % stride - (stride - 1) / 2) * waveform.chirp_interval
     turns, receivers = zip(*np.ndindex(stride, n_rx), strict=True)
-    beat = waveform.slope * paths.delay + waveform.centre_frequency * _delay_rate(paths.range_rate)
-    for members in _bands(paths, sensor, beat, sampling.chirps * period):
-        band = _Band(paths, members, sensor, sampling, period, beat[members])
-        # Each task is single-threaded and has its own samples, so threads cannot change a bit.
-        list(workers().map(partial(add, band), turns, receivers))
-    return adc.reshape(waveform.samples, len(chirps), -1)
+    for members in _bands(paths, sensor, sampling.chirps * period):
+        band = _Band(paths, members, sensor, sampling, later, explicit, engine)
+        list(engine.map(partial(add, band), turns, receivers))
+    cube = engine.get(adc.transpose(0, 3, 1, 2).copy(order="C"))
+    return cube.reshape(waveform.samples, len(chirps), -1)
 
 
-def _bands(paths: Paths, sensor: Sensor, beat: Floats, duration: float) -> Iterator[Ints]:
+def _bands(paths: Paths, sensor: Sensor, duration: float) -> Iterator[Ints]:
     """The paths whose beat frequencies pass, in sets of like range rate."""
-    waveform = sensor.waveform
+    waveform, rate = sensor.waveform, _delay_rate(paths.range_rate)
+    beat = _beat(waveform, paths.delay, rate)
     passed = np.flatnonzero((beat >= 0) & (beat < waveform.band))
     if not len(passed):
         return
-    rate = _delay_rate(paths.range_rate[passed])
+    rate = rate.take(passed)
+    low, high = rate.min(), rate.max()
     per_band = max(
         waveform.centre_frequency * duration / BAND_BINS,
-        waveform.slope * np.abs(rate).max() * duration**2 / BAND_CURVE,
+        waveform.slope * max(-low, high) * duration**2 / BAND_CURVE,
     )
-    band = ((rate - rate.min()) * per_band).astype(int)
+    if (high - low) * per_band < 1:
+        yield passed
+        return
+    band = ((rate - low) * per_band).astype(int)
     for number in np.flatnonzero(np.bincount(band)):
         yield passed[band == number]
 
 
 class _Band:
+    """A channel has a delay of its own, not only a phase, so wide sweeps squint as they should.
+
+    That delay is a part for each end, so the parts are worked out once for each element.
+    """
+
     def __init__(
         self,
         paths: Paths,
         members: Ints,
         sensor: Sensor,
         sampling: Sampling,
-        period: float,
-        beat: Floats,
+        later: Floats,
+        explicit: bool,
+        engine: Engine,
     ) -> None:
-        self._members, waveform = members, sensor.waveform
-        carrier, slope = waveform.centre_frequency, waveform.slope
-        delay, rate = paths.delay[members], _delay_rate(paths.range_rate[members])
+        """Each transmitter's chirps are so many seconds `later` than those of the sampling."""
+        waveform, antennas = sensor.waveform, sensor.antennas
+        carrier, slope, time = waveform.centre_frequency, waveform.slope, sampling.time
+        own = paths.delay, paths.range_rate, paths.amplitude
+        delay, range_rate, amplitude = (engine.put(values.take(members)) for values in own)
+        rate = _delay_rate(range_rate)
         reference = float(rate.min() + rate.max()) / 2
-        time = sampling.time * period
+        doppler = ((rate - reference) * carrier - slope * delay * rate) * sampling.period
+        self._transform = transform = transform_for(sampling, float(abs(doppler).max()), engine)
+        self._column = transform.column(doppler)
 
-        doppler = ((rate - reference) * carrier - slope * delay * rate) * period
-        self._transform = transform_for(sampling, float(np.abs(doppler).max()))
-        self._doppler, self._rate = doppler, rate.astype(np.float32)
-        self._beat_a_second = slope / waveform.sample_rate
-        self._beat = delay * self._beat_a_second
         origin = waveform.start_frequency + slope * (waveform.samples // 2) / waveform.sample_rate
-        self._cycles_a_second = (origin - slope * delay).astype(np.float32)
-        curve = (rate**2 - reference**2) * float(np.mean(time**2))
-        self._strength = phasor(origin * delay - slope * (delay**2 + curve) / 2)
-        self._strength *= paths.amplitude[members]
-        if sensor.frontend:
-            self._strength *= sensor.response(beat)
-        walk = reference * time
-        self._reference = phasor((carrier * sampling.stretch - slope * walk / 2) * walk)
-        self._reference *= sensor.tx_power**0.5
+        self._cycles_a_metre = ((origin - slope * delay) / SPEED_OF_LIGHT).astype(np.float32)
+        self._beat_a_metre = slope / waveform.sample_rate / SPEED_OF_LIGHT
+        self._antennas, self._detours = antennas, Detours(paths, members, explicit, engine)
 
-    def sample(self, detour: Floats, later: float) -> Complexes:
-        """(samples, chirps) for paths that are `detour` metres longer, `later` seconds on.
+        def whole() -> _Part:
+            curve = (rate**2 - reference**2) * float(np.mean(time**2) * sampling.period**2)
+            strength = phasor(origin * delay - slope * (delay**2 + curve) / 2)
+            strength *= amplitude
+            if sensor.frontend:
+                strength *= sensor.response(_beat(waveform, delay, rate))
+            return transform.row(delay * (slope / waveform.sample_rate)), strength
 
-        A channel has a delay of its own, not only a phase, so wide sweeps squint as they should.
-        """
-        offset = detour[self._members] / SPEED_OF_LIGHT + self._rate * later
-        beat = self._beat + offset * self._beat_a_second
-        strength = self._strength * phasor(offset * self._cycles_a_second)
-        return self._transform(beat, self._doppler, strength) * self._reference
+        def drift() -> Complexes:
+            walk = reference * sampling.period * time
+            own = phasor((carrier * sampling.stretch - slope * walk / 2) * walk)
+            return engine.put(own) * transform.after * sensor.tx_power**0.5
+
+        def element(end: int, place: Place, wait: float) -> _Part:
+            return self._part(self._detours.at(end, place) + range_rate * (2 * wait))
+
+        jobs = [whole, drift, *map(partial(partial, element, 0), antennas.tx, later.tolist())]
+        jobs += [partial(element, 1, place, 0.0) for place in antennas.rx]
+        (row, strength), self._after, *parts = engine.map(lambda job: job(), jobs)
+        self._tx = [(row + more, strength * turn) for more, turn in parts[: len(antennas.tx)]]
+        self._rx = parts[len(antennas.tx) :]
+
+    def _part(self, detour: Floats, which: Ints | slice = slice(None)) -> _Part:
+        row = self._transform.row(detour * self._beat_a_metre)
+        return row, phasor(detour * self._cycles_a_metre[which])
+
+    def sample(self, tx: int, rx: int) -> Complexes:
+        """(samples, chirps)."""
+        (row, strength), (more, turn) = self._tx[tx], self._rx[rx]
+        row, strength = row + more, strength * turn
+        if len(mirrored := self._detours.mirrored):
+            rest = self._detours.between(self._antennas.tx[tx], self._antennas.rx[rx])
+            more, turn = self._part(rest, mirrored)
+            row[mirrored] += more
+            strength[mirrored] *= turn
+        return self._transform(row, self._column, strength) * self._after
+
+
+def _beat(waveform: Waveform, delay: Floats, rate: Floats) -> Floats:
+    return waveform.slope * delay + waveform.centre_frequency * rate
 
 
 def _delay_rate(range_rate: Floats) -> Floats:
     return range_rate.astype(float) * (2 / SPEED_OF_LIGHT)
-
-
-@cache
-def workers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(os.cpu_count() or 1, 16), thread_name_prefix="synthesis")

@@ -14,17 +14,18 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
-import finufft
 import numpy as np
 import scipy.fft
 
 from radar_sim_ros.arrays import Complexes, Floats, phasor
+from radar_sim_ros.synthesis.engine import Engine
 
 TOLERANCE = 3e-4
 UPSAMPLING = 1.25
-"""Together these give an error near -73 dB."""
+"""Together these give an error near -69 dB."""
 MARGIN = 16
 """Cells: more than the width of FINUFFT's kernel."""
+WIDTHS = 6
 SINGLE_CELLS = 3000
 """Past this many cells a side, float32 cannot place a point well enough."""
 
@@ -37,6 +38,8 @@ class Sampling:
     """The change of frequency from one sample to the next, over the carrier."""
     tick: float
     """The time from one sample to the next, in chirp periods."""
+    period: float
+    """Seconds."""
 
     @property
     def stretch(self) -> Floats:
@@ -61,75 +64,84 @@ class Sampling:
 class Transform:
     """For one sampling and one width in Doppler. It may be called from several threads at once."""
 
-    def __init__(self, sampling: Sampling, columns: int) -> None:
+    def __init__(self, sampling: Sampling, columns: int, engine: Engine) -> None:
         samples, chirps = sampling.samples, sampling.chirps
         rows = 2 * scipy.fft.next_fast_len(max(int(np.ceil(UPSAMPLING * samples / 2)), MARGIN))
-        self._shape, self._chirps = (rows, columns), chirps
+        self._engine, self._shape, self._chirps = engine, (rows, columns), chirps
         self._doppler_scale = 2 * np.pi / (sampling.cell * columns)
         self._real: type = np.float32 if max(self._shape) <= SINGLE_CELLS else np.float64
         mode = np.arange(samples)[:, None] - samples // 2
-        self._rows = mode.ravel() % rows
 
         # Bluestein: 2 l m = l^2 + m^2 - (m - l)^2 turns each row's sum into a convolution.
         ratio, time = sampling.cell * sampling.stretch, sampling.time
         column, chirp = np.arange(columns), np.arange(chirps)
-        self._length = scipy.fft.next_fast_len(columns + chirps - 1, real=True)
-        step = np.arange(self._length)
-        step[chirps:] -= self._length
-        self._before = phasor(ratio * column * (column / 2 + time[:, :1]))
-        self._filter = scipy.fft.fft(phasor(-ratio * step**2 / 2))
+        length = scipy.fft.next_fast_len(columns + chirps - 1, real=True)
+        step = np.arange(length)
+        step[chirps:] -= length
+        self._before = engine.put(phasor(ratio * column * (column / 2 + time[:, :1])))
+        self._filter = engine.put(scipy.fft.fft(phasor(-ratio * step**2 / 2), norm="forward"))
         # The grid's origins are at its middle; and the kernel's own spectrum is divided out.
         after = phasor(ratio * (chirp**2 / 2 - columns / 2 * time) - mode / 2)
-        self._after = after / (_kernel(mode / rows) * _kernel(ratio * time)).astype(np.float32)
+        kernel = _kernel(mode / rows, engine) * _kernel(ratio * time, engine)
+        self.after = engine.put(after / kernel.astype(np.float32))
+        """(samples, chirps) the factor that a call leaves out, to be joined with others."""
 
-    def __call__(self, beat: Floats, doppler: Floats, strength: Complexes) -> Complexes:
-        """(samples, chirps), with n0 = samples // 2."""
-        plan = _spreader(self._shape, self._real)
-        turns: Floats = (beat - np.rint(beat)).astype(self._real)
-        plan.setpts(2 * np.pi * turns, (doppler * self._doppler_scale).astype(self._real))
-        grid = plan.execute(strength.astype(plan.dtype, copy=False)).astype(
-            np.complex64, copy=False
-        )
-        grid = scipy.fft.ifft(grid, axis=0, norm="forward", overwrite_x=True)
-        padded = np.zeros((len(self._rows), self._length), np.complex64)
-        np.multiply(grid[self._rows], self._before, out=padded[:, : self._shape[1]])
-        spectrum = scipy.fft.fft(padded, overwrite_x=True)
+    def row(self, beat: Floats) -> Floats:
+        """A beat as a call takes it. Those of the parts of a beat may be added."""
+        return ((beat - np.rint(beat)) * (2 * np.pi)).astype(self._real, copy=False)
+
+    def column(self, doppler: Floats) -> Floats:
+        """A Doppler as a call takes it."""
+        return (doppler * self._doppler_scale).astype(self._real)
+
+    def __call__(self, row: Floats, column: Floats, strength: Complexes) -> Complexes:
+        """(samples, chirps) s over `after`, with n0 = samples // 2."""
+        fft, plan = self._engine.fft, _spreader(self._shape, self._real, self._engine)
+        plan.setpts(row, column)
+        grid = plan.execute(strength.astype(plan.dtype, copy=False))
+        grid = fft.ifft(grid.astype(np.complex64, copy=False), None, 0, "forward", overwrite_x=True)
+
+        samples, columns = self._before.shape
+        padded, middle = np.empty_like(self._filter), samples // 2
+        np.multiply(grid[len(grid) - middle :], self._before[:middle], padded[:middle, :columns])
+        np.multiply(grid[: samples - middle], self._before[middle:], padded[middle:, :columns])
+        padded[:, columns:] = 0
+        spectrum = fft.fft(padded, overwrite_x=True)
         spectrum *= self._filter
-        return scipy.fft.ifft(spectrum, overwrite_x=True)[:, : self._chirps] * self._after
+        return fft.ifft(spectrum, norm="forward", overwrite_x=True)[:, : self._chirps]
 
 
-def transform_for(sampling: Sampling, doppler_reach: float) -> Transform:
+def transform_for(sampling: Sampling, doppler_reach: float, engine: Engine) -> Transform:
     """The transform for Doppler within this many cycles a chirp of zero."""
-    cells = 2 * doppler_reach / sampling.cell + 2 * MARGIN
-    # Four widths an octave, so that a few serve every frame.
-    return _transform(sampling, 2 * int(np.ceil(2 ** (np.ceil(4 * np.log2(cells)) / 4) / 2)))
+    cells = max(2 * doppler_reach / sampling.cell + MARGIN, 2 * MARGIN)
+    # A few widths an octave, so that a few serve every frame.
+    octaves = np.ceil(WIDTHS * np.log2(cells)) / WIDTHS
+    return _transform(sampling, 2 * int(np.ceil(2**octaves / 2)), engine)
 
 
-_transform = lru_cache(maxsize=12)(Transform)
+_transform = lru_cache(maxsize=16)(Transform)
 
 
-def _spreader(shape: tuple[int, ...], real: type) -> finufft.Plan:
-    # One thread and a fixed factor, or the bytes would change with the machine's load.
-    options: dict[str, Any] = {"nthreads": 1, "upsampfac": UPSAMPLING}
-    options |= {"spreadinterponly": 1, "spread_sort": 0}
-    return finufft.Plan(1, shape, eps=TOLERANCE, dtype=np.result_type(real, 1j), **options)
+def _spreader(shape: tuple[int, ...], real: type, engine: Engine) -> Any:
+    dtype = np.result_type(real, np.complex64)
+    return engine.spreader(1, shape, eps=TOLERANCE, dtype=dtype, upsampfac=UPSAMPLING)
 
 
-def _kernel(frequency: Floats) -> Floats:
-    """The spectrum of FINUFFT's kernel, at cycles a cell."""
-    return np.interp(np.abs(frequency), *_kernel_table())
+def _kernel(frequency: Floats, engine: Engine) -> Floats:
+    """The spectrum of the spreading kernel, at cycles a cell."""
+    return np.interp(np.abs(frequency), *_kernel_table(engine))
 
 
 @cache
-def _kernel_table() -> tuple[Floats, Floats]:
+def _kernel_table(engine: Engine) -> tuple[Floats, Floats]:
     """Measured by spreading four points a quarter of a cell apart, which cancels its aliases."""
     cells, shifts = 2 * MARGIN, np.arange(4) / 4
-    plan, frequency = _spreader((cells, cells), np.float64), np.linspace(0, 0.5, 2001)
+    plan, frequency = _spreader((cells, cells), np.float64, engine), np.linspace(0, 0.5, 2001)
     spectrum = np.zeros_like(frequency)
     for shift in shifts:
-        place = np.array([2 * np.pi * shift / cells])
+        place = engine.put(np.array([2 * np.pi * shift / cells]))
         plan.setpts(place, place)
-        taps = plan.execute(np.ones(1, complex)).real.sum(axis=0)
+        taps = engine.get(plan.execute(engine.put(np.ones(1, complex)))).real.sum(axis=0)
         taps /= np.sqrt(taps.sum())
         spectrum += (
             np.cos(2 * np.pi * np.outer(frequency, np.arange(cells) - MARGIN - shift)) @ taps

@@ -1,0 +1,66 @@
+"""Where synthesis runs. It is written in NumPy's functions, which hand CuPy's arrays to CuPy."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from importlib.util import find_spec
+from typing import Any
+
+import finufft
+import numpy as np
+import scipy.fft
+
+from radar_sim_ros.errors import UserError
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    name: str
+    put: Callable[[Any], Any]
+    """An array of the host's as one of its own."""
+    get: Callable[[Any], Any]
+    fft: Any
+    """A module like `scipy.fft`."""
+    spreader: Callable[..., Any]
+    """Takes what `finufft.Plan` does, and gives a plan that only spreads points onto a grid."""
+    map: Callable[..., Iterable[Any]]
+
+
+@cache
+def workers() -> ThreadPoolExecutor:
+    cores = len(os.sched_getaffinity(0))
+    return ThreadPoolExecutor(min(cores, 16), thread_name_prefix="synthesis")
+
+
+# A task has one thread and its own samples, or the bytes would change with the machine's load.
+CPU = Engine(
+    name="the CPU",
+    put=np.asarray,
+    get=np.asarray,
+    fft=scipy.fft,
+    spreader=partial(finufft.Plan, nthreads=1, spreadinterponly=1, spread_sort=0),
+    map=lambda *arguments: workers().map(*arguments),
+)
+
+
+@cache
+def engine_for(gpu: bool) -> Engine:
+    """The GPU's if there is a `gpu` and the extra for it is installed."""
+    if not (gpu and find_spec("cupy") and find_spec("cufinufft")):
+        return CPU
+    try:
+        import cupy
+        import cupyx.scipy.fft
+
+        # This loads CUDA's libraries from pip's folders, where cuFINUFFT would not look for them.
+        cupyx.scipy.fft.fft(cupy.zeros(2, np.complex64))
+        import cufinufft
+    except (ImportError, RuntimeError) as error:
+        raise UserError(
+            f"synthesis cannot start on the GPU: {error}. Install the gpu extra again, or "
+            "uninstall cufinufft to synthesise on the CPU"
+        ) from None
+    spreader = lru_cache(16)(partial(cufinufft.Plan, gpu_spreadinterponly=1))
+    return Engine("CUDA", cupy.asarray, cupy.asnumpy, cupyx.scipy.fft, spreader, map)
