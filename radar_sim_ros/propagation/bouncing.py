@@ -24,7 +24,7 @@ def ray_echoes(
 
     waiting: list[list[Landings]] = [[] for _ in range(depth)]
     for launch in lattice.early():
-        landings = first_landings(setting, caster, launch)
+        landings = first_landings(setting, snapshot, launch)
         for bounce, kept in enumerate(waiting, start=1):
             if not landings:
                 break
@@ -33,7 +33,7 @@ def ray_echoes(
             landings = next_landings(setting, caster, rays) if rays else None
 
     found: list[Paths] = []
-    landings = first_landings(setting, caster, with_aimed_rays(lattice.last, setting, snapshot))
+    landings = first_landings(setting, snapshot, with_aimed_rays(lattice.last, setting, snapshot))
     for bounce in range(1, depth + 1):
         parts, rays, scattered = waiting.pop(0), None, None
         if landings:

@@ -17,17 +17,23 @@ def summed(key: mi.UInt64, weight: mi.Float) -> mi.Float:
     count, active = len(key), weight > 0
     lane, size = dr.arange(mi.UInt32, count), upload(2 * count + 1, mi.UInt32)
     table, earlier = (dr.full(mi.UInt32, VACANT, n) for n in (2 * count + 1, count + 1))
-    sums = dr.zeros(mi.Float64, count + 1)
+    sums, home = dr.zeros(mi.Float64, count + 1), dr.mul_hi(mi.UInt32(key >> 32), size)
     dr.make_opaque(table, earlier, sums)
+    # Lanes race for their keys' homes. Only those that another key beats need slow atomics.
+    dr.scatter(table, lane, home, active)
+    winner = dr.select(active, dr.gather(mi.UInt32, table, home), lane)
+    dr.eval(winner)
+
+    def clashes(holder: mi.UInt32) -> mi.Bool:
+        return dr.gather(mi.UInt64, key, holder) != key
 
     def probe(place: mi.UInt32, *_: object) -> tuple[mi.UInt32, mi.UInt32, mi.Bool]:
+        place = dr.select(place + 1 == size, 0, place + 1)
         holder, taken = dr.scatter_cas(table, VACANT, lane, place)
         holder = dr.select(taken, lane, holder)
-        clash = dr.gather(mi.UInt64, key, holder) != key
-        return dr.select(place + 1 == size, 0, place + 1), holder, clash
+        return place, holder, clashes(holder)
 
-    start = dr.mul_hi(mi.UInt32(key >> 32), size), mi.UInt32(lane), mi.Bool(active)
-    _, holder, _ = dr.while_loop(start, lambda *state: state[-1], probe)
+    _, holder, _ = dr.while_loop((home, winner, clashes(winner)), lambda *state: state[-1], probe)
     # Any lane of a key may have come to hold it. Float64 sums float32 exactly, in any order.
     direct = dr.ReduceMode.Direct
     dr.scatter_reduce(dr.ReduceOp.Min, earlier, lane, holder, lane < holder, direct)

@@ -39,6 +39,12 @@ def kernel(function: F) -> F:
     return cast(F, call)
 
 
+def context(record: type[T]) -> type[T]:
+    """For a dataclass that most kernels take and none gives: Dr.Jit then reads it twice as fast."""
+    cast(Any, record).DRJIT_STRUCT = dict(record.__annotations__)
+    return record
+
+
 def _narrowed(array: Any) -> Any:
     """A constant as one lane. With more, a recording would keep that count for good."""
     return type(array)(array[0]) if array.state == dr.VarState.Literal else array

@@ -71,14 +71,13 @@ def scatterer(stage: Stage, slot: mi.UInt32, cell: Cell, seed: mi.UInt64) -> tup
     """The cell's scatterer, and a hash that is its own."""
     pooled = cell.level == LEVELS
     face_key = mix(0, seed, _pack(slot, cell.face))
-    x, y = cell.x, cell.y
-    for level in range(LEVELS - 1, 0, -1):
+
+    def descend(level: mi.UInt32, x: mi.UInt32, y: mi.UInt32) -> tuple[mi.UInt32, ...]:
         child = mi.UInt32(mix(face_key, _pack(x, y << 4 | level)) >> 62)
-        descend = ~pooled & (cell.level >= level)
-        x, y = (
-            dr.select(descend, 2 * x + (child & 1), x),
-            dr.select(descend, 2 * y + (child >> 1), y),
-        )
+        return level - 1, 2 * x + (child & 1), 2 * y + (child >> 1)
+
+    start = dr.select(pooled, 0, cell.level), mi.UInt32(cell.x), mi.UInt32(cell.y)
+    _, x, y = dr.while_loop(start, lambda level, *_: level > 0, descend)
     key = mix(face_key, _pack(x, y << 4))
     jitter = mi.Vector2f(uniform(mix(key, 1)), uniform(mix(key, 2)))
 

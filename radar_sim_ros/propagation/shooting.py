@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.geometry.stage import Facet, Site
+from radar_sim_ros.propagation.geometry.stage import NO_FACE, Facet, Site
+from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.lanes import join, kernel, mix, take, upload, where
 from radar_sim_ros.propagation.lattice import Launch
 from radar_sim_ros.propagation.legs import (
@@ -50,7 +51,7 @@ class Landings:
     site: Site
     cell: Cell
     cell_key: mi.UInt64
-    """Equal for rays that came the same way to the same side of the same cell."""
+    """Equal for rays that came the same way to the same cell."""
     patch_key: mi.UInt64
     """Equal for rays that came the same way to the same patch."""
     mirrored: mi.Bool
@@ -79,7 +80,7 @@ def onward(setting: Setting, facet: Facet, direction: mi.Vector3f, travelled: mi
     return Segment(origin, direction, dr.select(left > dr.norm(origin), reach, 0))
 
 
-def first_landings(setting: Setting, caster: Caster, launch: Launch) -> Landings | None:
+def first_landings(setting: Setting, snapshot: Snapshot, launch: Launch) -> Landings | None:
     rays = Rays(
         segment=Segment(mi.Vector3f(0), launch.direction, OVERSHOOT / 2 * setting.longest),
         weight=launch.solid_angle,
@@ -91,7 +92,8 @@ def first_landings(setting: Setting, caster: Caster, launch: Launch) -> Landings
         mirrored=mi.Bool(True),
         chain=(),
     )
-    hit = caster.first_hit(rays.segment, bundled=True, exact=True)
+    shaded = launch.face == NO_FACE if snapshot.all_moving_aimed_at else None
+    hit = snapshot.caster.first_hit(rays.segment, bundled=True, exact=True, shaded=shaded)
     lanes = where(launch.counts(setting, hit))
     return _land(setting, rays, hit, lanes) if len(lanes) else None
 
@@ -111,8 +113,6 @@ def _land(setting: Setting, rays: Rays, hit: Hit, lanes: mi.UInt32) -> Landings:
     solid_angle = dr.select(rays.coherent, rays.weight, 0)
     cell = find_cell(setting.stage, site, facet, solid_angle, setting.range_bin)
     patch = setting.stage.patch(site, facet)
-    cell_normal = setting.stage.facet(Site(site.slot, cell.face, site.u, site.v)).normal
-    side = mi.UInt32(dr.dot(mi.Vector3f(cell_normal), rays.segment.direction) > 0)
     rough = dr.square(setting.slabs.scattering(facet.material))
     way = rays.segment.direction
     reflected, passed = setting.slabs.power_shares(
@@ -130,7 +130,7 @@ def _land(setting: Setting, rays: Rays, hit: Hit, lanes: mi.UInt32) -> Landings:
         rays=rays,
         site=site,
         cell=cell,
-        cell_key=mix(rays.key, cell.key(site.slot), side),
+        cell_key=mix(rays.key, cell.key(site.slot)),
         patch_key=mix(rays.key, site.slot, patch.number),
         mirrored=mirrored,
         reflected=reflected,

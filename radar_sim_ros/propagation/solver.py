@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from radar_sim_ros.backend import mi
+from radar_sim_ros.backend import mi, resting
 from radar_sim_ros.propagation.bouncing import ray_echoes
 from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs
@@ -57,7 +57,8 @@ class Solver:
     ) -> Snapshot:
         """The scene as this radar needs it, given every object's state and its own in the world."""
         wavelength = self._waveform.wavelength
-        return self._world.snapshot(states, time, radar, wavelength, self._max_range, hidden)
+        with resting():
+            return self._world.snapshot(states, time, radar, wavelength, self._max_range, hidden)
 
     def solve(self, snapshot: Snapshot) -> Paths:
         setting = Setting(snapshot.stage, self._slabs, self._antenna, *self._scales)

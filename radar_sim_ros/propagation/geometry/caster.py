@@ -27,7 +27,7 @@ class Segment:
 @dataclass
 class Hit:
     site: Site
-    """Zero where nothing was hit."""
+    """Some real site where nothing was hit."""
     distance: mi.Float
     """Infinite where nothing was hit."""
 
@@ -48,8 +48,17 @@ class Caster:
             rows = table(pose, mi.Float)
             self._to_static = [dr.gather(mi.Vector3f, rows, mi.UInt32(i)) for i in range(4)]
 
-    def first_hit(self, segment: Segment, bundled: bool = False, exact: bool = False) -> Hit:
-        """Say `bundled` if neighbouring rays run side by side, and `exact` to keep their aim."""
+    def first_hit(
+        self,
+        segment: Segment,
+        bundled: bool = False,
+        exact: bool = False,
+        shaded: mi.Bool | None = None,
+    ) -> Hit:
+        """Say `bundled` if neighbouring rays run side by side, and `exact` to keep their aim.
+
+        Lanes that are `shaded` hit nothing if they meet a moving body, which is quicker to tell.
+        """
         segment = segment if exact else self._skewed(segment)
         active = segment.reach > 0
         nowhere = dr.zeros(mi.UInt32, len(segment.direction.x))
@@ -63,6 +72,10 @@ class Caster:
             dr.eval(slot, face, uv, distance)
         if self._moving:
             ray = _ray(segment.origin, segment.direction, dr.minimum(segment.reach, distance))
+            if shaded is not None:
+                doubtful, active = shaded & dr.isfinite(distance), active & ~shaded
+                blocked = doubtful & self._moving.scene.ray_test(ray, False, doubtful)
+                distance = dr.select(blocked, dr.inf, distance)
             hit = self._moving.scene.ray_intersect_preliminary(ray, coherent=False, active=active)
             found = active & hit.is_valid()
             slot, face = dr.select(found, self._moving.name(hit, found), mi.Vector2u(slot, face))
@@ -73,17 +86,18 @@ class Caster:
 
     def is_clear(self, segment: Segment) -> mi.Bool:
         segment = self._skewed(segment)
-        blocked, active = mi.Bool(False), segment.reach > 0
+        clear, active = mi.Bool(True), segment.reach > 0
         if self._moving:
             ray = _ray(segment.origin, segment.direction, segment.reach)
-            blocked = active & self._moving.scene.ray_test(ray, False, active)
-            dr.eval(blocked)
+            clear = ~(active & self._moving.scene.ray_test(ray, False, active))
+            dr.eval(clear)
         if self._static:
-            active &= ~blocked
-            ray = self._static_ray(segment)
-            blocked |= active & self._static.scene.ray_test(ray, False, active)
-            dr.eval(blocked)
-        return ~blocked
+            active &= clear
+            clear &= ~(
+                active & self._static.scene.ray_test(self._static_ray(segment), False, active)
+            )
+            dr.eval(clear)
+        return clear
 
     def _skewed(self, segment: Segment) -> Segment:
         return Segment(segment.origin + self._skew, segment.direction, segment.reach)

@@ -7,6 +7,7 @@ because the wavelength is millimetres and a scene may be kilometres wide. Vector
 from dataclasses import dataclass
 
 from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.propagation.lanes import context
 
 BODY_CELL_ANGLE = 0.016
 """Radians. A body's scatterer cells do not follow the ray count, so its echo does not either."""
@@ -19,6 +20,7 @@ REFLECTOR_LENGTH = 4.0
 NO_FACE = 2**32 - 1
 
 
+@context
 @dataclass
 class Faces:
     """The faces of all distinct meshes, end to end. `Mesh` describes the fields."""
@@ -38,6 +40,7 @@ class Faces:
     """Radius, area, width, and share of the link's area."""
 
 
+@context
 @dataclass
 class Slots:
     """One row for each link of each object."""
@@ -118,6 +121,7 @@ class Patch:
         return self.centre + offset * dr.minimum(self.radius * dr.rsqrt(dr.squared_norm(offset)), 1)
 
 
+@context
 @dataclass
 class Stage:
     faces: Faces

@@ -49,6 +49,7 @@ class Snapshot:
     """(slots, 2) each link's first face, and one past its last."""
     aimed_rays: Ints
     """(slots,) how many rays to aim at each link."""
+    all_moving_aimed_at: bool
     faces_in_reach: Runs
     """The faces that may be within the radar's range."""
 
@@ -205,7 +206,7 @@ class World:
         stage = Stage(store.faces, slots, store.vertices, store.vertex_velocities, *scalars)
         caster = Caster(self._static, radar, tree, clearance)
         faces = self._clusters.within(reach, _radar_in(rows), present)
-        return Snapshot(stage, caster, spans, aimed_rays, faces)
+        return Snapshot(stage, caster, spans, aimed_rays, bool(aimed_rays[moving].all()), faces)
 
     def _pose_links(self, slots: Ints, states: Sequence[State], time: float) -> list[Floats]:
         """Put these links in place, and give the vertices of those that deform."""

@@ -9,7 +9,16 @@ from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.echoes import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.stage import Site
-from radar_sim_ros.propagation.lanes import choose, kernel, lanes_of, on_host, pick, table, take
+from radar_sim_ros.propagation.lanes import (
+    choose,
+    kernel,
+    lanes_of,
+    mix,
+    on_host,
+    pick,
+    table,
+    take,
+)
 from radar_sim_ros.propagation.lattice import Launch
 from radar_sim_ros.propagation.legs import (
     NONE,
@@ -67,13 +76,13 @@ class Route:
 
 def find_reflectors(setting: Setting, caster: Caster, scouts: Launch) -> Reflectors:
     hit = caster.first_hit(Segment(mi.Vector3f(0), scouts.direction, setting.longest / 2))
-    share, image, area = _reflection(setting, scouts.direction, hit)
+    share, image, area, key = _reflection(setting, scouts.direction, hit)
     lanes = lanes_of(share > 0)
     share, image, area = share.numpy()[lanes], on_host(image).T[lanes], area.numpy()[lanes]
     rows = np.zeros((MOST_REFLECTORS + 1, 4))
     chosen = np.zeros(MOST_REFLECTORS + 1, int)
-    _, first, patch = np.unique(np.rint(image / IN_PLANE), True, True, axis=0)
-    turned = np.bincount(patch.ravel(), share)
+    _, first, patch = np.unique(key.numpy()[lanes], True, True)
+    turned = np.bincount(patch, share)
     for row in range(1, MOST_REFLECTORS + 1):
         if not turned.any():
             break
@@ -88,14 +97,16 @@ def find_reflectors(setting: Setting, caster: Caster, scouts: Launch) -> Reflect
 @kernel
 def _reflection(
     setting: Setting, direction: mi.Vector3f, hit: Hit
-) -> tuple[mi.Float, mi.Vector3d, mi.Float]:
+) -> tuple[mi.Float, mi.Vector3d, mi.Float, mi.UInt64]:
     facet = setting.stage.facet(hit.site)
     patch = setting.stage.patch(hit.site, facet)
     polarisation, normal = setting.antenna.polarisation(direction), mi.Vector3f(facet.normal)
     share = setting.slabs.power_shares(facet.material, polarisation, direction, normal)[0]
     share *= dr.square(setting.slabs.gloss(facet.material))
     useful = dr.isfinite(hit.distance) & patch.reflector
-    return dr.select(useful, share, 0), facet.image(mi.Vector3d(0)), patch.area
+    image = facet.image(mi.Vector3d(0))
+    key = mix(0, *mi.Vector3i(dr.round(image / IN_PLANE)))
+    return dr.select(useful, share, 0), image, patch.area, key
 
 
 def open_way(
