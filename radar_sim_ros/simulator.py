@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from radar_sim_ros.arrays import Complexes
-from radar_sim_ros.backend import resting
+from radar_sim_ros.backend import ON_GPU, resting
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.labels.causes import Causes
 from radar_sim_ros.labels.extents import Extents
@@ -20,7 +20,7 @@ from radar_sim_ros.scenario import Radar, Scenario, load_scenario
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.sensor.frontend import Interferer
-from radar_sim_ros.synthesis.echoes import workers
+from radar_sim_ros.synthesis.engine import engine_for, workers
 from radar_sim_ros.synthesis.interference import heard_from
 from radar_sim_ros.synthesis.receiver import Receiver
 from radar_sim_ros.tracer import Tracer
@@ -41,8 +41,10 @@ class Simulator:
         self.scenario = scenario
         self.models = models or load_models(scenario.objects, scenario.materials, scenario.source)
         self._population = Population(scenario, self.models)
+        engine = engine_for(ON_GPU)
+        self.devices = f"Tracing on {'CUDA' if ON_GPU else 'the CPU'}, synthesis on {engine.name}"
         self._receivers = {
-            r.name: Receiver(r.sensor, scenario.seed, r.name) for r in scenario.radars
+            r.name: Receiver(r.sensor, scenario.seed, r.name, engine) for r in scenario.radars
         }
         self._extents = {r.name: Extents(r.sensor, r.processing) for r in scenario.radars}
         self._processors = {r.name: Processor(r.sensor, r.processing) for r in scenario.radars}

@@ -19,10 +19,8 @@ from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor, Waveform
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 from radar_sim_ros.synthesis.array import Detours, Place
-from radar_sim_ros.synthesis.engine import CPU, Engine, workers
+from radar_sim_ros.synthesis.engine import CPU, Engine
 from radar_sim_ros.synthesis.transform import Sampling, transform_for
-
-__all__ = ["sum_echoes", "workers"]
 
 BAND_BINS = 2000
 """The most Doppler bins in one transform, which bounds its memory."""

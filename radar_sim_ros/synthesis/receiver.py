@@ -10,7 +10,8 @@ from radar_sim_ros.blocks import blocks
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Frontend, Sensor
 from radar_sim_ros.sensor.frontend import Interferer
-from radar_sim_ros.synthesis.echoes import sum_echoes, workers
+from radar_sim_ros.synthesis.echoes import sum_echoes
+from radar_sim_ros.synthesis.engine import CPU, Engine, workers
 from radar_sim_ros.synthesis.interference import add_interference
 from radar_sim_ros.synthesis.noise import Noise, stream
 
@@ -18,8 +19,10 @@ from radar_sim_ros.synthesis.noise import Noise, stream
 class Receiver:
     """The seed and the name fix this unit's channel errors and leakage, and each frame's noise."""
 
-    def __init__(self, sensor: Sensor, seed: int = 0, name: str = "radar") -> None:
-        self._sensor, self._key = sensor, (seed, name)
+    def __init__(
+        self, sensor: Sensor, seed: int = 0, name: str = "radar", engine: Engine = CPU
+    ) -> None:
+        self._sensor, self._key, self._engine = sensor, (seed, name), engine
         frontend, rng = sensor.frontend or Frontend(), stream(seed, name, "unit")
         errors = frontend.gain_error_db * np.log(10) / 20, 1j * np.radians(frontend.phase_error_deg)
         ends = sensor.antennas.tx, sensor.antennas.rx
@@ -31,7 +34,7 @@ class Receiver:
         self, paths: Paths, chirps: range | None = None, explicit: bool = False
     ) -> Complexes:
         """See `sum_echoes`."""
-        return sum_echoes(paths, self._sensor, chirps, explicit, self._gains)
+        return sum_echoes(paths, self._sensor, chirps, explicit, self._gains, self._engine)
 
     def draw(self, index: int) -> Future[Noise] | None:
         """Start on frame `index`'s noise on the side, unless the front end adds none."""
