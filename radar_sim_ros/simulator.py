@@ -78,7 +78,8 @@ class Simulator:
             return self._products(radar, request, wanted, None, paths)
 
         receiver, explicit = self._receivers[radar.name], radar.solver.is_explicit(radar.sensor)
-        noise, blocks = receiver.draw(request.index), []
+        noise = receiver.draw(request.index)
+        blocks: list[Complexes] = []
         for block, instant in zip(radar.blocks, instants, strict=True):
             paths = self.tracer.trace(radar, *instant, request.stamp)
             if len(blocks) == len(instants) // 2:

@@ -22,7 +22,7 @@ class Detours:
         mirrored = np.zeros(0, np.intp)
         if explicit:
             self._near = [put(own.take(members)) for own in _focal_lengths(paths)]
-            mirrored = np.flatnonzero(~paths.scatters.any(axis=1)[members])
+            mirrored = np.flatnonzero(~np.any(paths.scatters, axis=1).take(members))
         self.mirrored = put(mirrored)
         """Those whose detours are more than the sum of those at their two ends."""
         if len(mirrored):

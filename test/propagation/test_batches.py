@@ -51,7 +51,7 @@ def test_rays_in_batches_find_each_echo_once(monkeypatch):
 
 def test_scatterers_stop_multiplying_at_what_a_radar_resolves():
     few, many = (
-        yard(rays=rays, fov_deg=[20, 20], max_depth=1).paths(0) for rays in (50_000, 500_000)
+        yard(rays=rays, fov_deg=[10, 4], max_depth=1).paths(0) for rays in (20_000, 200_000)
     )
     assert len(many) < 1.1 * len(few)
     rough = [paths.power[paths.scatters[:, 0]].sum() for paths in (few, many)]

@@ -26,11 +26,11 @@ def test_new_frames_run_the_kernels_of_earlier_ones():
 
 def test_casting_keeps_to_what_optix_allows(monkeypatch):
     """It drops the second scene of a kernel, and builds a group's tree for its first scene only."""
-    plugin, groups = trees._plugin, []
+    plugin, given = trees._plugin, []
 
     def watched(kind, children, **values):
         if kind == "scene":
-            groups.extend(child for child in children if child.is_shape_group())
+            given.extend(children)
         return plugin(kind, children, **values)
 
     monkeypatch.setattr(trees, "_plugin", watched)
@@ -39,7 +39,7 @@ def test_casting_keeps_to_what_optix_allows(monkeypatch):
     with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
         simulator.paths(1)
         kernels = dr.kernel_history([dr.KernelType.JIT])
-    assert len(set(map(id, groups))) == len(groups) > 2
+    assert len(set(map(id, given))) == len(given) > 10
     if not ON_GPU:
         scenes = [len(set(CAST.findall(kernel["ir"].read()))) for kernel in kernels]
         assert max(scenes) == 1
