@@ -98,7 +98,7 @@ class BagWriter:
         if not self._described:
             self._described = True
             context = [(logged, latched_messages(make, scenario)), *context]
-        own = {topic: encode(message) for topic, message in frame_messages(make, scenario, frame)}
+        own = dict(frame_messages(scenario, frame))
         entries = [(t, topic, encode(m)) for t, group in context for topic, m in group.items()]
         entries += [(logged, topic, data) for topic, data in own.items()]
         with uninterrupted(), self._reporting_file_errors():

@@ -1,6 +1,7 @@
 """A radar's description and its frames, as messages."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from radar_sim_ros.frame import EXTENTS, Frame
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.topics import Topic, frame_topics, info_topic
-from radar_sim_ros.ros.typestore import BagFactory
+from radar_sim_ros.ros.typestore import BagFactory, encode
 from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.sensor import Sensor
@@ -19,6 +20,17 @@ IMAGE_SPAN_DB = 60.0
 
 _COMPLEX_FLOAT32, _COMPLEX_INT16, _REAL_INT16 = range(3)
 _COLUMN_AXES = {"range_doppler": 0, "range_azimuth": 1}
+_DETECTION = np.dtype(
+    [
+        *((name, "f8") for name in "xyz"),
+        *(
+            (name, "f4")
+            for name in ("range", "azimuth", "elevation", "velocity", "intensity", "rcs")
+        ),
+        *(("object_id", "i4"), ("class_id", "u2"), ("origin", "u2")),
+    ]
+)
+"""A RadarDetection in CDR, by the names that its fields have in a cloud."""
 _POINT_FIELD_TYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")
 """In the order of sensor_msgs/PointField's constants, which count from 1."""
 
@@ -61,10 +73,10 @@ def info_message(make: BagFactory, radar: Radar) -> Message:
 
 
 def frame_messages(
-    make: BagFactory, scenario: Scenario, frame: Frame, topics: Iterable[Topic] | None = None
-) -> Iterator[tuple[Topic, Message]]:
-    """A message for each of the radar's topics, or of `topics`, whose product the frame holds."""
-    radar = scenario.radar(frame.radar)
+    scenario: Scenario, frame: Frame, topics: Iterable[Topic] | None = None
+) -> Iterator[tuple[Topic, memoryview]]:
+    """In CDR, for each of the radar's topics, or of `topics`, whose product the frame holds."""
+    make, radar = BagFactory(), scenario.radar(frame.radar)
     outputs = frame_topics(radar)
     header = make.header(frame.stamp, frame.radar)
     for topic in outputs if topics is None else topics:
@@ -72,20 +84,20 @@ def frame_messages(
         product = getattr(frame, "points" if output == "detections" else output)
         if product is None:
             continue
-        if output == "points":
-            yield topic, make(topic.type, header=header, **_cloud(make, product))
+        plain = partial(make, topic.type, header=header)
+        numbered = partial(plain, frame_index=frame.index)
+        if output == "adc":
+            yield topic, encode(numbered(**_cube(product, radar.sensor)))
+        elif output == "points":
+            yield topic, encode(plain(**_cloud(make, product)))
+        elif output == "detections":
+            yield topic, _with_detections(encode(numbered(detections=[])), product)
+        elif output == "labels":
+            yield topic, encode(numbered(**_labels(make, scenario, frame, product)))
         elif topic.type == "sensor_msgs/msg/Image":
-            yield topic, make(topic.type, header=header, **_image(output, product))
+            yield topic, encode(plain(**_image(output, product)))
         else:
-            if output == "adc":
-                fields = _cube(product, radar.sensor)
-            elif output == "detections":
-                fields = _detections(make, product)
-            elif output == "labels":
-                fields = _labels(make, scenario, frame, product)
-            else:
-                fields = _map(output, product)
-            yield topic, make(topic.type, header=header, frame_index=frame.index, **fields)
+            yield topic, encode(numbered(**_map(output, product)))
 
 
 def _cube(adc: Complexes, sensor: Sensor) -> dict[str, object]:
@@ -150,44 +162,35 @@ def _cloud(make: BagFactory, points: Records) -> dict[str, object]:
     }
 
 
-def _detections(make: BagFactory, points: Records) -> dict[str, object]:
-    same = ("range", "azimuth", "elevation", "velocity", "object_id", "class_id", "origin")
-    columns = {name: points[name].tolist() for name in same}
-    detections = _each(
-        make,
-        "radar_sim_ros/msg/RadarDetection",
-        position=map(make.point, points[["x", "y", "z"]].tolist()),
-        snr_db=points["intensity"].tolist(),
-        rcs_dbsm=points["rcs"].tolist(),
-        **columns,
+def _with_detections(empty: memoryview, points: Records) -> memoryview:
+    """Fill the list that ends a message. An object for each point would cost more than a cube."""
+    rows = points[list(_DETECTION.names or ())].astype(_DETECTION)
+    # Alignment is counted from the end of the four-byte encapsulation header.
+    padding = bytes((len(empty) - 4) % 8 if len(rows) else 0)
+    return memoryview(
+        b"".join([empty[:-4], np.uint32(len(rows)).tobytes(), padding, rows.tobytes()])
     )
-    return {"detections": detections}
 
 
 def _labels(
     make: BagFactory, scenario: Scenario, frame: Frame, labels: Records
 ) -> dict[str, object]:
-    same = ("id", "class_id", "heading", "visible", "snr_db")
-    columns = {name: labels[name].tolist() for name in same}
+    columns = {
+        name: labels[name].tolist() for name in ("id", "class_id", "heading", "visible", "snr_db")
+    }
+    columns |= {name: labels[name].copy() for name in EXTENTS}
+    columns |= {
+        "name": [frame.names.get(id) or scenario.objects[id].name for id in columns["id"]],
+        "class_name": [CLASSES[number] for number in columns["class_id"]],
+        "center": map(make.point, labels["center"].tolist()),
+        "size": map(make.vector, labels["size"].tolist()),
+        "velocity": map(make.vector, labels["velocity"].tolist()),
+    }
+    # By columns, since a record array is slow to read item by item.
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return {
         "world_frame": scenario.world_frame,
         "radar_pose": make.pose(frame.pose),
         "radar_twist": make.twist(frame.pose),
-        "labels": _each(
-            make,
-            "radar_sim_ros/msg/RadarLabel",
-            name=(frame.names.get(id) or scenario.objects[id].name for id in columns["id"]),
-            class_name=(CLASSES[number] for number in columns["class_id"]),
-            center=map(make.point, labels["center"].tolist()),
-            size=map(make.vector, labels["size"].tolist()),
-            velocity=map(make.vector, labels["velocity"].tolist()),
-            **columns,
-            **{name: labels[name].copy() for name in EXTENTS},
-        ),
+        "labels": [make("radar_sim_ros/msg/RadarLabel", **row) for row in rows],
     }
-
-
-def _each(make: BagFactory, kind: str, **columns: Iterable[object]) -> list[Message]:
-    """A message for each row. Reading a record array's items one by one would be far slower."""
-    rows = zip(*columns.values(), strict=True)
-    return [make(kind, **dict(zip(columns, row, strict=True))) for row in rows]

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from functools import partial
 from typing import Any
 
 from rclpy.duration import Duration
@@ -85,13 +84,12 @@ class Outlet:
         self, frame: Frame, recorded: dict[Topic, memoryview]
     ) -> Iterator[tuple[Topic, Message]]:
         """Ours are sent in CDR, since rclpy's own classes take several times as long to fill."""
-        plain = self._recorded[frame.radar]
-        made = partial(frame_messages, BagFactory(), self._scenario, frame)
-        for topic in self._subscribed(frame.radar):
-            if topic in recorded:
-                yield topic, bytes(recorded[topic])
-            elif topic in plain:
-                yield from ((topic, bytes(encode(message))) for _, message in made([topic]))
+        topics = self._subscribed(frame.radar)
+        plain = [topic for topic in topics if topic in self._recorded[frame.radar]]
+        encoded = recorded or dict(frame_messages(self._scenario, frame, plain))
+        for topic in topics:
+            if topic in encoded:
+                yield topic, bytes(encoded[topic])
             elif topic.type == views.SCAN and frame.points is not None:
                 yield topic, views.scan_message(RosFactory(), frame)
             elif topic.type == views.MARKERS and frame.labels is not None:

@@ -52,3 +52,18 @@ def test_it_follows_a_frame_to_a_new_parent_and_survives_a_loop():
     sieve, edges = TransformSieve(["cup"]), [("arm", "hand"), ("hand", "arm"), ("map", "table")]
     children(sieve, [*edges, ("table", "cup")])
     assert children(sieve, [*edges, ("hand", "cup")]) == ["hand", "arm", "table", "cup"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_publishers_that_take_turns_with_names_of_one_length_are_never_confused(seed):
+    rng, sieve = np.random.default_rng(seed), TransformSieve(["a0", "a3", "b1"])
+    robots = [[("map", f"{name}{n}") for n in range(5)] for name in "abc"]
+    sent = [serialised(edges[::order])[1] for edges in robots for order in (1, -1)]
+    for data in sent:
+        sieve.read(data)
+    wanted = {"a0", "a3", "b1"}
+    for turn, number in enumerate(rng.integers(len(sent), size=60)):
+        if turn == 30:
+            sieve.want(wanted := wanted | {"c2"})
+        whole = TransformSieve([]).read(sent[number], everything=True)
+        assert sieve.read(sent[number]) == [item for item in whole if item[1] in wanted]
