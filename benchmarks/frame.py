@@ -14,8 +14,10 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
+from benchmarks.limits import bare_casting, bare_ffts, bare_nufft
 from benchmarks.stock import Stock, matrix_product
 from benchmarks.workload import city
+from radar_sim_ros.backend import resting
 from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.request import scripted_request
@@ -52,7 +54,13 @@ class Watch:
     def result(self) -> Result:
         medians = {k: 1e3 * float(np.median(v[WARM_UP:])) for k, v in self._seconds.items()}
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-        return Result(medians, float(np.median(self._paths[WARM_UP:])), peak)
+        return Result(medians, float(np.median(self._paths[WARM_UP:] or 0)), peak)
+
+
+def apart(run: Callable[..., Any], *arguments: Any) -> Any:
+    """In a new process, so that the peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(run, *arguments).result()
 
 
 def finish(watch: Watch, adc: Any, receiver: Receiver, processor: Processor, index: int) -> None:
@@ -76,11 +84,27 @@ def ours(scenario: dict[str, Any], frames: int) -> Result:
         poses = scripted_request(simulator.scenario, None, index).poses[1]
         snapshot = watch("scene update", tracer.snapshot, radar, radar.pose_times(index)[1], poses)
         paths = watch("paths", tracer.solve, radar, snapshot)
-        adc = watch("synthesis", receiver.echoes, paths)
-        finish(watch, adc, receiver, processor, index)
+        with resting():
+            adc = watch("synthesis", receiver.echoes, paths)
+            finish(watch, adc, receiver, processor, index)
     # Timed apart, through the call that users make. It also labels the objects and the cloud.
     for index in range(WARM_UP + frames):
         watch(WHOLE, simulator.frame, index)
+    return watch.result()
+
+
+def limits(scenario: dict[str, Any], frames: int) -> Result:
+    """What the libraries alone take over the work that each stage cannot do without."""
+    simulator, watch = Simulator(scenario), Watch()
+    radar, tracer = simulator.scenario.radar(), simulator.tracer
+    for index in range(WARM_UP + frames):
+        poses = scripted_request(simulator.scenario, None, index).poses[1]
+        snapshot = tracer.snapshot(radar, radar.pose_times(index)[1], poses)
+        paths, cast_again = bare_casting(tracer, radar, snapshot)
+        watch("paths", cast_again)
+        with resting():
+            cube = watch("synthesis", bare_nufft(paths, radar.sensor))
+            watch("maps and cloud", bare_ffts, cube)
     return watch.result()
 
 
@@ -104,17 +128,16 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=9)
     parser.add_argument("--rays", type=int, default=100_000)
     options = parser.parse_args()
-    results = []
-    alike = city(options.rays, physical_optics=False, diffraction=False)
-    for run, scenario in ((baseline, alike), (ours, alike), (ours, city(options.rays))):
-        # A process each, so that each one's peak memory is its own.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            results.append(process.submit(run, scenario, options.frames).result())
+    alike, whole = city(options.rays, physical_optics=False, diffraction=False), city(options.rays)
+    runs = (baseline, alike), (ours, alike), (ours, whole), (limits, whole)
+    *results, least = (apart(run, scenario, options.frames) for run, scenario in runs)
     slow, *fast = results
-    table = Table("stage", "baseline", "ours, its mechanisms", "ours, all mechanisms")
+    table = Table("stage", "baseline", "ours, its mechanisms", "ours, all mechanisms", "limit")
     for stage, base in slow.milliseconds.items():
         times = (result.milliseconds[stage] for result in fast)
-        table.add_row(stage, f"{base:.0f} ms", *(f"{ms:.1f} ms ({base / ms:.1f}x)" for ms in times))
+        cells = (f"{ms:.1f} ms ({base / ms:.1f}x)" for ms in times)
+        limit = f"{least.milliseconds[stage]:.1f} ms" if stage in least.milliseconds else ""
+        table.add_row(stage, f"{base:.0f} ms", *cells, limit)
     table.add_row("paths found", *(f"{result.paths:.0f}" for result in results))
     table.add_row("peak memory", *(f"{result.megabytes:.0f} MB" for result in results))
     Console().print(table)

@@ -1,15 +1,14 @@
 """Time synthesis and processing for each preset: python -m benchmarks.presets"""
 
 import argparse
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
 
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.frame import WARM_UP, WHOLE, Result, Watch, finish
+from benchmarks.frame import WARM_UP, WHOLE, Result, Watch, apart, finish
 from benchmarks.stock import matrix_product
 from benchmarks.workload import city
+from radar_sim_ros.backend import resting
 from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.sensor.sources import PRESETS
 from radar_sim_ros.simulator import Simulator
@@ -26,8 +25,9 @@ def measure(preset: str, frames: int) -> Result:
     receiver, processor = Receiver(sensor), Processor(sensor)
     for index in range(WARM_UP + frames):
         paths = watch("paths", simulator.paths, index)
-        adc = watch("synthesis", receiver.echoes, paths, None, explicit)
-        finish(watch, adc, receiver, processor, index)
+        with resting():
+            adc = watch("synthesis", receiver.echoes, paths, None, explicit)
+            finish(watch, adc, receiver, processor, index)
         watch(WHOLE, simulator.frame, index)
     # Last, since BLAS leaves its threads spinning.
     for index in range(WARM_UP + frames if preset == "awr1843" else 0):
@@ -42,8 +42,7 @@ def main() -> None:
     options = parser.parse_args()
     table = Table("preset", "paths", BASELINE, *STAGES, "peak memory")
     for preset in options.presets:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            result = process.submit(measure, preset, options.frames).result()
+        result = apart(measure, preset, options.frames)
         times, base = result.milliseconds, result.milliseconds.get(BASELINE)
         versus = f"{base:.0f} ms ({base / times['synthesis']:.1f}x)" if base else ""
         stages = (f"{times[stage]:.1f} ms" for stage in STAGES)

@@ -1,8 +1,10 @@
 """The benchmarks' scenarios: two-way traffic in Sionna's Munich, and next to nothing."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import trimesh
 
 ORIGIN = np.array([-88.0, -79.5])
 HEADING_DEG = 159.0
@@ -44,6 +46,52 @@ def with_walker(mesh: str, distance: float) -> dict[str, Any]:
     street = city()
     street["objects"].append({"name": "walker", "mesh": mesh, **_moving(distance + 0.8, 0, 1.4)})
     return street
+
+
+def four_radars() -> dict[str, Any]:
+    """`city`, with a radar that looks each way."""
+    street = city()
+    (front,) = street["radars"]
+    turns = {"front": 0, "left": 90, "back": 180, "right": 270}
+    street["radars"] = [
+        {**front, "name": name, "rpy_deg": [0, 0, HEADING_DEG + turn]}
+        for name, turn in turns.items()
+    ]
+    return street
+
+
+def traffic(actors: int) -> dict[str, Any]:
+    """Cars and pedestrians by turns on open ground, 40 square metres each, round the radar."""
+    side = int(np.ceil(np.sqrt(actors)))
+    objects: list[dict[str, Any]] = [{"name": "road", "asset": "ground"}]
+    for number in range(actors):
+        row, column = np.subtract(divmod(number, side), side // 2)
+        asset, speed = ("car", 6.0) if (row + column) % 2 else ("pedestrian", 1.4)
+        motion = {"position": [8.0 * row + 4, 5.0 * column + 2.5, 0], "velocity": [speed, 0, 0]}
+        objects.append({"name": f"actor_{number}", "asset": asset, **motion})
+    radar = {"name": "front", "sensor": "awr1843", "position": [0, 0, 0.6], "velocity": [3, 0, 0]}
+    return {"objects": objects, "radars": [radar]}
+
+
+def terrain(folder: Path, triangles: int) -> dict[str, Any]:
+    """`traffic` on 200 x 200 m of uneven ground, whose mesh is written into `folder`."""
+    side = round((triangles / 2) ** 0.5) + 1
+    x, y = np.meshgrid(*[np.linspace(-100, 100, side)] * 2)
+    height = 0.1 * np.sin(0.7 * x) * np.cos(0.9 * y) - 0.1
+    corner = np.arange(side**2).reshape(side, side)[:-1, :-1].reshape(-1, 1, 1)
+    faces = (corner + np.array([[0, 1, side], [1, side + 1, side]])).reshape(-1, 3)
+    vertices = np.stack([x, y, height], axis=2).reshape(-1, 3)
+    trimesh.Trimesh(vertices, faces, process=False).export(path := folder / f"{triangles}.ply")
+    scene = traffic(20)
+    scene["objects"][0] = {"name": "land", "mesh": str(path), "material": "asphalt"}
+    return scene
+
+
+def hall(rays: int) -> dict[str, Any]:
+    """Inside a metal box, from which no ray escapes and in which none fades."""
+    box = {"name": "hall", "asset": "box", "size": [20, 12, 6], "material": "rough_metal"}
+    radar = {"name": "front", "sensor": "awr1843", "position": [-6, 1, 1], "velocity": [1, 0, 0]}
+    return {"objects": [box], "radars": [radar], "solver": {"rays": rays}}
 
 
 def crowd(scenery: dict[str, Any], vehicle: dict[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cache
+from hashlib import sha256
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,7 +17,7 @@ from radar_sim_ros.propagation.geometry.mesh import LEVELS, Mesh, prepare
 from radar_sim_ros.propagation.geometry.stage import NO_FACE, Faces
 from radar_sim_ros.propagation.lanes import padded, pick, table, upload
 from radar_sim_ros.scene.materials import Material
-from radar_sim_ros.scene.model import Link
+from radar_sim_ros.scene.model import Link, Surface
 
 HEADROOM = 2**16
 """Entries that a table grows by at the least, as growing copies all of it."""
@@ -48,7 +50,7 @@ class Block:
     """Where some links lie in the tables."""
 
     meshes: list[Mesh]
-    """Each link's; links with the same surfaces share one."""
+    """Each link's; links with equal surfaces share one."""
     face_spans: Ints
     """(links, 2) each link's first face, and one past its last."""
     first_vertex: Ints
@@ -66,9 +68,9 @@ class MeshStore:
 
     def add(self, links: Sequence[Link]) -> Block:
         shared: dict[object, Mesh] = {}
-        meshes, material = [], {}
+        meshes, material, shape_of = [], {}, cache(_shape)
         for link in links:
-            key = link.surfaces, link.deformation is None
+            key = shape_of(link.surfaces), link.deformation is None
             if key not in shared:
                 mesh = shared[key] = self._prepared.get(link) or prepare(link)
                 self._prepared[link], known = mesh, self.materials
@@ -148,6 +150,14 @@ class MeshStore:
         write("patch", face, [mesh.patch + patches[n] for n, mesh in enumerate(meshes)])
         write("patch_centre", 4 * patch, [padded(mesh.patches.centre) for mesh in meshes])
         write("patch_size", 4 * patch, sizes)
+
+
+def _shape(surfaces: tuple[Surface, ...]) -> tuple[object, ...]:
+    """Equal for equal surfaces, such as those of a model that a world includes many times."""
+    return tuple(
+        (own.material, *(sha256(rows.tobytes()).digest() for rows in (own.vertices, own.triangles)))
+        for own in surfaces
+    )
 
 
 def stacked(arrays: Sequence[ArrayLike]) -> np.ndarray:

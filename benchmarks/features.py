@@ -1,0 +1,68 @@
+"""Time a frame with each feature, small and large: python -m benchmarks.features"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks.frame import WARM_UP, WHOLE, Result, Watch, apart
+from benchmarks.workload import city, four_radars, hall, terrain, traffic
+from radar_sim_ros.simulator import Simulator
+
+CASES: dict[str, Callable[[Path], dict[str, Any]]] = {
+    "the street": lambda _: city(),
+    "rays: 10000": lambda _: city(10**4),
+    "rays: 1000000": lambda _: city(10**6),
+    "rays: 10000000": lambda _: city(10**7),
+    "max_depth: 8": lambda _: city(max_depth=8),
+    "diffraction: false": lambda _: city(diffraction=False),
+    "array: explicit": lambda _: city(array="explicit"),
+    "traces: 4": lambda _: city(traces=4),
+    "traces: chirp": lambda _: city(traces="chirp"),
+    "method: facets": lambda _: city(method="facets"),
+    "four radars": lambda _: four_radars(),
+    "20 actors": lambda _: traffic(20),
+    "200 actors": lambda _: traffic(200),
+    "2000 actors": lambda _: traffic(2000),
+    "200,000 triangles": lambda folder: terrain(folder, 200_000),
+    "2,000,000 triangles": lambda folder: terrain(folder, 2_000_000),
+    "a metal hall": lambda _: hall(10**5),
+    "a metal hall, rays: 10000000": lambda _: hall(10**7),
+}
+
+
+def measure(scenario: dict[str, Any], seconds: float) -> tuple[float, Result]:
+    """Seconds to the first frame; then as many frames of every radar as fit, and at least one."""
+    start, simulator, watch = time.perf_counter(), Simulator(scenario), Watch()
+    names = [radar.name for radar in simulator.scenario.radars]
+    for index in range(WARM_UP + 9):
+        watch(WHOLE, lambda own=index: [simulator.frame(own, name) for name in names])
+        if not index:
+            first = time.perf_counter() - start
+        watch("paths", simulator.paths, index)
+        if index >= WARM_UP and time.perf_counter() - start > seconds:
+            break
+    return first, watch.result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=10, help="about how long for each case")
+    parser.add_argument("cases", nargs="*", default=list(CASES))
+    options = parser.parse_args()
+    table = Table("case", "to the first frame", WHOLE, "paths", "peak memory")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.cases:
+            first, result = apart(measure, CASES[name](Path(folder)), options.seconds)
+            frame, memory = f"{result.milliseconds[WHOLE]:.0f} ms", f"{result.megabytes:.0f} MB"
+            table.add_row(name, f"{first:.1f} s", frame, f"{result.paths:.0f}", memory)
+    Console().print(table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""The least that a stage could cost: its libraries' own work, with none of ours round it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import finufft
+import numpy as np
+import scipy.fft
+
+from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.backend import dr
+from radar_sim_ros.propagation.geometry.caster import Caster, Segment
+from radar_sim_ros.propagation.geometry.world import Snapshot
+from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.scenario import Radar
+from radar_sim_ros.sensor import Sensor
+from radar_sim_ros.synthesis.engine import workers
+from radar_sim_ros.synthesis.transform import TOLERANCE, UPSAMPLING
+from radar_sim_ros.tracer import Tracer
+
+
+class _Listener:
+    """A caster that remembers what it was asked."""
+
+    def __init__(self, caster: Caster) -> None:
+        self.casts: list[Callable[[], Any]] = []
+        self.first_hit = partial(self._cast, caster.first_hit)
+        self.is_clear = partial(self._cast, caster.is_clear)
+
+    def _cast(self, method: Callable[..., Any], segment: Segment, **options: Any) -> Any:
+        dr.eval(segment)
+        self.casts.append(partial(method, replace(segment), **options))
+        return self.casts[-1]()
+
+
+def bare_casting(
+    tracer: Tracer, radar: Radar, snapshot: Snapshot
+) -> tuple[Paths, Callable[[], None]]:
+    """A snapshot's paths, and a function that only casts all their rays again."""
+    listener = _Listener(snapshot.caster)
+    paths = tracer.solve(radar, replace(snapshot, caster=listener))
+
+    def cast_again() -> None:
+        for cast in listener.casts:
+            cast()
+        dr.sync_thread()
+
+    return paths, cast_again
+
+
+def bare_nufft(paths: Paths, sensor: Sensor) -> Callable[[], Complexes]:
+    """FINUFFT's type-1 transform for each channel, which has neither range walk nor squint."""
+    waveform = sensor.waveform
+    beat = paths.delay * waveform.slope / waveform.sample_rate
+    doppler = paths.range_rate * (2 * sensor.chirp_period / waveform.wavelength)
+    points = [(2 * np.pi * (cycles % 1)).astype(np.float32) for cycles in (beat, doppler)]
+    options = {"eps": TOLERANCE, "upsampfac": UPSAMPLING, "nthreads": 1, "spread_sort": 0}
+
+    def channel(_: int) -> Complexes:
+        return finufft.nufft2d1(*points, paths.amplitude, sensor.cube_shape[:2], **options)
+
+    return lambda: np.stack(list(workers().map(channel, range(sensor.channels))), axis=2)
+
+
+def bare_ffts(cube: Complexes) -> Complexes:
+    return scipy.fft.fft2(cube, axes=(0, 1))
