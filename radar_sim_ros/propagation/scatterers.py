@@ -14,7 +14,7 @@ from radar_sim_ros.propagation.lanes import choose, mix, uniform
 
 FEWEST_RAYS, MOST_RAYS = 2.0, 5.0
 """To a cell of scenery: more hold its power steadier, but fewer keep it within a range bin."""
-RESOLVED_ANGLE = 0.004
+RESOLVED_ANGLE = 0.008
 """Radians. However many the rays, cells stay this wide or half a range bin, whichever is less."""
 GRAZING = 0.01
 """Cells stop growing as the cosine of incidence falls below this."""
