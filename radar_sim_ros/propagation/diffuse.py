@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.echoes import Echoes
+from radar_sim_ros.propagation.fields import perpendicular
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
 from radar_sim_ros.propagation.grouping import summed
 from radar_sim_ros.propagation.lanes import kernel, mix, take, taken, uniform, where
@@ -20,6 +21,9 @@ from radar_sim_ros.propagation.legs import (
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.scatterers import scatterer
 from radar_sim_ros.propagation.shooting import Landings, Rays, onward, survival
+
+ASKEW = (0.31, 0.57, 0.76)
+"""A direction that few faces have for a normal."""
 
 
 @dataclass
@@ -92,7 +96,9 @@ def _light(
     if scatter:
         sample = mi.Point2f(uniform(mix(key, 3)), uniform(mix(key, 4)))
         local = mi.warp.square_to_cosine_hemisphere(sample)
-        direction = mi.Frame3f(normal).to_world(local)
+        # Mitsuba's own tangents flip with the sign of z, which on a wall is rounding noise.
+        tangent = perpendicular(normal, mi.Vector3f(ASKEW))
+        direction = mi.Frame3f(tangent, dr.cross(normal, tangent), normal).to_world(local)
         chance = survival(rays.chance * landings.scattered)
         scattered = Rays(
             segment=onward(setting, facet, direction, mi.Float(out.length)),

@@ -30,8 +30,11 @@ class Engine:
 
 @cache
 def workers() -> ThreadPoolExecutor:
-    cores = len(os.sched_getaffinity(0))
-    return ThreadPoolExecutor(min(cores, 16), thread_name_prefix="synthesis")
+    """Each keeps to cores of its own. After a busy spell, Linux would wake them all on one."""
+    cores = sorted(os.sched_getaffinity(0))
+    count = min(len(cores), 16)
+    shares = [cores[first::count] for first in range(count)]
+    return ThreadPoolExecutor(count, "synthesis", lambda: os.sched_setaffinity(0, shares.pop()))
 
 
 # A task has one thread and its own samples, or the bytes would change with the machine's load.
