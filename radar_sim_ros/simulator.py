@@ -1,12 +1,12 @@
 """One frame, start to end."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.arrays import Records
 from radar_sim_ros.backend import ON_GPU, resting
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.labels.causes import Causes
@@ -25,8 +25,11 @@ from radar_sim_ros.synthesis.interference import heard_from
 from radar_sim_ros.synthesis.receiver import Receiver
 from radar_sim_ros.tracer import Tracer
 
-FROM_SPECTRUM = frozenset({"range_doppler", "range_azimuth", "detections", "points"})
-FROM_PATHS = frozenset({"detections", "points", "labels"})
+T = TypeVar("T")
+
+FROM_SPECTRUM = {"range_doppler", "range_azimuth", "detections", "points"}
+FROM_ADC = FROM_SPECTRUM | {"adc"}
+FROM_PATHS = {"detections", "points", "labels"}
 
 
 class Simulator:
@@ -69,74 +72,66 @@ class Simulator:
 
     def simulate(self, request: FrameRequest, outputs: Collection[str] | None = None) -> Frame:
         """A frame for poses from any source. Only `outputs`, or else the radar's, are made."""
-        radar = self.scenario.radar(request.radar)
+        radar, population = self.scenario.radar(request.radar), self._population
         wanted = set(radar.outputs if outputs is None else outputs)
-        self._population.update(request)
-        instants = list(zip(radar.pose_times_at(request.stamp)[1:], request.poses[1:], strict=True))
-        if not wanted - {"labels"}:
-            paths = self.tracer.trace(radar, *instants[len(instants) // 2], request.stamp)
-            return self._products(radar, request, wanted, None, paths)
+        receiver, processor = self._receivers[radar.name], self._processors[radar.name]
+        population.update(request)
+        classes, sample = population.class_ids, bool(wanted - {"labels"})
 
+        def start(products: set[str], work: Callable[[], T]) -> Callable[[], T | Any]:
+            """Begin `work` on a core of its own if it is needed; the call given waits for it.
+
+            Work is taken up in this order, so it may wait for any that was started before it.
+            """
+            return workers().submit(work).result if wanted & products else lambda: None
+
+        def cloud() -> Records:
+            found = processor.detect(spectrum())
+            return population.identify(label_points(found, paths, causes(), radar.sensor, classes))
+
+        noise = receiver.draw(request.index) if sample else None
+        echoes, paths = self._echoes(radar, request, sample)
+        others, measure = self._interferers(radar, request), self._extents[radar.name]
+        with resting():
+            causes = start(FROM_PATHS, lambda: Causes.of(paths, classes))
+            adc = start(FROM_ADC, lambda: receiver.digitise(echoes, noise, request.stamp, others))
+            extents = start({"labels"}, lambda: measure(paths, causes(), len(classes)))
+            spectrum = start(FROM_SPECTRUM, lambda: processor.spectrum(adc()))
+            points = start({"detections", "points"}, cloud)
+            azimuths = start({"range_azimuth"}, lambda: processor.range_azimuth(spectrum()))
+            speeds = start({"range_doppler"}, lambda: processor.range_doppler(spectrum()))
+
+            layout = self.tracer.lay_out(radar, request.stamp, request.poses[0])
+            labels, names = None, {}
+            if "labels" in wanted:
+                labels, names = population.labels(layout, extents(), radar.label_range)
+            return Frame(
+                radar=radar.name,
+                index=request.index,
+                stamp=request.stamp,
+                pose=layout.radar,
+                adc=adc() if "adc" in wanted else None,
+                range_doppler=speeds(),
+                range_azimuth=azimuths(),
+                points=points(),
+                labels=labels,
+                names=names,
+            )
+
+    def _echoes(self, radar: Radar, request: FrameRequest, sample: bool) -> tuple[Any, Paths]:
+        """The echoes in the cube, if it is to `sample` them, and the paths of its middle trace."""
+        instants = list(zip(radar.pose_times_at(request.stamp)[1:], request.poses[1:], strict=True))
+        if not sample:
+            return None, self.tracer.trace(radar, *instants[len(instants) // 2], request.stamp)
         receiver, explicit = self._receivers[radar.name], radar.solver.is_explicit(radar.sensor)
-        noise = receiver.draw(request.index)
-        blocks: list[Complexes] = []
-        for block, instant in zip(radar.blocks, instants, strict=True):
+        blocks = []
+        for number, (block, instant) in enumerate(zip(radar.blocks, instants, strict=True)):
             paths = self.tracer.trace(radar, *instant, request.stamp)
-            if len(blocks) == len(instants) // 2:
-                middle = paths
             with resting():
                 blocks.append(receiver.echoes(paths, block, explicit))
-        with resting():
-            echoes = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
-            adc = receiver.digitise(echoes, noise, request.stamp, self._interferers(radar, request))
-            return self._products(radar, request, wanted, adc, middle)
-
-    def _products(
-        self,
-        radar: Radar,
-        request: FrameRequest,
-        wanted: set[str],
-        adc: Complexes | None,
-        paths: Paths,
-    ) -> Frame:
-        """`paths` are those of the middle trace."""
-        sensor, processor, population = radar.sensor, self._processors[radar.name], self._population
-        range_doppler = range_azimuth = points = labels = None
-        names: dict[int, str] = {}
-        if wanted & FROM_PATHS:
-            classes = population.class_ids
-            causes = workers().submit(Causes.of, paths, classes)
-        if adc is not None and wanted & FROM_SPECTRUM:
-            spectrum = processor.spectrum(adc)
-        if "range_doppler" in wanted:
-            range_doppler = processor.range_doppler(spectrum)
-        if "range_azimuth" in wanted:
-            scan = workers().submit(processor.range_azimuth, spectrum)
-        if "labels" in wanted:
-            extents = self._extents[radar.name]
-            echoes = workers().submit(lambda: extents(paths, causes.result(), len(classes)))
-        if wanted & {"detections", "points"}:
-            found = processor.detect(spectrum)
-            points = population.identify(
-                label_points(found, paths, causes.result(), sensor, classes)
-            )
-        layout = self.tracer.lay_out(radar, request.stamp, request.poses[0])
-        if "labels" in wanted:
-            labels, names = population.labels(layout, echoes.result(), radar.label_range)
-        if "range_azimuth" in wanted:
-            range_azimuth = scan.result()
-        return Frame(
-            radar=radar.name,
-            index=request.index,
-            stamp=request.stamp,
-            pose=layout.radar,
-            adc=adc if "adc" in wanted else None,
-            range_doppler=range_doppler,
-            range_azimuth=range_azimuth,
-            points=points,
-            labels=labels,
-            names=names,
-        )
+            if number == len(radar.blocks) // 2:
+                middle = paths
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1), middle
 
     def _interferers(self, radar: Radar, request: FrameRequest) -> list[Interferer]:
         if not (radar.sensor.frontend and radar.sensor.frontend.mutual_interference):
