@@ -102,7 +102,7 @@ class Simulator:
             speeds = start({"range_doppler"}, lambda: processor.range_doppler(spectrum()))
 
             layout = self.tracer.lay_out(radar, request.stamp, request.poses[0])
-            labels, names = None, {}
+            labels, names = None, dict[int, str]()
             if "labels" in wanted:
                 labels, names = population.labels(layout, extents(), radar.label_range)
             return Frame(

@@ -4,20 +4,20 @@ from dataclasses import replace
 
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.diffuse import diffuse_echoes
+from radar_sim_ros.propagation.echoes import Echoes
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.grouping import summed
 from radar_sim_ros.propagation.lanes import join, pick, taken, where
 from radar_sim_ros.propagation.lattice import Lattice, with_aimed_rays
 from radar_sim_ros.propagation.legs import Setting
 from radar_sim_ros.propagation.mirrors import distinct_chains, mirror_echoes
-from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.settings import SolverSettings
 from radar_sim_ros.propagation.shooting import Landings, carry_on, first_landings, next_landings
 
 
 def ray_echoes(
     setting: Setting, snapshot: Snapshot, lattice: Lattice, wishes: SolverSettings, seed: mi.UInt64
-) -> list[Paths]:
+) -> list[Echoes]:
     """Rays of several batches may find the same echo, so all echoes wait for the last batch."""
     caster, depth = snapshot.caster, wishes.max_depth
     coherent = wishes.specular, wishes.transmission
@@ -32,7 +32,7 @@ def ray_echoes(
             rays = carry_on(setting, caster, landings, *coherent) if bounce < depth else None
             landings = next_landings(setting, caster, rays) if rays else None
 
-    found: list[Paths] = []
+    found: list[Echoes] = []
     landings = first_landings(setting, snapshot, with_aimed_rays(lattice.last, setting, snapshot))
     for bounce in range(1, depth + 1):
         parts, rays, scattered = waiting.pop(0), None, None

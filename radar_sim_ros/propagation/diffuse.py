@@ -18,7 +18,6 @@ from radar_sim_ros.propagation.legs import (
     follow,
     lifted,
 )
-from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.scatterers import scatterer
 from radar_sim_ros.propagation.shooting import Landings, Rays, onward, survival
 
@@ -40,7 +39,7 @@ class _Lit:
 
 def diffuse_echoes(
     setting: Setting, caster: Caster, landings: Landings, seed: mi.UInt64, max_depth: int
-) -> tuple[list[Paths], Rays | None]:
+) -> tuple[list[Echoes], Rays | None]:
     """The echoes of the cells that `landings` lit, and rays onward from some if depth allows."""
     weight = summed(landings.cell_key, landings.lights)
     if not len(leaders := where(weight > 0)):
@@ -49,12 +48,12 @@ def diffuse_echoes(
     retrace, scatter = 0 < 2 * touches < max_depth, touches + 1 < max_depth
     lit = _light(setting, landings, leaders, weight, seed, retrace, scatter)
     seen = lit.direct.valid & caster.is_clear(lit.sight) if lit.sight else lit.direct.valid
-    found = [lit.direct.record(where(seen))]
+    found = lit.direct.only(where(seen))
     if touches:
         # These can also be run backwards. One with two scatterers is found both ways by rays.
-        found.append(lit.direct.record(where(seen & lit.coherent)).reversed())
+        found += lit.direct.backwards().only(where(seen & lit.coherent))
     if lit.retraced:
-        found.append(lit.retraced.record(where(lit.retraced.valid)))
+        found += lit.retraced.only(where(lit.retraced.valid))
     if lit.scattered and len(lucky := where(lit.scattered.luck < lit.scattered.chance)):
         return found, taken(lit.scattered, lucky)
     return found, None

@@ -1,6 +1,7 @@
 """Whole paths inside a kernel, and their way out into a `Paths` record."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,28 +48,29 @@ class Echoes:
             valid=out.valid & back.valid & wanted,
         )
 
-    def record(self, lanes: mi.UInt32) -> Paths:
-        """These lanes, on the host."""
-        if not len(lanes):
-            return Paths.concatenate([])
-        own = taken(self, lanes)
+    def only(self, lanes: mi.UInt32) -> list["Echoes"]:
+        """These lanes, or nothing if there are none."""
+        return [taken(self, lanes)] if len(lanes) else []
 
-        def fetch(arrays: list[mi.Float], dtype: type) -> np.ndarray:
-            rows: np.ndarray = np.empty((len(arrays), len(lanes)), dtype)
-            for row, array in zip(rows, arrays, strict=True):
-                row[:] = array.numpy()
-            return rows.T
+    def backwards(self) -> "Echoes":
+        return replace(self, departure=self.arrival, arrival=self.departure, stops=self.stops[::-1])
 
-        amplitude = np.empty(len(lanes), np.complex64)
-        amplitude.real, amplitude.imag = own.amplitude.real.numpy(), -own.amplitude.imag.numpy()
-        points = fetch([stop.point[axis] for axis in range(3) for stop in own.stops], np.float32)
-        return Paths(
-            amplitude=amplitude,
-            delay=fetch([own.length], np.float64)[:, 0] / SPEED_OF_LIGHT,
-            range_rate=fetch([own.rate], np.float32)[:, 0] / 2,
-            departure=fetch(list(own.departure), np.float32),
-            arrival=fetch(list(own.arrival), np.float32),
-            kinds=fetch([stop.kind for stop in own.stops], np.uint8),
-            objects=fetch([stop.owner for stop in own.stops], np.int32),
-            points=points.reshape(len(lanes), len(own.stops), 3, order="F"),
-        )
+
+def record(found: Sequence[Echoes]) -> Paths:
+    """Every lane, on the host."""
+    ends = np.cumsum([0, *(len(echoes.length) for echoes in found)]).tolist()
+    paths = Paths.blank(ends[-1], max((len(echoes.stops) for echoes in found), default=1))
+    for echoes, rows in zip(found, map(slice, ends, ends[1:]), strict=True):
+        paths.amplitude.real[rows] = echoes.amplitude.real.numpy()
+        paths.amplitude.imag[rows] = -echoes.amplitude.imag.numpy()
+        paths.delay[rows] = echoes.length.numpy() / SPEED_OF_LIGHT
+        paths.range_rate[rows] = echoes.rate.numpy() / 2
+        vectors = [(paths.departure, echoes.departure), (paths.arrival, echoes.arrival)]
+        for depth, stop in enumerate(echoes.stops):
+            paths.kinds[rows, depth] = stop.kind.numpy()
+            paths.objects[rows, depth] = stop.owner.numpy()
+            vectors.append((paths.points[:, depth], stop.point))
+        for table, vector in vectors:
+            for axis in range(3):
+                table[rows, axis] = vector[axis].numpy()
+    return paths

@@ -12,12 +12,11 @@ from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.lanes import kernel, pick, where
 from radar_sim_ros.propagation.legs import OPTICS, Setting, Stop, between, follow, lifted
 from radar_sim_ros.propagation.optics.pieces import area_of
-from radar_sim_ros.propagation.paths import Paths
 
 
-def facet_echoes(setting: Setting, snapshot: Snapshot) -> list[Paths]:
+def facet_echoes(setting: Setting, snapshot: Snapshot) -> list[Echoes]:
     echoes, sight = _scatter(setting, *map(pick, snapshot.faces_in_reach.items()))
-    return [echoes.record(where(echoes.valid & snapshot.caster.is_clear(sight)))]
+    return echoes.only(where(echoes.valid & snapshot.caster.is_clear(sight)))
 
 
 @kernel

@@ -166,6 +166,11 @@ class Slabs:
             lobes=lobes,
         )
 
+    def clear(self) -> set[int]:
+        """The materials that let some wave through."""
+        passed = self.shares.numpy().reshape(-1, 4)[:, 2:].max(axis=1)
+        return set((np.flatnonzero(passed > OPAQUE) // INCIDENCE_STEPS).tolist())
+
     def scattering(self, material: mi.UInt32) -> mi.Float:
         return dr.gather(mi.Vector2f, self.roughness, material).x
 

@@ -28,6 +28,8 @@ class Setting:
     stage: Stage
     slabs: Slabs
     antenna: Antenna
+    clear_solids: bool
+    """Whether any closed solid is of a material that waves pass through."""
     longest: mi.Float
     """The longest path wanted, in metres."""
     range_bin: mi.Float

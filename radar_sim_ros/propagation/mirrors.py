@@ -18,7 +18,6 @@ from radar_sim_ros.propagation.legs import (
     follow,
     lifted,
 )
-from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.shooting import Landings
 from radar_sim_ros.propagation.solids import beyond
 
@@ -35,7 +34,7 @@ wall, as where the mirror point is on its diagonal."""
 
 def mirror_echoes(
     setting: Setting, caster: Caster, landings: Landings, specular: bool, transmission: bool
-) -> list[Paths]:
+) -> list[Echoes]:
     """The echo, if there is one, of each distinct chain of mirrors that ends at these landings."""
     found = []
     for kind, lanes in distinct_chains(landings, specular, transmission).items():
@@ -47,7 +46,7 @@ def mirror_echoes(
         *ways, home = segments[0], *(beyond(setting, caster, *pair) for pair in onward)
         hits = tuple(caster.first_hit(way) for way in ways)
         real = lanes_of(echoes.valid & _meets(setting, chain, hits) & caster.is_clear(home))
-        found.append(echoes.record(pick(real[real % 2 == 0])))
+        found += echoes.only(pick(real[real % 2 == 0]))
     return found
 
 

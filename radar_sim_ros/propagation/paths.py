@@ -60,11 +60,9 @@ class Paths:
         return replace(self, **{f.name: getattr(self, f.name)[which] for f in fields(self)})
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Paths"]) -> "Paths":
-        count = sum(map(len, parts))
-        depth = max((part.kinds.shape[1] for part in parts if len(part)), default=1)
-        # Column-major, as kernels write and synthesis reads one component at a time.
-        whole = cls(
+    def blank(cls, count: int, depth: int) -> "Paths":
+        """To be filled in. Column-major, as kernels write and synthesis reads by component."""
+        return cls(
             amplitude=np.empty(count, np.complex64),
             delay=np.empty(count),
             range_rate=np.empty(count, np.float32),
@@ -74,7 +72,11 @@ class Paths:
             objects=np.full((count, depth), -1, np.int32, order="F"),
             points=np.zeros((count, depth, 3), np.float32, order="F"),
         )
-        start = 0
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Paths"]) -> "Paths":
+        depth = max((part.kinds.shape[1] for part in parts if len(part)), default=1)
+        whole, start = cls.blank(sum(map(len, parts)), depth), 0
         for part in filter(len, parts):
             for field in fields(cls):
                 values = getattr(part, field.name)
@@ -114,11 +116,6 @@ class Paths:
                     f"of {count} paths"
                 )
         return cls(**{field.name: arrays[field.name] for field in fields(cls)})
-
-    def reversed(self) -> "Paths":
-        """The same paths run backwards. Each must fill the depth of the record."""
-        stops = {name: getattr(self, name)[:, ::-1] for name in ("kinds", "objects", "points")}
-        return replace(self, departure=self.arrival, arrival=self.departure, **stops)
 
     @property
     def range(self) -> Floats:

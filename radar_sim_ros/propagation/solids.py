@@ -18,7 +18,7 @@ def _enters_solid(setting: Setting, touch: Touch) -> mi.Bool:
 
 
 def any_enters_solid(setting: Setting, touch: Touch) -> bool:
-    return len(where(_enters_solid(setting, touch))) > 0
+    return setting.clear_solids and len(where(_enters_solid(setting, touch))) > 0
 
 
 def is_far_face(setting: Setting, touch: Touch, site: Site) -> mi.Bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from radar_sim_ros.backend import mi, resting
 from radar_sim_ros.propagation.bouncing import ray_echoes
+from radar_sim_ros.propagation.echoes import Echoes, record
 from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
@@ -43,12 +44,16 @@ class Solver:
         frequency = sensor.waveform.centre_frequency
         resolved = [resolve_material(m, materials, frequency) for m in world.materials]
         self._slabs = Slabs.of(resolved, sensor.waveform)
+        self._clear = self._slabs.clear()
         self._antenna = Antenna.of(sensor.antennas, fov_deg)
         self._lattice = Lattice(fov_deg, settings.rays)
         half_span = sensor.frame_duration / 2 / settings.trace_count(sensor.waveform.chirps)
-        scales = 2 * self._max_range, sensor.waveform.range_resolution, half_span
-        self._scales = [upload(scale, mi.Float) for scale in scales]
-        self._scales.append(upload(sensor.waveform.wavelength, mi.Float64))
+        self._scales = {
+            "longest": upload(2 * self._max_range, mi.Float),
+            "range_bin": upload(sensor.waveform.range_resolution, mi.Float),
+            "half_span": upload(half_span, mi.Float),
+            "exact_wavelength": upload(sensor.waveform.wavelength, mi.Float64),
+        }
         self._scouts = Lattice(fov_deg, SCOUTS).last
         self._seed = upload(seed, mi.UInt64)
 
@@ -61,15 +66,16 @@ class Solver:
             return self._world.snapshot(states, time, radar, wavelength, self._max_range, hidden)
 
     def solve(self, snapshot: Snapshot) -> Paths:
-        setting = Setting(snapshot.stage, self._slabs, self._antenna, *self._scales)
+        solids = not self._clear.isdisjoint(self._world.solid_materials)
+        setting = Setting(snapshot.stage, self._slabs, self._antenna, solids, **self._scales)
         if not len(snapshot.faces_in_reach.slot):
-            return Paths.concatenate([])
+            return record([])
         if self._settings.method == "facets":
             parts = facet_echoes(setting, snapshot)
         else:
             parts = ray_echoes(setting, snapshot, self._lattice, self._settings, self._seed)
             parts += self._radiate(setting, snapshot)
-        return self._with_pattern_phase(Paths.concatenate(parts))
+        return self._with_pattern_phase(record(parts))
 
     def _with_pattern_phase(self, paths: Paths) -> Paths:
         """The kernel holds only a pattern's gain, as few patterns have a phase."""
@@ -78,7 +84,7 @@ class Solver:
         lead = sum(self._pattern.phase(*angles_of(way)) for way in (paths.departure, paths.arrival))
         return replace(paths, amplitude=paths.amplitude * np.exp(-1j * lead).astype(np.complex64))
 
-    def _radiate(self, setting: Setting, snapshot: Snapshot) -> list[Paths]:
+    def _radiate(self, setting: Setting, snapshot: Snapshot) -> list[Echoes]:
         """The coherent echoes that rays would step over: glints, corners and edges."""
         settings, caster = self._settings, snapshot.caster
         stages = [glints, corner_echoes] * settings.physical_optics

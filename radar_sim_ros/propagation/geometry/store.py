@@ -63,6 +63,8 @@ class MeshStore:
         self.faces = Faces(**{f.name: dr.zeros(f.type, 0) for f in fields(Faces)})
         self.vertices, self.vertex_velocities = dr.zeros(mi.Float64, 0), dr.zeros(mi.Float, 0)
         self.materials: dict[str | Material, int] = {}
+        self.solid_materials: set[int] = set()
+        """The numbers of those that a closed solid has been made of."""
         self._shelves = Shelf(), Shelf(), Shelf()
         self._prepared: WeakKeyDictionary[Link, Mesh] = WeakKeyDictionary()
 
@@ -76,6 +78,7 @@ class MeshStore:
                 self._prepared[link], known = mesh, self.materials
                 own = [known.setdefault(s.material, len(known)) for s in link.surfaces]
                 material[mesh] = np.array(own)[mesh.surface]
+                self.solid_materials.update(np.unique(material[mesh][mesh.homogeneous]).tolist())
             meshes.append(shared[key])
         # A link that deforms has vertices of its own.
         holders = [n if links[n].deformation else mesh for n, mesh in enumerate(meshes)]

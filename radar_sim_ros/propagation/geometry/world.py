@@ -108,6 +108,10 @@ class World:
         """By the numbers that faces give them. A guest may add to the end."""
         return list(self._store.materials)
 
+    @property
+    def solid_materials(self) -> set[int]:
+        return self._store.solid_materials
+
     def admit(self, index: int, model: Model) -> None:
         """Take in a movable object under an index that is not in use, moving nothing else."""
         self._guests[index] = self._take_in(index, [model])

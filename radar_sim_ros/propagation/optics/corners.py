@@ -45,9 +45,8 @@ from radar_sim_ros.propagation.optics.pieces import (
     radiation,
     subdivide,
 )
-from radar_sim_ros.propagation.optics.routes import Reflectors, open_way, record
+from radar_sim_ros.propagation.optics.routes import Reflectors, by_route, open_way
 from radar_sim_ros.propagation.optics.survey import ROUGH, Survey, set_bits, taper
-from radar_sim_ros.propagation.paths import Paths
 
 BOUNCES = 3
 """Within one body; together they count as one against the depth."""
@@ -86,7 +85,7 @@ class _Verdict:
 
 def corner_echoes(
     setting: Setting, caster: Caster, faces: Survey, reflectors: Reflectors, through: bool
-) -> list[Paths]:
+) -> list[Echoes]:
     lanes = lanes_of(faces.cornerstone)
     if not len(lanes):
         return []
@@ -244,7 +243,7 @@ def _radiate(setting: Setting, tubes: _Tubes, back_by: Touch) -> tuple[Echoes, m
     return echoes, mix(0, tubes.pair, tubes.chain[0].kind, back_by.kind, *tubes.patch_keys)
 
 
-def _summed(setting: Setting, echoes: Echoes, key: mi.UInt64, lanes: np.ndarray) -> list[Paths]:
+def _summed(setting: Setting, echoes: Echoes, key: mi.UInt64, lanes: np.ndarray) -> list[Echoes]:
     """One path for each key: that of its shortest tube, where the phase is stationary."""
     order, starts = group(key.numpy(), lanes)
     if not len(order):
@@ -259,4 +258,4 @@ def _summed(setting: Setting, echoes: Echoes, key: mi.UInt64, lanes: np.ndarray)
     echoes.amplitude = mi.Complex2f(
         upload(amplitude.real, mi.Float), upload(amplitude.imag, mi.Float)
     )
-    return record(echoes, order[shortest])
+    return by_route(echoes, order[shortest])

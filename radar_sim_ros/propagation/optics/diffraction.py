@@ -13,9 +13,8 @@ from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.stage import NO_FACE, Facet, Site
 from radar_sim_ros.propagation.lanes import choose, kernel, lanes_of, pick, take
 from radar_sim_ros.propagation.legs import DIFFRACTION, Setting, Stop
-from radar_sim_ros.propagation.optics.routes import Reflectors, Route, open_route, record
+from radar_sim_ros.propagation.optics.routes import Reflectors, Route, by_route, open_route
 from radar_sim_ros.propagation.optics.survey import Survey, set_bits
-from radar_sim_ros.propagation.paths import Paths
 
 LEAST_OPENING = 0.6
 """In half turns. In a tighter corner, waves reflect more than once and the theory does not hold."""
@@ -37,7 +36,7 @@ class _Wedges:
 
 def edge_echoes(
     setting: Setting, caster: Caster, faces: Survey, reflectors: Reflectors, through: bool
-) -> list[Paths]:
+) -> list[Echoes]:
     lanes, pair = set_bits(faces.routes.numpy() * faces.mirror.numpy())
     if not len(lanes):
         return []
@@ -49,7 +48,7 @@ def edge_echoes(
     if not len(lanes):
         return []
     echoes = _diffract(setting, take(wedges, pick(lanes)), route)
-    return record(echoes, lanes_of(echoes.valid))
+    return by_route(echoes, lanes_of(echoes.valid))
 
 
 @kernel

@@ -37,9 +37,14 @@ from radar_sim_ros.propagation.optics.pieces import (
     radiation,
     subdivide,
 )
-from radar_sim_ros.propagation.optics.routes import Reflectors, Route, open_route, open_way, record
+from radar_sim_ros.propagation.optics.routes import (
+    Reflectors,
+    Route,
+    by_route,
+    open_route,
+    open_way,
+)
 from radar_sim_ros.propagation.optics.survey import ROUGH, Approach, Survey, glint_share, set_bits
-from radar_sim_ros.propagation.paths import Paths
 
 SAG = 0.04, 0.4
 """Radians by which the phase along a piece's edge may bow, on a smooth and on a rough surface."""
@@ -71,7 +76,7 @@ class _Shares:
 
 def glints(
     setting: Setting, caster: Caster, faces: Survey, reflectors: Reflectors, through: bool
-) -> list[Paths]:
+) -> list[Echoes]:
     lanes, pair = set_bits(faces.glints.numpy())
     if not len(lanes):
         return []
@@ -100,7 +105,7 @@ def glints(
     corner, piece = np.divmod(order[starts[kept]], len(lanes))
     weight = mi.Complex2f(upload(weight[kept].real, mi.Float), upload(weight[kept].imag, mi.Float))
     echoes = _echoes(setting, reflectors, pieces, route, pick(piece), pick(corner), weight)
-    return record(echoes, lanes_of(echoes.valid))
+    return by_route(echoes, lanes_of(echoes.valid))
 
 
 def _refined(

@@ -18,6 +18,7 @@ from radar_sim_ros.propagation.lanes import (
     pick,
     table,
     take,
+    taken,
 )
 from radar_sim_ros.propagation.lattice import Launch
 from radar_sim_ros.propagation.legs import (
@@ -32,7 +33,6 @@ from radar_sim_ros.propagation.legs import (
     images,
     lifted,
 )
-from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.solids import any_enters_solid, beyond, is_far_face
 
 SCOUTS = 2000
@@ -110,19 +110,13 @@ def _reflection(
 
 
 def open_way(
-    setting: Setting,
-    caster: Caster,
-    touch: Touch,
-    site: Site,
-    through: bool,
-    active: mi.Bool = True,
+    setting: Setting, caster: Caster, touch: Touch, site: Site, through: bool
 ) -> tuple[Touch, mi.Bool]:
     """Cast the way to `site`: the surface really met on it, if any, and whether it is open.
 
     A way meant to be straight may pass `through` one slab.
     """
     segment, end = _set_out(setting, touch, site)
-    segment.reach &= active
     hit = caster.first_hit(segment, bundled=True)
     met, rest, possible = _go_on(setting, touch, segment, end, hit, through)
     if any_enters_solid(setting, met):
@@ -136,17 +130,24 @@ def open_route(
     setting: Setting, caster: Caster, route: Route, site: Site, through: bool
 ) -> tuple[Route, Ints]:
     """As `open_way`, for both ways to one site: the lanes that are open, and their routes."""
+    dr.eval(route, site)
+    uneven = route.pair.numpy() & 1 == 1
     out, is_open = open_way(setting, caster, route.out, site, through)
-    if not len(lanes := lanes_of(is_open)):
+    back, lanes = out, lanes_of(is_open)
+    place = np.zeros(len(uneven), np.intp)
+    if len(twice := lanes[uneven[lanes]]):
+        back, is_open = open_way(setting, caster, *taken((route.back, site), pick(twice)), through)
+        place[twice] = np.where(is_open.numpy(), np.arange(len(twice)), -1)
+        lanes = lanes[place[lanes] >= 0]
+    if not len(lanes):
         return route, lanes
-    route, site = take((Route(route.pair, out, route.back), site), pick(lanes))
-    uneven = route.pair & 1 == 1
-    back, is_open = open_way(setting, caster, route.back, site, through, uneven)
-    if not len(kept := lanes_of(is_open | ~uneven)):
-        return route, kept
-    return take(Route(route.pair, route.out, choose(uneven, back, route.out)), pick(kept)), lanes[
-        kept
-    ]
+    return _opened(route.pair, out, back, pick(lanes), pick(place[lanes])), lanes
+
+
+@kernel
+def _opened(pair: mi.UInt32, out: Touch, back: Touch, lanes: mi.UInt32, place: mi.UInt32) -> Route:
+    pair, out = take((pair, out), lanes)
+    return Route(pair, out, choose(pair & 1 == 1, take(back, place), out))
 
 
 @kernel
@@ -176,7 +177,7 @@ def _go_on(
     return Touch(choose(onward, hit.site, touch.site), kind), rest, possible
 
 
-def record(echoes: Echoes, lanes: Ints) -> list[Paths]:
+def by_route(echoes: Echoes, lanes: Ints) -> list[Echoes]:
     """Echoes whose first and last stops are a `Route`'s, less those that are none."""
     if not len(lanes):
         return []
@@ -186,7 +187,7 @@ def record(echoes: Echoes, lanes: Ints) -> list[Paths]:
         own = ((out != NONE) == first) & ((back != NONE) == last)
         if own.any():
             stops = echoes.stops[1 - first : len(echoes.stops) - 1 + last]
-            paths = replace(echoes, stops=stops).record(pick(lanes[own]))
-            uneven = (out[own] == SPECULAR) & (back[own] != SPECULAR)
-            found += [paths, paths[uneven].reversed()] if uneven.any() else [paths]
+            kept = replace(echoes, stops=stops)
+            uneven = (out == SPECULAR) & (back != SPECULAR)
+            found += kept.only(pick(lanes[own])) + kept.backwards().only(pick(lanes[own & uneven]))
     return found
