@@ -121,14 +121,17 @@ def _aim(
     faces = setting.stage.faces
     first, end, count = dr.gather(mi.Vector3u, spans, slot)
     start, stop = (dr.gather(mi.Float64, faces.area_before, face) for face in (first, end))
-    place = dr.lerp(start, stop, (mi.Float64(dr.brev(number)) + 2**31 / MOST_AIMED) * 2.0**-32)
+    share = (mi.Float64(dr.brev(number)) + 2**31 / MOST_AIMED) * 2.0**-32
+    place, mark = dr.lerp(start, stop, share), first + mi.UInt32(share * mi.Float64(end - first))
+    beyond = dr.select(mark + 1 < end, dr.gather(mi.UInt32, faces.guide, mark + 1) + 1, end)
+    bounds = dr.gather(mi.UInt32, faces.guide, mark), beyond
 
     def halve(low: mi.UInt32, high: mi.UInt32) -> tuple[mi.UInt32, mi.UInt32]:
         middle = (low + high) >> 1
-        beyond = dr.gather(mi.Float64, faces.area_before, middle) <= place
-        return dr.select(beyond, middle, low), dr.select(beyond, high, middle)
+        later = dr.gather(mi.Float64, faces.area_before, middle) <= place
+        return dr.select(later, middle, low), dr.select(later, high, middle)
 
-    face, _ = dr.while_loop((first, end), lambda low, high: high > low + 1, halve)
+    face, _ = dr.while_loop(bounds, lambda low, high: high > low + 1, halve)
     before, after = (dr.gather(mi.Float64, faces.area_before, face + i) for i in (0, 1))
     depth, across = dr.sqrt(mi.Float((place - before) / (after - before))), _sobol(number)
     site = Site(slot, face, depth * across, depth * (1 - across))

@@ -30,6 +30,8 @@ class Faces:
     outline: mi.Float
     area_before: mi.Float64
     """Of all earlier faces, at rest."""
+    guide: mi.UInt32
+    """For a mesh's k-th of n faces: the face that lies k / n of the way through its area."""
     delegate: mi.UInt32
     neighbour: mi.UInt32
     outward: mi.Float

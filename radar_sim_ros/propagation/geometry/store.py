@@ -142,6 +142,7 @@ class MeshStore:
         write("corners", 4 * face, [np.column_stack([m.faces, material[m]]) for m in meshes])
         write("outline", 4 * face, [padded(mesh.outline) for mesh in meshes])
         write("area_before", face, [np.cumsum(stacked([[0], *areas]))])
+        write("guide", face, [_guide(own) + faces[n] for n, own in enumerate(areas)])
         write(
             "delegate",
             LEVELS * face,
@@ -165,6 +166,11 @@ def _shape(surfaces: tuple[Surface, ...]) -> tuple[object, ...]:
 
 def stacked(arrays: Sequence[ArrayLike]) -> np.ndarray:
     return np.concatenate(arrays) if len(arrays) else np.zeros(0)
+
+
+def _guide(areas: Floats) -> Ints:
+    marks = np.linspace(0, areas.sum(), len(areas), endpoint=False)
+    return np.searchsorted(np.cumsum(areas), marks)
 
 
 def _starts(counts: Sequence[int]) -> Ints:
