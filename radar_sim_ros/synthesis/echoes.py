@@ -9,8 +9,9 @@ rates are tau' = r + d, near one reference r, that is its phase F r t - S (r t)^
 The first two terms are what `Transform` sums. The last is kept small, and enters by its mean.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -122,7 +123,7 @@ class _Band:
         reference = float(rate.min() + rate.max()) / 2
         doppler = ((rate - reference) * carrier - slope * delay * rate) * sampling.period
         self._transform = transform = transform_for(sampling, float(abs(doppler).max()), engine)
-        self._column = transform.column(doppler)
+        self._sum = transform.at(doppler)
 
         origin = waveform.start_frequency + slope * (waveform.samples // 2) / waveform.sample_rate
         self._cycles_a_metre = ((origin - slope * delay) / SPEED_OF_LIGHT).astype(np.float32)
@@ -132,10 +133,11 @@ class _Band:
         def whole() -> _Part:
             curve = (rate**2 - reference**2) * float(np.mean(time**2) * sampling.period**2)
             strength = phasor(origin * delay - slope * (delay**2 + curve) / 2)
-            strength *= amplitude
-            if sensor.frontend:
-                strength *= sensor.response(_beat(waveform, delay, rate))
             return transform.row(delay * (slope / waveform.sample_rate)), strength
+
+        def filtered() -> Complexes:
+            beat = _beat(waveform, delay, rate)
+            return amplitude * sensor.response(beat) if sensor.frontend else amplitude
 
         def drift() -> Complexes:
             walk = reference * sampling.period * time
@@ -145,9 +147,11 @@ class _Band:
         def element(end: int, place: Place, wait: float) -> _Part:
             return self._part(self._detours.at(end, place) + range_rate * (2 * wait))
 
-        jobs = [whole, drift, *map(partial(partial, element, 0), antennas.tx, later.tolist())]
+        jobs: list[Callable[[], Any]] = [whole, filtered, drift]
+        jobs += map(partial(partial, element, 0), antennas.tx, later.tolist())
         jobs += [partial(element, 1, place, 0.0) for place in antennas.rx]
-        (row, strength), self._after, *parts = engine.map(lambda job: job(), jobs)
+        (row, strength), size, self._after, *parts = engine.map(lambda job: job(), jobs)
+        strength *= size
         self._tx = [(row + more, strength * turn) for more, turn in parts[: len(antennas.tx)]]
         self._rx = parts[len(antennas.tx) :]
 
@@ -164,7 +168,7 @@ class _Band:
             more, turn = self._part(rest, mirrored)
             row[mirrored] += more
             strength[mirrored] *= turn
-        return self._transform(row, self._column, strength) * self._after
+        return self._sum(row, strength) * self._after
 
 
 def _beat(waveform: Waveform, delay: Floats, rate: Floats) -> Floats:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -65,5 +65,5 @@ def engine_for(gpu: bool) -> Engine:
             f"synthesis cannot start on the GPU: {error}. Install the gpu extra again, or "
             "uninstall cufinufft to synthesise on the CPU"
         ) from None
-    spreader = lru_cache(16)(partial(cufinufft.Plan, gpu_spreadinterponly=1))
+    spreader = partial(cufinufft.Plan, gpu_spreadinterponly=1)
     return Engine("CUDA", cupy.asarray, cupy.asnumpy, cupyx.scipy.fft, spreader, map)

@@ -10,8 +10,10 @@ takes the beat axis, and a chirp-z transform with a ratio for each sample takes 
 a type-3 transform in one dimension only, and takes under half the time of FINUFFT's in both.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -84,19 +86,20 @@ class Transform:
         after = phasor(ratio * (chirp**2 / 2 - columns / 2 * time) - mode / 2)
         kernel = _kernel(mode / rows, engine) * _kernel(ratio * time, engine)
         self.after = engine.put(after / kernel.astype(np.float32))
-        """(samples, chirps) the factor that a call leaves out, to be joined with others."""
+        """(samples, chirps) the factor that `at` leaves out, to be joined with others."""
 
     def row(self, beat: Floats) -> Floats:
-        """A beat as a call takes it. Those of the parts of a beat may be added."""
+        """A beat as `at` takes it. Those of the parts of a beat may be added."""
         return ((beat - np.rint(beat)) * (2 * np.pi)).astype(self._real, copy=False)
 
-    def column(self, doppler: Floats) -> Floats:
-        """A Doppler as a call takes it."""
-        return (doppler * self._doppler_scale).astype(self._real)
+    def at(self, doppler: Floats) -> Callable[[Floats, Complexes], Complexes]:
+        """From these points' rows and strengths to s over `after`, with n0 = samples // 2."""
+        column = (doppler * self._doppler_scale).astype(self._real)
+        plans = cache(lambda _thread: _spreader(self._shape, self._real, self._engine))
+        return lambda row, strength: self._sum(plans(get_ident()), row, column, strength)
 
-    def __call__(self, row: Floats, column: Floats, strength: Complexes) -> Complexes:
-        """(samples, chirps) s over `after`, with n0 = samples // 2."""
-        fft, plan = self._engine.fft, _spreader(self._shape, self._real, self._engine)
+    def _sum(self, plan: Any, row: Floats, column: Floats, strength: Complexes) -> Complexes:
+        fft = self._engine.fft
         plan.setpts(row, column)
         grid = plan.execute(strength.astype(plan.dtype, copy=False))
         grid = fft.ifft(grid.astype(np.complex64, copy=False), None, 0, "forward", overwrite_x=True)
