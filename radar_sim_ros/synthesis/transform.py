@@ -94,7 +94,7 @@ class Transform:
 
     def at(self, doppler: Floats) -> Callable[[Floats, Complexes], Complexes]:
         """From these points' rows and strengths to s over `after`, with n0 = samples // 2."""
-        column = (doppler * self._doppler_scale).astype(self._real)
+        column: Floats = (doppler * self._doppler_scale).astype(self._real)
         plans = cache(lambda _thread: _spreader(self._shape, self._real, self._engine))
         return lambda row, strength: self._sum(plans(get_ident()), row, column, strength)
 
