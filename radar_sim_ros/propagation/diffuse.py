@@ -1,13 +1,11 @@
 """Echoes of rough surfaces: one scatterer for each cell that rays have lit."""
 
-from dataclasses import dataclass
-
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.echoes import Echoes
 from radar_sim_ros.propagation.fields import perpendicular
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
 from radar_sim_ros.propagation.grouping import summed
-from radar_sim_ros.propagation.lanes import kernel, mix, take, taken, uniform, where
+from radar_sim_ros.propagation.lanes import kernel, mix, struct, take, taken, uniform, where
 from radar_sim_ros.propagation.legs import (
     DIFFUSE,
     Leg,
@@ -25,7 +23,7 @@ ASKEW = (0.31, 0.57, 0.76)
 """A direction that few faces have for a normal."""
 
 
-@dataclass
+@struct
 class _Lit:
     direct: Echoes
     """Straight back to the radar."""

@@ -1,18 +1,18 @@
 """Whole paths inside a kernel, and their way out into a `Paths` record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.lanes import taken
+from radar_sim_ros.propagation.lanes import struct, taken
 from radar_sim_ros.propagation.legs import Leg, Setting, Stop
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
 
-@dataclass
+@struct
 class Echoes:
     amplitude: mi.Complex2f
     """In Sionna's sign convention, without the phase of the length."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from radar_sim_ros.backend import dr, mi, rt
-from radar_sim_ros.propagation.lanes import context, padded, pick, table, take, upload
+from radar_sim_ros.propagation.lanes import padded, pick, struct, table, take, upload
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.sensor import Antennas, Waveform
 
@@ -62,8 +62,7 @@ def spherical_axes(direction: mi.Vector3f) -> tuple[mi.Vector3f, mi.Vector3f]:
     return dr.cross(horizontal, direction), horizontal
 
 
-@context
-@dataclass
+@struct
 class Antenna:
     """The pattern and polarisation of every element, within the field of view."""
 
@@ -122,8 +121,7 @@ class Antenna:
         return vertical * sizes.x, horizontal * sizes.y
 
 
-@context
-@dataclass
+@struct
 class Slabs:
     """The scene's materials at the radar's frequency, looked up by number."""
 

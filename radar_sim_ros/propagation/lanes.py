@@ -2,10 +2,12 @@
 
 import gc
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from typing_extensions import dataclass_transform
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
@@ -39,9 +41,13 @@ def kernel(function: F) -> F:
     return cast(F, call)
 
 
-def context(record: type[T]) -> type[T]:
-    """For a dataclass that most kernels take and none gives: Dr.Jit then reads it twice as fast."""
-    cast(Any, record).DRJIT_STRUCT = dict(record.__annotations__)
+@dataclass_transform()
+def struct(record: type[T]) -> type[T]:
+    """A dataclass that kernels take or give. Declared so, Dr.Jit reads it twice as fast."""
+    made: Any = dataclass(record)
+    made.DRJIT_STRUCT = dict(record.__annotations__)
+    # Dr.Jit makes an empty one, and then fills it.
+    made.__init__.__defaults__ = (None,) * len(made.DRJIT_STRUCT)
     return record
 
 

@@ -5,7 +5,6 @@ not change as the lattice slides over it. Lattice rays that hit such a body firs
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -15,7 +14,7 @@ from radar_sim_ros.backend import ON_GPU, dr, mi
 from radar_sim_ros.propagation.geometry.caster import Hit
 from radar_sim_ros.propagation.geometry.stage import NO_FACE, Site
 from radar_sim_ros.propagation.geometry.world import MOST_AIMED, Snapshot
-from radar_sim_ros.propagation.lanes import choose, kernel, pick, table, take, upload, where
+from radar_sim_ros.propagation.lanes import choose, kernel, pick, struct, table, take, upload, where
 from radar_sim_ros.propagation.legs import Setting
 
 GOLDEN = 2654435769
@@ -28,7 +27,7 @@ BATCH = 2**22 if ON_GPU else 2**19
 """The most lattice rays that are in flight at once, which bounds the memory."""
 
 
-@dataclass
+@struct
 class Launch:
     direction: mi.Vector3f
     solid_angle: mi.Float

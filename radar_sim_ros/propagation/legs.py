@@ -10,7 +10,7 @@ from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.fields import Antenna, Field, Slabs
 from radar_sim_ros.propagation.geometry.caster import Segment
 from radar_sim_ros.propagation.geometry.stage import Facet, Site, Stage
-from radar_sim_ros.propagation.lanes import choose, context
+from radar_sim_ros.propagation.lanes import choose, struct
 from radar_sim_ros.propagation.paths import Interaction
 
 NONE, SPECULAR, DIFFUSE, TRANSMISSION, DIFFRACTION, OPTICS = map(int, Interaction)
@@ -20,8 +20,7 @@ SQUARE = 1e-3
 """Radians by which the faces of a room's corner may miss a right angle."""
 
 
-@context
-@dataclass
+@struct
 class Setting:
     """All that a kernel knows of the scene and the radar."""
 
@@ -38,7 +37,7 @@ class Setting:
     exact_wavelength: mi.Float64
 
 
-@dataclass
+@struct
 class Touch:
     """One link of a chain. A scatterer stays at its site; a mirror or slab lends only its plane."""
 
@@ -49,7 +48,7 @@ class Touch:
 Chain = tuple[Touch, ...]
 
 
-@dataclass
+@struct
 class Stop:
     """Where a leg meets a surface, for the record."""
 

@@ -5,12 +5,10 @@ whose place and phase are hashed from the cell alone and which is also that of o
 A ray gives its power to the scatterer of the cell it hits, at a level that several rays share.
 """
 
-from dataclasses import dataclass
-
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.geometry.mesh import FINEST_CELL, LEVELS
 from radar_sim_ros.propagation.geometry.stage import BODY_CELL_ANGLE, Facet, Site, Stage
-from radar_sim_ros.propagation.lanes import choose, mix, uniform
+from radar_sim_ros.propagation.lanes import choose, mix, struct, uniform
 
 FEWEST_RAYS, MOST_RAYS = 2.0, 5.0
 """To a cell of scenery: more hold its power steadier, but fewer keep it within a range bin."""
@@ -20,7 +18,7 @@ GRAZING = 0.01
 """Cells stop growing as the cosine of incidence falls below this."""
 
 
-@dataclass
+@struct
 class Cell:
     face: mi.UInt32
     level: mi.UInt32

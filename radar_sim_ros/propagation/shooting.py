@@ -1,12 +1,10 @@
 """Shooting and bouncing. Rays only find the ways; `legs` then works out each one exactly."""
 
-from dataclasses import dataclass
-
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.stage import NO_FACE, Facet, Site
 from radar_sim_ros.propagation.geometry.world import Snapshot
-from radar_sim_ros.propagation.lanes import join, kernel, mix, take, upload, where
+from radar_sim_ros.propagation.lanes import join, kernel, mix, struct, take, upload, where
 from radar_sim_ros.propagation.lattice import Launch
 from radar_sim_ros.propagation.legs import (
     SPECULAR,
@@ -25,7 +23,7 @@ OVERSHOOT = 1.05
 LEAST_CHANCE = 1 / 16
 
 
-@dataclass
+@struct
 class Rays:
     segment: Segment
     weight: mi.Float
@@ -43,7 +41,7 @@ class Rays:
     chain: Chain
 
 
-@dataclass
+@struct
 class Landings:
     """Rays that hit something. `rays.travelled` is up to the hit."""
 

@@ -1,13 +1,11 @@
 """Ray casting, over one tree for all that stands still and a small one for all that moves."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.geometry.stage import Site
 from radar_sim_ros.propagation.geometry.trees import MovingTree, StaticTree
-from radar_sim_ros.propagation.lanes import table
+from radar_sim_ros.propagation.lanes import struct, table
 from radar_sim_ros.scene.motion import State
 
 SKEW = np.array([0.043, 0.101, 0.067])
@@ -15,7 +13,7 @@ SKEW = np.array([0.043, 0.101, 0.067])
 between its two triangles. Moving rays aside by this much costs less than a watertight test."""
 
 
-@dataclass
+@struct
 class Segment:
     """A ray in the radar's frame. One whose `reach` is not positive hits nothing."""
 
@@ -24,7 +22,7 @@ class Segment:
     reach: mi.Float
 
 
-@dataclass
+@struct
 class Hit:
     site: Site
     """Some real site where nothing was hit."""

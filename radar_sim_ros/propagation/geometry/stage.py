@@ -7,7 +7,7 @@ because the wavelength is millimetres and a scene may be kilometres wide. Vector
 from dataclasses import dataclass
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.lanes import context
+from radar_sim_ros.propagation.lanes import struct
 
 BODY_CELL_ANGLE = 0.016
 """Radians. A body's scatterer cells do not follow the ray count, so its echo does not either."""
@@ -20,8 +20,7 @@ REFLECTOR_LENGTH = 4.0
 NO_FACE = 2**32 - 1
 
 
-@context
-@dataclass
+@struct
 class Faces:
     """The faces of all distinct meshes, end to end. `Mesh` describes the fields."""
 
@@ -42,8 +41,7 @@ class Faces:
     """Radius, area, width, and share of the link's area."""
 
 
-@context
-@dataclass
+@struct
 class Slots:
     """One row for each link of each object."""
 
@@ -59,7 +57,7 @@ class Slots:
     aimed_at: mi.Bool
 
 
-@dataclass
+@struct
 class Site:
     """A point fixed to a face: corner 0 + u (corner 1 - corner 0) + v (corner 2 - corner 0)."""
 
@@ -123,8 +121,7 @@ class Patch:
         return self.centre + offset * dr.minimum(self.radius * dr.rsqrt(dr.squared_norm(offset)), 1)
 
 
-@context
-@dataclass
+@struct
 class Stage:
     faces: Faces
     slots: Slots

@@ -6,7 +6,7 @@ and all the tubes that meet the same patches in the same order are summed into o
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -22,6 +22,7 @@ from radar_sim_ros.propagation.lanes import (
     mix,
     on_host,
     pick,
+    struct,
     take,
     upload,
 )
@@ -63,7 +64,7 @@ REACH = 8.0
 """A tube goes on for this many times the radius of the patch that it leaves."""
 
 
-@dataclass
+@struct
 class _Tubes:
     """Tubes that have just landed on a face."""
 
@@ -76,7 +77,7 @@ class _Tubes:
     """Of each face so far and this one."""
 
 
-@dataclass
+@struct
 class _Verdict:
     returns: mi.Bool
     retraces: mi.Bool

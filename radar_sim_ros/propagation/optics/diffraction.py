@@ -4,14 +4,12 @@ This is the uniform theory of Kouyoumjian and Pathak, with Luebbers' Fresnel coe
 that are not conductors: D = -exp(-j pi/4) / (2 n sqrt(2 pi k) sin beta) (d1 + d2 + Rn d3 + R0 d4).
 """
 
-from dataclasses import dataclass
-
 from radar_sim_ros.backend import dr, mi, rt
 from radar_sim_ros.propagation.echoes import Echoes
 from radar_sim_ros.propagation.fields import perpendicular
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.stage import NO_FACE, Facet, Site
-from radar_sim_ros.propagation.lanes import choose, kernel, lanes_of, pick, take
+from radar_sim_ros.propagation.lanes import choose, kernel, lanes_of, pick, struct, take
 from radar_sim_ros.propagation.legs import DIFFRACTION, Setting, Stop
 from radar_sim_ros.propagation.optics.routes import Reflectors, Route, by_route, open_route
 from radar_sim_ros.propagation.optics.survey import Survey, set_bits
@@ -20,7 +18,7 @@ LEAST_OPENING = 0.6
 """In half turns. In a tighter corner, waves reflect more than once and the theory does not hold."""
 
 
-@dataclass
+@struct
 class _Wedges:
     pair: mi.UInt32
     site: Site

@@ -6,7 +6,6 @@ paths. What is left are waves from flashes, edges and corners, each with its own
 A face is cut up only along edges that are near a flash.
 """
 
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -25,6 +24,7 @@ from radar_sim_ros.propagation.lanes import (
     mix,
     on_host,
     pick,
+    struct,
     take,
     upload,
 )
@@ -64,7 +64,7 @@ SAME_CORNER = 1e-4
 """Metres."""
 
 
-@dataclass
+@struct
 class _Shares:
     """Three lanes for each piece: its first corners, then its second, then its third."""
 

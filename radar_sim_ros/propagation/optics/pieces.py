@@ -1,12 +1,10 @@
 """Triangular pieces of faces, and the physical-optics integral over one."""
 
-from dataclasses import dataclass
-
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.fields import Field
 from radar_sim_ros.propagation.geometry.stage import Facet, Site
-from radar_sim_ros.propagation.lanes import choose, expand, kernel, pick, take
+from radar_sim_ros.propagation.lanes import choose, expand, kernel, pick, struct, take
 from radar_sim_ros.propagation.legs import Leg, Setting
 
 PROBES = 4
@@ -14,7 +12,7 @@ PHASE_STEP = 1e-4
 """Radians. Corner phases are kept this far apart, since the closed form divides by their gaps."""
 
 
-@dataclass
+@struct
 class Pieces:
     slot: mi.UInt32
     face: mi.UInt32

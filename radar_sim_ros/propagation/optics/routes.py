@@ -1,6 +1,6 @@
 """The ways to a body and back: straight, by a large flat reflector, or through a slab."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from radar_sim_ros.propagation.lanes import (
     mix,
     on_host,
     pick,
+    struct,
     table,
     take,
     taken,
@@ -44,7 +45,7 @@ IN_PLANE = 2e-3
 """Metres. Patches this near one plane are one reflector, as the tiles of a road are."""
 
 
-@dataclass
+@struct
 class Reflectors:
     """The planes that turn most of the radar's power, as tables whose row zero is none."""
 
@@ -58,7 +59,7 @@ class Reflectors:
         return Route(pair, take(self.touch, out), take(self.touch, back))
 
 
-@dataclass
+@struct
 class Route:
     pair: mi.UInt32
     """Its place in `PAIRS`."""

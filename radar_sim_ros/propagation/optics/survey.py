@@ -7,7 +7,7 @@ import numpy as np
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.geometry.stage import Site
-from radar_sim_ros.propagation.lanes import kernel, mix
+from radar_sim_ros.propagation.lanes import kernel, mix, struct
 from radar_sim_ros.propagation.legs import Setting
 from radar_sim_ros.propagation.optics.routes import IN_PLANE, MOST_REFLECTORS, PAIRS, Reflectors
 
@@ -24,7 +24,7 @@ FACET_WAVELENGTHS, FACET_SHARE = 3.0, 1e-4
 """Nor does a face under both of these, across and of that area: it is one of a fine mesh's many."""
 
 
-@dataclass
+@struct
 class Survey:
     slot: mi.UInt32
     face: mi.UInt32
