@@ -4,7 +4,7 @@ import numpy as np
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.lanes import upload
+from radar_sim_ros.propagation.lanes import kernel, upload
 
 VACANT = 2**32 - 1
 
@@ -14,11 +14,24 @@ def summed(key: mi.UInt64, weight: mi.Float) -> mi.Float:
 
     This is a hash table with linear probing, so the many lanes of rays never leave the device.
     """
-    count, active = len(key), weight > 0
-    lane, size = dr.arange(mi.UInt32, count), upload(2 * count + 1, mi.UInt32)
-    table, earlier = (dr.full(mi.UInt32, VACANT, n) for n in (2 * count + 1, count + 1))
-    sums, home = dr.zeros(mi.Float64, count + 1), dr.mul_hi(mi.UInt32(key >> 32), size)
+    count = len(key)
+    table, earlier = (dr.full(mi.UInt32, VACANT, n) for n in (2 * count + 2, count + 1))
+    sums, size = dr.zeros(mi.Float64, count + 1), upload(len(table), mi.UInt32)
     dr.make_opaque(table, earlier, sums)
+    return _summed(key, weight, table, size, earlier, sums)
+
+
+@kernel
+def _summed(
+    key: mi.UInt64,
+    weight: mi.Float,
+    table: mi.UInt32,
+    size: mi.UInt32,
+    earlier: mi.UInt32,
+    sums: mi.Float64,
+) -> mi.Float:
+    lane, active = dr.arange(mi.UInt32, len(key)), weight > 0
+    home = dr.mul_hi(mi.UInt32(key >> 32), size)
     # Lanes race for their keys' homes. Only those that another key beats need slow atomics.
     dr.scatter(table, lane, home, active)
     winner = dr.select(active, dr.gather(mi.UInt32, table, home), lane)
@@ -40,9 +53,7 @@ def summed(key: mi.UInt64, weight: mi.Float) -> mi.Float:
     dr.scatter_add(sums, mi.Float64(weight), holder, active, direct)
     dr.eval(holder)
     leads = lane == dr.minimum(holder, dr.gather(mi.UInt32, earlier, holder))
-    moved = mi.Float(dr.gather(mi.Float64, sums, holder, leads))
-    dr.schedule(moved)
-    return moved
+    return mi.Float(dr.gather(mi.Float64, sums, holder, leads))
 
 
 def group(keys: Ints, lanes: Ints) -> tuple[Ints, Ints]:

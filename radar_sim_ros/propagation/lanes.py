@@ -3,10 +3,11 @@
 import gc
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial, wraps
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from typing_extensions import dataclass_transform
 
 from radar_sim_ros.arrays import Ints
@@ -97,14 +98,11 @@ def _each(function: Callable[..., Any], *records: Any) -> Any:
 
 def width(record: Any) -> int:
     """The number of lanes. An array that is the same in all of them may hold just one."""
-    lengths: list[int] = []
-
-    def measure(array: Any) -> Any:
-        lengths.append(len(array))
-        return array
-
-    _each(measure, record)
-    return max(lengths)
+    if hasattr(record, "DRJIT_STRUCT"):
+        record = tuple(vars(record).values())
+    if isinstance(record, tuple):
+        return max(map(width, record), default=1)
+    return int(dr.width(record))
 
 
 def take(record: T, index: Any) -> T:
@@ -126,20 +124,17 @@ def join(*records: T) -> T:
     """The lanes of each record in turn."""
     if len(records) == 1:
         return records[0]
-    # Not `dr.concat`, which would write the counts into a new kernel each time.
-    counts, start = [width(record) for record in records], 0
-    whole = _each(lambda array: dr.empty(type(array), sum(counts)), records[0])
-    for record, count in zip(records, counts, strict=True):
-        index = dr.arange(mi.UInt32, count) + upload(start, mi.UInt32)
-        _each(partial(_place, index), whole, record)
-        dr.eval()
-        start += count
-    return whole
+    half = len(records) // 2
+    first, second = join(*records[:half]), join(*records[half:])
+    # Not `dr.concat`, which would write the first count into a new kernel each time.
+    split = width(first)
+    return _joined(first, second, dr.arange(mi.UInt32, split + width(second)), pick([split]))
 
 
-def _place(index: Any, whole: Any, part: Any) -> Any:
-    dr.scatter(whole, part, index, mode=dr.ReduceMode.Permute)
-    return whole
+@kernel
+def _joined(first: T, second: T, lane: Any, split: Any) -> T:
+    early = take(first, dr.minimum(lane, split - 1))
+    return choose(lane < split, early, take(second, dr.maximum(lane, split) - split))
 
 
 def on_host(array: Any) -> np.ndarray:
@@ -168,7 +163,7 @@ def where(mask: Any) -> Any:
     return dr.compress(_settled(mask))
 
 
-def pick(lanes: Ints) -> Any:
+def pick(lanes: ArrayLike) -> Any:
     return upload(lanes, mi.UInt32)
 
 

@@ -14,7 +14,7 @@ from radar_sim_ros.backend import ON_GPU, dr, mi
 from radar_sim_ros.propagation.geometry.caster import Hit
 from radar_sim_ros.propagation.geometry.stage import NO_FACE, Site
 from radar_sim_ros.propagation.geometry.world import MOST_AIMED, Snapshot
-from radar_sim_ros.propagation.lanes import choose, kernel, pick, struct, table, take, upload, where
+from radar_sim_ros.propagation.lanes import join, kernel, pick, struct, table, taken, upload, where
 from radar_sim_ros.propagation.legs import Setting
 
 GOLDEN = 2654435769
@@ -83,21 +83,8 @@ def with_aimed_rays(launch: Launch, setting: Setting, snapshot: Snapshot) -> Lau
     numbers = [_along_the_mesh(count) for count in counts.tolist()]
     spans = table(np.column_stack([snapshot.face_spans, snapshot.aimed_rays]), mi.UInt32)
     aimed, wanted = _aim(setting, pick(slots.repeat(counts)), pick(np.concatenate(numbers)), spans)
-    if not len(lanes := where(wanted)):
-        return launch
-    lane = dr.arange(mi.UInt32, len(lanes) + len(launch.luck))
-    dr.eval(lane)
-    return _together(aimed, lanes, launch, lane, upload(len(lanes), mi.UInt32))
-
-
-@kernel
-def _together(
-    aimed: Launch, wanted: mi.UInt32, lattice: Launch, lane: mi.UInt32, split: mi.UInt32
-) -> Launch:
-    """The aimed rays go first: they are slow to cast, and last would keep one thread waiting."""
-    early = lane < split
-    own = take(aimed, dr.gather(mi.UInt32, wanted, lane, early))
-    return choose(early, own, take(lattice, dr.maximum(lane, split) - split))
+    # These go first: they are slow to cast, and at the end would keep one thread waiting.
+    return join(taken(aimed, lanes), launch) if len(lanes := where(wanted)) else launch
 
 
 def _along_the_mesh(count: int) -> Ints:

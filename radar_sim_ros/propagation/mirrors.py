@@ -7,7 +7,7 @@ from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.echoes import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.grouping import group
-from radar_sim_ros.propagation.lanes import kernel, lanes_of, pick, take, where
+from radar_sim_ros.propagation.lanes import kernel, lanes_of, pick, take, taken, where
 from radar_sim_ros.propagation.legs import (
     SPECULAR,
     TRANSMISSION,
@@ -52,18 +52,24 @@ def mirror_echoes(
 
 def distinct_chains(landings: Landings, specular: bool, transmission: bool) -> dict[int, Ints]:
     """For each way that a chain of mirrors can end here, one lane of each such chain."""
-    endings = {SPECULAR: landings.mirrored & (landings.reflected > 0)} if specular else {}
+    endings = {SPECULAR: (landings.mirrored, landings.reflected)} if specular else {}
     if specular and transmission and len(landings.rays.chain) > 1:
-        endings[TRANSMISSION] = landings.rays.mirrored & (landings.passed > 0)
+        endings[TRANSMISSION] = landings.rays.mirrored, landings.passed
     chains, key = {}, landings.patch_key
-    lane = dr.arange(mi.UInt32, len(key))
-    for kind, candidate in endings.items():
-        # Neighbouring rays mostly went the same way, and need no sorting to tell.
-        last_key, last_was = take((key, candidate), dr.maximum(lane, 1) - 1)
-        if len(lanes := where(candidate & ~(last_was & (last_key == key) & (lane > 0)))):
-            order, starts = group(take(key, lanes).numpy(), np.arange(len(lanes)))
+    for kind, ending in endings.items():
+        if len(lanes := where(_unlike_the_last(key, *ending))):
+            order, starts = group(taken(key, lanes).numpy(), np.arange(len(lanes)))
             chains[kind] = lanes.numpy()[order[starts]]
     return chains
+
+
+@kernel
+def _unlike_the_last(key: mi.UInt64, mirrored: mi.Bool, share: mi.Float) -> mi.Bool:
+    """Neighbouring rays mostly went the same way, and need no sorting to tell."""
+    lane = dr.arange(mi.UInt32, len(key))
+    last_key, last_mirrored, last_share = take((key, mirrored, share), dr.maximum(lane, 1) - 1)
+    repeated = (lane > 0) & last_mirrored & (last_share > 0) & (last_key == key)
+    return mirrored & (share > 0) & ~repeated
 
 
 @kernel
