@@ -99,7 +99,8 @@ def corner_echoes(
         return []
     lane, pair = set_bits(faces.routes.numpy()[lanes])
     whole = Pieces.whole(*take((faces.slot, faces.face), pick(lanes[lane])), pick(pair))
-    pieces = subdivide(whole, np.arange(len(pair)), *on_host(_cuts(setting, whole)).astype(np.intp))
+    cuts = on_host(_cuts(setting, whole)).astype(np.intp)
+    pieces, _ = subdivide(whole, np.arange(len(pair)), *cuts)
 
     found = []
     for tubes, verdict in _bounce(setting, caster, reflectors, pieces, through):

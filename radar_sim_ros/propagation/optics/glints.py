@@ -26,6 +26,7 @@ from radar_sim_ros.propagation.lanes import (
     pick,
     struct,
     take,
+    taken,
     upload,
 )
 from radar_sim_ros.propagation.legs import OPTICS, Setting, Stop, Touch
@@ -66,12 +67,12 @@ SAME_CORNER = 1e-4
 
 @struct
 class _Shares:
-    """Three lanes for each piece: its first corners, then its second, then its third."""
-
-    key: mi.UInt64
-    weight: mi.Complex2f
-    floor: mi.Vector2f
-    """The two bounds below which the summed weight is dropped."""
+    keys: tuple[mi.UInt64, ...]
+    weights: tuple[mi.Complex2f, ...]
+    """Of each piece's three corners."""
+    faint: mi.Float
+    cancelled: mi.Float
+    """The two bounds below which a corner's summed weight is dropped."""
 
 
 def glints(
@@ -81,60 +82,77 @@ def glints(
     if not len(lanes):
         return []
     whole = Pieces.whole(*take((faces.slot, faces.face), pick(lanes)), pick(pair))
-    pieces = _refined(setting, caster, reflectors, whole, through)
-    if pieces is None:
+    if not (judged := _judged(setting, reflectors, whole)):
         return []
-    route, lanes = open_route(
-        setting, caster, reflectors.route(pieces.pair), pieces.centre, through
+    if not (lit := _lit(setting, caster, reflectors, *judged, through)):
+        return []
+    shares = _share_out(setting, reflectors, *lit)
+
+    keys = np.concatenate([key.numpy() for key in shares.keys])
+    order, starts = group(keys, np.arange(len(keys)))
+    real, imag = (
+        np.add.reduceat(np.concatenate([part.numpy() for part in parts]).take(order), starts)
+        for parts in zip(*shares.weights, strict=True)
     )
-    if not len(lanes):
+    cancelled = np.add.reduceat(shares.cancelled.numpy().take(order, mode="wrap"), starts)
+    corner, piece = np.divmod(order[starts], len(shares.faint))
+    kept = np.flatnonzero(np.hypot(real, imag) > np.minimum(shares.faint.numpy()[piece], cancelled))
+    if not len(kept):
         return []
-    pieces = take(pieces, pick(lanes))
-    corners = _share_out(setting, reflectors, pieces, route)
-
-    def joined(name: str) -> np.ndarray:
-        return np.concatenate([on_host(getattr(c, name)) for c in corners], axis=-1)
-
-    order, starts = group(joined("key"), np.arange(3 * len(lanes)))
-    weight = np.add.reduceat(joined("weight")[order], starts)
-    faint, cancelled = joined("floor")[:, order]
-    floor = np.minimum(faint[starts], np.add.reduceat(cancelled, starts))
-    kept = np.abs(weight) > floor
-    if not kept.any():
-        return []
-    corner, piece = np.divmod(order[starts[kept]], len(lanes))
-    weight = mi.Complex2f(upload(weight[kept].real, mi.Float), upload(weight[kept].imag, mi.Float))
-    echoes = _echoes(setting, reflectors, pieces, route, pick(piece), pick(corner), weight)
+    weight = mi.Complex2f(upload(real[kept], mi.Float), upload(imag[kept], mi.Float))
+    echoes = _echoes(setting, reflectors, *lit, pick(piece[kept]), pick(corner[kept]), weight)
     return by_route(echoes, lanes_of(echoes.valid))
 
 
-def _refined(
-    setting: Setting, caster: Caster, reflectors: Reflectors, pieces: Pieces, through: bool
-) -> Pieces | None:
-    """The pieces to integrate over. One that would be cut into many must first show a probe."""
+def _judged(setting: Setting, reflectors: Reflectors, pieces: Pieces) -> tuple[Pieces, Ints] | None:
+    """Pieces that need few more cuts, and (3, pieces) what `_judge` says of them."""
     done: list[Pieces] = []
-    cuts: list[Ints] = []
+    verdicts: list[Ints] = []
     while True:
-        pieces, needs = _judge(setting, reflectors, pieces)
-        columns, rows = needs = on_host(needs).astype(np.intp)
+        pieces, verdict = _judge(setting, reflectors, pieces)
+        columns, rows, _ = verdict = on_host(verdict).astype(np.intp)
         if len(final := np.flatnonzero((rows > 0) & (rows <= FINAL_CUTS))):
-            done.append(take(pieces, pick(final)))
-            cuts.append(needs[:, final])
+            done.append(taken(pieces, pick(final)))
+            verdicts.append(verdict.take(final, axis=1))
         if not len(again := np.flatnonzero(rows > FINAL_CUTS)):
-            break
+            return (join(*done), np.hstack(verdicts)) if done else None
         first = (np.minimum(-(-n[again] // FIRST_CUTS), FIRST_CUTS) for n in (columns, rows))
-        pieces = subdivide(pieces, again, *first)
-    if not done:
-        return None
+        pieces = subdivide(pieces, again, *first)[0]
 
-    pieces, (columns, rows) = join(*done), np.hstack(cuts)
-    wanted = columns * rows <= PROBES
+
+def _lit(
+    setting: Setting,
+    caster: Caster,
+    reflectors: Reflectors,
+    pieces: Pieces,
+    verdicts: Ints,
+    through: bool,
+) -> tuple[Pieces, Route] | None:
+    """The pieces to integrate over, cut up and with their ways open.
+
+    One that would be cut into many must first show a probe. A rough one that is cut into few is
+    about a Fresnel zone wide, within which a shadow has no edge, so it is lit or not as a whole.
+    """
+    cuts, rough = verdicts[:2], verdicts[2] == 1
+    wanted = cuts.prod(axis=0) <= PROBES
+    now, later = np.where(wanted & rough, 1, cuts), np.where(wanted & rough, cuts, 1)
     if len(costly := np.flatnonzero(~wanted)):
         touch, site = _probes(reflectors, pieces, pick(costly.repeat(PROBES)))
         seen = open_way(setting, caster, touch, site, through)[1].numpy()
         wanted[costly] = seen.reshape(-1, PROBES).any(axis=1)
-    lanes = np.flatnonzero(wanted)
-    return subdivide(pieces, lanes, columns[lanes], rows[lanes]) if len(lanes) else None
+    if not len(lanes := np.flatnonzero(wanted)):
+        return None
+    pieces, parent = subdivide(pieces, lanes, *now.take(lanes, axis=1))
+    route, lit = open_route(setting, caster, *_ways_to(reflectors, pieces), through)
+    if not len(lit):
+        return None
+    pieces, parent = subdivide(pieces, lit, *later.take(lanes[parent[lit]], axis=1))
+    return pieces, taken(route, pick(parent))
+
+
+@kernel
+def _ways_to(reflectors: Reflectors, pieces: Pieces) -> tuple[Route, Site]:
+    return reflectors.route(pieces.pair), pieces.centre
 
 
 @kernel
@@ -144,8 +162,9 @@ def _probes(reflectors: Reflectors, pieces: Pieces, lanes: mi.UInt32) -> tuple[T
 
 
 @kernel
-def _judge(setting: Setting, reflectors: Reflectors, pieces: Pieces) -> tuple[Pieces, mi.Vector2u]:
-    """Each piece with its least needy edge first; and its columns and rows, zero to drop it."""
+def _judge(setting: Setting, reflectors: Reflectors, pieces: Pieces) -> tuple[Pieces, mi.Vector3u]:
+    """Each piece with its least needy edge first; and its columns, rows (zero to drop it) and
+    whether it is rough."""
     route = reflectors.route(pieces.pair)
     facets = [setting.stage.facet(site) for site in pieces.sites]
     wavenumber = dr.two_pi / setting.stage.wavelength
@@ -187,14 +206,13 @@ def _judge(setting: Setting, reflectors: Reflectors, pieces: Pieces) -> tuple[Pi
     columns, rows = reduce(dr.minimum, needs), reduce(dr.maximum, needs)
     turned = choose(needs[1] == columns, (b, c, a), (c, a, b))
     turned = choose(needs[0] == columns, (a, b, c), turned)
-    cuts = mi.Vector2u(columns, dr.select(wanted & ~quiet & dr.isfinite(rows), rows, 0))
-    return Pieces(pieces.slot, pieces.face, pieces.pair, turned), cuts
+    rows = dr.select(wanted & ~quiet & dr.isfinite(rows), rows, 0)
+    verdict = mi.Vector3u(columns, rows, mi.UInt32(rough))
+    return Pieces(pieces.slot, pieces.face, pieces.pair, turned), verdict
 
 
 @kernel
-def _share_out(
-    setting: Setting, reflectors: Reflectors, pieces: Pieces, route: Route
-) -> tuple[_Shares, ...]:
+def _share_out(setting: Setting, reflectors: Reflectors, pieces: Pieces, route: Route) -> _Shares:
     facet = setting.stage.facet(pieces.centre)
     out, back = route.legs(setting, facet.point)
     points = [setting.stage.facet(site).point for site in pieces.sites]
@@ -208,12 +226,10 @@ def _share_out(
     phases = [-wavenumber * sum(dr.norm(p - source) for source in sources) for p in points]
     gain = dr.sqrt(out.field.power() * back.field.power())
     faint = gain * dr.sqrt(dr.select(scattering < ROUGH, *FAINT) / (4 * dr.pi))
-    floor = mi.Vector2f(faint, CANCELLED / 3 * dr.abs(strength))
     way = mix(0, pieces.slot, pieces.pair, route.out.kind, route.back.kind)
-    return tuple(
-        _Shares(mix(way, *mi.Vector3i(dr.round(point / SAME_CORNER))), strength * weight, floor)
-        for point, weight in zip(points, corner_weights(phases), strict=True)
-    )
+    keys = tuple(mix(way, *mi.Vector3i(dr.round(point / SAME_CORNER))) for point in points)
+    weights = tuple(strength * weight for weight in corner_weights(phases))
+    return _Shares(keys, weights, faint, CANCELLED / 3 * dr.abs(strength))
 
 
 @kernel

@@ -46,18 +46,22 @@ class Pieces:
         return [Site(self.slot, self.face, *corner) for corner in self.corners]
 
 
-def subdivide(pieces: Pieces, lanes: Ints, columns: Ints, rows: Ints) -> Pieces:
-    """Cut each of `lanes` into `columns` along its first edge and `rows` towards its apex."""
+def subdivide(pieces: Pieces, lanes: Ints, columns: Ints, rows: Ints) -> tuple[Pieces, Ints]:
+    """Cut each of `lanes` into `columns` along its first edge and `rows` towards its apex.
+
+    Each child comes with its parent's place in `lanes`.
+    """
     parent, child = expand(columns * (2 * rows - 1))
-    columns, rows = columns[parent], rows[parent]
-    cuts = child % columns, child // columns, columns, rows
-    return _children(pieces, pick(lanes[parent]), tuple(map(pick, cuts)))
+    cuts = tuple(map(pick, (lanes, columns, rows)))
+    return _children(pieces, cuts, pick(parent), pick(child)), parent
 
 
 @kernel
-def _children(pieces: Pieces, parent: mi.UInt32, cuts: tuple[mi.UInt32, ...]) -> Pieces:
-    pieces = take(pieces, parent)
-    column, half_row, columns, rows = cuts
+def _children(
+    pieces: Pieces, cuts: tuple[mi.UInt32, ...], parent: mi.UInt32, child: mi.UInt32
+) -> Pieces:
+    lane, columns, rows = take(cuts, parent)
+    pieces, column, half_row = take(pieces, lane), child % columns, child // columns
     row, upper = half_row >> 1, half_row & 1
     a, b, c = pieces.corners
 
