@@ -17,7 +17,7 @@ from rich.table import Table
 from benchmarks.limits import bare_casting, bare_ffts, bare_nufft
 from benchmarks.stock import Stock, matrix_product
 from benchmarks.workload import city
-from radar_sim_ros.backend import resting
+from radar_sim_ros.cores import resting
 from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.request import scripted_request
@@ -27,6 +27,8 @@ from radar_sim_ros.synthesis.receiver import Receiver
 WARM_UP = 2
 """Frames left out, in which kernels compile."""
 WHOLE = "whole frame"
+IN_A_RUN = "whole frame, in a run"
+"""Where the next frame is traced while the last is finished. The baseline has no such overlap."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,9 @@ def ours(scenario: dict[str, Any], frames: int) -> Result:
     # Timed apart, through the call that users make. It also labels the objects and the cloud.
     for index in range(WARM_UP + frames):
         watch(WHOLE, simulator.frame, index)
+    run = simulator.frames(WARM_UP + frames + 1)
+    for _ in range(WARM_UP + frames):
+        watch(IN_A_RUN, next, run)
     return watch.result()
 
 
@@ -133,7 +138,7 @@ def main() -> None:
     *results, least = (apart(run, scenario, options.frames) for run, scenario in runs)
     slow, *fast = results
     table = Table("stage", "baseline", "ours, its mechanisms", "ours, all mechanisms", "limit")
-    for stage, base in slow.milliseconds.items():
+    for stage, base in (slow.milliseconds | {IN_A_RUN: slow.milliseconds[WHOLE]}).items():
         times = (result.milliseconds[stage] for result in fast)
         cells = (f"{ms:.1f} ms ({base / ms:.1f}x)" for ms in times)
         limit = f"{least.milliseconds[stage]:.1f} ms" if stage in least.milliseconds else ""

@@ -8,7 +8,7 @@ from rich.table import Table
 from benchmarks.frame import WARM_UP, WHOLE, Result, Watch, apart, finish
 from benchmarks.stock import matrix_product
 from benchmarks.workload import city
-from radar_sim_ros.backend import resting
+from radar_sim_ros.cores import resting
 from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.sensor.sources import PRESETS
 from radar_sim_ros.simulator import Simulator

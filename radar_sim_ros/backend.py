@@ -2,8 +2,6 @@
 
 import sys
 import typing
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import drjit as dr
 import typing_extensions
@@ -25,17 +23,6 @@ except ImportError as error:
         "(libllvm19 on Debian 13)"
     ) from None
 
-__all__ = ["ON_GPU", "dr", "mi", "resting", "rt"]
+__all__ = ["ON_GPU", "dr", "mi", "rt"]
 
 ON_GPU: bool = mi.variant().startswith("cuda")
-
-
-@contextmanager
-def resting() -> Iterator[None]:
-    """Without Dr.Jit's threads, which would spin on the cores that the work within needs."""
-    threads = dr.thread_count()
-    dr.set_thread_count(1)
-    try:
-        yield
-    finally:
-        dr.set_thread_count(threads)

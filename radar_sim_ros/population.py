@@ -1,6 +1,6 @@
 """What is in the scene for each request: the scenario's objects, scenery and guests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -23,31 +23,14 @@ class Member(NamedTuple):
     model: Model
 
 
-class Population:
-    """Keeps a tracer in step with requests. Its indices are reused; the members' ids never are."""
+class Census:
+    """The members of one request, by the tracer's index."""
 
-    def __init__(self, scenario: Scenario, models: Sequence[Model]) -> None:
-        self._scenario, self._models = scenario, models
-        self._settle(())
-
-    def update(self, request: FrameRequest) -> None:
-        if [fixture.digest for fixture in request.fixtures] != self._digests:
-            self._settle(request.fixtures)
-        states = request.poses[0].items()
-        wanted = {name: state.guest for name, state in states if isinstance(state, GuestState)}
-        for name, (index, guest) in list(self._guests.items()):
-            if wanted.get(name) != guest:
-                self.tracer.drop(name)
-                del self._guests[name], self._members[index]
-        for name in sorted(wanted.keys() - self._guests.keys()):
-            guest = wanted[name]
-            model = guest_model(guest.asset, guest.size)
-            index = self.tracer.admit(name, model)
-            self._guests[name], self._members[index] = (index, guest), Member(guest.id, name, model)
+    def __init__(self, members: Mapping[int, Member]) -> None:
+        self._members = dict(members)
 
     @property
     def class_ids(self) -> Ints:
-        """By the tracer's index."""
         return self._table([CLASSES.index(m.model.category) for m in self._members.values()])
 
     def identify(self, points: Records) -> Records:
@@ -78,6 +61,30 @@ class Population:
         table = np.zeros(max(self._members, default=-1) + 1, int)
         table[list(self._members)] = values
         return table
+
+
+class Population:
+    """Keeps a tracer in step with requests. Its indices are reused; the members' ids never are."""
+
+    def __init__(self, scenario: Scenario, models: Sequence[Model]) -> None:
+        self._scenario, self._models = scenario, models
+        self._settle(())
+
+    def update(self, request: FrameRequest) -> Census:
+        if [fixture.digest for fixture in request.fixtures] != self._digests:
+            self._settle(request.fixtures)
+        states = request.poses[0].items()
+        wanted = {name: state.guest for name, state in states if isinstance(state, GuestState)}
+        for name, (index, guest) in list(self._guests.items()):
+            if wanted.get(name) != guest:
+                self.tracer.drop(name)
+                del self._guests[name], self._members[index]
+        for name in sorted(wanted.keys() - self._guests.keys()):
+            guest = wanted[name]
+            model = guest_model(guest.asset, guest.size)
+            index = self.tracer.admit(name, model)
+            self._guests[name], self._members[index] = (index, guest), Member(guest.id, name, model)
+        return Census(self._members)
 
     def _settle(self, fixtures: Sequence[Fixture]) -> None:
         scenery = [fixture.build() for fixture in fixtures]

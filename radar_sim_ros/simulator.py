@@ -1,35 +1,30 @@
 """One frame, start to end."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
-from radar_sim_ros.arrays import Records
-from radar_sim_ros.backend import ON_GPU, resting
+from radar_sim_ros.backend import ON_GPU
+from radar_sim_ros.chain import FROM_ADC, Chain, Traced
+from radar_sim_ros.cores import rest_for, stir
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.labels.causes import Causes
-from radar_sim_ros.labels.extents import Extents
-from radar_sim_ros.labels.points import label_points
 from radar_sim_ros.population import Population
-from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.request import FrameRequest, scripted_request, scripted_requests
 from radar_sim_ros.scenario import Radar, Scenario, load_scenario
+from radar_sim_ros.scene.account import material_account
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.sensor.frontend import Interferer
-from radar_sim_ros.synthesis.engine import engine_for, workers
+from radar_sim_ros.synthesis.engine import engine_for, one_worker_less
 from radar_sim_ros.synthesis.interference import heard_from
-from radar_sim_ros.synthesis.receiver import Receiver
 from radar_sim_ros.tracer import Tracer
 
 T = TypeVar("T")
 
-FROM_SPECTRUM = {"range_doppler", "range_azimuth", "detections", "points"}
-FROM_ADC = FROM_SPECTRUM | {"adc"}
-FROM_PATHS = {"detections", "points", "labels"}
+_behind = ThreadPoolExecutor(1, "chain")
+"""What follows a trace is done here, in order, while the caller's thread traces on."""
 
 
 class Simulator:
@@ -46,15 +41,16 @@ class Simulator:
         self._population = Population(scenario, self.models)
         engine = engine_for(ON_GPU)
         self.devices = f"Tracing on {'CUDA' if ON_GPU else 'the CPU'}, synthesis on {engine.name}"
-        self._receivers = {
-            r.name: Receiver(r.sensor, scenario.seed, r.name, engine) for r in scenario.radars
-        }
-        self._extents = {r.name: Extents(r.sensor, r.processing) for r in scenario.radars}
-        self._processors = {r.name: Processor(r.sensor, r.processing) for r in scenario.radars}
+        self._chains = {r.name: Chain(r, scenario.seed, engine) for r in scenario.radars}
 
     @property
     def tracer(self) -> Tracer:
         return self._population.tracer
+
+    def account(self) -> str:
+        """For the log: the devices, and the materials that the files' parts were given."""
+        materials = material_account(self.scenario.objects, self.models, self.scenario.materials)
+        return "\n".join(filter(None, [self.devices, materials]))
 
     def frame(self, index: int, radar: str | None = None) -> Frame:
         """One frame of the named radar, or of the first, with the scenario's own motion."""
@@ -62,7 +58,7 @@ class Simulator:
 
     def frames(self, count: int | None = None) -> Iterator[Frame]:
         """Every radar's frames in the order of their stamps: `count` each, or all of `duration`."""
-        return map(self.simulate, scripted_requests(self.scenario, count))
+        return overlapped(map(self.begin, scripted_requests(self.scenario, count)))
 
     def paths(self, index: int, radar: str | None = None) -> Paths:
         """The paths of the frame that `frame` would make, from its middle trace."""
@@ -72,66 +68,30 @@ class Simulator:
 
     def simulate(self, request: FrameRequest, outputs: Collection[str] | None = None) -> Frame:
         """A frame for poses from any source. Only `outputs`, or else the radar's, are made."""
-        radar, population = self.scenario.radar(request.radar), self._population
+        return _awaited(self.begin(request, outputs))
+
+    def begin(self, request: FrameRequest, outputs: Collection[str] | None = None) -> Future[Frame]:
+        """As `simulate`, but only the tracing is done on return."""
+        radar, chain = self.scenario.radar(request.radar), self._chains[request.radar]
         wanted = set(radar.outputs if outputs is None else outputs)
-        receiver, processor = self._receivers[radar.name], self._processors[radar.name]
-        population.update(request)
-        classes, sample = population.class_ids, bool(wanted - {"labels"})
-
-        def start(products: set[str], work: Callable[[], T]) -> Callable[[], T | Any]:
-            """Begin `work` on a core of its own if it is needed; the call given waits for it.
-
-            Work is taken up in this order, so it may wait for any that was started before it.
-            """
-            return workers().submit(work).result if wanted & products else lambda: None
-
-        def cloud() -> Records:
-            found = processor.detect(spectrum())
-            return population.identify(label_points(found, paths, causes(), radar.sensor, classes))
-
-        noise = receiver.draw(request.index) if sample else None
-        echoes, paths = self._echoes(radar, request, sample)
-        others, measure = self._interferers(radar, request), self._extents[radar.name]
-        with resting():
-            causes = start(FROM_PATHS, lambda: Causes.of(paths, classes))
-            adc = start(FROM_ADC, lambda: receiver.digitise(echoes, noise, request.stamp, others))
-            extents = start({"labels"}, lambda: measure(paths, causes(), len(classes)))
-            spectrum = start(FROM_SPECTRUM, lambda: processor.spectrum(adc()))
-            points = start({"detections", "points"}, cloud)
-            azimuths = start({"range_azimuth"}, lambda: processor.range_azimuth(spectrum()))
-            speeds = start({"range_doppler"}, lambda: processor.range_doppler(spectrum()))
-
-            layout = self.tracer.lay_out(radar, request.stamp, request.poses[0])
-            labels, names = None, dict[int, str]()
-            if "labels" in wanted:
-                labels, names = population.labels(layout, extents(), radar.label_range)
-            return Frame(
-                radar=radar.name,
-                index=request.index,
-                stamp=request.stamp,
-                pose=layout.radar,
-                adc=adc() if "adc" in wanted else None,
-                range_doppler=speeds(),
-                range_azimuth=azimuths(),
-                points=points(),
-                labels=labels,
-                names=names,
-            )
-
-    def _echoes(self, radar: Radar, request: FrameRequest, sample: bool) -> tuple[Any, Paths]:
-        """The echoes in the cube, if it is to `sample` them, and the paths of its middle trace."""
+        census, sample = self._population.update(request), bool(wanted & FROM_ADC)
+        noise = chain.receiver.draw(request.index) if sample else None
         instants = list(zip(radar.pose_times_at(request.stamp)[1:], request.poses[1:], strict=True))
-        if not sample:
-            return None, self.tracer.trace(radar, *instants[len(instants) // 2], request.stamp)
-        receiver, explicit = self._receivers[radar.name], radar.solver.is_explicit(radar.sensor)
-        blocks = []
-        for number, (block, instant) in enumerate(zip(radar.blocks, instants, strict=True)):
-            paths = self.tracer.trace(radar, *instant, request.stamp)
-            with resting():
-                blocks.append(receiver.echoes(paths, block, explicit))
-            if number == len(radar.blocks) // 2:
-                middle = paths
-        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1), middle
+        explicit = radar.solver.is_explicit(radar.sensor)
+
+        middle, echoes = len(radar.blocks) // 2, []
+        for number in range(len(radar.blocks)) if sample else [middle]:
+            with one_worker_less():
+                own = self.tracer.trace(radar, *instants[number], request.stamp)
+            if sample:
+                echoes.append(_in_turn(chain.receiver.echoes, own, radar.blocks[number], explicit))
+            if number == middle:
+                paths = own
+        layout = self.tracer.lay_out(radar, request.stamp, request.poses[0])
+        others = self._interferers(radar, request)
+        traced = Traced(request, wanted, census, layout, paths, echoes, noise, others)
+        rest_for(frame := _behind.submit(chain.finish, traced))
+        return frame
 
     def _interferers(self, radar: Radar, request: FrameRequest) -> list[Interferer]:
         if not (radar.sensor.frontend and radar.sensor.frontend.mutual_interference):
@@ -144,3 +104,36 @@ class Simulator:
             for other, pose in others
             if (pose.position != own.position).any()
         ]
+
+
+def overlapped(begun: Iterable[Future[Frame]]) -> Iterator[Frame]:
+    """Frames in order, each given once the next is traced. If that fails, it is still given."""
+    ahead, waiting = iter(begun), list[Future[Frame]]()
+    try:
+        while True:
+            try:
+                waiting.append(next(ahead))
+            except StopIteration:
+                break
+            except Exception:
+                yield from map(_awaited, waiting)
+                raise
+            if len(waiting) > 1:
+                yield _awaited(waiting.pop(0))
+        yield from map(_awaited, waiting)
+    finally:
+        wait(waiting)
+        stir()
+
+
+def _in_turn(work: Callable[..., T], *arguments: Any) -> Future[T]:
+    """Wait for what is behind first, so that paths cannot pile up."""
+    _behind.submit(int).result()
+    rest_for(future := _behind.submit(work, *arguments))
+    return future
+
+
+def _awaited(frame: Future[Frame]) -> Frame:
+    wait([frame])
+    stir()
+    return frame.result()

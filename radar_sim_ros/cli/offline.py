@@ -20,7 +20,6 @@ from radar_sim_ros.npz import FRAME_PATTERN, INFO, NpzWriter
 from radar_sim_ros.request import frame_counts
 from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.scenario import Scenario, load_scenario
-from radar_sim_ros.scene.account import material_account
 
 
 def run_scenario(
@@ -45,8 +44,7 @@ def run_scenario(
         simulator = Simulator(scenario)
         simulated = simulator.frames(frames)
         first = next(simulated)
-    if account := material_account(scenario.objects, simulator.models, scenario.materials):
-        typer.echo(account)
+    typer.echo(simulator.account())
     frame_writer = NpzWriter if output_format == "npz" else BagWriter
     writers: list[AbstractContextManager[Writer]] = [frame_writer(folder, scenario)]
     if pictures:

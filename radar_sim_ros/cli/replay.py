@@ -19,7 +19,6 @@ from radar_sim_ros.ros.heap import settled_heap
 from radar_sim_ros.ros.history import FOREVER
 from radar_sim_ros.ros.throttle import Throttle
 from radar_sim_ros.scenario import load_scenario
-from radar_sim_ros.scene.account import material_account
 
 
 def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwrite: bool) -> None:
@@ -37,20 +36,20 @@ def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwr
     requests = playback.requests()
     with Console(stderr=True).status("Building the scene"):
         request = next(requests)
-        from radar_sim_ros.simulator import Simulator
+        from radar_sim_ros.simulator import Simulator, overlapped
 
         simulator = Simulator(scenario)
-        first = simulator.simulate(request)
-    if account := material_account(scenario.objects, simulator.models, scenario.materials):
-        typer.echo(account)
+        simulated = overlapped(map(simulator.begin, chain([request], requests)))
+        first = next(simulated)
+    typer.echo(simulator.account())
     bag = (
-        None if output_format == "npz" else ReplayBag(folder, scenario, source, playback.time_line)
+        None if output_format == "npz" else ReplayBag(folder, scenario, source, playback.log_times)
     )
     if bag and bag.replaced:
         typer.echo(f"The bag's own {', '.join(bag.replaced)} are replaced")
 
     def frames() -> Iterator[Frame]:
-        yield from chain([first], map(simulator.simulate, requests))
+        yield from chain([first], simulated)
         if bag:
             bag.copy_until(FOREVER)
         playback.check_end()

@@ -12,6 +12,7 @@ from typing_extensions import dataclass_transform
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.cores import stir
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -147,6 +148,7 @@ def on_host(array: Any) -> np.ndarray:
 
 
 def _settled(mask: Any) -> Any:
+    stir()
     # Waiting this way lets go of the GIL.
     dr.eval(mask)
     dr.sync_thread()

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from radar_sim_ros.backend import mi, resting
+from radar_sim_ros.backend import mi
+from radar_sim_ros.cores import resting
 from radar_sim_ros.propagation.bouncing import ray_echoes
 from radar_sim_ros.propagation.echoes import Echoes, record
 from radar_sim_ros.propagation.facets import facet_echoes

@@ -1,5 +1,6 @@
 """A bag's messages through the node's own scheduler."""
 
+from collections import deque
 from collections.abc import Hashable, Iterator
 
 from radar_sim_ros.errors import UserError
@@ -39,7 +40,9 @@ class Playback:
         if OBJECTS.name in bag.topics:
             self._scheduler.expect_objects()
         self._count = 0
-        self.time_line = TimeLine()
+        self._time_line = TimeLine()
+        self.log_times: deque[int] = deque(maxlen=8)
+        """Where the last requests lie in the log. A restart may come before their frames do."""
         self.progress = 0.0
         """The share of the bag's length that has been read."""
 
@@ -47,6 +50,7 @@ class Playback:
         """Every frame that the bag has poses for. There is at least one, or an error."""
         for request in self._play():
             self._count += 1
+            self.log_times.append(self._time_line.logged(request.stamp))
             yield request
         if not self._count:
             cause = self._scheduler.hindrance or "it is shorter than a frame"
@@ -88,7 +92,7 @@ class Playback:
 
     def _tick(self, clock: int, logged: int) -> Iterator[FrameRequest]:
         yield from self._scheduler.tick(clock)
-        self.time_line.note(clock, logged)
+        self._time_line.note(clock, logged)
         yield from self._scheduler.due()
 
     def _holds(self, topic: str) -> bool:

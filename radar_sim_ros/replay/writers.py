@@ -1,5 +1,6 @@
 """Where replayed frames go: among the original messages, or into npz files."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -9,7 +10,6 @@ from rosbags.interfaces import Connection, ConnectionExtRosbag2
 
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.npz import NpzWriter
-from radar_sim_ros.replay.clock import TimeLine
 from radar_sim_ros.replay.definitions import decoder_for
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.ros.bag import BagWriter
@@ -28,11 +28,11 @@ class ReplayBag(BagWriter):
     """Copies the source as far as each frame, less the topics of radars that are made anew."""
 
     def __init__(
-        self, folder: Path, scenario: Scenario, source: SourceBag, time_line: TimeLine
+        self, folder: Path, scenario: Scenario, source: SourceBag, log_times: deque[int]
     ) -> None:
         super().__init__(folder, scenario)
         own = tuple(f"/radar/{radar.name}/" for radar in scenario.radars)
-        self._source, self._time_line = source, time_line
+        self._source, self._log_times = source, log_times
         self._kept = [name for name in source.topics if not name.startswith(own)]
         self.replaced = sorted(source.topics.keys() - self._kept)
         self._originals: Iterator[tuple[Connection, int, bytes]] = source.messages(self._kept)
@@ -54,7 +54,7 @@ class ReplayBag(BagWriter):
 
     def write(self, frame: Frame, shift: int = 0) -> None:
         make, scenario, context = self._make, self._scenario, []
-        logged = self._time_line.logged(frame.stamp) + shift
+        logged = self._log_times.popleft() + shift
         self.copy_until(logged)
         if (carrier := scenario.carrier(frame.radar)) in self._unplaced:
             state = frame.pose @ scenario.locate(frame.radar, {carrier: State()}).inverse()

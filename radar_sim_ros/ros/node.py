@@ -184,8 +184,7 @@ class RadarNode:
         if self._discovered:  # Until then, a frame would be passed over as one that nobody reads.
             self._frames.advance()
         if not self._loaded and self._worker.loaded.done():
-            if account := self._worker.loaded.result():
-                self._log.info(account)
+            self._log.info(self._worker.loaded.result())
             self._loaded, self._unhindered_at = True, time.monotonic()
             self._outlet.announce()
             self._log.info(f"loaded {self._scenario.source}")

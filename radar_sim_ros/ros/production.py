@@ -23,8 +23,8 @@ class Production:
     def __init__(self, worker: Worker, outlet: Sink, latest: bool) -> None:
         self._worker, self._outlet = worker, outlet
         self.backlog = Backlog(latest)
-        # With two, the worker starts on one while the other is published; but that one would age.
-        self._most_in_flight = 1 if latest else 2
+        # With three, the worker traces one and finishes one while one is published; but they age.
+        self._most_in_flight = 1 if latest else 3
         self._in_flight: deque[tuple[Job, Future[Frame]]] = deque()
         self._finished = threading.Event()
         self.made = self.unread = 0

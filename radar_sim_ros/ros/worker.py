@@ -2,9 +2,10 @@
 
 import multiprocessing
 import signal
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import starmap
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from typing import Any
@@ -13,7 +14,6 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.request import FrameRequest
 from radar_sim_ros.scenario import Scenario
-from radar_sim_ros.scene.account import material_account
 
 
 class Worker:
@@ -33,7 +33,7 @@ class Worker:
         # Apart, so that the next request is in the pipe before the last frame is out of it.
         self._sender, self._receiver = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self.loaded: Future[str] = self._ask(scenario)
-        """Done when the scene is built, with the account of its files' materials."""
+        """Done when the scene is built, with the simulator's `account`."""
 
     def __enter__(self) -> "Worker":
         return self
@@ -81,11 +81,19 @@ def _serve(pipe: Connection) -> None:
         try:
             scenario = pipe.recv()
             # Imported here so that the node's own process never loads Mitsuba.
-            from radar_sim_ros.simulator import Simulator
+            from radar_sim_ros.simulator import Simulator, overlapped
 
             simulator = Simulator(scenario)
-            pipe.send(material_account(scenario.objects, simulator.models, scenario.materials))
+            pipe.send(simulator.account())
             while True:
-                pipe.send(simulator.simulate(*pipe.recv()))
+                for frame in overlapped(starmap(simulator.begin, _asked(pipe))):
+                    pipe.send(frame)
         except UserError as error:
             pipe.send(error)
+
+
+def _asked(pipe: Connection) -> Iterator[tuple[FrameRequest, Collection[str]]]:
+    """The next request, and any that wait behind it. No frame is held back for one to come."""
+    yield pipe.recv()
+    while pipe.poll():
+        yield pipe.recv()

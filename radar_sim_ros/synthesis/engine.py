@@ -1,11 +1,13 @@
 """Where synthesis runs. It is written in NumPy's functions, which hand CuPy's arrays to CuPy."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
+from threading import Event
 from typing import Any
 
 import finufft
@@ -35,6 +37,17 @@ def workers() -> ThreadPoolExecutor:
     count = min(len(cores), 16)
     shares = [cores[first::count] for first in range(count)]
     return ThreadPoolExecutor(count, "synthesis", lambda: os.sched_setaffinity(0, shares.pop()))
+
+
+@contextmanager
+def one_worker_less() -> Iterator[None]:
+    """Leave a core to the caller. A worker that shared one could stall the rest on the GIL."""
+    done = Event()
+    workers().submit(done.wait)
+    try:
+        yield
+    finally:
+        done.set()
 
 
 # A task has one thread and its own samples, or the bytes would change with the machine's load.

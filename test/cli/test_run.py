@@ -27,14 +27,14 @@ def contents(folder):
 
 
 def during_frame(monkeypatch, index, event):
-    simulate = Simulator.simulate
+    begin = Simulator.begin
 
     def eventful(self, request):
         if request.index == index:
             event()
-        return simulate(self, request)
+        return begin(self, request)
 
-    monkeypatch.setattr(Simulator, "simulate", eventful)
+    monkeypatch.setattr(Simulator, "begin", eventful)
 
 
 @pytest.mark.parametrize("kind", FORMATS)
