@@ -1,5 +1,6 @@
-"""Sharing the cores with Dr.Jit, whose threads spin for 20 ms after each kernel."""
+"""Sharing a process with Dr.Jit, whose threads spin for 20 ms after each kernel."""
 
+import gc
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -31,3 +32,16 @@ def rest_for(work: Future[Any]) -> None:
 def stir() -> None:
     if _rests and _rests[0][0].done():
         dr.set_thread_count(_rests.pop()[1])
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Without Python's garbage collector, which could free a Mitsuba scene at any time and from
+    any thread. Dr.Jit aborts the process if that happens while it records a kernel."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()

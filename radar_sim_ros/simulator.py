@@ -1,14 +1,15 @@
 """One frame, start to end."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Collection, Iterator
+from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from radar_sim_ros.backend import ON_GPU
 from radar_sim_ros.chain import FROM_ADC, Chain, Traced
-from radar_sim_ros.cores import rest_for, stir
+from radar_sim_ros.cores import uncollected
 from radar_sim_ros.frame import Frame
+from radar_sim_ros.overlap import awaited, behind, catch_up, overlapped
 from radar_sim_ros.population import Population
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.request import FrameRequest, scripted_request, scripted_requests
@@ -20,11 +21,6 @@ from radar_sim_ros.sensor.frontend import Interferer
 from radar_sim_ros.synthesis.engine import engine_for, one_worker_less
 from radar_sim_ros.synthesis.interference import heard_from
 from radar_sim_ros.tracer import Tracer
-
-T = TypeVar("T")
-
-_behind = ThreadPoolExecutor(1, "chain")
-"""What follows a trace is done here, in order, while the caller's thread traces on."""
 
 
 class Simulator:
@@ -68,7 +64,7 @@ class Simulator:
 
     def simulate(self, request: FrameRequest, outputs: Collection[str] | None = None) -> Frame:
         """A frame for poses from any source. Only `outputs`, or else the radar's, are made."""
-        return _awaited(self.begin(request, outputs))
+        return awaited(self.begin(request, outputs))
 
     def begin(self, request: FrameRequest, outputs: Collection[str] | None = None) -> Future[Frame]:
         """As `simulate`, but only the tracing is done on return."""
@@ -81,17 +77,17 @@ class Simulator:
 
         middle, echoes = len(radar.blocks) // 2, []
         for number in range(len(radar.blocks)) if sample else [middle]:
-            with one_worker_less():
+            with one_worker_less(), uncollected():
                 own = self.tracer.trace(radar, *instants[number], request.stamp)
             if sample:
-                echoes.append(_in_turn(chain.receiver.echoes, own, radar.blocks[number], explicit))
+                catch_up()  # Or paths could pile up.
+                echoes.append(behind(chain.receiver.echoes, own, radar.blocks[number], explicit))
             if number == middle:
                 paths = own
         layout = self.tracer.lay_out(radar, request.stamp, request.poses[0])
         others = self._interferers(radar, request)
         traced = Traced(request, wanted, census, layout, paths, echoes, noise, others)
-        rest_for(frame := _behind.submit(chain.finish, traced))
-        return frame
+        return behind(chain.finish, traced)
 
     def _interferers(self, radar: Radar, request: FrameRequest) -> list[Interferer]:
         if not (radar.sensor.frontend and radar.sensor.frontend.mutual_interference):
@@ -104,36 +100,3 @@ class Simulator:
             for other, pose in others
             if (pose.position != own.position).any()
         ]
-
-
-def overlapped(begun: Iterable[Future[Frame]]) -> Iterator[Frame]:
-    """Frames in order, each given once the next is traced. If that fails, it is still given."""
-    ahead, waiting = iter(begun), list[Future[Frame]]()
-    try:
-        while True:
-            try:
-                waiting.append(next(ahead))
-            except StopIteration:
-                break
-            except Exception:
-                yield from map(_awaited, waiting)
-                raise
-            if len(waiting) > 1:
-                yield _awaited(waiting.pop(0))
-        yield from map(_awaited, waiting)
-    finally:
-        wait(waiting)
-        stir()
-
-
-def _in_turn(work: Callable[..., T], *arguments: Any) -> Future[T]:
-    """Wait for what is behind first, so that paths cannot pile up."""
-    _behind.submit(int).result()
-    rest_for(future := _behind.submit(work, *arguments))
-    return future
-
-
-def _awaited(frame: Future[Frame]) -> Frame:
-    wait([frame])
-    stir()
-    return frame.result()

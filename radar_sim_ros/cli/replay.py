@@ -36,7 +36,8 @@ def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwr
     requests = playback.requests()
     with Console(stderr=True).status("Building the scene"):
         request = next(requests)
-        from radar_sim_ros.simulator import Simulator, overlapped
+        from radar_sim_ros.overlap import overlapped
+        from radar_sim_ros.simulator import Simulator
 
         simulator = Simulator(scenario)
         simulated = overlapped(map(simulator.begin, chain([request], requests)))

@@ -1,6 +1,5 @@
 """Working with records of Dr.Jit arrays, in which each lane is one ray or path."""
 
-import gc
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, wraps
@@ -12,7 +11,7 @@ from typing_extensions import dataclass_transform
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.cores import stir
+from radar_sim_ros.cores import stir, uncollected
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,14 +30,8 @@ def kernel(function: F) -> F:
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        # Dr.Jit aborts the process if a Mitsuba scene is collected while it records.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with uncollected():
             return frozen(*arguments, **keywords)
-        finally:
-            if collecting:
-                gc.enable()
 
     return cast(F, call)
 

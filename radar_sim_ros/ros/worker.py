@@ -81,7 +81,8 @@ def _serve(pipe: Connection) -> None:
         try:
             scenario = pipe.recv()
             # Imported here so that the node's own process never loads Mitsuba.
-            from radar_sim_ros.simulator import Simulator, overlapped
+            from radar_sim_ros.overlap import overlapped
+            from radar_sim_ros.simulator import Simulator
 
             simulator = Simulator(scenario)
             pipe.send(simulator.account())

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 from radar_sim_ros import Simulator
@@ -43,3 +45,18 @@ def test_casting_keeps_to_what_optix_allows(monkeypatch):
     if not ON_GPU:
         scenes = [len(set(CAST.findall(kernel["ir"].read()))) for kernel in kernels]
         assert max(scenes) == 1
+
+
+def test_a_second_run_compiles_nothing():
+    script = f"""
+from radar_sim_ros import Simulator
+from radar_sim_ros.backend import dr
+dr.set_flag(dr.JitFlag.KernelHistory, True)
+list(Simulator({str(DEMO)!r}).frames(3))
+kernels = dr.kernel_history([dr.KernelType.JIT])
+print(len(kernels), sum(not (kernel["cache_hit"] or kernel["cache_disk"]) for kernel in kernels))
+"""
+    command = [sys.executable, "-c", script]
+    _, second = (subprocess.check_output(command, cwd=DEMO.parents[1]) for _ in range(2))
+    launched, compiled = map(int, second.split())
+    assert (launched > 100, compiled) == (True, 0)
