@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -90,7 +91,7 @@ class Chain:
             radar=radar.name,
             index=request.index,
             stamp=request.stamp,
-            pose=traced.layout.radar,
+            pose=deepcopy(traced.layout.radar),
             adc=adc() if "adc" in wanted else None,
             range_doppler=range_doppler(),
             range_azimuth=range_azimuth(),

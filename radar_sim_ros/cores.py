@@ -4,20 +4,36 @@ import gc
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from threading import RLock
 from typing import Any
 
 from radar_sim_ros.backend import dr
 
+_lock = RLock()
 _rests: list[tuple[Future[Any], int]] = []
 """The work that Dr.Jit's threads are making way for, if any, and how many they were."""
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """For using Dr.Jit, which hangs if another thread does too, and aborts the process if the
+    garbage collector frees a Mitsuba scene while it records a kernel."""
+    with _lock:
+        collecting = gc.isenabled()
+        try:
+            gc.disable()
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 @contextmanager
 def resting() -> Iterator[None]:
     """Kernels run on the calling thread alone."""
     threads = dr.thread_count()
-    dr.set_thread_count(1)
     try:
+        dr.set_thread_count(1)
         yield
     finally:
         dr.set_thread_count(threads)
@@ -25,23 +41,13 @@ def resting() -> Iterator[None]:
 
 def rest_for(work: Future[Any]) -> None:
     """As `resting`, up to the first `stir` after `work` is done."""
-    _rests[:] = [(work, _rests[0][1] if _rests else dr.thread_count())]
-    dr.set_thread_count(1)
+    with _lock:
+        _rests[:] = [(work, _rests[0][1] if _rests else dr.thread_count())]
+        dr.set_thread_count(1)
 
 
-def stir() -> None:
-    if _rests and _rests[0][0].done():
-        dr.set_thread_count(_rests.pop()[1])
-
-
-@contextmanager
-def uncollected() -> Iterator[None]:
-    """Without Python's garbage collector, which could free a Mitsuba scene at any time and from
-    any thread. Dr.Jit aborts the process if that happens while it records a kernel."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
+def stir(anyway: bool = False) -> None:
+    with _lock:
+        if _rests and (anyway or _rests[0][0].done()):
+            dr.set_thread_count(_rests[0][1])
+            _rests.clear()

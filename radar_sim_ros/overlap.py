@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from threading import get_ident
 from typing import Any, TypeVar
 
 from radar_sim_ros.cores import rest_for, stir
@@ -31,6 +32,7 @@ def awaited(future: Future[T]) -> T:
 def overlapped(begun: Iterable[Future[T]]) -> Iterator[T]:
     """Results in order, each given once the next is begun. If that fails, it is still given."""
     ahead, waiting = iter(begun), list[Future[T]]()
+    caller = get_ident()
     try:
         while True:
             try:
@@ -44,5 +46,6 @@ def overlapped(begun: Iterable[Future[T]]) -> Iterator[T]:
                 yield awaited(waiting.pop(0))
         yield from map(awaited, waiting)
     finally:
-        wait(waiting)
-        stir()
+        # The garbage collector may end this on any thread, even the one that is behind.
+        if get_ident() == caller:
+            stir(anyway=True)

@@ -55,10 +55,10 @@ def unknown(what: str, value: object, choices: Any) -> str:
     near = difflib.get_close_matches(str(value).lower(), list(choices), n=1)
     if near:
         return f"unknown {what} '{value}'; did you mean '{near[0]}'?"
-    return f"unknown {what} '{value}'; choose from {some(sorted(choices), MOST_CHOICES)}"
+    return f"unknown {what} '{value}'; choose from {first_few(sorted(choices), MOST_CHOICES)}"
 
 
-def some(items: Sequence[str], most: int, between: str = ", ") -> str:
+def first_few(items: Sequence[str], most: int, between: str = ", ") -> str:
     """The first of `items`, and how many more there are."""
     more = [f"and {len(items) - most:,} more"] * (len(items) > most)
     return between.join([*items[:most], *more])
@@ -110,7 +110,7 @@ def validate(model: type[S], values: Any, source: str | Path, folder: Path) -> S
         # A list whose only entry is wrong is also reported as too short.
         causes = [p for p in problems if p["type"] != "too_short"] or problems
         lines = [f"{source}: {_describe(problem)}" for problem in causes]
-        raise UserError(some(lines, MOST_PROBLEMS, "\n")) from None
+        raise UserError(first_few(lines, MOST_PROBLEMS, "\n")) from None
 
 
 def folder_of(info: pydantic.ValidationInfo) -> Path:

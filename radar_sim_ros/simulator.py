@@ -7,7 +7,6 @@ from typing import Any
 
 from radar_sim_ros.backend import ON_GPU
 from radar_sim_ros.chain import FROM_ADC, Chain, Traced
-from radar_sim_ros.cores import uncollected
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.overlap import awaited, behind, catch_up, overlapped
 from radar_sim_ros.population import Population
@@ -44,9 +43,8 @@ class Simulator:
         return self._population.tracer
 
     def account(self) -> str:
-        """For the log: the devices, and the materials that the files' parts were given."""
-        materials = material_account(self.scenario.objects, self.models, self.scenario.materials)
-        return "\n".join(filter(None, [self.devices, materials]))
+        """Which materials the parts of the scenario's files were given; empty if it has none."""
+        return material_account(self.scenario.objects, self.models, self.scenario.materials)
 
     def frame(self, index: int, radar: str | None = None) -> Frame:
         """One frame of the named radar, or of the first, with the scenario's own motion."""
@@ -77,7 +75,7 @@ class Simulator:
 
         middle, echoes = len(radar.blocks) // 2, []
         for number in range(len(radar.blocks)) if sample else [middle]:
-            with one_worker_less(), uncollected():
+            with one_worker_less():
                 own = self.tracer.trace(radar, *instants[number], request.stamp)
             if sample:
                 catch_up()  # Or paths could pile up.

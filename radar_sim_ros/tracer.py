@@ -6,6 +6,7 @@ from itertools import compress, count
 
 import numpy as np
 
+from radar_sim_ros.cores import alone
 from radar_sim_ros.guests import GuestState
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
 from radar_sim_ros.propagation.paths import Paths
@@ -59,6 +60,7 @@ class Tracer:
         self._world: World | None = None
         self._solvers: dict[str, Solver] = {}
 
+    @alone()
     def admit(self, name: str, model: Model) -> int:
         """Take in an object that the scenario lacks, to be seen whenever poses include `name`.
 
@@ -76,6 +78,7 @@ class Tracer:
                 self._solvers = {}
         return index
 
+    @alone()
     def drop(self, name: str) -> None:
         index, _ = self._guests.pop(name)
         if self._world:
@@ -111,6 +114,7 @@ class Tracer:
         hidden.update(_holding(hosts, states, own))
         return Layout(own, states, frozenset(hidden), driven)
 
+    @alone()
     def snapshot(
         self, radar: Radar, time: int, poses: Mapping[str, State], stamp: int | None = None
     ) -> Snapshot:
@@ -135,9 +139,11 @@ class Tracer:
         solver = self._solvers[radar.name]
         return solver.snapshot(layout.objects, time / 1e9, layout.radar, layout.hidden)
 
+    @alone()
     def solve(self, radar: Radar, snapshot: Snapshot) -> Paths:
         return self._solvers[radar.name].solve(snapshot)
 
+    @alone()
     def trace(
         self, radar: Radar, time: int, poses: Mapping[str, State], stamp: int | None = None
     ) -> Paths:

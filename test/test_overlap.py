@@ -1,10 +1,14 @@
+import gc
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
 import numpy as np
 import pytest
 
 from radar_sim_ros import Simulator
 from radar_sim_ros.backend import dr
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.overlap import behind, overlapped
+from radar_sim_ros.overlap import awaited, behind, overlapped
 
 SCENARIO = {
     "objects": [
@@ -51,3 +55,39 @@ def test_what_was_begun_before_a_failure_is_still_given():
         for result in overlapped(map(begin, range(5))):
             given.append(result)
     assert given == ["0", "1", "2"]
+
+
+def test_a_run_may_be_collected_by_the_thread_that_it_waits_for():
+    dropped = Event()
+
+    def collect():
+        dropped.wait()
+        return gc.collect()
+
+    last = []
+
+    def begin(work):
+        last[:] = [behind(work)]
+        return last[0]
+
+    cycle = [overlapped(map(begin, [int, collect]))]
+    next(cycle[0])
+    cycle.append(cycle)
+    del cycle
+    dropped.set()
+    assert last[0].result(timeout=20) > 0
+    awaited(last[0])
+
+
+def test_simulators_in_two_threads_give_what_one_does():
+    def cubes(_):
+        return [frame.adc.tobytes() for frame in Simulator(SCENARIO).frames(2)]
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(cubes, range(2))) == [cubes(0)] * 2
+
+
+def test_a_frames_pose_is_its_own():
+    simulator = Simulator(SCENARIO)
+    simulator.frame(0).pose.rotation[:] = 0
+    assert np.array_equal(simulator.frame(1).pose.rotation, np.eye(3))

@@ -61,6 +61,7 @@ def generate(template: Template, folder: Path, run: Run) -> None:
     with hired as crew:
         with Console(stderr=True).status("Trying a few frames"):
             trial = crew.trial(planned.manifest.sequences[missing[0]])
+        typer.echo(trial.devices, err=True)
         frames, workers = planned.frames(missing), min(crew.size, len(missing))
         size = planned.size(missing, trial.fixed_bytes, trial.frame_bytes)
         seconds = trial.frame_seconds * frames / len(missing) * math.ceil(len(missing) / workers)

@@ -44,7 +44,9 @@ def run_scenario(
         simulator = Simulator(scenario)
         simulated = simulator.frames(frames)
         first = next(simulated)
-    typer.echo(simulator.account())
+    typer.echo(simulator.devices, err=True)
+    if account := simulator.account():
+        typer.echo(account)
     frame_writer = NpzWriter if output_format == "npz" else BagWriter
     writers: list[AbstractContextManager[Writer]] = [frame_writer(folder, scenario)]
     if pictures:

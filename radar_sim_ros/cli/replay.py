@@ -42,7 +42,9 @@ def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwr
         simulator = Simulator(scenario)
         simulated = overlapped(map(simulator.begin, chain([request], requests)))
         first = next(simulated)
-    typer.echo(simulator.account())
+    typer.echo(simulator.devices, err=True)
+    if account := simulator.account():
+        typer.echo(account)
     bag = (
         None if output_format == "npz" else ReplayBag(folder, scenario, source, playback.log_times)
     )

@@ -31,6 +31,7 @@ class Trial:
     fixed_bytes: float
     """For a sequence, however long."""
     frame_bytes: float
+    devices: str
 
 
 class Worker:
@@ -76,7 +77,8 @@ class Worker:
         each = (sizes[1] - sizes[0]) / (TRIAL_FRAMES - 1)
         fixed = sizes[0] - each + len(self._plain_scenario(drawn))
         # The median passes over a frame that waited for a kernel to compile.
-        return Trial(sorted(seconds[1:])[TRIAL_FRAMES // 2], fixed, each / len(radars))
+        median = sorted(seconds[1:])[TRIAL_FRAMES // 2]
+        return Trial(median, fixed, each / len(radars), simulator.devices)
 
     def writer(self, folder: Path, drawn: Drawn) -> NpzWriter | BagWriter:
         options = self._drawer.template.options

@@ -2,7 +2,6 @@
 
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.echoes import Echoes
-from radar_sim_ros.propagation.fields import perpendicular
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
 from radar_sim_ros.propagation.grouping import summed
 from radar_sim_ros.propagation.lanes import kernel, mix, struct, take, taken, uniform, where
@@ -18,9 +17,6 @@ from radar_sim_ros.propagation.legs import (
 )
 from radar_sim_ros.propagation.scatterers import scatterer
 from radar_sim_ros.propagation.shooting import Landings, Rays, onward, survival
-
-ASKEW = (0.31, 0.57, 0.76)
-"""A direction that few faces have for a normal."""
 
 
 @struct
@@ -93,8 +89,8 @@ def _light(
     if scatter:
         sample = mi.Point2f(uniform(mix(key, 3)), uniform(mix(key, 4)))
         local = mi.warp.square_to_cosine_hemisphere(sample)
-        # Mitsuba's own tangents flip with the sign of z, which on a wall is rounding noise.
-        tangent = perpendicular(normal, mi.Vector3f(ASKEW))
+        # Along the face's own edge, so that the ray turns with the surface, not with the radar.
+        tangent = dr.normalize(mi.Vector3f(facet.corners[1] - facet.corners[0]))
         direction = mi.Frame3f(tangent, dr.cross(normal, tangent), normal).to_world(local)
         chance = survival(rays.chance * landings.scattered)
         scattered = Rays(

@@ -11,27 +11,38 @@ from typing_extensions import dataclass_transform
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.cores import stir, uncollected
+from radar_sim_ros.cores import stir
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+
+RECORDINGS = 100
+"""The most that are kept of one kernel. Each new scene may bring some."""
 
 
 def kernel(function: F) -> F:
     """Trace `function` once and replay it after: tracing takes longer than a frame's arithmetic.
 
     Arguments that are not Dr.Jit arrays select the recording, so they must not vary by frame.
+    Call it within `alone`.
     """
 
     def traced(*arguments: Any, **keywords: Any) -> Any:
         return _each(_narrowed, function(*arguments, **keywords))
 
-    frozen = dr.freeze(traced, warn_after=10**6, auto_opaque=False)
+    frozen = dr.freeze(traced, limit=RECORDINGS, warn_after=10**6, auto_opaque=False)
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        with uncollected():
+        try:
             return frozen(*arguments, **keywords)
+        except RuntimeError as error:
+            cause: BaseException | None = error
+            while cause and not isinstance(cause, KeyboardInterrupt):
+                cause = cause.__cause__
+            if cause:  # Dr.Jit wraps a Ctrl-C that comes while it reads the arguments.
+                raise cause from None
+            raise
 
     return cast(F, call)
 
@@ -104,10 +115,13 @@ def take(record: T, index: Any) -> T:
     return _each(lambda array: _narrowed(dr.gather(type(array), array, index)), record)
 
 
-@kernel
 def taken(record: T, index: Any) -> T:
     """As `take`, worked out at once. For a large record that is quicker."""
-    return take(record, index)
+    # A recording that only spreads one lane never reads the index, and would keep its first width.
+    return take(record, index) if width(record) == 1 else _taken(record, index)
+
+
+_taken = kernel(take)
 
 
 def choose(mask: Any, where_true: T, where_false: T) -> T:

@@ -33,7 +33,7 @@ class Worker:
         # Apart, so that the next request is in the pipe before the last frame is out of it.
         self._sender, self._receiver = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self.loaded: Future[str] = self._ask(scenario)
-        """Done when the scene is built, with the simulator's `account`."""
+        """Done when the scene is built, with the simulator's `devices` and `account`."""
 
     def __enter__(self) -> "Worker":
         return self
@@ -85,7 +85,7 @@ def _serve(pipe: Connection) -> None:
             from radar_sim_ros.simulator import Simulator
 
             simulator = Simulator(scenario)
-            pipe.send(simulator.account())
+            pipe.send(f"{simulator.devices}\n{simulator.account()}".rstrip())
             while True:
                 for frame in overlapped(starmap(simulator.begin, _asked(pipe))):
                     pipe.send(frame)

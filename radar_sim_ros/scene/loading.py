@@ -19,7 +19,7 @@ from radar_sim_ros.scene.motion import MAX_COORDINATE
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.playing import PlayedObject
 from radar_sim_ros.scene.worlds import BodyObject
-from radar_sim_ros.settings import some, unknown
+from radar_sim_ros.settings import first_few, unknown
 
 MAX_SCENE_TRIANGLES = 100_000_000
 """With every copy counted."""
@@ -89,4 +89,6 @@ def _check_reach(model: Model, scale: float) -> None:
 def _check_pattern(pattern: str, models: Sequence[Model]) -> None:
     parts = sorted({s.name for model in models for link in model.links for s in link.surfaces})
     if not any(names_part(pattern, part) for part in parts):
-        raise UserError(f"'{pattern}' matches no part; the parts are {some(parts, MOST_PARTS)}")
+        raise UserError(
+            f"'{pattern}' matches no part; the parts are {first_few(parts, MOST_PARTS)}"
+        )

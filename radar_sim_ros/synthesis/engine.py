@@ -43,8 +43,8 @@ def workers() -> ThreadPoolExecutor:
 def one_worker_less() -> Iterator[None]:
     """Leave a core to the caller. A worker that shared one could stall the rest on the GIL."""
     done = Event()
-    workers().submit(done.wait)
     try:
+        workers().submit(done.wait)
         yield
     finally:
         done.set()

@@ -27,10 +27,11 @@ def contents(folder):
 
 
 def during_frame(monkeypatch, index, event):
+    """A frame is finished while the next is begun."""
     begin = Simulator.begin
 
     def eventful(self, request):
-        if request.index == index:
+        if request.index == index + 1:
             event()
         return begin(self, request)
 
@@ -44,6 +45,7 @@ def test_a_run_writes_its_duration_or_the_frames_asked_for(radar_sim, write_scen
     radar_sim(f"run scene.yaml -o c --format {kind} --frames 3")
     assert (whole.status, frames_in("a/b"), frames_in("c")) == (0, [0, 1], [0, 1, 2])
     assert "2/2" in whole.err
+    assert whole.err.startswith("Tracing on ")
     assert whole.out.startswith("Wrote 2 frames to a/b")
 
 

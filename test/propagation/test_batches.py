@@ -3,6 +3,7 @@ import pytest
 
 from radar_sim_ros import Simulator
 from radar_sim_ros.backend import mi
+from radar_sim_ros.cores import alone
 from radar_sim_ros.propagation import lattice
 from radar_sim_ros.propagation.grouping import summed
 from radar_sim_ros.propagation.lanes import upload
@@ -32,7 +33,8 @@ def test_weights_of_equal_keys_go_to_their_first_lane(seed, count, kinds):
     active, expected = np.flatnonzero(weights > 0), np.zeros(count, np.float32)
     _, first, number = np.unique(keys[active], True, True)
     expected[active[first]] = np.bincount(number, weights[active])
-    found = summed(upload(keys, mi.UInt64), upload(weights, mi.Float))
+    with alone():
+        found = summed(upload(keys, mi.UInt64), upload(weights, mi.Float))
     assert np.array_equal(found.numpy(), expected)
 
 

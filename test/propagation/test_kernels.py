@@ -3,9 +3,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from radar_sim_ros import Simulator
-from radar_sim_ros.backend import ON_GPU, dr
+from radar_sim_ros.backend import ON_GPU, dr, mi
+from radar_sim_ros.cores import alone
 from radar_sim_ros.propagation.geometry import trees
+from radar_sim_ros.propagation.lanes import kernel, pick, taken, upload
 
 DEMO = Path(__file__).parents[2] / "config/demo.yaml"
 CAST = re.compile(r"call void %\w+\(ptr %\w+, ptr (%\w+), ptr %\w+_ctx")
@@ -18,7 +22,7 @@ def test_new_frames_run_the_kernels_of_earlier_ones():
     with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
         for index in range(12):
             simulator.paths(index)
-            run = {kernel["hash"] for kernel in dr.kernel_history([dr.KernelType.JIT])}
+            run = {launch["hash"] for launch in dr.kernel_history([dr.KernelType.JIT])}
             fresh.append(len(run - seen))
             seen |= run
     assert fresh[0] > 20
@@ -43,7 +47,7 @@ def test_casting_keeps_to_what_optix_allows(monkeypatch):
         kernels = dr.kernel_history([dr.KernelType.JIT])
     assert len(set(map(id, given))) == len(given) > 10
     if not ON_GPU:
-        scenes = [len(set(CAST.findall(kernel["ir"].read()))) for kernel in kernels]
+        scenes = [len(set(CAST.findall(launch["ir"].read()))) for launch in kernels]
         assert max(scenes) == 1
 
 
@@ -54,9 +58,28 @@ from radar_sim_ros.backend import dr
 dr.set_flag(dr.JitFlag.KernelHistory, True)
 list(Simulator({str(DEMO)!r}).frames(3))
 kernels = dr.kernel_history([dr.KernelType.JIT])
-print(len(kernels), sum(not (kernel["cache_hit"] or kernel["cache_disk"]) for kernel in kernels))
+print(len(kernels), sum(not (launch["cache_hit"] or launch["cache_disk"]) for launch in kernels))
 """
     command = [sys.executable, "-c", script]
     _, second = (subprocess.check_output(command, cwd=DEMO.parents[1]) for _ in range(2))
     launched, compiled = map(int, second.split())
     assert (launched > 100, compiled) == (True, 0)
+
+
+@alone()
+def test_one_lane_is_taken_as_often_as_each_call_asks():
+    for count in (3, 5, 8):
+        assert list(taken(upload([7.0], mi.Float), pick([0] * count))) == [7] * count
+
+
+@alone()
+def test_ctrl_c_within_a_kernels_call_stays_one():
+    class Pressed:
+        DRJIT_STRUCT = {"value": mi.Float}  # noqa: RUF012
+
+        @property
+        def value(self):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        kernel(lambda record, lanes: lanes + 1)(Pressed(), pick([1, 2]))

@@ -87,15 +87,14 @@ def test_an_engine_with_arrays_of_its_own_gives_the_same_cube(overrides, explici
 
 def test_the_gpu_is_chosen_only_if_there_is_one_and_the_extra_is_installed(tmp_path, monkeypatch):
     choose = engine_for.__wrapped__
-    monkeypatch.setattr(sys, "path", [str(tmp_path)])
     for name in ("cupy", "cufinufft"):
-        monkeypatch.delitem(sys.modules, name, raising=False)
+        monkeypatch.setitem(sys.modules, name, None)
     assert choose(True) is CPU
 
-    (broken := tmp_path / "broken").mkdir()
     for name in ("cupy", "cufinufft"):
-        (broken / f"{name}.py").write_text("raise ImportError('libcufft.so.11 is missing')")
-    monkeypatch.syspath_prepend(broken)
+        del sys.modules[name]
+        (tmp_path / f"{name}.py").write_text("raise ImportError('libcufft.so.11 is missing')")
+    monkeypatch.syspath_prepend(tmp_path)
     assert choose(False) is CPU
     with pytest.raises(UserError, match=r"libcufft.so.11 is missing.*gpu extra"):
         choose(True)

@@ -61,8 +61,8 @@ FAINT = 10**-6.5, 10**-3.0
 CANCELLED = 0.02
 """A corner wave is dropped below this RCS in m^2, smooth and rough, if it is also under this share
 of what its area could send. Waves that still cancel each other are far above that share."""
-SAME_CORNER = 1e-4
-"""Metres."""
+SAME_CORNER = 1.0472e-4
+"""Metres. Not round, or corners at round places would lie on its steps and be split by noise."""
 
 
 @struct

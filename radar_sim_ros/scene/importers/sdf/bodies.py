@@ -13,7 +13,7 @@ from radar_sim_ros.scene.importers.sdf.script import Script
 from radar_sim_ros.scene.importers.sdf.shapes import Shape
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.names import matches
-from radar_sim_ros.settings import some, unknown
+from radar_sim_ros.settings import first_few, unknown
 
 MOST_FAULTS = 20
 
@@ -119,7 +119,7 @@ class _Sieve:
                     f"exclude: {unknown('model, link or visual', pattern, self._names)}"
                 )
         if self._faults:
-            lines = some(list(self._faults), MOST_FAULTS, "\n  ")
+            lines = first_few(list(self._faults), MOST_FAULTS, "\n  ")
             models = list(dict.fromkeys(self._faults.values()))[:MOST_FAULTS]
             raise UserError(
                 f"these cannot be loaded:\n  {lines}\n"
