@@ -23,8 +23,6 @@ from radar_sim_ros.propagation.shooting import Landings, Rays, onward, survival
 class _Lit:
     direct: Echoes
     """Straight back to the radar."""
-    sight: Segment | None
-    """What must be clear for that, unless the rays came that way."""
     retraced: Echoes | None
     """Back by the way it came."""
     coherent: mi.Bool
@@ -40,8 +38,16 @@ def diffuse_echoes(
         return [], None
     touches = len(landings.rays.chain)
     retrace, scatter = 0 < 2 * touches < max_depth, touches + 1 < max_depth
+    seen = mi.Bool(True)
+    if touches:
+        sight = _sight(setting, landings, leaders)
+        seen = (sight.reach > 0) & caster.is_clear(sight)
+        if not (retrace or scatter):
+            if not len(lanes := where(seen)):
+                return [], None
+            leaders, seen = taken(leaders, lanes), mi.Bool(True)
     lit = _light(setting, landings, leaders, weight, seed, retrace, scatter)
-    seen = lit.direct.valid & caster.is_clear(lit.sight) if lit.sight else lit.direct.valid
+    seen &= lit.direct.valid
     found = lit.direct.only(where(seen))
     if touches:
         # These can also be run backwards. One with two scatterers is found both ways by rays.
@@ -51,6 +57,16 @@ def diffuse_echoes(
     if lit.scattered and len(lucky := where(lit.scattered.luck < lit.scattered.chance)):
         return found, taken(lit.scattered, lucky)
     return found, None
+
+
+@kernel
+def _sight(setting: Setting, landings: Landings, leaders: mi.UInt32) -> Segment:
+    """The way home from where a ray really landed, as a scatterer may lie on its face's rim."""
+    site, way = take((landings.site, landings.rays.segment.direction), leaders)
+    facet = setting.stage.facet(site)
+    eye = lifted(setting, facet, mi.Vector3f(facet.point), -way)
+    same_side = dr.dot(facet.facing(way), eye) < 0
+    return between(eye, mi.Vector3f(0), same_side & setting.antenna.radiate(dr.normalize(eye))[1])
 
 
 @kernel
@@ -80,9 +96,6 @@ def _light(
         return Echoes.at(setting, out, turn, facet.velocity_at(facet.point), back, coupling)
 
     direct, retraced, scattered = echo(follow(setting, (), facet.point)), None, None
-    # The scatterer may lie on a face's rim, so sight is tested from where a ray really landed.
-    landed = setting.stage.facet(landings.site)
-    eye = lifted(setting, landed, mi.Vector3f(landed.point), -rays.segment.direction)
     if retrace:
         retraced = echo(out)
         retraced.valid &= rays.coherent
@@ -104,5 +117,4 @@ def _light(
             mirrored=mi.Bool(False),
             chain=(*rays.chain, Touch(site, mi.UInt32(DIFFUSE))),
         )
-    sight = between(eye, mi.Vector3f(0), direct.valid) if rays.chain else None
-    return _Lit(direct, sight, retraced, rays.coherent, scattered)
+    return _Lit(direct, retraced, rays.coherent, scattered)

@@ -106,7 +106,7 @@ def width(record: Any) -> int:
     if hasattr(record, "DRJIT_STRUCT"):
         record = tuple(vars(record).values())
     if isinstance(record, tuple):
-        return max(map(width, record), default=1)
+        return next((lanes for lanes in map(width, record) if lanes != 1), 1)
     return int(dr.width(record))
 
 

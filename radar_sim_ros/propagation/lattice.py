@@ -5,7 +5,7 @@ not change as the lattice slides over it. Lattice rays that hit such a body firs
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -80,13 +80,14 @@ def with_aimed_rays(launch: Launch, setting: Setting, snapshot: Snapshot) -> Lau
     if not len(slots):
         return launch
     counts = snapshot.aimed_rays[slots]
-    numbers = [_along_the_mesh(count) for count in counts.tolist()]
+    numbers = np.concatenate([_along_the_mesh(count) for count in counts.tolist()])
     spans = table(np.column_stack([snapshot.face_spans, snapshot.aimed_rays]), mi.UInt32)
-    aimed, wanted = _aim(setting, pick(slots.repeat(counts)), pick(np.concatenate(numbers)), spans)
+    aimed, wanted = _aim(setting, pick(slots.astype(np.uint32).repeat(counts)), pick(numbers), spans)
     # These go first: they are slow to cast, and at the end would keep one thread waiting.
     return join(taken(aimed, lanes), launch) if len(lanes := where(wanted)) else launch
 
 
+@lru_cache(maxsize=64)
 def _along_the_mesh(count: int) -> Ints:
     """Sample numbers in the order of their places on a mesh, which are their bits reversed."""
     numbers = _bits_reversed(count.bit_length())

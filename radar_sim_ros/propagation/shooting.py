@@ -97,7 +97,7 @@ def first_landings(setting: Setting, snapshot: Snapshot, launch: Launch) -> Land
 
 
 def next_landings(setting: Setting, caster: Caster, rays: Rays) -> Landings | None:
-    hit = caster.first_hit(rays.segment)
+    hit = caster.first_hit(rays.segment, bundled=len(rays.chain) == 1)
     lanes = where(dr.isfinite(hit.distance))
     return _land(setting, rays, hit, lanes) if len(lanes) else None
 
