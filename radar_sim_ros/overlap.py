@@ -10,17 +10,20 @@ from radar_sim_ros.cores import rest_for, stir
 T = TypeVar("T")
 
 _queue = ThreadPoolExecutor(1, "behind")
+_pending: set[Future[Any]] = set()
 
 
 def behind(work: Callable[..., T], *arguments: Any) -> Future[T]:
     """Do `work` in the background, after all that was put there before."""
     rest_for(future := _queue.submit(work, *arguments))
+    _pending.add(future)
+    future.add_done_callback(_pending.discard)
     return future
 
 
 def catch_up() -> None:
-    """Wait until nothing is behind."""
-    _queue.submit(int).result()
+    """Wait until nothing is behind, waking no thread: it could queue behind one that spins."""
+    wait(tuple(_pending))
 
 
 def awaited(future: Future[T]) -> T:
