@@ -66,7 +66,7 @@ def _sight(setting: Setting, landings: Landings, leaders: mi.UInt32) -> Segment:
     facet = setting.stage.facet(site)
     eye = lifted(setting, facet, mi.Vector3f(facet.point), -way)
     same_side = dr.dot(facet.facing(way), eye) < 0
-    return between(eye, mi.Vector3f(0), same_side & setting.antenna.radiate(dr.normalize(eye))[1])
+    return between(eye, mi.Vector3f(0), same_side & setting.antenna.sees(dr.normalize(eye)))
 
 
 @kernel

@@ -15,6 +15,8 @@ from radar_sim_ros.sensor import Antennas, Waveform
 
 PATTERN_STEPS = 512
 """Across the field of view, each way, in the table that the antenna pattern is read from."""
+ON_RIM = 1e-6
+"""Radians by which rounding may put a direction outside the field of view."""
 OPAQUE = 1e-3
 """A slab that passes less than this share of the power passes none."""
 INCIDENCE_STEPS = 32
@@ -68,6 +70,8 @@ class Antenna:
 
     half_view: mi.Float
     """Half its width in azimuth, then in elevation, in radians."""
+    rim: mi.Float
+    """The cosines of those two angles, then their sines."""
     pattern: mi.Float
     """Field gain on a grid over the field of view."""
     slant: mi.Float
@@ -82,14 +86,21 @@ class Antenna:
         gain = antennas.pattern.gain(azimuth[None, :], elevation[:, None])
         vertical, horizontal = antennas.jones
         slant = vertical, horizontal.real + horizontal.imag
-        view, field, parts = (table(v, mi.Float) for v in (half_view, np.sqrt(gain), slant))
-        return cls(view, field, parts, circular=bool(horizontal.imag))
+        rim = np.cos(half_view), np.sin(half_view)
+        view, rim, field, parts = (table(v, mi.Float) for v in (half_view, rim, gain**0.5, slant))
+        return cls(view, rim, field, parts, circular=bool(horizontal.imag))
+
+    def sees(self, direction: mi.Vector3f) -> mi.Bool:
+        """Whether `direction` is in the field of view."""
+        cosine, _, sine, height = dr.gather(mi.Vector4f, self.rim, mi.UInt32(0))
+        aside = dr.abs(direction.y) * cosine - direction.x * sine
+        return (aside <= ON_RIM) & (dr.abs(direction.z) <= height + ON_RIM)
 
     def radiate(self, direction: mi.Vector3f) -> tuple[Field, mi.Bool]:
         """The field at unit distance, and whether `direction` is in the field of view."""
         angles = mi.Vector2f(dr.atan2(direction.y, direction.x), dr.safe_asin(direction.z))
         place = angles / dr.gather(mi.Vector2f, self.half_view, mi.UInt32(0))
-        in_view = dr.all(dr.abs(place) <= 1 + 1e-6)
+        in_view = self.sees(direction)
         place = dr.select(in_view, (place + 1) * (PATTERN_STEPS / 2), 0)
         cell = dr.clip(dr.floor(place), 0, PATTERN_STEPS - 1)
         index = mi.UInt32(cell.y) * (PATTERN_STEPS + 1) + mi.UInt32(cell.x)
@@ -105,10 +116,9 @@ class Antenna:
 
     def may_see(self, direction: mi.Vector3f, spread: mi.Float) -> mi.Bool:
         """False only if nothing within `spread` radians of `direction` is in the field of view."""
-        azimuth, elevation = dr.gather(mi.Vector2f, self.half_view, mi.UInt32(0))
-        level = dr.hypot(direction.x, direction.y)
-        aside = level * dr.cos(azimuth) - direction.x
-        return (aside < 2 * spread) & (dr.abs(direction.z) < dr.sin(elevation) + spread)
+        cosine, _, _, height = dr.gather(mi.Vector4f, self.rim, mi.UInt32(0))
+        aside = dr.norm(direction.xy) * cosine - direction.x
+        return (aside < 2 * spread) & (dr.abs(direction.z) < height + spread)
 
     def polarisation(self, direction: mi.Vector3f) -> mi.Vector3f:
         """For a circular one, the slant that shares its power alike between TE and TM."""

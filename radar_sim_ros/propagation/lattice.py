@@ -132,7 +132,7 @@ def _aim(
     seen_share = dr.abs(dr.dot(mi.Vector3f(dr.cross(b - a, c - a)), direction)) / 2
     seen_area = seen_share * mi.Float((stop - start) / (after - before)) / mi.Float(count)
     launch = Launch(direction, seen_area / dr.square(distance), _turn(number, ROOT_TWO), slot, face)
-    in_view = setting.antenna.radiate(direction)[1]
+    in_view = setting.antenna.sees(direction)
     in_view &= ~setting.stage.is_inner(site, mi.Vector3f(facet.normal), direction)
     return launch, in_view & (2 * distance < setting.longest) & (seen_area > 0)
 
