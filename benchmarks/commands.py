@@ -19,7 +19,7 @@ COMMANDS = (
     "run scene.yaml -o bag",
     "run scene.yaml -o frames --format npz",
     "replay bag --scene scene.yaml -o again",
-    "dataset scene.yaml -o set",
+    "dataset scene.yaml -o set --sequences 1",
     "export frames -o raw/adc.bin",
     "process raw/adc.bin --sensor raw/adc.sensor.yaml --lanes 2",
     "plot frames --kind spectrogram",
@@ -45,7 +45,7 @@ def run(command: str, folder: str) -> tuple[float, float]:
 
 def measure(scenario: dict[str, Any], frames: int) -> list[tuple[float, float]]:
     with tempfile.TemporaryDirectory() as folder:
-        whole = scenario | {"duration": frames / 10, "dataset": {"sequences": 1}}
+        whole = scenario | {"duration": frames / 10}
         Path(folder, "scene.yaml").write_text(json.dumps(whole), encoding="utf-8")
         return [run(command, folder) for command in COMMANDS]
 

@@ -283,6 +283,12 @@ def load_scenario(source: str | Path | dict[str, Any]) -> Scenario:
     if isinstance(source, dict):
         return validate(Scenario, source, "scenario", Path())
     path = Path(source)
-    scenario = validate(Scenario, read_yaml(path), path, path.parent)
+    values = read_yaml(path)
+    if isinstance(values, dict) and "dataset" in values:
+        raise UserError(
+            f"{path}: has a dataset block, so it is for `radar-sim dataset`, which writes a plain "
+            "scenario.yaml for each sequence"
+        )
+    scenario = validate(Scenario, values, path, path.parent)
     scenario._source = str(path)
     return scenario

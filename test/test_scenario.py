@@ -107,3 +107,9 @@ def test_an_offline_run_needs_a_length_and_no_tf():
     assert frame_counts(scenario(duration=None), frames=3) == {"front": 3}
     with pytest.raises(UserError, match="follows the TF frame 'base_link'"):
         frame_counts(scenario([CAR | {"frame": "base_link"}]))
+
+
+def test_a_data_sets_file_is_sent_to_its_own_command(tmp_path):
+    (path := tmp_path / "varied.yaml").write_text("dataset: {sequences: 2}")
+    with pytest.raises(UserError, match="is for `radar-sim dataset`"):
+        load_scenario(path)

@@ -82,7 +82,7 @@ def with_aimed_rays(launch: Launch, setting: Setting, snapshot: Snapshot) -> Lau
     counts = snapshot.aimed_rays[slots]
     numbers = np.concatenate([_along_the_mesh(count) for count in counts.tolist()])
     spans = table(np.column_stack([snapshot.face_spans, snapshot.aimed_rays]), mi.UInt32)
-    aimed, wanted = _aim(setting, pick(slots.astype(np.uint32).repeat(counts)), pick(numbers), spans)
+    aimed, wanted = _aim(setting, pick(slots.repeat(counts)), pick(numbers), spans)
     # These go first: they are slow to cast, and at the end would keep one thread waiting.
     return join(taken(aimed, lanes), launch) if len(lanes := where(wanted)) else launch
 
