@@ -22,7 +22,7 @@ COMMANDS = (
     "dataset scene.yaml -o set --sequences 1",
     "export frames -o raw/adc.bin",
     "process raw/adc.bin --sensor raw/adc.sensor.yaml --lanes 2",
-    "plot frames --kind spectrogram",
+    "plot frames --kind spectrogram --window 128",
 )
 AT_ONCE = ("--help", "run --help", "info awr1843")
 SCENES = {"the street": city(), "200 actors": traffic(200)}

@@ -91,7 +91,8 @@ def writing(scripted: dict[str, Any]) -> float:
 
     with tempfile.TemporaryDirectory() as path, BagWriter(Path(path), simulator.scenario) as bag:
         write(range(1))
-        return _milliseconds(lambda: write(range(1, 1 + FRAMES)))
+        with settled_heap():
+            return _milliseconds(lambda: write(range(1, 1 + FRAMES)))
 
 
 def town() -> list[float]:

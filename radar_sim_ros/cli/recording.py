@@ -13,6 +13,7 @@ from radar_sim_ros.cli.progress import progress_bar
 from radar_sim_ros.cli.results import require_room
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
+from radar_sim_ros.ros.heap import settled_heap
 from radar_sim_ros.words import some
 
 
@@ -34,7 +35,7 @@ def record(
     written, started, whole = 0, time.monotonic(), False
     of_total = "" if callable(total) else f" of {total}"
     try:
-        with deferred_stop() as stop, ExitStack() as stack:
+        with deferred_stop() as stop, settled_heap(), ExitStack() as stack:
             opened = [stack.enter_context(writer) for writer in writers]
             bar = stack.enter_context(progress_bar(counted=not callable(total)))
             task = bar.add_task(activity, total=1 if callable(total) else total)

@@ -15,7 +15,6 @@ from radar_sim_ros.frame import Frame
 from radar_sim_ros.replay.playback import Playback
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.replay.writers import ReplayBag, ReplayFiles
-from radar_sim_ros.ros.heap import settled_heap
 from radar_sim_ros.ros.history import FOREVER
 from radar_sim_ros.ros.throttle import Throttle
 from radar_sim_ros.scenario import load_scenario
@@ -59,5 +58,4 @@ def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwr
 
     remove_results(folder, stale)
     writer = bag or ReplayFiles(folder, scenario)
-    with settled_heap():
-        record(frames(), lambda: playback.progress, [writer], folder, "Replaying")
+    record(frames(), lambda: playback.progress, [writer], folder, "Replaying")
