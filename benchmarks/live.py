@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from ros.bench import Bench
 from rosbags.highlevel import AnyReader
 from workload import city, lone_pole
 
+from radar_sim_ros.overlap import overlapped
+from radar_sim_ros.request import scripted_requests
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF, Topic, frame_topics
@@ -103,12 +106,11 @@ def _compare(label: str, scripted: Any, topic: Topic, frames: int, **arguments: 
     with bench() as ros:
         told = live if topic == TF else live | {"objects": []}
         feed, spent = Feed(ros, told, topic, step, messages.__getitem__, **arguments), []
-        offline = simulator.frames(WARM_UP + frames)
+        requests = scripted_requests(script, WARM_UP + frames)
         # The two take turns, so that a machine whose speed drifts slows both alike.
         for first in range(0, WARM_UP + frames, TURN):
             start = np.array([time.process_time(), time.monotonic()])
-            for _ in range(TURN * len(script.radars)):
-                next(offline)
+            list(overlapped(map(simulator.begin, islice(requests, TURN * len(script.radars)))))
             alone = [time.process_time(), time.monotonic()] - start
             start = feed.times()
             feed.until(first + TURN)
