@@ -18,6 +18,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 RECORDINGS = 100
 """The most that are kept of one kernel. Each new scene may bring some."""
+ALIGNMENT = 128
+"""Bytes. Dr.Jit reads NumPy's memory in place, and compiles a slower kernel if it is unaligned."""
 
 
 def kernel(function: F) -> F:
@@ -69,7 +71,10 @@ def _host_type(dtype: Any) -> np.dtype:
 
 def upload(values: Any, dtype: Any) -> Any:
     """A flat Dr.Jit array that kernels read as data, so that new values need no new kernel."""
-    host = np.ascontiguousarray(values, _host_type(dtype)).ravel()
+    values, kind = np.asarray(values), _host_type(dtype)
+    room = np.empty(values.size * kind.itemsize + ALIGNMENT, np.uint8)
+    host = np.frombuffer(room, kind, values.size, -room.ctypes.data % ALIGNMENT)
+    host[:] = values.ravel()
     array = dtype(host)
     dr.make_opaque(array)
     return array

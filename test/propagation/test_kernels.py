@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from radar_sim_ros import Simulator
@@ -64,6 +65,17 @@ print(len(kernels), sum(not (launch["cache_hit"] or launch["cache_disk"]) for la
     _, second = (subprocess.check_output(command, cwd=DEMO.parents[1]) for _ in range(2))
     launched, compiled = map(int, second.split())
     assert (launched > 100, compiled) == (True, 0)
+
+
+@alone()
+def test_a_kernel_does_not_depend_on_where_numpy_put_a_table():
+    numbers, hashes = np.arange(40.0), set()
+    with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
+        for start in range(8):
+            rows = upload(numbers[start : start + 32], mi.Float64)
+            assert list(dr.gather(mi.Vector4d, rows, pick([0, 1])).x) == [start, start + 4]
+            hashes.add(dr.kernel_history([dr.KernelType.JIT])[-1]["hash"])
+    assert len(hashes) == 1
 
 
 @alone()
