@@ -228,7 +228,7 @@ class RadarNode:
         if now - self._unhindered_at < PATIENCE_SECONDS:
             hindrance = None
         trouble = None if self._loaded else "loading the scene"
-        if self._loaded and (cause := self._pacer.hindrance):
+        if self._loaded and self._discovered and (cause := self._pacer.hindrance):
             self._report("lockstep", trouble := f"pacing is lockstep, but {cause}")
         if hindrance:
             self._report("waiting", trouble := f"frames are waiting: {hindrance}")

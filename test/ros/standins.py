@@ -22,13 +22,13 @@ def driving(position, yaw_deg, speed):
 
 
 def install(prefix, package, files):
-    """Put a package with these files, by their paths under `prefix`, where ROS will find it."""
+    """Put a package with these files, by their paths under `prefix`, where ROS looks first."""
     index = f"share/ament_index/resource_index/packages/{package}"
     for name, text in {index: "", f"share/{package}/package.xml": "", **files}.items():
         (prefix / name).parent.mkdir(parents=True, exist_ok=True)
         (prefix / name).write_text(text)
         (prefix / name).chmod(0o755)
-    os.environ["AMENT_PREFIX_PATH"] += f":{prefix}"
+    os.environ["AMENT_PREFIX_PATH"] = f"{prefix}:{os.environ['AMENT_PREFIX_PATH']}"
 
 
 def noting(argument):
@@ -76,6 +76,10 @@ class Carla:
         )
         self.ticks, self.state = 0, self._kind.PLAY
         self._node = node
+
+    def found(self):
+        """Whether a command has come. DDS can take seconds, in which the cars would drive off."""
+        return bool(self._commands)
 
     def start(self):
         self._node.create_timer(0.01, self._turn)
@@ -143,6 +147,10 @@ class Gazebo:
         """A time at which the world stands still, whatever it is told."""
         node.create_service(ControlWorld, f"/world/{self._name}/control", self._control)
         self._node = node
+
+    def found(self):
+        """Whether a request has come, as for `Carla`."""
+        return bool(self._requests)
 
     def start(self):
         self._node.create_timer(0.001, self._iterate)

@@ -52,7 +52,7 @@ def test_carla_is_stepped_and_its_yawed_car_has_the_right_range_rate_and_height(
     carla, heard = Carla(ros.node), ros.hear("/radar/rear_right/labels", LABELS_TYPE)
     spawning = {"spawn": "true", "objects": CONFIG / "carla_objects.json", "town": "Town03"}
     ros.launch(None, "carla", record="live", record_topics=",".join(topics), **spawning)
-    ros.while_running(lambda: "loaded" in ros.errors)
+    ros.while_running(carla.found)
     carla.start()
     ros.while_running(lambda: len(heard) >= 4)
     # Left to itself, the stand-in would be hundreds of ticks ahead.
@@ -118,7 +118,7 @@ def test_gazebo_is_stepped_across_a_restart_and_gives_right_frames(ros, tmp_path
     heard = ros.hear(LABELS, LABELS_TYPE)
     files = {"world": CONFIG / "gazebo_world.sdf", "bridge_config": CONFIG / "gazebo_bridge.yaml"}
     ros.launch(None, "gazebo", record="live", pacing="lockstep", gui="false", **files)
-    ros.while_running(lambda: "loaded" in ros.errors)
+    ros.while_running(gazebo.found)
     gazebo.start()
     ros.while_running(lambda: len(heard) >= 6)
     assert gazebo.time - stamp_of(heard[-1]) < 300_000_000
