@@ -58,17 +58,17 @@ class Triggered:
         self._stamps: deque[int] = deque(maxlen=MAX_TRIGGERS)
         self._early: deque[int] = deque(maxlen=MAX_TRIGGERS)
         """Stamps that have jumped: a new run's, if the clock follows them."""
-        self._stale = False
-        """Whether the clock has jumped, and the stamps have yet to."""
+        self._old_end: int | None = None
+        """The last stamp of the old run, from the clock's jump until the stamps follow it."""
 
     def take(self, stamp: int, clock: int | None) -> None:
         stamp += nanoseconds(self.radar.time_offset)
         if stamp == self.latest:
             return
-        if self._stale and self.latest is not None:
-            if stamp > self.latest - RESTART and stamp > (clock or 0) + SKEW // 10:
+        if self._old_end is not None:
+            if stamp > self._old_end - RESTART and stamp > (clock or 0) + SKEW // 10:
                 return
-            self._stale, self.latest = False, None
+            self._old_end = None
         if clock is not None and stamp > clock + 60 * SKEW + nanoseconds(self.radar.time_offset):
             self._tell(f"it is stamped {stamp / 1e9:.3f} s, and /clock is at {clock / 1e9:.3f} s")
             self._early.append(stamp)
@@ -119,7 +119,7 @@ class Triggered:
     def restart(self, clock: int) -> None:
         early, self._early = self._early, deque(maxlen=MAX_TRIGGERS)
         self._stamps.clear()
-        self.index, self._stale = 0, True
+        self.index, self._old_end, self.latest = 0, self.latest or self._old_end, None
         sent = (stamp - nanoseconds(self.radar.time_offset) for stamp in early)
         # Repeats of the old run's last stamps would shut out all of the new run's.
         for stamp in dropwhile(lambda stamp: stamp > clock + RESTART, sent):

@@ -2,13 +2,35 @@
 
 Topics are not ordered among themselves, so when a simulator restarts, poses of the new run can
 arrive before the clock jumps back and poses of the old run after it. Each stream is in order in
-itself, though: its new run begins where its own stamps step back.
+itself, though: its new run begins where its own stamps step back. An object that was not there at
+the end of the old run has no such step, so its poses go by the reading that they are nearer to.
 """
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from radar_sim_ros.ros.sample import RESTART, SKEW, Sample
 from radar_sim_ros.ros.track import Track
+
+MAX_BEHIND = 1000
+
+
+class Jump(NamedTuple):
+    """The clock's last reading in one run, and its first in the next."""
+
+    before: int
+    after: int
+
+    def left_behind(self, time: int, clock: int) -> bool:
+        """Whether a stamp that comes at this reading of the new clock is likely the old run's."""
+        soon = clock < min(self.after + SKEW, self.before)
+        return soon and (clock + self.before) // 2 <= time <= self.before + SKEW // 10
+
+    def followed(self, time: int, clock: int) -> bool:
+        """Whether such a stamp is the new run's, even if the old run was short."""
+        too_late = time < self.before - RESTART or clock > self.after + RESTART
+        return too_late and 2 * time < clock + self.before
 
 
 class Feed:
@@ -22,10 +44,19 @@ class Feed:
         """Poses of which it is not yet known which run they belong to."""
         self._old_end: int | None = None
         """The last stamp of the old run, from the clock's jump until these stamps follow it."""
+        self._jump = Jump(0, 0)
         self._heard_at = 0
         """The clock's reading when the track last grew."""
+        self._behind: deque[tuple[Sample, int]] = deque(maxlen=MAX_BEHIND)
+        """The latest poses, if they came far behind the clock, each with its reading then."""
 
     def add(self, sample: Sample, clock: int | None) -> None:
+        if clock is not None and sample.time < clock - RESTART:
+            self._behind.append((sample, clock))
+        elif self._behind:
+            self._behind.clear()
+        if self._old_end is not None and self._jump.followed(sample.time, clock or 0):
+            self._begin([])
         samples, held = self.track.samples, self.held
         last = held[-1].time if held else samples[-1].time if samples else self._old_end
         if sample.time == last:
@@ -66,15 +97,19 @@ class Feed:
         elif min(clock - SKEW, self.held[-1].time) > self.track.samples[-1].time:
             self._release()
 
-    def restart(self, clock: int) -> None:
-        """The clock has jumped back to `clock`."""
+    def restart(self, jump: Jump) -> None:
         samples, held = self.track.samples, self.held
-        if samples and held and (self._holds_a_run() or held[0].time < clock + RESTART):
+        early = [s for s, at in self._behind if 2 * s.time < sum(jump) < 2 * at]
+        if samples and held and (self._holds_a_run() or held[0].time < jump.after + RESTART):
             self._begin(held)
+        elif early and early[0].time < jump.after + SKEW:
+            self._begin(early)
         else:
             old = samples or held
-            self._old_end = old[-1].time if old else self._old_end
+            self._old_end = old[-1].time if old else self._old_end or -1
             self.track, self.held = Track(self._on_break), []
+        self._jump = jump
+        self._behind.clear()
 
     def _holds_a_run(self) -> bool:
         """Whether the held poses stepped back further than late or repeated messages do."""
@@ -87,15 +122,16 @@ class Feed:
             return False
         return samples[-2].time < sample.time and max(sample.time, clock) + SKEW < samples[-1].time
 
-    def _begin(self, samples: list[Sample]) -> None:
+    def _begin(self, samples: Iterable[Sample]) -> None:
         self.track, self.held, self._old_end = Track(self._on_break), [], None
-        for sample in samples:
-            self.track.add(sample)
+        self._extend(samples)
 
     def _release(self) -> None:
         """Go on with the same run; poses that came too late for their place in it are left out."""
-        end = self.track.samples[-1].time
-        for sample in self.held:
-            if sample.time > end:
-                self.track.add(sample)
+        self._extend(self.held)
         self.held = []
+
+    def _extend(self, samples: Iterable[Sample]) -> None:
+        for sample in samples:
+            if not self.track.samples or sample.time > self.track.samples[-1].time:
+                self.track.add(sample)

@@ -8,7 +8,7 @@ from functools import partial, reduce
 from operator import matmul
 from typing import NamedTuple
 
-from radar_sim_ros.ros.feed import Feed
+from radar_sim_ros.ros.feed import Feed, Jump
 from radar_sim_ros.ros.sample import SKEW, Sample
 from radar_sim_ros.ros.track import Track, resting, track_states
 from radar_sim_ros.scene.motion import State
@@ -71,6 +71,7 @@ class PoseHistory:
         self._kept: set[tuple[str, str]] = set()
         self._chains: dict[tuple[str, str, bool], Chain] = {}
         self._until_tidy = TIDY_EVERY
+        self._jump: Jump | None = None
 
     def __len__(self) -> int:
         """The samples in memory."""
@@ -98,14 +99,14 @@ class PoseHistory:
                     "keeps doing so it has two publishers, so give the true poses a topic of "
                     "their own and list it under `inputs`",
                 )
-            edge = self._tree[child] = Feed(parent, partial(self._tell_break, child), rank)
+            edge = self._tree[child] = self._new_feed(parent, child, sample, rank)
             self._chains.clear()
         self._add(edge, sample)
 
     def add_object(self, parent: str, name: str, sample: Sample) -> None:
         feed = self._listed.get(name)
         if not (feed and feed.parent == parent):
-            feed = self._listed[name] = Feed(parent, partial(self._tell_break, name), 0)
+            feed = self._listed[name] = self._new_feed(parent, name, sample, 0)
             self._chains.clear()
         self._add(feed, sample)
 
@@ -119,7 +120,12 @@ class PoseHistory:
 
     def has(self, name: str, sample: Sample) -> bool:
         """Whether this very listing of `name` is in memory."""
-        return name in self._listed and sample in reversed(self._listed[name].track.samples)
+        samples = self._listed[name].track.samples if name in self._listed else []
+        return any(sample == kept._replace(returned=False) for kept in reversed(samples))
+
+    def is_away(self, name: str, time: int) -> bool:
+        """Whether `name` was off its list at `time`, and has come back since."""
+        return name in self._listed and self._listed[name].track.is_away(time)
 
     def mounting(self, frame: str) -> State | None:
         """Where a frame is on the moving body that static transforms fix it to, if there is one."""
@@ -132,9 +138,14 @@ class PoseHistory:
 
     def restart(self, clock: int) -> None:
         """The clock has jumped back to `clock`: all but static transforms are out of date."""
+        self._jump = Jump(self.clock or 0, clock)
         self.clock, self.needed_from = clock, -FOREVER
         for feed in self._feeds():
-            feed.restart(clock)
+            feed.restart(self._jump)
+
+    def is_left_behind(self, time: int) -> bool:
+        """Whether a stamp that comes now may be one of the last from before a restart."""
+        return bool(self._jump and self._jump.left_behind(time, self.clock or 0))
 
     def listed_since(self, name: str) -> int | None:
         """The earliest stamp in memory of this run's listings of `name`."""
@@ -255,6 +266,12 @@ class PoseHistory:
             edges[frame] = self._tree[frame]
             frame = edges[frame].parent
         return list(edges.values())
+
+    def _new_feed(self, parent: str, name: str, first: Sample, rank: int) -> Feed:
+        feed = Feed(parent, partial(self._tell_break, name), rank)
+        if self._jump and self.is_left_behind(first.time):
+            feed.restart(self._jump)
+        return feed
 
     def _feeds(self) -> list[Feed]:
         return [e for e in (*self._tree.values(), *self._listed.values()) if isinstance(e, Feed)]

@@ -1,7 +1,7 @@
 """Who is on the object lists: guests that come and go, and scenery that is sent once."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -35,7 +35,6 @@ class Entry:
     """The number of the message that held that."""
     gone: bool = False
     """Whether its publisher has since sent a list without it."""
-    absences: list[tuple[int, int]] = field(default_factory=list)
     guest: Guest | None = None
     """Set by the first frame that it is in, unless it is `doubled`."""
     doubled: bool = False
@@ -65,32 +64,32 @@ class Roster:
         """One message of moving objects. Only an ObjectArray is taken to be a whole list."""
         history, batch, heard_with = self._history, next(self._batches), set()
         for item in listings:
-            name, time = item.name, item.sample.time
+            name, sample, time = item.name, item.sample, item.sample.time
             stamp = time if stamp is None else stamp
             if name not in history.listable:
                 entry = self._entries.get(name) or self._enter(source, item)
                 if entry is None or entry.topic != source.topic:
                     continue
-                if entry.last - RESTART < time < entry.last and history.has(name, item.sample):
-                    history.add_object(item.parent or history.world, name, item.sample)
+                if entry.last - RESTART < time < entry.last and history.has(name, sample):
+                    history.add_object(item.parent or history.world, name, sample)
                     continue  # A repeat says nothing of who has come or gone.
                 if entry.last < time and (entry.gone or time > entry.last + SKEW):
-                    entry.absences = [*entry.absences[-99:], (entry.last, time)]
-                    entry.gone = False
-                elif time < entry.last:  # What seemed an absence may have been an old run's tail.
-                    entry.absences = [gap for gap in entry.absences if gap[1] <= time]
+                    sample = sample._replace(returned=True)
+                entry.gone &= time == entry.last
                 if not (entry.guest or item.asset in (None, NOTHING) or size_fault(item.size)):
                     entry.first = item  # A restarted simulator gives old names to new objects.
                 heard_with.add(entry.batch)
                 entry.last, entry.batch = time, batch
-            if fault := item.sample.fault:
+            if fault := sample.fault:
                 self._report(name, f"ignoring a pose of '{name}' on {source.topic} that {fault}")
             else:
-                history.add_object(item.parent or history.world, name, item.sample)
+                history.add_object(item.parent or history.world, name, sample)
         if stamp is None:  # An array of no markers has no stamp, and ends all before it.
             self._heard.pop(source.topic, None)
             for entry in self._entries.values():
                 entry.gone |= entry.topic == source.topic
+            return
+        if history.is_left_behind(stamp):
             return
         self._heard[source.topic] = stamp
         for name, entry in list(self._entries.items()):
@@ -123,8 +122,8 @@ class Roster:
         """A new run's objects are new objects, whatever they are called."""
         for name, entry in list(self._entries.items()):
             if self._history.listed_since(name) is None:
-                entry.last = self._history.clock or 0
-            self._entries[name] = Entry(entry.topic, entry.first, entry.last, entry.batch)
+                entry.last, entry.gone = self._history.clock or 0, False
+            self._entries[name] = replace(entry, guest=None, doubled=False)
 
     def await_lists(self, clock: int) -> None:
         """The clock has jumped, and the lists are expected to go on from there."""
@@ -158,7 +157,7 @@ class Roster:
         """The guests that are there at the first of `times`."""
         names, self.silent = [], set()
         for name, entry in self._entries.items():
-            if entry.doubled or any(start < times[0] < end for start, end in entry.absences):
+            if entry.doubled or self._history.is_away(name, times[0]):
                 continue
             span = self._history.span(name)
             if span and span[0] <= times[0] <= span[1]:

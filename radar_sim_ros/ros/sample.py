@@ -35,6 +35,8 @@ class Sample(NamedTuple):
     """m/s, then rad/s, in the parent's axes."""
     travel: tuple[float, ...] | None = None
     """As in a `State`."""
+    returned: bool = False
+    """Whether the object was away between the pose before and this one."""
 
     @property
     def fault(self) -> str | None:

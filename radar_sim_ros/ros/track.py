@@ -49,8 +49,8 @@ class Window(NamedTuple):
 class Track:
     """Samples in rising order of time, and an odometer that outlives them.
 
-    A teleport or a silence breaks the track into stretches. No curve crosses a break, so it gives
-    no velocity: up to a jump the motion before goes on, and through a silence the frame rests.
+    A teleport, a silence or an absence breaks the track into stretches. No curve crosses a break,
+    so it gives no velocity: through a silence the frame rests, and otherwise its motion goes on.
     """
 
     def __init__(self, on_break: Callable[[Sample, Sample], None]) -> None:
@@ -88,7 +88,10 @@ class Track:
                 self._break(2)
             else:
                 self._pace = doubt
-        if span > SKEW and len(samples) > 2 and span > SILENCE * (before.time - samples[-3].time):
+        if sample.returned:
+            self._pace = None
+            self._break(1, quietly=True)
+        elif span > SKEW and len(samples) > 2 and span > SILENCE * (before.time - samples[-3].time):
             self._pace = None
             # A frame that is sent only when it moves has lost nothing by its silence.
             self._break(1, quietly=before.pose == sample.pose)
@@ -124,6 +127,15 @@ class Track:
             return None
         return samples[self._spare].time, samples[sure - 1].time
 
+    def is_away(self, time: int) -> bool:
+        """Whether `time` is between an object's last pose before it left and its return."""
+        last, samples = self._piece(time), self.samples
+        return (
+            0 <= last < len(samples) - 1
+            and samples[last].time < time
+            and samples[last + 1].returned
+        )
+
     def window(self, times: Sequence[int], odometer: bool) -> Window:
         """For rising `times`. All are taken from the stretch of the first, so that they agree."""
         samples, breaks = self.samples, self._breaks
@@ -133,7 +145,7 @@ class Track:
             low = bisect_left(samples, breaks[stretch - 1], key=_time)
         if stretch < len(breaks):
             high = bisect_left(samples, breaks[stretch], key=_time)
-            paused = breaks[stretch] - samples[high - 1].time > SKEW
+            paused = breaks[stretch] - samples[high - 1].time > SKEW and not samples[high].returned
         start, end = samples[max(low, min(self._spare, high - 1))].time, samples[high - 1].time
         origin, reading = self._odometer_time if odometer else times[0], self._odometer
         latest = samples[max(self._piece(times[0]), low)]
@@ -175,6 +187,7 @@ class Track:
         if self._stretch == back + 1 and not before.twist:
             del samples[-back - 1]  # A lone pose has no velocity, and is most likely a stray.
             del self._breaks[-1:]
+            samples[-back] = after._replace(returned=before.returned or after.returned)
         self._stretch = back
         if len(samples) > back:
             self._breaks.append(after.time)

@@ -9,7 +9,7 @@ from ros.test_inputs import FRONT, KINEMATICS, ON_EGO, Run, guests_of, scenario_
 
 from radar_sim_ros.ros import history, track
 
-SEEDS = range(6)
+SEEDS = range(24)
 LENGTH = 1600 * MS
 RADARS = [
     ON_EGO,
@@ -28,15 +28,15 @@ def forget_often(monkeypatch):
 
 
 def stamps(rng, start, step, lost=0.15):
-    """At a rate of their own, with gaps."""
+    """At a rate of their own, with gaps. One at the end could not be told from a silence."""
     times = range(start, start + LENGTH, int(rng.uniform(step, 2 * step) * MS))
-    return [time for time in times if time == start or rng.uniform() > lost]
+    return [time for time in times if time in (start, *times[-2:]) or rng.uniform() > lost]
 
 
 def streams_of(rng, start):
     """Each publisher's stamps and messages in one run. No motion is one that a cubic can follow."""
     ego, van, car = (Circling(*rng.uniform([20, 3, -1], [40, 9, 2])) for _ in range(3))
-    drift, jump = moving([0, 0, 9], [0.1, 0, 0]), start + rng.integers(LENGTH)
+    drift, jump = moving([0, 0, 9], [0.1, 0, 0]), start + rng.integers(LENGTH // 4, LENGTH)
     changes = start + np.sort(rng.integers(-LENGTH // 4, LENGTH, (3, 3)))
 
     def odom(time):
