@@ -24,10 +24,13 @@ def generate_launch_description() -> Any:
 
 
 def _actions(launch: Launch) -> list[Any]:
-    actions = launch.radar(simulator="gazebo")
+    # Frames would be lost until DDS has found the bridge. Another's may lack the control service.
+    paused = launch.flag("gazebo") and launch.flag("bridge")
+    actions = launch.radar(simulator="gazebo", starts_paused=paused)
     if launch.flag("gazebo"):
         # ros_gz_sim hands these to a shell.
-        words = shlex.join(["-r", *["-s"] * (not launch.flag("gui")), str(launch.file("world"))])
+        flags = ["-r"] * (not paused) + ["-s"] * (not launch.flag("gui"))
+        words = shlex.join([*flags, str(launch.file("world"))])
         file = "launch/gz_sim.launch.py"
         actions.append(
             launch.include("ros_gz_sim", file, "gazebo", gz_args=words, on_exit_shutdown="true")

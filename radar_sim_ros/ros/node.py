@@ -82,7 +82,9 @@ class RadarNode:
         self._outlet = Outlet(node, scenario, bag, report)
         self._frames = Production(worker, self._outlet, latest=options.pacing == "latest")
         control, lockstep = control_for(node, options.simulator), options.pacing == "lockstep"
-        self._pacer = Pacer(self._scheduler.next_step, control, lockstep, options.max_backlog)
+        self._pacer = Pacer(
+            self._scheduler.next_step, control, lockstep, options.max_backlog, options.starts_paused
+        )
         self._copier = bag and Copier(bag, options.record_topics)
         self._inlet = self._subscribe()
         self._ready = middleware.publisher(node, READY, 1)
@@ -105,7 +107,7 @@ class RadarNode:
             while not (interrupts.stop or scheduler.finished or self._overflowed):
                 self._read()
                 self._work()
-                self._pacer.update(frames.left, self._loaded and self._discovered)
+                self._pacer.update(frames.left, self._settled)
                 frames.wait(POLL_SECONDS)
             self._read()
             self._queue(scheduler.finish())
@@ -119,6 +121,12 @@ class RadarNode:
     @property
     def _discovered(self) -> bool:
         return time.monotonic() - self._started_at > DISCOVERY_SECONDS
+
+    @property
+    def _settled(self) -> bool:
+        """Whether to let the simulator run. If it starts paused, its clock shows that it is up."""
+        heard = CLOCK in self._heard or not self._options.starts_paused
+        return self._loaded and self._discovered and heard
 
     def _subscribe(self) -> Inlet:
         inlet = Inlet(self._node, self._report)
@@ -188,8 +196,12 @@ class RadarNode:
             self._loaded, self._unhindered_at = True, time.monotonic()
             self._outlet.announce()
             self._log.info(f"loaded {self._scenario.source}")
-        settled = self._loaded and self._discovered and CLOCK in self._heard
-        if settled and not self._said_ready and not self._lacks_objects():
+        if (
+            self._settled
+            and CLOCK in self._heard
+            and not self._said_ready
+            and not self._lacks_objects()
+        ):
             self._said_ready = True
             self._ready.publish(middleware.message_class(READY.type)())
         if self._services.due():
@@ -229,7 +241,7 @@ class RadarNode:
             hindrance = None
         trouble = None if self._loaded else "loading the scene"
         if self._loaded and self._discovered and (cause := self._pacer.hindrance):
-            self._report("lockstep", trouble := f"pacing is lockstep, but {cause}")
+            self._report("pacing", trouble := cause)
         if hindrance:
             self._report("waiting", trouble := f"frames are waiting: {hindrance}")
         held = self._pacer.holding

@@ -23,6 +23,7 @@ class Options:
     simulator: str
     max_backlog: int
     stop_at_duration: bool
+    starts_paused: bool
 
 
 def read_options(parameter: Callable[[str, Any, str], Any], scenario: Scenario) -> Options:
@@ -33,6 +34,7 @@ def read_options(parameter: Callable[[str, Any, str], Any], scenario: Scenario) 
     simulator = parameter("simulator", "other", "Whose controls to use: gazebo, carla or other.")
     max_backlog = parameter("max_backlog", 10_000, "Frames that may wait to be simulated.")
     bounded = parameter("stop_at_duration", False, "Exit after the scenario's last frame.")
+    paused = parameter("starts_paused", False, "The simulator waits for the node to resume it.")
     if max_backlog < 1:
         raise UserError(f"max_backlog: must be at least 1, got {max_backlog}")
     if pacing and pacing not in PACINGS:
@@ -53,4 +55,5 @@ def read_options(parameter: Callable[[str, Any, str], Any], scenario: Scenario) 
         simulator=simulator,
         max_backlog=max_backlog,
         stop_at_duration=bounded and scenario.duration is not None,
+        starts_paused=paused,
     )

@@ -8,7 +8,7 @@ from typing import Protocol
 OVERRUN = 1_000
 """Frames past the backlog's bound that are taken in while a hold is on its way."""
 REPEAT_SECONDS = 0.5
-"""Wall time after which a hold is sent again, if the clock still moves."""
+"""Wall time after which a hold or a start is sent again, if the clock shows no sign of it."""
 POSE_SECONDS = 0.25
 """Wall time that a step's messages get to arrive, before they are taken to need another step."""
 STEP_SECONDS = 3.0
@@ -44,6 +44,7 @@ class Pacer:
         control: Control,
         lockstep: bool,
         max_backlog: int,
+        starts_paused: bool = False,
         wall: Callable[[], float] = time.monotonic,
     ) -> None:
         """`next_step` gives the time to step to, and whether messages should come first."""
@@ -51,6 +52,8 @@ class Pacer:
         self._max_backlog, self._wall = max_backlog, wall
         self.clock: int | None = None
         self.holding = False
+        self._unstarted = starts_paused and not lockstep
+        """Whether the simulator waits to be resumed for the first time."""
         self._tick: int | None = None
         self._awaited: int | None = None
         """The reading that ends the step under way."""
@@ -63,6 +66,7 @@ class Pacer:
         if clock == before:
             return
         self._moved_at, self._unheeded = self._wall(), False
+        self._unstarted &= before is None
         if before is None or clock < before:
             self._tick = self._awaited = None
         elif self._tick is None or clock - before < self._tick:
@@ -82,18 +86,25 @@ class Pacer:
 
     @property
     def hindrance(self) -> str | None:
-        """What keeps lockstep from working."""
+        """What keeps the simulator from being started or stepped."""
+        cure = self._control.cure
+        if self._unstarted and not self._control.connected:
+            return f"the simulator is paused and cannot be reached; start it by hand, or {cure}"
         if self._lockstep and not self._control.connected:
-            return f"the simulator cannot be stepped; {self._control.cure}"
+            return f"pacing is lockstep, but the simulator cannot be stepped; {cure}"
         if self._unheeded:
-            return f"/clock does not move when the simulator is stepped; {self._control.cure}"
+            return f"pacing is lockstep, but /clock does not move at a step; {cure}"
         return None
 
     def update(self, left: int, ready: bool = False) -> None:
         """Act on `left` unpublished frames, and on whether the node could start on another."""
         if not self._control.connected:
             return
-        if self._lockstep and self.holding and ready and not left:
+        if self._unstarted:
+            if ready and self._wall() > self._sent_at + REPEAT_SECONDS:
+                self._sent_at = self._wall()
+                self._control.resume()
+        elif self._lockstep and self.holding and ready and not left:
             self._step()
         elif self._lockstep or left > self._max_backlog // 2:
             if self._lockstep or self.holding or left >= self._max_backlog:

@@ -5,20 +5,14 @@ import os
 from collections import deque
 from xml.etree import ElementTree
 
-import numpy as np
+from ros.cosimulation import circling, driving
 from ruamel.yaml import YAML
-from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.topics import CLOCK, TF, Topic
 from radar_sim_ros.scene.motion import State
 
 make = middleware.RosFactory()
-
-
-def driving(position, yaw_deg, speed):
-    rotation = Rotation.from_euler("z", yaw_deg, degrees=True).as_matrix()
-    return State(np.array(position, float), rotation, speed * rotation[:, 0])
 
 
 def install(prefix, package, files):
@@ -148,27 +142,11 @@ class Gazebo:
         node.create_service(ControlWorld, f"/world/{self._name}/control", self._control)
         self._node = node
 
-    def found(self):
-        """Whether a request has come, as for `Carla`."""
-        return bool(self._requests)
-
     def start(self):
         self._node.create_timer(0.001, self._iterate)
 
     def restart(self):
         self.time, self.paused, self._pending = 0, False, 0
-
-    def state(self, name, seconds):
-        """Where a model is after driving in its circle for so long."""
-        model = self._world.find(f"model[@name='{name}']")
-        x, y, z, _, _, yaw = map(float, model.findtext("pose").split())
-        speed = float(model.findtext("plugin/initial_linear").split()[0])
-        rate = float(model.findtext("plugin/initial_angular").split()[2])
-        heading, radius = yaw + rate * seconds, speed / rate
-        x += radius * (math.sin(heading) - math.sin(yaw))
-        y -= radius * (math.cos(heading) - math.cos(yaw))
-        state = driving([x, y, z], math.degrees(heading), speed)
-        return State(state.position, state.rotation, state.velocity, np.array([0, 0, rate]))
 
     def _control(self, request, response):
         self._requests.append(request.world_control)
@@ -207,6 +185,6 @@ class Gazebo:
             if plugin.findtext("publish_link_pose") == "true":
                 poses += [(name, f"{name}/{k.get('name')}", State()) for k in model.findall("link")]
             if plugin.findtext("publish_model_pose") == "true":
-                poses.append((self._name, name, self.state(name, self.time / 1e9)))
+                poses.append((self._name, name, circling(name, self.time / 1e9)))
             message = make(TF.type, transforms=[make.transform(self.time, *p) for p in poses])
             self._bridged[plugin.findtext("topic")].publish(message)

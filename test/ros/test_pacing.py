@@ -6,7 +6,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.ros.backlog import Backlog, Job
 from radar_sim_ros.ros.cadence import Grid
 from radar_sim_ros.ros.options import read_options
-from radar_sim_ros.ros.pacing import OVERRUN, POSE_SECONDS, STEP_SECONDS, Pacer
+from radar_sim_ros.ros.pacing import OVERRUN, POSE_SECONDS, REPEAT_SECONDS, STEP_SECONDS, Pacer
 from radar_sim_ros.ros.status import RealTimeFactor
 from radar_sim_ros.scenario import load_scenario
 
@@ -17,9 +17,9 @@ NEEDS = [SCENARIO.radar().pose_times(index)[-1] for index in range(3)]
 class Buttons:
     cure, connected = "plug it in", True
 
-    def __init__(self, lockstep):
+    def __init__(self, lockstep, paused=False):
         self.pressed, self.wall = [], 0.0
-        self.pacer = Pacer(self.next_step, self, lockstep, max_backlog=10, wall=lambda: self.wall)
+        self.pacer = Pacer(self.next_step, self, lockstep, 10, paused, wall=lambda: self.wall)
 
     def next_step(self):
         if self.lacks_poses:
@@ -36,12 +36,12 @@ class Buttons:
         self.pressed.append(target)
         return target
 
-    def after(self, seconds=0.01, clock=None, left=0, lacks_poses=False):
+    def after(self, seconds=0.01, clock=None, left=0, lacks_poses=False, ready=True):
         self.wall, self.pressed = self.wall + seconds, []
         if clock is not None:
             self.pacer.observe(clock)
         self.lacks_poses = lacks_poses
-        self.pacer.update(left, True)
+        self.pacer.update(left, ready)
         return self.pressed
 
 
@@ -56,6 +56,18 @@ def test_a_hold_is_sent_again_only_if_the_clock_goes_on():
     assert buttons.after(clock=5, left=10) == ["pause"]
     assert buttons.after(60, clock=5, left=10) == []
     assert buttons.after(clock=1, left=10) == ["pause"]
+
+
+def test_a_simulator_that_starts_paused_is_resumed_once_the_node_is_ready_and_until_it_runs():
+    buttons = Buttons(lockstep=False, paused=True)
+    buttons.connected = False
+    assert "start it by hand, or plug it in" in buttons.pacer.hindrance
+    buttons.connected = True
+    assert buttons.after(60, clock=0, ready=False) == []
+    assert [buttons.after(), buttons.after()] == [["resume"], []]
+    assert buttons.after(REPEAT_SECONDS, clock=0) == ["resume"]
+    assert buttons.after(60, clock=1) == buttons.after(60) == []
+    assert buttons.after(left=10) == ["pause"]
 
 
 def test_the_backlog_overflows_only_if_the_simulator_is_out_of_reach_or_takes_no_notice():

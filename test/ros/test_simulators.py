@@ -6,37 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ros.live import ADC, LABELS, assert_same, indices, replayed
-from ros.recordings import read_bag, stamp_of, xyz
+from ros.cosimulation import (
+    LABELS_TYPE,
+    assert_replay_agrees,
+    assert_right_frames,
+    assert_two_whole_runs,
+    range_rate,
+    strongest_on,
+)
+from ros.live import ADC, LABELS, indices, replayed
+from ros.recordings import read_bag, stamp_of
 
-from radar_sim_ros.frame import POINT
 from radar_sim_ros.ros.dds import CONFIG
 from radar_sim_ros.scenario import load_scenario
-
-LABELS_TYPE = "radar_sim_ros/msg/RadarLabels"
-
-
-def strongest_on(cloud, label):
-    points = cloud.data.view(POINT)
-    points = points[(points["object_id"] == label.id) & (points["origin"] == 1)]
-    return points[np.argmax(points["intensity"])]
-
-
-def range_rate(point, radar, body):
-    """Of the point of `body` that was detected."""
-    sight = radar.rotation @ [point["x"], point["y"], point["z"]]
-    arm = radar.position + sight - body.position
-    velocity = body.velocity + np.cross(body.angular_velocity, arm) - radar.velocity
-    return velocity @ sight / np.linalg.norm(sight)
-
-
-def assert_replay_agrees(live, again, names):
-    for name in names:
-        by_stamp = {stamp_of(message): message for message in again[name]}
-        for message in live[name]:
-            twin = by_stamp[stamp_of(message)]
-            assert_same(twin, message)
-            assert bytes(getattr(twin, "data", b"")) == bytes(getattr(message, "data", b""))
 
 
 def test_carla_is_stepped_and_its_yawed_car_has_the_right_range_rate_and_height(ros, tmp_path):
@@ -94,20 +76,6 @@ def gazebo_beside(ros):
     return Gazebo(ros.node, CONFIG / "gazebo_world.sdf", CONFIG / "gazebo_bridge.yaml")
 
 
-def assert_right_frames(gazebo, live):
-    mounting = load_scenario(CONFIG / "gazebo.yaml").radar().start
-    for labels, cloud in zip(live[LABELS], live["/radar/front/points"], strict=True):
-        seconds = stamp_of(labels) / 1e9
-        radar, cart = gazebo.state("rover", seconds) @ mounting, gazebo.state("cart", seconds)
-        assert xyz(labels.radar_pose.position) == pytest.approx(radar.position, abs=1e-3)
-        assert xyz(labels.radar_twist.linear) == pytest.approx(radar.velocity, abs=0.01)
-        (label,) = (label for label in labels.labels if label.name == "cart")
-        seen = (cart.position - radar.position) @ radar.rotation
-        assert xyz(label.center)[:2] == pytest.approx(seen[:2], abs=1e-3)
-        point = strongest_on(cloud, label)
-        assert point["velocity"] == pytest.approx(range_rate(point, radar, cart), abs=0.15)
-
-
 def test_gazebo_is_stepped_across_a_restart_and_gives_right_frames(ros, tmp_path):
     gazebo = gazebo_beside(ros)
     from ros.standins import install, noting
@@ -118,7 +86,7 @@ def test_gazebo_is_stepped_across_a_restart_and_gives_right_frames(ros, tmp_path
     heard = ros.hear(LABELS, LABELS_TYPE)
     files = {"world": CONFIG / "gazebo_world.sdf", "bridge_config": CONFIG / "gazebo_bridge.yaml"}
     ros.launch(None, "gazebo", record="live", pacing="lockstep", gui="false", **files)
-    ros.while_running(gazebo.found)
+    gazebo.paused = True
     gazebo.start()
     ros.while_running(lambda: len(heard) >= 6)
     assert gazebo.time - stamp_of(heard[-1]) < 300_000_000
@@ -130,14 +98,13 @@ def test_gazebo_is_stepped_across_a_restart_and_gives_right_frames(ros, tmp_path
 
     world = str(CONFIG / "gazebo_world.sdf")
     *flags, path = shlex.split((tmp_path / "gz_args").read_text())
-    assert (flags, Path(path).read_text()) == (["-r", "-s"], Path(world).read_text())
+    assert (flags, Path(path).read_text()) == (["-s"], Path(world).read_text())
     service = "/world/yard/control@ros_gz_interfaces/srv/ControlWorld"
     assert (tmp_path / "bridge_arguments").read_text().startswith(service)
     live = read_bag(tmp_path / "live")
-    steps = np.diff(indices(live[ADC]))
-    assert (np.count_nonzero(steps < 0), np.count_nonzero(steps == 1)) == (1, len(steps) - 1)
+    assert_two_whole_runs(live)
     assert "jumped back" in ros.errors
-    assert_right_frames(gazebo, live)
+    assert_right_frames(live)
 
 
 def test_a_full_backlog_holds_gazebo_and_the_recording_replays_alike(ros, tmp_path):
@@ -154,7 +121,7 @@ def test_a_full_backlog_holds_gazebo_and_the_recording_replays_alike(ros, tmp_pa
     assert ros.finish() == 0
     live = read_bag(tmp_path / "live")
     assert indices(live[ADC])[-15:] == list(range(1, 16))
-    assert_right_frames(gazebo, live)
+    assert_right_frames(live)
     again = replayed(tmp_path / "live", ["/clock", "/ground_truth"], CONFIG / "gazebo.yaml")
     assert_replay_agrees(live, again, [ADC, LABELS])
 
