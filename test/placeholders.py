@@ -21,6 +21,8 @@ TEXTS = {
     "my.cfg": PROFILE,
     "indoor.cfg": PROFILE_60_GHZ,
     "ride.csv": "time,x,y\n0,0,0\n5,20,0\n",
+    "bot.urdf": """<robot name="bot"><link name="base_footprint">
+        <visual><geometry><box size="1 1 1"/></geometry></visual></link></robot>""",
     "hatchback.obj": "v 0 0 0\nv 160 0 0\nv 0 70 60\nf 1 2 3\n",
 }
 
