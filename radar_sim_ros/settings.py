@@ -77,6 +77,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path}: {TOO_DEEP}") from None
     except (YAMLError, ValueError, TypeError, LookupError) as error:  # Tags and odd keys too.
         problem = getattr(error, "problem", None) or str(error)
+        if problem.startswith("but "):
+            problem = f"{getattr(error, 'context', '')}, {problem}"
         mark = getattr(error, "problem_mark", None)
         line = f"line {mark.line + 1}: " if mark else ""
         raise UserError(f"{path}: {line}not valid YAML: {problem}") from None

@@ -52,6 +52,7 @@ def test_clutter_removal_is_refused_for_a_single_chirp():
         (b"", "expected a YAML mapping"),
         (b"seed: 1\nseed: 2\n", "line 2: .*duplicate key"),
         (b"objects:\n\t- a\n", "line 2: not valid YAML"),
+        (b"seed: 1\n---\n", "expected a single document in the stream, but found another"),
         (b"seed: 2024-13-45\n", "not valid YAML"),
         (b"\xff\x00\x80", "not valid YAML"),
     ],

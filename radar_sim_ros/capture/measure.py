@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from radar_sim_ros.capture.source import Capture
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.processing.processor import Processor
-from radar_sim_ros.processing.settings import ProcessingSettings
+from radar_sim_ros.processing.settings import ClutterSettings, ProcessingSettings
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.sensor import Frontend, Sensor
 
 RADAR = "capture"
 PEAK = 2.0**15
 """The least noise that the processor believes is far under a cube that peaks at this."""
+NO_CLUTTER_TEST = ClutterSettings(max_rcs_dbsm=-200)
 
 
 def measured_frames(
@@ -25,14 +27,15 @@ def measured_frames(
     """Those of the maps and `points` that are named, taking the file's values as ADC units.
 
     Only whole counts of a sensor that has an ADC can be trusted to be those. Other values go in
-    at a scale that lets their noise be measured, and give no RCS.
+    at a scale that lets their noise be measured, and give no RCS, which the clutter test needs.
     """
     # An ideal front end would have its noise assumed and not measured.
-    processor = Processor(
-        sensor.model_copy(update={"frontend": sensor.frontend or Frontend()}), settings
-    )
+    noisy = sensor.model_copy(update={"frontend": sensor.frontend or Frontend()})
+    unsifted = settings.model_copy(update={"clutter": NO_CLUTTER_TEST})
+    processor_for = cache(lambda counts: Processor(noisy, settings if counts else unsifted))
     for index in range(capture.frames):
         cube, scale = _scaled(capture.cube(index), sensor)
+        processor = processor_for(scale is None)
         spectrum = processor.spectrum(cube)
         points = processor.detect(spectrum) if "points" in products else None
         if scale and points is not None:

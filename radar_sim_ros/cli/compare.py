@@ -47,8 +47,9 @@ def compare_captures(
         reference = Reference(real.power_db, sensor.round_channels)
         if not rows:
             _check_axes(real, made, simulated)
-            save_comparison(picture, real, made, reference.score(made.power_db))
+            shown = real, made
         rows.append({SIMULATED: reference.score(made.power_db), **reference.controls()})
+    save_comparison(picture, *shown, rows[0][SIMULATED])
     figures = {name: _means([row[name] for row in rows]) for name in rows[0]}
     if as_json:
         return json.dumps({"frames": len(rows), "picture": str(picture), **figures}, indent=2)

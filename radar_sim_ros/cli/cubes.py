@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from radar_sim_ros.arrays import Complexes
 from radar_sim_ros.capture.source import Capture
 from radar_sim_ros.errors import UserError
@@ -15,6 +17,11 @@ def recorded_cubes(path: Path, name: str | None) -> tuple[Capture, RecordedRadar
     if name is None and len(recording.radars) > 1:
         raise UserError(f"{path}: holds {', '.join(recording.radars)}; choose one with --radar")
     radar = recording.radar(name)
+    if len(gaps := np.flatnonzero(np.diff(radar.indices) != 1)):
+        raise UserError(
+            f"{path}: frames are missing after frame {radar.indices[gaps[0]]}, and a capture "
+            "cannot show a gap"
+        )
     frames = recording.select(radar.name, ["adc"])
 
     def cube(index: int) -> Complexes:

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from radar_sim_ros.capture.dca1000 import Layout, check_swap, swapped
 from radar_sim_ros.cli.cubes import recorded_cubes
 from radar_sim_ros.cli.progress import tracked
@@ -30,11 +28,6 @@ def export_recording(
             "front end, or give its own one gain_db and adc_bits"
         )
     check_swap(sensor, swap_iq)
-    if len(gaps := np.flatnonzero(np.diff(radar.indices) != 1)):
-        raise UserError(
-            f"{path}: frames are missing after frame {radar.indices[gaps[0]]}, and a DCA1000 "
-            "file cannot show a gap"
-        )
     layout = Layout(sensor, lanes)
     output.parent.mkdir(parents=True, exist_ok=True)
     with whole_file(output) as file, whole_file(beside) as description:

@@ -1,6 +1,7 @@
 """`radar-sim plot`: pictures of a recording, with what it lacks computed from its cubes."""
 
 from collections.abc import Collection, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -131,15 +132,15 @@ class Plotter:
         radar, sensor, gate = self.radar, self.radar.sensor, self._gate
         positions = self._positions()
         window = self._window(len(positions))
-        progress = tracked(positions, "Spectrogram")
-        if window:
-            cubes = (self._read(position, ["adc"]) for position in progress)
-            made = spectrogram.chirp_spectrogram(
-                cubes, len(positions), sensor, radar.processing, gate, window
-            )
-        else:
-            maps = (self.frame(position, ["range_doppler"]) for position in progress)
-            made = spectrogram.frame_spectrogram(maps, sensor, gate)
+        with closing(tracked(positions, "Spectrogram")) as progress:
+            if window:
+                cubes = (self._read(position, ["adc"]) for position in progress)
+                made = spectrogram.chirp_spectrogram(
+                    cubes, len(positions), sensor, radar.processing, gate, window
+                )
+            else:
+                maps = (self.frame(position, ["range_doppler"]) for position in progress)
+                made = spectrogram.frame_spectrogram(maps, sensor, gate)
         ranges = "all ranges" if gate == EVERY_RANGE else f"{gate[0]:g} to {gate[1]:g} m"
         columns = f"windows of {window} chirps" if window else "a column a frame"
         mark = shown.stamp / 1e9 + sensor.frame_duration / 2 if shown else None

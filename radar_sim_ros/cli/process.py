@@ -57,8 +57,8 @@ def process_capture(
     picture = folder / RADAR / npz.CAPTURE_PICTURE
 
     def drawing_the_first() -> Iterator[Frame]:
-        yield first
         save_first_frame(picture, first, sensor)
+        yield first
         yield from frames
 
     writer = npz.CaptureWriter(folder / RADAR, capture, sensor, settings)

@@ -1,6 +1,6 @@
 """Progress, on standard error."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Sequence
 from typing import TypeVar
 
 from rich import progress
@@ -21,8 +21,8 @@ def progress_bar(counted: bool) -> progress.Progress:
     )
 
 
-def tracked(items: Sequence[T], activity: str) -> Iterable[T]:
+def tracked(items: Sequence[T], activity: str) -> Generator[T, None, None]:
     """`items`, under a bar that only a terminal shows, and only for as long as they last."""
     console = Console(stderr=True)
     quiet = not console.is_terminal
-    return progress.track(items, activity, console=console, transient=True, disable=quiet)
+    yield from progress.track(items, activity, console=console, transient=True, disable=quiet)

@@ -24,6 +24,7 @@ from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.placement import Placement, Speed
 from radar_sim_ros.settings import Settings, validate
+from radar_sim_ros.user_files import path_in
 
 MAX_COPIES = 1000
 ATTEMPTS = 500
@@ -257,7 +258,7 @@ def _digest(
         digest.update(radar.model_dump_json(include={"sensor", "solver", "processing"}).encode())
     for item in (*values["objects"], *values["radars"]):
         if isinstance(name := item.get("waypoints"), str):
-            digest.update((folder / Path(name).expanduser()).read_bytes())
+            digest.update(path_in(folder, name).read_bytes())
     return digest.hexdigest()[:32]
 
 

@@ -17,6 +17,7 @@ from radar_sim_ros.dataset.warm import WarmScene
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.ros.bag import BagWriter
+from radar_sim_ros.user_files import path_in
 
 SCENARIO = "scenario.yaml"
 FILE_KEYS = ("mesh", "waypoints", "sensor", "profile", "pattern")
@@ -111,6 +112,6 @@ def _with_whole_paths(value: Any, folder: Path, key: str = "") -> Any:
     if isinstance(value, list):
         return [_with_whole_paths(item, folder) for item in value]
     if key in FILE_KEYS and isinstance(value, str):
-        path = folder / value
+        path = path_in(folder, value)
         return str(path) if path.is_file() or (key == "mesh" and path.is_dir()) else value
     return value

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def load_models(
                 with parsing(item.mesh):
                     model = checked(item.member.model())
             elif item.mesh:
-                model = reader.model(item.mesh.resolve(), item.animation, item.moved)
+                model = reader.model(_real_file(item.mesh), item.animation, item.moved)
             else:
                 model = build(item.asset, item.size)
             check_reach(model, item.scale)
@@ -67,6 +68,12 @@ def load_models(
                 check_material(material, materials)
                 _check_pattern(pattern, members)
     return models
+
+
+def _real_file(path: Path) -> Path:
+    """A mesh's own files lie beside it, unless it is a link into a cache that renames files."""
+    target = path.resolve()
+    return target if target.suffix.lower() == path.suffix.lower() else path
 
 
 @contextmanager

@@ -28,7 +28,9 @@ COLUMNS = {
 }
 """What each column may be called, and the units that may follow its name."""
 PREFIX = r"(?:.*(?:pos|pose|position|location)[._ ]?)?"
-TUM = ("timestamp", "tx", "ty", "tz")
+TUM = ("tx", "ty", "tz")
+ECHOED = re.compile(r"field(?:\.point|\.transform\.translation)?\.([xyz]|theta)")
+"""What `rostopic echo -p` calls the place in a message that holds no pose."""
 
 
 class Waypoint(Settings):
@@ -66,7 +68,7 @@ def listed_waypoints(entries: Any) -> Trajectory:
 
 def read_waypoints(path: Path) -> Trajectory:
     table = read_table(path)
-    table = replace(table, names=_plain(table.names))
+    table = replace(table, names=_plain_names(table))
     if table.names:
         columns = [_named_column(table, key, *naming) for key, naming in COLUMNS.items()]
     elif not 3 <= (count := table.values.shape[1]) <= 5:
@@ -83,14 +85,19 @@ def read_waypoints(path: Path) -> Trajectory:
     return _checked(rows, lambda row: f"{path}: line {table.lines[row]}")
 
 
-def _plain(names: tuple[str, ...]) -> tuple[str, ...]:
+def _plain_names(table: Table) -> tuple[str, ...]:
     """The header of a TUM trajectory or of `rostopic echo -p` in our words; any other as it is."""
-    if names[:4] == TUM:
-        return "time", "x", "y", "z", *names[4:]
+    names, turns = table.names, table.values[:, 4:]
+    if not names and turns.shape[1] == 4 and np.allclose(np.linalg.norm(turns, axis=1), 1, 0.01):
+        names = ("time", *TUM, "qx", "qy", "qz", "qw")
+    if names[1:4] == TUM:
+        return names[0], "x", "y", "z", *names[4:]
     if "%time" in names and any(name.startswith("field.") for name in names):
         # `%time` is when a message arrived, which may be by another clock than its stamp.
-        clock = "field.header.stamp" if "field.header.stamp" in names else "%time"
-        return tuple("time (ns)" if name == clock else name for name in names)
+        stamp = "field.header.stamp"
+        clock = stamp if stamp in names and table.column(stamp).any() else "%time"
+        plain = (match[1] if (match := ECHOED.fullmatch(name)) else name for name in names)
+        return tuple("time (ns)" if name == clock else name for name in plain)
     return names
 
 

@@ -39,6 +39,15 @@ def workers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, "synthesis", lambda: os.sched_setaffinity(0, shares.pop()))
 
 
+os.register_at_fork(after_in_child=workers.cache_clear)  # A child has none of the threads.
+
+
+def abandon_work() -> None:
+    """Cancel the tasks that wait, which Python would see through before it exits."""
+    workers().shutdown(wait=False, cancel_futures=True)
+    workers.cache_clear()
+
+
 @contextmanager
 def one_worker_less() -> Iterator[None]:
     """Leave a core to the caller. A worker that shared one could stall the rest on the GIL."""

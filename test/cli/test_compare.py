@@ -57,3 +57,10 @@ def test_another_waveform_is_refused(radar_sim, simulated):
     outcome = radar_sim("compare adc.npy out --sensor other.yaml")
     assert "simulate the waveform that was measured" in outcome.err
     assert not Path("compare.png").exists()
+
+
+@pytest.mark.parametrize("command", ["compare adc.npy gappy", "export gappy -o adc.bin"])
+def test_a_recording_with_a_frame_missing_is_refused(radar_sim, simulated, command):
+    radar_sim("run scene.yaml -o gappy --format npz --frames 3")
+    Path("gappy/front/000001.npz").unlink()
+    assert "frames are missing after frame 0" in radar_sim(command).err

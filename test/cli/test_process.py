@@ -178,6 +178,14 @@ def test_detections_depend_on_neither_scale_nor_front_end(process, scale, fronte
     assert expected[:, 4] == pytest.approx([10 * np.log10(snr)] * 3, abs=1)
 
 
+def test_values_that_are_no_counts_are_not_sifted_by_an_rcs_that_means_nothing(process):
+    np.save("adc.npy", recorded() + 0.5)
+    expected = np.concatenate(printed(process("adc.npy")))
+    Path("strict.yaml").write_text("clutter: {max_rcs_dbsm: 200, margin_db: 100}")
+    found = np.concatenate(printed(process("adc.npy --processing strict.yaml")))
+    assert np.array_equal(found, expected, equal_nan=True)
+
+
 def test_a_frame_of_zeros_has_no_detections(process):
     np.save("adc.npy", 0 * recorded()[0])
     assert "frame 0: 0 detections" in process("adc.npy -o out").out

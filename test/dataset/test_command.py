@@ -64,6 +64,18 @@ def test_a_scene_that_varies_is_built_anew(radar_sim, tmp_path):
         assert np.array_equal(frame.adc, Simulator(scenario).frame(0).adc)
 
 
+def test_a_sequences_scenario_finds_files_of_the_home_folder_for_another_user(
+    radar_sim, tmp_path, monkeypatch
+):
+    trimesh.creation.box().export(tmp_path / "crate.obj")
+    write(tmp_path, objects=[{"name": "crate", "mesh": "~/crate.obj", "position": [5, 0, 0]}])
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert radar_sim(f"{MAKE} --frames 1 --sequences 1").status == 0
+    monkeypatch.setenv("HOME", str(tmp_path / "other"))
+    scenario = load_scenario("out/sequences/000000/scenario.yaml")
+    assert scenario.objects[0].mesh == tmp_path / "crate.obj"
+
+
 def test_no_two_sequences_share_noise(radar_sim, tmp_path):
     sensor = SENSOR | {"frontend": {"leakage": None}}
     write(tmp_path, objects=[], radars=[{"name": "front", "sensor": sensor}])

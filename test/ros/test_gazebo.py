@@ -116,7 +116,10 @@ def test_the_example_gives_every_frame_and_right_ones_across_a_reset(ros, pacing
     heard = ros.hear(LABELS, LABELS_TYPE)
     ros.launch(None, "gazebo", gui="false", record="live", pacing=pacing)
     ros.while_running(lambda: len(heard) >= 15)
-    ask_gazebo("control", "WorldControl", "reset: {all: true}")
+    while "jumped back" not in ros.errors:  # Gazebo forgets a reset that comes with a step.
+        ask_gazebo("control", "WorldControl", "reset: {all: true}")
+        later = len(heard) + 10
+        ros.while_running(lambda later=later: len(heard) > later)
     live = run_until(ros, lambda: [labels.frame_index for labels in heard[15:]].count(10))
     assert live[ADC][0].frame_index == 0
     assert_two_whole_runs(live)

@@ -69,6 +69,7 @@ def test_obj_reads_relative_indices_indents_comments_and_names(load, tmp_path, n
         ("beyond.obj", TRIANGLE.replace("f 1", "f 9"), "missing vertex"),
         ("beyond.ply", PLY.format(1, 7), "missing vertex"),
         ("cut.ply", PLY.format(2, 2), "cut short"),
+        ("long.ply", PLY.format(1, "2\n3 0 1 2"), "more numbers"),
         ("text.glb", "hello", "cannot be read as .glb"),
         ("text.dae", "hello", "cannot be read as .dae"),
         ("text.xml", "hello", "cannot be read as .xml"),
@@ -78,6 +79,25 @@ def test_a_bad_file_is_named_with_the_cause(load, tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
     with pytest.raises(UserError, match=rf"street.yaml: objects\[0\].mesh: .*{name}: .*{cause}"):
         load(mesh=tmp_path / name)
+
+
+def test_a_binary_ply_may_have_spaces_in_names_and_padding_but_no_faces_beyond_its_count(
+    load, tmp_path
+):
+    ball, path = trimesh.creation.icosphere(1), tmp_path / "ball.ply"
+    ball.vertex_attributes["extra"] = np.zeros(len(ball.vertices), np.float32)
+    data = ball.export(file_type="ply").replace(b" extra", b" scalar_Scalar field")
+    path.write_bytes(data + b"\n")
+    assert load(mesh=path).triangle_count == 80
+    path.write_bytes(data.replace(b"face 80", b"face 20"))
+    with pytest.raises(UserError, match="more numbers than its header says"):
+        load(mesh=path)
+
+
+def test_a_link_into_a_cache_is_read_by_its_own_suffix(load, tmp_path):
+    (tmp_path / "3f9a1c").write_text(TRIANGLE)
+    (tmp_path / "link.obj").symlink_to("3f9a1c")
+    assert load(mesh=tmp_path / "link.obj").triangle_count == 1
 
 
 def test_too_many_triangles_are_refused(load, tmp_path, monkeypatch):

@@ -170,7 +170,7 @@ def test_a_file_gives_what_the_list_does(tmp_path, header, line, rows):
         ("t,x,y\n0,0,0\n1,1,1\n1,2,2", "line 4: times must rise"),
         ("t,x,y\n0,0,0\n1,,1", "line 3: column 'x' needs a number"),
         ("t,x,y\n1.7e18,0,0\n1.8e18,1,1", "line 2: .*are the units seconds"),
-        ("0 1 2 3 0 0 0 1\n1 1 2 3 0 0 0 1", "has 8 columns and no header"),
+        ("0 1 2 3 0 0 0 5\n1 1 2 3 0 0 0 5", "has 8 columns and no header"),
     ],
 )
 def test_a_mistake_in_a_file_is_named(tmp_path, text, message):
@@ -209,8 +209,14 @@ def test_a_mistake_in_the_scenario_is_named(waypoints, keys, message):
         "%time,field.header.stamp,field.header.frame_id,field.pose.pose.position.x,"
         "field.pose.pose.position.y,field.pose.pose.position.z,field.twist.twist.linear.x\n"
         "1700000000000000000,1000000000,odom,2,3,4,3\n1700000003000000000,2000000000,odom,5,3,4,3\n",
+        "1 2 3 4 0.6132 0.5962 -0.3311 -0.3986\n2 5 3 4 0 0 0 1\n",
+        "# timestamp(ms) tx ty tz qx qy qz qw\n1000 2 3 4 0 0 0 1\n2000 5 3 4 0 0 0 1\n",
+        "# timestamp tx ty tz qx qy qz qw\n1\t2\t3\t4\t0\t0\t0\t1\n2\t5\t3\t4\t0\t0\t0\t1\n",
+        "%time,field.header.stamp,field.point.x,field.point.y,field.point.z\n"
+        "1000000000,0,2,3,4\n2000000000,0,5,3,4\n",
+        "%time,field.transform.translation.x,field.transform.translation.y,"
+        "field.transform.translation.z,field.transform.rotation.x\n1e9,2,3,4,0\n2e9,5,3,4,0\n",
     ],
-    ids=["TUM", "rostopic", "rostopic, stamped"],
 )
 def test_the_logs_of_other_tools_are_read_by_their_own_headers(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)

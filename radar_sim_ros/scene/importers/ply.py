@@ -32,6 +32,7 @@ TYPES = {
     "double": "f8",
 }
 """The other names, such as `uint8` and `float32`, are NumPy's too."""
+PADDING = b"\0\t\n\r "
 CORNERS = ("vertex_indices", "vertex_index")
 
 
@@ -53,7 +54,7 @@ def read_ply(path: Path) -> Model:
     # Once its numbers are parsed, text is a binary file in which everything is a double.
     body = _Body(data[header.end() :] if order else np.fromstring(data[header.end() :], sep=" "))
     found = {name: body.element(name, *element) for name, element in elements.items()}
-    if not order and body.left:
+    if body.left and (not order or data[-body.left :].strip(PADDING)):
         raise UserError("has more numbers than its header says")
     faces = next((v for name, v in found.get("face", {}).items() if name in CORNERS), None)
     if faces is None:
@@ -79,8 +80,8 @@ def _header(text: str) -> tuple[str, dict[str, tuple[int, list[Property]]]]:
                 elements[name] = int(count), (properties := [])
             case ["property", "list", length, item, name]:
                 properties.append(Property(name, kind(item), kind(length)))
-            case ["property", item, name]:
-                properties.append(Property(name, kind(item)))
+            case ["property", item, *words] if words and item != "list":
+                properties.append(Property(" ".join(words), kind(item)))
             case ["format" | "element" | "property", *_]:
                 raise UserError(f"has the unknown line '{line.strip():.80}' in its header")
     return order, elements
@@ -108,7 +109,9 @@ class _Body:
                 raise IndexError
             starts = self._starts(count, properties)
         except IndexError:
-            raise UserError(f"is cut short within its {count:,} {name} elements") from None
+            raise UserError(
+                f"is cut short within its {count:,} {name} elements, or does not fit its header"
+            ) from None
         return {
             item.name: self._values(item, places)
             for item, places in zip(properties, starts, strict=True)
