@@ -12,7 +12,7 @@ from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.request import FrameRequest
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.history import Report
-from radar_sim_ros.ros.inputs import input_topics, time_of
+from radar_sim_ros.ros.inputs import MARKER_ADD, input_topics, time_of
 from radar_sim_ros.ros.intake import Intake
 from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.ros.scheduler import FrameScheduler
@@ -154,5 +154,8 @@ def _stamps_of(topic: Topic, message: Message) -> Iterator[tuple[Hashable, int]]
         for _, child, sample in message:
             yield (topic.name, child), sample.time
     else:
-        for item in message.markers[:1] if topic.type == MARKERS else [message]:
+        items = [message]
+        if topic.type == MARKERS:  # One that deletes others often has no stamp.
+            items = [marker for marker in message.markers if marker.action == MARKER_ADD]
+        for item in items[:1]:
             yield topic.name, time_of(item.header.stamp)

@@ -62,14 +62,15 @@ class Triggered:
         """The last stamp of the old run, from the clock's jump until the stamps follow it."""
 
     def take(self, stamp: int, clock: int | None) -> None:
+        ahead = stamp - (clock or 0)
         stamp += nanoseconds(self.radar.time_offset)
         if stamp == self.latest:
             return
         if self._old_end is not None:
-            if stamp > self._old_end - RESTART and stamp > (clock or 0) + SKEW // 10:
+            if stamp > self._old_end - RESTART and ahead > SKEW // 10:
                 return
             self._old_end = None
-        if clock is not None and stamp > clock + 60 * SKEW + nanoseconds(self.radar.time_offset):
+        if clock is not None and ahead > 60 * SKEW:
             self._tell(f"it is stamped {stamp / 1e9:.3f} s, and /clock is at {clock / 1e9:.3f} s")
             self._early.append(stamp)
         elif self.latest is not None and stamp < self.latest:

@@ -27,10 +27,10 @@ class Jump(NamedTuple):
         soon = clock < min(self.after + SKEW, self.before)
         return soon and (clock + self.before) // 2 <= time <= self.before + SKEW // 10
 
-    def followed(self, time: int, clock: int) -> bool:
-        """Whether such a stamp is the new run's, even if the old run was short."""
-        too_late = time < self.before - RESTART or clock > self.after + RESTART
-        return too_late and 2 * time < clock + self.before
+    def surely_new(self, time: int, clock: int) -> bool:
+        """After a short run, even a stamp that is nearer to the new clock may be a late one."""
+        late = clock <= self.after + RESTART and time >= self.before - RESTART
+        return not (late or self.left_behind(time, clock))
 
 
 class Feed:
@@ -55,7 +55,7 @@ class Feed:
             self._behind.append((sample, clock))
         elif self._behind:
             self._behind.clear()
-        if self._old_end is not None and self._jump.followed(sample.time, clock or 0):
+        if self._old_end is not None and self._jump.surely_new(sample.time, clock or 0):
             self._begin([])
         samples, held = self.track.samples, self.held
         last = held[-1].time if held else samples[-1].time if samples else self._old_end
@@ -99,10 +99,12 @@ class Feed:
 
     def restart(self, jump: Jump) -> None:
         samples, held = self.track.samples, self.held
-        early = [s for s, at in self._behind if 2 * s.time < sum(jump) < 2 * at]
+        middle = (jump.before + jump.after) // 2
+        # A stream that merely lags has gone on past the middle.
+        early = [sample for sample, clock in self._behind if clock > middle]
         if samples and held and (self._holds_a_run() or held[0].time < jump.after + RESTART):
             self._begin(held)
-        elif early and early[0].time < jump.after + SKEW:
+        elif early and early[0].time < jump.after + SKEW and early[-1].time < middle:
             self._begin(early)
         else:
             old = samples or held

@@ -120,8 +120,7 @@ class PoseHistory:
 
     def has(self, name: str, sample: Sample) -> bool:
         """Whether this very listing of `name` is in memory."""
-        samples = self._listed[name].track.samples if name in self._listed else []
-        return any(sample == kept._replace(returned=False) for kept in reversed(samples))
+        return name in self._listed and self._listed[name].track.has(sample)
 
     def is_away(self, name: str, time: int) -> bool:
         """Whether `name` was off its list at `time`, and has come back since."""

@@ -12,7 +12,7 @@ REPEAT_SECONDS = 0.5
 POSE_SECONDS = 0.25
 """Wall time that a step's messages get to arrive, before they are taken to need another step."""
 STEP_SECONDS = 3.0
-"""Wall time for which the clock may stand still before a step is taken to have been lost."""
+"""Wall time for which the clock may stand still before a step or a start is taken as lost."""
 
 
 class Control(Protocol):
@@ -58,7 +58,7 @@ class Pacer:
         self._awaited: int | None = None
         """The reading that ends the step under way."""
         self._moved_at = self._sent_at = -math.inf
-        self._unheeded = False
+        self._unheeded, self._starts = False, 0
 
     def observe(self, clock: int) -> None:
         """Take a reading of the clock."""
@@ -88,8 +88,8 @@ class Pacer:
     def hindrance(self) -> str | None:
         """What keeps the simulator from being started or stepped."""
         cure = self._control.cure
-        if self._unstarted and not self._control.connected:
-            return f"the simulator is paused and cannot be reached; start it by hand, or {cure}"
+        if self._unstarted and (self._unheeded or not self._control.connected):
+            return f"the simulator is paused and cannot be started; start it by hand, or {cure}"
         if self._lockstep and not self._control.connected:
             return f"pacing is lockstep, but the simulator cannot be stepped; {cure}"
         if self._unheeded:
@@ -102,7 +102,8 @@ class Pacer:
             return
         if self._unstarted:
             if ready and self._wall() > self._sent_at + REPEAT_SECONDS:
-                self._sent_at = self._wall()
+                self._sent_at, self._starts = self._wall(), self._starts + 1
+                self._unheeded = self._starts * REPEAT_SECONDS > STEP_SECONDS
                 self._control.resume()
         elif self._lockstep and self.holding and ready and not left:
             self._step()

@@ -12,7 +12,7 @@ from radar_sim_ros.guests import CENTRED, Guest, GuestState, fitted_size
 from radar_sim_ros.input_settings import NOTHING, OBJECT_ARRAY, SCENE_OBJECTS, Input
 from radar_sim_ros.ros.history import FOREVER, Lag, PoseHistory, Report
 from radar_sim_ros.ros.inputs import Listing, boxes_of, size_fault
-from radar_sim_ros.ros.sample import RESTART, SKEW
+from radar_sim_ros.ros.sample import RESTART, SKEW, Sample
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene.motion import State
 
@@ -20,6 +20,9 @@ MEMORY = 10 * SKEW
 """How long after its last listing a guest that comes back is still the same one."""
 LONGEST_WAIT = 200 * SKEW
 """How long guests are kept for frames that wait for something else."""
+MISSED_STEPS = 2.5
+"""Of its own, after which an array of no markers has ended a marker. Many publishers clear
+theirs before each listing."""
 FOOTING = 0.5
 """Metres under a guest's box at which a frame is still one of its own."""
 
@@ -39,6 +42,28 @@ class Entry:
     """Set by the first frame that it is in, unless it is `doubled`."""
     doubled: bool = False
     """Whether it is an object that the scenario has already, under another name."""
+    step: int = SKEW
+    """The time between its last two listings."""
+    heard_at: int = 0
+    """The clock's reading at its latest listing."""
+    expected_until: int = 0
+    """After a restart, the reading up to which frames wait for it to be listed again."""
+
+    def note(self, item: Listing, batch: int, clock: int) -> Sample:
+        """Take a listing, and give its pose with word of any absence before it."""
+        sample, step = item.sample, item.sample.time - self.last
+        if step > 0 and (self.gone or step > SKEW):
+            if sample.fault:
+                return sample  # The return is told with its first sound pose.
+            sample = sample._replace(returned=True)
+        elif step > 0:
+            self.step = step
+        if step:
+            self.gone = False
+        if not (self.guest or item.asset in (None, NOTHING) or size_fault(item.size)):
+            self.first = item  # A restarted simulator gives old names to new objects.
+        self.last, self.batch, self.heard_at = sample.time, batch, clock
+        return sample
 
 
 class Roster:
@@ -51,6 +76,10 @@ class Roster:
         self._entries: dict[str, Entry] = {}
         self._heard: dict[str, int] = {}
         """The latest stamp on each topic."""
+        self._lags: dict[str, int] = {}
+        """How far that was behind the clock."""
+        self._blank: set[str] = set()
+        """The topics whose latest message had no markers, and so no stamp."""
         self._scenery: dict[str, list[Listing]] = {}
         self._unplaced: dict[tuple[str, str], list[Listing]] = {}
         self._fixtures: dict[tuple[str, str], list[Fixture]] = {}
@@ -62,40 +91,36 @@ class Roster:
 
     def take(self, source: Input, listings: Iterable[Listing], stamp: int | None) -> None:
         """One message of moving objects. Only an ObjectArray is taken to be a whole list."""
-        history, batch, heard_with = self._history, next(self._batches), set()
+        history, topic, batch, heard_with = self._history, source.topic, next(self._batches), set()
+        self._follow_blanks()
         for item in listings:
-            name, sample, time = item.name, item.sample, item.sample.time
-            stamp = time if stamp is None else stamp
+            name, sample = item.name, item.sample
+            stamp = sample.time if stamp is None else stamp
             if name not in history.listable:
-                entry = self._entries.get(name) or self._enter(source, item)
-                if entry is None or entry.topic != source.topic:
+                if (entry := self._entry(source, item)) is None:
                     continue
-                if entry.last - RESTART < time < entry.last and history.has(name, sample):
-                    history.add_object(item.parent or history.world, name, sample)
-                    continue  # A repeat says nothing of who has come or gone.
-                if entry.last < time and (entry.gone or time > entry.last + SKEW):
-                    sample = sample._replace(returned=True)
-                entry.gone &= time == entry.last
-                if not (entry.guest or item.asset in (None, NOTHING) or size_fault(item.size)):
-                    entry.first = item  # A restarted simulator gives old names to new objects.
-                heard_with.add(entry.batch)
-                entry.last, entry.batch = time, batch
+                # A repeat says nothing of who has come or gone.
+                if not (
+                    entry.last - RESTART < sample.time < entry.last and history.has(name, sample)
+                ):
+                    heard_with.add(entry.batch)
+                    sample = entry.note(item, batch, history.clock or 0)
             if fault := sample.fault:
-                self._report(name, f"ignoring a pose of '{name}' on {source.topic} that {fault}")
+                self._report(name, f"ignoring a pose of '{name}' on {topic} that {fault}")
             else:
                 history.add_object(item.parent or history.world, name, sample)
-        if stamp is None:  # An array of no markers has no stamp, and ends all before it.
-            self._heard.pop(source.topic, None)
-            for entry in self._entries.values():
-                entry.gone |= entry.topic == source.topic
+        if stamp is None:
+            self._blank.add(topic)
             return
+        self._blank.discard(topic)
         if history.is_left_behind(stamp):
             return
-        self._heard[source.topic] = stamp
+        self._heard[topic] = stamp
+        self._lags[topic] = min(max((history.clock or 0) - stamp, 0), SKEW)
         for name, entry in list(self._entries.items()):
-            if entry.last < stamp and entry.topic == source.topic:
+            if entry.last < stamp and entry.topic == topic:
                 entry.gone |= source.type == OBJECT_ARRAY or entry.batch in heard_with
-                if entry.last < max(history.needed_from - MEMORY, stamp - LONGEST_WAIT):
+                if self._has_lapsed(entry, stamp):
                     self._forget(name)
 
     def take_static(self, source: Input, listings: Iterable[Listing]) -> None:
@@ -120,10 +145,11 @@ class Roster:
 
     def restart(self) -> None:
         """A new run's objects are new objects, whatever they are called."""
-        for name, entry in list(self._entries.items()):
+        clock = self._history.clock or 0
+        for name, entry in self._entries.items():
+            entry.guest, entry.doubled, entry.heard_at = None, False, clock
             if self._history.listed_since(name) is None:
-                entry.last, entry.gone = self._history.clock or 0, False
-            self._entries[name] = replace(entry, guest=None, doubled=False)
+                entry.last, entry.expected_until = clock - 1, clock + SKEW
 
     def await_lists(self, clock: int) -> None:
         """The clock has jumped, and the lists are expected to go on from there."""
@@ -131,6 +157,7 @@ class Roster:
 
     def awaited(self, times: Sequence[int], clock: int) -> str | None:
         """What may yet come that a frame at `times` would show."""
+        self._follow_blanks()
         for topic, stamp in self._heard.items():
             if stamp < times[-1] and clock < stamp + SKEW:
                 return f"{topic} has reached only {stamp / 1e9:.3f} s"
@@ -138,6 +165,8 @@ class Roster:
             return self._history.explain(lag.name, lag.time)
         for name, entry in self._entries.items():
             since = self._history.listed_since(name)
+            if since is None and not entry.gone and clock < entry.expected_until:
+                return self._history.explain(name, times[-1])
             if entry.gone or since is None or since > times[0] or clock >= entry.last + SKEW:
                 continue
             span = self._history.span(name)
@@ -146,9 +175,8 @@ class Roster:
         return None
 
     def cut_off(self, time: int) -> list[Lag]:
-        """The guests whose steady poses have yet to reach `time`, as have their lists."""
-        lists = {topic for topic, stamp in self._heard.items() if stamp < time}
-        lags = (Lag(n, time) for n, e in self._entries.items() if e.topic in lists and not e.gone)
+        """The guests whose steady poses have yet to reach `time`."""
+        lags = (Lag(n, time) for n, e in self._entries.items() if e.last < time and not e.gone)
         return [
             lag for lag in lags if self._history.lags(lag) and self._history.is_current(lag.name)
         ]
@@ -212,6 +240,27 @@ class Roster:
             found = fixtures_of(topic, assets, boxes, self._report)
             self._fixtures[topic, frame] = [replace(f, id=next(self._ids)) for f in found]
         return tuple(fixture for group in self._fixtures.values() for fixture in group)
+
+    def _follow_blanks(self) -> None:
+        """A list with no markers is taken to be as far behind the clock as it last was."""
+        for topic in self._blank & self._lags.keys():
+            self._heard[topic] = stamp = (self._history.clock or 0) - self._lags[topic]
+            for entry in self._entries.values():
+                if entry.topic == topic and entry.last + MISSED_STEPS * entry.step < stamp:
+                    entry.gone = True
+
+    def _has_lapsed(self, entry: Entry, stamp: int) -> bool:
+        unheard_since = max(entry.last, entry.heard_at)
+        return unheard_since < max(
+            min(self._history.needed_from, stamp) - MEMORY, stamp - LONGEST_WAIT
+        )
+
+    def _entry(self, source: Input, item: Listing) -> Entry | None:
+        """None if the name cannot be used, or is another topic's."""
+        if (known := self._entries.get(item.name)) and self._has_lapsed(known, item.sample.time):
+            self._forget(item.name)
+        entry = self._entries.get(item.name) or self._enter(source, item)
+        return entry if entry and entry.topic == source.topic else None
 
     def _enter(self, source: Input, item: Listing) -> Entry | None:
         name = item.name

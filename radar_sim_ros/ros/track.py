@@ -14,6 +14,7 @@ from radar_sim_ros.arrays import Floats
 from radar_sim_ros.ros.curve import LOOK_BACK, Curves
 from radar_sim_ros.ros.sample import (
     FASTEST,
+    RESTART,
     SKEW,
     Pace,
     Sample,
@@ -88,7 +89,8 @@ class Track:
                 self._break(2)
             else:
                 self._pace = doubt
-        if sample.returned:
+        # Without twists, a stretch is of no use until its third pose.
+        if sample.returned and (sample.twist or span > RESTART):
             self._pace = None
             self._break(1, quietly=True)
         elif span > SKEW and len(samples) > 2 and span > SILENCE * (before.time - samples[-3].time):
@@ -126,6 +128,10 @@ class Track:
         if sure <= self._spare:
             return None
         return samples[self._spare].time, samples[sure - 1].time
+
+    def has(self, sample: Sample) -> bool:
+        last = self._piece(sample.time)
+        return last >= 0 and self.samples[last]._replace(returned=False) == sample
 
     def is_away(self, time: int) -> bool:
         """Whether `time` is between an object's last pose before it left and its return."""

@@ -12,7 +12,7 @@ from ros import senders as send
 from ros.installation import ISOLATED, obstacle, ros_environment
 from ros.motions import MS
 from ros.recordings import read_bag, stamp_of
-from ros.senders import ARRAY, CAMERA, CAR, ODOM, SEDAN, TOWN, WALKER, moving
+from ros.senders import ARRAY, CAMERA, CAR, MOVERS, ODOM, SEDAN, TOWN, WALKER, moving
 from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores
 
@@ -270,3 +270,19 @@ def test_mistakes_are_named_and_write_nothing(radar_sim, write_scenario, line, k
     assert (result.status, words in result.err) == (1, True), result.err
     assert not Path("out").exists()
     assert Path("in/in.mcap").read_bytes() == whole
+
+
+def test_a_deleteall_without_a_stamp_is_no_restart(radar_sim, write_scenario):
+    def cleared(time):
+        topic, array = send.boxes(time, [("", SEDAN, moving([9, 0, 0.75])(time))], MOVERS)
+        (wipe,) = send.boxes(0, [("", SEDAN, EGO(0))], MOVERS)[1].markers
+        wipe.action = 3
+        array.markers.insert(0, wipe)
+        return topic, array
+
+    send.write_bag(Path("in"), [(t, cleared(t)) for t in range(WALL, WALL + 1500 * MS, 50 * MS)])
+    radars = [radar(frame=None, outputs=["labels"])]
+    write_scenario(objects=[], radars=radars, inputs=send.declared(MOVERS))
+    result = radar_sim("replay in --scene scene.yaml -o out --format npz")
+    assert (result.status, result.err.count("warning")) == (0, 0)
+    assert [len(frame.labels) for frame in Recording("out")] == [1] * 15

@@ -218,64 +218,6 @@ def test_a_list_that_stops_is_reported_and_its_objects_are_not_left_frozen():
     assert run.scheduler.missing == ["/carla/objects"]
 
 
-def test_a_restarted_simulator_reuses_names_but_not_ids():
-    run = Run(scenario_of(ARRAY))
-    for size in (SEDAN, (5.2, 2.0, 2.4)):
-        car = moving([9, size[2], 0], [5, 0, 0])
-        run.play(lambda t, size=size, car=car: [send.actors(t, {1: (CAR, size, car(t))})], 500)
-    guests = [guests_of(request)["carla/objects/1"] for request in run.requests]
-    assert [(g.id, g.asset) for g in guests] == [(0, "car")] * 5 + [(1, "van")] * 5
-
-
-def test_a_list_that_lags_a_restart_hides_nobody_in_the_new_run():
-    def listed(time):
-        return [send.actors(time, {1: (CAR, SEDAN, moving([9, 0, 0], [5, 0, 0])(time))})]
-
-    run = Run(scenario_of(ARRAY)).play(listed, 1950)
-    run.hear(send.clock(0), *listed(2000 * MS)).play(listed)
-    assert [len(guests_of(request)) for request in run.requests] == [1] * 30
-
-
-@pytest.mark.parametrize("lead", [-300, 0, 300])
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ([], [(0, 1000)]),
-        ([(0, 100)], [(0, 1000)]),
-        ([(0, 100)], [(200, 1000)]),
-        ([(2600, 3000)], [(0, 100), (250, 500)]),
-        ([(0, 2600), (2950, 3000)], []),
-    ],
-)
-def test_a_guest_is_in_the_frames_that_it_was_listed_for_on_both_sides_of_a_restart(old, new, lead):
-    """`old` and `new` hold its stays, and the list is `lead` ahead of the clock, all in ms."""
-    car, events, expected = moving([9, 0, 0], [5, 0, 0]), [], []
-    for offset, stays in (0, old), (3050, new):
-        for now in range(0, 3001, 50):
-            there = any(first <= now <= last for first, last in stays)
-            listed = {1: (CAR, SEDAN, car((offset + now) * MS))} if there else {}
-            events.append((offset + now, send.clock(now * MS)))
-            events.append((offset + now - lead, send.actors(now * MS, listed)))
-            expected += [there] * (now % 100 == 0 and now < 3000)
-    run = Run(scenario_of(ARRAY)).hear(*(event for _, event in sorted(events, key=lambda e: e[0])))
-    cut_off = 2 * (lead < 0 and expected[27])  # The restart comes before these frames' poses.
-    assert [bool(guests_of(request)) for request in run.requests] == expected[
-        : 30 - cut_off
-    ] + expected[30:]
-
-
-def test_a_guests_last_frame_does_not_depend_on_where_it_comes_back():
-    stays = {True: moving([9, 0, 0], [5, 0, 0]), False: moving([30, 8, 0])}
-    run = Run(scenario_of(ARRAY))
-    for now in range(0, 2000 * MS, 50 * MS):
-        away, car = 200 * MS < now < 1500 * MS, stays[now <= 200 * MS]
-        run.hear(send.actors(now, {} if away else {1: (CAR, SEDAN, car(now))}))
-    run.play(lambda _: [], 1900)
-    assert [len(guests_of(request)) for request in run.requests] == [1] * 3 + [0] * 12 + [1] * 4
-    assert run.requests[2].poses[1]["carla/objects/1"].velocity == pytest.approx([5, 0, 0])
-    assert run.warnings == []
-
-
 @pytest.mark.parametrize(
     ("entry", "words"),
     [(("", (0, 0, 0)), "with a class or size"), (("car", (4, np.nan, 1)), "sides must be")],

@@ -66,7 +66,12 @@ def test_a_simulator_that_starts_paused_is_resumed_once_the_node_is_ready_and_un
     assert buttons.after(60, clock=0, ready=False) == []
     assert [buttons.after(), buttons.after()] == [["resume"], []]
     assert buttons.after(REPEAT_SECONDS, clock=0) == ["resume"]
+    assert buttons.pacer.hindrance is None
+    for _ in range(round(STEP_SECONDS / REPEAT_SECONDS)):
+        buttons.after(1.1 * REPEAT_SECONDS)
+    assert "cannot be started" in buttons.pacer.hindrance
     assert buttons.after(60, clock=1) == buttons.after(60) == []
+    assert buttons.pacer.hindrance is None
     assert buttons.after(left=10) == ["pause"]
 
 

@@ -124,7 +124,7 @@ def test_a_bounded_run_that_misses_its_start_says_so():
     assert "frames 0 to 7 of 'front' are lost" in listener.warnings[0]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(50))
 def test_runs_never_mix_when_the_simulator_restarts(seed):
     rng = np.random.default_rng(seed)
     runs = [traffic(y) for y in (0.0, 7.0, -3.0)]
