@@ -15,6 +15,7 @@ from radar_sim_ros.propagation.lanes import kernel, pick, taken, upload
 DEMO = Path(__file__).parents[2] / "config/demo.yaml"
 CAST = re.compile(r"call void %\w+\(ptr %\w+, ptr (%\w+), ptr %\w+_ctx")
 """A call to Embree in a kernel's code, and its scene."""
+DIVISOR = re.compile(r"= [us](?:div|rem) .*, (%\w+)")
 
 
 def test_new_frames_run_the_kernels_of_earlier_ones():
@@ -50,6 +51,19 @@ def test_casting_keeps_to_what_optix_allows(monkeypatch):
     if not ON_GPU:
         scenes = [len(set(CAST.findall(launch["ir"].read()))) for launch in kernels]
         assert max(scenes) == 1
+
+
+@pytest.mark.skipif(ON_GPU, reason="reads LLVM's code")
+def test_no_kernel_can_divide_an_integer_by_zero():
+    """Lanes past the end gather zeros. Arm lets them divide, and x86-64 ends the process."""
+    simulator = Simulator(DEMO)
+    simulator.paths(0)
+    with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
+        simulator.paths(1)
+        codes = [launch["ir"].read() for launch in dr.kernel_history([dr.KernelType.JIT])]
+    divisors = [(name, code) for code in codes for name in DIVISOR.findall(code)]
+    assert divisors
+    assert [name for name, code in divisors if not re.search(rf"{name} = .*umax", code)] == []
 
 
 def test_a_second_run_compiles_nothing():

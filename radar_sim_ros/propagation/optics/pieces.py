@@ -61,6 +61,7 @@ def _children(
     pieces: Pieces, cuts: tuple[mi.UInt32, ...], parent: mi.UInt32, child: mi.UInt32
 ) -> Pieces:
     lane, columns, rows = take(cuts, parent)
+    columns = dr.maximum(columns, 1)  # Lanes past the end gather zero, and x86-64 would trap.
     pieces, column, half_row = take(pieces, lane), child % columns, child // columns
     row, upper = half_row >> 1, half_row & 1
     a, b, c = pieces.corners
