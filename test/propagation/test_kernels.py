@@ -63,7 +63,8 @@ def test_no_kernel_can_divide_an_integer_by_zero():
         codes = [launch["ir"].read() for launch in dr.kernel_history([dr.KernelType.JIT])]
     divisors = [(name, code) for code in codes for name in DIVISOR.findall(code)]
     assert divisors
-    assert [name for name, code in divisors if not re.search(rf"{name} = .*umax", code)] == []
+    safe = r"{0} = .*umax|{0}_1 = insertelement .* undef, i32 [1-9]"  # Bounded, or a constant.
+    assert [name for name, code in divisors if not re.search(safe.format(name), code)] == []
 
 
 def test_a_second_run_compiles_nothing():
