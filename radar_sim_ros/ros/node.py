@@ -196,12 +196,8 @@ class RadarNode:
             self._loaded, self._unhindered_at = True, time.monotonic()
             self._outlet.announce()
             self._log.info(f"loaded {self._scenario.source}")
-        if (
-            self._settled
-            and CLOCK in self._heard
-            and not self._said_ready
-            and not self._lacks_objects()
-        ):
+        ready = self._settled and CLOCK in self._heard
+        if ready and not self._said_ready and not self._lacks_objects():
             self._said_ready = True
             self._ready.publish(middleware.message_class(READY.type)())
         if self._services.due():

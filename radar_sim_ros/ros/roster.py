@@ -21,8 +21,8 @@ MEMORY = 10 * SKEW
 LONGEST_WAIT = 200 * SKEW
 """How long guests are kept for frames that wait for something else."""
 MISSED_STEPS = 2.5
-"""Of its own, after which an array of no markers has ended a marker. Many publishers clear
-theirs before each listing."""
+"""An array of no markers ends those that are this many of their own steps overdue. Not all at
+once, since many publishers clear theirs before each listing."""
 FOOTING = 0.5
 """Metres under a guest's box at which a frame is still one of its own."""
 
@@ -100,9 +100,8 @@ class Roster:
                 if (entry := self._entry(source, item)) is None:
                     continue
                 # A repeat says nothing of who has come or gone.
-                if not (
-                    entry.last - RESTART < sample.time < entry.last and history.has(name, sample)
-                ):
+                recent = entry.last - RESTART < sample.time < entry.last
+                if not (recent and history.has(name, sample)):
                     heard_with.add(entry.batch)
                     sample = entry.note(item, batch, history.clock or 0)
             if fault := sample.fault:
@@ -250,10 +249,10 @@ class Roster:
                     entry.gone = True
 
     def _has_lapsed(self, entry: Entry, stamp: int) -> bool:
-        unheard_since = max(entry.last, entry.heard_at)
-        return unheard_since < max(
-            min(self._history.needed_from, stamp) - MEMORY, stamp - LONGEST_WAIT
-        )
+        history = self._history
+        now = stamp if history.clock is None else min(stamp, history.clock + SKEW)
+        kept_from = max(min(history.needed_from, now) - MEMORY, now - LONGEST_WAIT)
+        return max(entry.last, entry.heard_at) < kept_from
 
     def _entry(self, source: Input, item: Listing) -> Entry | None:
         """None if the name cannot be used, or is another topic's."""

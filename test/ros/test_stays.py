@@ -168,3 +168,12 @@ def test_a_trigger_with_an_offset_goes_on_after_a_short_rewind():
         run.requests.clear()
         run.play(lambda t: [send.camera(t)] * (t % (200 * MS) == 0), start + 3000, start)
     assert [request.index for request in run.requests] == list(range(15))
+
+
+def test_one_list_stamped_far_ahead_costs_no_object_its_id_or_a_frame():
+    def listed(time):
+        stamps = [time, *[17 * 10**17] * (time == 450 * MS)]
+        return [send.actors(stamp, {1: (CAR, SEDAN, DRIVE(time))}) for stamp in stamps]
+
+    run = Run(scenario_of(ARRAY)).play(listed)
+    assert [guests_of(request)["carla/objects/1"].id for request in run.requests] == [0] * 10
