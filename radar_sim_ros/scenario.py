@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.frame_ids import check_frame_ids
 from radar_sim_ros.input_settings import Input, Trigger
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.propagation.settings import SolverSettings
@@ -40,6 +41,8 @@ class Radar(Placement):
     """One radar: its sensor, mounting and frame grid. Times are in nanoseconds."""
 
     sensor: Sensor
+    frame_id: str = ""
+    """The TF frame that its messages name; by default its name."""
     time_offset: Seconds = 0.0
     trigger: Trigger | None = None
     """With this, a frame starts `time_offset` after each of a topic's stamps, not on the grid."""
@@ -49,6 +52,20 @@ class Radar(Placement):
     processing: ProcessingSettings = ProcessingSettings()
     solver: SolverSettings = SolverSettings()
     """The scenario's, with any keys given here laid over them."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_its_frame(cls, values: Any) -> Any:
+        if isinstance(values, dict) and str(name := values.get("name", "")).isidentifier():
+            return {"frame_id": str(name)} | values
+        return values
+
+    @field_validator("frame_id")
+    @classmethod
+    def _fit_for_tf(cls, frame: str) -> str:
+        if frame.removeprefix("/").split() != [frame.lstrip("/")]:
+            raise ValueError(f"'{frame}' is not the name of a TF frame, such as r1/radar_link")
+        return frame.removeprefix("/")
 
     @field_validator("name")
     @classmethod
@@ -187,6 +204,11 @@ class Scenario(Settings):
                     )
                 seen.add(parent)
                 parent = parents[parent]
+        return self
+
+    @model_validator(mode="after")
+    def _each_frame_id_is_one_place(self) -> "Scenario":
+        check_frame_ids([(r, r.frame_id) for r in self.radars], self.objects, self.world_frame)
         return self
 
     @model_validator(mode="after")
