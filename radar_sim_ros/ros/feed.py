@@ -36,9 +36,9 @@ class Jump(NamedTuple):
 class Feed:
     """The poses of one frame in `parent`, as they arrive."""
 
-    def __init__(self, parent: str, on_break: Callable[[Sample, Sample], None], rank: int) -> None:
-        self.parent, self.rank, self._on_break = parent, rank, on_break
-        self.track = Track(on_break)
+    def __init__(self, parent: str, new_track: Callable[[], Track], rank: int) -> None:
+        self.parent, self.rank, self._new_track = parent, rank, new_track
+        self.track = new_track()
         """The poses of the run that the clock is in."""
         self.held: list[Sample] = []
         """Poses of which it is not yet known which run they belong to."""
@@ -109,7 +109,7 @@ class Feed:
         else:
             old = samples or held
             self._old_end = old[-1].time if old else self._old_end or -1
-            self.track, self.held = Track(self._on_break), []
+            self.track, self.held = self._new_track(), []
         self._jump = jump
         self._behind.clear()
 
@@ -125,7 +125,7 @@ class Feed:
         return samples[-2].time < sample.time and max(sample.time, clock) + SKEW < samples[-1].time
 
     def _begin(self, samples: Iterable[Sample]) -> None:
-        self.track, self.held, self._old_end = Track(self._on_break), [], None
+        self.track, self.held, self._old_end = self._new_track(), [], None
         self._extend(samples)
 
     def _release(self) -> None:

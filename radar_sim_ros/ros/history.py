@@ -8,6 +8,7 @@ from functools import partial, reduce
 from operator import matmul
 from typing import NamedTuple
 
+from radar_sim_ros.ros.corrections import Corrections, is_corrected_frame
 from radar_sim_ros.ros.feed import Feed, Jump
 from radar_sim_ros.ros.sample import SKEW, Sample
 from radar_sim_ros.ros.track import Track, resting, track_states
@@ -99,7 +100,8 @@ class PoseHistory:
                     "keeps doing so it has two publishers, so give the true poses a topic of "
                     "their own and list it under `inputs`",
                 )
-            edge = self._tree[child] = self._new_feed(parent, child, sample, rank)
+            corrected = not sample.twist and is_corrected_frame(child, self.followed)
+            edge = self._tree[child] = self._new_feed(parent, child, sample, rank, corrected)
             self._chains.clear()
         self._add(edge, sample)
 
@@ -266,8 +268,13 @@ class PoseHistory:
             frame = edges[frame].parent
         return list(edges.values())
 
-    def _new_feed(self, parent: str, name: str, first: Sample, rank: int) -> Feed:
-        feed = Feed(parent, partial(self._tell_break, name), rank)
+    def _new_feed(
+        self, parent: str, name: str, first: Sample, rank: int, corrected: bool = False
+    ) -> Feed:
+        if corrected:
+            feed = Feed(parent, partial(Corrections, partial(self._tell_correction, name)), rank)
+        else:
+            feed = Feed(parent, partial(Track, partial(self._tell_break, name)), rank)
         if self._jump and self.is_left_behind(first.time):
             feed.restart(self._jump)
         return feed
@@ -281,6 +288,18 @@ class PoseHistory:
     def _matters(self, edge: Edge) -> bool:
         chains = (self._chain(*pair) for pair in self._pairs())
         return any(edge in up or edge in down for up, down, _ in chains)
+
+    def _tell_correction(self, name: str, first: Sample, latest: Sample) -> None:
+        """Warn if a followed frame has no motion other than the corrections of `name`."""
+        for frame, base in self._pairs():
+            feeds = [edge for edge in self._chain(frame, base)[0] if isinstance(edge, Feed)]
+            if frame != name and feeds[:1] == [self._tree.get(name)]:
+                self._report(
+                    f"correction of {name}",
+                    f"'{frame}' has moved {math.dist(first.pose[:3], latest.pose[:3]):.1f} m with "
+                    f"no velocity: only '{feeds[0].parent}' to '{name}' changes, which by REP 105 "
+                    f"is a localiser's correction. Publish its motion in '{name}'",
+                )
 
     def _tell_break(self, name: str, before: Sample, after: Sample) -> None:
         if name not in self._listed and not self._matters(self._tree[name]):

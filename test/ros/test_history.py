@@ -86,11 +86,11 @@ def test_a_state_does_not_depend_on_how_much_has_arrived_since():
 @pytest.mark.parametrize("seed", range(5))
 def test_chains_compose_when_the_world_frame_is_not_the_root(seed):
     rng = np.random.default_rng(seed)
-    world, odom, base, mount = steady(rng), steady(rng), steady(rng), steady(rng)(0)
+    world, crane, base, mount = steady(rng), steady(rng), steady(rng), steady(rng)(0)
     mount = State(mount.position, mount.rotation)
-    history = PoseHistory("map", ["body"], no_report)
+    history = PoseHistory("deck", ["body"], no_report)
     history.add_static("base", "body", mount)
-    edges = [("earth", "map", world, 30), ("earth", "odom", odom, 70), ("odom", "base", base, 10)]
+    edges = [("sea", "deck", world, 30), ("sea", "crane", crane, 70), ("crane", "base", base, 10)]
     for parent, child, motion, step in edges:
         assert history.span("body") is None
         for time in range(0, 1000 * MS, step * MS):
@@ -98,7 +98,7 @@ def test_chains_compose_when_the_world_frame_is_not_the_root(seed):
     assert history.span("body") == (0, 980 * MS)
     for time in rng.integers(0, 980 * MS, 5).tolist():
         found = world(time) @ history.states("body", [time])[0]
-        assert error(found, odom(time) @ base(time) @ mount, KINEMATICS) < 1e-8
+        assert error(found, crane(time) @ base(time) @ mount, KINEMATICS) < 1e-8
 
 
 @pytest.mark.parametrize("seed", range(10))

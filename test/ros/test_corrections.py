@@ -1,0 +1,56 @@
+"""A localiser's corrections move a robot and are never its motion (REP 105)."""
+
+import numpy as np
+import pytest
+from ros import senders as send
+from ros.motions import MS, error
+from ros.senders import moving
+from ros.test_inputs import KINEMATICS, ON_EGO, Run, scenario_of
+
+from radar_sim_ros.ros import history
+from radar_sim_ros.ros.corrections import is_corrected_frame
+from radar_sim_ros.ros.topics import TF_STATIC
+
+
+@pytest.mark.parametrize("odom", ["odom", "r1/odom", "r1_odom", "odom_combined"])
+@pytest.mark.parametrize("period", [20, 100, 500])
+@pytest.mark.parametrize("speed", [0, 1.5])
+def test_corrections_of_any_size_and_rate_move_the_pose_and_leave_the_speed(
+    odom, period, speed, monkeypatch
+):
+    monkeypatch.setattr(history, "TIDY_EVERY", 7)
+    rng, ego = np.random.default_rng(period), moving([30, 5, 0], [speed, 0, 0])
+    steps = np.cumsum(rng.normal(0, [0.05, 0.05, 0.3], (101, 3)), axis=0)
+
+    def correction(time):
+        x, y, yaw = steps[time // (period * MS)]
+        return moving([x, y, 0], yaw_deg=yaw)(0)
+
+    def messages(time):
+        if time % (period * MS) == 0:
+            yield send.transforms(time, {odom: correction(time)})
+        yield send.transforms(time, {"ego": ego(time)}, odom)
+
+    run = Run(scenario_of(radars=[ON_EGO])).play(messages, end=1600, step=20)
+    assert [request.index for request in run.requests[:15]] == list(range(15))
+    for request in run.requests:
+        times = run.scheduler.scenario.radar().pose_times(request.index)
+        for time, poses in zip(times, request.poses, strict=True):
+            expected = correction(request.stamp) @ ego(time)
+            assert error(poses["ego"], expected, (*KINEMATICS, "travel")) < 1e-9
+    assert run.warnings == []
+
+
+def test_a_robot_that_only_corrections_move_is_reported():
+    def messages(time):
+        yield send.transforms(time, {"odom": moving([0, 0, 0], [1, 0, 0])(time)})
+
+    mount = send.transforms(0, {"ego": moving([0, 0, 0])(0)}, "odom", TF_STATIC)
+    run = Run(scenario_of(radars=[ON_EGO])).hear(mount).play(messages, step=20)
+    assert ["REP 105" in warning for warning in run.warnings] == [True]
+
+
+def test_a_followed_body_is_not_taken_for_odom_by_a_word_in_its_name():
+    followed = ["odom_sensor", "odom"]
+    frames = ["odom_sensor", "odom", "r2/map", "map_table", "odometer", "odom/base_link"]
+    assert [f for f in frames if is_corrected_frame(f, followed)] == ["odom", "r2/map"]
