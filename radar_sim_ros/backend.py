@@ -3,14 +3,17 @@
 import sys
 import typing
 
-import drjit as dr
 import typing_extensions
 
-from radar_sim_ros.errors import UserError
+from radar_sim_ros import llvm
 
 if sys.version_info < (3, 11):
     # Sionna RT 2.2.0 declares Python 3.10, which Humble has, but imports this name from 3.11.
     typing.Self = typing_extensions.Self
+
+llvm.choose_library()
+
+import drjit as dr  # noqa: E402
 
 try:
     import mitsuba as mi
@@ -18,11 +21,12 @@ try:
 except ImportError as error:
     if "LLVM" not in str(error):
         raise
-    raise UserError(
-        "ray tracing on the CPU needs LLVM 15 or newer: sudo apt-get install libllvm15 "
-        "(libllvm19 on Debian 13)"
-    ) from None
+    raise llvm.refusal(dr.detail.llvm_version()[0]) from None
 
 __all__ = ["ON_GPU", "dr", "mi", "rt"]
 
 ON_GPU: bool = mi.variant().startswith("cuda")
+
+# With too old a version, LLVM would abort the whole process in the first trace.
+if not ON_GPU and (_version := dr.detail.llvm_version()[0]) < llvm.least_version():
+    raise llvm.refusal(_version)
