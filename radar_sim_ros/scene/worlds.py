@@ -130,7 +130,7 @@ def _alone(entry: SceneObject, index: int, body: Body) -> BodyObject:
 
 def _object(entry: SceneObject, index: int, body: Body, name: str, **keys: Any) -> BodyObject:
     own = {key: getattr(entry, key) for key in SceneObject.model_fields}
-    own |= {"name": name, "category": _class_of(entry, body, name)}
+    own |= {"name": name, "category": _class_of(entry, body)}
     own |= {"body": body, "entry": index, "prefix": f"{name}/", "base": name}
     return BodyObject.model_construct(**own | keys)
 
@@ -152,12 +152,12 @@ def _check_classes(entry: SceneObject, bodies: tuple[Body, ...]) -> None:
             raise UserError(f"classes: {unknown('model', pattern, [b.name for b in bodies])}")
 
 
-def _class_of(entry: SceneObject, body: Body, name: str) -> str:
+def _class_of(entry: SceneObject, body: Body) -> str:
     given = [category for pattern, category in entry.classes.items() if _answers(body, pattern)]
     if given or entry.category:
         return given[-1] if given else str(entry.category)
     if body.script and body.script.skin:
         return "pedestrian"
     # What an included model is called in its own file says more than its name in the world.
-    guess = guess_class((*body.aliases, body.name, name))
+    guess = guess_class((*body.aliases, body.name))
     return "unknown" if guess == "scenery" and not body.static else guess

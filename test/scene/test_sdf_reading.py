@@ -225,15 +225,14 @@ def test_all_that_is_missing_is_named_at_once_and_can_be_excluded(read):
         read(content)
     lines = str(error.value).splitlines()[1:]
     causes = [
-        "Fuel's cache",
-        "Pine Tree",
-        "<heightmap>",
+        "Pine Tree' is not in Fuel's cache",
+        "hill.png",
         "model://lock",
         "door.dae",
         "<population>",
     ]
-    assert [cause in line for cause, line in zip(causes, lines, strict=False)] == [True] * 6
-    assert "exclude: ['tree_1', 'tree_2', 'hill', 'shed', 'cans']" in lines[6]
+    assert [cause in line for cause, line in zip(causes, lines, strict=False)] == [True] * 5
+    assert "exclude: ['Pine Tree', 'hill', 'lock', 'shed', 'cans']" in lines[5]
     bodies = read(content, ["Pine Tree", "h*", "shed/door", "lock", "cans"])
     assert [part.name for body in bodies.values() for part in body.parts] == ["shed/link/v"]
     with pytest.raises(UserError, match=r"exclude: .* 'hil'; did you mean 'hill'"):
@@ -277,7 +276,13 @@ def test_a_long_chain_of_relative_poses_resolves(read):
         (robot(urdf_link("a"), urdf_link("b")), "one root link, and has a, b"),
         (robot(urdf_link("a"), urdf_joint("a", "c")), "unknown link 'c'"),
         (robot(urdf_link("a", "<cylinder radius='1'/>")), "needs the attribute length"),
-        (robot("<xacro:wheel/>"), "xacro failed: unknown macro"),
+        (robot("<xacro:wheel/>"), "it.sdf:2: <xacro:wheel> needs xacro"),
+        (robot(), "has no links; if it only defines macros"),
+        ("<model name='m'>\n<link name='a\"></link></model>", "it.sdf:3: .*cannot read the tag"),
+        ("<model name='m' name='n'/>", "same attribute twice"),
+        (model(inner="<pose>1e9 0 0 0 0 0</pose>"), "over the limit"),
+        (model() + include("model://ground_plane"), "second model"),
+        (include("it.sdf"), "cycle"),
     ],
 )
 def test_a_mistake_is_named_with_its_place(read, content, message):
@@ -285,10 +290,74 @@ def test_a_mistake_is_named_with_its_place(read, content, message):
         read(content)
 
 
-def test_what_gazebos_parser_lets_pass_is_read(tmp_path):
-    text = f"<!-- a -- b -->\n<?xml version='1.0'?><sdf>{model(inner='<gz:x/>' + link())}</sdf>"
-    (tmp_path / "it.sdf").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
-    assert len(read_bodies(tmp_path / "it.sdf").bodies) == 1
+@pytest.mark.parametrize(
+    ("before", "inner", "after"),
+    [
+        ("\ufeff<!-- a -- b -->\r\n<?xml version='1.0'?>", "<gz:x/>", ""),
+        ("\n  Saved by hand <?xml version=1.0 ?>", "<!--- a ---><?xml version='1.0'?>", "end"),
+        ("<?xml version='1.0'>", "<plugin a=b c = 1.5 d='e'f='g' h=/>", "</sdf>"),
+        ("<!DOCTYPE sdf [<!ENTITY e 'x'>]>", "<plugin if='a<b && c'>R&D &e; \x0c</plugin>", ""),
+        ("", "<plugin><![CDATA[<link name='no'>]]></plugin >< plugin/><!- x ->", "<!-- open"),
+        ("<!-- <xacro:if value='1'> -->", "", "<sdf/>"),
+    ],
+)
+def test_what_gazebos_parsers_let_pass_is_read(tmp_path, before, inner, after):
+    pose = "<pose><!-- x y z -->1, 2, &#51; 0 0 0</pose>"
+    content = model("R&amp;D & co", inner + pose + link()).replace("'v'", "lid")
+    (tmp_path / "it.sdf").write_bytes(f"{before}<sdf version=1.6>{content}</sdf>{after}".encode())
+    (body,) = read_bodies(tmp_path / "it.sdf").bodies
+    assert places(body) == {"R&D & co/link/lid": [1, 2, 3]}
+
+
+def test_a_file_may_hold_only_an_include(read, tmp_path):
+    write(tmp_path / "models/cart/model.sdf", model("cart"))
+    write(tmp_path / "worlds/red.sdf", include("model://cart", "<pose>1 2 3 0 0 0</pose>"))
+    alone = read(include("model://sun") + include("red.sdf", "<name>red</name>"))
+    assert places(alone["red"]) == {"red/link/v": [1, 2, 3]}
+    assert places(read(world(include("red.sdf")))["cart"]) == {"cart/link/v": [1, 2, 3]}
+
+
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "model://ground_plane",
+        f"{FUEL}/Ground Plane",
+        "https://fuel.ignitionrobotics.org/1.0/openrobotics/models/Ground%20Plane/5/",
+    ],
+)
+def test_gazebos_ground_plane_need_not_be_installed(read, uri):
+    (ground,) = read(world(include(uri, "<pose>0 0 -1 0 0 0</pose>"))).values()
+    assert places(ground) == {"ground_plane/link/visual": [0, 0, -1]}
+    assert ground.static
+    assert ground.parts[0].shape.solid().vertices.max(axis=0) == pytest.approx([50, 50, 0])
+
+
+def test_only_gazebos_own_missing_ground_plane_is_stood_in_for(read, tmp_path):
+    with pytest.raises(UserError, match="not in Fuel's cache"):
+        read(world(include(f"{FUEL.replace('OpenRobotics', 'someone')}/Ground Plane")))
+    write(tmp_path / "models/ground_plane/model.sdf", model("lawn"))
+    assert list(read(world(include("model://ground_plane")))) == ["lawn"]
+
+
+def test_a_model_that_was_saved_after_falling_out_of_the_world_does_not_matter(read):
+    fallen = "<pose>9 -10 -7.57769e+08 0 0 0</pose>"
+    state = f"<state><model name='b'>{fallen}</model></state>"
+    nested = model("a", model("inner", fallen + link()))
+    assert list(read(world(nested, model("b"), model("c"), state))) == ["c"]
+
+
+def test_a_classic_world_keeps_the_first_model_of_a_name_and_says_so(tmp_path):
+    twins = (model("m", f"<pose>{x} 0 0 0 0 0</pose>{link()}") for x in (1, 2))
+    (tmp_path / "it.world").write_text(f"<sdf version='1.5'>{world(*twins)}</sdf>")
+    with pytest.warns(UserWarning, match="repeats the name 'm'"):
+        (body,) = read_bodies(tmp_path / "it.world").bodies
+    assert body.pose.position[0] == 1
+
+
+def test_a_file_that_a_model_lacks_is_told_from_a_missing_model(read, tmp_path):
+    (tmp_path / "models/shed").mkdir(parents=True)
+    with pytest.raises(UserError, match=r"models/shed has no meshes/door\.dae"):
+        read(model(inner=link(shape="<mesh><uri>model://shed/meshes/door.dae</uri></mesh>")))
 
 
 def test_a_urdf_stands_with_its_joints_at_zero(read):
@@ -303,14 +372,6 @@ def test_a_urdf_stands_with_its_joints_at_zero(read):
     )["bot"]
     assert places(body) == {"bot/tip/visual": [0, 2, 1.5], "bot/arm/visual": [0, 0, 1]}
     assert (body.root, body.moving, body.static, body.urdf) == ("base", ["arm"], False, True)
-
-
-def test_xacro_is_expanded(read):
-    macro = urdf_link("${side}") + urdf_joint("base", "${side}", origin="xyz='0 ${y * 2} 0'")
-    calls = "<xacro:wheel side='left' y='1'/><xacro:wheel side='right' y='-1'/>"
-    definition = f"<xacro:macro name='wheel' params='side y'>{macro}</xacro:macro>"
-    body = read(robot(urdf_link("base", ""), definition, calls))["bot"]
-    assert places(body) == {"bot/left/visual": [0, 2, 0], "bot/right/visual": [0, -2, 0]}
 
 
 def test_an_actor_follows_a_cardinal_spline_after_its_delay(read):

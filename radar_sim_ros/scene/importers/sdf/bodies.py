@@ -8,10 +8,11 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.sdf.document import read_document
 from radar_sim_ros.scene.importers.sdf.elements import read_pose
 from radar_sim_ros.scene.importers.sdf.frames import Frame, Joint, LinkFrame, Scope
+from radar_sim_ros.scene.importers.sdf.heightmaps import Heightmap
 from radar_sim_ros.scene.importers.sdf.markup import Element
 from radar_sim_ros.scene.importers.sdf.script import Script
 from radar_sim_ros.scene.importers.sdf.shapes import Shape
-from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.motion import MAX_COORDINATE, State
 from radar_sim_ros.scene.names import matches
 from radar_sim_ros.settings import first_few, unknown
 
@@ -87,7 +88,7 @@ def read_bodies(path: Path, exclude: Sequence[str] = ()) -> Contents:
     bodies = []
     for model, pose in _models(holder, State()):
         if model.name not in deleted and sieve.keeps(model, ()):
-            bodies.append(_body(model, pose, saved.get(model.name), sieve))
+            bodies.append(_body(model, pose, saved.get(model.name), sieve, is_world))
     sieve.check()
     shaped = tuple(body for body in bodies if body.parts or (body.script and body.script.skin))
     return Contents(top.name if is_world else None, shaped)
@@ -101,6 +102,9 @@ class _Sieve:
     _used: set[str] = field(default_factory=set)
     _names: set[str] = field(default_factory=set)
     _faults: dict[str, str] = field(default_factory=dict)
+    """Each cause, with the first place where it was met."""
+    _culprits: dict[str, None] = field(default_factory=dict)
+    """The names that `exclude` would need."""
 
     def keeps(self, frame: Frame, above: tuple[str, ...]) -> bool:
         path = "/".join((*above, frame.name))
@@ -109,7 +113,9 @@ class _Sieve:
         matched = {p for p in self.patterns if matches(p, names)}
         self._used |= matched
         if frame.fault and not matched:
-            self._faults[f"{path} ({frame.element.place}): {frame.fault}"] = (*above, frame.name)[0]
+            self._faults.setdefault(frame.fault, f"{path} ({frame.element.place})")
+            included = isinstance(frame, Scope) and frame.aliases and frame.aliases[-1]
+            self._culprits[included or (*above, frame.name)[0]] = None
         return not (matched or frame.fault)
 
     def check(self) -> None:
@@ -119,8 +125,8 @@ class _Sieve:
                     f"exclude: {unknown('model, link or visual', pattern, self._names)}"
                 )
         if self._faults:
-            lines = first_few(list(self._faults), MOST_FAULTS, "\n  ")
-            models = list(dict.fromkeys(self._faults.values()))[:MOST_FAULTS]
+            causes = [f"{place}: {cause}" for cause, place in self._faults.items()]
+            lines, models = first_few(causes, MOST_FAULTS, "\n  "), list(self._culprits)
             raise UserError(
                 f"these cannot be loaded:\n  {lines}\n"
                 f"To do without them, add exclude: {models}, or name single links or visuals"
@@ -172,7 +178,7 @@ def _within(at: _Found, sieve: _Sieve) -> Iterator[_Found]:
             yield from _within(inner, sieve)
 
 
-def _body(model: Scope, pose: State, saved: Element | None, sieve: _Sieve) -> Body:
+def _body(model: Scope, pose: State, saved: Element | None, sieve: _Sieve, in_world: bool) -> Body:
     if saved and saved.all("pose"):
         pose = read_pose(saved)[0]
     rigid = model.static or model.script is not None
@@ -201,7 +207,12 @@ def _body(model: Scope, pose: State, saved: Element | None, sieve: _Sieve) -> Bo
                     offset = own.inverse() @ base @ offset
                 name = f"{model.name}/{names[link]}/{visual.name}"
                 where = rest[names[link]] @ offset
-                parts.append(Part(name, visual.look, visual.shape, where, stretch, pieces[link]))
+                if shown and isinstance(visual.shape, Heightmap):
+                    # Gazebo draws terrain at its <pos> in the world, whatever the poses say.
+                    where = pose.inverse() if in_world else State()
+                part = Part(name, visual.look, visual.shape, where, stretch, pieces[link])
+                if (pose @ where).position[2] >= -MAX_COORDINATE:  # Else it has fallen out.
+                    parts.append(part)
     root = model.link_of("", model.element)
     static = model.static if model.script else root not in links or leaders[root] is None
     return Body(

@@ -1,5 +1,7 @@
 """An SDF or URDF file and all that it includes, read into one tree of frames."""
 
+import re
+import warnings
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -8,7 +10,8 @@ from urllib.parse import unquote
 from radar_sim_ros.scene.importers.checks import MAX_NODES
 from radar_sim_ros.scene.importers.sdf.elements import read_link, read_pose, read_script
 from radar_sim_ros.scene.importers.sdf.frames import Frame, Joint, Scope
-from radar_sim_ros.scene.importers.sdf.markup import Element, read_markup
+from radar_sim_ros.scene.importers.sdf.macros import read_expanded, read_plain
+from radar_sim_ros.scene.importers.sdf.markup import Element, parse
 from radar_sim_ros.scene.importers.sdf.resources import FUEL_URL, Unavailable, find, model_file
 from radar_sim_ros.scene.importers.sdf.urdf import read_robot
 
@@ -16,44 +19,62 @@ MAX_MODEL_DEPTH = 32
 """Models within models, included or written in place."""
 MAX_MODELS = 20_000
 """Nested ones too. A few files that each include the next twice would ask for billions."""
+CLASSIC_VERSIONS = ("1.2", "1.3", "1.4", "1.5", "1.6")
+"""From SDF 1.7 on, a name that is given twice is an error."""
+GROUND_PLANE_URI = re.compile(
+    r"(model://ground_plane|https?://.*/openrobotics/+models/+ground[ _]plane(/+(\d+|tip))?)/*",
+    re.IGNORECASE,
+)
+GROUND_PLANE = """<sdf><model name="ground_plane"><static>true</static><link name="link">
+<visual name="visual"><geometry><plane><size>100 100</size></plane></geometry></visual>
+</link></model></sdf>"""
+"""Stands in for Gazebo's own model where that is not installed, with the same names and size."""
 
 
 def read_document(path: Path) -> Scope:
-    """The world, model, actor or robot in a file or a model's folder."""
+    """The world, model, actor or robot in a file or a model's folder.
+
+    xacro runs only if `path` ends in .xacro, and never on a file that an <include> names.
+    """
     reader = _Reader()
     file = model_file(path).resolve()
-    root = reader.markup(file)
+    root = read_expanded(file) if path.suffix.lower() == ".xacro" else read_plain(file)
     if len(worlds := root.all("world")) > 1:
         raise worlds[1].error("is a second world; keep one in a file")
-    element = worlds[0] if worlds else _subject(root)
-    return reader.scope(element, (file,)) if element else Scope(file.stem, root)
-
-
-def _subject(root: Element) -> Element | None:
-    """What a file that is no world describes; None for a light."""
-    if root.tag == "robot":
-        return root
-    found = root.all("model", "actor")
-    if root.tag not in ("sdf", "gazebo") or not (found or root.all("light")):
-        raise root.error("holds no SDF <model> or <actor>, and is no URDF <robot>")
-    if len(found) > 1:
-        raise found[1].error("is a second model in one file; put both in a <world>")
-    return found[0] if found else None
+    if worlds:
+        classic = root.get("version") in CLASSIC_VERSIONS
+        return reader.scope(worlds[0], (file,), classic)
+    return reader.subject(root, (file,)) or Scope(file.stem, root)
 
 
 class _Reader:
     def __init__(self) -> None:
-        self.markup, self._link = cache(read_markup), cache(read_link)
-        self._file = cache(lambda uri, source: model_file(find(uri, source)).resolve())
+        self._markup, self._link = cache(read_plain), cache(read_link)
+        self._root = cache(self._included_root)
         self._models = self._links = 0
 
-    def scope(self, element: Element, files: tuple[Path, ...]) -> Scope:
-        """`files` has the file of each enclosing scope, and then that of this one."""
-        self._models += 1
-        if len(files) > MAX_MODEL_DEPTH:
-            raise element.error(f"is nested deeper than the limit of {MAX_MODEL_DEPTH}")
-        if self._models > MAX_MODELS:
-            raise element.error(f"is past the limit of {MAX_MODELS:,} models in {files[0]}")
+    def subject(self, root: Element, files: tuple[Path, ...]) -> Scope | None:
+        """What a file that is no world describes; None for a light."""
+        if root.tag == "robot":
+            return self.scope(root, files)
+        elements = root.all("model", "actor", "include")
+        if root.tag not in ("sdf", "gazebo") or not (elements or root.all("light")):
+            raise root.error("holds no SDF <model>, <actor> or <include>, and is no URDF <robot>")
+        if not root.all("model", "actor"):
+            self._count(root, files)
+        read = ((self._include if e.tag == "include" else self.scope)(e, files) for e in elements)
+        scopes = filter(None, read)
+        first = next(scopes, None)
+        for second in scopes:
+            raise second.element.error("is a second model in one file; put both in a <world>")
+        return first
+
+    def scope(self, element: Element, files: tuple[Path, ...], classic: bool = False) -> Scope:
+        """`files` has the file of each enclosing scope, and then that of this one.
+
+        In a `classic` world, the first model of each name is the one that counts.
+        """
+        self._count(element, files)
         self._links += sum(1 + len(link.all("visual")) for link in element.all("link"))
         if self._links > MAX_NODES:
             raise element.error(
@@ -76,10 +97,25 @@ class _Reader:
             except Unavailable as error:
                 scope.fault = str(error)
         inserted = element.first("state").first("insertions").all("model")
+        taken: set[str] = set()
         for child in (*element.children, *inserted):
-            if member := self._member(child, files):
+            member = self._member(child, files)
+            if classic and isinstance(member, Scope) and not member.fault:
+                if member.name in taken:
+                    problem = f"repeats the name '{member.name}', so Gazebo Classic leaves it out"
+                    warnings.warn(f"{child.error(problem)}; so does the radar", stacklevel=1)
+                    continue
+                taken.add(member.name)
+            if member:
                 scope.add(member)
         return scope
+
+    def _count(self, element: Element, files: tuple[Path, ...]) -> None:
+        self._models += 1
+        if len(files) > MAX_MODEL_DEPTH:
+            raise element.error(f"is nested deeper than the limit of {MAX_MODEL_DEPTH}")
+        if self._models > MAX_MODELS:
+            raise element.error(f"is past the limit of {MAX_MODELS:,} models in {files[0]}")
 
     def _member(self, element: Element, files: tuple[Path, ...]) -> Frame | None:
         match element.tag:
@@ -109,18 +145,18 @@ class _Reader:
                 raise Unavailable(
                     "<experimental:params> is not supported; edit a copy of the model"
                 )
-            file = self._file(uri, include.file)
+            root = self._root(uri, include.file)
         except Unavailable as error:
             if alias.lower() == "sun":  # Nearly every world includes it, and it is only a light.
                 return None
             scope = Scope(alias, include, fault=str(error))
         else:
-            if file in files:
+            if (file := root.file) in files:
                 cycle = " -> ".join(map(str, [*dict.fromkeys(files[files.index(file) :]), file]))
                 raise include.error(f"goes round in a cycle: {cycle}")
-            if (element := _subject(self.markup(file))) is None:
+            if (subject := self.subject(root, (*files, file))) is None:
                 return None
-            scope = self.scope(element, (*files, file))
+            scope = subject
             scope.merged = include.flag(False, "merge")
         scope.aliases = scope.name, alias
         scope.name, scope.element = include.first("name").value() or scope.name, include
@@ -130,3 +166,12 @@ class _Reader:
         if include.all("pose"):
             scope.pose, scope.relative_to = read_pose(include)
         return scope
+
+    def _included_root(self, uri: str, source: Path) -> Element:
+        try:
+            place = find(uri, source)
+        except Unavailable:
+            if GROUND_PLANE_URI.fullmatch(unquote(uri)):
+                return parse(GROUND_PLANE, Path(uri), numbered=False)
+            raise
+        return self._markup(model_file(place).resolve())

@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.scene.importers.sdf.frames import LinkFrame, Visual
+from radar_sim_ros.scene.importers.sdf.heightmaps import ELEVATION_MODELS, IMAGES, Heightmap
 from radar_sim_ros.scene.importers.sdf.markup import Element
 from radar_sim_ros.scene.importers.sdf.resources import Unavailable, find
 from radar_sim_ros.scene.importers.sdf.script import Animation, Script, Trajectory
@@ -21,6 +22,8 @@ DIMENSIONS: dict[str, dict[str, tuple[float, ...]]] = {
     "plane": {"size": (1, 1), "normal": (0, 0, 1)},
 }
 """Each primitive's values, with the defaults of the SDF specification."""
+FALLING = ("model", "include", "link", "model_state", "link_state")
+"""What can drop through a floor in Gazebo, and be saved with the world at any depth."""
 NOTHING = 1e-9
 """Metres. A smaller size is zero."""
 
@@ -34,12 +37,13 @@ def read_pose(owner: Element) -> tuple[State, str]:
     pose = owner.first("pose")
     base = pose.get("relative_to") or pose.get("frame")  # The latter is from before SDF 1.7.
     form, degrees = pose.get("rotation_format") or "euler_rpy", pose.flag(False, "degrees")
+    falls = owner.tag in FALLING
     if form == "euler_rpy":
-        values = pose.numbers((0,) * 6)
+        values = pose.numbers((0,) * 6, falls=falls)
         return euler_pose(values[:3], np.radians(values[3:]) if degrees else values[3:]), base
     if form != "quat_xyzw" or degrees:
         raise pose.error("takes the rotation_format euler_rpy, or quat_xyzw without degrees")
-    values = pose.numbers((0, 0, 0, 0, 0, 0, 1))
+    values = pose.numbers((0, 0, 0, 0, 0, 0, 1), falls=falls)
     if not values[3:].any():
         raise pose.error("has a quaternion of zeros; for no rotation, write 0 0 0 1")
     return State(values[:3], Rotation.from_quat(values[3:]).as_matrix()), base
@@ -87,6 +91,8 @@ def _shape(geometry: Element) -> Shape | None:
     if shape.tag == "polyline":
         outlines = tuple(map(_outline, geometry.all("polyline")))
         return Prism(outlines, shape.first("height").number(1))
+    if shape.tag == "heightmap":
+        return _heightmap(shape)
     if shape.tag != "mesh":
         raise Unavailable(f"<{shape.tag}> geometry is not supported; export it as a mesh")
     submesh = shape.first("submesh")
@@ -96,6 +102,21 @@ def _shape(geometry: Element) -> Shape | None:
         submesh.first("name").value().replace("__default__", ""),
         submesh.first("center").flag(),
     )
+
+
+def _heightmap(element: Element) -> Heightmap:
+    path, size = find(element.first("uri").value(), element.file), element.first("size")
+    if path.suffix.lower() not in (*IMAGES, *ELEVATION_MODELS):
+        raise Unavailable(
+            f"the <heightmap> {path.name} is no PNG, JPEG or GeoTIFF; "
+            "convert it to GeoTIFF with gdal_translate"
+        )
+    if path.suffix.lower() in ELEVATION_MODELS and not size.value():
+        raise Unavailable(f"the <heightmap> {path.name} needs a <size>, in metres")
+    extent = size.numbers((1, 1, 1))
+    if min(extent[:2]) <= 0 or extent[2] < 0:
+        raise Unavailable("a <heightmap> needs a positive <size>")
+    return Heightmap(path, tuple(extent), tuple(element.first("pos").numbers((0, 0, 0))))
 
 
 def _outline(polyline: Element) -> Outline:

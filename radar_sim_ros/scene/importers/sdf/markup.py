@@ -1,9 +1,10 @@
 """XML elements that know their file and line, and the values that SDF and URDF write in them."""
 
+import html
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from xml.parsers import expat
 
 import numpy as np
 
@@ -13,8 +14,21 @@ from radar_sim_ros.scene.motion import MAX_COORDINATE
 from radar_sim_ros.user_files import read_text
 
 MAX_XML_BYTES = 64 * 2**20
-NOT_CONTENT = re.compile(r"<!--.*?(?:-->|\Z)|<\?xml\s[^>]*>", re.DOTALL)
-"""Gazebo's parser allows `--` in a comment and a comment before the declaration; expat does not."""
+NAME = r"[^\s<>/=\"'!?]+"
+ATTRIBUTE = re.compile(
+    rf"""\s*({NAME})\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s<>/"']+)(?=[\s/>]|\Z)|(?=[/>]|\Z))"""
+)
+TOKEN = re.compile(
+    rf"""(?P<text>[^<]+)
+    | <!--.*?(?:-->|\Z)
+    | <!\[CDATA\[(?P<literal>.*?)(?:]]>|\Z)
+    | <[!?][^>]*>?
+    | </(?P<end>{NAME})(?:\s[^<>]*)?>
+    | <\s*(?P<start>{NAME})(?=[\s/>])(?P<attributes>(?:{ATTRIBUTE.pattern})*)\s*(?P<empty>/)?>
+    | (?P<stray><)""",
+    re.DOTALL | re.VERBOSE,
+)
+ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 
 
 @dataclass(eq=False)
@@ -46,6 +60,13 @@ class Element:
     def all(self, *tags: str) -> list["Element"]:
         return [child for child in self.children if child.tag in tags]
 
+    def descendants(self) -> Iterator["Element"]:
+        """In the order of the file."""
+        pending = self.children[::-1]
+        while pending:
+            yield (element := pending.pop())
+            pending += element.children[::-1]
+
     def first(self, tag: str) -> "Element":
         """The first such child, which is the one that Gazebo reads, or else an empty one."""
         return next(iter(self.all(tag)), None) or Element(tag, {}, self.file, self.line)
@@ -53,18 +74,26 @@ class Element:
     def value(self, attribute: str | None = None) -> str:
         return self.get(attribute) if attribute else self.text.strip()
 
-    def numbers(self, default: tuple[float, ...], attribute: str | None = None) -> Floats:
-        """As many numbers as `default` has, from the text or from an attribute."""
+    def numbers(
+        self, default: tuple[float, ...], attribute: str | None = None, falls: bool = False
+    ) -> Floats:
+        """As many numbers as `default` has, from the text or from an attribute.
+
+        With `falls`, the third is a height, and may lie below the limit of coordinates.
+        """
         text = self.value(attribute)
         try:
-            values = np.array([float(word) for word in text.split()] or default, float)
+            values = np.array([float(w.removesuffix(",")) for w in text.split()] or default, float)
         except ValueError:
             values = np.zeros(0)
         if len(values) != len(default) or not np.isfinite(values).all():
             wanted = "a number" if len(default) == 1 else f"{len(default)} numbers between spaces"
             where = f" in {attribute}" if attribute else ""
             raise self.error(f"needs {wanted}{where}, got '{text:.80}'")
-        if np.abs(values).max() > MAX_COORDINATE:
+        within = np.abs(values) <= MAX_COORDINATE
+        if falls and values[2] < -MAX_COORDINATE:
+            values[2], within[2] = -10 * MAX_COORDINATE, True
+        if not within.all():
             raise self.error(f"has a number over the limit of {MAX_COORDINATE:g}: '{text:.80}'")
         return values
 
@@ -79,43 +108,46 @@ class Element:
 
 
 def read_markup(path: Path) -> Element:
-    """The root element of a file, after xacro if the file uses that."""
-    text = read_text(path, MAX_XML_BYTES)
-    text = NOT_CONTENT.sub(lambda match: "\n" * match[0].count("\n"), text)
-    if path.suffix.lower() == ".xacro" or "<xacro:" in text:
-        return _parse(_expand_macros(path), path, numbered=False)
-    return _parse(text, path, numbered=True)
+    """The root element of a file."""
+    return parse(read_text(path, MAX_XML_BYTES), path)
 
 
-def _expand_macros(path: Path) -> str:
-    import xacro
+def parse(text: str, path: Path, numbered: bool = True) -> Element:
+    """The root element of `text`, which comes from `path`; its lines are the file's if `numbered`.
 
-    try:
-        return str(xacro.process_file(str(path)).documentElement.toxml())
-    except Exception as error:  # It evaluates the file's own expressions.
-        cure = "; $(find) needs a sourced ROS workspace" * ("ament_index" in str(error))
-        raise UserError(f"{path}: xacro failed: {error}{cure}") from None
+    Gazebo reads its files with TinyXML or TinyXML-2, and many of them are not valid XML. This takes
+    what either takes: unquoted attributes, a bare `&`, `--` in a comment, undeclared prefixes and
+    anything before or after the root. Like them, it expands no entities that a DOCTYPE declares.
+    """
+    opened: list[tuple[Element, list[str]]] = []
+    line = 1
+    for token in TOKEN.finditer(text):
+        if token["stray"]:
+            found = text[token.start() :].partition("\n")[0]
+            raise UserError(f"{path}:{line}: not valid XML: cannot read the tag {found!r:.80}")
+        if token["start"]:
+            pairs = [(m[1], m[2] or m[3] or m[4]) for m in ATTRIBUTE.finditer(token["attributes"])]
+            attributes = {key: _unescaped(value or "") for key, value in pairs}
+            element = Element(token["start"], attributes, path, line if numbered else None)
+            if len(attributes) < len(pairs):
+                raise element.error("has the same attribute twice")
+            if opened:
+                opened[-1][0].children.append(element)
+            opened.append((element, []))
+        elif opened and not opened[-1][0].children:
+            opened[-1][1].append(token["literal"] or _unescaped(token["text"] or ""))
+        if opened and (token["empty"] or token["end"]):
+            element, words = opened.pop()
+            if token["end"] and token["end"] != element.tag:
+                raise element.error(f"is not valid XML: line {line} ends it with </{token['end']}>")
+            element.text = "".join(words)
+            if not opened:
+                return element
+        line += token[0].count("\n")
+    if opened:
+        raise opened[-1][0].error(f"is not valid XML: it is still open at the end, in line {line}")
+    raise UserError(f"{path}: not valid XML: it holds no element")
 
 
-def _parse(text: str, path: Path, numbered: bool) -> Element:
-    # Without namespaces, as Gazebo's files use prefixes that they never declare.
-    parser = expat.ParserCreate()
-    stack = [Element("", {}, path, None)]
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        element = Element(tag, attributes, path, parser.CurrentLineNumber if numbered else None)
-        stack[-1].children.append(element)
-        stack.append(element)
-
-    def characters(data: str) -> None:
-        if not stack[-1].children:
-            stack[-1].text += data
-
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.CharacterDataHandler = start, characters
-    parser.EndElementHandler = lambda _: stack.pop()
-    try:
-        parser.Parse(text, True)
-    except expat.ExpatError as error:
-        raise UserError(f"{path}: not valid XML in UTF-8: {error}") from None
-    return stack[0].children[0]
+def _unescaped(text: str) -> str:
+    return ENTITY.sub(lambda match: html.unescape(match[0]), text)

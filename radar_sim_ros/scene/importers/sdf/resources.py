@@ -7,7 +7,8 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers.sdf.markup import read_markup
+from radar_sim_ros.scene.importers.sdf.markup import Element, read_markup
+from radar_sim_ros.user_files import is_file
 
 SEARCH_PATHS = (
     "GZ_SIM_RESOURCE_PATH",
@@ -22,6 +23,9 @@ FUEL_URL = re.compile(
 )
 FUEL_HOSTS = ("fuel.gazebosim.org", "fuel.ignitionrobotics.org")
 """One server, under its present and its former name."""
+FIND = re.compile(r"\$\(find +([^\s)]+) *\)")
+MAX_PACKAGE_DEPTH = 4
+"""Packages are looked for this many folders down from the top of a checkout."""
 
 
 class Unavailable(UserError):
@@ -30,13 +34,16 @@ class Unavailable(UserError):
 
 def find(uri: str, source: Path) -> Path:
     """The file or folder that `uri` means in the file `source`."""
-    scheme, _, rest = uri.rpartition("://")
+    scheme, _, rest = FIND.sub(r"package://\1", uri).rpartition("://")
+    scheme = scheme.removeprefix("file://")
     if scheme in ("http", "https"):
         places = _in_fuel_cache(uri)
         cure = f"is not in Fuel's cache ({_fuel_caches()[0]}); open it in Gazebo once"
     elif scheme == "package":
         places = _in_packages(rest, source)
-        cure = "is in no package on AMENT_PREFIX_PATH or round the file; source its workspace"
+        cure = (
+            "is in no package on AMENT_PREFIX_PATH or in the file's checkout; source its workspace"
+        )
     elif scheme == "model":
         places = _on_search_paths(rest, source)
         cure = "was not found; add the folder that holds the model to GZ_SIM_RESOURCE_PATH"
@@ -45,9 +52,12 @@ def find(uri: str, source: Path) -> Path:
         cure = "was not found beside the file or on GZ_SIM_RESOURCE_PATH"
     else:
         raise Unavailable(f"'{uri}' is not a path or a model://, package://, file:// or Fuel URI")
-    for place in places:
-        if os.path.exists(place):  # noqa: PTH110 (Path.exists raises on a folder that is closed)
-            return place
+    if found := _first_present(places):
+        return found
+    name, _, inner = rest.partition("/")
+    search = {"package": _in_packages, "model": _on_search_paths}.get(scheme)
+    if search and inner and (folder := _first_present(search(name, source))):
+        cure = f"was not found: {folder} has no {inner}"
     raise Unavailable(f"'{uri}' {cure}")
 
 
@@ -67,6 +77,10 @@ def model_file(path: Path) -> Path:
     if not file.is_file():
         raise Unavailable(f"the model's folder {file.parent} has no {file.name}")
     return file
+
+
+def _first_present(places: Iterator[Path]) -> Path | None:
+    return next(filter(os.path.exists, places), None)  # Path.exists raises on a closed folder.
 
 
 def _listed(variable: str) -> list[Path]:
@@ -90,18 +104,57 @@ def _on_search_paths(path: str, source: Path) -> Iterator[Path]:
     yield Path.home() / ".gazebo" / "models" / path
     # Gazebo turns a URDF's package:// into model://.
     yield from _in_packages(path, source)
+    for package in _packages_near(source):
+        for export in _manifest(package).first("export").all("gazebo_ros"):
+            folders = export.get("gazebo_model_path").replace("${prefix}", str(package))
+            yield from (Path(folder) / path for folder in folders.split(":") if folder)
+        yield package / "models" / path
 
 
 def _in_packages(path: str, source: Path) -> Iterator[Path]:
     name, _, rest = path.partition("/")
     yield from (prefix / "share" / path for prefix in _listed("AMENT_PREFIX_PATH"))
     for folder in source.parents:
-        manifest = folder / "package.xml"
-        if manifest.is_file() and read_markup(manifest).first("name").value() == name:
+        if _manifest(folder).first("name").value() == name:
             yield folder / rest
-        yield folder / path
+    for folder in _packages_near(source):
+        if _manifest(folder).first("name").value() == name:
+            yield folder / rest
+    yield from (folder / path for folder in source.parents)
     for variable in (*SEARCH_PATHS, "ROS_PACKAGE_PATH"):
         yield from (folder / path for folder in _listed(variable))
+
+
+def _manifest(folder: Path) -> Element:
+    """The folder's package.xml; an empty element if it has none that can be read."""
+    try:
+        return read_markup(folder / "package.xml")
+    except UserError:
+        return Element("package", {}, folder, None)
+
+
+def _packages_near(source: Path) -> Iterator[Path]:
+    """The packages beside that of `source`, then those of its repository and of its workspace."""
+    own = next((folder for folder in source.parents if is_file(folder / "package.xml")), None)
+    if own is None:
+        return
+    yield from _packages_in(own.parent, depth=1)
+    repository = next((f for f in own.parents if os.path.lexists(f / ".git")), None)
+    workspace = next((f for f in own.parents if f.name == "src"), None)
+    for top in filter(None, (repository, workspace)):
+        yield from _packages_in(top, MAX_PACKAGE_DEPTH)
+
+
+def _packages_in(top: Path, depth: int) -> Iterator[Path]:
+    """As colcon finds them: none lies in another, or in a hidden or ignored folder."""
+    for folder, inner, files in os.walk(top, followlinks=True):
+        ignored = {"COLCON_IGNORE", "AMENT_IGNORE", "CATKIN_IGNORE"}.intersection(files)
+        if "package.xml" in files and not ignored:
+            yield Path(folder)
+        last = (
+            ignored or "package.xml" in files or len(Path(folder).parts) - len(top.parts) >= depth
+        )
+        inner[:] = [] if last else sorted(name for name in inner if not name.startswith("."))
 
 
 def _fuel_caches() -> list[Path]:

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.scene.assets.solids import Solid, cuboid, joined, split_quads
+from radar_sim_ros.scene.importers.sdf.heightmaps import Heightmap
 
 SAG = 1.6e-4
 """Metres by which a facet may leave a round shape: lambda / 25 at 77 GHz."""
@@ -61,7 +62,7 @@ class Prism:
         return joined(solids)
 
 
-Shape = MeshFile | Primitive | Prism
+Shape = MeshFile | Primitive | Prism | Heightmap
 
 
 def _extruded(rings: list[Floats], height: float) -> Solid:

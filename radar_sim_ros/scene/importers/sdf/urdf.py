@@ -34,6 +34,8 @@ def read_robot(robot: Element) -> Scope:
         fixed = element.get("type") == "fixed"
         scope.add(Joint(element.name, element, attached_to=child, parent=parent, fixed=fixed))
     roots = [name for name in links if not parents[name]]
+    if not links:
+        raise robot.error("has no links; if it only defines macros, name the file that uses them")
     if len(roots) != 1:
         raise robot.error(f"needs one root link, and has {', '.join(roots) or 'none'}")
     scope.canonical_link = roots[0]
