@@ -46,8 +46,6 @@ LEVEL = 0.5
 """Metres by which roads may rise or fall and still be taken as one plane without a word."""
 THINNEST_MARKER = 0.1
 """CARLA gives flat things this height, about their true one."""
-VERGE = 300.0
-"""Metres of ground beyond the outermost road."""
 SOLID = {"building": "brick", WALL: "concrete"}
 """Built as plain boxes of these materials: a town's windows would take millions of triangles."""
 
@@ -70,6 +68,8 @@ class Fixture:
     def build(self) -> tuple[Model, State]:
         """One model of every box, and its place: its own middle, so that float32 is enough."""
         origin = self.boxes[:, :3].mean(axis=0)
+        if self.asset == "ground":
+            return ASSETS["ground"].build(), State(origin)
         turns = Rotation.from_quat(self.boxes[:, 3:7]).as_matrix()
         parts: dict[tuple[str, object], list[tuple[Floats, Surface]]] = {}
         template = cache(self._template)
@@ -87,8 +87,6 @@ class Fixture:
         """The asset at rest, about the centre of its box."""
         if self.asset in SOLID:
             return [cuboid(size).surface("walls", SOLID[self.asset])]
-        if self.asset == "ground":
-            return list(ASSETS["ground"].build((*size[:2], 0)).links[0].surfaces)
         model = ASSETS[self.asset].build(size)
         rest = State(np.array([0, 0, 0 if self.asset in CENTRED else -size[2] / 2]))
         return [
@@ -139,7 +137,7 @@ def fixtures_of(
 
 
 def _ground(roads: Floats, warn: Callable[[str], None]) -> Floats:
-    """One plane under all roads, at the height that most of their area has."""
+    """One endless plane under all roads, at the height that most of their area has."""
     heights = roads[:, 2] - np.maximum(roads[:, 9] - THINNEST_MARKER, 0) / 2
     order = np.argsort(heights)
     areas = np.cumsum(roads[order, 7] * roads[order, 8])
@@ -149,9 +147,7 @@ def _ground(roads: Floats, warn: Callable[[str], None]) -> Floats:
             f"the ground is one plane at z = {level:.2f} m, and roads lie up to {worst:.1f} m "
             "from it; for a town with hills, give its mesh instead"
         )
-    reach = np.hypot(roads[:, 7], roads[:, 8])[:, None] / 2 + VERGE
-    low, high = (roads[:, :2] - reach).min(axis=0), (roads[:, :2] + reach).max(axis=0)
-    return np.array([[*(low + high) / 2, level, 0, 0, 0, 1, *(high - low), 0]])
+    return np.array([[*roads[:, :2].mean(axis=0), level, 0, 0, 0, 1, 0, 0, 0]])
 
 
 def _covers(box: Floats, points: Floats) -> bool:

@@ -69,7 +69,12 @@ def road_user(size: Vector) -> str:
 
 
 def fitted_size(asset: str, size: Vector) -> Vector:
-    """A listed size, with the asset's own for the sides that it leaves out."""
+    """A listed size, with the asset's own for the sides that it leaves out.
+
+    A ground with no size keeps none, and so has no edge.
+    """
+    if ASSETS[asset].endless and max(size) < SMALLEST:
+        return 0.0, 0.0, 0.0
     usual = ASSETS[asset].size
     x, y, z = (side if side >= SMALLEST else own for side, own in zip(size, usual, strict=True))
     return x, y, usual[2] if asset in ("cyclist", "motorcycle") and z < LOWEST_RIDER else z
@@ -77,4 +82,4 @@ def fitted_size(asset: str, size: Vector) -> Vector:
 
 @lru_cache(maxsize=128)
 def guest_model(asset: str, size: Vector) -> Model:
-    return ASSETS[asset].build(size)
+    return ASSETS[asset].build(size if any(size) else None)

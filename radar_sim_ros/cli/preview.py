@@ -131,6 +131,7 @@ def _table(scene: Survey) -> list[str]:
         scene.bodies, np.split(scene.finishes, np.cumsum(counts)), strict=False
     ):
         size = " x ".join(f"{side:.4g}" for side in np.ptp(body.model.bounds, axis=0).round(6))
+        size = "no edge" if body.model.endless else size
         origin = ", ".join(f"{value:.10g}" for value in body.pose.position.round(2) + 0)
         materials = ", ".join(scene.materials[number] for number in np.unique(finishes))
         key = (size, len(finishes), materials) if len(scene.bodies) > MAX_ROWS else body.name

@@ -23,6 +23,10 @@ def label_objects(
         for name in ("position", "rotation", "velocity", "angular_velocity")
     )
     arm = np.einsum("nij,nj->ni", rotation, (low + high) / 2)
+    for row, index in enumerate(ids):
+        if models[index].endless:  # It has no middle, so its box is put under the radar.
+            along = (states[index] @ models[index].links[0].plane).rotation[:, :2]
+            arm[row] += along @ along.T @ (radar.position - position[row] - arm[row])
     forward = rotation[:, :, 0] @ radar.rotation
     labels["id"] = ids
     labels["class_id"] = [CLASSES.index(models[i].category) for i in ids]

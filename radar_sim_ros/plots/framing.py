@@ -50,6 +50,8 @@ def _round_radars(scene: Survey, sights: Sequence[Sight], whole_view: bool) -> F
     places = np.array([sight.pose.position for sight in sights])
     near = []
     for body in scene.bodies:
+        if body.model.endless:
+            continue
         if any(np.abs(body.box - s.pose.position)[:, :2].max() < NEAR * s.reach for s in sights):
             near.append(body.box)
         elif not _is_ground(body):
@@ -70,7 +72,8 @@ def _round_radars(scene: Survey, sights: Sequence[Sight], whole_view: bool) -> F
 
 def _is_ground(body: Body) -> bool:
     """A level plane, which is made far larger than the scene and says nothing of its extent."""
-    return bool(body.model.category == "scenery" and np.ptp(body.box[:, 2]) < 1e-6)
+    level = body.model.category == "scenery" and np.ptp(body.box[:, 2]) < 1e-6
+    return bool(level or body.model.endless)
 
 
 def _padded(box: Floats, share: float) -> Floats:

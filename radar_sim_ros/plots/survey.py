@@ -91,13 +91,14 @@ def poses_at(scenario: Scenario, time: float) -> Mapping[str, State]:
 
 def survey(scenario: Scenario, models: Sequence[Model], time: float) -> Survey:
     poses, absent = poses_at(scenario, time), scenario.absent(nanoseconds(time))
-    bodies, vertices = [], [np.zeros((0, 3))]
+    bodies, vertices = [], []
     for index, (item, model) in enumerate(zip(scenario.objects, models, strict=True)):
         if index in absent:
             continue
         pose = scenario.locate(item.name, poses)
-        vertices.append(np.concatenate(model.posed(pose, time)))
-        bodies.append(Body(item.name, model, pose, box_round(vertices[-1])))
+        posed = model.posed(pose, time)
+        vertices += posed
+        bodies.append(Body(item.name, model, pose, box_round(np.concatenate(posed))))
     links = [link for body in bodies for link in body.model.links]
     materials: dict[str, int] = {}
     parts = [
@@ -109,16 +110,23 @@ def survey(scenario: Scenario, models: Sequence[Model], time: float) -> Survey:
     owners, finishes, counts = np.array(parts, int).reshape(-1, 3).T
     ends = [item.span[-1] for item in scenario.placements.values() if item.span]
     duration = max(scenario.duration or max(ends, default=DEFAULT_DURATION), time)
+    sights = [Sight.of(radar, scenario.locate(radar.name, poses)) for radar in scenario.radars]
+    tracks = _tracks(scenario, duration)
+    bounded = [body.box for body in bodies if not body.model.endless]
+    extent = box_round(np.vstack([*bounded, *(sight.fan for sight in sights), *tracks.values()]))
+    for number, link in enumerate(links):
+        if link.endless:
+            vertices[number] = _spread(vertices[number], extent)
     return Survey(
         time=time,
         bodies=bodies,
-        sights=[Sight.of(radar, scenario.locate(radar.name, poses)) for radar in scenario.radars],
-        vertices=np.concatenate(vertices),
+        sights=sights,
+        vertices=np.concatenate([np.zeros((0, 3)), *vertices]),
         triangles=join_triangles(links) if links else np.zeros((0, 3), int),
         owners=np.repeat(owners, counts),
         finishes=np.repeat(finishes, counts),
         materials=list(materials),
-        tracks=_tracks(scenario, duration),
+        tracks=tracks,
         duration=duration,
     )
 
@@ -131,6 +139,15 @@ def material_name(material: str | Material) -> str:
 
 def box_round(points: Floats) -> Floats:
     return np.array([points.min(axis=0), points.max(axis=0)])
+
+
+def _spread(corners: Floats, box: Floats) -> Floats:
+    """The corners of a rectangle, moved within its plane so that it reaches well past `box`."""
+    middle = corners.mean(axis=0)
+    _, widths, axes = np.linalg.svd(corners - middle)
+    foot = middle + (box.mean(axis=0) - middle) @ axes[:2].T @ axes[:2]
+    scale = 4 * np.linalg.norm(np.ptp(box, axis=0)) / widths[1]
+    return np.asarray(foot + (corners - middle) * scale)
 
 
 def _tracks(scenario: Scenario, duration: float) -> dict[str, Floats]:

@@ -59,10 +59,18 @@ def _cell_at(stage: Stage, site: Site, level: mi.UInt32) -> Cell:
     pool = Cell(delegate, mi.UInt32(LEVELS), mi.UInt32(0), mi.UInt32(0))
     # A sliver takes longer cells, or too few rays would share each.
     stretch = dr.select(across < width / 4, 2, dr.select(across < width / 2, 1, 0))
-    level = dr.minimum(level + mi.UInt32(stretch), LEVELS - 1)
+    endless, first = _ruling(stage, site.slot)
+    level = dr.select(endless, level, dr.minimum(level + mi.UInt32(stretch), LEVELS - 1))
     place = mi.Vector2f(site.u * base + site.v * along, site.v * across)
-    x, y = mi.Vector2u(dr.maximum(place, 0) / FINEST_CELL) >> level
-    return choose(base <= 2 * width, pool, Cell(site.face, level, x, y))
+    place = dr.select(endless, place, dr.maximum(place, 0))
+    x, y = (first + mi.Vector2u(mi.Vector2i(dr.floor(place / FINEST_CELL)))) >> level
+    return choose((base <= 2 * width) & ~endless, pool, Cell(site.face, level, x, y))
+
+
+def _ruling(stage: Stage, slot: mi.UInt32) -> tuple[mi.Bool, mi.Vector2u]:
+    """Whether a link's cells run on past its face, and the numbers that they start from."""
+    slots = stage.slots
+    return dr.gather(mi.Bool, slots.endless, slot), dr.gather(mi.Vector2u, slots.first_cell, slot)
 
 
 def scatterer(stage: Stage, slot: mi.UInt32, cell: Cell, seed: mi.UInt64) -> tuple[Site, mi.UInt64]:
@@ -80,14 +88,15 @@ def scatterer(stage: Stage, slot: mi.UInt32, cell: Cell, seed: mi.UInt64) -> tup
     jitter = mi.Vector2f(uniform(mix(key, 1)), uniform(mix(key, 2)))
 
     base, along, across = stage.outline(cell.face)
-    place = (mi.Vector2f(mi.Float(x), mi.Float(y)) + jitter) * FINEST_CELL
+    endless, first = _ruling(stage, slot)
+    place = (mi.Vector2f(mi.Vector2i(mi.Vector2u(x, y) - first)) + jitter) * FINEST_CELL
     apex = mi.Vector2f(along, across)
     # A cell on the face's rim may put its point outside: take the nearest point of the rim.
     for foot, outward in ((mi.Vector2f(0), 1.0), (mi.Vector2f(base, 0), -1.0)):
         edge, offset = apex - foot, place - foot
         outside = outward * (edge.x * offset.y - edge.y * offset.x) > 0
         nearest = foot + edge * dr.clip(dr.dot(offset, edge) / dr.squared_norm(edge), 0, 1)
-        place = dr.select(outside, nearest, place)
+        place = dr.select(outside & ~endless, nearest, place)
     v = place.y / across
     ruled = mi.Point2f((place.x - v * along) / base, v)
     u, v = dr.select(pooled, mi.warp.square_to_uniform_triangle(mi.Point2f(jitter)), ruled)

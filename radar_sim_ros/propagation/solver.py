@@ -69,13 +69,12 @@ class Solver:
     def solve(self, snapshot: Snapshot) -> Paths:
         solids = not self._clear.isdisjoint(self._world.solid_materials)
         setting = Setting(snapshot.stage, self._slabs, self._antenna, solids, **self._scales)
-        if not len(snapshot.faces_in_reach.slot):
-            return record([])
-        if self._settings.method == "facets":
-            parts = facet_echoes(setting, snapshot)
-        else:
-            parts = ray_echoes(setting, snapshot, self._lattice, self._settings, self._seed)
-            parts += self._radiate(setting, snapshot)
+        traced, parts = self._settings.method == "rays", []
+        faces = len(snapshot.faces_in_reach.slot)
+        if traced and (faces or snapshot.caster.planes):
+            parts += ray_echoes(setting, snapshot, self._lattice, self._settings, self._seed)
+        if faces:
+            parts += (self._radiate if traced else facet_echoes)(setting, snapshot)
         return self._with_pattern_phase(record(parts))
 
     def _with_pattern_phase(self, paths: Paths) -> Paths:

@@ -109,6 +109,8 @@ class Link:
     """New places for `vertices`, with the same triangles, as for a walking body."""
     name: str = ""
     """If an `Articulated` state can move it."""
+    endless: bool = False
+    """Whether it is one flat surface that stands for the whole plane in which it lies."""
 
     @cached_property
     def vertices(self) -> Floats:
@@ -119,6 +121,14 @@ class Link:
     def triangles(self) -> Ints:
         """(triangles, 3) of all the surfaces in turn, indexing `vertices`."""
         return join_triangles(self.surfaces)
+
+    @cached_property
+    def plane(self) -> State:
+        """For an `endless` link, a frame in its middle whose z axis is its normal."""
+        a, b, c = self.vertices[self.triangles[0]]
+        normal = np.cross(b - a, c - a)
+        axes = np.column_stack([b - a, np.cross(normal, b - a), normal])
+        return State(self.vertices.mean(axis=0), axes / np.linalg.norm(axes, axis=0))
 
     def state(self, body: State, progress: Progress) -> State:
         """The link's state, given its object's."""
@@ -147,6 +157,11 @@ class Model:
     @property
     def animated(self) -> bool:
         return any(link.joint or link.deformation for link in self.links)
+
+    @cached_property
+    def endless(self) -> bool:
+        """Whether it is a plane with no edge and nothing else, so that its `bounds` are nominal."""
+        return len(self.links) == 1 and self.links[0].endless
 
     @cached_property
     def triangle_count(self) -> int:

@@ -22,8 +22,6 @@ SAMPLE = 0.25
 STRAY = 0.03
 LONGEST_PIECE = 100.0
 """A kerb or rail is straight pieces within this many metres of its line, and at most this long."""
-MARGIN = 200.0
-"""Metres of ground all round the centre line."""
 PARKING_WIDTH = 2.2
 KERB = 0.15, 0.12
 """Width and height."""
@@ -147,8 +145,7 @@ class Road(Settings):
             for kind, row in side.rows().items():
                 named |= {f"{name}/{kind}_{label}_{n}": item for n, item in enumerate(row)}
         low, high = (complex(edge(points.real), edge(points.imag)) for edge in (np.min, np.max))
-        size = (high - low).real + 2 * MARGIN, (high - low).imag + 2 * MARGIN, 0.0
-        return Piece("ground", (low + high) / 2, size=size), named
+        return Piece("ground", (low + high) / 2), named
 
 
 class _Side:

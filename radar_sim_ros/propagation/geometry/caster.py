@@ -1,8 +1,11 @@
-"""Ray casting, over one tree for all that stands still and a small one for all that moves."""
+"""Ray casting, over endless planes, a tree for what stands still and one for all that moves."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.propagation.geometry.planes import Plane
 from radar_sim_ros.propagation.geometry.stage import Site
 from radar_sim_ros.propagation.geometry.trees import MovingTree, StaticTree
 from radar_sim_ros.propagation.lanes import struct, table
@@ -37,14 +40,20 @@ class Caster:
     """
 
     def __init__(
-        self, static: StaticTree | None, radar: State, moving: MovingTree | None, clearance: float
+        self,
+        planes: Sequence[Plane],
+        static: Sequence[StaticTree],
+        radar: State,
+        moving: MovingTree | None,
+        clearance: float,
     ) -> None:
-        self._static, self._moving = static, moving
+        self.planes, self._moving = planes, moving
         self._skew = dr.gather(mi.Vector3f, table(SKEW * clearance, mi.Float), mi.UInt32(0))
-        if static:
-            pose = np.vstack([radar.rotation.T, radar.position - static.centre])
-            rows = table(pose, mi.Float)
-            self._to_static = [dr.gather(mi.Vector3f, rows, mi.UInt32(i)) for i in range(4)]
+        self._static = []
+        for tree in static:
+            rows = table(np.vstack([radar.rotation.T, radar.position - tree.centre]), mi.Float)
+            pose = [dr.gather(mi.Vector3f, rows, mi.UInt32(i)) for i in range(4)]
+            self._static.append((tree, pose))
 
     def first_hit(
         self,
@@ -61,15 +70,25 @@ class Caster:
         active = segment.reach > 0
         nowhere = dr.zeros(mi.UInt32, len(segment.direction.x))
         slot, face, uv, distance = nowhere, nowhere, mi.Point2f(0), mi.Float(dr.inf)
-        if self._static:
-            ray = self._static_ray(segment)
-            hit = self._static.scene.ray_intersect_preliminary(ray, coherent=bundled, active=active)
+        reach = segment.reach
+        for plane in self.planes:
+            ahead, beneath = plane.distances(segment.origin, segment.direction)
+            found = (ahead > 0) & (ahead < dr.minimum(reach, distance))
+            slot, face = dr.select(found, plane.name, mi.Vector2u(slot, face))
+            place = plane.place(segment.origin + ahead * segment.direction)
+            uv, distance = dr.select(found, place, uv), dr.select(found, ahead, distance)
+            reach = dr.select(found, dr.minimum(reach, beneath), reach)
+        for tree, pose in self._static:
+            ray = _moved_ray(pose, segment, reach)
+            hit = tree.scene.ray_intersect_preliminary(ray, coherent=bundled, active=active)
             found = active & hit.is_valid()
-            slot, face = dr.gather(mi.Vector2u, self._static.names, hit.prim_index, found)
-            uv, distance = hit.prim_uv & found, dr.select(found, hit.t, distance)
-            dr.eval(slot, face, uv, distance)
+            name = dr.gather(mi.Vector2u, tree.names, hit.prim_index, found)
+            slot, face = dr.select(found, name, mi.Vector2u(slot, face))
+            uv, distance = dr.select(found, hit.prim_uv, uv), dr.select(found, hit.t, distance)
+            reach = dr.select(found, hit.t, reach)
+            dr.eval(slot, face, uv, distance, reach)
         if self._moving:
-            ray = _ray(segment.origin, segment.direction, dr.minimum(segment.reach, distance))
+            ray = _ray(segment.origin, segment.direction, reach)
             if shaded is not None:
                 doubtful, active = shaded & dr.isfinite(distance), active & ~shaded
                 blocked = doubtful & self._moving.scene.ray_test(ray, False, doubtful)
@@ -85,28 +104,32 @@ class Caster:
     def is_clear(self, segment: Segment) -> mi.Bool:
         segment = self._skewed(segment)
         clear, active = mi.Bool(True), segment.reach > 0
+        for plane in self.planes:
+            ahead, _ = plane.distances(segment.origin, segment.direction)
+            clear &= ~((ahead > 0) & (ahead < segment.reach))
         if self._moving:
-            ray = _ray(segment.origin, segment.direction, segment.reach)
-            clear = ~(active & self._moving.scene.ray_test(ray, False, active))
-            dr.eval(clear)
-        if self._static:
             active &= clear
-            clear &= ~(
-                active & self._static.scene.ray_test(self._static_ray(segment), False, active)
-            )
+            ray = _ray(segment.origin, segment.direction, segment.reach)
+            clear &= ~(active & self._moving.scene.ray_test(ray, False, active))
+            dr.eval(clear)
+        for tree, pose in self._static:
+            active &= clear
+            ray = _moved_ray(pose, segment, segment.reach)
+            clear &= ~(active & tree.scene.ray_test(ray, False, active))
             dr.eval(clear)
         return clear
 
     def _skewed(self, segment: Segment) -> Segment:
         return Segment(segment.origin + self._skew, segment.direction, segment.reach)
 
-    def _static_ray(self, segment: Segment) -> mi.Ray3f:
-        x, y, z, radar = self._to_static
-        origin, direction = (
-            x * vector.x + y * vector.y + z * vector.z
-            for vector in (segment.origin, segment.direction)
-        )
-        return _ray(radar + origin, direction, segment.reach)
+
+def _moved_ray(pose: Sequence[mi.Vector3f], segment: Segment, reach: mi.Float) -> mi.Ray3f:
+    """The ray in the frame in which `pose` gives the radar's axes and position."""
+    x, y, z, radar = pose
+    origin, direction = (
+        x * vector.x + y * vector.y + z * vector.z for vector in (segment.origin, segment.direction)
+    )
+    return _ray(radar + origin, direction, reach)
 
 
 def _ray(origin: mi.Vector3f, direction: mi.Vector3f, reach: mi.Float) -> mi.Ray3f:

@@ -18,6 +18,8 @@ FLAT_DEPTH = 5e-4
 FINEST_CELL = 2.0**-7
 LEVELS = 11
 """Scatterer cells at level n are FINEST_CELL * 2^n metres wide: 8 mm to 8 m."""
+PLANE_RADIUS = 1e6
+"""Metres. An endless plane is a patch this large, which is more than any other."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,8 @@ class Mesh:
 
 
 def prepare(link: Link) -> Mesh:
+    if link.endless:
+        return _endless(link)
     vertices, faces = link.vertices, link.triangles
     surface = np.repeat(np.arange(len(link.surfaces)), [len(s.triangles) for s in link.surfaces])
     welded = _numbered(np.rint(vertices / WELD).astype(np.int64))[1]
@@ -104,6 +108,27 @@ def prepare(link: Link) -> Mesh:
         patch,
         patches,
         delegate,
+    )
+
+
+def _endless(link: Link) -> Mesh:
+    """One face with two perpendicular sides of 1 m, so that a site's u and v are in metres.
+
+    They may have any value, as the face stands for its whole plane.
+    """
+    radius = np.array([PLANE_RADIUS])
+    zero = np.zeros(1, int)
+    return Mesh(
+        vertices=link.plane.to_parent(np.array([[0.0, 0, 0], [1, 0, 0], [0, 1, 0]])),
+        faces=np.array([[0, 1, 2]]),
+        surface=zero,
+        outline=np.array([[1.0, 0, 1]]),
+        neighbour=np.full((1, 3), -1),
+        outward=zero,
+        homogeneous=np.zeros(1, bool),
+        patch=zero,
+        patches=Patches(link.plane.position[None], radius, np.pi * radius**2, 2 * radius),
+        delegate=np.zeros((1, LEVELS), np.uint32),
     )
 
 

@@ -55,6 +55,10 @@ class Slots:
     cell: mi.Float
     """The widest that scatterer cells may be if the object is a body, in metres; else zero."""
     aimed_at: mi.Bool
+    endless: mi.Bool
+    first_cell: mi.UInt32
+    """Two a row. An endless plane's face is moved along with the radar, and these are the column
+    and row of the finest scatterer cell at its first corner. They are zero for any other link."""
 
 
 @struct

@@ -72,7 +72,7 @@ class MeshStore:
         shared: dict[object, Mesh] = {}
         meshes, material, shape_of = [], {}, cache(_shape)
         for link in links:
-            key = shape_of(link.surfaces), link.deformation is None
+            key = shape_of(link.surfaces), link.deformation is None, link.endless
             if key not in shared:
                 mesh = shared[key] = self._prepared.get(link) or prepare(link)
                 self._prepared[link], known = mesh, self.materials

@@ -11,6 +11,9 @@ from radar_sim_ros.propagation.geometry.mesh import Mesh
 from radar_sim_ros.propagation.geometry.stage import NO_FACE
 from radar_sim_ros.propagation.lanes import expand, table
 
+REGION_GAP = 1000.0
+"""Metres."""
+
 
 def mitsuba_mesh(vertices: Floats, faces: Ints) -> mi.Mesh:
     mesh = mi.Mesh("mesh", len(vertices), len(faces))
@@ -82,13 +85,30 @@ class Joined:
 
 
 class StaticTree:
-    """All static triangles as one mesh, about its own centre so that float32 is enough."""
+    """Static triangles as one mesh, about its own centre so that float32 is enough."""
 
     def __init__(self, vertices: Floats, joined: Joined) -> None:
         self.centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
         self.radius = float(np.abs(vertices - self.centre).max())
         self.scene = _plugin("scene", [mitsuba_mesh(vertices - self.centre, joined.faces)])
         self.names = joined.names
+
+    def is_within(self, reach: float, position: Floats) -> bool:
+        return bool(np.abs(position - self.centre).max() < self.radius + reach)
+
+
+def regions(boxes: Floats) -> list[Ints]:
+    """The indices of boxes (boxes, 2, 3), in groups that gaps of over `REGION_GAP` keep apart.
+
+    In one tree, float32 would be too coarse for places that are many kilometres from each other.
+    """
+    for low, high in boxes.transpose(2, 1, 0):
+        order = np.argsort(low, kind="stable")
+        gaps = low[order][1:] - np.maximum.accumulate(high[order])[:-1]
+        if len(cuts := np.flatnonzero(gaps > REGION_GAP) + 1):
+            groups = map(np.sort, np.split(order, cuts))
+            return [group[part] for group in groups for part in regions(boxes[group])]
+    return [np.arange(len(boxes))]
 
 
 class MovingTree:

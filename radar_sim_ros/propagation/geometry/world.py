@@ -12,6 +12,7 @@ from radar_sim_ros.backend import mi
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.clusters import Clusters, Runs
 from radar_sim_ros.propagation.geometry.mesh import Mesh
+from radar_sim_ros.propagation.geometry.planes import Plane, beside_radar, distinct
 from radar_sim_ros.propagation.geometry.stage import BODY_CELL_ANGLE, Slots, Stage
 from radar_sim_ros.propagation.geometry.store import Block, MeshStore, Shelf, stacked
 from radar_sim_ros.propagation.geometry.trees import (
@@ -20,6 +21,7 @@ from radar_sim_ros.propagation.geometry.trees import (
     MovingTree,
     Shape,
     StaticTree,
+    regions,
 )
 from radar_sim_ros.propagation.lanes import padded, table, upload
 from radar_sim_ros.scene.assets.wheels import Rolling, roll
@@ -51,7 +53,7 @@ class Snapshot:
     """(slots,) how many rays to aim at each link."""
     all_moving_aimed_at: bool
     faces_in_reach: Runs
-    """The faces that may be within the radar's range."""
+    """The faces that may be within the radar's range. Endless planes are not among them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,7 @@ SLOT = np.dtype(
         ("first_vertex", int),
         ("area", float),
         ("static", bool),
+        ("endless", bool),
         ("deforms", bool),
         ("jointed", bool),
         ("wheel", float, 4),
@@ -101,7 +104,7 @@ class World:
         self._objects["pose"] = _rows(states)
         self._slots["pose"] = self._objects["pose"][self._slots["owner"]]
         self._slots["static"] = ~np.isin(self._slots["owner"], list(self.movable))
-        self._static = self._build_static_tree()
+        self._static = self._build_static_trees()
 
     @property
     def materials(self) -> list[str | Material]:
@@ -146,7 +149,8 @@ class World:
         objects["slots"] = run.start + np.column_stack([counts.cumsum() - counts, counts.cumsum()])
         slots["owner"] = first + np.repeat(np.arange(len(models)), counts)
         slots["faces"], slots["first_vertex"] = block.face_spans, block.first_vertex
-        slots["area"] = [mesh.patches.area.sum() for mesh in block.meshes]
+        slots["endless"] = [link.endless for link in links]
+        slots["area"] = [mesh.patches.area.sum() for mesh in block.meshes] * ~slots["endless"]
         slots["deforms"] = deforms = [link.deformation is not None for link in links]
         for slot, link in zip(slots, links, strict=True):
             if isinstance(link.joint, Rolling) and not link.name:
@@ -162,15 +166,23 @@ class World:
     def _clusters(self) -> Clusters:
         return Clusters.joined([p.clusters for p in (self._residents, *self._guests.values())])
 
-    def _build_static_tree(self) -> StaticTree | None:
+    def _build_static_trees(self) -> list[StaticTree]:
         slots = np.flatnonzero(self._slots["static"] & self._has_faces())
         if not len(slots):
-            return None
-        vertices = [self._links[slot][1].vertices for slot in slots.tolist()]
-        return StaticTree(_placed(vertices, self._slots["pose"][slots]), self._joined(slots))
+            return []
+        rows, bounds = self._slots["pose"], self._objects["bounds"][self._slots["owner"][slots]]
+        middle = np.einsum("sa,sai->si", bounds.mean(axis=1), rows[slots, :3]) + rows[slots, 3]
+        radius = np.linalg.norm(np.ptp(bounds, axis=1), axis=1, keepdims=True) / 2
+        trees = []
+        for region in regions(np.stack([middle - radius, middle + radius], axis=1)):
+            own = slots[region]
+            vertices = [self._links[slot][1].vertices for slot in own.tolist()]
+            trees.append(StaticTree(_placed(vertices, rows[own]), self._joined(own)))
+        return trees
 
     def _has_faces(self) -> Bools:
-        return np.asarray(np.less(*self._slots["faces"].T))
+        """Whether each slot has triangles to put in a tree."""
+        return np.asarray(np.less(*self._slots["faces"].T) & ~self._slots["endless"])
 
     def _joined(self, slots: Ints) -> Joined:
         meshes = [self._links[slot][1] for slot in slots]
@@ -193,22 +205,34 @@ class World:
         present = near[owner] & self._has_faces()
         moving = np.flatnonzero(present & ~self._slots["static"])
         shapes = self._pose_links(moving, states, time)
+        endless = np.flatnonzero(self._slots["endless"])
+        endless = endless[[index not in hidden for index in owner[endless].tolist()]]
+        if len(carried := endless[~self._slots["static"][endless]]):
+            self._pose_links(carried, states, time)
 
+        static = [tree for tree in self._static if tree.is_within(2 * reach, radar.position)]
+        clearance = FLOAT32_MARGIN * (reach + max((tree.radius for tree in static), default=0))
         rows = _seen_from(radar, self._slots["pose"])
+        first_cell, planes = np.zeros((len(rows), 2), np.uint32), []
+        frames = {slot: self._links[slot][0].plane for slot in endless.tolist()}
+        for slot in distinct(frames, rows, reach, clearance):
+            rows[slot], first_cell[slot] = beside_radar(frames[slot], rows[slot])
+            planes.append(Plane(frames[slot], rows[slot], slot, spans[slot, 0], clearance))
         tree = self._moving_tree(moving, rows, shapes) if len(moving) else None
         slots = Slots(
             table(padded(rows[:, :4]), mi.Float64),
             table(padded(rows[:, 4:]), mi.Float),
             table(owner, mi.UInt32),
             table(self._slots["first_vertex"], mi.UInt32),
-            table(cell[owner], mi.Float),
+            table(cell[owner] * ~self._slots["endless"], mi.Float),
             table(aimed_rays > 0, mi.Bool),
+            table(self._slots["endless"], mi.Bool),
+            table(first_cell, mi.UInt32),
         )
-        clearance = FLOAT32_MARGIN * (reach + (self._static.radius if self._static else 0))
         scalars = upload(wavelength, mi.Float), upload(clearance, mi.Float)
         store = self._store
         stage = Stage(store.faces, slots, store.vertices, store.vertex_velocities, *scalars)
-        caster = Caster(self._static, radar, tree, clearance)
+        caster = Caster(planes, static, radar, tree, clearance)
         faces = self._clusters.within(reach, _radar_in(rows), present)
         return Snapshot(stage, caster, spans, aimed_rays, bool(aimed_rays[moving].all()), faces)
 

@@ -1,7 +1,7 @@
 """Built-in objects, generated to fill a box: x forward, z up, metres."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,8 +21,13 @@ class Asset:
     category: str
     flat_axis: str = ""
     """The axis along which the size may be zero."""
+    endless: bool = False
+    """Whether it is a plane with no edge when no size is given."""
 
     def build(self, size: Vector | None = None) -> Model:
+        if self.endless and size is None:
+            (link,) = self.build(self.size).links
+            return Model((replace(link, endless=True),), self.category)
         size = size or self.size
         for axis, length in zip("xyz", size, strict=True):
             if length == 0 and axis != self.flat_axis:
@@ -38,7 +43,7 @@ ASSETS: Mapping[str, Asset] = {
     "motorcycle": Asset(riders.motorcycle, riders.MOTORCYCLE_SIZE, "motorcycle"),
     "cyclist": Asset(riders.cyclist, riders.CYCLIST_SIZE, "cyclist"),
     "pedestrian": Asset(pedestrian.pedestrian, pedestrian.SIZE, "pedestrian"),
-    "ground": Asset(street.ground, (200, 200, 0), "scenery", flat_axis="z"),
+    "ground": Asset(street.ground, (200, 200, 0), "scenery", flat_axis="z", endless=True),
     "building": Asset(street.building, (12, 10, 9), "scenery"),
     "pole": Asset(street.pole, (0.16, 0.16, 5), "pole"),
     "sign": Asset(street.sign, (0.08, 0.6, 2.6), "sign"),
