@@ -38,7 +38,9 @@ class Table:
     faults: dict[int, str]
     """By column, where its first cell without a number is and what that holds."""
     sparse: frozenset[int]
-    """The columns whose only faults are empty cells."""
+    """The columns whose only faults are cells that are empty or say NaN."""
+    titles: tuple[tuple[str, ...], ...] = ()
+    """The rows above the header, in lower case."""
 
     def column(self, key: int | str, gaps: bool = False) -> Floats:
         """(rows,) the column of that name or index; with `gaps`, its empty cells are NaN."""
@@ -66,11 +68,15 @@ def read_table(path: Path) -> Table:
     if not any(counts):
         raise UserError(f"{path}: holds no rows of numbers")
     usual = median_low(count for count in counts if count)
-    first = next(n for n, count in enumerate(counts) if count >= usual)
+    first = _first_full_row(rows, counts, usual)
     # A row with a slip in it must be refused later, not taken for a title.
     while first and counts[first - 1] and len(rows[first - 1]) >= usual:
         first -= 1
-    names = _header(rows[:first], usual)
+    names, place = _header(rows[:first], usual)
+    # Rows with gaps may come first, as in a log of several topics or of a body not yet seen.
+    while names and first > place + 1 and _only_numbers(rows[first - 1]):
+        first -= 1
+    titles = tuple(tuple(cell.lower() for cell in row) for row in rows[:place])
     kept = [n for n in range(first, len(rows)) if not _remark(rows[n])]
     lines, rows = [lines[n] for n in kept], [rows[n] for n in kept]
 
@@ -94,13 +100,28 @@ def read_table(path: Path) -> Table:
     for column in np.flatnonzero(~sound.all(axis=0)).tolist():
         unsound = np.flatnonzero(~sound[:, column]).tolist()
         cells = {n: "".join(rows[n][column : column + 1]) for n in unsound}
-        n, cell = max(cells.items(), key=lambda item: bool(item[1]))
-        if not cell:
+        n, cell = max(cells.items(), key=lambda item: not _is_gap(item[1]))
+        if _is_gap(cell):
             sparse.add(column)
         name = f"'{names[column]}'" if names else column + 1
         faults[column] = f"line {lines[n]}: column {name} needs a number, got {cell!r:.40}"
     values = np.where(sound, values, np.nan)
-    return Table(path, names, values, np.array(lines), faults, frozenset(sparse))
+    return Table(path, names, values, np.array(lines), faults, frozenset(sparse), titles)
+
+
+def _first_full_row(rows: list[list[str]], counts: list[int], usual: int) -> int:
+    """A title may hold as many numbers as a row of the table, but it does not start as one does."""
+    full = [n for n, count in enumerate(counts) if count >= usual]
+    numbered = math.isfinite(_number(rows[full[-1]][0]))
+    return next(n for n in full if not numbered or math.isfinite(_number(rows[n][0])))
+
+
+def _is_gap(cell: str) -> bool:
+    return cell.lower() in ("", "nan", "-nan")
+
+
+def _only_numbers(row: list[str]) -> bool:
+    return all(_is_gap(cell) or math.isfinite(_number(cell)) for cell in row)
 
 
 def _rows(path: Path) -> tuple[list[int], list[list[str]]]:
@@ -141,20 +162,23 @@ def _remark(row: list[str]) -> bool:
     return row[0].startswith("#") and not (row[1:] and SPREADSHEET_ERROR.fullmatch(row[0]))
 
 
-def _header(above: list[list[str]], columns: int) -> tuple[str, ...]:
-    """The nearest row that could name the columns. NumPy writes it as a remark.
+def _header(above: list[list[str]], columns: int) -> tuple[tuple[str, ...], int]:
+    """The nearest row that could name the columns, and its index. NumPy writes it as a remark.
 
     A row of units below it is taken into the names, as in `time (ms)`.
     """
     units: list[str] = []
-    for row in sorted(reversed(above), key=_remark):
+    worded = [n for n, row in enumerate(above) if not _only_numbers(row)]
+    for place in sorted(reversed(worded), key=lambda n: _remark(above[n])):
+        row = above[place]
         cells = [cell.lstrip("# ").lower() for cell in (row[1:] if row[0] == "#" else row)]
         if not units and all(map(UNIT.fullmatch, cells)):
             units = [cell.strip("()[]-") for cell in cells]
         elif len(cells) >= columns:
             named = zip(cells, chain(units, repeat("")), strict=False)
-            return tuple(f"{n} ({u})" if u and not n.endswith(f"_{u}") else n for n, u in named)
-    return tuple(units) if any(units) else ()
+            names = (f"{n} ({u})" if u and not n.endswith(f"_{u}") else n for n, u in named)
+            return tuple(names), place
+    return (tuple(units), worded[-1]) if any(units) else ((), 0)
 
 
 def _refuse_doubtful_commas(

@@ -1,3 +1,5 @@
+from math import nan
+
 import pytest
 
 from radar_sim_ros.errors import UserError
@@ -58,3 +60,12 @@ def test_a_header_is_optional(tmp_path, title):
 def test_what_cannot_be_read_for_sure_is_named(tmp_path, text, key, message):
     with pytest.raises(UserError, match=f"a.csv: .*{message}"):
         table(tmp_path, text).column(key)
+
+
+def test_rows_with_gaps_at_the_top_are_kept_and_a_title_with_numbers_is_not(tmp_path):
+    found = table(tmp_path, "Rate,100,Frames,5,Take,2\nt,a,b\n0,,7\n1,,\n2,1,NaN\n3,1,2\n4,1,2\n")
+    assert found.titles == (("rate", "100", "frames", "5", "take", "2"),)
+    assert found.column("t").tolist() == [0, 1, 2, 3, 4]
+    assert found.column("b", gaps=True) == pytest.approx([7, nan, nan, 2, 2], nan_ok=True)
+    with pytest.raises(UserError, match="line 4: column 'b' needs a number"):
+        found.column("b")

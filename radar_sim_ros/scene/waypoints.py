@@ -2,22 +2,33 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, TypeAdapter, field_validator, model_validator
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.motion import MAX_COORDINATE, MAX_SPEED, MAX_TIME
-from radar_sim_ros.scene.trajectory import Trajectory
-from radar_sim_ros.settings import Settings, Vector
+from radar_sim_ros.scene.pose_logs import in_plain_words
+from radar_sim_ros.scene.trajectory import JITTER, Trajectory
+from radar_sim_ros.settings import Settings, Vector, first_few
 from radar_sim_ros.tables import Table, read_table
 
-SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "km": 1e3, "ft": 0.3048}
+SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
+    **dict.fromkeys(("us", "\N{MICRO SIGN}s", "\u03bcs", "usec", "microseconds"), 1e-6),
+    **dict.fromkeys(("ns", "nsec", "nanosec", "nanoseconds"), 1e-9),
+}
+METRES = {
+    **dict.fromkeys(("m", "meters", "metres"), 1.0),
+    **dict.fromkeys(("cm", "centimeters", "centimetres"), 1e-2),
+    **dict.fromkeys(("mm", "millimeters", "millimetres"), 1e-3),
+    "km": 1e3,
+    "ft": 0.3048,
+}
 RADIANS = {"rad": 1.0, "radians": 1.0, **dict.fromkeys(("deg", "degrees", "°"), np.pi / 180)}
 COLUMNS = {
     "time": ("time|t|timestamp|stamp", SECONDS),
@@ -27,10 +38,10 @@ COLUMNS = {
     "yaw": ("yaw|theta|psi", RADIANS),
 }
 """What each column may be called, and the units that may follow its name."""
-PREFIX = r"(?:.*(?:pos|pose|position|location)[._ ]?)?"
-TUM = ("tx", "ty", "tz")
-ECHOED = re.compile(r"field(?:\.point|\.transform\.translation)?\.([xyz]|theta)")
-"""What `rostopic echo -p` calls the place in a message that holds no pose."""
+PREFIX = r"(?:.*(?:pos|pose|position|location|translation)[._/ ]?)?"
+LOGGED_STEP = 0.2
+"""Seconds. Where steps are no longer than this, a row may have been stamped a step too early."""
+YAW_JITTER = np.radians(5)
 
 
 class Waypoint(Settings):
@@ -67,8 +78,7 @@ def listed_waypoints(entries: Any) -> Trajectory:
 
 
 def read_waypoints(path: Path) -> Trajectory:
-    table = read_table(path)
-    table = replace(table, names=_plain_names(table))
+    table = in_plain_words(read_table(path))
     if table.names:
         columns = [_named_column(table, key, *naming) for key, naming in COLUMNS.items()]
     elif not 3 <= (count := table.values.shape[1]) <= 5:
@@ -79,30 +89,23 @@ def read_waypoints(path: Path) -> Trajectory:
     else:
         columns = [table.column(n) if n < count else None for n in range(5)]
         columns[4] = None if columns[4] is None else np.radians(columns[4])
+    # A row with no place at all is one of another topic, or a frame in which the body was lost.
+    placed = np.isfinite([column for column in columns[1:4] if column is not None]).any(axis=0)
+    if not placed.any():
+        raise UserError(f"{path}: no row gives a position")
     if columns[3] is None:
         columns[3] = np.zeros(len(table.values))
-    rows = np.column_stack([column for column in columns if column is not None])
-    return _checked(rows, lambda row: f"{path}: line {table.lines[row]}")
-
-
-def _plain_names(table: Table) -> tuple[str, ...]:
-    """The header of a TUM trajectory or of `rostopic echo -p` in our words; any other as it is."""
-    names, turns = table.names, table.values[:, 4:]
-    if not names and turns.shape[1] == 4 and np.allclose(np.linalg.norm(turns, axis=1), 1, 0.01):
-        names = ("time", *TUM, "qx", "qy", "qz", "qw")
-    if names[1:4] == TUM:
-        return names[0], "x", "y", "z", *names[4:]
-    if "%time" in names and any(name.startswith("field.") for name in names):
-        # `%time` is when a message arrived, which may be by another clock than its stamp.
-        stamp = "field.header.stamp"
-        clock = stamp if stamp in names and table.column(stamp).any() else "%time"
-        plain = (match[1] if (match := ECHOED.fullmatch(name)) else name for name in names)
-        return tuple("time (ns)" if name == clock else name for name in plain)
-    return names
+    rows = np.column_stack([column for column in columns if column is not None])[placed]
+    lines = table.lines[placed]
+    for row, column in np.argwhere(np.isnan(rows)):
+        raise UserError(
+            f"{path}: line {lines[row]}: column '{list(COLUMNS)[column]}' needs a number"
+        )
+    return _checked(rows, lambda row: f"{path}: line {lines[row]}")
 
 
 def _named_column(table: Table, key: str, names: str, units: Mapping[str, float]) -> Floats | None:
-    """The column in SI units, or None if it is optional and absent."""
+    """The column in SI units with NaN in its gaps, or None if it is optional and absent."""
     pattern = re.compile(rf"{PREFIX}(?:{names})(?:[ _/]*[(\[](.*)[)\]]|[ _/]+(?:in )?(\S+))?")
     matches = {
         n: m[1] or m[2] for n, name in enumerate(table.names) if (m := pattern.fullmatch(name))
@@ -111,37 +114,48 @@ def _named_column(table: Table, key: str, names: str, units: Mapping[str, float]
     found = {n: unit for n, unit in matches.items() if unit is None or unit in units}
     for n in matches:
         if not found and re.fullmatch(rf"(?:{names})[ _/]*[(\[].*", table.names[n]):
-            raise UserError(f"{table.path}: '{table.names[n]}' must be in {', '.join(units)}")
+            raise UserError(f"{table.path}: '{table.names[n]}' must be in {_listed(units)}")
     if not found and key in ("z", "yaw"):
         return None
     if len(found) != 1:
         problem = "more than one column" if found else "no column"
         raise UserError(
-            f"{table.path}: {problem} gives {key}; the header has {', '.join(table.names)}"
+            f"{table.path}: {problem} gives {key}; the header has "
+            + first_few([name for name in table.names if name], 30)
         )
     [(index, unit)] = found.items()
-    values = table.column(index)
-    if key == "yaw" and unit is None and np.abs(values).max() > 2 * np.pi + 0.01:
+    values = table.column(index, gaps=True)
+    reach = np.abs(np.nan_to_num(values)).max()
+    if key == "yaw" and unit is None and reach > 2 * np.pi + 0.01:
         raise UserError(
-            f"{table.path}: '{table.names[index]}' reaches {np.abs(values).max():g}, which is a "
+            f"{table.path}: '{table.names[index]}' reaches {reach:g}, which is a "
             "lot for radians; name the column yaw_deg or yaw_rad"
         )
     return values * units.get(unit or "", 1.0)
 
 
+def _listed(units: Mapping[str, float]) -> str:
+    """The first name of each."""
+    return ", ".join(next(n for n in units if units[n] == s) for s in dict.fromkeys(units.values()))
+
+
 def _checked(rows: Floats, where: Callable[[int], str]) -> Trajectory:
     """`rows` hold time, x, y, z and perhaps yaw; `where` names one for the user."""
-    kept = np.flatnonzero(np.append(True, np.diff(rows, axis=0).any(axis=1)))
+    for n in np.flatnonzero(np.abs(rows[:, 0]) >= MAX_TIME):
+        time = rows[n, 0]
+        unit = next((u for u in ("ms", "us") if abs(time) * SECONDS[u] < MAX_TIME), "ns")
+        raise UserError(
+            f"{where(n)}: the time {time:g} is too large for seconds; if it is in {unit}, give "
+            f"seconds, or name a file's column 'time ({unit})'"
+        )
+    for n in np.flatnonzero((np.abs(rows[:, 1:4]) > MAX_COORDINATE).any(axis=1)):
+        raise UserError(f"{where(n)}: {rows[n, 1:4].tolist()} is out of range; is it in metres?")
+    kept = _first_of_each_stamp(rows, where)
     if len(kept) < 2:
         raise UserError(f"{where(0)}: is the only one; give two, or a position")
     if np.all(np.diff(rows[kept, 0]) < 0):
         kept = kept[::-1]
     times, points = rows[kept, 0], rows[kept, 1:4]
-    for n in np.flatnonzero((np.abs(times) >= MAX_TIME) | (np.abs(points) > MAX_COORDINATE).any(1)):
-        raise UserError(
-            f"{where(kept[n])}: {times[n]:g} s at {points[n].tolist()} m is out of range; "
-            "are the units seconds and metres?"
-        )
     seconds, metres = np.diff(times), np.linalg.norm(np.diff(points, axis=0), axis=1)
     for n in np.flatnonzero(seconds <= 0):
         raise UserError(
@@ -152,3 +166,23 @@ def _checked(rows: Floats, where: Callable[[int], str]) -> Trajectory:
             f"{where(kept[n + 1])}: {metres[n]:g} m in {seconds[n]:g} s is over {MAX_SPEED:g} m/s"
         )
     return Trajectory(times, points, rows[kept, 4] if rows.shape[1] > 4 else None)
+
+
+def _first_of_each_stamp(rows: Floats, where: Callable[[int], str]) -> Ints:
+    """Loggers repeat a stamp when they round it, or get two messages in one tick of their clock."""
+    new = np.append(True, np.diff(rows[:, 0]) != 0)
+    kept, stamp = np.flatnonzero(new), np.cumsum(new) - 1
+    steps = np.diff(rows[kept], axis=0)
+    logged = np.abs(steps[:, 0]) <= LOGGED_STEP
+    lengths = np.pad(np.linalg.norm(steps[:, 1:4], axis=1) * logged, 1)
+    allowed = JITTER + np.maximum(lengths[:-1], lengths[1:])
+    offsets = rows - rows[kept[stamp]]
+    metres = np.linalg.norm(offsets[:, 1:4], axis=1)
+    turns = np.abs(np.angle(np.exp(1j * offsets[:, 4:].sum(axis=1))))
+    for n in np.flatnonzero((metres > allowed[stamp]) | (turns > YAW_JITTER)):
+        turned = f" and {np.degrees(turns[n]):.3g} degrees" * bool(turns[n] > YAW_JITTER)
+        raise UserError(
+            f"{where(n)}: times must rise, but {rows[n, 0]} comes again, {metres[n]:.3g} m{turned} "
+            "from where it was first; keep one body, and one row for each time"
+        )
+    return kept

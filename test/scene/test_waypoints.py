@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scenario import load_scenario
@@ -169,7 +170,15 @@ def test_a_file_gives_what_the_list_does(tmp_path, header, line, rows):
         ("t,x,y,yaw (gon)\n0,0,0,1\n1,1,1,1", r"'yaw \(gon\)' must be in rad"),
         ("t,x,y\n0,0,0\n1,1,1\n1,2,2", "line 4: times must rise"),
         ("t,x,y\n0,0,0\n1,,1", "line 3: column 'x' needs a number"),
-        ("t,x,y\n1.7e18,0,0\n1.8e18,1,1", "line 2: .*are the units seconds"),
+        ("t,x,y\n1.7e18,0,0\n1.8e18,1,1", r"line 2: .*too large for seconds.*'time \(ns\)'"),
+        ("t,x,y\n1.7e12,0,0\n1.8e12,1,1", r"line 2: .*too large for seconds.*'time \(ms\)'"),
+        ("t,x,y\n0,0,0\n1,1,0\n1,1.1,0\n2,2,0", "line 4: .*1.0 comes again, 0.1 m from"),
+        ("t,x,y\n0,0,0\n0.1,1,0\n0.1,1,2\n0.2,2,0", "line 4: .*0.1 comes again, 2 m from"),
+        ("t,x,y,yaw_deg\n0,0,0,0\n1,1,0,0\n1,1,0,90", "line 4: .*0 m and 90 degrees from"),
+        ("t,x,y\n0,0,0\n,1,1\n2,2,2", "line 3: column 'time' needs a number"),
+        ("t,x,y,n\n0,,,1\n1,,,1", "no row gives a position"),
+        ("__time,/a/position/x,/b/position/x\n0,1,2\n1,2,3", "holds several positions"),
+        ("1 0 0 0 0 1 0 0 0 0 1 0\n1 0 0 0 0 1 0 0 0 0 1 1", "holds KITTI poses.*times.txt"),
         ("0 1 2 3 0 0 0 5\n1 1 2 3 0 0 0 5", "has 8 columns and no header"),
     ],
 )
@@ -216,6 +225,33 @@ def test_a_mistake_in_the_scenario_is_named(waypoints, keys, message):
         "1000000000,0,2,3,4\n2000000000,0,5,3,4\n",
         "%time,field.transform.translation.x,field.transform.translation.y,"
         "field.transform.translation.z,field.transform.rotation.x\n1e9,2,3,4,0\n2e9,5,3,4,0\n",
+        "#timestamp [ns],p_RS_R_x [m],p_RS_R_y [m],p_RS_R_z [m]\n1e9,2,3,4\n2e9,5,3,4\n",
+        "#timestamp, p_RS_R_x [m], p_RS_R_y [m], p_RS_R_z [m], q_RS_w [], q_RS_x [], "
+        "v_RS_R_x [m s^-1]\n1000000000,2,3,4,1,0,3\n2000000000,5,3,4,1,0,3\n",
+        "#time(ns),px,py,pz,qw,qx,qy,qz,vx\n1e9,2,3,4,1,0,0,0,3\n2e9,5,3,4,1,0,0,0,3\n",
+        "1,2,3,4,1,0,0,0,3,0,0,\n2,5,3,4,1,0,0,0,3,0,0,\n",
+        "# id timestamp tx ty tz qx qy qz qw\n7 1 2 3 4 0 0 0 1\n8 2 5 3 4 0 0 0 1\n",
+        "0 nan nan nan nan nan nan nan\n1 2 3 4 0 0 0 1\n2 5 3 4 0 0 0 1\n",
+        ",x,y,z,qw,qx,qy,qz\n1,2,3,4,1,0,0,0\n2,5,3,4,1,0,0,0\n",
+        "#sec,nsec,x,y,z\n1,0,2,3,4\n1,500000000,3.5,3,4\n2,0,5,3,4\n",
+        "time_msec,x (millimeters),y_cm,z,px\n1000,2000,300,4,9\n2000,5000,300,4,9\n",
+        "1,0,map,2,3,4,0,0,0,1\n1,500000000,map,3.5,3,4,0,0,0,1\n2,0,map,5,3,4,0,0,0,1\n",
+        "1,0,odom,base,2,3,4,0,0,0,1" + ",0" * 78 + "\n2,0,odom,base,5,3,4,0,0,0,1" + ",0" * 78,
+        "__time,/imu/header/stamp,/imu/linear_acceleration/x,/odom/header/stamp,"
+        "/odom/pose/pose/position/x,/odom/pose/pose/position/y,/odom/pose/pose/position/z,"
+        "/odom/twist/twist/linear/x\n90,,,,,,,\n91,0.9,1,,,,,\n92,,,1,2,3,4,3\n93,,,2,5,3,4,3\n",
+        "__time,/p/header/stamp/nanosec,/p/header/stamp/sec,/p/pose/position/x,/p/pose/position/y,"
+        "/p/pose/position/z\n91,0,1,2,3,4\n92,500000000,1,3.5,3,4\n93,0,2,5,3,4\n",
+        "Format Version,1.23,Capture Frame Rate,1,Export Frame Rate,1,Capture Start Frame,0,"
+        "Total Frames in Take,3,Total Exported Frames,3,Length Units,Centimeters\n\n"
+        ",Type,Rigid Body,Rigid Body,Rigid Body,Rigid Body,Marker,Marker,Marker\n"
+        ",ID,1,1,1,1,2,2,2\n,,Rotation,Position,Position,Position,Position,Position,Position\n"
+        "Frame,Time (Seconds),X,X,Y,Z,X,Y,Z\n0,0,,,,,,,\n1,1,0,200,400,-300\n2,2,0,500,400,-300\n",
+        "Objects\n100\n,,Global Angle cart:cart,,,,,\nFrame,Sub Frame,RX,RY,RZ,TX,TY,TZ\n"
+        ",,rad,rad,rad,mm,mm,mm\n1,0,,,,,,\n101,0,0,0,1,2000,3000,4000\n102,0,,,,,,\n"
+        "201,0,0,0,1,5000,3000,4000\n",
+        "NO_OF_FRAMES\t3\nFREQUENCY\t1\nBODY_NAMES\tcart\n\nFrame\tTime\tcart X\tY\tZ\tYaw\n"
+        "1\t0\t0\t0\t0\t0\n2\t1\t2000\t3000\t4000\t90\n3\t2\t5000\t3000\t4000\t90\n",
     ],
 )
 def test_the_logs_of_other_tools_are_read_by_their_own_headers(tmp_path, text):
@@ -223,3 +259,39 @@ def test_the_logs_of_other_tools_are_read_by_their_own_headers(tmp_path, text):
     course = read_waypoints(tmp_path / "a.txt")
     assert course.span == pytest.approx((1, 2))
     assert course.at(1.5).position == pytest.approx([3.5, 3, 4])
+
+
+@pytest.mark.parametrize("camera", [True, False])
+@pytest.mark.parametrize("times", ["poses/times.txt", "sequences/04/times.txt"])
+def test_kitti_poses_take_their_times_from_their_file_and_have_z_up(tmp_path, camera, times):
+    # A left turn, uphill.
+    yaw, places = [0, 0.3, 0.6], np.array([[0, 0, 0], [5, 1, 0.1], [9, 3, 0.2]])
+    axes = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]]) if camera else np.eye(3)
+    turns = axes @ Rotation.from_rotvec(np.outer(yaw, [0, 0, 1])).as_matrix() @ axes.T
+    for folder in ("poses", "sequences/04"):
+        (tmp_path / folder).mkdir(parents=True)
+    np.savetxt(tmp_path / "poses/04.txt", np.dstack([turns, places @ axes.T]).reshape(3, 12))
+    np.savetxt(tmp_path / times, [0, 0.5, 1.1])
+    path = follow(str(tmp_path / "poses/04.txt"), [0, 0.5, 1.1])
+    assert path.position == pytest.approx(places)
+    np.savetxt(tmp_path / times, [0, 0.5])
+    with pytest.raises(UserError, match=r"has 3 poses, and .* 2 times"):
+        read_waypoints(tmp_path / "poses/04.txt")
+
+
+def test_plotjugglers_yaw_is_that_of_the_same_pose(tmp_path):
+    header = "__time,/imu/orientation/yaw,/p/orientation/yaw,/p/position/x,/p/position/y"
+    (tmp_path / "a.csv").write_text(f"{header}\n0,,1,0,0\n0.5,2,,,\n1,,1,4,0\n")
+    path = follow(str(tmp_path / "a.csv"), [0.5])
+    assert (path.yaw[0], *path.position[0]) == pytest.approx((1, 2, 0, 0))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("speed", "apart"), [(0, 0.003), (1, 1e-4), (30, 0.15)])
+def test_rows_of_one_stamp_that_nearly_agree_count_once(order, speed, apart):
+    rows = [[t, speed * t, 0, 0, 180] for t in (0, 0.01, 0.02)]
+    again = [[t, x + apart, y, z, -179.9] for t, x, y, z, _ in rows]
+    both = [row for pair in list(zip(rows, again, strict=True))[::order] for row in pair]
+    path = follow(both, [0.005, 0.01, 0.02])
+    assert path.position[:, 0] == pytest.approx(speed * np.array([0.005, 0.01, 0.02]))
+    assert path.velocity[:, 0] == pytest.approx(speed)
