@@ -19,6 +19,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.classes import guess_class
 from radar_sim_ros.scene.importers.sdf import document, resources
 from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
+from radar_sim_ros.scene.importers.sdf.geometry import Builder
 
 YAW = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
 """A quarter turn to the left."""
@@ -329,7 +330,25 @@ def test_gazebos_ground_plane_need_not_be_installed(read, uri):
     (ground,) = read(world(include(uri, "<pose>0 0 -1 0 0 0</pose>"))).values()
     assert places(ground) == {"ground_plane/link/visual": [0, 0, -1]}
     assert ground.static
+    assert Builder().build(ground).endless
     assert ground.parts[0].shape.solid().vertices.max(axis=0) == pytest.approx([50, 50, 0])
+
+
+def test_only_a_plane_that_gazebo_stands_things_on_has_no_edge(read):
+    def slab(name, inner="<static>true</static>", visual="", solid=True):
+        collision = "<collision name='c'><geometry><plane/></geometry></collision>" * solid
+        return model(name, inner + link(inner=collision, shape="<plane/>", visual=visual))
+
+    bodies = read(
+        world(
+            slab("floor"),
+            slab("rug", solid=False),
+            slab("shelf", visual="<pose>0 0 1 0 0 0</pose>"),
+            slab("wall", "<static>true</static><pose>0 0 0 1.57 0 0</pose>"),
+            slab("raft", ""),
+        )
+    )
+    assert [name for name, body in bodies.items() if Builder().build(body).endless] == ["floor"]
 
 
 def test_only_gazebos_own_missing_ground_plane_is_stood_in_for(read, tmp_path):

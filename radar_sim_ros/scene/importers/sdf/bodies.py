@@ -1,22 +1,27 @@
 """From a file's tree of frames to bodies: each top-level model, as the pieces that move as one."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
+from radar_sim_ros.arrays import Floats
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.sdf.document import read_document
 from radar_sim_ros.scene.importers.sdf.elements import read_pose
-from radar_sim_ros.scene.importers.sdf.frames import Frame, Joint, LinkFrame, Scope
+from radar_sim_ros.scene.importers.sdf.frames import Frame, Joint, LinkFrame, Scope, Visual
 from radar_sim_ros.scene.importers.sdf.heightmaps import Heightmap
 from radar_sim_ros.scene.importers.sdf.markup import Element
 from radar_sim_ros.scene.importers.sdf.script import Script
-from radar_sim_ros.scene.importers.sdf.shapes import Shape
+from radar_sim_ros.scene.importers.sdf.shapes import Primitive, Shape
 from radar_sim_ros.scene.motion import MAX_COORDINATE, State
 from radar_sim_ros.scene.names import matches
 from radar_sim_ros.settings import first_few, unknown
 
 MOST_FAULTS = 20
+STEEPEST_GROUND = math.radians(45)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,8 @@ class Part:
     """Along the shape's own axes."""
     piece: str
     """The link that it moves with."""
+    endless: bool = False
+    """Whether it is ground that has no edge."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,9 +217,12 @@ def _body(model: Scope, pose: State, saved: Element | None, sieve: _Sieve, in_wo
                 if shown and isinstance(visual.shape, Heightmap):
                     # Gazebo draws terrain at its <pos> in the world, whatever the poses say.
                     where = pose.inverse() if in_world else State()
-                part = Part(name, visual.look, visual.shape, where, stretch, pieces[link])
-                if (pose @ where).position[2] >= -MAX_COORDINATE:  # Else it has fallen out.
-                    parts.append(part)
+                if (pose @ where).position[2] < -MAX_COORDINATE:
+                    continue  # It had fallen out of the world when that was saved.
+                endless = not pieces[link] and _is_ground(visual, link, pose @ rest[names[link]])
+                parts.append(
+                    Part(name, visual.look, visual.shape, where, stretch, pieces[link], endless)
+                )
     root = model.link_of("", model.element)
     static = model.static if model.script else root not in links or leaders[root] is None
     return Body(
@@ -227,6 +237,23 @@ def _body(model: Scope, pose: State, saved: Element | None, sieve: _Sieve, in_wo
         urdf=model.element.tag == "robot",
         script=model.script,
     )
+
+
+def _is_ground(visual: Visual, link: LinkFrame, link_pose: State) -> bool:
+    """Whether it shows a collision plane that faces up. In Gazebo, such a plane has no edge."""
+    shown = _plane_of(visual)
+    if shown is None or (link_pose.rotation @ shown[:3])[2] < math.cos(STEEPEST_GROUND):
+        return False
+    solid = (plane for plane in map(_plane_of, link.collisions) if plane is not None)
+    return any(np.allclose(shown, plane, rtol=0, atol=1e-3) for plane in solid)
+
+
+def _plane_of(visual: Visual) -> Floats | None:
+    """A plane's unit normal and its distance from the link's origin; None for another shape."""
+    if not isinstance(visual.shape, Primitive) or visual.shape.kind != "plane":
+        return None
+    normal = visual.pose.rotation @ visual.shape.dimensions[2:]
+    return np.append(normal, normal @ visual.pose.position) / np.linalg.norm(normal)
 
 
 def _leaders(found: Sequence[_Found]) -> dict[Frame | None, Frame | None]:

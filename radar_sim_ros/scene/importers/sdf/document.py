@@ -26,6 +26,7 @@ GROUND_PLANE_URI = re.compile(
     re.IGNORECASE,
 )
 GROUND_PLANE = """<sdf><model name="ground_plane"><static>true</static><link name="link">
+<collision name="collision"><geometry><plane><size>100 100</size></plane></geometry></collision>
 <visual name="visual"><geometry><plane><size>100 100</size></plane></geometry></visual>
 </link></model></sdf>"""
 """Stands in for Gazebo's own model where that is not installed, with the same names and size."""

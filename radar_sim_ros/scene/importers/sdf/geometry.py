@@ -28,8 +28,9 @@ class Builder:
         self._skins = Skins()
 
     def build(self, body: Body) -> Model:
-        """A link for the body's root, and a named one for each of `Body.moving`."""
+        """A link for the body's root, a named one for each of `Body.moving`, and any ground."""
         pieces: dict[str, list[Surface]] = defaultdict(list)
+        grounds: list[Link] = []
         moving, count = set(body.moving), 0
         for part in body.parts:
             try:
@@ -37,13 +38,15 @@ class Builder:
             except UserError as error:
                 raise UserError(f"{part.name}: {error}") from None
             check_count(count := count + sum(len(surface.triangles) for surface in surfaces))
-            pieces[part.piece if part.piece in moving else ""] += [
-                _placed(surface, part) for surface in surfaces
-            ]
+            placed = [_placed(surface, part) for surface in surfaces]
+            if part.endless:
+                grounds.append(Link(tuple(placed), endless=True))
+            else:
+                pieces[part.piece if part.piece in moving else ""] += placed
         links = [Link(tuple(surfaces), name=piece) for piece, surfaces in pieces.items()]
         if body.script and body.script.skin:
             links.append(self._skins.link(body.name, body.script))
-        return Model(tuple(links))
+        return Model((*links, *grounds))
 
     def _shaped(self, shape: Shape) -> list[Surface]:
         if not isinstance(shape, MeshFile):
