@@ -373,6 +373,26 @@ def test_a_classic_world_keeps_the_first_model_of_a_name_and_says_so(tmp_path):
     assert body.pose.position[0] == 1
 
 
+def test_a_faulty_collision_matters_only_where_it_is_used(read):
+    bad = "<collision name='c'><geometry><box><size>1 -1</size></box></geometry></collision>"
+    assert list(read(model(inner=link(inner=bad)))) == ["m"]
+    assert list(read(robot(urdf_link("a").replace("<visual>", f"{bad}<visual>")))) == ["bot"]
+    with pytest.raises(UserError, match="<size> needs 3 numbers"):
+        read(model(inner=f"<link name='a'>{bad}</link>"))
+
+
+def test_a_planes_thickness_is_ignored(read):
+    plane = read(model(inner=link(shape="<plane><size>4 2 0.1</size></plane>")))["m"].parts[0]
+    assert plane.shape.solid().vertices.max(axis=0) == pytest.approx([2, 1, 0])
+
+
+def test_sdf_1_0_is_refused_and_not_read_as_unit_shapes(tmp_path):
+    content = model(inner=link(shape="<box size='1 2 3'/>"))
+    (tmp_path / "it.sdf").write_text(f"<gazebo version='1.0'>{content}</gazebo>")
+    with pytest.raises(UserError, match=r"is in SDF 1\.0"):
+        read_bodies(tmp_path / "it.sdf")
+
+
 def test_a_file_that_a_model_lacks_is_told_from_a_missing_model(read, tmp_path):
     (tmp_path / "models/shed").mkdir(parents=True)
     with pytest.raises(UserError, match=r"models/shed has no meshes/door\.dae"):

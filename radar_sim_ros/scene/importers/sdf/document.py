@@ -22,7 +22,7 @@ MAX_MODELS = 20_000
 CLASSIC_VERSIONS = ("1.2", "1.3", "1.4", "1.5", "1.6")
 """From SDF 1.7 on, a name that is given twice is an error."""
 GROUND_PLANE_URI = re.compile(
-    r"(model://ground_plane|https?://.*/openrobotics/+models/+ground[ _]plane(/+(\d+|tip))?)/*",
+    r"(model://ground[ _]plane|https?://.*/openrobotics/+models/+ground[ _]plane(/+(\d+|tip))?)/*",
     re.IGNORECASE,
 )
 GROUND_PLANE = """<sdf><model name="ground_plane"><static>true</static><link name="link">
@@ -40,12 +40,19 @@ def read_document(path: Path) -> Scope:
     reader = _Reader()
     file = model_file(path).resolve()
     root = read_expanded(file) if path.suffix.lower() == ".xacro" else read_plain(file)
+    _check_version(root)
     if len(worlds := root.all("world")) > 1:
         raise worlds[1].error("is a second world; keep one in a file")
     if worlds:
         classic = root.get("version") in CLASSIC_VERSIONS
         return reader.scope(worlds[0], (file,), classic)
     return reader.subject(root, (file,)) or Scope(file.stem, root)
+
+
+def _check_version(root: Element) -> None:
+    """SDF 1.0 has its sizes and poses in attributes, so it would be read as unit shapes."""
+    if root.tag == "gazebo" and root.get("version") == "1.0":
+        raise root.error("is in SDF 1.0; convert it to a newer version with Gazebo")
 
 
 class _Reader:
@@ -155,6 +162,7 @@ class _Reader:
             if (file := root.file) in files:
                 cycle = " -> ".join(map(str, [*dict.fromkeys(files[files.index(file) :]), file]))
                 raise include.error(f"goes round in a cycle: {cycle}")
+            _check_version(root)
             if (subject := self.subject(root, (*files, file))) is None:
                 return None
             scope = subject

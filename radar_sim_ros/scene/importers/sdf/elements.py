@@ -1,9 +1,12 @@
 """SDF's poses, links and actor scripts, each read from its element."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.arrays import Floats
+from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.sdf.frames import LinkFrame, Visual
 from radar_sim_ros.scene.importers.sdf.heightmaps import ELEVATION_MODELS, IMAGES, Heightmap
 from radar_sim_ros.scene.importers.sdf.markup import Element
@@ -50,12 +53,24 @@ def read_pose(owner: Element) -> tuple[State, str]:
 
 
 def read_link(element: Element) -> LinkFrame:
-    visuals, collisions = (
-        [_visual(e) for e in element.all(tag)] for tag in ("visual", "collision")
-    )
+    visuals, collisions = visuals_and_collisions(element, _visual)
     return LinkFrame(
         element.name, element, *read_pose(element), visuals=visuals, collisions=collisions
     )
+
+
+def visuals_and_collisions(
+    link: Element, read: Callable[[Element], Visual]
+) -> tuple[list[Visual], list[Visual]]:
+    """A mistake in a collision shape is kept as its fault, as most of them are never used."""
+
+    def collision(element: Element) -> Visual:
+        try:
+            return read(element)
+        except UserError as error:
+            return Visual(element.get("name") or element.tag, element, fault=str(error))
+
+    return list(map(read, link.all("visual"))), list(map(collision, link.all("collision")))
 
 
 def primitive(element: Element, values: dict[str, Floats]) -> Primitive | None:
@@ -85,6 +100,8 @@ def _shape(geometry: Element) -> Shape | None:
     shape = next((child for child in geometry.children if child.tag != "empty"), None)
     if shape is None:
         return None
+    if shape.tag == "plane" and len(sides := shape.first("size").text.split()) == 3:
+        shape.first("size").text = " ".join(sides[:2])  # Gazebo ignores a thickness.
     if shape.tag in DIMENSIONS:
         defaults = DIMENSIONS[shape.tag].items()
         return primitive(shape, {key: shape.first(key).numbers(value) for key, value in defaults})

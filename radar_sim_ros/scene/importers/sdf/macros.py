@@ -1,7 +1,6 @@
 """xacro files. xacro evaluates expressions and can read any file, so it runs only on request."""
 
 from pathlib import Path
-from unittest.mock import patch
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.sdf.markup import MAX_XML_BYTES, Element, parse, read_markup
@@ -24,6 +23,8 @@ def read_plain(path: Path) -> Element:
 
 def read_expanded(path: Path) -> Element:
     """The root element of what xacro makes of a file, with its default arguments."""
+    from unittest.mock import patch
+
     import xacro
     from xacro import substitution_args
 
@@ -45,5 +46,6 @@ def read_expanded(path: Path) -> Element:
             text = xacro.process_file(str(path)).documentElement.toxml()
         except Exception as error:  # The file's own expressions may raise anything.
             cause = next((fault for uri, fault in missing.items() if uri in str(error)), error)
-            raise UserError(f"{path}: xacro failed: {cause}") from None
+            cure = "; give it a default in a <xacro:arg>" * ("Undefined substitution" in str(error))
+            raise UserError(f"{path}: xacro failed: {cause}{cure}") from None
     return parse(text, path, numbered=False)

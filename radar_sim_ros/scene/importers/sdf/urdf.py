@@ -2,7 +2,12 @@
 
 from collections import Counter
 
-from radar_sim_ros.scene.importers.sdf.elements import DIMENSIONS, euler_pose, primitive
+from radar_sim_ros.scene.importers.sdf.elements import (
+    DIMENSIONS,
+    euler_pose,
+    primitive,
+    visuals_and_collisions,
+)
 from radar_sim_ros.scene.importers.sdf.frames import Joint, LinkFrame, Scope, Visual
 from radar_sim_ros.scene.importers.sdf.markup import Element
 from radar_sim_ros.scene.importers.sdf.resources import Unavailable, find
@@ -18,7 +23,7 @@ def read_robot(robot: Element) -> Scope:
     scope = Scope(robot.get("name") or robot.file.stem, robot)
     links = {}
     for element in robot.all("link"):
-        visuals, collisions = (list(map(_visual, element.all(t))) for t in ("visual", "collision"))
+        visuals, collisions = visuals_and_collisions(element, _visual)
         link = LinkFrame(element.name, element, visuals=visuals, collisions=collisions)
         links[link.name] = link
         scope.add(link)
