@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import trimesh
 from scene.mesh_files import read_model
+from scipy.spatial import KDTree
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene import importers
 from radar_sim_ros.scene.catalogue import resolve_material
 from radar_sim_ros.scene.importers.playback import at_rest
 from radar_sim_ros.scene.materials import Material
+from radar_sim_ros.scene.motion import State
 
 TRIANGLE = "v 1 0 0\nv 2 0 0\nv 2 1 0\nf 1 2 3\n"
 Y_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
@@ -186,6 +188,13 @@ def test_a_skinned_figure_stands_upright_in_the_box_of_its_stored_vertices(data,
     assert (low[2], high[2]) == pytest.approx((0, stored.extents.max()), abs=1e-4)
 
 
-def test_draco_compression_is_named(load, data):
-    with pytest.raises(UserError, match=r"RiggedFigure\.gltf: needs KHR_draco_mesh_compression"):
-        load(mesh=data / "meshes/gltf/RiggedFigure/glTF-Draco/RiggedFigure.gltf")
+def test_a_skinned_draco_figure_walks_as_its_uncompressed_twin_does(load, data):
+    folder = data / "meshes/gltf/RiggedFigure"
+    packed = load(mesh=folder / "glTF-Draco/RiggedFigure.gltf")
+    plain = load(mesh=folder / "glTF-Binary/RiggedFigure.glb")
+    assert packed.triangle_count == plain.triangle_count
+    poses = [[model.posed(State(), time)[0] for model in (packed, plain)] for time in (0, 0.6)]
+    assert np.abs(poses[0][1] - poses[1][1]).max() > 0.1
+    for ours, theirs in poses:
+        assert KDTree(theirs).query(ours)[0].max() < 1e-3
+        assert KDTree(ours).query(theirs)[0].max() < 1e-3

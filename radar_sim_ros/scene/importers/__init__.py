@@ -32,10 +32,12 @@ def read_rigid(path: Path) -> Model:
         return checked(RIGID[suffix](path))
 
 
-def read_rig(path: Path, up_axis: bool = True) -> Rig:
-    """`up_axis` says whether to heed COLLADA's."""
+def read_rig(path: Path, up_axis: bool = True, clips: bool = True) -> Rig:
+    """`up_axis` says whether to heed COLLADA's, and `clips` whether to read any."""
     with parsing(path):
-        return collada_rig(path, up_axis) if path.suffix.lower() == ".dae" else gltf_rig(path)
+        if path.suffix.lower() == ".dae":
+            return collada_rig(path, up_axis, clips)
+        return gltf_rig(path, clips)
 
 
 class Reader:
@@ -43,7 +45,7 @@ class Reader:
 
     def __init__(self) -> None:
         self._rigid = cache(read_rigid)
-        self._repertoire = cache(lambda path: Repertoire(read_rig(path)))
+        self._repertoire = cache(lambda path, clips: Repertoire(read_rig(path, clips=clips)))
         self.model, self.members = cache(self._model), cache(self._members)
 
     def _model(self, path: Path, animation: Animation, moved: bool) -> Model:
@@ -51,13 +53,13 @@ class Reader:
         if path.suffix.lower() not in RIGS:
             return self._rigid(path)
         with parsing(path):
-            model = checked(animate(self._repertoire(path), animation, moved))
+            model = checked(animate(self._repertoire(path, animation.clip != ()), animation, moved))
             return Model(model.links, openmaterial_class(path))
 
     def _members(self, path: Path, animation: Animation) -> list[Member]:
-        if path.suffix.lower() not in RIGS:
+        if path.suffix.lower() not in RIGS or animation.clip == ():
             return []
         with parsing(path):
-            if members := members_of(self._repertoire(path), animation):
-                checked(at_rest(self._repertoire(path).rig))
+            if members := members_of(self._repertoire(path, True), animation):
+                checked(at_rest(self._repertoire(path, True).rig))
             return members

@@ -1,10 +1,10 @@
-"""COLLADA files. pycollada is called directly, as trimesh drops node names and skinned meshes."""
+"""COLLADA scenes: the tree of nodes, and the meshes and skins that it places."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.checks import check_count, check_tree
 from radar_sim_ros.scene.importers.collada_clips import clips_of, in_metres, node_matrices
-from radar_sim_ros.scene.importers.polygons import triangulated
+from radar_sim_ros.scene.importers.collada_file import ColladaFile, floats, indices, integers, words
+from radar_sim_ros.scene.importers.collada_geometry import primitives_of
 from radar_sim_ros.scene.importers.rig import Y_UP_TO_Z_UP, Part, Pose, Rig, Skin, part_name
 from radar_sim_ros.scene.importers.skinning import trimmed
 
@@ -27,125 +28,161 @@ TO_Z_UP = {
 class Placed:
     """A <node> at one place in the tree; a library's node may be at several."""
 
-    element: Any
+    element: Element
     parent: int
-    ancestry: tuple[Any, ...]
+    ancestry: tuple[Element, ...]
     """The elements from the scene's top down to this one."""
+    label: str = ""
+    """Its name, or else the nearest name among the <node>s that it is written in."""
 
     @property
     def trail(self) -> list[str]:
         return [node.get("name") or node.get("id", "") for node in self.ancestry]
 
 
-def collada_rig(path: Path, up_axis: bool = True) -> Rig:
+def collada_rig(path: Path, up_axis: bool = True, clips: bool = True) -> Rig:
     """In metres, with parts named `node/child/geometry/material`.
 
     The up axis that the file states is turned to z, unless `up_axis` is false: Gazebo ignores it.
     """
-    import collada
-
-    # Exporters often leave references to textures and effects dangling. pycollada then drops
-    # the meshes that use them from its scene, so the tree is taken from the XML.
-    tolerated = [collada.common.DaeBrokenRefError, collada.common.DaeUnsupportedError]
-    document = collada.Collada(str(path), ignore=tolerated)
-    unit = document.assetInfo.unitmeter or 1.0
-    by_id = {element.get("id"): element for element in document.xmlnode.iterfind(".//*[@id]")}
-    tree = _tree(document.xmlnode, by_id)
-
-    parts: list[Part] = []
-    count = 0
-    primitives = cache(lambda geometry: list(_primitives(geometry, unit)))
-    for index, placed in enumerate(tree):
-        for instance, geometry, binding in _instances(document, tree, index, unit):
-            bound = instance.iterfind(".//{*}instance_material")
-            looks = {item.get("symbol"): by_id.get(item.get("target")[1:], {}) for item in bound}
-            for part in primitives(geometry):
-                check_count(count := count + len(part.triangles))
-                check_tree(len(parts) + 1)
-                look = looks.get(part.name, {})
-                steps = geometry.name, look.get("name") or look.get("id") or part.name
-                name = part_name([*placed.trail, *steps])
-                parts.append(trimmed(replace(part, name=name, node=index, **binding)))
-
-    stated = document.xmlnode.findtext("{*}asset/{*}up_axis", "").strip().upper() or "Y_UP"
-    elements = {index: placed.element for index, placed in enumerate(tree) if index}
-    rest = [in_metres(node_matrices(element, {}), unit) for element in elements.values()]
-    pose = Pose.of(np.array([TO_Z_UP[stated if up_axis else "Z_UP"], *rest]))
+    file = ColladaFile(path)
+    tree = _tree(file)
+    parts = list(_parts(file, tree))
+    stated = file.root.findtext("asset/up_axis", "").strip().upper() or "Y_UP"
+    if up_axis and stated not in TO_Z_UP:
+        raise UserError(f"has the up axis '{stated:.20}'; use one of {', '.join(TO_Z_UP)}")
+    elements = _placing(tree, parts)
+    rest = np.tile(np.eye(4), (len(tree), 1, 1))
+    rest[0] = TO_Z_UP[stated if up_axis else "Z_UP"]
+    for index, element in elements.items():
+        rest[index] = in_metres(node_matrices(element, {}), file.unit)
     names = ["", *(placed.trail[-1] for placed in tree[1:])]
-    clips = clips_of(document.xmlnode.getroot(), by_id, elements, unit)
-    return Rig(names, [placed.parent for placed in tree], pose, parts, clips)
+    parents = [placed.parent for placed in tree]
+    return Rig(names, parents, Pose.of(rest), parts, clips_of(file, elements) if clips else {})
 
 
-def _found(instance: Any, library: Any) -> Any:
-    url = instance.get("url", "")
-    if not url.startswith("#") or url[1:] not in library:
-        raise UserError(f"needs '{url}', which is not in the file or is of a kind not supported")
-    return library[url[1:]]
-
-
-def _tree(root: Any, by_id: Any) -> list[Placed]:
-    chosen = root.find("{*}scene/{*}instance_visual_scene")
-    scene = root.find(".//{*}visual_scene") if chosen is None else _found(chosen, by_id)
+def _tree(file: ColladaFile) -> list[Placed]:
+    scene = file.root.find("library_visual_scenes/visual_scene")
+    if (chosen := file.root.find("scene/instance_visual_scene")) is not None:
+        scene = file.get("visual_scene", chosen.get("url"))
     if scene is None:
         raise UserError("has no <visual_scene>")
     tree = [Placed(scene, -1, ())]
     for index, placed in enumerate(tree):
-        borrowed = [_found(item, by_id) for item in placed.element.iterfind("{*}instance_node")]
-        for child in (*placed.element.iterfind("{*}node"), *borrowed):
+        own = [(node, placed.label) for node in placed.element.iterfind("node")]
+        urls = [item.get("url") for item in placed.element.iterfind("instance_node")]
+        for child, label in (*own, *((file.get("node", url), "") for url in urls)):
             if child in placed.ancestry:
                 raise UserError(f"node '{child.get('id')}' is its own ancestor")
             check_tree(len(tree), len(placed.ancestry) + 1)
-            tree.append(Placed(child, index, (*placed.ancestry, child)))
+            tree.append(Placed(child, index, (*placed.ancestry, child), child.get("name", label)))
     return tree
 
 
-def _primitives(geometry: Any, unit: float) -> Iterator[Part]:
-    """Named by their material's symbol alone, and on no node yet."""
-    vertices = cache(lambda source: geometry.sourceById[source].data.astype(float) * unit)
-    for primitive in geometry.primitives:
-        if not len(primitive):
-            continue
-        points = vertices(primitive.sources["VERTEX"][0][4].id)
-        faces = primitive.vertex_index.astype(int)
-        if hasattr(primitive, "vcounts"):
-            faces = triangulated(points, faces, primitive.vcounts)
-        if len(faces) and faces.shape[1] == 3:
-            yield Part(primitive.material, 0, points, faces)
+def _placing(tree: Sequence[Placed], parts: Sequence[Part]) -> dict[int, Element]:
+    """The nodes whose transforms are read: joints, and those that hold or are above a mesh.
+
+    A file of clips alone has no mesh, and there every node may be a bone.
+    """
+    used = {int(node) for part in parts for node in part.carriers}
+    for index in reversed(range(1, len(tree))):
+        if not parts or index in used or tree[index].element.get("type") == "JOINT":
+            used |= {index, tree[index].parent}
+    return {index: tree[index].element for index in sorted(used - {0})}
 
 
-def _instances(document: Any, tree: Sequence[Placed], node: int, unit: float) -> Iterator[Any]:
-    """A node's instances, their geometry, and the fields of a `Part` that tie it to a skeleton."""
-    for instance in tree[node].element.iterfind("{*}instance_geometry"):
-        yield instance, _found(instance, document.geometries), {}
-    for instance in tree[node].element.iterfind("{*}instance_controller"):
-        skin = _found(instance, document.controllers)
-        if not hasattr(skin, "joint_matrices"):
-            raise UserError(f"has the morph controller '{skin.id}'; export morphs as glTF")
-        roots = {root.text.strip()[1:] for root in instance.iterfind("{*}skeleton")}
-        nodes = _joints_by_name(tree, roots)
-        names = [str(name) for name in skin.weight_joints.data.ravel()]
-        if missing := [name for name in names if name not in nodes]:
-            raise UserError(f"skin '{skin.id}' needs the joint '{missing[0]}', not in the scene")
-        # The last joint is the mesh's own node, for the vertices that no bone moves.
-        joints = np.array([*(nodes[name] for name in names), node])
-        inverse = np.array([*(skin.joint_matrices[name] for name in names), np.eye(4)], float)
-        bound = Skin(joints, in_metres(inverse @ skin.bind_shape_matrix, unit))
-        yield instance, skin.geometry, {"skin": bound, "influences": _influences(skin, len(names))}
+def _parts(file: ColladaFile, tree: Sequence[Placed]) -> Iterator[Part]:
+    primitives = cache(lambda geometry: list(primitives_of(file, geometry)))
+    triangles = count = 0
+    for index, placed in enumerate(tree):
+        node = placed.element
+        submesh = placed.label or node.get("id", "")
+        for instance in (
+            *node.iterfind("instance_geometry"),
+            *node.iterfind("instance_controller"),
+        ):
+            skin = influences = None
+            if instance.tag == "instance_geometry":
+                geometry = file.get("geometry", instance.get("url"))
+            else:
+                element = _skin_element(file, instance.get("url"))
+                geometry = file.get("geometry", element.get("source"))
+                if primitives(geometry):
+                    skin, influences = _skin(file, element, _joints_by_name(tree, instance), index)
+            looks = _materials(file, instance)
+            for part in primitives(geometry):
+                check_count(triangles := triangles + len(part.triangles))
+                check_tree(count := count + 1)
+                steps = geometry.get("name"), looks.get(part.name) or part.name
+                name = part_name([*placed.trail, *steps])
+                part = replace(part, name=name, node=index, submesh=submesh)
+                yield trimmed(replace(part, skin=skin, influences=influences))
 
 
-def _joints_by_name(tree: Sequence[Placed], roots: set[str]) -> dict[str, int]:
-    """Two skeletons may use the same names, so those under `roots` win."""
+def _materials(file: ColladaFile, instance: Element) -> dict[str | None, str | None]:
+    """The names of the materials that an instance binds, by their symbols."""
+    return {
+        item.get("symbol"): material.get("name") or material.get("id")
+        for item in instance.iter("instance_material")
+        if (material := file.find("material", item.get("target"))) is not None
+    }
+
+
+def _skin_element(file: ColladaFile, url: str | None) -> Element:
+    skin = file.get("controller", url).find("skin")
+    if skin is not None and file.find("geometry", skin.get("source")) is None:
+        url = skin.get("source")
+        skin = skin if file.find("controller", url) is None else None
+    if skin is None:
+        raise UserError(f"has the morph controller '{url}'; export morphs as glTF")
+    return skin
+
+
+def _joints_by_name(tree: Sequence[Placed], instance: Element) -> dict[str | None, int]:
+    """Two skeletons may use the same names, so those under the instance's roots win."""
+    roots = {(root.text or "").strip().removeprefix("#") for root in instance.iterfind("skeleton")}
     inside = [any(node.get("id") in roots for node in placed.ancestry) for placed in tree]
     nodes = sorted(range(1, len(tree)), key=inside.__getitem__)
     return {tree[n].element.get(key): n for n in nodes for key in ("name", "id", "sid")}
 
 
-def _influences(skin: Any, unbound: int) -> tuple[Ints, Floats]:
-    counts = np.asarray(skin.vcounts)
-    used = np.arange(max(counts.max(), 1)) < counts[:, None]
+def _skin(
+    file: ColladaFile, skin: Element, nodes: dict[str | None, int], own: int
+) -> tuple[Skin, tuple[Ints, Floats]]:
+    """The last joint is the mesh's `own` node, for the vertices that no bone moves."""
+    joints, weights = skin.find("joints"), skin.find("vertex_weights")
+    if joints is None or weights is None:
+        raise UserError(f"the skin of '{skin.get('source')}' lacks its joints or its weights")
+    names = words(file.array(file.source(weights, "JOINT", skin)))
+    bound = words(file.array(file.source(joints, "JOINT", skin)))
+    matrices = _singles(file.array(file.source(joints, "INV_BIND_MATRIX", skin))).reshape(-1, 4, 4)
+    shape = _singles(skin.find("bind_shape_matrix"))
+    inverse = np.array([*(matrices[bound.index(name)] for name in names), np.eye(4)])
+    inverse = inverse @ (shape.reshape(4, 4) if len(shape) else np.eye(4))
+    influences = _influences(file, skin, weights, len(names))
+    for joint in np.unique(influences[0][influences[1] > 0]):
+        if joint < len(names) and names[joint] not in nodes:
+            raise UserError(f"has a skin whose joint '{names[joint]}' is not in the scene")
+    carriers = np.array([*(nodes.get(name, own) for name in names), own])
+    return Skin(carriers, in_metres(inverse, file.unit)), influences
+
+
+def _influences(
+    file: ColladaFile, skin: Element, stated: Element, unbound: int
+) -> tuple[Ints, Floats]:
+    counts = integers(stated.find("vcount"))
+    used = np.arange(counts.max(initial=1)) < counts[:, None]
     joints, weights = np.full(used.shape, unbound), np.zeros(used.shape)
-    joints[used] = np.concatenate(skin.joint_index)
-    weights[used] = skin.weights.data.ravel()[np.concatenate(skin.weight_index)]
+    if used.any():
+        (joint,), (weight,) = (
+            indices(stated, s, stated.iterfind("v")) for s in ("JOINT", "WEIGHT")
+        )
+        joints[used] = joint
+        weights[used] = _singles(file.array(file.source(stated, "WEIGHT", skin)))[weight]
     loose = weights.sum(axis=1) == 0
     joints[(joints < 0) | loose[:, None]], weights[loose, 0] = unbound, 1
     return joints, weights
+
+
+def _singles(element: Element | None) -> Floats:
+    return floats(element).astype(np.float32).astype(float)

@@ -1,20 +1,22 @@
-"""COLLADA's animation channels, which pycollada does not read, as tracks."""
+"""COLLADA's animation channels as tracks, and the transforms that they move."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from xml.etree.ElementTree import Element
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.scene.importers.collada_file import ColladaFile, floats, words
 from radar_sim_ros.scene.importers.keyframes import Track
 from radar_sim_ros.scene.importers.rig import Pose
 
-TRANSFORMS = ("matrix", "translate", "rotate", "scale", "lookat", "skew")
+TRANSFORMS = {"matrix": 16, "translate": 3, "rotate": 4, "scale": 3, "lookat": 9, "skew": 7}
+"""How many numbers each has."""
 MEMBERS = {".X": 0, ".Y": 1, ".Z": 2, ".ANGLE": 3}
 TARGET = re.compile(r"([^/]+)/([^.(]+)(.*)")
 CURVE_STEPS = 16
@@ -45,13 +47,15 @@ def in_metres(matrices: Floats, unit: float) -> Floats:
     return matrices * scale[:, None] / scale
 
 
-def node_matrices(node: Any, animated: Mapping[str, Floats]) -> Floats:
+def node_matrices(node: Element, animated: Mapping[str, Floats]) -> Floats:
     """(..., 4, 4): the product of a node's transforms, with `animated` numbers by their sid."""
     product = np.eye(4)
     for element in node:
-        if (kind := _kind(element)) not in TRANSFORMS:
+        if (kind := element.tag) not in TRANSFORMS:
             continue
-        numbers = animated.get(element.get("sid"), _numbers(element))
+        numbers = animated.get(element.get("sid", ""), floats(element))
+        if numbers.shape[-1] != TRANSFORMS[kind]:
+            raise UserError(f"has a <{kind}> that is not {TRANSFORMS[kind]} numbers")
         matrix: Floats = np.tile(np.eye(4), (*numbers.shape[:-1], 1, 1))
         if kind == "matrix":
             matrix = numbers.reshape(matrix.shape)
@@ -63,51 +67,76 @@ def node_matrices(node: Any, animated: Mapping[str, Floats]) -> Floats:
             length = np.maximum(np.linalg.norm(numbers[..., :3], axis=-1, keepdims=True), 1e-30)
             turn = numbers[..., :3] / length * numbers[..., 3:]
             matrix[..., :3, :3] = Rotation.from_rotvec(turn, degrees=True).as_matrix()
-        elif node.find(".//{*}instance_geometry") is not None:
+        elif kind == "lookat":
+            eye, target, up = np.split(numbers, 3, axis=-1)
+            right = np.cross(up, eye - target)
+            axes = np.stack([right, np.cross(eye - target, right), eye - target], axis=-1)
+            matrix[..., :3, :3] = axes / np.linalg.norm(axes, axis=-2, keepdims=True)
+            matrix[..., :3, 3] = eye
+        elif numbers[..., 0].any():
             raise UserError(f"places a mesh by <{kind}>, which is not supported; bake it")
         product = product @ matrix
     return product
 
 
-def clips_of(
-    root: Any, by_id: Mapping[str, Any], nodes: Mapping[int, Any], unit: float
-) -> dict[str, list[Track]]:
-    """Each <animation_clip> by name, or else all the channels as the clip `0`."""
-    clips = {}
-    for number, clip in enumerate(root.findall(".//{*}animation_clip") or [root]):
-        listed = [by_id[item.get("url")[1:]] for item in clip.iterfind("{*}instance_animation")]
+def clips_of(file: ColladaFile, nodes: Mapping[int, Element]) -> dict[str, list[Track]]:
+    """Each <animation_clip> by name, or else all the channels as the clip `0`.
+
+    A clip or a channel that moves none of `nodes` is left out.
+    """
+    listed = {}
+    for number, clip in enumerate(file.root.iter("animation_clip")):
+        urls = (item.get("url") for item in clip.iterfind("instance_animation"))
+        groups = [group for url in urls if (group := file.find("animation", url)) is not None]
         window = float(clip.get("start", 0)), float(clip.get("end", "inf"))
-        curves = defaultdict(list)
-        for channel in (c for group in listed or [clip] for c in group.iterfind(".//{*}channel")):
-            target = TARGET.fullmatch(channel.get("target"))
-            if target and _transform(by_id.get(target[1], ()), target[2]) is not None:
-                sampler = by_id[channel.get("source")[1:]]
-                curves[target[1]].append(_curve(sampler, by_id, target[2], target[3]))
-        clips[clip.get("name") or clip.get("id") or str(number)] = [
-            track
-            for index, node in nodes.items()
-            if node.get("id") in curves
-            for track in _tracks(index, node, curves[node.get("id")], window, unit)
-        ]
-    return {name: tracks for name, tracks in clips.items() if tracks}
+        if tracks := list(_clip(file, groups, nodes, window)):
+            listed[clip.get("name") or clip.get("id") or str(number)] = tracks
+    if not listed and (tracks := list(_clip(file, [file.root], nodes, (0.0, np.inf)))):
+        return {"0": tracks}
+    return listed
 
 
-def _kind(element: Any) -> str:
-    return str(element.tag).rpartition("}")[2]
+def _clip(
+    file: ColladaFile,
+    groups: Sequence[Element],
+    nodes: Mapping[int, Element],
+    window: tuple[float, float],
+) -> Iterator[Track]:
+    by_id = {node.get("id"): node for node in nodes.values()}
+    curves: dict[str | None, list[Curve]] = defaultdict(list)
+    for animation in (item for group in groups for item in group.iter("animation")):
+        for channel in animation.iterfind("channel"):
+            target = TARGET.fullmatch(channel.get("target", ""))
+            if not target or _transform(by_id.get(target[1], ()), target[2]) is None:
+                continue
+            arrays = _sampler_arrays(file, animation, channel)
+            if words(arrays.get("INPUT")) and words(arrays.get("OUTPUT")):
+                curves[target[1]].append(_curve(arrays, target[2], target[3]))
+    for index, node in nodes.items():
+        if node.get("id") in curves:
+            yield from _tracks(index, node, curves[node.get("id")], window, file.unit)
 
 
-def _numbers(element: Any) -> Floats:
-    return np.array(element.text.split(), float)
+def _transform(node: Iterable[Element], sid: str) -> Element | None:
+    return next((e for e in node if e.tag in TRANSFORMS and e.get("sid") == sid), None)
 
 
-def _transform(node: Any, sid: str) -> Any:
-    return next((e for e in node if _kind(e) in TRANSFORMS and e.get("sid") == sid), None)
+def _sampler_arrays(
+    file: ColladaFile, animation: Element, channel: Element
+) -> dict[str, Element | None]:
+    """By their semantics."""
+    sampler = file.find("sampler", channel.get("source"), animation)
+    return {
+        item.get("semantic", ""): file.array(source)
+        for item in (() if sampler is None else sampler.iterfind("input"))
+        if (source := file.find("source", item.get("source"), animation)) is not None
+    }
 
 
-def _curve(sampler: Any, by_id: Mapping[str, Any], sid: str, member: str) -> Curve:
-    sources = {i.get("semantic"): by_id[i.get("source")[1:]] for i in sampler.iterfind("{*}input")}
-    kinds = set(sources.pop("INTERPOLATION", sampler).findtext("{*}Name_array", "").split())
-    arrays = {key: _numbers(source.find("{*}float_array")) for key, source in sources.items()}
+def _curve(stated: Mapping[str, Element | None], sid: str, member: str) -> Curve:
+    kinds = set(words(stated.get("INTERPOLATION")))
+    keys = ("INPUT", "OUTPUT", *(("IN_TANGENT", "OUT_TANGENT") if "BEZIER" in kinds else ()))
+    arrays = {key: floats(stated.get(key)) for key in keys}
     times = arrays["INPUT"]
     values = arrays["OUTPUT"].reshape(len(times), -1)
     if "BEZIER" in kinds and len(arrays.get("IN_TANGENT", ())) == 2 * values.size:
@@ -131,17 +160,18 @@ def _bezier(times: Floats, values: Floats, into: Floats, out: Floats) -> tuple[F
 
 
 def _tracks(
-    index: int, node: Any, curves: Sequence[Curve], window: tuple[float, float], unit: float
+    index: int, node: Element, curves: Sequence[Curve], window: tuple[float, float], unit: float
 ) -> Iterator[Track]:
     stepped = all(curve.stepped for curve in curves)
     times = np.unique(np.concatenate([curve.times for curve in curves]).clip(*window))
-    angles = [c.at(times)[:, -1] for c in curves if _kind(_transform(node, c.sid)) == "rotate"]
+    turns = {element.get("sid") for element in node.iterfind("rotate")}
+    angles = [curve.at(times)[:, -1] for curve in curves if curve.sid in turns]
     if angles and not stepped:
         turn = np.abs(np.diff(angles)).sum(axis=0)
         pieces = np.clip(np.ceil(turn / LONGEST_TURN), 1, 10_000).astype(int)
         ends = np.cumsum([0, *pieces])
         times = np.interp(np.arange(ends[-1] + 1), ends, times)
-    animated = {c.sid: np.tile(_numbers(_transform(node, c.sid)), (len(times), 1)) for c in curves}
+    animated = {c.sid: np.tile(floats(_transform(node, c.sid)), (len(times), 1)) for c in curves}
     for curve in curves:
         animated[curve.sid][:, curve.member] = curve.at(times)
     pose = Pose.of(in_metres(node_matrices(node, animated), unit))

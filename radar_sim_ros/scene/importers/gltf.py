@@ -28,15 +28,17 @@ DIAGONAL = np.eye(9)[::4]
 """Takes scales (..., 3) to stretches (..., 9)."""
 
 
-def gltf_rig(path: Path) -> Rig:
+def gltf_rig(path: Path, clips: bool = True) -> Rig:
     """The default scene, turned from y up to z up."""
     file = GltfFile(path)
     nodes, parents, number = _tree(file.json)
     skin = cache(lambda index: _skin(file, index, number))
-    mesh = cache(lambda index: list(_primitives(file, index)))
+    looks = dict(enumerate(file.json.get("materials") or ()))
+    mesh = cache(lambda index: list(_primitives(file, index, looks)))
     trails: list[tuple[str, ...]] = [()]
     parts: list[Part] = []
     weights, count = {}, 0
+    listed_as = {place: index for index, place in number.items()}
     for index, node in enumerate(nodes[1:], 1):
         trails.append((*trails[parents[index]], node.get("name")))
         check_tree(index, len(trails[index]))
@@ -50,18 +52,15 @@ def gltf_rig(path: Path) -> Rig:
             check_tree(len(parts) + 1)
             name = part_name([*trails[index], stated.get("name"), part.name])
             bound = skin(node["skin"]) if "skin" in node and part.influences else None
-            part = replace(part, name=name, node=index, skin=bound)
+            submesh = node.get("name") or f"nodes[{listed_as[index]}]"
+            part = replace(part, name=name, node=index, skin=bound, submesh=submesh)
             parts.append(_copied(part, _instances(file, scatter)) if scatter else part)
             if part.targets:
                 given = node.get("weights") or stated.get("weights") or [0] * len(part.targets)
                 weights[index] = np.array(given, float)
 
-    clips: dict[str, list[Track]] = {}
-    for index, animation in enumerate(file.json.get("animations", ())):
-        name = animation.get("name") or str(index)
-        clips[f"{name}.{index}" if name in clips else name] = list(_tracks(file, animation, number))
     names = [node.get("name") or "" for node in nodes]
-    return Rig(names, parents, _rest(nodes), parts, clips, weights)
+    return Rig(names, parents, _rest(nodes), parts, _clips(file, number) if clips else {}, weights)
 
 
 def _tree(document: Any) -> tuple[list[Any], list[int], dict[int, int]]:
@@ -97,25 +96,30 @@ def _rest(nodes: list[Any]) -> Pose:
     return pose
 
 
-def _primitives(file: GltfFile, mesh: int) -> Iterator[Part]:
+def _primitives(file: GltfFile, mesh: int, looks: Mapping[int, Any]) -> Iterator[Part]:
     """Named by their material alone, and on no node yet. Points and lines reflect nothing."""
     for primitive in file.json["meshes"][mesh]["primitives"]:
         attributes, mode = primitive["attributes"], primitive.get("mode", TRIANGLES)
         if mode < TRIANGLES or "POSITION" not in attributes:
             continue
-        vertices = file.floats(attributes["POSITION"])
-        indexed = "indices" in primitive
-        corners = file.array(primitive["indices"])[:, 0] if indexed else np.arange(len(vertices))
+        attribute, faces = file.primitive(primitive)
+        vertices = attribute("POSITION").astype(float)
+        if faces is not None:
+            corners, mode = faces.ravel(), TRIANGLES
+        elif "indices" in primitive:
+            corners = file.array(primitive["indices"])[:, 0]
+        else:
+            corners = np.arange(len(vertices))
         if len(corners) < 3:
             continue
         sets = range(sum(key.startswith("JOINTS_") for key in attributes))
-        joints = [file.array(attributes[f"JOINTS_{n}"]) for n in sets]
-        weights = [file.floats(attributes[f"WEIGHTS_{n}"]) for n in sets]
+        joints = [attribute(f"JOINTS_{n}") for n in sets]
+        weights = [attribute(f"WEIGHTS_{n}").astype(float) for n in sets]
         targets = [
             file.floats(target["POSITION"]) if "POSITION" in target else np.zeros_like(vertices)
             for target in primitive.get("targets", ())
         ]
-        look = file.json["materials"][primitive["material"]] if "material" in primitive else {}
+        look = looks.get(primitive.get("material")) or {}
         influences = (np.hstack(joints), np.hstack(weights)) if sets else None
         triangles = _triangles(corners.astype(np.int64), mode)
         yield trimmed(Part(look.get("name", ""), 0, vertices, triangles, None, influences, targets))
@@ -149,6 +153,7 @@ def _copied(part: Part, copies: Floats) -> Part:
         (part.vertices @ linear + copies[:, None, :3, 3]).reshape(-1, 3),
         (part.triangles + starts).reshape(-1, 3),
         targets=[(target @ linear).reshape(-1, 3) for target in part.targets],
+        submesh=part.submesh,
     )
 
 
@@ -163,15 +168,27 @@ def _skin(file: GltfFile, index: int, number: Mapping[int, int]) -> Skin:
     return Skin(joints, matrices[: len(joints)].transpose(0, 2, 1))
 
 
+def _clips(file: GltfFile, number: Mapping[int, int]) -> dict[str, list[Track]]:
+    """Those that move no node come last, as an actor plays the first."""
+    clips: dict[str, list[Track]] = {}
+    for index, animation in enumerate(file.json.get("animations", ())):
+        name = animation.get("name") or str(index)
+        clips[f"{name}.{index}" if name in clips else name] = list(_tracks(file, animation, number))
+    return dict(sorted(clips.items(), key=lambda clip: not clip[1]))
+
+
 def _tracks(file: GltfFile, animation: Any, number: Mapping[int, int]) -> Iterator[Track]:
-    for entry in animation["channels"]:
-        target, sampler = entry["target"], animation["samplers"][entry["sampler"]]
+    for entry in animation.get("channels", ()):
+        target = entry["target"]
         pointer = target.get("extensions", {}).get("KHR_animation_pointer", {}).get("pointer", "")
         node, path = target.get("node"), target["path"]
         if pointer.startswith("/nodes/"):
             node, _, path = pointer.removeprefix("/nodes/").partition("/")
             node = int(node)
         if node not in number or path not in CHANNELS:
+            continue
+        sampler = animation["samplers"][entry["sampler"]]
+        if not all(file.json["accessors"][sampler[key]]["count"] for key in ("input", "output")):
             continue
         times, kind = file.floats(sampler["input"])[:, 0], sampler.get("interpolation", "LINEAR")
         cubic = kind == "CUBICSPLINE"

@@ -2,7 +2,9 @@
 
 import base64
 import json
+import re
 import struct
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,32 +13,29 @@ from urllib.parse import unquote, urlsplit
 import numpy as np
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers.checks import MAX_MESH_BYTES, MAX_TRIANGLES
+from radar_sim_ros.scene.importers.checks import MAX_MESH_BYTES, MAX_TRIANGLES, check_count
 from radar_sim_ros.user_files import read_bytes
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
-UNDERSTOOD = ("KHR_mesh_quantization", "EXT_mesh_gpu_instancing")
-ONLY_FOR_THE_EYE = ("_materials_", "_texture_", "_lights_")
+USED_ATTRIBUTES = ("POSITION", "JOINTS_", "WEIGHTS_")
+DRACO = "KHR_draco_mesh_compression"
+UNDERSTOOD = (DRACO, "KHR_mesh_quantization", "EXT_mesh_gpu_instancing", "KHR_animation_pointer")
+UNUSED_TOPICS = re.compile(r"_(materials?|textures?|images?|lights?|techniques?|audio|xmp)(_|$)")
+"""In the names of extensions that change no geometry."""
+LOOKS = ("materials", "textures", "images", "samplers", "cameras")
+GEOMETRY = ("scenes", "nodes", "meshes", "skins", "animations", "accessors", "bufferViews")
 
 
 class GltfFile:
     def __init__(self, path: Path) -> None:
         self._folder = path.parent
         text, self._binary = _chunks(path.read_bytes())
-        self.json = json.loads(text)
+        self.json = json.loads(text.decode("utf-8-sig", errors="replace").rstrip("\0"))
         version = str(self.json["asset"]["version"])
         if not version.startswith("2"):
             raise UserError(f"is glTF {version}, which is not supported; export it as glTF 2.0")
-        lacking = [
-            name
-            for name in self.json.get("extensionsRequired", ())
-            if name not in UNDERSTOOD and not any(kind in name for kind in ONLY_FOR_THE_EYE)
-        ]
-        if lacking:
-            raise UserError(
-                f"needs {' and '.join(lacking)}, which is not supported; export it without"
-            )
+        _refuse([name for name in self.json.get("extensionsRequired", ()) if self._lacks(name)])
         self._buffer = cache(self._read_buffer)
 
     def array(self, index: int) -> Any:
@@ -53,24 +52,66 @@ class GltfFile:
             rows = self._view(sparse["indices"], kind, (sparse["count"], 1))[:, 0]
             values = values.copy()
             values[rows] = self._view(sparse["values"], dtype, (sparse["count"], shape[1]))
-        if accessor.get("normalized"):
-            return np.maximum(values / np.iinfo(dtype).max, -1.0)
-        return values
+        return _normalised(values, accessor)
+
+    def primitive(self, stated: Any) -> tuple[Callable[[str], Any], Any]:
+        """A reader of a primitive's attributes by name, and its triangles if Draco gives them."""
+        accessors, draco = stated["attributes"], stated.get("extensions", {}).get(DRACO)
+        used = [index for name, index in accessors.items() if name.startswith(USED_ATTRIBUTES)]
+        used += [stated["indices"]] if "indices" in stated else []
+        # A file may hold the plain arrays as well, and those have lost no precision.
+        if not draco or all("bufferView" in self.json["accessors"][index] for index in used):
+            return lambda name: self.array(accessors[name]), None
+        import DracoPy
+
+        if "indices" in stated:
+            check_count(self.json["accessors"][stated["indices"]]["count"] // 3)
+        mesh = DracoPy.decode(bytes(self._bytes(draco["bufferView"])))
+
+        def attribute(name: str) -> Any:
+            if name not in draco["attributes"]:
+                return self.array(accessors[name])
+            if not (found := mesh.get_attribute_by_unique_id(draco["attributes"][name])):
+                raise UserError(f"has Draco data that lacks its attribute {name}")
+            return _normalised(found["data"], self.json["accessors"][accessors[name]])
+
+        return attribute, getattr(mesh, "faces", np.zeros((0, 3), int))
 
     def floats(self, index: int) -> Any:
         return self.array(index).astype(float)
 
-    def _view(self, user: Any, dtype: np.dtype, shape: tuple[int, int]) -> Any:
-        view = self.json["bufferViews"][user["bufferView"]]
+    def _lacks(self, extension: str) -> bool:
+        if extension in UNDERSTOOD or UNUSED_TOPICS.search(extension):
+            return False
+        looks, geometry = (
+            json.dumps(extension) in json.dumps([self.json.get(key) for key in keys])
+            for keys in (LOOKS, GEOMETRY)
+        )
+        return geometry or not looks
+
+    def _bytes(self, index: int) -> memoryview:
+        view = self.json["bufferViews"][index]
         data = self._buffer(view["buffer"])[view.get("byteOffset", 0) :][: view["byteLength"]]
         if len(data) < view["byteLength"]:
             raise UserError(f"is cut short: buffer {view['buffer']} ends inside its data")
+        return data
+
+    def _view(self, user: Any, dtype: np.dtype, shape: tuple[int, int]) -> Any:
+        view, data = self.json["bufferViews"][user["bufferView"]], self._bytes(user["bufferView"])
         strides = view.get("byteStride") or shape[1] * dtype.itemsize, dtype.itemsize
         return np.ndarray(shape, dtype, data, user.get("byteOffset", 0), strides)
 
     def _read_buffer(self, index: int) -> memoryview:
         uri = self.json["buffers"][index].get("uri")
         if uri is None:
+            # With meshopt, such a buffer only stands for what the compressed data unpacks to.
+            _refuse(
+                [
+                    name
+                    for name in self.json["buffers"][index].get("extensions", ())
+                    if "meshopt" in name
+                ]
+            )
             return self._binary
         if uri.startswith("data:"):
             return memoryview(base64.b64decode(uri.partition(",")[2]))
@@ -81,6 +122,21 @@ class GltfFile:
         if not path.is_file():
             raise UserError(f"needs the buffer '{uri}', and there is no file {path}")
         return memoryview(read_bytes(path, MAX_MESH_BYTES))
+
+
+def _refuse(extensions: list[str]) -> None:
+    if extensions:
+        names = " and ".join(extensions)
+        raise UserError(f"needs {names}, which is not supported; export it without")
+
+
+def _normalised(values: Any, accessor: Any) -> Any:
+    if not accessor.get("normalized"):
+        return values
+    # Draco has already scaled the signed integers that it knows to be normalised.
+    if values.dtype.kind == "f" and np.abs(values).max(initial=0) <= 1:
+        return values
+    return np.maximum(values / np.iinfo(COMPONENTS[accessor["componentType"]]).max, -1.0)
 
 
 def _chunks(data: bytes) -> tuple[bytes, memoryview]:

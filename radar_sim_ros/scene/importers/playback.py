@@ -75,7 +75,8 @@ class Repertoire:
 def animate(repertoire: Repertoire, animation: Animation, moved: bool) -> Model:
     """`moved` says whether the object travels. If so, a walker's gait follows the distance."""
     rig = repertoire.rig
-    if moved and not rig.clips and animation.clip is None and (vehicle := on_wheels(rig)):
+    unanimated = animation.clip is None and not any(rig.clips.values())
+    if moved and unanimated and (vehicle := on_wheels(rig)):
         return vehicle
     clip = repertoire.clip(animation, moved)
     if not clip.moves:

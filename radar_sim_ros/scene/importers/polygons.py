@@ -1,5 +1,7 @@
 """Faces of any number of sides, as triangles."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from mapbox_earcut import triangulate_float64
 
@@ -22,13 +24,23 @@ def triangulated(vertices: Floats, corners: Ints, sides: Ints) -> Ints:
     normals = np.column_stack([np.bincount(face, part, len(sides)) for part in areas.T])
     concave = np.unique(face[np.einsum("ti,ti->t", areas, normals[face]) < 0])
     rings = (corners[starts[number] : starts[number] + sides[number]] for number in concave)
-    clipped = [_clipped(vertices, *pair) for pair in zip(rings, normals[concave], strict=True)]
+    clipped = [
+        _clipped(vertices, [ring], normal)
+        for ring, normal in zip(rings, normals[concave], strict=True)
+    ]
     return np.concatenate([fans[~np.isin(face, concave)], *clipped])
 
 
-def _clipped(vertices: Floats, ring: Ints, normal: Floats) -> Ints:
-    flat = np.delete(vertices[ring], abs(normal).argmax(), axis=1).astype(np.float64, order="C")
-    triangles = ring[triangulate_float64(flat, np.array([len(ring)], np.uint32)).reshape(-1, 3)]
+def triangulated_with_holes(vertices: Floats, rings: Sequence[Ints]) -> Ints:
+    """(triangles, 3) of one face. The first ring is its outline, and the others are holes."""
+    spokes = vertices[rings[0]] - vertices[rings[0][0]]
+    return _clipped(vertices, rings, np.cross(spokes[:-1], spokes[1:]).sum(axis=0))
+
+
+def _clipped(vertices: Floats, rings: Sequence[Ints], normal: Floats) -> Ints:
+    corners, ends = np.concatenate(rings), np.cumsum([*map(len, rings)], dtype=np.uint32)
+    flat = np.delete(vertices[corners], abs(normal).argmax(), axis=1).astype(np.float64, order="C")
+    triangles = corners[triangulate_float64(flat, ends).reshape(-1, 3)]
     apex, one, other = vertices[triangles.T]
     turned = np.cross(one - apex, other - apex) @ normal < 0
     return np.where(turned[:, None], triangles[:, ::-1], triangles)

@@ -67,6 +67,8 @@ class Part:
     """Both (vertices, influences): indices into the skin's joints, and their weights."""
     targets: Sequence[Floats] = ()
     """Each morph target's (vertices, 3) displacements."""
+    submesh: str = ""
+    """The name by which an SDF file's <submesh> picks it in Gazebo."""
 
     @property
     def carriers(self) -> Ints:

@@ -1,28 +1,76 @@
-"""STL files, through trimesh."""
+"""STL files, text and binary.
 
+trimesh guesses a text file's encoding, and silently drops a last solid that is cut short.
+"""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from radar_sim_ros.arrays import Floats
+from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
 from radar_sim_ros.scene.importers.checks import check_count
 from radar_sim_ros.scene.model import Link, Model, Surface
 
-HEADER, FACET = 84, 50
-"""Bytes in a binary file. The header ends with the count of facets."""
+HEADER = 84
+"""Bytes in a binary file. It ends with the count of facets."""
+FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+SOLID = re.compile(r"^[ \t]*solid(.*)", re.IGNORECASE | re.MULTILINE)
+END = re.compile(r"^[ \t]*end ?solid.*", re.IGNORECASE | re.MULTILINE)
+VERTEX = re.compile(r"vertex\s+(\S+\s+\S+\s+\S+)", re.IGNORECASE)
 
 
 def read_stl(path: Path) -> Model:
     """A part for each of a text file's solids, or one named after the file."""
-    import trimesh
-
     with path.open("rb") as file:
-        stated = int.from_bytes(file.read(HEADER)[-4:], "little")
-    if path.stat().st_size == HEADER + FACET * stated:
-        check_count(stated)
-    surfaces = tuple(
-        Surface(str(name), DEFAULT_MATERIAL, np.asarray(mesh.vertices), np.asarray(mesh.faces))
-        for name, mesh in trimesh.load_scene(path, process=False).geometry.items()
-        if len(mesh.faces)
-    )
-    return Model((Link(surfaces),))
+        header = file.read(HEADER)
+    stated, size = int.from_bytes(header[-4:], "little"), path.stat().st_size - HEADER
+    # A binary file may start with "solid" too, but text has no zero byte where the count lies.
+    if size == stated * FACET.itemsize or b"\0" in header[HEADER - 4 :]:
+        solids = [("", _binary(path, header, stated, size))]
+    else:
+        solids = list(_solids(path.read_text("utf-8-sig", errors="replace")))
+    surfaces, seen = [], Counter[str]()
+    for name, vertices in solids:
+        name = name or path.name
+        unique = f"{name}_{seen[name]}" if seen[name] else name
+        seen[name] += 1
+        triangles = np.arange(len(vertices)).reshape(-1, 3)
+        surfaces.append(Surface(unique, DEFAULT_MATERIAL, vertices, triangles))
+    return Model((Link(tuple(surface for surface in surfaces if len(surface.triangles))),))
+
+
+def _binary(path: Path, header: bytes, stated: int, size: int) -> Floats:
+    # A writer that cannot go back to the header leaves the count at zero.
+    count = stated or size // FACET.itemsize
+    extra = size - count * FACET.itemsize
+    if extra < 0 and header.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise UserError("is UTF-16 text; save it as UTF-8")
+    if extra < 0:
+        raise UserError(f"is cut short or damaged: it lacks {-extra:,} bytes of its facets")
+    check_count(count)
+    with path.open("rb") as file:
+        facets = np.fromfile(file, FACET, count, offset=HEADER)
+        # Other bytes mostly come of converted line ends, which shift the numbers after them.
+        if file.read(3) not in (b"", b"\n", b"\r\n"):
+            raise UserError("is damaged: its length does not fit the count of facets in its header")
+    return facets["corners"].reshape(-1, 3).astype(float)
+
+
+def _solids(text: str) -> Iterator[tuple[str, Floats]]:
+    _, *pieces = SOLID.split(text)
+    for name, body in zip(pieces[::2], pieces[1::2], strict=True):
+        facets, *ended = END.split(body, maxsplit=1)
+        if not ended:
+            raise UserError("is cut short: a solid has no 'endsolid'")
+        corners = VERTEX.findall(facets)
+        check_count(len(corners) // 3)
+        numbers = np.fromstring(" ".join(corners).replace(",", "."), sep=" ")
+        if len(corners) % 3 or len(numbers) != 3 * len(corners):
+            raise UserError("has a facet that is not three vertices of three numbers")
+        yield name.strip(), numbers.reshape(-1, 3)

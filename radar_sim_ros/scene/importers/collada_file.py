@@ -1,0 +1,112 @@
+"""A COLLADA file's elements and arrays.
+
+Only what is asked for is interpreted, so a fault in an image, a light or a colour does no harm.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+import numpy as np
+
+from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.errors import UserError
+
+ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["'](?!utf-?16)([\w-]+)""", re.IGNORECASE)
+NOT_CONTENT = re.compile(r"<!--.*?(?:-->|\Z)|<\?xml\s[^<>]*>", re.DOTALL)
+BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")
+CONTROL_CHARACTERS = re.compile(r"[\0-\b\v\f\x0e-\x1f]")
+
+
+class ColladaFile:
+    def __init__(self, path: Path) -> None:
+        self.root = _parsed(path.read_bytes())
+        if self.root.tag != "COLLADA":
+            raise UserError(f"is not COLLADA: its XML starts with <{self.root.tag}>")
+        # Ids should be unique, but the FBX exporter gives a scene and a node the same one.
+        self._elements: dict[tuple[str, str], Element] = {}
+        for element in self.root.iterfind(".//*[@id]"):
+            self._elements.setdefault((element.tag, element.get("id", "")), element)
+
+    @property
+    def unit(self) -> float:
+        """Metres."""
+        unit = self.root.find("asset/unit")
+        stated = "" if unit is None else unit.get("meter", "")
+        return float(stated.replace(",", ".").strip() or 1) or 1.0
+
+    def find(self, kind: str, url: str | None, scope: Element | None = None) -> Element | None:
+        """The element of that kind and id. Of several, it is the child of `scope`, or the first."""
+        name = (url or "").strip().removeprefix("#")
+        for child in () if scope is None else scope.iterfind(kind):
+            if child.get("id") == name:
+                return child
+        return self._elements.get((kind, name), self._elements.get((kind, unquote(name))))
+
+    def get(self, kind: str, url: str | None, scope: Element | None = None) -> Element:
+        if (element := self.find(kind, url, scope)) is None:
+            raise UserError(f"needs the {kind} '{url}', which is not in the file")
+        return element
+
+    def source(self, user: Element, semantic: str, scope: Element) -> Element:
+        """The <source> of one of the inputs of `user`."""
+        return self.get("source", input_of(user, semantic).get("source"), scope)
+
+    def array(self, source: Element) -> Element | None:
+        """A source's array, which is its own or one that its accessor names."""
+        own = next((child for child in source if child.tag.endswith("_array")), None)
+        accessor = source.find("technique_common/accessor")
+        if own is None and accessor is not None:
+            return self.find("float_array", accessor.get("source"))
+        return own
+
+
+def input_of(user: Element, semantic: str) -> Element:
+    if (found := user.find(f"input[@semantic='{semantic}']")) is None:
+        raise UserError(f"has a <{user.tag}> with no {semantic} input")
+    return found
+
+
+def words(element: Element | None) -> list[str]:
+    return _text(element).split()
+
+
+def floats(element: Element | None) -> Floats:
+    """3ds Max writes decimal commas under some languages."""
+    return np.fromstring(_text(element).replace(",", "."), float, sep=" ")
+
+
+def integers(element: Element | None) -> Ints:
+    return np.fromstring(_text(element), int, sep=" ")
+
+
+def indices(user: Element, semantic: str, lists: Iterator[Element]) -> Iterator[Ints]:
+    """One input's indices from each list, in which those of all the inputs of `user` alternate."""
+    stride = 1 + max((int(item.get("offset", 0)) for item in user.iterfind("input")), default=0)
+    for numbers in filter(len, map(integers, lists)):
+        if len(numbers) % stride:
+            raise UserError(f"has a <{user.tag}> whose indices do not fit its inputs")
+        yield numbers[int(input_of(user, semantic).get("offset", 0)) :: stride]
+
+
+def _text(element: Element | None) -> str:
+    return "" if element is None else (element.text or "").strip()
+
+
+def _parsed(data: bytes) -> Element:
+    """As leniently as Gazebo, which takes any bytes in a comment, a name or an image's path."""
+    stated = ENCODING.match(data)
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode(stated[1].decode() if stated else "utf-16" if wide else "utf-8", "replace")
+    text = NOT_CONTENT.sub(lambda match: "\n" * match[0].count("\n"), text)
+    text = CONTROL_CHARACTERS.sub("\ufffd", BARE_AMPERSAND.sub("&amp;", text.rstrip("\0")))
+    parser, builder = expat.ParserCreate(), TreeBuilder()
+    parser.buffer_text, parser.CharacterDataHandler = True, builder.data
+    parser.StartElementHandler = lambda tag, keys: builder.start(tag.rpartition(":")[2], keys)
+    parser.EndElementHandler = lambda tag: builder.end(tag.rpartition(":")[2])
+    parser.Parse(text, True)
+    return builder.close()
