@@ -24,13 +24,23 @@ BATCH = 1000
 
 
 def read_obj(path: Path) -> Model:
-    """One part for each `<object>/<group>/<material>`."""
+    return model_of(obj_parts(path))
+
+
+def model_of(parts: list[Part]) -> Model:
+    surfaces = (Surface(p.name, DEFAULT_MATERIAL, p.vertices, p.triangles) for p in parts)
+    return Model((Link(tuple(surfaces)),))
+
+
+def obj_parts(path: Path) -> list[Part]:
+    """One for each `<object>/<group>/<material>`. The later of the first two names its submesh."""
     text = path.read_text("utf-8-sig", errors="replace").replace("\\\n", " ").replace("\t", " ")
     check_count(text.count("\nf "))
     names = {"o": "", "g": "", "usemtl": ""}
     points: list[str] = []
-    groups: dict[str, tuple[list[str], list[int]]] = defaultdict(lambda: ([], []))
-    faces, known = groups[part_name(())]
+    groups: dict[tuple[str, str], tuple[list[str], list[int]]] = defaultdict(lambda: ([], []))
+    submesh = ""
+    faces, known = groups[part_name(()), submesh]
     for line in re.sub("#.*", "", text).split("\n"):
         keyword, _, rest = line.lstrip().partition(" ")
         if keyword == "f":
@@ -40,15 +50,14 @@ def read_obj(path: Path) -> Model:
             points.append(rest)
         elif keyword in names:
             names[keyword] = " ".join(rest.split())
-            faces, known = groups[part_name(names.values())]
+            submesh = submesh if keyword == "usemtl" else names[keyword]
+            faces, known = groups[part_name(names.values()), submesh]
     vertices = _vertices(points)
-    parts = [
-        trimmed(Part(name, 0, vertices, _triangles(vertices, *group)))
-        for name, group in groups.items()
+    return [
+        trimmed(Part(name, 0, vertices, _triangles(vertices, *group), submesh=submesh))
+        for (name, submesh), group in groups.items()
         if group[0]
     ]
-    surfaces = (Surface(p.name, DEFAULT_MATERIAL, p.vertices, p.triangles) for p in parts)
-    return Model((Link(tuple(surfaces)),))
 
 
 def _vertices(lines: list[str]) -> Floats:

@@ -3,28 +3,24 @@
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
-from radar_sim_ros.scene.importers import RIGS, read_rig, read_rigid
-from radar_sim_ros.scene.importers.checks import check_count, checked, parsing
-from radar_sim_ros.scene.importers.playback import at_rest
-from radar_sim_ros.scene.importers.rig import Y_UP_TO_Z_UP
+from radar_sim_ros.scene.importers.checks import check_count
 from radar_sim_ros.scene.importers.sdf.bodies import Body, Part
 from radar_sim_ros.scene.importers.sdf.shapes import MeshFile, Shape
 from radar_sim_ros.scene.importers.sdf.skins import Skins
+from radar_sim_ros.scene.importers.submeshes import chosen_surfaces, read_submeshes
 from radar_sim_ros.scene.model import Link, Model, Surface
-from radar_sim_ros.settings import unknown
 
 
 class Builder:
     """Makes the models of bodies, reading each mesh once."""
 
     def __init__(self) -> None:
-        self._read, self._surfaces = cache(_read), cache(self._shaped)
+        self._read, self._surfaces = cache(read_submeshes), cache(self._shaped)
         self._skins = Skins()
 
     def build(self, body: Body) -> Model:
@@ -52,40 +48,14 @@ class Builder:
         if not isinstance(shape, MeshFile):
             return [shape.solid().surface("", DEFAULT_MATERIAL)]
         try:
-            owned = self._read(shape.path)
-            surfaces = [surface for owner, surface in owned if shape.submesh in ("", owner)]
-            if not surfaces:
-                raise UserError(unknown("submesh", shape.submesh, {owner for owner, _ in owned}))
+            surfaces = chosen_surfaces(self._read(shape.path), shape.submesh, shape.centred)
         except UserError as error:
             raise UserError(f"{shape.path}: {error}") from None
-        middle = np.zeros(3)
-        if shape.submesh and shape.centred:
-            vertices = np.concatenate([s.vertices[s.triangles.ravel()] for s in surfaces])
-            middle = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
         order = -1 if np.prod(shape.scale) < 0 else 1  # A mirror image still faces outwards.
         return [
-            replace(
-                s, vertices=(s.vertices - middle) * shape.scale, triangles=s.triangles[:, ::order]
-            )
+            replace(s, vertices=s.vertices * shape.scale, triangles=s.triangles[:, ::order])
             for s in surfaces
         ]
-
-
-def _read(path: Path) -> list[tuple[str, Surface]]:
-    """Each surface with its submesh's name, in the file's own axes, as Gazebo never turns them."""
-    suffix = path.suffix.lower()
-    if suffix not in RIGS:
-        surfaces = [surface for link in read_rigid(path).links for surface in link.surfaces]
-        # An OBJ's parts are named [object/]group[/material].
-        return [(s.name.split("/")[-2:][0], s) for s in surfaces]
-    rig = read_rig(path, up_axis=False)
-    with parsing(path):
-        (link,) = checked(at_rest(rig)).links
-    back = np.eye(3) if suffix == ".dae" else Y_UP_TO_Z_UP[:3, :3]
-    return [
-        (rig.names[part.node], replace(surface, vertices=surface.vertices @ back))
-        for part, surface in zip(rig.parts, link.surfaces, strict=True)
-    ]
 
 
 def _placed(surface: Surface, part: Part) -> Surface:
