@@ -3,7 +3,7 @@
 # A path of delay tau gives exp(+j 2 pi ((f0 + S t) tau - S tau^2 / 2)), with t counted from a
 # chirp's first sample, so forward FFTs put range and receding motion in positive bins.
 
-std_msgs/Header header        # frame_id is the radar's name; the stamp is that of frame 0
+std_msgs/Header header        # frame_id is the radar's; the stamp is that of frame 0
 
 float64 start_frequency       # Hz, f0, at a chirp's first sample
 float64 slope                 # Hz/s, S

@@ -1,6 +1,6 @@
 # The ground truth at one frame's stamp.
 
-std_msgs/Header header        # the simulation time of the first sample, and the radar's name
+std_msgs/Header header        # the simulation time of the first sample, and the radar's frame_id
 uint64 frame_index
 
 string world_frame

@@ -34,8 +34,9 @@ class Playback:
         for name, topic in self._topics.items():
             self._check_type(name, topic, scenario)
         self._stamps = None if CLOCK.name in bag.topics else StampClock()
-        # With no anchor and no /clock, any transform must serve to tell the time.
-        timing = self._stamps is not None and not scenario.anchors
+        # With no followed frame and no /clock, any transform must serve to tell the time.
+        followed = scenario.anchors - scenario.scripted_poses(0).keys()
+        timing = self._stamps is not None and not followed
         self._intake = Intake(self._scheduler.history, self._decoders.__getitem__, report, timing)
         if OBJECTS.name in bag.topics:
             self._scheduler.expect_objects()

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -13,12 +14,14 @@ from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.replay.definitions import decoder_for
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.ros.bag import BagWriter
+from radar_sim_ros.ros.frame_messages import info_message
+from radar_sim_ros.ros.intake import UNREADABLE
 from radar_sim_ros.ros.interrupts import uninterrupted
-from radar_sim_ros.ros.topics import OBJECTS, TF, TF_STATIC
-from radar_sim_ros.scenario import Radar, Scenario
-from radar_sim_ros.scene.motion import State
-from radar_sim_ros.scene.placement import Placement
-from radar_sim_ros.scene.worlds import BodyObject
+from radar_sim_ros.ros.scene_messages import carrier_message, mountings_message
+from radar_sim_ros.ros.sieve import TransformSieve
+from radar_sim_ros.ros.tf_names import TfTree, plan_tf
+from radar_sim_ros.ros.topics import OBJECTS, TF, TF_STATIC, info_topic
+from radar_sim_ros.scenario import Scenario
 
 BATCH = 100
 """Messages that are copied between two chances to stop."""
@@ -30,21 +33,18 @@ class ReplayBag(BagWriter):
     def __init__(
         self, folder: Path, scenario: Scenario, source: SourceBag, log_times: deque[int]
     ) -> None:
-        super().__init__(folder, scenario)
+        listed = OBJECTS.name in source.topics
+        self._plan = plan_tf(scenario, _tf_tree(source), "radar", listed=listed)
+        self.warnings = self._plan.warnings
+        super().__init__(folder, self._plan.scenario)
         own = tuple(f"/radar/{radar.name}/" for radar in scenario.radars)
         self._source, self._log_times = source, log_times
         self._kept = [name for name in source.topics if not name.startswith(own)]
         self.replaced = sorted(source.topics.keys() - self._kept)
         self._originals: Iterator[tuple[Connection, int, bytes]] = source.messages(self._kept)
         self._copied_until = -1
-        # What carries a radar must be on TF, and the bag knows nothing of the scenario's objects.
-        carriers = {scenario.carrier(radar.name) for radar in scenario.radars}
-        self._unplaced = {
-            name
-            for name, item in scenario.placements.items()
-            if name in carriers and OBJECTS.name not in source.topics
-            if item.scripted or not (isinstance(item, Radar) or _roams(item))
-        }
+        # The bag's own TF is copied, so ours has only what that lacks.
+        self._described, self._introduced = True, False
 
     def __enter__(self) -> "ReplayBag":
         super().__enter__()
@@ -53,13 +53,16 @@ class ReplayBag(BagWriter):
         return self
 
     def write(self, frame: Frame, shift: int = 0) -> None:
-        make, scenario, context = self._make, self._scenario, []
+        make, plan, context = self._make, self._plan, []
         logged = self._log_times.popleft() + shift
         self.copy_until(logged)
-        if (carrier := scenario.carrier(frame.radar)) in self._unplaced:
-            state = frame.pose @ scenario.locate(frame.radar, {carrier: State()}).inverse()
-            transform = make.transform(frame.stamp, scenario.world_frame, carrier, state)
-            context.append((logged, {TF: make(TF.type, transforms=[transform])}))
+        if not self._introduced:
+            self._introduced = True
+            latched = {info_topic(r): info_message(make, r) for r in plan.scenario.radars}
+            if plan.static:
+                latched[TF_STATIC] = mountings_message(make, plan.static)
+            context.append((logged, latched))
+        context += [(logged, {TF: message}) for message in carrier_message(make, plan, frame)]
         self._add_frame(frame, logged, context)
 
     def copy_until(self, time: int) -> None:
@@ -107,5 +110,11 @@ class ReplayFiles(NpzWriter):
         super().write(replace(frame, index=index))
 
 
-def _roams(item: Placement) -> bool:
-    return isinstance(item, BodyObject) and item.roams
+def _tf_tree(source: SourceBag) -> TfTree:
+    tree, sieve = TfTree(), TransformSieve([])
+    for connection, _, data in source.messages([TF.name, TF_STATIC.name]):
+        static = connection.topic == TF_STATIC.name
+        with suppress(*UNREADABLE):  # Playback warns of these.
+            for transform in sieve.read(bytes(data), static):
+                tree.note(*transform, static)
+    return tree

@@ -41,7 +41,7 @@ def info_message(make: BagFactory, radar: Radar) -> Message:
     code = sensor.code.astype(complex)
     return make(
         info_topic(radar).type,
-        header=make.header(radar.stamp(0), radar.name),
+        header=make.header(radar.stamp(0), radar.frame_id),
         start_frequency=waveform.start_frequency,
         slope=waveform.slope,
         sample_rate=waveform.sample_rate,
@@ -78,7 +78,7 @@ def frame_messages(
     """In CDR, for each of the radar's topics, or of `topics`, whose product the frame holds."""
     make, radar = BagFactory(), scenario.radar(frame.radar)
     outputs = frame_topics(radar)
-    header = make.header(frame.stamp, frame.radar)
+    header = make.header(frame.stamp, radar.frame_id)
     for topic in outputs if topics is None else topics:
         output = outputs[topic]
         product = getattr(frame, "points" if output == "detections" else output)

@@ -1,10 +1,12 @@
 """Where the radars and objects are, as messages."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+from radar_sim_ros.frame import Frame
 from radar_sim_ros.guests import GuestState
 from radar_sim_ros.ros.factory import Factory, Message
 from radar_sim_ros.ros.frame_messages import info_message
+from radar_sim_ros.ros.tf_names import TfPlan, mounting
 from radar_sim_ros.ros.topics import OBJECTS, TF, TF_STATIC, Topic, info_topic
 from radar_sim_ros.ros.typestore import BagFactory
 from radar_sim_ros.scenario import Scenario
@@ -16,17 +18,24 @@ from radar_sim_ros.scene.objects import SceneObject
 def latched_messages(make: BagFactory, scenario: Scenario) -> dict[Topic, Message]:
     """What is said once: each radar's description, and its mounting on whatever carries it."""
     messages = {info_topic(radar): info_message(make, radar) for radar in scenario.radars}
-    mountings = []
-    for radar in scenario.radars:
-        carrier = scenario.carrier(radar.name)
-        if carrier != radar.name:
-            offset = scenario.locate(radar.name, {carrier: State()})
-            mountings.append(make.transform(0, carrier, radar.name, offset))
-        elif radar.name not in scenario.anchors:
-            mountings.append(make.transform(0, scenario.world_frame, radar.name, radar.start))
-    if mountings:
-        messages[TF_STATIC] = make(TF_STATIC.type, transforms=mountings)
+    if mountings := _mountings(scenario):
+        messages[TF_STATIC] = mountings_message(make, mountings)
     return messages
+
+
+def mountings_message(make: Factory, mountings: Mapping[str, tuple[str, State]]) -> Message:
+    """For /tf_static, from the parent of each frame and its pose there."""
+    transforms = [make.transform(0, p, frame, state) for frame, (p, state) in mountings.items()]
+    return make(TF_STATIC.type, transforms=transforms)
+
+
+def carrier_message(make: Factory, plan: TfPlan, frame: Frame) -> Iterator[Message]:
+    """For /tf: where the carrier of a frame's radar was, if that is ours to publish."""
+    scenario = plan.scenario
+    if (carrier := scenario.carrier(frame.radar)) in plan.moving:
+        state = frame.pose @ scenario.locate(frame.radar, {carrier: State()}).inverse()
+        transform = make.transform(frame.stamp, scenario.world_frame, plan.moving[carrier], state)
+        yield make(TF.type, transforms=[transform])
 
 
 def pose_messages(
@@ -41,12 +50,19 @@ def pose_messages(
     shown = {item.name: item.start for item in scenario.objects if item.name in carriers} | states
     placed = dict(zip(shown, make.poses(shown.values()), strict=True))
     listed = [_listed(make, scenario, name, state, placed[name]) for name, state in states.items()]
-    named = scenario.anchors | scenario.placements.keys()
-    transforms = [make.placing(header, name, placed[name]) for name in placed if name in named]
+    frames = {name: name for name in scenario.anchors | scenario.placements.keys()}
+    frames |= {radar.name: radar.frame_id for radar in scenario.radars if radar.scripted}
+    on_tf = {frames[name]: pose for name, pose in placed.items() if name in frames}
+    mounted = _mountings(scenario)
+    transforms = [make.placing(header, f, pose) for f, pose in on_tf.items() if f not in mounted]
     return {
         OBJECTS: make(OBJECTS.type, header=header, objects=listed),
         TF: make(TF.type, transforms=transforms),
     }
+
+
+def _mountings(scenario: Scenario) -> dict[str, tuple[str, State]]:
+    return {r.frame_id: mount for r in scenario.radars if (mount := mounting(scenario, r))}
 
 
 def _listed(make: Factory, scenario: Scenario, name: str, state: State, pose: Message) -> Message:
