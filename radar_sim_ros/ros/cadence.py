@@ -18,13 +18,13 @@ class Grid:
     def __init__(self, radar: Radar, end: int | None) -> None:
         """Frames are expected from zero until the time `end`, or else from wherever poses start."""
         self.radar, self.index = radar, 0
-        self._end = FOREVER if end is None else end
+        self.end = FOREVER if end is None else end
 
     @property
     def stamp(self) -> int | None:
         """Of the next frame, if one is known of."""
         stamp = self.radar.stamp(self.index)
-        return stamp if stamp < self._end else None
+        return stamp if stamp < self.end else None
 
     def ended(self, clock: int) -> bool:
         return self.stamp is None
@@ -53,7 +53,7 @@ class Triggered:
         self.latest: int | None = None
         self._period: int | None = None
         """The least time that has been seen between two stamps."""
-        self._end = FOREVER if end is None else end
+        self.end = FOREVER if end is None else end
         self._report = report
         self._stamps: deque[int] = deque(maxlen=MAX_TRIGGERS)
         self._early: deque[int] = deque(maxlen=MAX_TRIGGERS)
@@ -88,7 +88,7 @@ class Triggered:
             if self._early:
                 self._tell(f"{self._early[-1] / 1e9:.3f} s came after later stamps")
                 self._early.clear()
-            if stamp < self._end:
+            if stamp < self.end:
                 self._stamps.append(stamp)
 
     @property
@@ -96,7 +96,7 @@ class Triggered:
         return self._stamps[0] if self._stamps else None
 
     def ended(self, clock: int) -> bool:
-        return not self._stamps and max(self.latest or 0, clock - SKEW) >= self._end
+        return not self._stamps and max(self.latest or 0, clock - SKEW) >= self.end
 
     def advance(self) -> None:
         self._stamps.popleft()

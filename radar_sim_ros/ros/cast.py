@@ -12,13 +12,19 @@ from radar_sim_ros.ros.packing import PackedPoses
 from radar_sim_ros.ros.roster import Roster
 from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.scenario import Scenario
-from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.scene.worlds import BodyObject
 
 
 class Cast:
-    def __init__(self, scenario: Scenario, report: Report, own_script: bool) -> None:
-        """With `own_script`, a scripted object whose poses are not sent follows its script."""
+    def __init__(
+        self, scenario: Scenario, report: Report, own_script: bool, repeats: bool = False
+    ) -> None:
+        """With `own_script`, a scripted object whose poses are not sent follows its script.
+
+        With `repeats`, the script starts again after each `duration`.
+        """
+        self._period = nanoseconds(scenario.duration or 0) if repeats else FOREVER
         self._scenario, self._report = scenario, report
         objects = scenario.objects
         free = {item.name for item in objects if scenario.carrier(item.name) == item.name}
@@ -90,9 +96,10 @@ class Cast:
         history, scenario = self.history, self._scenario
         sent = [name for name in self._sent_anchors() if self._alive(name, times[0])]
         states = {name: [State()] * len(times) for name in self._anchors if name in self._lives}
+        start = self.epoch + max(times[0] - self.epoch, 0) // self._period * self._period
         for name in self._scripted.difference(self._sent_anchors()):
             script = scenario.placements[name].scripted_state
-            states[name] = [script((time - self.epoch) / 1e9) for time in times]
+            states[name] = [script((time - start) / 1e9) for time in times]
         self._resting = []
         for name, end in self._listed(times):
             (sent if end >= times[-1] and history.span(name) else self._resting).append(name)

@@ -29,14 +29,20 @@ class FrameScheduler:
     """
 
     def __init__(
-        self, scenario: Scenario, report: Report, bounded: bool = False, own_script: bool = False
+        self,
+        scenario: Scenario,
+        report: Report,
+        bounded: bool = False,
+        own_script: bool = False,
+        repeats: bool = False,
     ) -> None:
         """With `bounded`, the frames expected are those from zero to the scenario's `duration`.
 
         With `own_script`, or with `inputs`, no player is expected to send the scripted motion.
+        With `repeats`, the script starts again after each `duration`.
         """
         self.scenario = scenario
-        self._cast = Cast(scenario, report, own_script or bool(scenario.inputs))
+        self._cast = Cast(scenario, report, own_script or bool(scenario.inputs), repeats)
         self.history = self._cast.history
         self._report, self._bounded = report, bounded
         if bounded:
@@ -141,6 +147,14 @@ class FrameScheduler:
             self._cast.epoch = clock if clock > nanoseconds(WALL_CLOCK) else 0
         self.history.clock = clock
         return last
+
+    def start_at(self, clock: int) -> None:
+        """Before the first reading of a wall clock: the run and its `duration` start there."""
+        self._floor = clock
+        for cadence in self._cadences:
+            cadence.skip_to(clock)
+            if self._bounded:
+                cadence.end += clock
 
     def finish(self) -> Iterator[FrameRequest]:
         """The last frames of a run, for which nothing more will come."""

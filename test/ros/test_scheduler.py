@@ -248,3 +248,27 @@ def test_played_waypoints_come_back_even_where_they_start_and_end_within_a_frame
             assert poses["box"].position == pytest.approx(truth["box"].position, abs=1e-4)
             assert poses["box"].travel == pytest.approx(truth["box"].travel, abs=1e-4)
             assert poses["box"].velocity == pytest.approx(truth["box"].velocity, abs=0.01)
+
+
+def test_on_wall_time_the_script_and_its_duration_start_with_the_first_reading():
+    scheduler = FrameScheduler(traffic(), print, bounded=True, own_script=True)
+    scheduler.start_at(start := 1_700_000_000 * 10**9 + 30 * MS)
+    requests = []
+    for time in range(start, start + 2000 * MS, 10 * MS):
+        requests += [*scheduler.tick(time), *scheduler.due()]
+    front = [request for request in requests if request.radar == "front"]
+    assert scheduler.finished
+    assert [request.stamp - start for request in front] == list(range(70 * MS, 1000 * MS, 100 * MS))
+    assert front[0].poses[0]["ego"].position[0] == pytest.approx(5 * 0.07)
+
+
+def test_a_script_that_repeats_never_jumps_within_a_frame():
+    scheduler = FrameScheduler(traffic(), print, own_script=True, repeats=True)
+    scheduler.tick(0)
+    scheduler.tick(30_000 * MS)
+    requests = list(scheduler.due())
+    assert len(requests) > 600
+    for request in requests:
+        first, *_, last = (poses["ego"].position[0] for poses in request.poses)
+        assert first == pytest.approx(5 * (request.stamp % 10**9) / 1e9)
+        assert 0 < last - first < 0.5
