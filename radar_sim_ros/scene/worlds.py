@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.classes import guess_class
 from radar_sim_ros.scene.importers.sdf.bodies import Body, Contents
+from radar_sim_ros.scene.importers.sdf.heightmaps import Heightmap
 from radar_sim_ros.scene.model import Articulated
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.names import matches
@@ -158,6 +159,8 @@ def _class_of(entry: SceneObject, body: Body) -> str:
         return given[-1] if given else str(entry.category)
     if body.script and body.script.skin:
         return "pedestrian"
+    if all(part.endless or isinstance(part.shape, Heightmap) for part in body.parts):
+        return "scenery"
     # What an included model is called in its own file says more than its name in the world.
     guess = guess_class((*body.aliases, body.name))
     return "unknown" if guess == "scenery" and not body.static else guess

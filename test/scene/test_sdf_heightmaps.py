@@ -5,6 +5,7 @@ import pytest
 import trimesh
 from PIL import Image
 from scene.sdf_files import link, model, world, write
+from scene.test_sdf_scenarios import models_of, scenario_of
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
@@ -36,6 +37,13 @@ def test_an_images_top_is_north_and_its_brightest_pixel_has_the_full_height(tmp_
     corners = [(110, 205), (100, 200), (90, 195), (90, 205), (110, 195)]
     assert [found[corner] for corner in corners] == pytest.approx([4, 1.5, 1, 0, 0])
     assert mesh.area_faces @ mesh.face_normals[:, 2] == pytest.approx(200)
+
+
+def test_terrain_is_scenery_of_soil_whatever_its_name(tmp_path):
+    Image.fromarray(LEVELS).save(tmp_path / "a.png")
+    content = model("car_park", link(shape=f"<heightmap><uri>a.png</uri>{SIZE}</heightmap>"))
+    (found,) = models_of(scenario_of(write(tmp_path / "it.sdf", content)))
+    assert (found.category, found.links[0].surfaces[0].material) == ("scenery", "soil")
 
 
 def test_sixteen_bits_keep_their_finest_step(tmp_path):

@@ -10,6 +10,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
 from radar_sim_ros.scene.importers.checks import check_count
 from radar_sim_ros.scene.importers.sdf.bodies import Body, Part
+from radar_sim_ros.scene.importers.sdf.heightmaps import Heightmap
 from radar_sim_ros.scene.importers.sdf.shapes import MeshFile, Shape
 from radar_sim_ros.scene.importers.sdf.skins import Skins
 from radar_sim_ros.scene.importers.submeshes import chosen_surfaces, read_submeshes
@@ -46,7 +47,8 @@ class Builder:
 
     def _shaped(self, shape: Shape) -> list[Surface]:
         if not isinstance(shape, MeshFile):
-            return [shape.solid().surface("", DEFAULT_MATERIAL)]
+            material = "soil" if isinstance(shape, Heightmap) else DEFAULT_MATERIAL
+            return [shape.solid().surface("", material)]
         try:
             surfaces = chosen_surfaces(self._read(shape.path), shape.submesh, shape.centred)
         except UserError as error:
