@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress, count
+from itertools import count
 
-import numpy as np
-
+from radar_sim_ros.carriers import Carriers
 from radar_sim_ros.cores import alone
 from radar_sim_ros.guests import GuestState
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
@@ -16,10 +15,6 @@ from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.worlds import BodyObject
 
-VEHICLES = frozenset({"car", "van", "truck", "bus", "motorcycle"})
-SKIN = 0.02
-"""A radar this many metres outside its vehicle's box is still in it."""
-
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -28,8 +23,8 @@ class Layout:
     radar: State
     objects: list[State]
     hidden: frozenset[int]
-    """The objects that it does not see: those that are absent, and those that it is built into,
-    which would blind it."""
+    """The objects that it does not see: those that are absent, and those that carry it and
+    would blind it."""
     driven: frozenset[int]
     """The objects whose poses come from outside the scenario's fixed placements."""
 
@@ -43,13 +38,16 @@ class Tracer:
     ) -> None:
         """`scenery` stands still, and is indexed after the scenario's objects."""
         self._scenario, self._models = scenario, [*models, *(model for model, _ in scenery)]
-        self._carriers = [scenario.carrier(item.name) for item in scenario.objects]
         bodies = {
             i: item for i, item in enumerate(scenario.objects) if isinstance(item, BodyObject)
         }
-        self._drivers = [*enumerate(self._carriers)]
+        self._drivers = [
+            (i, scenario.carrier(item.name)) for i, item in enumerate(scenario.objects)
+        ]
         self._drivers += [(i, key) for i, item in bodies.items() for key in item.link_keys.values()]
-        self._robots = {radar.name: _robots(scenario, radar, bodies) for radar in scenario.radars}
+        self._carriers = {
+            radar.name: Carriers(scenario, radar, models) for radar in scenario.radars
+        }
         at_rest = dict.fromkeys(scenario.anchors, State())
         self._rest = [scenario.locate(item.name, at_rest) for item in scenario.objects]
         self._rest += [place for _, place in scenery]
@@ -87,31 +85,19 @@ class Tracer:
     def lay_out(self, radar: Radar, stamp: int, poses: Mapping[str, State]) -> Layout:
         """What is there is so as of the frame's `stamp`, so that labels and all traces agree."""
         scenario = self._scenario
-        own, carrier = scenario.locate(radar.name, poses), scenario.carrier(radar.name)
+        own = scenario.locate(radar.name, poses)
         driven = frozenset(index for index, name in self._drivers if name in poses)
         length = max((index + 1 for index, _ in self._guests.values()), default=0)
         states = self._rest + [State()] * (length - len(self._rest))
         for index in driven:
             states[index] = scenario.locate(scenario.objects[index].name, poses)
-        hosts = {
-            index: model
-            for index, model in enumerate(self._models[: len(self._carriers)])
-            if model.category in VEHICLES
-            or (self._carriers[index] == carrier and model.category != "scenery")
-        }
-        hidden = scenario.absent(stamp)
-        carrying, possibly = self._robots[radar.name]
-        hidden |= carrying
-        hosts |= {index: self._models[index] for index in possibly}
-        for name, (index, model) in self._guests.items():
+        hidden = scenario.absent(stamp) | self._carriers[radar.name].hidden(poses, states, own)
+        for name, (index, _) in self._guests.items():
             state = poses.get(name)
             if not state or (isinstance(state, GuestState) and radar.name in state.guest.carries):
                 hidden.add(index)
-                continue
-            states[index] = state
-            if model.category in VEHICLES:
-                hosts[index] = model
-        hidden.update(_holding(hosts, states, own))
+            else:
+                states[index] = state
         return Layout(own, states, frozenset(hidden), driven)
 
     @alone()
@@ -148,28 +134,3 @@ class Tracer:
         self, radar: Radar, time: int, poses: Mapping[str, State], stamp: int | None = None
     ) -> Paths:
         return self.solve(radar, self.snapshot(radar, time, poses, stamp))
-
-
-def _robots(
-    scenario: Scenario, radar: Radar, bodies: Mapping[int, BodyObject]
-) -> tuple[set[int], set[int]]:
-    """The robots that TF puts a radar on, wherever their joints take it, and those that it may be
-    on: a frame that a URDF lacks is often added by a static transform."""
-    frame = scenario.carrier(radar.name)
-    if frame in scenario.placements and not radar.frame:
-        return set(), set()
-    robots = {i: item for i, item in bodies.items() if item.roams or item.link_keys or item.frame}
-    owners = [i for i, item in robots.items() if item.owns(frame) and item.category != "scenery"]
-    # Copies of a URDF have the same frames. They go to one that asks by name, or the first.
-    owners.sort(key=lambda index: robots[index].frame is None)
-    return set(owners[:1]), {i for i, item in robots.items() if item.body.urdf}
-
-
-def _holding(models: Mapping[int, Model], states: Sequence[State], radar: State) -> list[int]:
-    """Those of `models` whose boxes the radar is in."""
-    if not models:
-        return []
-    arms = radar.position - np.array([states[index].position for index in models])
-    inside = np.einsum("ni,nij->nj", arms, [states[index].rotation for index in models])
-    low, high = np.array([model.bounds for model in models.values()]).swapaxes(0, 1)
-    return list(compress(models, np.all((low - SKIN <= inside) & (inside <= high + SKIN), axis=1)))

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from rich.progress import track
 
-from radar_sim_ros.labels.causes import ROAD_USERS
+from radar_sim_ros.scene.model import ROAD_USERS
 from validation.ranges import db
 from validation.signatures import Pattern, Spectrogram, rcs_pattern, spectrogram
 

@@ -6,11 +6,10 @@ import numpy as np
 
 from radar_sim_ros.arrays import Bools, Ints
 from radar_sim_ros.propagation.paths import Interaction, Paths
-from radar_sim_ros.scene.model import CLASSES
+from radar_sim_ros.scene.model import CLASSES, ROAD_USERS
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
-ROAD_USERS = ("car", "van", "truck", "bus", "motorcycle", "cyclist", "pedestrian")
 IS_ROAD_USER = np.isin(CLASSES, ROAD_USERS)
 SAME_AZIMUTH = 0.03
 """Radians."""

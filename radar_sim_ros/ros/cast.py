@@ -6,6 +6,7 @@ else does so for `SKEW` at most, and then rests or vanishes.
 
 from collections.abc import Sequence
 
+from radar_sim_ros.carriers import MountedState, Mounts
 from radar_sim_ros.ros.followers import Followers
 from radar_sim_ros.ros.history import FOREVER, Lag, PoseHistory, Report
 from radar_sim_ros.ros.packing import PackedPoses
@@ -41,6 +42,7 @@ class Cast:
         self._scripted = {
             n for n in self._anchors if own_script and n in placed and placed[n].scripted
         }
+        self._radar_frames = {scenario.carrier(r.name) for r in scenario.radars} & {*self._anchors}
         self._resting: list[str] = []
         riders: dict[str, list[int]] = {name: [] for name in self._anchors}
         for index, item in enumerate((*objects, *scenario.radars)):
@@ -114,6 +116,9 @@ class Cast:
         for name, listed in zip(guests, found[len(sent) :], strict=True):
             if dressed := self.roster.dress(name, listed, states):
                 states[name] = dressed
+        for frame in self._radar_frames & set(sent):
+            mounts = self._mounts(frame)
+            states[frame] = [MountedState(**vars(state), mounts=mounts) for state in states[frame]]
         return tuple(PackedPoses({n: s[i] for n, s in states.items()}) for i in range(len(times)))
 
     def missing(self) -> list[str]:
@@ -122,6 +127,12 @@ class Cast:
         lost = [name for name, span in spans.items() if span is None or span[1] + SKEW < clock]
         names = [name for name in (*lost, *self._resting) if self._is_there(name, clock)]
         return [*names, *self._followers.unserved, *self.roster.silent]
+
+    def _mounts(self, frame: str) -> Mounts:
+        fixed, above = self.history.ancestors(frame)
+        if above:  # Frames that are fixed to the world do not carry each other.
+            fixed += [n for n in self._anchors if self.history.ancestors(n)[0][-1] == fixed[-1]]
+        return Mounts(frozenset(fixed), frozenset(above))
 
     def _sent_anchors(self) -> list[str]:
         knows = self.history.knows

@@ -137,6 +137,13 @@ class PoseHistory:
             place = edge.state @ place
         return None
 
+    def ancestors(self, frame: str) -> tuple[list[str], list[str]]:
+        """`frame` with the frames above it by static transforms alone, and then the rest."""
+        edges = self._chain(frame)[0]
+        names = [frame, *(edge.parent for edge in edges)]
+        fixed = next((n for n, edge in enumerate(edges) if isinstance(edge, Feed)), len(edges))
+        return names[: fixed + 1], names[fixed + 1 :]
+
     def restart(self, clock: int) -> None:
         """The clock has jumped back to `clock`: all but static transforms are out of date."""
         self._jump = Jump(self.clock or 0, clock)

@@ -1,17 +1,18 @@
 """Poses as one array: a fifth of the memory of their states, and far quicker through a pipe."""
 
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 
 import numpy as np
 
+from radar_sim_ros.carriers import MountedState
 from radar_sim_ros.guests import GuestState
 from radar_sim_ros.scene.motion import State
 
 
 class PackedPoses(Mapping[str, State]):
     def __init__(self, poses: Mapping[str, State]) -> None:
-        self._guests = {n: s.guest if isinstance(s, GuestState) else None for n, s in poses.items()}
+        self._kinds = {name: _kind(state) for name, state in poses.items()}
         rows = [
             row
             for s in poses.values()
@@ -23,15 +24,21 @@ class PackedPoses(Mapping[str, State]):
         return self._states[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._guests)
+        return iter(self._kinds)
 
     def __len__(self) -> int:
-        return len(self._guests)
+        return len(self._kinds)
 
     @cached_property
     def _states(self) -> dict[str, State]:
-        states: dict[str, State] = {}
-        for (name, guest), rows in zip(self._guests.items(), self._numbers, strict=True):
-            fields = rows[0], rows[4:], rows[1], rows[2], rows[3]
-            states[name] = GuestState(*fields, guest=guest) if guest else State(*fields)
-        return states
+        return {
+            name: kind(rows[0], rows[4:], rows[1], rows[2], rows[3])
+            for (name, kind), rows in zip(self._kinds.items(), self._numbers, strict=True)
+        }
+
+
+def _kind(state: State) -> Callable[..., State]:
+    """What makes a state like this one from its numbers."""
+    if isinstance(state, GuestState):
+        return partial(GuestState, guest=state.guest)
+    return partial(MountedState, mounts=state.mounts) if isinstance(state, MountedState) else State

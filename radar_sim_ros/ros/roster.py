@@ -1,5 +1,6 @@
 """Who is on the object lists: guests that come and go, and scenery that is sent once."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -7,6 +8,7 @@ from itertools import count
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from radar_sim_ros.arrays import Floats
 from radar_sim_ros.fixtures import Fixture, fixtures_of
 from radar_sim_ros.guests import CENTRED, Guest, GuestState, fitted_size
 from radar_sim_ros.input_settings import NOTHING, OBJECT_ARRAY, SCENE_OBJECTS, Input
@@ -14,6 +16,7 @@ from radar_sim_ros.ros.history import FOREVER, Lag, PoseHistory, Report
 from radar_sim_ros.ros.inputs import Listing, boxes_of, size_fault
 from radar_sim_ros.ros.sample import RESTART, SKEW, Sample
 from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.motion import State
 
 MEMORY = 10 * SKEW
@@ -25,6 +28,12 @@ MISSED_STEPS = 2.5
 once, since many publishers clear theirs before each listing."""
 FOOTING = 0.5
 """Metres under a guest's box at which a frame is still one of its own."""
+OFF_CENTRE, ASKEW = 0.25, np.radians(10)
+"""Metres and radians by which a standing body's frame may miss a guest's centre line and be it."""
+DRIVING = 1.0
+"""m/s. From this speed on, moving with a guest is evidence enough of being on it."""
+DRIFT, LATENCY = 0.75, 0.1
+"""A frame has left a guest once it has moved in it by these metres, plus these seconds' travel."""
 
 
 @dataclass(eq=False)
@@ -39,9 +48,9 @@ class Entry:
     gone: bool = False
     """Whether its publisher has since sent a list without it."""
     guest: Guest | None = None
-    """Set by the first frame that it is in, unless it is `doubled`."""
-    doubled: bool = False
-    """Whether it is an object that the scenario has already, under another name."""
+    """Set by the first frame that it is in."""
+    places: dict[str, Floats] | None = None
+    """Where followed frames have been found to ride in it. None before its first frame."""
     step: int = SKEW
     """The time between its last two listings."""
     heard_at: int = 0
@@ -73,6 +82,16 @@ class Roster:
         self._scenario, self._history, self._report = scenario, history, report
         self._ids = count(len(scenario.objects))
         self._batches = count()
+        self._frames = sorted(scenario.anchors - scenario.placements.keys())
+        self._radars: dict[str, list[str]] = {}
+        for radar in scenario.radars:
+            self._radars.setdefault(scenario.carrier(radar.name), []).append(radar.name)
+        self._lengths: dict[str, float] = {}
+        """Of the longest object on each frame. A file's is not known here, so it may be any."""
+        for item in scenario.objects:
+            frame, asset = scenario.carrier(item.name), ASSETS.get(item.asset or "")
+            length = item.scale * (item.size or asset.size)[0] if asset else np.inf
+            self._lengths[frame] = max(self._lengths.get(frame, 0), length)
         self._entries: dict[str, Entry] = {}
         self._heard: dict[str, int] = {}
         """The latest stamp on each topic."""
@@ -146,7 +165,7 @@ class Roster:
         """A new run's objects are new objects, whatever they are called."""
         clock = self._history.clock or 0
         for name, entry in self._entries.items():
-            entry.guest, entry.doubled, entry.heard_at = None, False, clock
+            entry.guest, entry.places, entry.heard_at = None, None, clock
             if self._history.listed_since(name) is None:
                 entry.last, entry.expected_until = clock - 1, clock + SKEW
 
@@ -184,7 +203,7 @@ class Roster:
         """The guests that are there at the first of `times`."""
         names, self.silent = [], set()
         for name, entry in self._entries.items():
-            if entry.doubled or self._history.is_away(name, times[0]):
+            if self._history.is_away(name, times[0]):
                 continue
             span = self._history.span(name)
             if span and span[0] <= times[0] <= span[1]:
@@ -204,7 +223,7 @@ class Roster:
     def dress(
         self, name: str, states: list[State], poses: Mapping[str, list[State]]
     ) -> list[State]:
-        """A guest's states as a request holds them, or none if it is doubled."""
+        """A guest's states as a request holds them, or none if the scenario has it already."""
         entry = self._entries[name]
         asset = str(entry.first.asset)
         size = entry.guest.size if entry.guest else fitted_size(asset, entry.first.size)
@@ -214,14 +233,15 @@ class Roster:
             )
             if lift:
                 states = [state @ State(np.array([0, 0, lift / 2])) for state in states]
+        riders = self._riders(entry, states[0], asset, size, poses)
+        # What is far shorter than the guest is its load or a part of it, and not the guest itself.
+        if any(self._lengths.get(frame, 0) > size[0] / 2 for frame in riders):
+            return []
+        radars = frozenset(name for frame in riders for name in self._radars.get(frame, ()))
         if entry.guest is None:
-            carriers = self._riders(states[0], asset, size, poses)
-            scenario = self._scenario
-            if any(scenario.carrier(item.name) in carriers for item in scenario.objects):
-                entry.doubled = True
-                return []
-            radars = (r.name for r in scenario.radars if scenario.carrier(r.name) in carriers)
-            entry.guest = Guest(next(self._ids), asset, size, frozenset(radars))
+            entry.guest = Guest(next(self._ids), asset, size, radars)
+        elif entry.guest.carries != radars:
+            entry.guest = replace(entry.guest, carries=radars)
         return [GuestState(**vars(state), guest=entry.guest) for state in states]
 
     def fixtures(self) -> tuple[Fixture, ...]:
@@ -282,22 +302,39 @@ class Roster:
         self._history.unlist(name)
 
     def _riders(
-        self, state: State, asset: str, size: Sequence[float], poses: Mapping[str, list[State]]
+        self,
+        entry: Entry,
+        state: State,
+        asset: str,
+        size: Sequence[float],
+        poses: Mapping[str, list[State]],
     ) -> set[str]:
-        """The followed frames whose bodies stand within a guest's box and move with it."""
+        """The followed frames whose bodies are in a guest's box and move with it.
+
+        While both stand, a body must have had the guest's own pose from the start. Otherwise a
+        robot that stops under a truck would be taken for the truck.
+        """
         if asset in ("ground", "building", "tree", "guard_rail"):
             return set()
-        half = np.divide(size, 2)
-        middle = np.array([0, 0, 0 if asset in CENTRED else half[2]])
-        riders = set()
-        for frame in self._scenario.anchors & poses.keys():
-            if frame in self._scenario.placements or not (mount := self._history.mounting(frame)):
+        first, places = entry.places is None, entry.places or {}
+        entry.places, speed, riders = places, math.hypot(*state.velocity), set()
+        for frame in self._frames:
+            if frame not in poses or not (mount := self._history.mounting(frame)):
+                continue
+            reach = math.hypot(*size) + FOOTING + math.hypot(*mount.position)
+            if math.dist(poses[frame][0].position, state.position) > reach:
                 continue
             body = state.inverse() @ poses[frame][0] @ mount.inverse()
-            inside = np.abs(body.position - middle) <= half + np.array([0, 0, FOOTING])
+            middle = np.array([0, 0, 0 if asset in CENTRED else size[2] / 2])
+            inside = np.abs(body.position - middle) <= np.add(np.divide(size, 2), (0, 0, FOOTING))
+            aligned = abs(body.position[1]) < OFF_CENTRE and body.rotation[0, 0] > np.cos(ASKEW)
+            slip = math.hypot(*body.velocity)
+            same_pose = first and aligned and slip < 1 + speed / 4
+            if inside.all() and (same_pose or (speed > DRIVING and slip < speed / 4)):
+                places.setdefault(frame, body.position)
             if (
-                inside.all()
-                and np.linalg.norm(body.velocity) < 1 + np.linalg.norm(state.velocity) / 4
+                frame in places
+                and math.dist(body.position, places[frame]) < DRIFT + LATENCY * speed
             ):
                 riders.add(frame)
         return riders

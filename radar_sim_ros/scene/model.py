@@ -28,6 +28,7 @@ CLASSES = (
     "reflector",
 )
 """Object classes. A class's number is its place here and is stored in recordings: only append."""
+ROAD_USERS = ("car", "van", "truck", "bus", "motorcycle", "cyclist", "pedestrian")
 
 DIFFERENCE_STEP = 1e-4
 """Seconds each way, for the central difference that gives a deforming vertex its velocity."""

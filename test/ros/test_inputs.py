@@ -250,6 +250,43 @@ def test_beside_a_simulator_a_scripted_object_follows_its_script():
     assert places == pytest.approx(np.arange(10) / 10)
 
 
+LORRY = (8.0, 2.5, 3.2)
+
+
+@pytest.mark.parametrize("own_body", [False, True])
+@pytest.mark.parametrize(
+    ("robot", "seen_from"),
+    [
+        (moving([0, 0.8, 0]), 0),
+        (moving([0, 0, 0], yaw_deg=90), 0),
+        (moving([-4.2, 0, 0], [0.5, 0, 0]), 0),
+        (moving([0, 0, 0], [0.9, 0, 0]), 9),
+    ],
+)
+def test_a_listed_truck_over_a_robot_is_not_taken_for_the_robot(robot, seen_from, own_body):
+    objects = [{"name": "body", "asset": "box", "size": [0.3, 0.3, 0.1], "frame": "ego"}] * own_body
+    run = Run(scenario_of(ARRAY, radars=[ON_EGO], objects=objects))
+    truck = {1: (CAR, LORRY, moving([0, 0, 0])(0))}
+    run.play(lambda t: [send.transforms(t, {"ego": robot(t)}), send.actors(t, truck)], end=1200)
+    assert len(run.requests) == 12
+    for request in run.requests[seen_from:]:
+        assert guests_of(request)["carla/objects/1"].carries == frozenset()
+
+
+@pytest.mark.parametrize(("mounted_on", "seen"), [("ego", {"other"}), ("robot", {"body", "other"})])
+@pytest.mark.parametrize("speed", [0, 8])
+def test_static_transforms_tell_which_vehicle_carries_a_radar(mounted_on, seen, speed):
+    frames = {"body": "chassis", "other": "neighbour"}
+    objects = [{"name": name, "asset": "car", "frame": f} for name, f in frames.items()]
+    run = Run(scenario_of(radars=[FRONT | {"frame": "mount"}], objects=objects))
+    run.hear(send.transforms(0, {"mount": State(np.array([1.9, 0, 0.5]))}, mounted_on, TF_STATIC))
+    run.hear(send.transforms(0, {"chassis": State()}, "ego", TF_STATIC))
+    course = moving([0, 0, 0], [speed, 0, 0])
+    names = ("ego", "robot", "neighbour")
+    run.play(lambda t: [send.transforms(t, dict.fromkeys(names, course(t)))], end=200)
+    assert set(run.labels()[1].names.values()) == seen
+
+
 def test_static_boxes_become_ground_assets_or_nothing():
     town = [
         ("Roads", (80, 8, 0.1), moving([20, 0, 0])(0)),
