@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from radar_sim_ros.scene.assets import ASSETS
+from radar_sim_ros.scene.classes import labelled_class
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.settings import Vector
@@ -49,9 +50,12 @@ class GuestState(State):
 
 
 def named_asset(name: str) -> str | None:
-    """The asset for the name of a class or an asset."""
+    """The asset for the name of an asset or a class, or for a detector's label."""
     name = name.strip().lower()
-    return name if name in ASSETS else CLASS_ASSETS.get(name)
+    if name in ASSETS:
+        return name
+    category = labelled_class(name)
+    return category and CLASS_ASSETS.get(category, category)
 
 
 def road_user(size: Vector) -> str:

@@ -112,6 +112,8 @@ BUILT_IN: Mapping[str, BuiltIn] = {
     "brick": BuiltIn(itu("brick"), 0.6, 0.4),
     "marble": BuiltIn(itu("marble"), 0.6, 0.3),
     "wood": BuiltIn(itu("wood"), 0.04, 0.3),
+    # Corrugated board is mostly air.
+    "cardboard": BuiltIn(lossy(1.4, 0.03), 0.004, 0.5),
     "plasterboard": BuiltIn(itu("plasterboard"), 0.025, 0.15),
     # A floor covering lies on a slab, so nothing comes back from below it.
     "tile": BuiltIn(lossy(6.0, 0.02), 0.3, 0.1),

@@ -1,36 +1,72 @@
-"""A model's class, guessed from what it is called."""
+"""An object's class, from a label that states it or from what a model is called."""
 
 from collections.abc import Iterable
 
-from radar_sim_ros.scene.names import words_in
+from radar_sim_ros.scene.model import CLASSES
+from radar_sim_ros.scene.names import nouns_of, words_in
 
-WORDS = {
-    "scenery": "ground floor ceiling terrain road street asphalt grass pavement sidewalk wall "
-    "building house home warehouse office apartment room maze bridge tunnel tower station "
-    "school shop store restaurant cafe world map city track lot garage",
-    "car": "car vehicle sedan hatchback suv prius coupe taxi jeep polaris",
-    "van": "van minivan ambulance",
-    "truck": "truck firetruck pickup lorry trailer tractor",
-    "bus": "bus",
-    "motorcycle": "motorcycle motorbike scooter moped",
-    "cyclist": "cyclist bicycle bike",
-    "pedestrian": "pedestrian person people human man woman male female child worker actor",
-    "barrier": "barrier fence guardrail railing cone barrel bollard",
-    "pole": "pole post lamppost streetlight mast",
-    "sign": "sign signal",
-    "vegetation": "tree bush hedge shrub plant",
-    "reflector": "reflector trihedral",
-    # These only keep an earlier word from counting, as in car_wheel or cafe_table.
-    "unknown": "wheel tire tyre door seat table chair desk shelf box robot camera stop",
-}
-CLASS_OF = {word: category for category, words in WORDS.items() for word in words.split()}
+
+def _by_word(**words: str) -> dict[str, str]:
+    return {word: category for category, listed in words.items() for word in listed.split()}
+
+
+SYNONYMS = _by_word(
+    scenery="building wall",
+    car="vehicle automobile sedan hatchback suv coupe taxi jeep",
+    van="minivan ambulance",
+    truck="firetruck pickup lorry trailer tractor",
+    bus="minibus",
+    motorcycle="motorbike motorcyclist scooter moped",
+    cyclist="bicycle bicyclist bike",
+    pedestrian="person people human man woman child",
+    barrier="fence guardrail railing trafficcone constructioncone constructionbarrel bollard",
+    pole="lamppost streetlight streetlamp",
+    sign="trafficsign stopsign",
+    vegetation="tree bush hedge shrub pottedplant houseplant",
+    reflector="trihedral",
+) | {category: category for category in CLASSES}
+"""Words that mean a class wherever they stand. Two words may be written as one."""
+
+LABELS = SYNONYMS | _by_word(
+    car="regularvehicle passengercar police",
+    truck="boxtruck truckcab largevehicle constructionvehicle vehicleconstruction vehiculartrailer",
+    bus="schoolbus articulatedbus coach tram train",
+    cyclist="rider crossbike",
+    pedestrian="personsitting ped walker adult",
+    barrier="cone",
+    pole="trafficlight",
+    unknown="misc dontcare animal bicyclerack debris pushablepullable",
+)
+"""With those of COCO, KITTI, nuScenes, Waymo, Argoverse, Autoware and CARLA."""
+
+NOUNS = SYNONYMS | _by_word(
+    scenery="ground floor ceiling roof terrain road street asphalt track grass "
+    "pavement sidewalk house warehouse office apartment room maze bridge tunnel school shop store "
+    "restaurant cafe world city garage parkinglot racetrack firestation gasstation policestation",
+    car="prius polarisranger",
+    pedestrian="worker actor",
+    pole="mast lightpost",
+    # These only keep their last word from counting.
+    unknown="toycar cablecar elevatorcar railcar handtruck pallettruck coattree shoetree",
+)
+"""What the name of a model may end in."""
+
+
+def labelled_class(label: str) -> str | None:
+    """The class that a detector's or a data set's label means, in any letter case.
+
+    In a label such as `vehicle.bus.rigid`, the last step that is known decides.
+    """
+    steps = ["".join(words_in(step)).removeprefix("type") for step in label.split(".")]
+    for end in range(len(steps), 0, -1):
+        for word in ("".join(steps[max(end - 2, 0) : end]), steps[end - 1]):
+            for form in (word, word.removesuffix("s"), word.removesuffix("es")):
+                if form in LABELS:
+                    return LABELS[form]
+    return None
 
 
 def guess_class(names: Iterable[str]) -> str:
-    """By the first name that has a known word, and the last such word in it: a bus_stop_sign is
-    a sign."""
-    for name in names:
-        for word in reversed(words_in(name)):
-            if category := CLASS_OF.get(word) or CLASS_OF.get(word.removesuffix("s")):
-                return category
-    return "unknown"
+    """By the first name whose subject is known: a bus_stop_sign is a sign, a bus_stop unknown."""
+    nouns = (noun for name in names for noun in nouns_of(name))
+    return next((NOUNS[noun] for noun in nouns if noun in NOUNS), "unknown")

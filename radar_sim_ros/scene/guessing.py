@@ -10,7 +10,7 @@ import numpy as np
 
 from radar_sim_ros.scene.catalogue import BUILT_IN, DEFAULT_MATERIAL
 from radar_sim_ros.scene.model import Model
-from radar_sim_ros.scene.names import words_in
+from radar_sim_ros.scene.names import nouns_of, subject_of, words_in
 
 
 def _vocabulary(**words: str) -> dict[str, str]:
@@ -21,7 +21,7 @@ SUBSTANCES = _vocabulary(
     car_paint="carpaint",
     glass="glass",
     rubber="rubber",
-    plastic="plastic pvc polycarbonate polypropylene acrylic plexiglass",
+    plastic="plastic pvc polycarbonate polypropylene nylon acrylic plexiglass",
     metal="trihedral dihedral cornerreflector radarreflector",
     rough_metal="metal metallic steel iron aluminium aluminum chrome copper brass",
     wood="wood wooden timber oak plank bark",
@@ -29,6 +29,9 @@ SUBSTANCES = _vocabulary(
     asphalt="asphalt tarmac",
     brick="brick",
     marble="marble",
+    cardboard="cardboard carton paper",
+    plywood="plywood",
+    chipboard="chipboard mdf",
     plasterboard="plasterboard drywall gypsum",
     tile="ceramic tile",
     # With no body under it, cloth is a weak, opaque scatterer.
@@ -53,12 +56,38 @@ OF_SCENERY = _vocabulary(
     concrete="sidewalk pavement kerb curb wall building house bridge tunnel floor ceiling "
     "jerseybarrier",
     soil="ground terrain soil dirt mud sand gravel",
-    vegetation="vegetation tree bush shrub hedge leaf leaves foliage grass lawn",
-    wood="treetrunk table shelf pallet",
+    vegetation="vegetation tree bush shrub hedge pottedplant houseplant leaf leaves foliage "
+    "grass lawn",
+    wood="treetrunk table shelf pallet europallet",
     plastic="trafficcone constructioncone",
     rough_metal="pole post lamp streetlight sign guardrail rail railing fence",
 )
 """Two words that follow each other are also tried as one."""
+
+MADE_THINGS = frozenset(
+    _vocabulary(
+        shapes="box cube block ball sphere cylinder cone plate panel board sheet slab bar "
+        "rod beam tube pipe peg slat strip ring",
+        building="door frame pane roof facade pillar column pier stair step ramp barrier partition "
+        "path walkway deck gate tower cabin hut shed",
+        goods="crate case bin barrel drum bucket tote tray bottle cup bowl pot vase container "
+        "chair bench desk cabinet bookshelf rack cover housing",
+    )
+).union(
+    word
+    for things in (OF_VEHICLES, OF_PEOPLE, OF_SCENERY)
+    for word, material in things.items()
+    if material != "vegetation"
+)
+"""Nouns after which a substance says what the thing is made of: a glass door, but no glass shop."""
+OTHER_THINGS = frozenset(
+    _vocabulary(
+        places="factory plant mill works shop store depot yard warehouse station quarry mine",
+        machines="mixer crusher cutter cleaner machine truck",
+        plants="tree bush",
+    )
+)
+"""Nouns after which it does not, even in what may be the name of a material."""
 
 BODIES = _vocabulary(
     car_paint="car vehicle van truck lorry bus suv sedan hatchback motorcycle",
@@ -108,16 +137,20 @@ class Guesser:
         return cls(category, frozenset(own), wheeled and category == "unknown")
 
     def guess(self, part: str) -> Guess:
-        """The last step of the name that says anything decides: a material, then its node."""
+        """The last step of the name that says anything decides: a material, then its node.
+
+        Within a vehicle or a person any word counts. Elsewhere `_telling_words` do.
+        """
         steps = part.split("/")[::-1]
         body = "car_paint" if self.wheeled else BY_CLASS.get(self.category)
         if body not in VOCABULARIES or body is None:
-            body = next((BODIES[w] for step in steps for w in _words(step) if w in BODIES), None)
-        for step in steps:
+            body = next((BODIES[w] for step in steps for w in nouns_of(step) if w in BODIES), None)
+        for number, step in enumerate(steps):
             if exact := self._named_exactly(step):
                 return Guess(exact, "by name")
+            words = _words(step) if body else _telling_words(step, number == 0 and len(steps) > 1)
             for vocabulary in VOCABULARIES[body]:
-                for word in _words(step):
+                for word in words:
                     if word in vocabulary:
                         return Guess(vocabulary[word], "by name")
             if body and any(word in BODIES for word in _words(step)):
@@ -126,7 +159,7 @@ class Guesser:
             return Guess(BY_CLASS[self.category], f"class: {self.category}")
         if self.wheeled:
             return Guess("car_paint", "wheels and windows")
-        if any("paint" in _words(step) for step in steps):
+        if any("paint" in nouns_of(step) for step in steps):
             return Guess("car_paint", "by name")
         return Guess(DEFAULT_MATERIAL, "default")
 
@@ -155,6 +188,21 @@ def is_trihedral(model: Model, scale: float) -> bool:
     if len(corners) or len(normals) < 3:
         return False
     return np.allclose(np.inner(normals, normals), np.eye(3), atol=0.01)
+
+
+@lru_cache(maxsize=4096)
+def _telling_words(step: str, may_be_material: bool) -> tuple[str, ...]:
+    """The noun that a name ends in, after any substance that the name says the thing is made of.
+
+    A material's own name, such as `Wood_Walnut`, may have its substance anywhere.
+    """
+    nouns, words = nouns_of(step), set(words_in(step))
+    if may_be_material or words & {"mat", "material", "mtl"}:
+        made_of = OTHER_THINGS.isdisjoint(nouns)
+    else:
+        made_of = "wooden" in words or any(n in MADE_THINGS or n in SUBSTANCES for n in nouns)
+    subject = _words("_".join(subject_of(step))) if made_of else ()
+    return *(word for word in subject if word in SUBSTANCES), *nouns
 
 
 @lru_cache(maxsize=4096)

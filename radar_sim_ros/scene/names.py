@@ -5,6 +5,24 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+QUALIFIERS = frozenset(
+    re.findall(
+        r"\w+",
+        """
+        red green blue yellow orange white black grey gray brown silver beige purple pink dark
+        left right front rear back top bottom upper lower inner outer middle north south east west
+        small medium large big long short tall wide high low thin thick straight full simple
+        old new dry wet dirty clean rough smooth glossy matte standing walking running sitting
+        parked moving static hybrid casual sensors
+        mesh model geo geom geometry body chassis link visual collision node obj object grp group
+        plane surface segment section piece part patch
+        lod copy clone instance mat material mtl texture tex diffuse dae stl glb gltf sdf
+        """,
+    )
+)
+"""Words that may follow a noun in a name without changing what the thing is."""
+LINKS = frozenset({"with", "without", "no", "on", "in", "for", "at", "near", "by", "under"})
+"""What follows one of these words is about something else."""
 
 
 def matches(pattern: str, names: Iterable[str]) -> bool:
@@ -15,3 +33,23 @@ def matches(pattern: str, names: Iterable[str]) -> bool:
 def words_in(name: str) -> list[str]:
     """In lower case, whether capitals or anything but letters set them apart."""
     return [word.lower() for word in WORD.findall(name)]
+
+
+def subject_of(name: str) -> list[str]:
+    """The words of a name up to the noun that says what the thing is, which in English is last.
+
+    A `bus_depot` is a depot, and `Bus_Red_02_with_driver` is a bus.
+    """
+    words = words_in(name)
+    words = words[: next((n for n, word in enumerate(words) if n and word in LINKS), None)]
+    while words and (len(words[-1]) < 3 or words[-1] in QUALIFIERS):
+        words.pop()
+    return words
+
+
+def nouns_of(name: str) -> list[str]:
+    """What to look up for a name's subject: its last two words as one, then its last. Each comes
+    with and without a plural's s."""
+    words = subject_of(name)
+    nouns = ("".join(words[-2:]), *words[-1:])
+    return [form for noun in nouns for form in (noun, noun.removesuffix("s"))]

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from radar_sim_ros.scene.classes import labelled_class
 from radar_sim_ros.scene.importers import RIGS
 from radar_sim_ros.scene.importers.playback import Animation
 from radar_sim_ros.scene.importers.sionna_xml import SIONNA_PREFIX, bundled_scene
@@ -70,10 +71,9 @@ class SceneObject(Placement):
     @field_validator("category", "classes")
     @classmethod
     def _known_class(cls, given: Any) -> Any:
-        for category in given.values() if isinstance(given, dict) else [given]:
-            if category is not None and category not in CLASSES:
-                raise ValueError(unknown("class", category, CLASSES))
-        return given
+        if isinstance(given, dict):
+            return {pattern: _class_for(label) for pattern, label in given.items()}
+        return None if given is None else _class_for(given)
 
     @property
     def describes_bodies(self) -> bool:
@@ -135,3 +135,9 @@ class SceneObject(Placement):
             "material": piece.material,
             "category": piece.category,
         }
+
+
+def _class_for(label: str) -> str:
+    if (category := labelled_class(label)) is None:
+        raise ValueError(unknown("class", label, CLASSES))
+    return category

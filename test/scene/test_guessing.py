@@ -1,10 +1,17 @@
 import pytest
+from scene.sdf_files import link, model, write
 
+from radar_sim_ros.guests import named_asset
+from radar_sim_ros.scenario import load_scenario
 from radar_sim_ros.scene.account import material_account
+from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.catalogue import BUILT_IN
+from radar_sim_ros.scene.classes import guess_class
 from radar_sim_ros.scene.guessing import BY_CLASS, VOCABULARIES, Guesser
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.objects import SceneObject
+
+RADAR = {"name": "front", "sensor": "awr1843"}
 
 
 def obj(path, *names):
@@ -39,10 +46,65 @@ def materials(model):
         ("Cube", "car", "car_paint"),
         ("Cube", "pedestrian", "clothing"),
         ("Cube/Leather", "pedestrian", "clothing"),
+        ("cardboard_box/l/v", "unknown", "cardboard"),
+        ("wooden_pallet/l/v", "unknown", "wood"),
+        ("plastic_pallet/l/v", "unknown", "plastic"),
+        ("Carpet_01/l/v", "unknown", "carpet"),
+        ("oak_tree/l/v", "unknown", "vegetation"),
+        ("tree_house/l/v", "unknown", "concrete"),
+        ("brick_wall_left", "unknown", "brick"),
+        ("Cube/Wood_Walnut", "unknown", "wood"),
+        ("Cube/Concrete_Bunker_Cracked", "unknown", "concrete"),
     ],
 )
 def test_the_most_particular_word_decides(part, category, material):
     assert Guesser.of([part], category, ["plaster"]).guess(part).material == material
+
+
+@pytest.mark.parametrize("pattern", ["{}", "{}/link/visual", "site/{}"])
+def test_a_word_that_only_qualifies_a_place_or_a_machine_decides_nothing(pattern):
+    names = "assembly_plant power_plant glass_factory car_park bus_stop BusDepot_02 tree_nursery "
+    names += "carpet_cleaner cement_mixer paint_shop pallet_jack road_roller man_hole wheel_loader"
+    for name in names.split():
+        part = pattern.format(name)
+        category = guess_class([name])
+        assert category == ("scenery" if name == "paint_shop" else "unknown"), name
+        assert Guesser.of([part], "unknown", []).guess(part).reason == "default", name
+
+
+@pytest.mark.parametrize("name", ["bus_depot", "assembly_plant", "car", "tree"])
+def test_the_name_of_an_entry_changes_nothing(tmp_path, name):
+    mesh = str(write(tmp_path / "hall.sdf", model("hall", link("l"))))
+    scenario = load_scenario({"objects": [{"name": name, "mesh": mesh}], "radars": [RADAR]})
+    (loaded,) = load_models(scenario.objects, {}, "")
+    assert (loaded.category, set(materials(loaded).values())) == ("unknown", {"rough_metal"})
+
+
+@pytest.mark.parametrize(
+    ("category", "labels"),
+    [
+        ("pedestrian", "person,Person_sitting,human.pedestrian.adult,walker.pedestrian.0001"),
+        ("pedestrian", "PEDESTRIAN,Pedestrians,TYPE_PEDESTRIAN,human.pedestrian.police_officer"),
+        ("car", "Car,vehicle.car,vehicle.tesla.model3,TYPE_VEHICLE,REGULAR_VEHICLE"),
+        ("cyclist", "bicycle,Cyclist,vehicle.bicycle,Rider"),
+        ("motorcycle", "motorbike,MOTORCYCLE"),
+        ("truck", "TRAILER,vehicle.construction,construction_vehicle,BOX_TRUCK"),
+        ("bus", "vehicle.bus.rigid,Tram,buses"),
+        ("van", "vehicle.emergency.ambulance"),
+        ("sign", "stop sign,TrafficSigns"),
+        ("barrier", "movable_object.trafficcone,traffic_cone"),
+        ("unknown", "Misc,static_object.bicycle_rack"),
+    ],
+)
+def test_the_labels_of_detectors_and_data_sets_are_understood(category, labels):
+    for label in labels.split(","):
+        assert SceneObject(name="it", asset="box", **{"class": label}).category == category
+        assert ASSETS[named_asset(label)].category == category
+
+
+@pytest.mark.parametrize("label", ["", "bus_stop", "car park", "hair drier"])
+def test_a_label_that_only_holds_a_known_word_has_no_asset(label):
+    assert named_asset(label) is None
 
 
 def test_every_guess_is_a_built_in_material():
