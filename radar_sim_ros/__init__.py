@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from radar_sim_ros.dataset.reader import Dataset as Dataset
+    from radar_sim_ros.errors import SceneWarning as SceneWarning
     from radar_sim_ros.errors import UserError as UserError
     from radar_sim_ros.frame import Frame as Frame
     from radar_sim_ros.processing.processor import Processor as Processor
@@ -36,6 +37,7 @@ _MODULES = {
     "Processor": "processing.processor",
     "Recording": "recording.recording",
     "Scenario": "scenario",
+    "SceneWarning": "errors",
     "Sensor": "sensor",
     "Simulator": "simulator",
     "UserError": "errors",

@@ -18,7 +18,7 @@ from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import ROAD_USERS, Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.placement import Placement
-from radar_sim_ros.scene.probing import corners_of, share_stopped
+from radar_sim_ros.scene.probing import share_stopped
 from radar_sim_ros.scene.worlds import BodyObject
 
 SKIN = 0.02
@@ -155,4 +155,4 @@ def _share(
     model: Model, origin: tuple[float, ...], directions: tuple[float, ...], reach: float
 ) -> float:
     ways = np.reshape(directions, (-1, 3))
-    return share_stopped(corners_of(model), np.array(origin), ways, reach)
+    return share_stopped(model, np.array(origin), ways, reach)

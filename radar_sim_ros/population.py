@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from radar_sim_ros.arrays import Ints, Records
+from radar_sim_ros.doubts import Doubts
 from radar_sim_ros.fixtures import Fixture
 from radar_sim_ros.guests import Guest, GuestState, guest_model
 from radar_sim_ros.labels.boxes import label_objects
@@ -14,6 +15,7 @@ from radar_sim_ros.labels.extents import ECHO_FIELDS
 from radar_sim_ros.request import FrameRequest
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene.model import CLASSES, Model
+from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.tracer import Layout, Tracer
 
 
@@ -68,11 +70,13 @@ class Population:
 
     def __init__(self, scenario: Scenario, models: Sequence[Model]) -> None:
         self._scenario, self._models = scenario, models
+        self._doubts = Doubts(scenario, models)
         self._settle(())
 
     def update(self, request: FrameRequest) -> Census:
         if [fixture.digest for fixture in request.fixtures] != self._digests:
             self._settle(request.fixtures)
+        self._doubts.check(self._scenario.radar(request.radar), request.stamp, request.poses[0])
         states = request.poses[0].items()
         wanted = {name: state.guest for name, state in states if isinstance(state, GuestState)}
         for name, (index, guest) in list(self._guests.items()):
@@ -89,6 +93,11 @@ class Population:
     def _settle(self, fixtures: Sequence[Fixture]) -> None:
         scenery = [fixture.build() for fixture in fixtures]
         self.tracer = Tracer(self._scenario, self._models, scenery)
+        self._doubts.grounds = [
+            (SceneObject(name=fixture.name, asset="ground"), *built)
+            for fixture, built in zip(fixtures, scenery, strict=True)
+            if fixture.asset == "ground"
+        ]
         self._digests = [fixture.digest for fixture in fixtures]
         own = zip(self._scenario.objects, self._models, strict=True)
         members = [Member(index, item.name, model) for index, (item, model) in enumerate(own)]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from radar_sim_ros.doubts import Doubts
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.plots.framing import frame_scene
 from radar_sim_ros.plots.preview import Route, save_preview
@@ -52,6 +53,7 @@ def preview_scenario(path: Path, options: PreviewOptions, output: Path) -> str:
             f"{path}: --focus: '{focus}' is not there at {time:g} s; give another --time"
         )
     models = load_models(scenario.objects, scenario.materials, scenario.source)
+    Doubts(scenario, models)
     scene = survey(scenario, models, time)
     notes = _notes(scenario, time)
 

@@ -332,9 +332,7 @@ class Roster:
             same_pose = first and aligned and slip < 1 + speed / 4
             if inside.all() and (same_pose or (speed > DRIVING and slip < speed / 4)):
                 places.setdefault(frame, body.position)
-            if (
-                frame in places
-                and math.dist(body.position, places[frame]) < DRIFT + LATENCY * speed
-            ):
+            drift = math.dist(body.position, places[frame]) if frame in places else math.inf
+            if drift < DRIFT + LATENCY * speed:
                 riders.add(frame)
         return riders

@@ -35,6 +35,9 @@ class Trajectory:
         """`times` rise and `points` is (times, 3). Without `yaw` the body faces along its path."""
         self.span = float(times[0]), float(times[-1])
         self._times = times
+        steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
+        self.top_speed = float(np.max(steps / np.diff(times)))
+        """m/s, along the straight lines between the points."""
         places = points[:, 0] + 1j * points[:, 1]
         if yaw is None and np.all(places == places[0]):
             yaw = np.zeros(len(times))
