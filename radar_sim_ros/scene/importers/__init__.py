@@ -40,12 +40,24 @@ def read_rig(path: Path, up_axis: bool = True, clips: bool = True) -> Rig:
         return gltf_rig(path, clips)
 
 
+_awaiting_model: dict[Path, tuple[tuple[int, int], Repertoire]] = {}
+"""Files in which nothing travels, each with its size and time of change, until its model is made.
+
+A scenario looks for travellers when it is checked, and another `Reader` makes its models later.
+"""
+
+
+def _repertoire(path: Path, clips: bool) -> tuple[tuple[int, int], Repertoire]:
+    status, kept = path.stat(), _awaiting_model.pop(path.resolve(), None)
+    stamp = status.st_size, status.st_mtime_ns
+    return kept if kept and kept[0] == stamp else (stamp, Repertoire(read_rig(path, clips=clips)))
+
+
 class Reader:
     """Reads each file once, however many objects name it and however they play it."""
 
     def __init__(self) -> None:
-        self._rigid = cache(read_rigid)
-        self._repertoire = cache(lambda path, clips: Repertoire(read_rig(path, clips=clips)))
+        self._rigid, self._repertoire = cache(read_rigid), cache(_repertoire)
         self.model, self.members = cache(self._model), cache(self._members)
 
     def _model(self, path: Path, animation: Animation, moved: bool) -> Model:
@@ -53,13 +65,17 @@ class Reader:
         if path.suffix.lower() not in RIGS:
             return self._rigid(path)
         with parsing(path):
-            model = checked(animate(self._repertoire(path, animation.clip != ()), animation, moved))
+            _, repertoire = self._repertoire(path, animation.clip != ())
+            model = checked(animate(repertoire, animation, moved))
             return Model(model.links, openmaterial_class(path))
 
     def _members(self, path: Path, animation: Animation) -> list[Member]:
         if path.suffix.lower() not in RIGS or animation.clip == ():
             return []
         with parsing(path):
-            if members := members_of(self._repertoire(path, True), animation):
-                checked(at_rest(self._repertoire(path, True).rig))
+            stamp, repertoire = self._repertoire(path, True)
+            if members := members_of(repertoire, animation):
+                checked(at_rest(repertoire.rig))
+            else:
+                _awaiting_model[path.resolve()] = stamp, repertoire
             return members
