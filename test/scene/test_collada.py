@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from scene.mesh_files import read_animated, read_model
@@ -70,6 +72,169 @@ def test_a_mesh_that_is_not_in_the_file_is_named(tmp_path, url):
     instance = f'<instance_geometry url="#g"/><instance_geometry url="{url}"/>'
     with pytest.raises(UserError, match=url):
         read_model(dae(tmp_path / "a.dae", instance=instance))
+
+
+def edited(path, *changes):
+    """Each change is a text and what replaces it."""
+    text = path.read_text()
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    path.write_text(text)
+    return path
+
+
+def faces(path):
+    (link,) = read_animated(path, Animation(), moved=False).links
+    assert not link.joint
+    return link.vertices[link.triangles]
+
+
+PLACED = np.array([[[2, 2, 3], [1, 0, 0], [2, 0, 0]]])
+"""The triangle of `dae`."""
+
+
+@pytest.mark.parametrize("old", ["s", "g", "p", "v"])
+def test_an_element_of_another_kind_may_share_a_nodes_id(tmp_path, old):
+    path = dae(tmp_path / "a.dae")
+    path.write_text(re.sub(f'(id="|#){old}"', r'\1n"', path.read_text()))
+    assert faces(path) == pytest.approx(PLACED)
+
+
+def test_a_node_that_shares_its_id_with_the_scene_keeps_its_clip_and_its_siblings(tmp_path):
+    path = edited(
+        dae(tmp_path / "a.dae", more=channel("place.Z", "0 400")),
+        ('id="s">', 'id="n"><node><instance_geometry url="#g"/></node>'),
+        ('"#s"', '"#n"'),
+    )
+    still, moving = read_animated(path, Animation(), moved=False).posed(State(), 0.75)
+    assert (*still[0], *moving[0]) == pytest.approx([1, 2, 3, 2, 2, 4])
+
+
+def library(kind, content):
+    return "<library_geometries>", f"<library_{kind}>{content}</library_{kind}><library_geometries>"
+
+
+UNUSED = {
+    "image": library("images", '<image id="g"><init_from/></image>'),
+    "image path": library("images", "<image><init_from>R&D\x01.png</init_from></image>"),
+    "light": library("lights", '<light id="n"/>'),
+    "camera": library("cameras", "<camera><optics/></camera>"),
+    "colour": library("effects", "<effect><color>1.#QNAN red</color></effect>"),
+    "geometry": ("</geometry>", '</geometry><geometry id="h"><mesh><triangles/></mesh></geometry>'),
+    "controller": library("controllers", "<controller><skin source='#lost'/></controller>"),
+    "empty clip": library("animation_clips", '<animation_clip id="c"/>'),
+    "no keys": ("<library_geometries>", channel("place.Z", "") + "<library_geometries>"),
+    "no sampler": library("animations", '<animation><channel target="n/place"/></animation>'),
+    "normals": ("<p>", '<input semantic="NORMAL" source="#lost" offset="0"/><p>'),
+    "uvs": ("<p>0 1 2", '<input semantic="TEXCOORD" source="#p" offset="1"/><p>0 -1 1 99 2 -1'),
+    "source": ("<vertices", source("uv", "-1.#IND 0", "S", "T", "P") + "<vertices"),
+    "empty faces": ("</mesh>", '<polylist count="0"><p> </p></polylist></mesh>'),
+    "lines": ("</mesh>", "<linestrips><p>0 1</p></linestrips></mesh>"),
+    "camera's node": (
+        "</node>",
+        '</node><node><matrix>nan</matrix><instance_camera url="#lost"/></node>',
+    ),
+    "comment": ("<COLLADA", '<!-- a -- b -->\n<?xml version="1.0"?><COLLADA'),
+    "prefix": ("</mesh>", "<extra><max:bump/></extra></mesh>"),
+    "version 1.5": ("2005/11", "2008/03"),
+}
+
+
+@pytest.mark.parametrize("name", UNUSED)
+def test_what_a_radar_does_not_use_does_not_matter(tmp_path, name):
+    assert faces(edited(dae(tmp_path / "a.dae"), UNUSED[name])) == pytest.approx(PLACED)
+
+
+@pytest.mark.parametrize(
+    ("stated", "used", "name"),
+    [
+        ("UTF-16", "utf-16", "Tür"),
+        ("ISO-8859-1", "latin-1", "Tür"),
+        ("utf-8", "latin-1", "T\ufffdr"),
+    ],
+)
+def test_names_are_in_the_stated_encoding_and_a_wrong_one_does_no_harm(
+    tmp_path, stated, used, name
+):
+    text = edited(dae(tmp_path / "a.dae"), ('id="n"', 'name="Tür"')).read_text()
+    (tmp_path / "a.dae").write_text(f'<?xml version="1.0" encoding="{stated}"?>{text}', used)
+    assert read_model(tmp_path / "a.dae").links[0].surfaces[0].name == f"{name}/m"
+
+
+POSITIONS = "100 200 300 0 0 0 100 0 0"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [("0.01", "0,01"), (">100 ", ">100,0 ")],
+        [(POSITIONS, "100 200 300 7 0 0 0 7 100 0 0 7"), ("<accessor", '<accessor stride="4"')],
+        [(POSITIONS, f"7 7 {POSITIONS}"), ("<accessor", '<accessor offset="2"')],
+        [(POSITIONS, "7 100 200 300 7 0 0 0 7 100 0 0"), ('#p-a">', '#p-a"><param/>')],
+        [('source="#v"', 'source="#p"')],
+        [('<translate sid="place">100 0 0</translate>', "<lookat>100 0 0 100 0 -5 0 2 1</lookat>")],
+    ],
+    ids=["decimal commas", "stride", "offset", "nameless param", "no vertices", "lookat"],
+)
+def test_other_ways_to_write_the_same_triangle(tmp_path, changes):
+    assert faces(edited(dae(tmp_path / "a.dae"), *changes)) == pytest.approx(PLACED)
+
+
+def test_lookat_points_a_nodes_negative_z_at_the_target(tmp_path):
+    inner = '<node><lookat>0 0 0 9 0 0 0 0 1</lookat><instance_geometry url="#g"/></node>'
+    assert faces(dae(tmp_path / "a.dae", instance=inner))[0, 0] == pytest.approx([-2, -1, 2])
+
+
+def test_positions_at_utm_coordinates_keep_their_centimetres(tmp_path):
+    path = edited(dae(tmp_path / "a.dae"), ("100 200 300", "100 540000013 300"))
+    assert faces(path)[0, 0] == pytest.approx([2, 5400000.13, 3], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "lists", "area"),
+    [
+        ("tristrips", "<p>0 1 3 2</p><p>4 5 7</p><p>0</p>", 9.5),
+        ("trifans", "<p>0 1 2 3</p>", 9),
+        ("polygons", "<p>4 5 6</p><ph><p>0 1 2 3</p><h>4 5 6 7</h></ph>", 8.5),
+    ],
+)
+def test_strips_fans_and_holes_cover_their_area_and_face_one_way(tmp_path, kind, lists, area):
+    squares = "0 0 0 3 0 0 3 3 0 0 3 0 1 1 0 2 1 0 2 2 0 1 2 0"
+    changes = (POSITIONS, squares), ("0.01", "1"), ("triangles", kind), ("<p>0 1 2</p>", lists)
+    apex, one, other = faces(edited(dae(tmp_path / "a.dae"), *changes)).swapaxes(0, 1)
+    areas = np.cross(one - apex, other - apex)[:, 2] / 2
+    assert areas.min() > 0
+    assert areas.sum() == pytest.approx(area)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("0 1 2<", "0 1 2 0<", "do not fit"),
+        ("0 1 2<", "0 1 -1<", "missing vertex"),
+        ("200 300", "nan 300", "NaN"),
+        ("0 0 1 0<", "0 0 1<", "<rotate> that is not 4 numbers"),
+        ("Z_UP", "UP", "up axis 'UP'"),
+        ("mesh>", "brep>", "export it as a mesh"),
+        ("</COLLADA>", "", "is cut short"),
+    ],
+)
+def test_a_fault_in_the_geometry_is_named(tmp_path, old, new, cause):
+    with pytest.raises(UserError, match=cause):
+        read_model(edited(dae(tmp_path / "a.dae"), (old, new)))
+
+
+def test_an_empty_clip_does_not_hide_the_channels_outside_it(tmp_path):
+    path = edited(dae(tmp_path / "a.dae", more=channel("place.Z", "0 400")), UNUSED["empty clip"])
+    assert corner(read_animated(path, Animation(), moved=False), 0.75) == pytest.approx([2, 2, 4])
+
+
+def test_a_damaged_clip_matters_only_if_it_is_played(tmp_path):
+    path = dae(tmp_path / "a.dae", more=channel("place.Z", "0 nan"))
+    assert corner(read_model(path), 0) == pytest.approx([2, 2, 3])
+    with pytest.raises(UserError, match="NaN"):
+        read_animated(path, Animation(), moved=False)
 
 
 EASED = {"IN_TANGENT": "-1 0 2 400", "OUT_TANGENT": "1 0 4 400"}

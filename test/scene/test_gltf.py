@@ -1,6 +1,7 @@
 import base64
 import json
 
+import DracoPy
 import numpy as np
 import pytest
 from scene.mesh_files import read_animated, read_model
@@ -231,3 +232,60 @@ def test_khronos_samples_have_the_links_that_their_motion_needs(load, data):
     assert kinds("NegativeScaleTest") == "-"
     for name in ("AnimatedMorphCube", "CesiumMan", "RiggedFigure", "SimpleSkin"):
         assert kinds(name) == "D"
+
+
+def compressed(file, required=True):
+    """The primitive gets Draco data for a triangle of twice the size."""
+    data = DracoPy.encode(2 * CORNERS, np.array([[0, 1, 2]]), preserve_order=True)
+    (position,) = DracoPy.decode(data).attributes
+    stated = file.view(np.frombuffer(data, "u1")) | {
+        "attributes": {"POSITION": position["unique_id"]}
+    }
+    file.primitive["extensions"] = {"KHR_draco_mesh_compression": stated}
+    file.json["extensionsRequired" if required else "extensionsUsed"] = [
+        "KHR_draco_mesh_compression"
+    ]
+
+
+@pytest.mark.parametrize("required", [True, False])
+def test_draco_data_is_decoded(file, required):
+    compressed(file, required)
+    del file.json["accessors"][0]["bufferView"]
+    assert places(file.played(), 0) == pytest.approx(z_up(2 * CORNERS), abs=1e-3)
+
+
+def test_plain_arrays_beside_draco_data_are_preferred(file):
+    compressed(file, required=False)
+    assert places(file.played(), 0) == pytest.approx(z_up(CORNERS))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "KHR_materials_variants",
+        "KHR_texture_basisu",
+        "KHR_lights_punctual",
+        "KHR_techniques_webgl",
+        "KHR_xmp_json_ld",
+        "KHR_animation_pointer",
+        "MOZ_lightmap",
+    ],
+)
+def test_a_required_extension_about_looks_does_not_matter(file, name):
+    file.json |= {"extensionsRequired": [name], "materials": [{"extensions": {"MOZ_lightmap": {}}}]}
+    file.primitive["material"] = 7
+    assert places(file.played(), 0) == pytest.approx(z_up(CORNERS))
+
+
+@pytest.mark.parametrize("key", ["extensionsRequired", "extensionsUsed"])
+def test_meshopt_compression_is_named(file, key):
+    name = "EXT_meshopt_compression"
+    file.json |= {key: [name], "buffers": [{"extensions": {name: {"fallback": True}}}]}
+    with pytest.raises(UserError, match=f"needs {name}"):
+        file.played()
+
+
+def test_a_clip_with_no_keys_or_channels_does_nothing(file):
+    file.clip("translation", [], np.zeros((0, 3)))
+    file.json["animations"].append({})
+    assert places(file.played(), 1) == pytest.approx(z_up(CORNERS))

@@ -1,17 +1,23 @@
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import trimesh
 from scene.mesh_files import read_model
+from scene.test_collada import channel, dae, edited
 from scipy.spatial import KDTree
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene import importers
 from radar_sim_ros.scene.catalogue import resolve_material
 from radar_sim_ros.scene.importers.playback import at_rest
+from radar_sim_ros.scene.importers.submeshes import chosen_surfaces, read_submeshes
+from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.objects import SceneObject
 
 TRIANGLE = "v 1 0 0\nv 2 0 0\nv 2 1 0\nf 1 2 3\n"
 Y_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
@@ -94,6 +100,96 @@ def test_a_binary_ply_may_have_spaces_in_names_and_padding_but_no_faces_beyond_i
     path.write_bytes(data.replace(b"face 80", b"face 20"))
     with pytest.raises(UserError, match="more numbers than its header says"):
         load(mesh=path)
+
+
+SOLID = (
+    "solid {}\nfacet normal nan nan nan\nouter loop\nvertex 1 0 0\nvertex 2 0 0\nvertex 2 1 0\n"
+    "endloop\nendfacet\nendsolid\n"
+)
+FACET = np.array([0, 0, 1, 1, 0, 0, 2, 0, 0, 2, 1, 0], "<f4").tobytes() + bytes(2)
+
+
+def binary_stl(count, facets):
+    return "solid Tür".encode("latin-1").ljust(80) + count.to_bytes(4, "little") + facets
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.obj", f"# Größe\no Tür\n{TRIANGLE}".encode("latin-1")),
+        ("a.stl", SOLID.format("Tür").encode("latin-1")),
+        ("a.stl", SOLID.format("vertex solid").upper().replace("\n", "\r").encode("utf-8-sig")),
+        ("a.stl", binary_stl(1, FACET)),
+        ("a.stl", binary_stl(1, FACET + b"\n")),
+        ("a.stl", binary_stl(0, FACET)),
+    ],
+    ids=["Latin-1 OBJ", "Latin-1 STL", "capitals", "binary", "last line end", "no count"],
+)
+def test_names_comments_and_headers_do_not_change_a_triangle(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    (link,) = read_model(tmp_path / name).links
+    assert link.vertices[link.triangles].tolist() == [[[1, 0, 0], [2, 0, 0], [2, 1, 0]]]
+
+
+def test_each_solid_of_an_stl_is_a_part(tmp_path):
+    (tmp_path / "a.stl").write_text("".join(map(SOLID.format, ["lid", "lid", "box"])))
+    assert list(parts(read_model(tmp_path / "a.stl"))) == ["lid", "lid_1", "box"]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (binary_stl(2, FACET), "lacks 50 bytes"),
+        (binary_stl(1, FACET * 2), "does not fit the count"),
+        (binary_stl(1, b"\r" + FACET), "does not fit the count"),
+        ((SOLID * 2)[:-20].encode(), "cut short"),
+        (SOLID.replace("vertex 2 1 0", "").encode(), "not three vertices"),
+        (SOLID.encode("utf-16"), "save it as UTF-8"),
+    ],
+    ids=["short", "long", "shifted", "cut text", "two corners", "UTF-16"],
+)
+def test_a_damaged_stl_is_not_read_in_part(tmp_path, data, cause):
+    (tmp_path / "a.stl").write_bytes(data)
+    with pytest.raises(UserError, match=cause):
+        read_model(tmp_path / "a.stl")
+
+
+@pytest.mark.parametrize("more", ["", channel("turn.ANGLE", "0 1")], ids=["still", "animated"])
+def test_a_scenario_parses_a_file_once_unless_it_changes(tmp_path, monkeypatch, more):
+    path, reads = dae(tmp_path / "a.dae", more=more), Mock(wraps=importers.collada_rig)
+    monkeypatch.setattr(importers, "collada_rig", reads)
+    entries = tuple(SceneObject(name=name, mesh=path) for name in "ab")
+    load_models(Scenario.expand(entries), {}, "")
+    assert reads.call_count == 1
+    objects = Scenario.expand(entries)
+    edited(path, ("0.01", "1"))
+    assert load_models(objects, {}, "")[0].bounds.max() == pytest.approx(300)
+
+
+def submesh(path, name, centred=False):
+    surfaces = chosen_surfaces(read_submeshes(path), name, centred)
+    return [np.array(box_of(surface.vertices)).mean(axis=0).tolist() for surface in surfaces]
+
+
+def test_a_nameless_collada_node_is_part_of_the_submesh_that_it_is_written_in(tmp_path):
+    def node(keys, height, inner=""):
+        mesh = '<instance_geometry url="#g"/>'
+        return f"<node {keys}><translate>0 0 {height}</translate>{mesh}{inner}</node>"
+
+    inner = node('id="bolt"', 100, node("", 100)) + node('name="Wheel"', 400)
+    path = dae(tmp_path / "a.dae", "Y_UP", node('name="Chassis"', 0, inner))
+    assert np.array(submesh(path, "Chassis"))[:, 2] == pytest.approx([1.5, 2.5, 3.5])
+    assert submesh(path, "Wheel") == [pytest.approx([1.5, 1, 5.5])]
+    assert submesh(path, "Chassis", centred=True) == [pytest.approx([0, 0, 0])] * 3
+    with pytest.raises(UserError, match="unknown submesh 'bolt'"):
+        submesh(path, "bolt")
+
+
+def test_an_obj_submesh_is_named_by_the_latest_object_or_group(tmp_path):
+    heads = ["o car\ng door", "usemtl a/b", "g left seat", "o roof"]
+    (tmp_path / "a.obj").write_text("".join(f"{head}\n{TRIANGLE}" for head in heads))
+    names = [name for name, _ in read_submeshes(tmp_path / "a.obj")]
+    assert names == ["door", "door", "left seat", "roof"]
 
 
 def test_a_link_into_a_cache_is_read_by_its_own_suffix(load, tmp_path):

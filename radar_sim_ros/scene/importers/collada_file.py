@@ -5,7 +5,8 @@ Only what is asked for is interpreted, so a fault in an image, a light or a colo
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -20,6 +21,7 @@ ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["'](?!utf-?16)([\w-]+)""", re
 NOT_CONTENT = re.compile(r"<!--.*?(?:-->|\Z)|<\?xml\s[^<>]*>", re.DOTALL)
 BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")
 CONTROL_CHARACTERS = re.compile(r"[\0-\b\v\f\x0e-\x1f]")
+CUT_SHORT = (expat.errors.XML_ERROR_NO_ELEMENTS, expat.errors.XML_ERROR_UNCLOSED_TOKEN)
 
 
 class ColladaFile:
@@ -28,11 +30,10 @@ class ColladaFile:
         if self.root.tag != "COLLADA":
             raise UserError(f"is not COLLADA: its XML starts with <{self.root.tag}>")
         # Ids should be unique, but the FBX exporter gives a scene and a node the same one.
-        self._elements: dict[tuple[str, str], Element] = {}
-        for element in self.root.iterfind(".//*[@id]"):
-            self._elements.setdefault((element.tag, element.get("id", "")), element)
+        self._elements = _by_kind_and_id(self.root.iter())
+        self._children = cache(_by_kind_and_id)
 
-    @property
+    @cached_property
     def unit(self) -> float:
         """Metres."""
         unit = self.root.find("asset/unit")
@@ -42,10 +43,9 @@ class ColladaFile:
     def find(self, kind: str, url: str | None, scope: Element | None = None) -> Element | None:
         """The element of that kind and id. Of several, it is the child of `scope`, or the first."""
         name = (url or "").strip().removeprefix("#")
-        for child in () if scope is None else scope.iterfind(kind):
-            if child.get("id") == name:
-                return child
-        return self._elements.get((kind, name), self._elements.get((kind, unquote(name))))
+        places = [self._elements] if scope is None else [self._children(scope), self._elements]
+        keys = (kind, name), (kind, unquote(name))
+        return next((place[key] for place in places for key in keys if key in place), None)
 
     def get(self, kind: str, url: str | None, scope: Element | None = None) -> Element:
         if (element := self.find(kind, url, scope)) is None:
@@ -93,6 +93,11 @@ def indices(user: Element, semantic: str, lists: Iterator[Element]) -> Iterator[
         yield numbers[int(input_of(user, semantic).get("offset", 0)) :: stride]
 
 
+def _by_kind_and_id(elements: Iterable[Element]) -> dict[tuple[str, str], Element]:
+    named = [element for element in elements if "id" in element.attrib]
+    return {(element.tag, element.attrib["id"]): element for element in reversed(named)}
+
+
 def _text(element: Element | None) -> str:
     return "" if element is None else (element.text or "").strip()
 
@@ -108,5 +113,10 @@ def _parsed(data: bytes) -> Element:
     parser.buffer_text, parser.CharacterDataHandler = True, builder.data
     parser.StartElementHandler = lambda tag, keys: builder.start(tag.rpartition(":")[2], keys)
     parser.EndElementHandler = lambda tag: builder.end(tag.rpartition(":")[2])
-    parser.Parse(text, True)
+    try:
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        if expat.ErrorString(error.code) not in CUT_SHORT:
+            raise
+        raise UserError("is cut short: it ends before </COLLADA>") from None
     return builder.close()
