@@ -1,8 +1,9 @@
 """Frames as NumPy archives: `<folder>/<radar>/000000.npz`, with `info.json` beside them."""
 
 import json
+import os
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,13 @@ from radar_sim_ros.arrays import Records
 from radar_sim_ros.capture.source import Capture
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame, Origin
+from radar_sim_ros.locks import writers_lock
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.storage import read_json, whole_file, write_arrays
+from radar_sim_ros.storage import open_arrays, read_json, whole_file, write_arrays
 
 FORMAT = "radar_sim_ros/npz"
 FORMAT_VERSION = 1
@@ -31,7 +33,7 @@ FRAME_PATTERN = "[0-9]" * 6 + "*.npz"
 
 
 class NpzWriter:
-    """Writes a scenario's frames. Each file appears whole or not at all."""
+    """Writes a scenario's frames. Each file appears whole or not at all, and none is replaced."""
 
     def __init__(
         self, folder: str | Path, scenario: Scenario, int16: bool = False, compress: bool = False
@@ -41,12 +43,21 @@ class NpzWriter:
         self._int16, self._compress = int16, compress
 
     def __enter__(self) -> "NpzWriter":
-        for radar in self._scenario.radars:
-            _write_info(self._folder / radar.name, _info(self._scenario, radar))
+        with ExitStack() as stack:
+            stack.enter_context(writers_lock(self._folder))
+            for radar in self._scenario.radars:
+                for path in in_the_way(self._folder / radar.name):
+                    raise UserError(
+                        f"{self._folder}: already holds {path.relative_to(self._folder)}; "
+                        "choose another folder"
+                    )
+            for radar in self._scenario.radars:
+                _write_info(self._folder / radar.name, _info(self._scenario, radar))
+            self._lock = stack.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """Nothing stays open between frames."""
+        self._lock.close()
 
     def write(self, frame: Frame) -> None:
         arrays, sensor = _arrays(frame), self._scenario.radar(frame.radar).sensor
@@ -75,14 +86,28 @@ class CaptureWriter:
         _write_frame(self._folder, frame.index, _products(frame))
 
 
-def written_files(radar_folder: Path) -> list[Path]:
-    """What a writer here left in one radar's folder, `info.json` last; nothing for any other."""
+def in_the_way(radar_folder: Path) -> list[Path]:
+    """What would be replaced by one radar's files, or be taken for one of its frames."""
+    if os.path.lexists(radar_folder) and not os.access(f"{radar_folder}/", os.W_OK | os.X_OK):
+        return [radar_folder]
+    return [*filter(os.path.lexists, [radar_folder / INFO]), *frame_files(radar_folder)]
+
+
+def written_files(radar_folder: Path, name: str) -> list[Path]:
+    """What a writer of the format `name` left in one radar's folder, with `info.json` last."""
     with suppress(UserError, TypeError, KeyError):
-        name = read_json(radar_folder / INFO)["format"]
-        if name in (FORMAT, CAPTURE_FORMAT):
+        info = read_json(radar_folder / INFO)
+        # A folder under another name than its radar's is a copy that the user has made.
+        if info["format"] == name and info.get("radar", radar_folder.name) == radar_folder.name:
             pictures = radar_folder.glob(CAPTURE_PICTURE) if name == CAPTURE_FORMAT else ()
-            return [*frame_files(radar_folder), *pictures, radar_folder / INFO]
+            return [*filter(_is_frame, frame_files(radar_folder)), *pictures, radar_folder / INFO]
     return []
+
+
+def _is_frame(path: Path) -> bool:
+    with suppress(UserError), open_arrays(path) as archive:
+        return f"{int(archive['index']):06d}" == path.stem
+    return False
 
 
 def frame_files(radar_folder: Path) -> list[Path]:
@@ -135,6 +160,7 @@ def _info(scenario: Scenario, radar: Radar) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "software_version": __version__,
         "radar": radar.name,
+        "frame_id": radar.frame_id,
         "world_frame": scenario.world_frame,
         "seed": scenario.seed,
         "sensor": radar.sensor.model_dump(mode="json"),

@@ -1,10 +1,13 @@
 """Files that appear whole or not at all, and NumPy archives and JSON that say what they hold."""
 
 import json
+import lzma
+import struct
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
@@ -12,6 +15,7 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.locks import locked_file
 from radar_sim_ros.user_files import read_bytes
 
 ZIP_MAGIC = b"PK"
@@ -20,18 +24,21 @@ DEFLATE_LEVEL = 1
 MAX_ARCHIVE_BYTES = 8 * 2**30
 """Once unpacked."""
 MAX_JSON_BYTES = 512 * 2**20
+DAMAGE = (
+    *(BadZipFile, lzma.LZMAError, zlib.error, struct.error, TokenError),
+    *(EOFError, OverflowError, RuntimeError, SyntaxError, TypeError, ValueError),
+)
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` only once it is complete."""
     partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
+    with locked_file(partial, path) as lock:
+        lock.truncate(0)  # A killed run may have left it.
+        with partial.open("r+b") as file:
             yield file
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any], compress: bool = False) -> None:
@@ -43,13 +50,32 @@ def write_arrays(path: Path, arrays: Mapping[str, Any], compress: bool = False) 
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
+class _CheckedArchive(NpzFile):
+    def __getitem__(self, key: str) -> Any:
+        """A zip checks a member only at its end, which NumPy misses if its header is damaged."""
+        assert self.zip
+        if key not in self.files:
+            raise KeyError(key)
+        with self.zip.open(f"{key}.npy") as member:
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            if member.read(1):
+                raise BadZipFile
+        return array
+
+
 @contextmanager
 def open_arrays(path: Path) -> Iterator[NpzFile]:
-    """An npz file, whose arrays are read when they are asked for."""
-    with reading(path), path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
+    """An npz file, whose arrays are read and verified when they are asked for."""
+    with reading(path), path.open("rb") as file, _CheckedArchive(file) as archive:
         assert archive.zip
-        size = sum(member.file_size for member in archive.zip.infolist())
-        check_unpacked_size(path, size, MAX_ARCHIVE_BYTES)
+        members = archive.zip.infolist()
+        check_unpacked_size(path, sum(member.file_size for member in members), MAX_ARCHIVE_BYTES)
+        # Damage to the list of members would hide an array. Opening one compares its two names,
+        # and a comment is what the entries after a wrong length are taken for.
+        for member in members:
+            archive.zip.open(member).close()
+            if member.comment:
+                raise BadZipFile
         yield archive
 
 
@@ -62,10 +88,18 @@ def save_archive(path: Path, name: str, version: int, arrays: Mapping[str, Any])
     """Write `arrays` as an npz file, under the name and version of their format."""
     if path.is_dir():
         raise UserError(f"{path}: is a folder; give the name of a file")
+    if path.exists() and path.stat().st_size and _format_of(path) != name:
+        raise UserError(f"{path}: exists, and is not in the format {name}; choose another name")
     try:
         write_arrays(path, {"format": name, "format_version": version, **arrays})
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
+
+
+def _format_of(path: Path) -> str:
+    with suppress(UserError), open_arrays(path) as archive:
+        return str(archive["format"])
+    return ""
 
 
 def load_archive(path: Path, name: str, version: int) -> dict[str, np.ndarray]:
@@ -87,13 +121,13 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
+        raise UserError(f"{path}: {error.strerror or 'is damaged'}") from None
     except KeyError as error:
         key = str(error.args[0]).removesuffix(" is not a file in the archive")
         raise UserError(f"{path}: {key}: is missing") from None
     except json.JSONDecodeError as error:
         raise UserError(f"{path}: line {error.lineno}: not valid JSON: {error.msg}") from None
-    except (BadZipFile, EOFError, RuntimeError, TypeError, ValueError, zlib.error):
+    except DAMAGE:
         raise UserError(f"{path}: is truncated or damaged") from None
 
 

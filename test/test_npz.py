@@ -7,7 +7,7 @@ import pytest
 from processing.analytic import Target, cube, process
 
 from radar_sim_ros.frame import LABEL, POINT, Frame
-from radar_sim_ros.npz import NpzWriter, written_files
+from radar_sim_ros.npz import FORMAT, NpzWriter, written_files
 from radar_sim_ros.scenario import load_scenario
 from radar_sim_ros.sensor import load_sensor
 
@@ -75,4 +75,4 @@ def test_a_full_disk_leaves_no_part_of_a_frame(tmp_path, frame, monkeypatch):
             writer.write(replace(frame, index=8))
     left = sorted((tmp_path / "front").iterdir())
     assert [path.name for path in left] == ["000007.npz", "info.json"]
-    assert written_files(tmp_path / "front") == left
+    assert written_files(tmp_path / "front", FORMAT) == left

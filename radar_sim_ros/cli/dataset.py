@@ -76,4 +76,4 @@ def dataset(
             int16=int16,
             compress=compress,
         )
-        generate(template, output, Run(ray, workers, dry_run, overwrite))
+        generate(template, output, Run(ray, workers, dry_run, overwrite, scenario))

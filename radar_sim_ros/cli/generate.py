@@ -15,14 +15,25 @@ from rich.filesize import decimal
 
 from radar_sim_ros.cli.interrupt import deferred_stop
 from radar_sim_ros.cli.progress import progress_bar, tracked
-from radar_sim_ros.cli.results import free_bytes, writable_place
+from radar_sim_ros.cli.results import (
+    CLOSING_BYTES,
+    free_bytes,
+    require_room_to_replace,
+    writable_place,
+)
 from radar_sim_ros.dataset.crews import InProcess, OnRay, on_ray
 from radar_sim_ros.dataset.drawing import Drawer
-from radar_sim_ros.dataset.folder import SCRATCH, missing_sequences, writing
-from radar_sim_ros.dataset.manifest import SEQUENCES
+from radar_sim_ros.dataset.folder import (
+    SCRATCH_PATTERN,
+    missing_sequences,
+    replaceable_files,
+    writing,
+)
 from radar_sim_ros.dataset.plan import Plan, plan
 from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.locks import locked_folder
+from radar_sim_ros.ros.interrupts import discard_dead_outputs
 from radar_sim_ros.words import some
 
 
@@ -34,14 +45,22 @@ class Run:
     workers: int | None
     dry_run: bool
     overwrite: bool
+    scenario: Path
 
 
 def generate(template: Template, folder: Path, run: Run) -> None:
     """Nothing in `folder` changes until all is checked and a trial has been simulated."""
-    place, drawer = writable_place(folder), Drawer(template)
+    place = writable_place(folder)
+    with nullcontext() if run.dry_run else locked_folder(folder):
+        _generate(template, folder, place, run)
+
+
+def _generate(template: Template, folder: Path, place: Path, run: Run) -> None:
+    drawer = Drawer(template)
     count = template.options.sequences
     planned = plan(drawer, tracked(range(count), "Checking"))
     missing = missing_sequences(folder, planned.manifest, run.overwrite)
+    replaced = replaceable_files(folder, [run.scenario]) if run.overwrite else []
     tests = sum(info.split == "test" for info in planned.manifest.sequences)
     typer.echo(f"{some(count, 'sequence')} checked: {count - tests} train, {tests} test")
     if len(missing) < count:
@@ -69,8 +88,10 @@ def generate(template: Template, folder: Path, run: Run) -> None:
             f"To make: {some(frames, 'frame')}, about {decimal(round(size))} and "
             f"{timedelta(seconds=math.ceil(seconds))} on {some(workers, 'worker')}"
         )
-        _require_room(folder, place, size, run.overwrite)
+        _require_room(folder, place, size, replaced)
         if not run.dry_run:
+            if replaced:
+                require_room_to_replace(folder, round(2 * trial.frame_bytes) + CLOSING_BYTES)
             _make(crew, planned, folder, run.overwrite)
 
 
@@ -96,6 +117,7 @@ def _make(crew: InProcess | OnRay, planned: Plan, folder: Path, overwrite: bool)
 
                 crew.make([listed[index] for index in missing], folder, scratch, advance)
         except KeyboardInterrupt:
+            discard_dead_outputs()
             typer.echo(f"Interrupted: {state()}{_without(overwrite)}", err=True)
             raise typer.Exit(128 + stop[0]) from None
         except UserError as error:
@@ -105,9 +127,11 @@ def _make(crew: InProcess | OnRay, planned: Plan, folder: Path, overwrite: bool)
     typer.echo(f"Wrote {some(len(missing), 'sequence')}, {size}, to {folder} in {seconds:.1f} s")
 
 
-def _require_room(folder: Path, place: Path, size: float, overwrite: bool) -> None:
+def _require_room(folder: Path, place: Path, size: float, replaced: list[Path]) -> None:
     if size > (free := free_bytes(place)):
-        free += _bytes_in([folder / SCRATCH, *[folder / SEQUENCES] * overwrite])
+        free += _bytes_in(list(folder.glob(SCRATCH_PATTERN)))
+        # A file that has another name stays on the disk.
+        free += sum(file.st_size for file in map(Path.stat, replaced) if file.st_nlink == 1)
         if size > free:
             raise UserError(
                 f"{folder}: its disk has only {decimal(int(free))} free; ask for fewer "

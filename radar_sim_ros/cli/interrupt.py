@@ -6,19 +6,21 @@ from contextlib import AbstractContextManager, contextmanager
 
 import typer
 
-from radar_sim_ros.ros.interrupts import STOP_SIGNALS, noted
+from radar_sim_ros.ros.interrupts import noted, stop_signals
 
 
 @contextmanager
 def reported_interrupt() -> Iterator[None]:
-    """Gives a word to a Ctrl-C that comes while a run is still being prepared."""
+    """Ends a run that is still being prepared at any stop signal, so that it can tidy up."""
+    received: list[int] = []
     try:
-        yield
+        with noted(stop_signals(), most=0) as received:
+            yield
     except KeyboardInterrupt:
         typer.echo("Interrupted before any frame was written", err=True)
-        raise typer.Exit(128 + signal.SIGINT) from None
+        raise typer.Exit(128 + (received[0] if received else signal.SIGINT)) from None
 
 
 def deferred_stop() -> AbstractContextManager[list[int]]:
     """Yields a list that gains each stop signal. Only the second raises `KeyboardInterrupt`."""
-    return noted(STOP_SIGNALS, most=1)
+    return noted(stop_signals(), most=1)

@@ -1,24 +1,20 @@
 """An offline run: check everything, then simulate and write frame by frame."""
 
-from collections.abc import Iterable
+import os
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import typer
 from rich.console import Console
 
+from radar_sim_ros import npz
 from radar_sim_ros.cli.recording import Writer, record
-from radar_sim_ros.cli.results import (
-    BAG_PATTERNS,
-    PICTURES,
-    remove_results,
-    replaceable_results,
-)
+from radar_sim_ros.cli.results import PICTURES, Output, simulation_results
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.npz import FRAME_PATTERN, INFO, NpzWriter
 from radar_sim_ros.request import frame_counts
-from radar_sim_ros.ros.bag import BagWriter
+from radar_sim_ros.ros import bag
 from radar_sim_ros.scenario import Scenario, load_scenario
 
 
@@ -30,14 +26,20 @@ def run_scenario(
     overwrite: bool,
     pictures: bool = False,
 ) -> None:
-    """Nothing on disk changes until the first frame has been simulated."""
+    """No result is removed or written until the first frame has been simulated."""
     scenario = load_scenario(path)
-    total = sum(frame_counts(scenario, frames).values())
-    if not total:
+    if not any(frame_counts(scenario, frames).values()):
         raise UserError(f"{path}: duration: ends before any radar's time_offset, so has no frames")
-    patterns = [*file_patterns(output_format, scenario), *(PICTURES if pictures else ())]
-    stale = replaceable_results(folder, patterns, overwrite)
+    needed = partial(in_the_way, output_format, scenario, pictures=pictures)
+    output = Output(folder, needed, simulation_results, overwrite, [path])
+    with output.claimed():
+        _simulate(scenario, output, output_format, frames, pictures)
 
+
+def _simulate(
+    scenario: Scenario, output: Output, output_format: str, frames: int | None, pictures: bool
+) -> None:
+    folder, total = output.folder, sum(frame_counts(scenario, frames).values())
     with Console(stderr=True).status("Building the scene"):
         from radar_sim_ros.simulator import Simulator
 
@@ -47,20 +49,25 @@ def run_scenario(
     typer.echo(simulator.devices, err=True)
     if account := simulator.account():
         typer.echo(account)
-    frame_writer = NpzWriter if output_format == "npz" else BagWriter
+    frame_writer = npz.NpzWriter if output_format == "npz" else bag.BagWriter
     writers: list[AbstractContextManager[Writer]] = [frame_writer(folder, scenario)]
     if pictures:
         from radar_sim_ros.plots.animation import Animation
 
         writers.append(Animation(folder, scenario, simulator.models))
 
-    remove_results(folder, stale)
+    output.clear_for(first)
     record(chain([first], simulated), total, writers, folder, "Simulating")
     if pictures:
         typer.echo(f"Pictures: {', '.join(str(folder / name) for name in PICTURES)}")
 
 
-def file_patterns(output_format: str, scenario: Scenario) -> Iterable[str]:
+def in_the_way(
+    output_format: str, scenario: Scenario, folder: Path, pictures: bool = False
+) -> list[Path]:
+    """What in `folder` has a name that a simulation's output needs."""
     if output_format == "npz":
-        return [f"{r.name}/{name}" for r in scenario.radars for name in (INFO, FRAME_PATTERN)]
-    return BAG_PATTERNS
+        found = [path for r in scenario.radars for path in npz.in_the_way(folder / r.name)]
+    else:
+        found = bag.in_the_way(folder)
+    return found + [folder / n for n in PICTURES if pictures and os.path.lexists(folder / n)]

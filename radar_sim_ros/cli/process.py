@@ -1,7 +1,9 @@
 """`radar-sim process`: a measured capture through the processing chain."""
 
 import math
+import os
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +12,12 @@ import typer
 from radar_sim_ros import npz
 from radar_sim_ros.capture.measure import RADAR, measured_frames
 from radar_sim_ros.capture.reading import open_capture
-from radar_sim_ros.capture.source import ReadOptions
+from radar_sim_ros.capture.source import Capture, ReadOptions
 from radar_sim_ros.cli.recording import record
-from radar_sim_ros.cli.results import remove_results, replaceable_results
+from radar_sim_ros.cli.results import Output
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.settings import ProcessingSettings
+from radar_sim_ros.recording.results import unlinked
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.settings import read_yaml, validate
 from radar_sim_ros.words import some
@@ -41,19 +44,35 @@ def process_capture(
 ) -> None:
     """Print every frame; or, given a folder, print the first and write them all."""
     capture = open_capture(path, sensor, options)
-    patterns = [f"{RADAR}/{name}" for name in (npz.INFO, npz.FRAME_PATTERN, npz.CAPTURE_PICTURE)]
-    stale = replaceable_results(folder, patterns, overwrite) if folder else []
-    frames = measured_frames(capture, sensor, settings, STORED if folder else ["points"])
+    output = folder and Output(folder, _in_the_way, _earlier_results, overwrite, [path])
+    with output.claimed() if output else nullcontext():
+        _process(capture, sensor, settings, top, output)
+
+
+def _in_the_way(folder: Path) -> list[Path]:
+    picture = folder / RADAR / npz.CAPTURE_PICTURE
+    return [*npz.in_the_way(folder / RADAR), *filter(os.path.lexists, [picture])]
+
+
+def _earlier_results(folder: Path) -> list[Path]:
+    return unlinked(folder, npz.written_files(folder / RADAR, npz.CAPTURE_FORMAT))
+
+
+def _process(
+    capture: Capture, sensor: Sensor, settings: ProcessingSettings, top: int, output: Output | None
+) -> None:
+    frames = measured_frames(capture, sensor, settings, STORED if output else ["points"])
     first = next(frames)
-    typer.echo(f"{path}: {capture.layout}; {some(capture.frames, 'frame')}")
+    typer.echo(f"{capture.path}: {capture.layout}; {some(capture.frames, 'frame')}")
     typer.echo(_table(first, top))
-    if folder is None:
+    if output is None:
         for frame in frames:
             typer.echo(_table(frame, top))
         return
 
     from radar_sim_ros.plots.captures import save_first_frame
 
+    folder = output.folder
     picture = folder / RADAR / npz.CAPTURE_PICTURE
 
     def drawing_the_first() -> Iterator[Frame]:
@@ -62,7 +81,7 @@ def process_capture(
         yield from frames
 
     writer = npz.CaptureWriter(folder / RADAR, capture, sensor, settings)
-    remove_results(folder, stale)
+    output.clear_for(first)
     record(drawing_the_first(), capture.frames, [writer], folder, "Processing")
     typer.echo(f"Picture: {picture}")
 

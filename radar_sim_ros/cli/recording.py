@@ -10,10 +10,11 @@ import typer
 
 from radar_sim_ros.cli.interrupt import deferred_stop
 from radar_sim_ros.cli.progress import progress_bar
-from radar_sim_ros.cli.results import require_room
+from radar_sim_ros.cli.results import require_room, room_for
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.ros.heap import settled_heap
+from radar_sim_ros.ros.interrupts import discard_dead_outputs
 from radar_sim_ros.words import some
 
 
@@ -34,30 +35,32 @@ def record(
     """
     written, started, whole = 0, time.monotonic(), False
     of_total = "" if callable(total) else f" of {total}"
-    try:
-        with deferred_stop() as stop, settled_heap(), ExitStack() as stack:
-            opened = [stack.enter_context(writer) for writer in writers]
-            bar = stack.enter_context(progress_bar(counted=not callable(total)))
-            task = bar.add_task(activity, total=1 if callable(total) else total)
-            for frame in frames:
-                require_room(folder, frame)
-                for writer in opened:
-                    writer.write(frame)
-                written += 1
-                bar.update(task, completed=total() if callable(total) else written)
-                if stop:
-                    break
-            else:
-                whole = True
-    except KeyboardInterrupt:  # A second stop signal, which is reported like the first.
-        from radar_sim_ros.synthesis.engine import abandon_work
+    with deferred_stop() as stop:
+        try:
+            with settled_heap(), ExitStack() as stack:
+                opened = [stack.enter_context(writer) for writer in writers]
+                bar = stack.enter_context(progress_bar(counted=not callable(total)))
+                stack.callback(discard_dead_outputs)
+                task = bar.add_task(activity, total=1 if callable(total) else total)
+                for frame in frames:
+                    require_room(folder, room_for(frame))
+                    for writer in opened:
+                        writer.write(frame)
+                    written += 1
+                    bar.update(task, completed=total() if callable(total) else written)
+                    if stop:
+                        break
+                else:
+                    whole = True
+        except KeyboardInterrupt:  # A second stop signal, which is reported like the first.
+            from radar_sim_ros.synthesis.engine import abandon_work
 
-        abandon_work()
-    except OSError as error:
-        cause = f"{error.filename or folder}: {error.strerror or error}"
-        raise UserError(f"{cause}; stopped after {written}{of_total} frames") from None
-    if not (whole or written == total) or len(stop) > 1:
-        typer.echo(f"Interrupted: {written}{of_total} frames are in {folder}", err=True)
-        raise typer.Exit(128 + stop[0])
+            abandon_work()
+        except OSError as error:
+            cause = f"{error.filename or folder}: {error.strerror or error}"
+            raise UserError(f"{cause}; stopped after {written}{of_total} frames") from None
+        if not (whole or written == total) or len(stop) > 1:
+            typer.echo(f"Interrupted: {written}{of_total} frames are in {folder}", err=True)
+            raise typer.Exit(128 + stop[0])
     seconds = time.monotonic() - started
     typer.echo(f"Wrote {some(written, 'frame')} to {folder} in {seconds:.1f} s")

@@ -1,15 +1,16 @@
 """`radar-sim replay`: radar for an existing recording."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import typer
 from rich.console import Console
 
-from radar_sim_ros.cli.offline import file_patterns
+from radar_sim_ros.cli.offline import in_the_way
 from radar_sim_ros.cli.recording import record
-from radar_sim_ros.cli.results import remove_results, replaceable_results
+from radar_sim_ros.cli.results import Output, simulation_results
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.replay.playback import Playback
@@ -17,19 +18,24 @@ from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.replay.writers import ReplayBag, ReplayFiles
 from radar_sim_ros.ros.history import FOREVER
 from radar_sim_ros.ros.throttle import Throttle
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario import Scenario, load_scenario
 
 
 def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwrite: bool) -> None:
-    """Nothing on disk changes until the first frame has been simulated."""
+    """No result is removed or written until the first frame has been simulated."""
     scenario, source = load_scenario(scene), SourceBag(path)
-    if folder.resolve() == (path if path.is_dir() else path.parent).resolve() and (
-        overwrite or output_format != "npz"
-    ):
+    if output_format != "npz" and folder.resolve() in {f.resolve().parent for f in source.files}:
         raise UserError(
             f"{folder}: holds the bag that is being read; choose another folder with -o"
         )
-    stale = replaceable_results(folder, list(file_patterns(output_format, scenario)), overwrite)
+    needed = partial(in_the_way, output_format, scenario)
+    output = Output(folder, needed, simulation_results, overwrite, [scene, *source.files])
+    with output.claimed():
+        _replay(source, scenario, output, output_format)
+
+
+def _replay(source: SourceBag, scenario: Scenario, output: Output, output_format: str) -> None:
+    folder = output.folder
     report = Throttle(lambda text: typer.echo(f"warning: {text}", err=True))
     playback = Playback(source, scenario, report)
     requests = playback.requests()
@@ -56,6 +62,6 @@ def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwr
             bag.copy_until(FOREVER)
         playback.check_end()
 
-    remove_results(folder, stale)
+    output.clear_for(first)
     writer = bag or ReplayFiles(folder, scenario)
     record(frames(), lambda: playback.progress, [writer], folder, "Replaying")

@@ -1,24 +1,73 @@
-"""The output folder: what in it is an earlier run's, and what is the user's own."""
+"""The output folder of a command: who may write there, and what in it may be replaced."""
 
 import errno
 import math
 import os
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
-from radar_sim_ros import npz
+from PIL import Image
+from rich.filesize import decimal
+
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.recording.bag import INDEX, INFO_TYPE
-from radar_sim_ros.ros.bag import UNFINISHED
-from radar_sim_ros.settings import read_yaml
+from radar_sim_ros.locks import locked_folder
+from radar_sim_ros.recording.results import (
+    check_removable,
+    remove_results,
+    simulation_files,
+    unlinked,
+)
 
 PICTURES = ("demo.gif", "demo.png")
-BAG_PATTERNS = (INDEX, "*.mcap", "*.db3", f"{UNFINISHED}/*/*")
 CLOSING_BYTES = 4 * 2**20
-"""Room for a bag's last chunk and its index, and for the pictures."""
+"""Room for a bag's index, and for the pictures."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a command writes."""
+
+    folder: Path
+    in_the_way: Callable[[Path], list[Path]]
+    """Finds what has a name that the command needs in the folder."""
+    earlier: Callable[[Path], list[Path]]
+    """Finds the files of an earlier run of this kind, which are all that it may replace."""
+    overwrite: bool
+    inputs: Sequence[Path]
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs out, and refuse at once a folder that cannot be used."""
+        writable_place(self.folder)
+        with locked_folder(self.folder):
+            self._replaceable()
+            yield
+
+    def clear_for(self, first: Frame) -> None:
+        """Remove the earlier results, once the first new frame is sure to be written."""
+        if results := self._replaceable():
+            require_room_to_replace(self.folder, room_for(first))
+            remove_results(self.folder, results)
+
+    def _replaceable(self) -> list[Path]:
+        folder, results = self.folder, self.earlier(self.folder)
+        if foreign := set(self.in_the_way(folder)).difference(results):
+            raise UserError(
+                f"{folder}: already holds {min(foreign).relative_to(folder)}, which is not from a "
+                "run of this command and is never overwritten; choose another folder with -o"
+            )
+        check_removable(folder, results, self.inputs)
+        if results and not self.overwrite:
+            raise UserError(
+                f"{folder}: already holds results ({results[0].relative_to(folder)}); choose "
+                "another folder with -o, or replace them with --overwrite"
+            )
+        return results
 
 
 def writable_place(folder: Path) -> Path:
@@ -31,32 +80,19 @@ def writable_place(folder: Path) -> Path:
     return nearest
 
 
-def replaceable_results(folder: Path, patterns: Sequence[str], overwrite: bool) -> list[Path]:
-    """The files to remove before writing ones that match `patterns`, if that is allowed."""
-    writable_place(folder)
-    results = _earlier_results(folder)
-    foreign = {path for pattern in patterns for path in folder.glob(pattern)}.difference(results)
-    if foreign:
-        raise UserError(
-            f"{folder}: already holds {min(foreign).relative_to(folder)}, which is not from a run "
-            "of radar-sim and is never overwritten; choose another folder with -o"
-        )
-    if results and not overwrite:
-        raise UserError(
-            f"{folder}: already holds results ({results[0].relative_to(folder)}); choose another "
-            "folder with -o, or replace them with --overwrite"
-        )
-    return results
+def simulation_results(folder: Path) -> list[Path]:
+    """The bag or the frames of an earlier simulation, and the demo's pictures of them."""
+    files = simulation_files(folder)
+    pictures = unlinked(folder, [folder / name for name in PICTURES if files])
+    return [*filter(_is_demo_picture, pictures), *files]
 
 
-def remove_results(folder: Path, results: Sequence[Path]) -> None:
-    """Remove the files, and the subfolders that this leaves empty."""
-    for file in results:
-        file.unlink()
-    above = {parent for file in results for parent in file.relative_to(folder).parents[:-1]}
-    for subfolder in sorted(above, reverse=True):
-        with suppress(OSError):
-            (folder / subfolder).rmdir()
+def _is_demo_picture(path: Path) -> bool:
+    from radar_sim_ros.plots.animation import HEIGHT, WIDTH
+
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as picture:
+        return picture.size == (WIDTH, HEIGHT)
+    return False
 
 
 def free_bytes(folder: Path) -> float:
@@ -65,31 +101,28 @@ def free_bytes(folder: Path) -> float:
     return disk.free if disk.total else math.inf
 
 
-def require_room(folder: Path, frame: Frame) -> None:
-    """Stop short of a full disk, since a bag that cannot be closed cannot be read."""
+def room_for(frame: Frame) -> int:
+    """Bytes that are enough to write `frame` and then close the output."""
     maps = (m.power_db for m in (frame.range_doppler, frame.range_azimuth) if m)
     size = sum(array.nbytes for array in (frame.adc, frame.points, *maps) if array is not None)
-    if free_bytes(folder) < 2 * size + CLOSING_BYTES:
+    return 2 * size + CLOSING_BYTES
+
+
+def require_room(folder: Path, size: int) -> None:
+    """Stop short of a full disk, while a bag can still be closed."""
+    if free_bytes(folder) < size:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
-def _earlier_results(folder: Path) -> list[Path]:
-    """Each set's index comes after its data, so a removal that is cut short can be repeated."""
-    files = _bag_files(folder)
-    for info in sorted(folder.glob(f"*/{npz.INFO}")):
-        files += npz.written_files(info.parent)
-    pictures = [folder / name for name in PICTURES if files and (folder / name).is_file()]
-    return pictures + files
-
-
-def _bag_files(folder: Path) -> list[Path]:
-    """A bag that holds our message types, or one that a killed run did not close."""
-    files = sorted((folder / UNFINISHED / folder.resolve().name).glob("*"))
-    with suppress(UserError, KeyError, TypeError):
-        index = read_yaml(folder / INDEX)["rosbag2_bagfile_information"]
-        types = [topic["topic_metadata"]["type"] for topic in index["topics_with_message_count"]]
-        if INFO_TYPE in types:
-            listed = index["relative_file_paths"]
-            files += [path for path in sorted(folder.iterdir()) if path.name in listed]
-            files.append(folder / INDEX)
-    return files
+def require_room_to_replace(folder: Path, size: int) -> None:
+    """The earlier results do not count as room: snapshots and links can keep it taken."""
+    try:
+        require_room(folder, size)
+        # Only taking the room shows a quota.
+        with TemporaryFile(dir=folder) as file:
+            os.posix_fallocate(file.fileno(), 0, size)
+    except OSError as error:
+        raise UserError(
+            f"{folder}: {error.strerror}; the earlier results are kept. Make room for "
+            f"{decimal(size)}, which the new ones need to start"
+        ) from None

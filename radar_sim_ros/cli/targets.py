@@ -1,10 +1,13 @@
 """Names for what a command writes, which never fall on an existing file unasked."""
 
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.locks import locked_file, made_folder
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
@@ -20,6 +23,24 @@ def check_file(path: Path, overwrite: bool) -> None:
         raise UserError(f"{path}: is a folder; give -o the name of a file")
     if os.path.lexists(path) and not overwrite:
         raise UserError(f"{path}: exists; choose another with -o, or replace it with --overwrite")
+
+
+@contextmanager
+def claimed_file(path: Path, overwrite: bool, inputs: Sequence[Path]) -> Iterator[Path]:
+    """`path`, if it may be written. Other commands are kept from it until the block ends."""
+    check_file(path, overwrite)
+    for source in inputs:
+        if path.exists() and source.exists() and path.samefile(source):
+            raise UserError(f"{path}: is the input {source}; choose another file with -o")
+    with made_folder(path.parent), locked_file(path.with_name(f".{path.name}.lock"), path):
+        check_file(path, overwrite)  # Another command may have finished it just now.
+        yield path
+
+
+def claimed_picture(
+    asked: Path | None, stem: str, overwrite: bool, inputs: Sequence[Path]
+) -> AbstractContextManager[Path]:
+    return claimed_file(picture_path(asked, stem, overwrite), overwrite, inputs)
 
 
 def picture_path(asked: Path | None, stem: str, overwrite: bool) -> Path:

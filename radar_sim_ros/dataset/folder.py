@@ -1,20 +1,22 @@
 """A data set's folder. A sequence is made aside, and enters it by one rename or not at all."""
 
-import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from radar_sim_ros.dataset.manifest import MANIFEST, SEQUENCES, Manifest, read_manifest
+from radar_sim_ros.dataset.manifest import MANIFEST, SCENARIO, SEQUENCES, Manifest, read_manifest
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.locks import writers_lock
+from radar_sim_ros.recording.results import check_removable, simulation_files, unlinked
 from radar_sim_ros.storage import whole_file
 
 SCRATCH = ".unfinished"
-LOCK = ".lock"
+SCRATCH_PATTERN = f"{SCRATCH}/{'[0-9a-f]' * 32}"
+"""The folders that runs make in there."""
 
 
 def missing_sequences(folder: Path, plan: Manifest, overwrite: bool) -> list[int]:
@@ -28,6 +30,9 @@ def missing_sequences(folder: Path, plan: Manifest, overwrite: bool) -> list[int
         return list(range(len(plan.sequences)))
     earlier = read_manifest(folder)
     whole = {info.index for info in earlier.sequences if info.folder(folder).is_dir()}
+    for info in plan.sequences:
+        if info.index not in whole and os.path.lexists(info.folder(folder)):
+            raise _foreign(folder, info.folder(folder))
     if overwrite:
         whole = set()
     elif whole and (change := next(_changes(earlier, plan, max(whole)), None)):
@@ -36,6 +41,32 @@ def missing_sequences(folder: Path, plan: Manifest, overwrite: bool) -> list[int
             "replace it with --overwrite"
         )
     return [info.index for info in plan.sequences if info.index not in whole]
+
+
+def replaceable_files(folder: Path, inputs: Sequence[Path]) -> list[Path]:
+    """The files of the sequences in `folder`. Each sequence goes whole, so it may hold no other."""
+    files = []
+    for sequence in _sequence_folders(folder):
+        own = unlinked(folder, [*simulation_files(sequence), sequence / SCENARIO])
+        folders = {sequence, *(file.parent for file in own)}
+        others = {sequence, *sequence.rglob("*")}.difference(own, folders if own else ())
+        if others:
+            raise _foreign(folder, max(others, key=lambda path: (len(path.parts), path)))
+        files += own
+    check_removable(folder, files, inputs)
+    return files
+
+
+def _sequence_folders(folder: Path) -> list[Path]:
+    listed = read_manifest(folder).sequences if os.path.lexists(folder / MANIFEST) else ()
+    return [info.folder(folder) for info in listed if info.folder(folder).is_dir()]
+
+
+def _foreign(folder: Path, path: Path) -> UserError:
+    return UserError(
+        f"{folder}: holds {path.relative_to(folder)}, which radar-sim dataset did not write and "
+        "is never overwritten; move it away, or choose another folder with -o"
+    )
 
 
 def _changes(earlier: Manifest, plan: Manifest, last: int) -> Iterator[str]:
@@ -62,20 +93,14 @@ def _differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
 @contextmanager
 def writing(folder: Path, plan: Manifest, overwrite: bool) -> Iterator[tuple[Path, list[int]]]:
     """Hold `folder` for `plan`. Yields this run's scratch folder, and the sequences to make."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / LOCK).open("a") as lock:
-        # Some network file systems have no locks.
-        with suppress(OSError):
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UserError(f"{folder}: another radar-sim dataset is writing there") from None
+    with writers_lock(folder):
         missing = missing_sequences(folder, plan, overwrite)
         scratch = folder.absolute() / SCRATCH / uuid4().hex
         try:
             _clear_scratch(folder)
-            if overwrite and (folder / SEQUENCES).exists():
-                _discard(folder / SEQUENCES, folder)
+            if overwrite and replaceable_files(folder, ()):
+                for sequence in _sequence_folders(folder):
+                    _discard(sequence, folder)
             scratch.mkdir(parents=True)
             with whole_file(folder / MANIFEST) as file:
                 file.write(plan.model_dump_json(indent=1).encode() + b"\n")
@@ -88,7 +113,7 @@ def writing(folder: Path, plan: Manifest, overwrite: bool) -> Iterator[tuple[Pat
 
 
 def _clear_scratch(folder: Path) -> None:
-    for path in list(folder.glob(f"{SCRATCH}/*")):
+    for path in list(folder.glob(SCRATCH_PATTERN)):
         with suppress(OSError):
             _discard(path, folder)
     with suppress(OSError):

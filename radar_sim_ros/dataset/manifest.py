@@ -14,6 +14,7 @@ FORMAT = "radar_sim_ros/dataset"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 SEQUENCES = "sequences"
+SCENARIO = "scenario.yaml"
 LIBRARIES = ("sionna-rt", "mitsuba", "drjit", "finufft", "numpy", "scipy", "rosbags")
 
 

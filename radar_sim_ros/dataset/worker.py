@@ -12,14 +12,13 @@ from ruamel.yaml import YAML
 
 from radar_sim_ros.dataset.drawing import Drawer, Drawn
 from radar_sim_ros.dataset.folder import whole_folder
-from radar_sim_ros.dataset.manifest import SequenceInfo
+from radar_sim_ros.dataset.manifest import SCENARIO, SequenceInfo
 from radar_sim_ros.dataset.warm import WarmScene
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.user_files import path_in
 
-SCENARIO = "scenario.yaml"
 FILE_KEYS = ("mesh", "waypoints", "sensor", "profile", "pattern")
 TRIAL_FRAMES = 3
 

@@ -1,16 +1,18 @@
 """The radars in a rosbag2."""
 
 import json
+import re
 import struct
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.arrays import Ints
@@ -19,25 +21,18 @@ from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.recording import messages
-from radar_sim_ros.recording.mcap import (
-    StoredTopic,
-    frame_indices_of,
-    not_plain_mcap,
-    stamps_of,
-    stored_topics,
-)
+from radar_sim_ros.recording.bag_files import bag_files, report_unclosed
+from radar_sim_ros.recording.mcap import McapFile
 from radar_sim_ros.recording.source import Axes, RecordedRadar, stored_sensor
+from radar_sim_ros.recording.topics import StoredTopic, stored_topics
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.inputs import time_of
 from radar_sim_ros.ros.topics import OBJECTS, TF, TF_STATIC
 from radar_sim_ros.ros.typestore import typestore
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.settings import read_yaml
-from radar_sim_ros.storage import check_version, too_new
+from radar_sim_ros.storage import too_new
 
-INDEX = "metadata.yaml"
-ROSBAG2_VERSION = 9
 INFO_TYPE = "radar_sim_ros/msg/RadarInfo"
 LEAVES: dict[str, tuple[str, Callable[[Message], Any]]] = {
     "adc": ("adc", messages.cube),
@@ -48,49 +43,85 @@ LEAVES: dict[str, tuple[str, Callable[[Message], Any]]] = {
     "labels": ("labels", messages.labels),
 }
 """The product that each of a radar's topics holds. The first that has a frame is read."""
+ZERO_BLOCK = 256
+"""Bytes. A lost disk sector holds such a block, wherever it starts, and noise never does."""
+DAMAGE = (
+    *(SerdeError, TypesysError, struct.error),
+    *(AssertionError, AttributeError, LookupError, OverflowError, TypeError, ValueError),
+)
 
 
 def bag_sources(path: Path) -> list["BagSource"]:
     """The radars in a bag's folder, or in one MCAP file."""
+    bag = bag_files(path)
+    compressed = str(bag.index.get("compression_mode") or "none").lower() != "none"
+    if compressed or any(file.suffix.lower() != ".mcap" for file in bag.paths):
+        raise UserError(
+            f"{path}: only MCAP is read, plain or in compressed chunks; convert this with "
+            "`rosbags-convert --src BAG --dst NEW --dst-storage mcap`"
+        )
+    files = [McapFile(file, bag.closed) for file in bag.paths]
+    if not (closed := all(file.closed for file in files)):
+        report_unclosed(path)
     with _blame(path):
-        topics = stored_topics(_files(path) if path.is_dir() else [path])
-        sources = [
-            BagSource(path, topics, name) for name in topics if topics[name].type == INFO_TYPE
-        ]
+        topics = stored_topics(files)
+        infos = [name for name, t in topics.items() if t.type == INFO_TYPE and len(t.messages)]
+        sources = [BagSource(path, topics, name, closed) for name in infos]
+    names = [source.radar.name for source in sources]
+    for source, topic in zip(sources, infos, strict=True):
+        if names.count(source.radar.name) > 1:  # As of two robots, each in its namespace.
+            whole = topic.removesuffix("/info").replace("/radar/", "/").lstrip("/")
+            source.radar = replace(source.radar, name=whole)
+    if not (sources or closed):
+        raise UserError(f"{path}: was never closed, and holds no whole frame")
     if not sources:
         raise UserError(f"{path}: holds no radar, since no topic has the type {INFO_TYPE}")
     return sources
 
 
 class BagSource:
-    def __init__(self, path: Path, topics: Mapping[str, StoredTopic], info_topic: str) -> None:
+    def __init__(
+        self, path: Path, topics: Mapping[str, StoredTopic], info_topic: str, closed: bool
+    ) -> None:
         prefix = info_topic.rpartition("/")[0]
         names = {leaf: f"{prefix}/{leaf}" for leaf in ("info", *LEAVES)}
         names |= {topic.name: topic.name for topic in (OBJECTS, TF, TF_STATIC)}
         self._path = path
-        self._topics = {key: topics[name] for key, name in names.items() if name in topics}
+        defined = {key: topics[name] for key, name in names.items() if name in topics}
+        self._topics = {key: topic for key, topic in defined.items() if len(topic.messages)}
         self._leaves = [leaf for leaf in LEAVES if leaf in self._topics]
         for leaf in ("info", *self._leaves):
             _check_fields(path, self._topics[leaf])
 
-        frames = _frames(stamps_of([self._topics[leaf] for leaf in self._leaves]))
+        frames = _frames([self._topics[leaf].messages["stamp"].tolist() for leaf in self._leaves])
+        for numbers in frames.values():
+            # A damaged stamp would split a frame in two, so what lacks a part is verified now.
+            for leaf, number in zip(self._leaves, numbers, strict=True):
+                if number >= 0 and -1 in numbers:
+                    self._topics[leaf].read(number)
+        if frames and not closed:
+            last = list(frames.values())[-1]
+            if len(last) - last.count(-1) < len(defined.keys() & LEAVES):
+                frames.popitem()
         self._stamps = np.array([stamp for _, stamp in frames], np.int64)
-        self._numbers = np.array(list(frames.values()), np.int64)
+        self._numbers = np.array(list(frames.values()), np.int64).reshape(
+            len(frames), len(self._leaves)
+        )
         info = self._message("info", 0)
         sensor = stored_sensor(json.loads(info.sensor), path)
         elapsed = (self._stamps - time_of(info.header.stamp)) / 1e9
-        triggered = getattr(info, "trigger", "")  # Older bags have no such field.
-        indices = (
-            self._counted() if triggered else np.rint(elapsed * info.frame_rate).astype(np.int64)
-        )
+        on_grid = np.rint(elapsed * info.frame_rate).astype(np.int64)
+        usual = re.fullmatch(r".*/radar/([^/]+)/info", info_topic)
+        self._name = usual[1] if usual else info.header.frame_id
         self.radar = RecordedRadar(
-            name=info.header.frame_id,
+            name=self._name,
+            frame_id=info.header.frame_id,
             sensor=sensor,
             axes=self._axes(sensor),
             processing=ProcessingSettings(),
             products=tuple(dict.fromkeys(LEAVES[leaf][0] for leaf in self._leaves)),
             classes=tuple(info.class_names),
-            indices=indices,
+            indices=self._counted() if info.trigger else on_grid,
         )
 
     def read(self, position: int, products: Collection[str]) -> Frame:
@@ -106,6 +137,8 @@ class BagSource:
                     if leaf == "adc" and message.encoding not in messages.ENCODINGS:
                         raise too_new(self._path, f"a cube has the encoding {message.encoding}")
                     found[product] = decode(message)
+                    if not self._topics[leaf].has_checksum(number):
+                        self._check_unverified(leaf, message)
                     if product == "labels":
                         found["names"] = {item.id: item.name for item in message.labels}
             pose = self._pose(stamp, present)
@@ -114,12 +147,32 @@ class BagSource:
     def _counted(self) -> Ints:
         """The indices of frames that are on no grid. A cloud has none of its own."""
         indices = np.arange(len(self._stamps))
-        columns = [column for column, leaf in enumerate(self._leaves) if leaf != "points"]
-        found = frame_indices_of([self._topics[self._leaves[column]] for column in columns])
-        for column, stored in zip(columns, found, strict=True):
-            numbers = self._numbers[:, column]
-            indices[numbers >= 0] = np.array(stored)[numbers[numbers >= 0]]
+        for position, numbers in enumerate(self._numbers.tolist()):
+            stored = {
+                self._topics[leaf].frame_index(number)
+                for leaf, number in zip(self._leaves, numbers, strict=True)
+                if leaf != "points" and number >= 0
+            }
+            if stored:
+                (indices[position],) = stored  # Only damage makes them differ.
         return indices
+
+    def _check_unverified(self, leaf: str, message: Message) -> None:
+        """With no checksum, as up to 0.2.0, zeros still show where there should be noise."""
+        sensor = self.radar.sensor
+        if leaf == "adc" and sensor.frontend:
+            noisy = not sensor.quantised or sensor.noise_power >= sensor.adc_scale**2
+            data = message.data if noisy else message.data[:0]
+        elif leaf in ("range_doppler", "range_azimuth"):
+            data = message.power_db.view(np.uint8)
+        else:
+            return
+        filled = data[: len(data) - len(data) % ZERO_BLOCK].reshape(-1, ZERO_BLOCK).any(axis=1)
+        if filled.any() and not filled.all():
+            raise UserError(
+                f"{self._path}: is damaged: the {leaf} of frame {message.frame_index} has a block "
+                "of zeros"
+            )
 
     def _message(self, key: str, number: int) -> Message:
         topic = self._topics[key]
@@ -133,15 +186,19 @@ class BagSource:
         if OBJECTS.name not in self._topics:
             return messages.UNKNOWN_POSE
         leaf, number = next(iter(present.items()))
-        logged = self._topics[leaf].places["logged"][number]
+        logged = self._topics[leaf].messages["logged"][number]
 
         def latest(key: str) -> Message:
-            after = int(np.searchsorted(self._topics[key].places["logged"], logged, "right"))
+            after = int(np.searchsorted(self._topics[key].messages["logged"], logged, "right"))
             return self._message(key, max(after - 1, 0))
 
         trees = [latest(topic.name) for topic in (TF, TF_STATIC) if topic.name in self._topics]
         transforms = [item for tree in trees for item in tree.transforms]
-        return messages.mounted_pose(self.radar.name, stamp, latest(OBJECTS.name), transforms)
+        objects = latest(OBJECTS.name)
+        # A radar that moves by itself is listed by its name.
+        listed = any(item.id == self._name for item in objects.objects)
+        frame = self._name if listed else self.radar.frame_id
+        return messages.mounted_pose(frame, stamp, objects, transforms)
 
     def _axes(self, sensor: Sensor) -> Axes:
         """Those of the stored maps, or else those that the sensor's maps would have."""
@@ -151,15 +208,6 @@ class BagSource:
             stored = messages.power_map(self._message(leaf, 0))
             ranges, columns[leaf] = stored.range, stored.columns
         return Axes(ranges, *columns.values())
-
-
-def _files(folder: Path) -> list[Path]:
-    index = read_yaml(folder / INDEX)["rosbag2_bagfile_information"]
-    check_version(folder, index["version"], ROSBAG2_VERSION, "rosbag2")
-    compressed = str(index.get("compression_mode") or "none").lower() != "none"
-    if index["storage_identifier"] != "mcap" or compressed:
-        raise not_plain_mcap(folder)
-    return [folder / Path(name).name for name in index["relative_file_paths"]]
 
 
 def _frames(stamps: list[list[int]]) -> dict[tuple[int, int], list[int]]:
@@ -178,7 +226,7 @@ def _frames(stamps: list[list[int]]) -> dict[tuple[int, int], list[int]]:
 
 @cache
 def _types(kind: str, definition: str) -> Typestore:
-    """By the bag's own definitions, so that one from before a field was added stays readable."""
+    """By the bag's own definitions, so that it stays readable when a field is added."""
     if not definition:
         return typestore()
     store = get_typestore(Stores.EMPTY)
@@ -202,5 +250,5 @@ def _blame(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UserError(f"{error.filename or path}: {error.strerror}") from None
-    except (EOFError, KeyError, SerdeError, TypeError, ValueError, struct.error):
+    except DAMAGE:
         raise UserError(f"{path}: is truncated or damaged") from None

@@ -40,8 +40,10 @@ class FolderSource:
                 with _archive(file) as archive:
                     products = [name for name in PRODUCTS if name in archive]
                     indices[:1] = [int(archive["index"])]
+            name = info.get("radar", self._folder.name)
             self.radar = RecordedRadar(
-                name=info.get("radar", self._folder.name),
+                name=name,
+                frame_id=info.get("frame_id", name),
                 sensor=stored_sensor(info["sensor"], path),
                 axes=Axes(*(np.array(info["axes"][axis], float) for axis in Axes.__annotations__)),
                 processing=validate(ProcessingSettings, info["processing"], path, folder),

@@ -1,180 +1,292 @@
-"""Where each message lies in a bag's MCAP files, so that one can be read without the rest.
+"""Where each message lies in an MCAP file, so that one can be read and verified without the rest.
 
-`rosbags` reads the summary. It gives messages only by whole chunks, which here hold a cube each,
-so they are found through the message index records that follow each chunk.
+The `mcap` library parses the records. Its readers load every chunk that they pass and need a closed
+file to seek in, so the walk from record to record is done here. It skips the messages' contents,
+and compares what it finds with the file's own indexes, which shows damage outside the checksums.
 """
 
 import os
 import struct
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from rosbags.interfaces import Connection, MessageDefinitionFormat
-from rosbags.rosbag2 import ReaderError
-from rosbags.rosbag2.storage_mcap import ChunkInfo, McapReader, decompress
+from mcap import records
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import McapError
+from mcap.opcode import Opcode
+from mcap.writer import MCAP0_MAGIC as MAGIC
+from rosbags.rosbag2.storage_mcap import decompress
 
 from radar_sim_ros.arrays import Records
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.storage import check_unpacked_size
 
-CHUNK_HEAD = 49
-"""Bytes from the start of a chunk to its records, less the name of its compression."""
-INDEX_HEAD = struct.Struct("<BQHI")
-"""Opcode, length, channel, and the bytes of the (log time, offset) pairs that follow."""
-MESSAGE_HEAD = struct.Struct("<BQ22x")
-"""Opcode and length; then the channel, sequence number and two times, which the length counts."""
+RECORD = struct.Struct("<BQ")
+"""Opcode and length."""
+MESSAGE_HEAD = struct.Struct("<H4xQ8x")
+"""Channel and log time."""
+CHUNK_HEAD = struct.Struct("<16xQII")
+"""Unpacked size, checksum, and the length of the compression's name."""
+FOOTER = struct.Struct("<BQQQI8s")
+"""Opcode, length, the starts of the summary and of its offsets, checksum, and the magic."""
 STAMP = struct.Struct("<4xiI")
 """The start of a message in CDR that begins with a header."""
-ZSTD = "zstd"
 MAX_CHUNK_BYTES = 2 * 2**30
 """Once unpacked."""
+NO_CHUNK = -1
 
-PLACE = np.dtype([("file", "i4"), ("offset", "i8"), ("logged", "i8"), ("packed", "i8", 3)])
-"""In a compressed chunk, `offset` is within its records, and `packed` holds where they start in
-the file and their sizes before and after unpacking. Otherwise `packed` is zeros."""
-
-
-@dataclass(frozen=True, eq=False)
-class StoredTopic:
-    type: str
-    definition: str
-    files: tuple[Path, ...]
-    places: Records
-    """(messages,) of `PLACE`, in the order logged."""
-
-    def read(self, number: int) -> bytearray:
-        """One message, in CDR."""
-        place = self.places[number]
-        with self.files[place["file"]].open("rb") as file:
-            records = _records_at(file, place)
-            _, length = MESSAGE_HEAD.unpack(records.read(MESSAGE_HEAD.size))
-            if length > (place["packed"][2] or self.files[place["file"]].stat().st_size):
-                raise EOFError
-            data = bytearray(length + 9 - MESSAGE_HEAD.size)
-            if records.readinto(data) < len(data):  # type: ignore[attr-defined]
-                raise EOFError
-            return data
+MESSAGE = np.dtype(
+    [
+        ("channel", "u2"),
+        ("logged", "i8"),
+        ("stamp", "i8"),
+        ("chunk", "i4"),
+        ("start", "i8"),
+        ("size", "i8"),
+    ]
+)
+"""`start` is within the chunk's records, or in the file for `NO_CHUNK`. `stamp` is the header's,
+for a type that begins with one."""
 
 
-def stamps_of(topics: Sequence[StoredTopic]) -> list[list[int]]:
-    """For each topic, the header stamp of each message, in nanoseconds."""
-    return _heads(topics, lambda file: stamp_in(file.read(STAMP.size)))
+class Chunk(NamedTuple):
+    start: int
+    stored_size: int
+    size: int
+    compression: str
+    checksum: int
+    """0 if the writer stored none."""
 
 
-def frame_indices_of(topics: Sequence[StoredTopic]) -> list[list[int]]:
-    """For each topic, the `frame_index` that follows the header of each message."""
+class McapFile:
+    """It keeps no file open, so it can be pickled or forked."""
 
-    def index(file: BinaryIO) -> int:
-        (length,) = struct.unpack("<12xI", file.read(16))
-        file.seek(length + -(12 + length) % 8, 1)
-        return int.from_bytes(file.read(8), "little")
+    def __init__(self, path: Path, closed: bool = True) -> None:
+        """Unless the file should be `closed`, it may end anywhere, and what is whole is read."""
+        self.path, self._absolute = path, path.absolute()
+        self.schemas: dict[int, records.Schema] = {}
+        self.channels: dict[int, records.Channel] = {}
+        self.chunks: list[Chunk] = []
+        found = [np.empty(0, MESSAGE)]
+        with self._blame(), path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            start = file.read(len(MAGIC))
+            file.seek(max(size - len(MAGIC), 0))
+            self.closed = size > FOOTER.size and file.read() == MAGIC
+            if not MAGIC.startswith(start) or (closed and not self.closed):
+                raise UserError(
+                    f"{path}: is cut short or is not an MCAP file. If its recorder was killed, "
+                    "name its folder to read what is whole"
+                )
+            found += self._walk(file, size)
+            self.messages: Records = np.concatenate(found)
+            """(messages,) of `MESSAGE`, in the order stored."""
+            if self.closed:
+                self._check_summary(file, size)
+            _require(self.channels.keys() >= set(np.unique(self.messages["channel"]).tolist()))
+            _require(all(c.schema_id in (0, *self.schemas) for c in self.channels.values()))
 
-    return _heads(topics, index)
+    def read(self, message: np.void) -> memoryview:
+        """The contents of one of `messages`, once its chunk has passed its checksum."""
+        _, _, _, number, start, size = message.item()
+        if number == NO_CHUNK:
+            return memoryview(self._records(Chunk(start, size, size, "", 0)))
+        return memoryview(self._records(self.chunks[number]))[start : start + size]
 
+    def peek(self, message: np.void, count: int) -> bytes:
+        """The first bytes of a message, with no need to verify a cube."""
+        _, _, _, number, start, size = message.item()
+        if number == NO_CHUNK or self.chunks[number].compression:
+            return bytes(self.read(message)[:count])
+        with self._blame(), self._absolute.open("rb", buffering=0) as file:
+            file.seek(self.chunks[number].start + start)
+            return file.read(min(count, size))
 
-def _heads(topics: Sequence[StoredTopic], read: Callable[[BinaryIO], int]) -> list[list[int]]:
-    """The topics are read together, chunk after chunk, so that each is unpacked once."""
-    if not topics:
-        return []
-    places = np.concatenate([topic.places for topic in topics])
-    order, values = np.argsort(places["packed"][:, 0]), np.zeros(len(places), np.int64)
-    for number, path in enumerate(topics[0].files):
-        with path.open("rb", buffering=0) as file:
-            for message in order[places["file"][order] == number]:
-                records = _records_at(file, places[message])
-                records.seek(MESSAGE_HEAD.size, 1)
-                values[message] = read(records)
-    ends = np.cumsum([len(topic.places) for topic in topics])
-    return [part.tolist() for part in np.split(values, ends[:-1])]
+    def has_checksum(self, message: np.void) -> bool:
+        return message["chunk"] != NO_CHUNK and bool(self.chunks[message["chunk"]].checksum)
 
+    def verify(self) -> None:
+        for chunk in self.chunks:
+            # The walk has unpacked the compressed ones.
+            if chunk.checksum and not chunk.compression:
+                self._records(chunk)
 
-def _records_at(file: BinaryIO, place: np.void) -> BinaryIO:
-    """`file`, or else the unpacked chunk, at the start of a message."""
-    start, packed, size = place["packed"].tolist()
-    if packed:
-        changed = os.fstat(file.fileno()).st_mtime_ns
-        file = BytesIO(_unpacked(Path(file.name), changed, start, packed, size))
-    file.seek(place["offset"])
-    return file
+    def _records(self, chunk: Chunk) -> bytes:
+        with self._blame():
+            return _verified(self._absolute, self._absolute.stat().st_mtime_ns, chunk)
 
+    def _walk(self, file: BinaryIO, size: int) -> Iterator[Records]:
+        """The messages of the data section. It leaves `file` after that section."""
+        position, loose, latest = len(MAGIC), [], np.empty(0, MESSAGE)
+        while position + RECORD.size <= size:
+            file.seek(position)
+            opcode, length = RECORD.unpack(file.read(RECORD.size))
+            if not opcode and not self.closed and _only_zeros(file):  # As a power cut leaves.
+                break
+            _require(opcode and (opcode == Opcode.HEADER) == (position == len(MAGIC)))
+            start = position + RECORD.size
+            if (position := start + length) > size:
+                _require(not self.closed and _may_be_unfinished(file, opcode, length))
+                break
+            if opcode == Opcode.CHUNK:
+                latest = self._chunk(file, position)
+                yield from (np.array(loose, MESSAGE), latest)
+                loose = []
+            elif opcode == Opcode.MESSAGE_INDEX:
+                _check_index(file.read(length), latest)
+            elif opcode == Opcode.MESSAGE:
+                loose.append(_message(file, length, NO_CHUNK, start))
+            elif opcode == Opcode.DATA_END:
+                break
+            else:
+                self._define(file, opcode, length)
+        yield np.array(loose, MESSAGE)
 
-@lru_cache(maxsize=2)
-def _unpacked(path: Path, _changed: int, start: int, packed: int, size: int) -> bytes:
-    """Kept, as a frame's messages lie in the chunk of its cube and in the next."""
-    with path.open("rb") as file:
+    def _chunk(self, file: BinaryIO, end: int) -> Records:
+        chunk, number = _chunk_at(file), len(self.chunks)
+        _require(chunk.start + chunk.stored_size <= end)
+        self.chunks.append(chunk)
+        origin, position, found = chunk.start, 0, []
+        if chunk.compression:
+            check_unpacked_size(f"{self.path}: a chunk", chunk.size, MAX_CHUNK_BYTES)
+            file, origin = BytesIO(self._records(chunk)), 0
+        else:
+            _require(chunk.size == chunk.stored_size)
+        while position < chunk.size:
+            file.seek(origin + position)
+            opcode, length = RECORD.unpack(file.read(RECORD.size))
+            start = position + RECORD.size
+            _require(opcode and (position := start + length) <= chunk.size)
+            if opcode == Opcode.MESSAGE:
+                found.append(_message(file, length, number, start))
+            else:
+                self._records(chunk)  # Definitions are used at once, so they are verified at once.
+                self._define(file, opcode, length)
+        return np.array(found, MESSAGE)
+
+    def _define(self, file: BinaryIO, opcode: int, length: int) -> None:
+        """Take in a schema or a channel, which must be the same wherever it is repeated."""
+        if opcode == Opcode.SCHEMA:
+            schema = _parsed(records.Schema, file, length)
+            _require(self.schemas.setdefault(schema.id, schema) == schema)
+        elif opcode == Opcode.CHANNEL:
+            channel = _parsed(records.Channel, file, length)
+            _require(self.channels.setdefault(channel.id, channel) == channel)
+
+    def _check_summary(self, file: BinaryIO, size: int) -> None:
+        footer = size - FOOTER.size
+        file.seek(footer)
+        opcode, _, start, _, checksum, _ = FOOTER.unpack(file.read())
+        _require(opcode == Opcode.FOOTER and start <= footer)
+        if not start:
+            return
         file.seek(start)
+        summary = file.read(size - len(MAGIC) - 4 - start)
+        _require(checksum in (0, zlib.crc32(summary)))
+        file, counts = BytesIO(summary), Counter(self.messages["channel"].tolist())
+        while (position := file.tell()) < footer - start:
+            opcode, length = RECORD.unpack(file.read(RECORD.size))
+            _require((end := position + RECORD.size + length) <= footer - start)
+            if opcode == Opcode.STATISTICS:
+                statistics = _parsed(records.Statistics, file, length)
+                _require(statistics.message_count == len(self.messages))
+                _require(all(counts[c] == n for c, n in statistics.channel_message_counts.items()))
+            else:
+                self._define(file, opcode, length)
+            file.seek(end)
+
+    @contextmanager
+    def _blame(self) -> Iterator[None]:
         try:
-            return decompress(file.read(packed), ZSTD, size, 0)
-        except Exception as error:  # The class depends on which zstd module `rosbags` found.
-            raise ValueError from error
+            yield
+        except OSError as error:
+            raise UserError(f"{self.path}: {error.strerror}") from None
+        except _BadChunk as error:
+            raise UserError(f"{self.path}: is damaged: {error}") from None
+        except (McapError, OverflowError, ValueError, struct.error):
+            raise UserError(f"{self.path}: is damaged: its records do not fit together") from None
 
 
-def stamp_in(data: bytes) -> int:
-    """The stamp, in nanoseconds, of a message in CDR that begins with a header."""
-    seconds, rest = STAMP.unpack_from(data)
-    return int(seconds * 10**9 + rest)
+def writing_library(path: Path) -> str:
+    """The name that an MCAP file's header gives its writer, or nothing for any other file."""
+    with suppress(OSError, McapError, ValueError, struct.error), path.open("rb") as file:
+        head = BytesIO(file.read(1024))
+        if head.read(len(MAGIC) + RECORD.size).startswith(MAGIC):
+            return str(records.Header.read(ReadDataStream(head)).library)
+    return ""
 
 
-def stored_topics(files: list[Path]) -> dict[str, StoredTopic]:
-    """Every topic that has messages, by name."""
-    connections: dict[str, Connection] = {}
-    places: dict[str, list[tuple[int, int, int, tuple[int, int, int]]]] = {}
-    for number, path in enumerate(files):
-        for connection, logged, chunk, offset in _messages(path):
-            connections.setdefault(connection.topic, connection)
-            start = chunk.chunk_start_offset + CHUNK_HEAD + len(chunk.compression)
-            place = number, start + offset, logged, (0, 0, 0)
-            if chunk.compression:
-                packed = start, chunk.compressed_size, chunk.uncompressed_size
-                place = number, offset, logged, packed
-            places.setdefault(connection.topic, []).append(place)
-    absolute = tuple(path.absolute() for path in files)
-    return {
-        name: StoredTopic(
-            item.msgtype,
-            item.msgdef.data if item.msgdef.format == MessageDefinitionFormat.MSG else "",
-            absolute,
-            np.array(sorted(places[name], key=lambda place: place[2]), PLACE),
-        )
-        for name, item in connections.items()
-    }
+class _BadChunk(Exception):
+    pass
 
 
-def _messages(path: Path) -> Iterator[tuple[Connection, int, ChunkInfo, int]]:
-    """The connection, log time, chunk and place in that of each message."""
-    reader = McapReader(path)
-    try:
-        reader.open()
-    except ReaderError as error:
-        raise UserError(f"{path}: is cut short or is not an MCAP file of ROS 2: {error}") from None
-    connections, chunks = {item.id: item for item in reader.connections}, list(reader.chunks)
-    count = reader.metadata.message_count
-    reader.close()
-    readable = (c.compression in ("", ZSTD) and c.message_index_length for c in chunks)
-    if count and not (chunks and all(readable)):
-        raise not_plain_mcap(path)
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _parsed(kind: Any, file: BinaryIO, length: int) -> Any:
+    return kind.read(ReadDataStream(BytesIO(file.read(length))))
+
+
+def _message(file: BinaryIO, length: int, chunk: int, start: int) -> tuple[int, ...]:
+    """A row of `MESSAGE`, from the record whose contents `file` is at."""
+    _require(length >= MESSAGE_HEAD.size)
+    head = file.read(MESSAGE_HEAD.size + STAMP.size)
+    size, stamp = length - MESSAGE_HEAD.size, 0
+    if size >= STAMP.size:
+        seconds, rest = STAMP.unpack_from(head, MESSAGE_HEAD.size)
+        stamp = seconds * 10**9 + rest
+    return *MESSAGE_HEAD.unpack_from(head), stamp, chunk, start + MESSAGE_HEAD.size, size
+
+
+def _chunk_at(file: BinaryIO) -> Chunk:
+    size, checksum, name_length = CHUNK_HEAD.unpack(file.read(CHUNK_HEAD.size))
+    _require(name_length < 256)
+    compression = file.read(name_length).decode()
+    (stored_size,) = struct.unpack("<Q", file.read(8))
+    return Chunk(file.tell(), stored_size, size, compression, checksum)
+
+
+def _check_index(index: bytes, messages: Records) -> None:
+    """A chunk's index of one channel must list just the messages that were found in it."""
+    channel, size = struct.unpack_from("<HI", index)
+    own = messages[messages["channel"] == channel]
+    starts = own["start"] - MESSAGE_HEAD.size - RECORD.size
+    found = zip(own["logged"].tolist(), starts.tolist(), strict=True)
+    _require(size == len(index) - 6 and set(struct.iter_unpack("<QQ", index[6:])) == set(found))
+
+
+def _may_be_unfinished(file: BinaryIO, opcode: int, length: int) -> bool:
+    """Whether a record that runs past the file's end agrees with itself on its length."""
+    start = file.tell()
+    with suppress(struct.error):
+        if opcode == Opcode.CHUNK:
+            chunk = _chunk_at(file)
+            return chunk.start + chunk.stored_size == start + length
+        if opcode == Opcode.MESSAGE_INDEX:
+            return bool(struct.unpack("<2xI", file.read(6))[0] == length - 6)
+    return opcode <= Opcode.DATA_END
+
+
+def _only_zeros(file: BinaryIO) -> bool:
+    return not any(block.strip(b"\0") for block in iter(lambda: file.read(2**20), b""))
+
+
+@lru_cache(maxsize=4)
+def _verified(path: Path, _changed: int, chunk: Chunk) -> bytes:
+    """Kept, as messages that are read one after another lie in the same few chunks."""
     with path.open("rb") as file:
-        for chunk in chunks:
-            if chunk.compression:
-                check_unpacked_size(f"{path}: a chunk", chunk.uncompressed_size, MAX_CHUNK_BYTES)
-            for channel, start in chunk.message_index_offsets.items():
-                for logged, offset in _index(file, start):
-                    yield connections[channel], logged, chunk, offset
-
-
-def _index(file: BinaryIO, start: int) -> Iterator[tuple[int, ...]]:
-    file.seek(start)
-    *_, size = INDEX_HEAD.unpack(file.read(INDEX_HEAD.size))
-    return struct.iter_unpack("<QQ", file.read(size))
-
-
-def not_plain_mcap(path: Path) -> UserError:
-    return UserError(
-        f"{path}: only indexed MCAP, plain or in zstd chunks, is read; convert this "
-        "with `rosbags-convert --src BAG --dst NEW --dst-storage mcap`"
-    )
+        file.seek(chunk.start)
+        stored = file.read(chunk.stored_size)
+    try:
+        return decompress(stored, chunk.compression, chunk.size, chunk.checksum)
+    except Exception as error:  # Each decompressor has a class of its own.
+        raise _BadChunk(f"at byte {chunk.start:,}: {error}") from None

@@ -9,10 +9,10 @@ from typing import SupportsIndex
 from radar_sim_ros import npz
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.recording.bag import INDEX, bag_sources
-from radar_sim_ros.recording.folder import FolderSource
+from radar_sim_ros.recording.bag import bag_sources
+from radar_sim_ros.recording.folder import VERSIONS, FolderSource
 from radar_sim_ros.recording.source import PRODUCTS, RecordedRadar, Source
-from radar_sim_ros.ros.bag import UNFINISHED
+from radar_sim_ros.ros.bag import INDEX, UNFINISHED, unfinished_files
 from radar_sim_ros.settings import unknown
 
 
@@ -84,20 +84,28 @@ def _sources(path: Path) -> Sequence[Source]:
         if not path.with_name(npz.INFO).is_file():
             raise UserError(f"{path}: needs the {npz.INFO} of its run beside it, for the axes")
         return [FolderSource(path.parent, path)]
-    if (path / INDEX).is_file() or (path.suffix.lower() == ".mcap" and path.is_file()):
+    mcap_file = path.suffix.lower() == ".mcap" and path.is_file()
+    if mcap_file or (path / INDEX).is_file() or unfinished_files(path):
         return bag_sources(path)
     if (path / npz.INFO).is_file():
         return [FolderSource(path)]
     # Another program's info.json is none of our business, unless frames lie beside it.
     folders = [info.parent for info in sorted(path.glob(f"*/{npz.INFO}"))]
-    folders = [f for f in folders if any(f.glob(npz.FRAME_PATTERN)) or npz.written_files(f)]
+    folders = [
+        folder
+        for folder in folders
+        if any(folder.glob(npz.FRAME_PATTERN))
+        or any(npz.written_files(folder, f) for f in VERSIONS)
+    ]
     if folders:
         sources = [FolderSource(folder) for folder in folders]
         if len({source.radar.name for source in sources}) < len(sources):
             raise UserError(f"{path}: several of its folders hold the same radar; name one of them")
         return sources
+    if any(path.glob("*.mcap")):
+        return bag_sources(path)
     if (path / UNFINISHED).is_dir():
-        raise UserError(f"{path}: its bag is still being written, or was never closed")
+        raise UserError(f"{path}: was never closed, and holds no whole frame")
     raise UserError(
         f"{path}: is not an output of radar-sim: a bag with its {INDEX}, an .mcap file, a folder "
         f"of npz frames with their {npz.INFO}, one of those frames, or a folder in a data set's "

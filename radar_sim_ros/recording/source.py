@@ -31,6 +31,8 @@ class RecordedRadar:
     """What all the frames of one radar share."""
 
     name: str
+    frame_id: str
+    """The TF frame of its messages."""
     sensor: Sensor
     axes: Axes
     processing: ProcessingSettings

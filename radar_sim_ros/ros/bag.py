@@ -1,33 +1,58 @@
 """Writing frames to a rosbag2 in MCAP, with or without ROS installed."""
 
-import shutil
+import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rosbags import interfaces
-from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
+from radar_sim_ros.locks import writers_lock
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.frame_messages import frame_messages
 from radar_sim_ros.ros.interrupts import uninterrupted
+from radar_sim_ros.ros.mcap_writer import McapBag
 from radar_sim_ros.ros.scene_messages import latched_messages, pose_messages
 from radar_sim_ros.ros.topics import Topic
 from radar_sim_ros.ros.typestore import BagFactory, encode, typestore
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene.motion import State
 
+INDEX = "metadata.yaml"
 UNFINISHED = "unfinished"
-"""The subfolder that holds a bag until it is closed, since `rosbags` must make its own folder."""
+"""The subfolder that holds a bag until it is closed. Only a file in there may lack its end."""
+
+
+def unfinished_files(folder: Path) -> list[Path]:
+    """The MCAP file of a run into `folder` that is still going, or was killed."""
+    files = sorted(folder.glob(f"{UNFINISHED}/*/*.mcap"))
+    return [file for file in files if file.stem == file.parent.name and file.is_file()]
+
+
+def in_the_way(folder: Path) -> list[Path]:
+    """What a new bag in `folder` would replace, or be mixed up with."""
+    found = [path for path in folder.glob("*") if path.name == INDEX]
+    found += [*folder.glob("*.mcap"), *folder.glob("*.db3"), *unfinished_files(folder)]
+    working = _working_folder(folder)
+    for path in (working.parent, working):
+        if path.is_symlink() or (path.exists() and not os.access(f"{path}/", os.W_OK)):
+            return [*found, path]
+    return [*found, *working.glob("*")]
+
+
+def _working_folder(folder: Path) -> Path:
+    """`rosbags` must make its own folder, and names the file after it."""
+    return folder / UNFINISHED / (folder.resolve().name or "radar")
 
 
 class BagWriter:
     """A context manager that makes `folder` a bag of the node's topics, TF and object poses.
 
     However the block ends, the bag is readable and holds whole frames. No frames leave no bag.
+    If the process is killed, each frame that was added can be read from the unfinished file.
     """
 
     def __init__(
@@ -41,30 +66,43 @@ class BagWriter:
         self._connections: dict[str, interfaces.Connection] = {}
         self._described = False
         self._posed_until = -1
+        self._failed = False
 
     def __enter__(self) -> "BagWriter":
-        with self._reporting_file_errors():
-            for pattern in ("metadata.yaml", "*.mcap", "*.db3", UNFINISHED):
-                for path in self._folder.glob(pattern):
-                    raise UserError(
-                        f"{self._folder}: holds a recording already ({path.name}); "
-                        "choose another folder"
-                    )
-            path = self._folder / UNFINISHED / (self._folder.resolve().name or "radar")
-            # Version 9 changed how QoS is stored, and releases before Jazzy cannot read it.
-            self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
-            if self._compress:
-                self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+        with self._reporting_file_errors(), ExitStack() as stack:
+            stack.enter_context(writers_lock(self._folder))
+            for path in in_the_way(self._folder):
+                raise UserError(
+                    f"{self._folder}: holds a recording already "
+                    f"({path.relative_to(self._folder)}); choose another folder"
+                )
+            with suppress(FileNotFoundError):
+                _working_folder(self._folder).rmdir()
+            self._writer = McapBag(_working_folder(self._folder), self._compress)
             self._writer.open()
+            self._lock = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        with uninterrupted(), self._reporting_file_errors():
+        with uninterrupted(), self._lock, self._reporting_file_errors():
+            if self._failed:
+                # An index after a torn write would make the whole file look damaged.
+                self._writer.abort()
+                return
             self._writer.close()
-            if self._connections:
-                for path in self._writer.path.iterdir():
+            working = self._writer.path
+            for path in (working / f"{working.name}.mcap", working / INDEX):
+                if self._connections:
                     path.rename(self._folder / path.name)
-            shutil.rmtree(self._folder / UNFINISHED)
+                else:
+                    path.unlink()
+            with suppress(OSError):
+                working.rmdir()
+                working.parent.rmdir()
+
+    def describe(self, scenario: Scenario) -> None:
+        """Go on with other `frame_id`s for the same radars."""
+        self._scenario, self._described = scenario, False
 
     def write(self, frame: Frame, shift: int = 0) -> None:
         self.add(frame, None, shift)
@@ -102,9 +140,15 @@ class BagWriter:
         entries = [(t, topic, encode(m)) for t, group in context for topic, m in group.items()]
         entries += [(logged, topic, data) for topic, data in own.items()]
         with uninterrupted(), self._reporting_file_errors():
-            for time, topic, data in entries:
-                if topic.name not in self._copied:
-                    self._writer.write(self._connection(topic, typestore()), time, data)
+            # Every topic comes first, so that a reader can tell if a kill cut this frame short.
+            records = [
+                (self._connection(topic, typestore()), time, data)
+                for time, topic, data in entries
+                if topic.name not in self._copied
+            ]
+            for record in records:
+                self._writer.write(*record)
+            self._writer.flush()
         return own
 
     def _connection(self, topic: Topic, types: Typestore) -> interfaces.Connection:
@@ -119,6 +163,7 @@ class BagWriter:
         try:
             yield
         except OSError as error:
+            self._failed = True
             raise UserError(f"{self._folder}: cannot write the bag: {error.strerror}") from None
 
 

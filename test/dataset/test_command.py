@@ -152,7 +152,7 @@ def test_a_data_set_grows_but_takes_in_nothing_else(radar_sim, tmp_path):
     assert names_in("out/sequences") == ["000000", "000001"]
     assert Path("out/notes.txt").exists()
     with writing(Path("out"), Dataset("out").manifest, overwrite=False):
-        assert "another radar-sim dataset" in radar_sim(f"{MAKE} --seed 1 --sequences 3").err
+        assert "another run is writing" in radar_sim(f"{MAKE} --seed 1 --sequences 3").err
 
 
 def test_someone_elses_folder_is_never_overwritten(radar_sim, tmp_path):
@@ -178,7 +178,7 @@ def test_a_full_disk_leaves_only_whole_sequences(radar_sim, tmp_path, monkeypatc
         outcome = radar_sim(MAKE)
     assert outcome.status == 1
     assert "sequence 2: No space left on device\n2 of 4 sequences are in out" in outcome.err
-    assert names_in("out") == [".lock", "manifest.json", "sequences"]
+    assert names_in("out") == ["manifest.json", "sequences"]
     with pytest.raises(UserError, match="only 2 of 4 sequences"):
         Dataset("out")
     assert len(Dataset("out", partial=True)) == 4
