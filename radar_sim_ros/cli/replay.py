@@ -53,6 +53,8 @@ def _replay(source: SourceBag, scenario: Scenario, output: Output, output_format
     bag = (
         None if output_format == "npz" else ReplayBag(folder, scenario, source, playback.log_times)
     )
+    for text in bag.warnings if bag else ():
+        typer.echo(f"warning: {text}", err=True)
     if bag and bag.replaced:
         typer.echo(f"The bag's own {', '.join(bag.replaced)} are replaced")
 
