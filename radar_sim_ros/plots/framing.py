@@ -14,6 +14,8 @@ SLACK = 1e-3
 """The share of a box that keeps a floor or a roof clear of its faces."""
 NEAR = 1.5
 """An object is near if all of it lies within this many times a radar's range."""
+ASTRAY = 10
+"""An object this many times a radar's range above or below it does not widen the views."""
 HEADROOM = 1.0
 """m. What is less than this above a radar is its housing or its vehicle, not a ceiling."""
 
@@ -31,7 +33,9 @@ class Framing:
 
 def frame_scene(scene: Survey, focus: str | None) -> Framing:
     fans = [sight.fan for sight in scene.sights]
-    standing = [body.box for body in scene.bodies if not _is_ground(body)]
+    standing = [
+        body.box for body in scene.bodies if not (_is_ground(body) or _is_astray(body, scene))
+    ]
     whole = _padded(box_round(np.vstack([*standing, *fans, *scene.tracks.values()])), MARGIN)
     heights, slack = np.append(scene.vertices[:, 2], whole[:, 2]), SLACK * np.ptp(whole[:, 0])
     whole[:, 2] = heights.min() - slack, heights.max() + slack
@@ -50,7 +54,7 @@ def _round_radars(scene: Survey, sights: Sequence[Sight], whole_view: bool) -> F
     places = np.array([sight.pose.position for sight in sights])
     near = []
     for body in scene.bodies:
-        if body.model.endless:
+        if body.model.endless or _is_astray(body, scene):
             continue
         if any(np.abs(body.box - s.pose.position)[:, :2].max() < NEAR * s.reach for s in sights):
             near.append(body.box)
@@ -74,6 +78,13 @@ def _is_ground(body: Body) -> bool:
     """A level plane, which is made far larger than the scene and says nothing of its extent."""
     level = body.model.category == "scenery" and np.ptp(body.box[:, 2]) < 1e-6
     return bool(level or body.model.endless)
+
+
+def _is_astray(body: Body, scene: Survey) -> bool:
+    """Far above or below every radar, as what a physics engine has flung away or dropped."""
+    low, high = body.box[:, 2]
+    heights = [(sight.pose.position[2], ASTRAY * sight.reach) for sight in scene.sights]
+    return all(low > z + far or high < z - far for z, far in heights)
 
 
 def _padded(box: Floats, share: float) -> Floats:

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
+from radar_sim_ros.errors import SceneWarning
 from radar_sim_ros.scene.importers.checks import MAX_NODES
 from radar_sim_ros.scene.importers.sdf.elements import read_link, read_pose, read_script
 from radar_sim_ros.scene.importers.sdf.frames import Frame, Joint, Scope
@@ -111,7 +112,9 @@ class _Reader:
             if classic and isinstance(member, Scope) and not member.fault:
                 if member.name in taken:
                     problem = f"repeats the name '{member.name}', so Gazebo Classic leaves it out"
-                    warnings.warn(f"{child.error(problem)}; so does the radar", stacklevel=1)
+                    warnings.warn(
+                        f"{child.error(problem)}; so does the radar", SceneWarning, stacklevel=1
+                    )
                     continue
                 taken.add(member.name)
             if member:

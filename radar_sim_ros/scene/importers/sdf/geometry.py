@@ -33,7 +33,9 @@ class Builder:
             try:
                 surfaces = self._surfaces(part.shape)
             except UserError as error:
-                raise UserError(f"{part.name}: {error}") from None
+                raise UserError(
+                    f"{part.name}: {error}\nTo do without it, exclude {body.name!r}"
+                ) from None
             check_count(count := count + sum(len(surface.triangles) for surface in surfaces))
             placed = [_placed(surface, part) for surface in surfaces]
             if part.endless:

@@ -24,7 +24,7 @@ FUEL_URL = re.compile(
 FUEL_HOSTS = ("fuel.gazebosim.org", "fuel.ignitionrobotics.org")
 """One server, under its present and its former name."""
 FIND = re.compile(r"\$\(find +([^\s)]+) *\)")
-MAX_PACKAGE_DEPTH = 4
+PACKAGE_DEPTH = 4
 """Packages are looked for this many folders down from the top of a checkout."""
 
 
@@ -142,7 +142,7 @@ def _packages_near(source: Path) -> Iterator[Path]:
     repository = next((f for f in own.parents if os.path.lexists(f / ".git")), None)
     workspace = next((f for f in own.parents if f.name == "src"), None)
     for top in filter(None, (repository, workspace)):
-        yield from _packages_in(top, MAX_PACKAGE_DEPTH)
+        yield from _packages_in(top, PACKAGE_DEPTH)
 
 
 def _packages_in(top: Path, depth: int) -> Iterator[Path]:
