@@ -145,11 +145,13 @@ def _checked(rows: Floats, where: Callable[[int], str]) -> Trajectory:
         time = rows[n, 0]
         unit = next((u for u in ("ms", "us") if abs(time) * SECONDS[u] < MAX_TIME), "ns")
         raise UserError(
-            f"{where(n)}: the time {time:g} is too large for seconds; if it is in {unit}, give "
+            f"{where(int(n))}: the time {time:g} is too large for seconds; if it is in {unit}, give "
             f"seconds, or name a file's column 'time ({unit})'"
         )
     for n in np.flatnonzero((np.abs(rows[:, 1:4]) > MAX_COORDINATE).any(axis=1)):
-        raise UserError(f"{where(n)}: {rows[n, 1:4].tolist()} is out of range; is it in metres?")
+        raise UserError(
+            f"{where(int(n))}: {rows[n, 1:4].tolist()} is out of range; is it in metres?"
+        )
     kept = _first_of_each_stamp(rows, where)
     if len(kept) < 2:
         raise UserError(f"{where(0)}: is the only one; give two, or a position")
@@ -182,7 +184,7 @@ def _first_of_each_stamp(rows: Floats, where: Callable[[int], str]) -> Ints:
     for n in np.flatnonzero((metres > allowed[stamp]) | (turns > YAW_JITTER)):
         turned = f" and {np.degrees(turns[n]):.3g} degrees" * bool(turns[n] > YAW_JITTER)
         raise UserError(
-            f"{where(n)}: times must rise, but {rows[n, 0]} comes again, {metres[n]:.3g} m{turned} "
+            f"{where(int(n))}: times must rise, but {rows[n, 0]} comes again, {metres[n]:.3g} m{turned} "
             "from where it was first; keep one body, and one row for each time"
         )
     return kept
