@@ -1,7 +1,8 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Fast DDS's default shared-memory segment, 512 KiB, is smaller than one cube, so fragments
      overwrite each other. The segment is the publisher's: subscribers need no profile.
-     The node shrinks it to half of what is free in /dev/shm. -->
+     The node shrinks it to half of what is free in /dev/shm.
+     This is Fast DDS 2's spelling. For version 3 the node writes heartbeat_period below. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>
