@@ -4,7 +4,8 @@ world_frame: map
 pacing: lockstep
 
 inputs:
-  - {topic: /carla/ego_vehicle/odometry, type: nav_msgs/Odometry}
+  # The bridge's twist is not in the body's axes, as that of other odometry is.
+  - {topic: /carla/ego_vehicle/odometry, type: nav_msgs/Odometry, twist: carla}
   - {topic: /carla/objects, type: derived_object_msgs/ObjectArray}
   - {topic: /carla/markers/static, type: visualization_msgs/MarkerArray}
 

@@ -16,7 +16,7 @@ OBJECT_ARRAY = "derived_object_msgs/msg/ObjectArray"
 MARKERS = "visualization_msgs/msg/MarkerArray"
 KEYS = {
     TRANSFORMS: {"static"},
-    ODOMETRY: {"frame"},
+    ODOMETRY: {"frame", "twist"},
     SCENE_OBJECTS: {"assets"},
     OBJECT_ARRAY: {"assets", "origin"},
     MARKERS: {"assets", "static"},
@@ -51,6 +51,8 @@ class Input(Settings):
     """Whether it is sent once, latched, and holds for good. By default, if its name says so."""
     frame: str | None = Field(None, min_length=1)
     """The frame that odometry is taken to place, if not its `child_frame_id`."""
+    twist: Literal["body", "carla"] = "body"
+    """The axes of odometry's twist: the body's own, as is standard, or those of CARLA's bridge."""
     origin: Literal["carla", "centre", "ground"] = "carla"
     """What an ObjectArray's poses are of. CARLA's are a walker's centre and a vehicle's foot."""
     assets: dict[str, str] = Field(default_factory=dict)

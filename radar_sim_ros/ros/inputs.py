@@ -35,6 +35,11 @@ NAMELESS = (
     "ignoring transforms that lack a frame name; Gazebo's dynamic_pose/info and pose/info have "
     "none once bridged, so give each model a PosePublisher with use_pose_vector_msg and bridge that"
 )
+UNSAID_TWIST = (
+    "taking the twist on {} to be in the body's axes; give its input `twist: carla` if it comes "
+    "from carla_ros_bridge, whose twist is not, or else `twist: body`"
+)
+FLIP_Y = np.array([1.0, -1.0, 1.0])
 
 
 class Listing(NamedTuple):
@@ -88,7 +93,9 @@ def read_transforms(
 def read_odometry(
     history: PoseHistory, report: Report, source: Input, message: Message, rank: int
 ) -> None:
-    """Take in a nav_msgs/Odometry, whose twist is in the body's own axes."""
+    """Take in a nav_msgs/Odometry."""
+    if "twist" not in source.model_fields_set and source.topic.startswith("/carla/"):
+        report(f"twist of {source.topic}", UNSAID_TWIST.format(source.topic))
     parent = _frame(message.header.frame_id) or history.world
     child = _frame(source.frame or message.child_frame_id)
     pose, twist = message.pose.pose, _twist(message.twist.twist)
@@ -99,9 +106,21 @@ def read_odometry(
         report(child, f"ignoring a pose of '{child}' on {source.topic} that {fault}")
     else:
         if twist:
-            turned = Rotation.from_quat(sample.pose[3:]).apply(np.reshape(twist, (2, 3)))
-            sample = sample._replace(twist=tuple(turned.ravel().tolist()))
+            sample = sample._replace(twist=_in_parent_axes(source, sample.pose[3:], twist))
         history.add_transform(parent, child, sample, rank)
+
+
+def _in_parent_axes(
+    source: Input, quaternion: tuple[float, ...], twist: tuple[float, ...]
+) -> tuple[float, ...]:
+    rotation, (linear, angular) = Rotation.from_quat(quaternion), np.reshape(twist, (2, 3))
+    if source.twist == "carla":
+        # The bridge turns the left-handed world velocity by the right-handed pose, then flips y.
+        # That gives the body's axes only on level ground. It does not turn the angular velocity.
+        linear = FLIP_Y * rotation.apply(FLIP_Y * linear, inverse=True)
+    else:
+        linear, angular = rotation.apply([linear, angular])
+    return (*linear.tolist(), *angular.tolist())
 
 
 def scene_objects(source: Input, message: Message) -> Iterator[Listing]:

@@ -73,8 +73,15 @@ def transforms(time, states, parent="map", topic=TF):
     return topic, ours(TF.type, transforms=items)
 
 
-def odometry(time, state, child="ego", parent="map"):
-    own = State(
+def carla_twist(state):
+    """The velocities that CARLA's bridge puts in the odometry of a vehicle in this state."""
+    x, y, z = state.velocity
+    x, y, z = state.rotation @ [x, -y, z]
+    return State(velocity=np.array([x, -y, z]), angular_velocity=state.angular_velocity)
+
+
+def odometry(time, state, child="ego", parent="map", own=None):
+    own = own or State(
         velocity=state.velocity @ state.rotation,
         angular_velocity=state.angular_velocity @ state.rotation,
     )

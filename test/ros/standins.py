@@ -6,6 +6,7 @@ from collections import deque
 from xml.etree import ElementTree
 
 from ros.cosimulation import circling, driving
+from ros.senders import carla_twist
 from ruamel.yaml import YAML
 
 from radar_sim_ros.ros import middleware
@@ -33,6 +34,21 @@ def note(context):
     pathlib.Path({argument!r}).write_text(context.launch_configurations[{argument!r}])
 def generate_launch_description():
     return launch.LaunchDescription([launch.actions.OpaqueFunction(function=note)])
+"""
+
+
+def carla_bridge_launch():
+    """A launch file with upstream's timeout and the fork's role name. It writes bridge.json."""
+    return """
+import json, pathlib, launch, launch.actions
+DEFAULTS = {"timeout": "2", "town": "Town10HD", "ego_vehicle_role_name": "hero"}
+def note(context):
+    values = {name: context.launch_configurations[name] for name in DEFAULTS}
+    pathlib.Path("bridge.json").write_text(json.dumps(values))
+def generate_launch_description():
+    declare = launch.actions.DeclareLaunchArgument
+    declared = [declare(name, default_value=value) for name, value in DEFAULTS.items()]
+    return launch.LaunchDescription([*declared, launch.actions.OpaqueFunction(function=note)])
 """
 
 
@@ -107,7 +123,7 @@ class Carla:
         )
         odometry = self._odometry.msg_type(header=header, child_frame_id="ego_vehicle")
         odometry.pose.pose = make.pose(ego)
-        odometry.twist.twist.linear = make.vector(ego.velocity @ ego.rotation)
+        odometry.twist.twist = make.twist(carla_twist(ego))
         self._odometry.publish(odometry)
 
     @staticmethod

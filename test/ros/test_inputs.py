@@ -1,14 +1,18 @@
 """Poses from each kind of topic, objects that come and go, and frames on a trigger."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from ros import senders as send
 from ros.motions import MS, error
 from ros.senders import ARRAY, CAMERA, CAR, MOVERS, ODOM, SEDAN, TOWN, TRUTH, WALKER, moving
+from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.guests import GuestState
 from radar_sim_ros.request import scripted_requests
+from radar_sim_ros.ros.dds import CONFIG
 from radar_sim_ros.ros.inputs import input_topics
 from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.scheduler import FrameScheduler
@@ -82,6 +86,32 @@ def test_odometry_gives_its_twist_in_the_bodys_axes():
     run = Run(scenario_of(ODOM, radars=[ON_EGO])).play(lambda t: [send.odometry(t, ego(t))])
     assert len(run.requests) == 10
     assert max(error(r.poses[0]["ego"], ego(r.stamp), KINEMATICS) for r in run.requests) < 1e-6
+
+
+def up_a_banked_bend(time):
+    rotation = Rotation.from_euler("xyz", [5, -12, 70], degrees=True).as_matrix()
+    start = State(rotation=rotation, velocity=rotation @ [15, 0, 0])
+    return replace(start, angular_velocity=rotation @ [0, 0, 0.4]).advanced(time / 1e9)
+
+
+def test_the_carla_example_undoes_the_bridges_twist_on_a_slope():
+    odometry = load_scenario(CONFIG / "carla.yaml").inputs[0]
+    topic = Topic(odometry.topic, odometry.type)
+    run = Run(scenario_of(radars=[ON_EGO], inputs=[odometry.model_dump(exclude_unset=True)]))
+    ego = up_a_banked_bend
+    run.play(lambda t: [(topic, send.odometry(t, ego(t), own=send.carla_twist(ego(t)))[1])])
+    assert len(run.requests) == 10
+    assert max(error(r.poses[0]["ego"], ego(r.stamp), KINEMATICS) for r in run.requests) < 1e-6
+    assert run.warnings == []
+
+
+@pytest.mark.parametrize("keys", [{}, {"twist": "body"}])
+def test_a_topics_name_never_changes_its_twist_but_carlas_asks_for_the_key(keys):
+    topic, ego = Topic("/carla/hero/filtered", ODOM.type), up_a_banked_bend
+    run = Run(scenario_of(radars=[ON_EGO], inputs=[send.declared(topic)[0] | keys]))
+    run.play(lambda t: [(topic, send.odometry(t, ego(t))[1])])
+    assert max(error(r.poses[0]["ego"], ego(r.stamp), KINEMATICS) for r in run.requests) < 1e-6
+    assert any("twist: carla" in text for text in run.warnings) == (not keys)
 
 
 def test_noise_in_stamps_does_not_reach_the_velocity_that_odometry_gives():

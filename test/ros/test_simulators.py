@@ -21,14 +21,31 @@ from radar_sim_ros.ros.dds import CONFIG
 from radar_sim_ros.scenario import load_scenario
 
 
+def install_carla(prefix):
+    from ros.standins import carla_bridge_launch, install, noting
+
+    spawner = noting("objects_definition_file")
+    for name, text in ("carla_ros_bridge", carla_bridge_launch()), ("carla_spawn_objects", spawner):
+        install(prefix, name, {f"share/{name}/{name}.launch.py": text})
+
+
+def test_the_bridge_is_told_of_the_users_own_vehicles_and_timeout(ros, tmp_path):
+    install_carla(tmp_path / "prefix")
+    kinds = {"van": "vehicle.ford.ambulance", "markers": "sensor.pseudo.markers", "b": "vehicle.a"}
+    objects = [{"type": kind, "id": name} for name, kind in kinds.items()]
+    (tmp_path / "own.json").write_text(json.dumps({"objects": objects}))
+    ros.launch(None, "carla", objects="own.json", timeout=120)
+    ros.while_running((tmp_path / "objects_definition_file").exists)
+    passed = json.loads((tmp_path / "bridge.json").read_text())
+    assert (passed["timeout"], json.loads(passed["ego_vehicle_role_name"])) == ("120", ["van", "b"])
+
+
 def test_carla_is_stepped_and_its_yawed_car_has_the_right_range_rate_and_height(ros, tmp_path):
     pytest.importorskip("carla_msgs")
     pytest.importorskip("derived_object_msgs")
-    from ros.standins import Carla, install, noting
+    from ros.standins import Carla
 
-    for name, argument in ("ros_bridge", "town"), ("spawn_objects", "objects_definition_file"):
-        file = f"share/carla_{name}/carla_{name}.launch.py"
-        install(tmp_path / "prefix", f"carla_{name}", {file: noting(argument)})
+    install_carla(tmp_path / "prefix")
     scenario = load_scenario(CONFIG / "carla.yaml")
     topics = ["/clock", *(entry.topic for entry in scenario.inputs)]
     carla, heard = Carla(ros.node), ros.hear("/radar/rear_right/labels", LABELS_TYPE)
@@ -43,7 +60,8 @@ def test_carla_is_stepped_and_its_yawed_car_has_the_right_range_rate_and_height(
     ros.while_running(lambda: carla.state == 0)
     assert ros.finish() == 0
 
-    assert (tmp_path / "town").read_text() == "Town03"
+    passed = json.loads((tmp_path / "bridge.json").read_text())
+    assert passed == {"town": "Town03", "timeout": "60", "ego_vehicle_role_name": "ego_vehicle"}
     spawned = json.loads(Path((tmp_path / "objects_definition_file").read_text()).read_text())
     owners = [("", spawned["objects"]), ("/ego_vehicle", spawned["objects"][-1]["sensors"])]
     offered = {f"/carla{owner}/{item['id']}" for owner, items in owners for item in items}
