@@ -11,9 +11,10 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.guests import GuestState
+from radar_sim_ros.input_settings import Input
 from radar_sim_ros.request import scripted_requests
 from radar_sim_ros.ros.dds import CONFIG
-from radar_sim_ros.ros.inputs import input_topics
+from radar_sim_ros.ros.inputs import input_topics, markers, object_array, scene_objects
 from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.scheduler import FrameScheduler
 from radar_sim_ros.ros.topics import OBJECTS, TF_STATIC, Topic
@@ -164,6 +165,19 @@ def test_carlas_actors_take_their_assets_and_stand_on_the_road():
     travels = [request.poses[0][f"carla/objects/{number}"].travel[0] for number in (7, 8)]
     assert travels == pytest.approx([np.hypot(2.5, 2.5), 0.7])
     assert (len(run.requests), run.warnings) == (10, [])
+
+
+@pytest.mark.parametrize("label", ["person", "Person", "pedestrian"])
+def test_a_person_is_a_pedestrian_on_every_kind_of_list(label):
+    entry = (label, (0.5, 0.5, 1.8), State())
+    source = Input(topic="/list", type=MOVERS.type)
+    listed = [
+        *scene_objects(source, send.own_list(0, {"a": entry})[1]),
+        *markers(source, send.boxes(0, [entry])[1]),
+        *markers(source.model_copy(update={"static": True}), send.boxes(0, [entry])[1]),
+        *object_array(source, send.actors(0, {1: (WALKER, *entry[1:])})[1]),
+    ]
+    assert [item.asset for item in listed] == ["pedestrian"] * 4
 
 
 def test_moving_markers_are_centred_and_get_a_velocity_from_their_poses():
