@@ -1,4 +1,4 @@
-"""Array types, and a phasor. Each record's docstring names the axes and units of its fields."""
+"""Array types and complex samples. A record's docstring names the axes and units of its fields."""
 
 from typing import Any
 
@@ -18,3 +18,14 @@ def phasor(cycles: Floats) -> Complexes:
     result = np.empty_like(angle, np.complex64)
     result.real, result.imag = np.cos(angle), np.sin(angle)
     return result
+
+
+def from_iq(parts: np.ndarray) -> Complexes:
+    """Complex samples from I, and Q if there is one, along the last axis.
+
+    They are complex64, unless the values need more precision.
+    """
+    samples = parts[..., 0].astype(np.result_type(parts, np.complex64), order="C")
+    if parts.shape[-1] == 2:
+        samples.imag = parts[..., 1]
+    return samples

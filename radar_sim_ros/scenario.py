@@ -23,6 +23,7 @@ from radar_sim_ros.scene.placement import Placement, Seconds
 from radar_sim_ros.scene.playing import played
 from radar_sim_ros.scene.worlds import BodyObject, bodies_of
 from radar_sim_ros.sensor import Sensor, resolve_sensor
+from radar_sim_ros.sensor.subframes import one_radar_per_subframe
 from radar_sim_ros.settings import Settings, folder_of, read_yaml, unknown, validate
 
 Output = Literal["adc", "range_doppler", "range_azimuth", "detections", "points", "labels"]
@@ -159,6 +160,11 @@ class Scenario(Settings):
                     f"with what roads and files hold, are over the limit of {MAX_OBJECTS:,}"
                 )
         return *listed, *added
+
+    @field_validator("radars", mode="before")
+    @classmethod
+    def _expand_subframes(cls, entries: Any, info: ValidationInfo) -> Any:
+        return one_radar_per_subframe(entries, folder_of(info))
 
     @field_validator("radars")
     @classmethod

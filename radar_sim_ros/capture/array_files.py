@@ -15,7 +15,6 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.settings import unknown
 
-WORD = 2**16
 MAX_MAT_VALUES = 2**29
 """A MATLAB array is loaded whole."""
 MAT_DAMAGE = (scipy.io.matlab.MatReadError, OSError, IndexError, TypeError, ValueError, zlib.error)
@@ -77,18 +76,6 @@ def _capture(
         # Pages that were read count as this process's memory until they are given back.
         if in_turn and isinstance(array.base, mmap.mmap):
             array.base.madvise(mmap.MADV_DONTNEED)
-        return _signed(values)
+        return values
 
     return Capture(path, layout, len(frames.values), cube)
-
-
-def _signed(cube: Complexes) -> Complexes:
-    """Restore int16 samples that were saved unsigned, and leave any others as they are.
-
-    A signal about zero then has whole values that crowd both ends of 0 to 65535.
-    """
-    parts = cube.view(cube.real.dtype)
-    words = parts.min() >= 0 and parts.max() < WORD and (parts == np.rint(parts)).all()
-    if not words or np.median(abs(parts - WORD / 2)) < WORD / 4:
-        return cube
-    return np.where(parts < WORD / 2, parts, parts - WORD).view(cube.dtype)

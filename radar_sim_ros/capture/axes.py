@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.arrays import Complexes, from_iq
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.settings import unknown
@@ -31,10 +31,7 @@ class Frames:
 
     def cube(self, index: int) -> Complexes:
         """(samples, chirps, channels)."""
-        frame = self.values[index]
-        samples = frame[..., 0].astype(np.result_type(frame, np.complex64), order="C")
-        if frame.shape[-1] == 2:
-            samples.imag = frame[..., 1]
+        samples = from_iq(self.values[index])
         return samples.reshape(*samples.shape[:2], -1)
 
 

@@ -1,8 +1,11 @@
 """Opening a capture of any format."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +13,88 @@ import numpy as np
 
 from radar_sim_ros.arrays import Complexes
 from radar_sim_ros.capture.array_files import open_mat, open_npy
-from radar_sim_ros.capture.dca1000 import check_swap, open_dca1000, swapped
+from radar_sim_ros.capture.coding import coding_of
+from radar_sim_ros.capture.dca1000 import SWAPPED, check_swap, open_dca1000
 from radar_sim_ros.capture.source import Capture, ReadOptions
+from radar_sim_ros.capture.stream import PART, parts_of
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.settings import unknown
+from radar_sim_ros.settings import first_few, unknown
+from radar_sim_ros.words import some
 
 READERS = {".mat": open_mat, ".npy": open_npy, ".bin": open_dca1000}
 OPTION_FORMATS = {"axes": (".mat", ".npy"), "variable": (".mat",), "lanes": (".bin",)}
+MOST_BLANK_FRAMES = 16
+"""That are skipped in search of one that shows how the samples are stored."""
 
 
 def open_capture(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
-    """The frames that `sensor` recorded in a `.mat`, `.npy` or DCA1000 `.bin` file."""
-    # A missing file or a folder is the first thing to report.
+    """The frames that `sensor` recorded in a `.mat`, `.npy` or DCA1000 `.bin`, or their folder."""
+    files = capture_files(path)
+    if len(files) == 1:
+        return _open_file(files[0], sensor, options)
+    return _open_in_turn(path, files, sensor, options)
+
+
+def capture_files(path: Path) -> list[Path]:
+    """A file itself, or a folder's captures with the numbers in their names rising.
+
+    A DCA1000 recording that is split into parts counts as its first part.
+    """
+    if not path.is_dir():
+        return [path]
+    visible = (file for file in path.iterdir() if not file.name.startswith("."))
+    files = sorted((f for f in visible if f.suffix.lower() in READERS), key=_natural_order)
+    suffixes = sorted({file.suffix.lower() for file in files})
+    with _naming(str(path)):
+        if not suffixes:
+            raise UserError("holds no .mat, .npy or .bin file")
+        if len(suffixes) > 1:
+            raise UserError(
+                f"holds {' and '.join(suffixes)} files; keep each kind in its own folder"
+            )
+        if not (parts := [file for file in files if PART.fullmatch(file.name)]):
+            return files
+        if others := [file.name for file in files if file not in parts_of(parts[0])]:
+            raise UserError(
+                f"holds {first_few(others, 3)} beside the DCA1000 recording {parts[0].name}; name "
+                "the file to read"
+            )
+    return parts[:1]
+
+
+def _natural_order(file: Path) -> tuple[list[Any], str]:
+    pieces = re.split(r"(\d+)", file.stem.lower())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], file.name
+
+
+def _open_in_turn(folder: Path, files: list[Path], sensor: Sensor, options: ReadOptions) -> Capture:
+    """Every file is checked first, but only one is open at a time."""
+    starts, layouts = [0], {}
+
+    @lru_cache(maxsize=1)
+    def opened(index: int) -> Capture:
+        left = options.frames and options.frames - starts[index]
+        return _open_file(files[index], sensor, replace(options, frames=left))
+
+    for index, file in enumerate(files):
+        if starts[-1] == options.frames:
+            break
+        layouts.setdefault(opened(index).layout, file.name)
+        starts.append(starts[-1] + opened(index).frames)
+
+    def cube(frame: int) -> Complexes:
+        index = bisect_right(starts, frame) - 1
+        return opened(index).cube(frame - starts[index])
+
+    count, (first, *others) = len(starts) - 1, layouts
+    span = f"{some(count, 'file')} from {files[0].name} to {files[count - 1].name}: {first}"
+    notes = [f"{layouts[layout]}: {layout}" for layout in others]
+    return Capture(folder, first_few([span, *notes], 10, "; "), starts[-1], cube)
+
+
+def _open_file(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
+    # A missing file is the first thing to report.
     path.open("rb").close()
     suffix = path.suffix.lower()
     with _naming(str(path)):
@@ -33,25 +105,32 @@ def open_capture(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
                 raise UserError(f"--{option} is only for {' and '.join(formats)} files")
         check_swap(sensor, options.swap_iq)
         stored = READERS[suffix](path, sensor, options)
+    frames = min(stored.frames, options.frames or stored.frames)
+    # An array was decoded by its maker, so the sensor's order on the lanes says nothing of it.
+    swap = bool(options.swap_iq) and suffix != ".bin"
 
-    def cube(index: int) -> Complexes:
+    def as_stored(index: int) -> Complexes:
         with _naming(f"{path}: frame {index}"):
             adc = stored.cube(index)
             if not np.isfinite(adc).all():
                 raise UserError("holds NaN or infinity")
-        return swapped(adc) if options.swap_iq else adc
+        return adc
 
-    return replace(
-        stored,
-        layout=stored.layout + ", I and Q swapped" * options.swap_iq,
-        frames=min(stored.frames, options.frames or stored.frames),
-        cube=cube,
-    )
+    first = next(filter(np.any, map(as_stored, range(min(frames, MOST_BLANK_FRAMES)))), None)
+    with _naming(str(path)):
+        coding = None if first is None else coding_of(first, sensor)
+
+    def cube(index: int) -> Complexes:
+        adc = coding.signed(as_stored(index)) if coding else as_stored(index)
+        return adc.imag + 1j * adc.real if swap else adc
+
+    notes = filter(None, [stored.layout, SWAPPED if swap else None, coding])
+    return Capture(path, ", ".join(map(str, notes)), frames, cube)
 
 
 def fitting(options: ReadOptions, path: Path) -> ReadOptions:
     """Those of `options` that apply to the format of `path`."""
-    suffix = path.suffix.lower()
+    suffix = capture_files(path)[0].suffix.lower()
     unfit: dict[str, Any] = {o: None for o, kinds in OPTION_FORMATS.items() if suffix not in kinds}
     return replace(options, **unfit)
 

@@ -14,14 +14,15 @@ class ReadOptions:
     axes: str | None = None
     variable: str | None = None
     lanes: int | None = None
-    swap_iq: bool = False
+    swap_iq: bool | None = None
+    """Whether Q comes before I. By default a `.bin` file has the order of its sensor."""
     frames: int | None = None
     """At most this many are read."""
 
 
 @dataclass(frozen=True, eq=False)
 class Capture:
-    """A file of frames."""
+    """A file or a folder of frames."""
 
     path: Path
     layout: str

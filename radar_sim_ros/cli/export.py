@@ -2,24 +2,54 @@
 
 from pathlib import Path
 
-from radar_sim_ros.capture.dca1000 import Layout, check_swap, swapped
+from radar_sim_ros.capture.dca1000 import Layout, raw_format
 from radar_sim_ros.cli.cubes import recorded_cubes
 from radar_sim_ros.cli.progress import tracked
-from radar_sim_ros.cli.targets import check_file
+from radar_sim_ros.cli.targets import claimed_file
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.storage import whole_file
+from radar_sim_ros.storage import read_json, whole_file
 from radar_sim_ros.words import some
+
+USUAL_LANES = 2
 
 
 def export_recording(
-    path: Path, output: Path, name: str | None, lanes: int, swap_iq: bool, overwrite: bool
+    path: Path,
+    output: Path,
+    name: str | None,
+    lanes: int | None,
+    swap_iq: bool | None,
+    overwrite: bool,
 ) -> str:
     """Write one radar's frames, and its sensor beside them, and say how to read them."""
     if output.suffix.lower() != ".bin":
         raise UserError(f"{output}: a DCA1000 file's name ends in .bin")
     beside = output.with_suffix(".sensor.yaml")
-    for target in (output, beside):
-        check_file(target, overwrite)
+    with claimed_file(output, overwrite, [path]), claimed_file(beside, overwrite, [path]):
+        _check_was_exported(beside)
+        return _export(path, output, beside, name, lanes, swap_iq)
+
+
+def _check_was_exported(description: Path) -> None:
+    """Export writes JSON. Any other file of that name is the user's, who did not name it."""
+    try:
+        if description.exists():
+            read_json(description)
+    except UserError:
+        raise UserError(
+            f"{description}: was not written by export, so it is never overwritten; choose "
+            "another name with -o"
+        ) from None
+
+
+def _export(
+    path: Path,
+    output: Path,
+    beside: Path,
+    name: str | None,
+    lanes: int | None,
+    swap_iq: bool | None,
+) -> str:
     cubes, radar = recorded_cubes(path, name)
     sensor = radar.sensor
     if not sensor.quantised:
@@ -27,11 +57,15 @@ def export_recording(
             f"{path}: '{radar.name}' has no ADC counts to export; simulate it with a preset's "
             "front end, or give its own one gain_db and adc_bits"
         )
-    check_swap(sensor, swap_iq)
-    layout = Layout(sensor, lanes)
-    output.parent.mkdir(parents=True, exist_ok=True)
+    if lanes is None and not (sensor.dca1000 and sensor.dca1000.lanes):
+        lanes = USUAL_LANES
+    # The file holds this radar alone, also if it is one sub-frame of several.
+    alone = {"samples_before": 0, "samples_after": 0}
+    form = raw_format(sensor, lanes, swap_iq).model_copy(update=alone)
+    sensor, layout = sensor.model_copy(update={"dca1000": form}), Layout(sensor, form)
     with whole_file(output) as file, whole_file(beside) as description:
         for adc in map(cubes.cube, tracked(range(cubes.frames), "Exporting")):
-            file.write(layout.encode(swapped(adc) if swap_iq else adc).data)
+            file.write(layout.encode(adc).data)
         description.write(sensor.model_dump_json(indent=2).encode() + b"\n")
-    return f"Wrote {some(cubes.frames, 'frame')} of {layout} to {output}, and {beside}"
+    order = ", Q before I," if form.swap_iq else ""
+    return f"Wrote {some(cubes.frames, 'frame')} of {layout}{order} to {output}, and {beside}"

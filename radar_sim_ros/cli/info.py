@@ -8,6 +8,7 @@ import numpy as np
 
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.antennas import LEAST_APERTURE
+from radar_sim_ros.sensor.sources import Subframe
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,18 @@ class Figure:
     unit: str = ""
 
 
-def describe(sensor: Sensor, as_json: bool) -> str:
-    """The sensor's figures, as aligned lines or as one JSON object."""
-    figures = _figures(sensor)
+def describe(subframes: list[Subframe], as_json: bool) -> str:
+    """The figures of a sensor or of each sub-frame, as aligned lines or as one JSON object."""
+    tables = [_figures(subframe.sensor) for subframe in subframes]
+    if len(tables) > 1:
+        for number, (table, subframe) in enumerate(zip(tables, subframes, strict=True)):
+            table[:0] = Figure("subframe", number), Figure("time_offset", subframe.time_offset, "s")
     if as_json:
-        return json.dumps({figure.name: figure.value for figure in figures}, indent=2)
-    return "\n".join(f"{figure.name:<26}{_shown(figure)}" for figure in figures)
+        objects = [{figure.name: figure.value for figure in table} for table in tables]
+        return json.dumps({"subframes": objects} if len(objects) > 1 else objects[0], indent=2)
+    return "\n\n".join(
+        "\n".join(f"{figure.name:<26}{_shown(figure)}" for figure in table) for table in tables
+    )
 
 
 def _shown(figure: Figure) -> str:
@@ -55,6 +62,7 @@ def _figures(sensor: Sensor) -> list[Figure]:
         Figure("slope", waveform.slope, "Hz/s"),
         Figure("sample_rate", waveform.sample_rate, "Hz"),
         Figure("chirp_interval", waveform.chirp_interval, "s"),
+        Figure("burst_interval", waveform.burst_interval, "s"),
         Figure("bandwidth", waveform.bandwidth, "Hz"),
         Figure("wavelength", waveform.wavelength, "m"),
         Figure("frame_rate", waveform.frame_rate, "Hz"),
@@ -68,6 +76,8 @@ def _figures(sensor: Sensor) -> list[Figure]:
         Figure("adc_scale", sensor.adc_scale, "sqrt(W)"),
         Figure("snr_at_10_m_db", _snr_db(sensor, 10.0), "dB"),
         Figure("cube_bytes", 8 * math.prod(sensor.cube_shape), "B"),
+        Figure("dca1000_lanes", sensor.dca1000.lanes if sensor.dca1000 else None),
+        Figure("dca1000_swap_iq", sensor.dca1000.swap_iq if sensor.dca1000 else None),
     ]
 
 

@@ -1,8 +1,9 @@
 """The commands and their options. Each imports its own work, so that `--help` comes at once."""
 
 import sys
+import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -21,6 +22,7 @@ from radar_sim_ros.cli.options import (
     Kind,
     Lanes,
     OneRadar,
+    OneSubframe,
     Overwrite,
     OverwritePicture,
     Pair,
@@ -32,14 +34,13 @@ from radar_sim_ros.cli.options import (
     present,
     source,
 )
-from radar_sim_ros.cli.targets import picture_path, unused_path
+from radar_sim_ros.cli.targets import claimed_picture, unused_path
 from radar_sim_ros.errors import UserError
-
-if TYPE_CHECKING:
-    from radar_sim_ros.sensor import Sensor
+from radar_sim_ros.user_files import path_in
 
 DEMO_SCENARIO = Path(__file__).parents[1] / "config" / "demo.yaml"
 DEMO_FOLDER = "radar_demo"
+CAPTURE_HELP = "A .mat, .npy or DCA1000 .bin file, or a folder of them."
 
 app = typer.Typer(
     add_completion=False,
@@ -51,12 +52,14 @@ app = typer.Typer(
 )
 
 
-def _sensor(name: str, board: str | None) -> "Sensor":
-    from radar_sim_ros.sensor import load_sensor
+def _sensor_source(name: str, board: str | None, subframe: int | None) -> str | dict[str, Any]:
+    from radar_sim_ros.sensor.ti import is_profile
 
-    if board and not name.lower().endswith(".cfg"):
-        raise UserError(f"--board goes with a TI .cfg profile, and '{name}' is not one")
-    return load_sensor({"profile": name, "board": board} if board else name)
+    options = {"board": board, "subframe": subframe}
+    given = {option: value for option, value in options.items() if value is not None}
+    if given and not is_profile(path_in(Path(), name)):
+        raise UserError(f"--{next(iter(given))} goes with a TI profile, and '{name}' is not one")
+    return {"profile": name, **given} if given else name
 
 
 def _print_version(asked: bool) -> None:
@@ -135,12 +138,13 @@ def replay(
 
 @app.command()
 def process(
-    capture: Annotated[Path, source("CAPTURE", "A .mat, .npy or DCA1000 .bin file.")],
+    capture: Annotated[Path, source("CAPTURE", CAPTURE_HELP)],
     sensor: Annotated[
         str,
         typer.Option("--sensor", metavar="SENSOR", help="The radar that recorded it, as for info."),
     ],
     board: Board = None,
+    subframe: OneSubframe = None,
     output: Annotated[
         Path | None,
         typer.Option("-o", "--output", metavar="DIR", help="Write maps, detections and a picture."),
@@ -148,7 +152,7 @@ def process(
     axes: Axes = None,
     variable: Variable = None,
     lanes: Lanes = None,
-    swap_iq: SwapIq = False,
+    swap_iq: SwapIq = None,
     processing: Processing = None,
     frames: FirstFrames = None,
     top: Annotated[
@@ -159,42 +163,46 @@ def process(
     """Find the targets in a measured capture."""
     with reported_interrupt():
         from radar_sim_ros.capture.source import ReadOptions
-        from radar_sim_ros.cli.process import process_capture, read_processing
+        from radar_sim_ros.cli.process import process_subframes, read_processing
+        from radar_sim_ros.sensor import load_subframes
 
         options = ReadOptions(axes, variable, lanes, swap_iq, frames)
         settings = read_processing(processing)
-        process_capture(capture, _sensor(sensor, board), options, settings, top, output, overwrite)
+        sensors = [each.sensor for each in load_subframes(_sensor_source(sensor, board, subframe))]
+        process_subframes(capture, sensors, options, settings, top, output, overwrite)
 
 
 @app.command()
 def compare(
-    measured: Annotated[Path, source("MEASURED", "A .mat, .npy or DCA1000 .bin file.")],
+    measured: Annotated[Path, source("MEASURED", CAPTURE_HELP)],
     simulated: Annotated[Path, source("SIMULATED", "A bag, npz frames, or another such file.")],
     sensor: Annotated[
         str | None,
         typer.Option("--sensor", metavar="SENSOR", help="What measured; by default SIMULATED's."),
     ] = None,
     board: Board = None,
+    subframe: OneSubframe = None,
     radar: OneRadar = None,
     output: Picture = None,
     axes: Axes = None,
     variable: Variable = None,
     lanes: Lanes = None,
-    swap_iq: SwapIq = False,
+    swap_iq: SwapIq = None,
     processing: Processing = None,
     frames: FirstFrames = None,
     as_json: Json = False,
     overwrite: OverwritePicture = False,
 ) -> None:
     """Score a simulation against a measured capture."""
-    picture = picture_path(output, "compare", overwrite)
-    with reported_interrupt():
+    claim = claimed_picture(output, "compare", overwrite, [measured, simulated])
+    with claim as picture, reported_interrupt():
         from radar_sim_ros.capture.source import ReadOptions
         from radar_sim_ros.cli.compare import compare_captures
         from radar_sim_ros.cli.process import read_processing
+        from radar_sim_ros.sensor import load_sensor
 
         reading = ReadOptions(axes, variable, lanes, swap_iq, frames), read_processing(processing)
-        named = _sensor(sensor, board) if sensor else None
+        named = load_sensor(_sensor_source(sensor, board, subframe)) if sensor else None
         typer.echo(compare_captures(measured, simulated, named, radar, *reading, picture, as_json))
 
 
@@ -226,11 +234,11 @@ def plot(
     overwrite: OverwritePicture = False,
 ) -> None:
     """Draw a recording's maps, cloud and micro-Doppler spectrogram."""
-    path = picture_path(output, "plot", overwrite)
-    from radar_sim_ros.cli.plot import PlotOptions, plot_recording
+    with claimed_picture(output, "plot", overwrite, [recording]) as path:
+        from radar_sim_ros.cli.plot import PlotOptions, plot_recording
 
-    options = PlotOptions(radar, frame, [item.value for item in kind or ()], gate, span, window)
-    typer.echo(f"{plot_recording(recording, options, path)}\nPicture: {path}")
+        options = PlotOptions(radar, frame, [item.value for item in kind or ()], gate, span, window)
+        typer.echo(f"{plot_recording(recording, options, path)}\nPicture: {path}")
 
 
 @app.command()
@@ -251,11 +259,11 @@ def preview(
     overwrite: OverwritePicture = False,
 ) -> None:
     """Draw a scenario's geometry, motion and fields of view."""
-    path = picture_path(output, "preview", overwrite)
-    from radar_sim_ros.cli.preview import PreviewOptions, preview_scenario
+    with claimed_picture(output, "preview", overwrite, [scenario]) as path:
+        from radar_sim_ros.cli.preview import PreviewOptions, preview_scenario
 
-    options = PreviewOptions(time, paths, focus, view)
-    typer.echo(f"{preview_scenario(scenario, options, path)}\nPicture: {path}")
+        options = PreviewOptions(time, paths, focus, view)
+        typer.echo(f"{preview_scenario(scenario, options, path)}\nPicture: {path}")
 
 
 @app.command()
@@ -263,10 +271,8 @@ def export(
     recording: Annotated[Path, source("RECORDING", "A bag, or a folder of npz frames.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="A .bin file.")],
     radar: OneRadar = None,
-    lanes: Annotated[
-        int, typer.Option(metavar="2|4", help="2 as from an xWR16/18/68, 4 as from an xWR12/14.")
-    ] = 2,
-    swap_iq: Annotated[bool, typer.Option("--swap-iq", help="Write Q before I.")] = False,
+    lanes: Lanes = None,
+    swap_iq: SwapIq = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE.")] = False,
 ) -> None:
     """Write a recording's cubes as TI's DCA1000 capture card would."""
@@ -279,21 +285,25 @@ def export(
 @app.command()
 def info(
     sensor: Annotated[
-        str, typer.Argument(metavar="SENSOR", help="A preset, a sensor YAML or a TI .cfg profile.")
+        str, typer.Argument(metavar="SENSOR", help="A preset, a sensor YAML or a TI profile.")
     ],
     board: Board = None,
+    subframe: OneSubframe = None,
     as_json: Json = False,
 ) -> None:
     """Print a sensor's resolution, limits and array."""
     from radar_sim_ros.cli.info import describe
+    from radar_sim_ros.sensor import load_subframes
 
-    typer.echo(describe(_sensor(sensor, board), as_json))
+    typer.echo(describe(load_subframes(_sensor_source(sensor, board, subframe)), as_json))
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit; what the user can mend ends in a message, not a traceback."""
     try:
-        app(arguments, prog_name="radar-sim")
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(arguments, prog_name="radar-sim")
     except UserError as error:
         _fail(str(error))
     except OSError as error:
@@ -301,6 +311,10 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(f"{where}{error.strerror or error}")
     except MemoryError:
         _fail("out of memory; lower solver.rays, or the cube's samples or chirps")
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    typer.echo(f"warning: {message}", err=True)
 
 
 def _fail(message: str) -> NoReturn:

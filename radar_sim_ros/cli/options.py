@@ -63,9 +63,21 @@ Variable = Annotated[
 ]
 Lanes = Annotated[
     int | None,
-    typer.Option(metavar="2|4", help="Of a .bin file: 2 for xWR16/18/68, 4 for xWR12/14."),
+    typer.Option(
+        metavar="2|4",
+        help="Of a .bin file: 2 for xWR16/18/68, 4 for xWR12/14/22; by default the sensor's.",
+    ),
 ]
-SwapIq = Annotated[bool, typer.Option("--swap-iq", help="The file has Q before I.")]
+SwapIq = Annotated[
+    bool | None,
+    typer.Option(
+        "--swap-iq/--no-swap-iq",
+        help="The file has Q before I, or I before Q. By default a .bin file follows the sensor.",
+    ),
+]
+OneSubframe = Annotated[
+    int | None, typer.Option(min=0, metavar="N", help="Only this sub-frame of a TI profile.")
+]
 Processing = Annotated[
     Path | None, typer.Option(metavar="FILE", help="YAML for windows, CFAR and clutter removal.")
 ]

@@ -11,10 +11,11 @@ import typer
 
 from radar_sim_ros import npz
 from radar_sim_ros.capture.measure import RADAR, measured_frames
-from radar_sim_ros.capture.reading import open_capture
+from radar_sim_ros.capture.reading import capture_files, open_capture
 from radar_sim_ros.capture.source import Capture, ReadOptions
 from radar_sim_ros.cli.recording import record
 from radar_sim_ros.cli.results import Output
+from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.recording.results import unlinked
@@ -31,6 +32,30 @@ def read_processing(path: Path | None) -> ProcessingSettings:
     if path is None:
         return ProcessingSettings()
     return validate(ProcessingSettings, read_yaml(path), path, path.parent)
+
+
+def process_subframes(
+    path: Path,
+    sensors: list[Sensor],
+    options: ReadOptions,
+    settings: ProcessingSettings,
+    top: int,
+    folder: Path | None,
+    overwrite: bool,
+) -> None:
+    """Process the capture with each sensor. Several sub-frames get a folder each."""
+    if len(sensors) == 1:
+        process_capture(path, sensors[0], options, settings, top, folder, overwrite)
+        return
+    if capture_files(path)[0].suffix.lower() != ".bin":
+        raise UserError(
+            f"{path}: an array holds one of the profile's {len(sensors)} sub-frames; say which "
+            "with --subframe N"
+        )
+    for number, sensor in enumerate(sensors):
+        typer.echo(f"\nsub-frame {number}" if number else "sub-frame 0")
+        own = folder / f"subframe_{number}" if folder else None
+        process_capture(path, sensor, options, settings, top, own, overwrite)
 
 
 def process_capture(

@@ -73,7 +73,7 @@ def _neighbours(detections: Records, paths: Paths, sensor: Sensor) -> tuple[Ints
     samples, chirps, _ = sensor.cube_shape
     # Detections are rid of the range shift of any speed that the transmitters can resolve.
     rate = paths.range_rate.astype(np.float32)
-    unresolved = rate - aliased(rate, sensor.slots * sensor.max_velocity)
+    unresolved = rate - aliased(rate, (1 if sensor.pause else sensor.slots) * sensor.max_velocity)
     distance = paths.range.astype(np.float32) + doppler_range_shift(sensor, unresolved)
     row, column = _bins(sensor, distance, rate)
     found_row, found_column = _bins(sensor, detections["range"], detections["velocity"])

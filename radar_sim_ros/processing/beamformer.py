@@ -55,7 +55,7 @@ class Beamformer:
         self._log_prior = np.where(searched, 2 * np.log(gain), -np.inf).astype(np.float32)
         self._preference = (1 - BORESIGHT_PREFERENCE * off_axis).astype(np.float32)
         self._elements = np.array(antennas.tx + antennas.rx) / sensor.waveform.wavelength
-        self._code = sensor.code
+        self._code, self._unwraps = sensor.code, not sensor.pause
         self._turns = phasor(np.outer(np.arange(length), np.arange(length)) / length)
         self._bands = BandMeter(*sensor.code.shape) if sensor.waveform.mimo == "ddm" else None
 
@@ -75,6 +75,9 @@ class Beamformer:
         if self._bands:
             score += BAND_EVIDENCE * self._bands(snapshots)[0]
         score[0] += (ALIAS_MARGIN - 1) * power[0] + ALIAS_EVIDENCE * noise
+        if not self._unwraps:
+            # The beams of the other wraps assume evenly spaced chirps, which bursts do not have.
+            score[1:] = -np.inf
         cosines = self._grid.take(best, axis=0)
         cosines[..., 0] += across * self.steps[0]
         cosines[..., 1] += down * self.steps[1]

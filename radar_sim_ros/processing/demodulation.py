@@ -16,6 +16,7 @@ class Demodulator:
     def __init__(self, sensor: Sensor) -> None:
         self._rounds, self._n_rx = sensor.rounds, len(sensor.antennas.rx)
         self._length, n_tx = sensor.code.shape
+        self._steps = sensor.round_steps
         self._meter = BandMeter(self._length, n_tx) if sensor.waveform.mimo == "ddm" else None
         energy = float(np.sum(abs(sensor.code) ** 2))
         self.code_gain = energy / self._length
@@ -47,5 +48,5 @@ class Demodulator:
         return Bands(empty.argmin(axis=0), full.max(axis=0), empty.min(axis=0))
 
     def _compensation(self, doppler: Floats | Ints) -> Complexes:
-        turns = np.outer(doppler, np.arange(self._length)) / (self._rounds * self._length)
+        turns = np.outer(doppler, np.arange(self._length)) / (self._rounds * self._steps)
         return np.repeat(phasor(-turns), self._n_rx, axis=1)

@@ -89,7 +89,8 @@ class WaveFinder:
         settled = best.misfit <= enough
         # Several waves can pass for one of a wrong wrap, so the runner-up is followed too.
         unsettled = np.flatnonzero(~settled)
-        followed = order[: 2 if len(order) <= FEW_WRAPS else 1, unsettled]
+        rivals = len(order) <= FEW_WRAPS and not self._sensor.pause
+        followed = order[: 2 if rivals else 1, unsettled]
         cell, wraps = np.tile(unsettled, len(followed)), followed.ravel()
         fit = self._fit(snapshots, cell, cosines[wraps, cell, None], wraps[:, None])
         fits, scores, price = [best], [_log(best.misfit)], 0.0

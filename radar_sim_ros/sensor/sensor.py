@@ -3,13 +3,21 @@
 from typing import Any
 
 import numpy as np
-from pydantic import Field, field_serializer, field_validator, model_validator
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from radar_sim_ros.arrays import Complexes, Floats
 from radar_sim_ros.sensor import mimo
 from radar_sim_ros.sensor.antennas import Antennas
 from radar_sim_ros.sensor.frontend import THERMAL_NOISE_DENSITY, Frontend, watts
-from radar_sim_ros.sensor.waveform import Waveform
+from radar_sim_ros.sensor.raw_format import RawFormat
+from radar_sim_ros.sensor.waveform import Waveform, without_none
 from radar_sim_ros.settings import Settings, unknown
 
 MAX_CUBE_BYTES = 512 * 2**20
@@ -30,6 +38,7 @@ class Sensor(Settings):
     tx_power_dbm: float = Field(default=12.0, ge=-100, le=100)
     frontend: Frontend | None = Frontend()
     """None is the ideal front end, which adds no noise."""
+    dca1000: RawFormat | None = None
 
     @field_validator("frontend", mode="before")
     @classmethod
@@ -45,6 +54,22 @@ class Sensor(Settings):
     @field_serializer("frontend")
     def _name_frontend(self, value: Frontend | None) -> Any:
         return value or "ideal"
+
+    @model_serializer(mode="wrap")
+    def _stored(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return without_none(serialize(self), "dca1000")
+
+    @model_validator(mode="after")
+    def _bursts_hold_a_round(self) -> "Sensor":
+        waveform = self.waveform
+        if waveform.burst_interval and waveform.mimo == "ddm":
+            raise ValueError("burst_interval is for tdm and bpm; ddm needs evenly spaced chirps")
+        if self.slots * waveform.chirp_interval > self.chirp_period * (1 + 1e-9):
+            raise ValueError(
+                f"{self.slots} chirps at a chirp_interval of {waveform.chirp_interval:g} s take "
+                f"longer than the burst_interval of {self.chirp_period:g} s"
+            )
+        return self
 
     @model_validator(mode="after")
     def _has_a_code(self) -> "Sensor":
@@ -146,13 +171,23 @@ class Sensor(Settings):
     @property
     def chirp_period(self) -> float:
         """Seconds between two chirps of one channel."""
-        return self.slots * self.waveform.chirp_interval
+        return self.waveform.burst_interval or self.slots * self.waveform.chirp_interval
+
+    @property
+    def pause(self) -> float:
+        """Seconds for which the radar is silent after each round of chirps."""
+        return self.chirp_period - self.slots * self.waveform.chirp_interval
+
+    @property
+    def round_steps(self) -> float:
+        """Chirp intervals from one round's start to the next. With a pause it need not be whole."""
+        return self.round_length + self.pause / self.waveform.chirp_interval
 
     @property
     def frame_duration(self) -> float:
         """Seconds from a frame's first sample to its last."""
         waveform = self.waveform
-        last_chirp = waveform.chirps * self.chirp_period - waveform.chirp_interval
+        last_chirp = waveform.chirps * self.chirp_period - waveform.chirp_interval - self.pause
         return last_chirp + (waveform.samples - 1) / waveform.sample_rate
 
     @property

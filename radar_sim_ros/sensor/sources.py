@@ -1,34 +1,85 @@
 """The ways of naming a sensor: a preset, a YAML file, a TI profile or a mapping."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.sensor import Sensor
-from radar_sim_ros.sensor.ti import read_profile
+from radar_sim_ros.sensor.ti import Profile, is_profile
 from radar_sim_ros.settings import read_yaml, unknown, validate
 from radar_sim_ros.user_files import is_file, path_in
 
 PRESETS = {path.stem: path for path in Path(__file__).with_name("presets").glob("*.yaml")}
 WHOLE_PATTERNS = {"model", "cuts", "table"}
 """A pattern with one of these keys takes nothing from the one that it replaces."""
+PROFILE_KEYS = ("profile", "board", "subframe")
+
+_Source = tuple[dict[str, Any], Path, Path | None]
+
+
+@dataclass(frozen=True)
+class Subframe:
+    sensor: Sensor
+    time_offset: float
+    """Seconds after the first sub-frame."""
 
 
 def load_sensor(source: str | Path | dict[str, Any], folder: Path = Path()) -> Sensor:
-    """A sensor from a preset's name, a YAML or TI `.cfg` file (in `folder`), or a mapping."""
+    """A sensor from a preset's name, a YAML file or TI profile (in `folder`), or a mapping."""
+    return _checked(*_mapping(source, folder))
+
+
+def load_subframes(source: str | Path | dict[str, Any], folder: Path = Path()) -> list[Subframe]:
+    """A sensor for each sub-frame of a TI profile. Any other source gives just one."""
+    offsets = time_offsets(source, folder)
+    values, folder, path = _mapping(source, folder)
+    if len(offsets) == 1:
+        return [Subframe(_checked(values, folder, path), 0.0)]
+    return [
+        Subframe(_checked(values | {"subframe": number}, folder, path), offset)
+        for number, offset in enumerate(offsets)
+    ]
+
+
+def time_offsets(source: str | Path | dict[str, Any], folder: Path) -> list[float]:
+    """Seconds from the first of a source's sub-frames to each."""
+    values, folder, path = _mapping(source, folder)
+    if "profile" not in values or "subframe" in values:
+        return [0.0]
+    with _naming(path, values):
+        return _profile(values, folder).time_offsets
+
+
+def _mapping(source: str | Path | dict[str, Any], folder: Path) -> _Source:
+    """The keys that a source holds, the folder that their paths start from, and its file."""
     if isinstance(source, dict):
-        return validate(Sensor, _over_base(source, folder), "sensor", folder)
+        return source, folder, None
     path = PRESETS.get(str(source).lower(), path_in(folder, source))
-    if path.suffix.lower() == ".cfg":
-        return validate(Sensor, read_profile(path), path, folder)
+    if is_profile(path):
+        return {"profile": path}, Path(), path
     if not path.suffix and not is_file(path):
         raise UserError(unknown("sensor preset", source, PRESETS))
-    values = read_yaml(path)
+    return read_yaml(path), path.parent, path
+
+
+def _checked(values: dict[str, Any], folder: Path, path: Path | None) -> Sensor:
+    with _naming(path, values):
+        whole = _over_base(values, folder)
+    return validate(Sensor, whole, path or "sensor", folder)
+
+
+@contextmanager
+def _naming(path: Path | None, values: dict[str, Any]) -> Iterator[None]:
+    """Start errors with the sensor file's name. A profile's errors already have theirs."""
     try:
-        values = _over_base(values, path.parent)
+        yield
     except UserError as error:
+        if path in (None, values.get("profile")):
+            raise
         raise UserError(f"{path}: {error}") from None
-    return validate(Sensor, values, path, path.parent)
 
 
 def resolve_sensor(source: Any, folder: Path) -> Any:
@@ -41,18 +92,23 @@ def resolve_sensor(source: Any, folder: Path) -> Any:
         raise ValueError(str(error)) from None
 
 
+def _profile(values: dict[str, Any], folder: Path) -> Profile:
+    name = values["profile"]
+    if "preset" in values:
+        raise UserError("give `preset` or `profile`, not both; a profile takes a `board`")
+    if not isinstance(name, str | Path):
+        raise UserError(f"profile: should be the name of a TI .cfg file, got {name!r:.80}")
+    return Profile(path_in(folder, name), values.get("board"))
+
+
 def _over_base(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Lay the other keys over what `preset`, or `profile` and `board`, name, if anything."""
-    overrides = dict(values)
+    overrides = {key: value for key, value in values.items() if key not in PROFILE_KEYS}
     if "profile" in values:
-        profile, board = overrides.pop("profile"), overrides.pop("board", None)
-        if "preset" in values:
-            raise UserError("give `preset` or `profile`, not both; a profile takes a `board`")
-        if not isinstance(profile, str | Path):
-            raise UserError(f"profile: should be the name of a TI .cfg file, got {profile!r:.80}")
-        return _merge(read_profile(path_in(folder, profile), board), overrides)
-    if "board" in values:
-        raise UserError("`board` goes with `profile`, the name of a TI .cfg file")
+        return _merge(_profile(values, folder).sensor(values.get("subframe")), overrides)
+    for key in PROFILE_KEYS:
+        if key in values:
+            raise UserError(f"`{key}` goes with `profile`, the name of a TI .cfg file")
     if "preset" not in values:
         return values
     name = str(overrides.pop("preset"))

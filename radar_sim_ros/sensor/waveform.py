@@ -3,7 +3,14 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.sensor.mimo import Scheme
@@ -22,6 +29,11 @@ def _in_hertz(value: float) -> float:
 RadioFrequency = Annotated[float, AfterValidator(_in_hertz)]
 
 
+def without_none(values: dict[str, Any], key: str) -> dict[str, Any]:
+    """Leave out an unused key, so that a stored sensor that does not need it stays the same."""
+    return {name: value for name, value in values.items() if name != key or value is not None}
+
+
 class Waveform(Settings):
     """Linear up-chirps, and how they are sampled."""
 
@@ -37,6 +49,8 @@ class Waveform(Settings):
     """Per transmitter and frame; in BPM, per code word."""
     chirp_interval: Positive
     """Seconds from one chirp's start to the next, whichever transmitter sends it."""
+    burst_interval: Positive | None = None
+    """Seconds between two chirps of one channel, if a pause follows each round of chirps."""
     frame_rate: float = Field(default=10.0, ge=1e-3)
     """Frames a second."""
     mimo: Scheme = "tdm"
@@ -48,6 +62,10 @@ class Waveform(Settings):
     @classmethod
     def _any_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value
+
+    @model_serializer(mode="wrap")
+    def _stored(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return without_none(serialize(self), "burst_interval")
 
     @model_validator(mode="after")
     def _fits_its_chirp(self) -> "Waveform":

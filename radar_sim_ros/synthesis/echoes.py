@@ -49,9 +49,13 @@ def sum_echoes(
     chirps, n_tx, n_rx = chirps or range(waveform.chirps), len(antennas.tx), len(antennas.rx)
     gains = np.ones((n_tx, n_rx), np.complex64) if gains is None else gains
     sent = np.arange(chirps.start * sensor.slots, chirps.stop * sensor.slots)
-    # A transmitter that is off in most chirps is sampled only in its own.
-    stride = n_tx if waveform.mimo == "tdm" else 1
-    period = stride * waveform.chirp_interval
+    # A transmitter that is off in most chirps is sampled only in its own. With a pause after each
+    # round, only the chirps of one slot are evenly spaced, so each slot is sampled apart.
+    stride = sensor.slots if waveform.mimo == "tdm" or sensor.pause else 1
+    period = stride * waveform.chirp_interval + sensor.pause
+    senders = [
+        (tx, turn) for tx, turn in np.ndindex(n_tx, stride) if sensor.code[turn::stride, tx].any()
+    ]
     sampling = Sampling(
         samples=waveform.samples,
         chirps=len(sent) // stride,
@@ -65,10 +69,11 @@ def sum_echoes(
     adc = np.zeros_like(weights, np.complex64, order="C", shape=shape)
 
     def add(band: _Band, turn: int, rx: int) -> None:
-        for tx in range(turn, n_tx, stride):
-            adc[:, turn, rx] += band.sample(tx, rx) * weights[tx, rx, turn::stride]
+        for sender, (tx, own_turn) in enumerate(senders):
+            if own_turn == turn:
+                adc[:, turn, rx] += band.sample(sender, rx) * weights[tx, rx, turn::stride]
 
-    later = (np.arange(n_tx) % stride - (stride - 1) / 2) * waveform.chirp_interval
+    later = [(tx, (turn - (stride - 1) / 2) * waveform.chirp_interval) for tx, turn in senders]
     turns, receivers = zip(*np.ndindex(stride, n_rx), strict=True)
     for members in _bands(paths, sensor, sampling.chirps * period):
         band = _Band(paths, members, sensor, sampling, later, explicit, engine)
@@ -110,11 +115,11 @@ class _Band:
         members: Ints,
         sensor: Sensor,
         sampling: Sampling,
-        later: Floats,
+        later: list[tuple[int, float]],
         explicit: bool,
         engine: Engine,
     ) -> None:
-        """Each transmitter's chirps are so many seconds `later` than those of the sampling."""
+        """`later` has each sender's transmitter, and the seconds by which it lags the sampling."""
         waveform, antennas = sensor.waveform, sensor.antennas
         carrier, slope, time = waveform.centre_frequency, waveform.slope, sampling.time
         own = paths.delay, paths.range_rate, paths.amplitude
@@ -148,23 +153,24 @@ class _Band:
             return self._part(self._detours.at(end, place) + range_rate * (2 * wait))
 
         jobs: list[Callable[[], Any]] = [whole, filtered, drift]
-        jobs += map(partial(partial, element, 0), antennas.tx, later.tolist())
+        self._places = [antennas.tx[tx] for tx, _ in later]
+        jobs += [partial(element, 0, antennas.tx[tx], wait) for tx, wait in later]
         jobs += [partial(element, 1, place, 0.0) for place in antennas.rx]
         (row, strength), size, self._after, *parts = engine.map(lambda job: job(), jobs)
         strength *= size
-        self._tx = [(row + more, strength * turn) for more, turn in parts[: len(antennas.tx)]]
-        self._rx = parts[len(antennas.tx) :]
+        self._tx = [(row + more, strength * turn) for more, turn in parts[: len(later)]]
+        self._rx = parts[len(later) :]
 
     def _part(self, detour: Floats, which: Ints | slice = slice(None)) -> _Part:
         row = self._transform.row(detour * self._beat_a_metre)
         return row, phasor(detour * self._cycles_a_metre[which])
 
-    def sample(self, tx: int, rx: int) -> Complexes:
+    def sample(self, sender: int, rx: int) -> Complexes:
         """(samples, chirps)."""
-        (row, strength), (more, turn) = self._tx[tx], self._rx[rx]
+        (row, strength), (more, turn) = self._tx[sender], self._rx[rx]
         row, strength = row + more, strength * turn
         if len(mirrored := self._detours.mirrored):
-            rest = self._detours.between(self._antennas.tx[tx], self._antennas.rx[rx])
+            rest = self._detours.between(self._places[sender], self._antennas.rx[rx])
             more, turn = self._part(rest, mirrored)
             row[mirrored] += more
             strength[mirrored] *= turn

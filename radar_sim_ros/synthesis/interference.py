@@ -20,7 +20,7 @@ def heard_from(sensor: Sensor, time_offset: float, pose: State, listener: State)
         start_frequency=waveform.start_frequency,
         slope=waveform.slope,
         ramp_time=waveform.sampling_time,
-        chirp_interval=waveform.chirp_interval,
+        chirp_interval=waveform.chirp_interval + sensor.pause / sensor.slots,
         chirps=waveform.chirps * sensor.slots,
         frame_rate=waveform.frame_rate,
         time_offset=time_offset,
@@ -40,7 +40,8 @@ def add_interference(
     period = 1 / other.frame_rate
     fast = np.arange(samples)[:, None] / waveform.sample_rate
     start = (stamp / 1e9 - other.time_offset) % period - other.delay
-    time = (start + np.arange(chirps * slots) * waveform.chirp_interval + fast) % period
+    sent = np.arange(chirps * slots)
+    time = (start + sent * waveform.chirp_interval + sent // slots * sensor.pause + fast) % period
     number, into = np.divmod(time, other.chirp_interval)
     beat = waveform.start_frequency - other.start_frequency + waveform.slope * fast
     beat = beat - other.slope * into

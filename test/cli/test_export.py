@@ -32,12 +32,12 @@ def simulate(radar_sim, write_scenario):
 @pytest.mark.parametrize(
     ("sensor", "decoder", "options"),
     [
+        (PROFILE, xwr.AWR1843Boost, "--no-swap-iq"),
         (PROFILE, xwr.AWR1843Boost, ""),
-        (PROFILE, xwr.AWR1843Boost, "--swap-iq"),
         ({"preset": "awr1843", "waveform": {"chirps": 32}}, xwr.AWR1642Boost, "--swap-iq"),
         (TDM_2944, xwr.AWR2944EVM, ""),
     ],
-    ids=["I first", "Q first", "preset", "real"],
+    ids=["I first", "as the profile says", "preset", "real"],
 )
 def test_xwr_decodes_the_export_and_finds_the_target(radar_sim, simulate, sensor, decoder, options):
     if sensor is PROFILE:
@@ -50,7 +50,9 @@ def test_xwr_decodes_the_export_and_finds_the_target(radar_sim, simulate, sensor
     radar = simulate(sensor, "mcap").radar()
     assert radar_sim(f"export out -o adc.bin {options}").status == 0
     words = np.fromfile("adc.bin", np.int16).reshape(2, 32, radar.sensor.slots, 4, -1)
-    power = abs(decoder(window=True, size={"azimuth": 64}, sample_swap=not options)(words)[0])
+    # xwr sets adcbufCfg's sampleSwap to 1, as the profile does, and then decodes with its default.
+    i_first = options == "--no-swap-iq"
+    power = abs(decoder(window=True, size={"azimuth": 64}, sample_swap=i_first)(words)[0])
     doppler, _, azimuth, row = np.unravel_index(power.argmax(), power.shape)
     resolution = radar.sensor.waveform.range_resolution, radar.sensor.velocity_resolution
     assert row == pytest.approx(10 / resolution[0], abs=0.6)
@@ -64,8 +66,7 @@ def test_xwr_decodes_the_export_and_finds_the_target(radar_sim, simulate, sensor
 def test_processing_an_export_gives_the_simulators_own_points(radar_sim, simulate, profile, lanes):
     simulated = simulate(profile, "mcap" if lanes == 2 else "npz")
     assert radar_sim(f"export out -o raw/adc.bin --lanes {lanes}").status == 0
-    line = f"process raw/adc.bin --sensor raw/adc.sensor.yaml --lanes {lanes} -o again"
-    assert radar_sim(line).status == 0
+    assert radar_sim("process raw/adc.bin --sensor raw/adc.sensor.yaml -o again").status == 0
     for ours, again in zip(simulated, Recording("again"), strict=True):
         for field in ("range", "velocity", "azimuth", "intensity", "rcs"):
             assert np.array_equal(again.points[field], ours.points[field])
@@ -79,6 +80,8 @@ def test_an_export_replaces_nothing_unasked_and_needs_counts(radar_sim, simulate
     Path("adc.bin").write_text("mine")
     assert "--overwrite" in radar_sim("export out -o adc.bin").err
     assert Path("adc.bin").read_text() == "mine"
+    Path("adc.sensor.yaml").write_text("preset: awr1843")
+    assert "never overwritten" in radar_sim("export out -o adc.bin --overwrite").err
 
 
 def test_a_profile_takes_its_board_from_the_command_line(radar_sim):

@@ -54,3 +54,13 @@ def test_an_unknown_sensor_is_named(radar_sim, sensor, message):
 
 def test_the_version_is_the_packages(radar_sim):
     assert radar_sim("--version").out == f"radar-sim {radar_sim_ros.__version__}\n"
+
+
+def test_info_gives_each_subframe_with_its_time(radar_sim):
+    frame = "advFrameCfg 2 0 0 1 0\nsubFrameCfg 0 0 0 3 32 10 0 1 1 20\n"
+    frame += "subFrameCfg 1 0 0 1 16 30 0 1 1 30"
+    Path("my.cfg").write_text(PROFILE.replace("Mode 1", "Mode 3") + frame)
+    rows = json.loads(radar_sim("info my.cfg --json").out)["subframes"]
+    found = [(row["time_offset"], row["channels"], row["frame_rate"]) for row in rows]
+    assert found == [(0, 12, 20), (0.02, 4, 20)]
+    assert json.loads(radar_sim("info my.cfg --subframe 1 --json").out)["chirps"] == 16

@@ -127,6 +127,154 @@ def test_q_before_i_is_read_when_asked(process):
     assert_targets(process("adc.bin --lanes 2 --swap-iq"))
 
 
+PROFILE = """% Platform:xWR{}xx
+channelCfg 15 5 0
+adcCfg 2 1
+adcbufCfg -1 0 {} {} 1
+profileCfg 0 77 20 0 40 0 0 21 1 64 4000 0 0 30
+chirpCfg 0 0 0 0 0 0 0 1
+chirpCfg 1 1 0 0 0 0 0 4
+frameCfg 0 1 16 0 50 1 0
+"""
+
+
+@pytest.mark.parametrize(
+    ("chip", "swap", "by_receiver", "q_first", "option"),
+    [
+        (18, 1, 1, True, ""),
+        (18, 0, 1, False, ""),
+        (18, 1, 1, True, "--swap-iq --lanes 2"),
+        (18, 0, 1, True, "--swap-iq"),
+        (18, 1, 1, False, "--no-swap-iq"),
+        (18, 1, 0, True, ""),
+        (14, 1, 0, True, ""),
+        (14, 0, 1, False, ""),
+    ],
+)
+def test_a_dca1000_file_is_read_as_its_profile_says_unless_an_option_differs(
+    radar_sim, chip, swap, by_receiver, q_first, option
+):
+    Path("my.cfg").write_text(PROFILE.format(chip, swap, by_receiver))
+    buffer = recorded() if by_receiver else recorded().swapaxes(-1, -2)
+    words = []
+    for lanes in buffer.reshape(-1, 4 if chip == 14 else 2):
+        words += [*lanes.imag, *lanes.real] if q_first else [*lanes.real, *lanes.imag]
+    np.array(words, "<i2").tofile("adc.bin")
+    assert_targets(radar_sim(f"process adc.bin --sensor my.cfg {option}"))
+
+
+def test_a_profiles_sample_swap_does_not_apply_to_an_array(radar_sim):
+    Path("my.cfg").write_text(PROFILE.format(18, 1, 1))
+    np.save("adc.npy", recorded())
+    assert_targets(radar_sim("process adc.npy --sensor my.cfg"))
+
+
+def test_each_subframe_is_read_from_its_part_of_a_frame(radar_sim):
+    subframes = """profileCfg 1 77 20 0 40 0 0 21 1 32 4000 0 0 30
+        chirpCfg 2 2 1 0 0 0 0 1
+        advFrameCfg 2 0 0 1 0
+        subFrameCfg 0 0 2 1 16 10 0 1 1 10
+        subFrameCfg 1 0 0 2 16 40 0 1 1 40"""
+    Path("my.cfg").write_text(PROFILE.format(18, 0, 1) + subframes)
+    short, whole = recorded()[::-1, :, 0, :, :32], recorded()
+    write_bin(np.hstack([short.reshape(3, -1), whole.reshape(3, -1)])[:, None], 2)
+    assert_targets(radar_sim("process adc.bin --sensor my.cfg --subframe 1"))
+    assert radar_sim("process adc.bin --sensor my.cfg -o out").status == 0
+    for number, distance in enumerate([15, 6]):
+        with np.load(f"out/subframe_{number}/capture/000000.npz") as frame:
+            assert frame["points"]["range"][0] == pytest.approx(distance, abs=0.1)
+    np.save("adc.npy", whole)
+    assert "--subframe N" in radar_sim("process adc.npy --sensor my.cfg").err
+
+
+def packets(header):
+    """Those of `adc.bin`, as the card sends them or with mmWave Studio's length field."""
+    write_bin(recorded(), 2)
+    data, made = Path("adc.bin").read_bytes(), []
+    for number, start in enumerate(range(0, len(data), 1456), start=1):
+        payload = data[start : start + 1456]
+        fields = struct.pack("<II", number, len(payload))[: header - 6]
+        made.append(fields + start.to_bytes(6, "little") + payload)
+    return made
+
+
+@pytest.mark.parametrize("header", [14, 10])
+def test_packets_are_put_in_order_and_lost_ones_are_reported(process, header):
+    sent = packets(header)
+    clean = printed(process("adc.bin --lanes 2"))
+    arrived = [sent[1], sent[0], *sent[2:30], *sent[32:50], sent[49], *sent[50:]]
+    Path("adc.bin").write_bytes(b"".join(arrived))
+    outcome = process("adc.bin --lanes 2")
+    assert_targets(outcome)
+    assert all(np.array_equal(printed(outcome)[n], clean[n], equal_nan=True) for n in (0, 2))
+    for note in (f"{header}-byte headers", "1 out of order", "1 repeated", "2 lost", "in frame 1;"):
+        assert note in outcome.out
+
+
+def test_a_damaged_packet_header_is_named(process):
+    sent = packets(14)
+    for damaged in (b"\xff" * 14, sent[20][:8] + b"\xff" * 6):
+        Path("adc.bin").write_bytes(b"".join([*sent[:20], damaged + sent[20][14:], *sent[21:]]))
+        assert "damaged packet header" in process("adc.bin --lanes 2").err
+
+
+@pytest.mark.parametrize("header", [0, 14])
+@pytest.mark.parametrize("name", ["raw", "raw/adc_Raw_0.bin"])
+def test_a_split_recording_is_read_through_all_its_parts(process, name, header):
+    sent = packets(14)
+    Path("raw").mkdir()
+    for number in range(12):
+        part = (packet[14 - header :] for packet in sent[6 * number : 6 * number + 6])
+        Path(f"raw/adc_Raw_{number}.bin").write_bytes(b"".join(part))
+    assert_targets(process(f"{name} --lanes 2"))
+    Path("raw/adc_Raw_5.bin").unlink()
+    assert "adc_Raw_5.bin is missing" in process(f"{name} --lanes 2").err
+
+
+@pytest.mark.parametrize("suffix", ["npy", "mat", "bin"])
+def test_a_folder_is_read_in_the_order_of_its_numbers(process, suffix):
+    Path("frames").mkdir()
+    for name, frame in zip(["f2", "f10", "F11"], recorded(), strict=True):
+        np.save("adc.npy", frame)
+        scipy.io.savemat("adc.mat", {"adc": frame})
+        write_bin(frame, 2)
+        Path(f"adc.{suffix}").rename(f"frames/{name}.{suffix}")
+    Path("frames/notes.txt").touch()
+    Path(f"frames/._f2.{suffix}").touch()
+    line = "frames --lanes 2" if suffix == "bin" else "frames"
+    assert_targets(process(line))
+    assert_targets(process(f"{line} --frames 2"), TARGETS[:2])
+    Path(f"frames/f3.{suffix}").touch()
+    assert f"f3.{suffix}: is truncated" in process(line).err
+
+
+@pytest.mark.parametrize(
+    ("coded", "named"),
+    [
+        (lambda a: a + 2**15, "16-bit offset binary"),
+        (lambda a: a + 2**11, "12-bit offset binary"),
+        (lambda a: a % 2**12, "int12 stored unsigned"),
+        (lambda a: a % 2**16, "int16 stored unsigned"),
+    ],
+)
+@pytest.mark.parametrize("line", ["adc.npy", "adc.bin --lanes 2"])
+def test_unsigned_samples_are_named_and_get_their_sign(process, line, coded, named):
+    np.save("adc.npy", coded(recorded().real) + 1j * coded(recorded().imag))
+    write_bin(recorded(), 2)
+    coded(np.fromfile("adc.bin", "<i2").astype(int)).astype("<u2").tofile("adc.bin")
+    options = ReadOptions(lanes=2 if "bin" in line else None)
+    capture = open_capture(Path(line.split()[0]), load_sensor("radar.yaml"), options)
+    assert np.array_equal(capture.cube(2), recorded()[2].reshape(CHIRPS, 8, -1).transpose(2, 0, 1))
+    assert (named in process(line).out) != ("bin" in line and named.startswith("int16"))
+
+
+@pytest.mark.parametrize("gain", [150, 1e3, 1e5])
+def test_a_strong_or_clipped_signal_is_not_taken_for_offset_binary(process, gain):
+    parts = (gain * recorded().view(float)).clip(-(2**15), 2**15 - 1)
+    write_bin(parts.view(complex), 2)
+    assert process("adc.bin --lanes 2").out.startswith("adc.bin: DCA1000 with 2 lanes; 3 frames")
+
+
 def test_a_cut_dca1000_file_names_the_option_that_reads_its_whole_frames(process):
     write_bin(recorded(), 2)
     Path("adc.bin").write_bytes(Path("adc.bin").read_bytes()[:-101])
@@ -236,7 +384,7 @@ def test_results_are_replaced_only_when_asked_and_other_files_never(process):
     ("line", "named"),
     [
         ("absent.npy", ["absent.npy: No such file"]),
-        (".", ["Is a directory"]),
+        (".", ["holds .bin and .mat and .npy files"]),
         ("radar.yaml", ["radar.yaml", ".bin, .mat, .npy"]),
         ("short.npy", ["short.npy", "(16, 2, 4, 60)", "64 samples, 16 chirps", "--axes"]),
         ("real.npy", ["real.npy", "real, so"]),

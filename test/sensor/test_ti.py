@@ -114,6 +114,10 @@ def test_a_code_that_does_not_fit_its_chirps_is_named(text, message):
 
 SAME = {
     "newer frameCfg": edited("32 0 50", "32 0 128 50"),
+    "frameCfg with other samples": edited("32 0 50", "32 0 64 50"),
+    "hardware trigger": edited("50 1 0", "50 2 0"),
+    "hexadecimal masks": edited("15 7 0", "0xF 0x7 0"),
+    "sub-frames that are not in use": PROFILE + "advFrameCfg 2 0 0 1 0",
     "newer channelCfg": edited("15 7 0", "15 7 0 0 0"),
     "older adcbufCfg": edited("adcbufCfg -1", "adcbufCfg"),
     "CRLF and BOM": "\ufeff" + PROFILE.replace("\n", "\r\n"),
@@ -142,7 +146,6 @@ def test_a_profile_reads_the_same_however_it_is_saved(name):
     ("old", "new", "line", "feature"),
     [
         ("Mode 1", "Mode 2", 4, "continuous-wave"),
-        ("Mode 1", "Mode 3", 4, "advanced frame"),
         ("Mode 1", "Mode 5", 4, "modeType 5"),
         ("15 7 0", "15 7 1", 5, "cascade"),
         ("adcCfg 2 1", "adcCfg 2 2", 6, "complex 2x"),
@@ -152,14 +155,16 @@ def test_a_profile_reads_the_same_however_it_is_saved(name):
         ("0 0 0 4", "0 0 0 5", 10, "beamforming"),
         ("0 0 0 4", "0 0 0 0", 10, "no transmitter"),
         ("0 0 0 4", "0 5 0 4", 10, "idleTimeVar"),
-        ("chirpCfg 1 1 0", "chirpCfg 1 1 1", 10, "mixes profiles"),
+        (
+            "chirpCfg 1 1 0",
+            "profileCfg 1 77 20 6 40 0 0 9 1 128 4000 0 0 30\nchirpCfg 1 1 1",
+            11,
+            "mixes",
+        ),
         ("0 0 0 0 0 2", "0 0 0 0 0 1", 12, "TX1 TX3 TX1"),
-        ("50 1 0", "50 2 0", 12, "hardware trigger"),
-        ("frameCfg 0 2 32 0 50 1 0", "advFrameCfg 2 0 0 1 0", 12, "advanced frame"),
         ("bpmCfg -1 0", "bpmCfg -1 1", 13, "BPM"),
-        ("sensorStart", "bpmCfgAdvanced 0 0 0", 15, "BPM"),
+        ("sensorStart", "bpmCfgAdvanced 0 0 3", 15, "BPM"),
         ("sensorStart", "advChirpCfg 0 0", 15, "advanced chirp"),
-        ("sensorStart", "chirpComnCfg 8 0 0 256 4 28 0", 15, "xWRL"),
     ],
 )
 def test_what_cannot_be_simulated_is_refused_by_name(old, new, line, feature):
@@ -194,7 +199,6 @@ def test_what_cannot_be_simulated_is_refused_by_name(old, new, line, feature):
         ("frameCfg 0 2", "frameCfg 2 0", 12, "chirpEndIdx must be"),
         ("32 0 50", "0 0 50", 12, "numLoops must be"),
         ("32 0 50", "32 0 5", 12, "more than the framePeriodicity"),
-        ("32 0 50", "32 0 256 50", 12, "numAdcSamples is 256, but 128"),
     ],
 )
 def test_a_mistake_is_named_with_its_file_and_line(old, new, line, message):
@@ -221,7 +225,7 @@ def test_a_file_that_is_no_profile_is_named(text, message):
     [
         (edited("% Platform:xWR18xx", ""), "no '% Platform:' line.*awr1443boost, .*iwr6843aop$"),
         (PROFILE_60_GHZ, "line 1: .*several boards.*from iwr6843isk, iwr6843isk-ods$"),
-        (edited("xWR18xx", "xWR18xx_AOP"), "line 1: .*no built-in board; give `board`"),
+        (edited("xWR18xx", "xWR99xx"), "line 1: .*no built-in board; give `board`"),
     ],
     ids=["absent", "ambiguous", "unknown"],
 )
@@ -234,6 +238,46 @@ def test_a_board_goes_by_its_platform_or_either_grade_of_its_chip():
     assert load(board="IWR1843BOOST") == load()
     in_package = PROFILE_60_GHZ.replace("xWR68xx", "xWR68xx_AOP")
     assert load(in_package) == load(PROFILE_60_GHZ, board="IWR6843AOPEVM")
+
+
+@pytest.mark.parametrize(
+    ("platform", "tx", "rx", "lanes"),
+    [
+        ("xWR18xx_AOP", [[0, 0], [0, -2], [0, -1]], [[3, 0], [2, 0], [1, 0], [0, 0]], 2),
+        ("xWR22xx", [[0, 0], [4, 0], [2, 1]], [[0, 0], [1, 0], [2, 0], [3, 0]], 4),
+        ("AWR2X44P", [[0, 0], [4, 0], [2, 1.6]], [[0, 0], [1, 0], [2, 0], [3, 0]], 2),
+    ],
+)
+def test_a_platform_has_the_layout_of_its_board(platform, tx, rx, lanes):
+    sensor = load(edited("xWR18xx", platform))
+    assert (steps(sensor.antennas.tx), steps(sensor.antennas.rx)) == (tx, rx)
+    assert sensor.dca1000.lanes == lanes
+
+
+@pytest.mark.parametrize(
+    ("board", "pitch"),
+    [("iwr6843isk", 2.5e-3), ("iwr6843isk-ods", 2.426e-3), ("iwr6843aop", 2.5e-3)],
+)
+@pytest.mark.parametrize("start", [" 60 ", " 63 "])
+def test_a_boards_pitch_is_a_fixed_length(board, pitch, start):
+    rx = load(PROFILE_60_GHZ.replace(" 60 ", start), board=board).antennas.rx
+    assert np.linalg.norm(np.subtract(rx[1], rx[0])) == pytest.approx(pitch)
+
+
+def test_a_geometry_line_places_the_antennas_unless_a_board_is_named():
+    line = "antGeometryCfg 1 0 1 1 1 2 1 3 0 2 0 3 0 4 0 5 1 4 1 5 1 6 1 7 1 8 1 9 1 10 1 11 0.5 "
+    evm = load(PROFILE_DDM).antennas
+    assert np.allclose(load(PROFILE_DDM + line + "0.8").antennas.virtual, evm.virtual)
+    assert steps(load(PROFILE_DDM + line + "0.5").antennas.tx)[3] == [2, 1]
+    assert load(PROFILE_DDM + line + "0.5", board="awr2944evm").antennas == evm
+    with pytest.raises(UserError, match="line 9: antGeometryCfg: no placement"):
+        load(PROFILE_DDM + line.replace("1 11", "1 12") + "0.8")
+
+
+def test_a_longer_idle_time_before_each_round_is_a_pause():
+    slow = "profileCfg 1 77 320 6 40 0 0 25 1 128 4000 0 0 30\nchirpCfg 0 0 1"
+    sensor = load(edited("chirpCfg 0 0 0", slow))
+    assert (sensor.waveform.chirp_interval, sensor.chirp_period) == pytest.approx((60e-6, 480e-6))
 
 
 @pytest.mark.parametrize("board", ["iwr6843isk-ods", "iwr6843aop"])

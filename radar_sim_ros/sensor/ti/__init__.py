@@ -1,5 +1,6 @@
-"""Sensors from the `.cfg` profiles that configure TI's mmWave demos."""
+"""Sensors from the files that configure TI's mmWave demos and mmWave Studio."""
 
-from radar_sim_ros.sensor.ti.profile import read_profile
+from radar_sim_ros.sensor.ti.formats import is_profile
+from radar_sim_ros.sensor.ti.profile import Profile
 
-__all__ = ["read_profile"]
+__all__ = ["Profile", "is_profile"]

@@ -5,11 +5,12 @@ docs/profiles.md says which of these values are published and which are assumed.
 
 import re
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.frontend import Frontend, Leakage, PhaseNoise
 from radar_sim_ros.sensor.pattern import Pattern
-from radar_sim_ros.sensor.ti.script import Script
+from radar_sim_ros.sensor.ti.script import Command, Script
 from radar_sim_ros.settings import Vector
 
 Grid = tuple[tuple[float, float], ...]
@@ -35,6 +36,9 @@ class Board:
         (350e3, 700e3, 1.4e6, 2.8e6),
     )
     """Hz, for each stage and each code of its corner."""
+    lanes: Literal[2, 4] | None = 2
+    """Of its LVDS port. The xWRL devices have none."""
+    chips: int = 1
 
     def positions(self, grid: Grid, channels: tuple[int, ...]) -> list[Vector]:
         return [(0.0, self.pitch * grid[n][0], self.pitch * grid[n][1]) for n in channels]
@@ -76,6 +80,7 @@ ISK = replace(
 ODS = replace(
     ISK,
     name="iwr6843isk-ods",
+    pitch=2.426e-3,
     tx=((0, 0), (2, 0), (2, -2)),
     rx=((0, 0), (0, -1), (1, -1), (1, 0)),
     pattern=Pattern(gain_dbi=5, beamwidth_deg=(90, 90)),
@@ -84,6 +89,7 @@ AOP = replace(
     ODS,
     name="iwr6843aop",
     platform="xWR68xx_AOP",
+    pitch=2.5e-3,
     tx=((0, 0), (2, -2), (0, -2)),
     rx=((1, -1), (1, 0), (0, -1), (0, 0)),
     tx_power_dbm=10,
@@ -98,8 +104,54 @@ EVM_2944 = replace(
     frontend=_frontend(12, 15e6, -95),
     highpass=((300e3, 350e3, 700e3, 1.4e6),) * 2,
 )
+BOOST_2243 = replace(
+    BOOST,
+    name="awr2243boost",
+    platform="xWR22xx",
+    tx_power_dbm=13,
+    frontend=_frontend(13, 20e6, -94),
+    lanes=4,
+)
+BOOST_6432 = replace(
+    ISK,
+    name="iwrl6432boost",
+    platform="xWRL6432",
+    band_ghz=(57, 64),
+    pitch=2.418e-3,
+    tx=((0, 0), (1, 0)),
+    rx=((0, 0), (1, -1), (2, 0)),
+    pattern=Pattern(gain_dbi=5, beamwidth_deg=(90, 80)),
+    tx_power_dbm=11,
+    frontend=_frontend(12.5, 5e6, -89),
+    highpass=((300e3, 350e3, 700e3, 1.4e6, 2.8e6),),
+    lanes=None,
+)
+BOOST_1432 = replace(
+    BOOST_6432,
+    name="iwrl1432boost",
+    platform="xWRL1432",
+    band_ghz=(76, 81),
+    pitch=1.94e-3,
+    frontend=_frontend(14, 5e6, -89),
+)
+CASCADE = replace(
+    BOOST_2243,
+    name="mmwcas-rf-evm",
+    platform="cascade",
+    pitch=1.95177e-3,
+    tx=((11, 6), (10, 4), (9, 1), *((left, 0) for left in range(32, -1, -4))),
+    rx=tuple((first + n, 0) for first in (11, 50, 46, 0) for n in range(4)),
+    lanes=None,
+    chips=4,
+)
 BOARDS = (
-    replace(BOOST, name="awr1443boost", platform="xWR14xx", frontend=_frontend(15, 15e6, -93)),
+    replace(
+        BOOST,
+        name="awr1443boost",
+        platform="xWR14xx",
+        frontend=_frontend(15, 15e6, -93),
+        lanes=4,
+    ),
     replace(
         BOOST,
         name="awr1642boost",
@@ -109,6 +161,16 @@ BOARDS = (
     ),
     BOOST,
     replace(
+        BOOST,
+        name="awr1843aop",
+        platform="xWR18xx_AOP",
+        tx=((0, 0), (0, -1), (0, -2)),
+        rx=((3, 0), (2, 0), (1, 0), (0, 0)),
+        pattern=AOP.pattern,
+    ),
+    BOOST_2243,
+    CASCADE,
+    replace(
         EVM_2944,
         name="awr2544lop",
         platform="AWR2544",
@@ -116,6 +178,17 @@ BOARDS = (
         frontend=_frontend(12, 20e6, -95),
     ),
     EVM_2944,
+    replace(EVM_2944, name="awr2944pevm", platform="AWR2X44P", frontend=_frontend(11, 20e6, -95)),
+    BOOST_1432,
+    BOOST_6432,
+    replace(
+        BOOST_6432,
+        name="iwrl6432aop",
+        platform="xWRL6432_AOP",
+        pitch=2.5e-3,
+        tx=((0, 0), (2, 0)),
+        rx=((1, -1), (0, -1), (1, 0)),
+    ),
     ISK,
     ODS,
     AOP,
@@ -123,14 +196,48 @@ BOARDS = (
 
 
 def choose_board(script: Script, name: object) -> Board:
-    """The board of that name, or with None the only one that the platform line can mean."""
-    if name is not None:
-        for board in BOARDS:
-            if _key(board.name) == _key(str(name)):
-                return board
-        raise UserError(f"{script.path}: unknown board '{name}'; choose from {_names(BOARDS)}")
+    """The board of that name, or with None the one that the file describes."""
+    if name is None:
+        board = _board_of_platform(script)
+        geometry = script.every("antGeometryCfg")
+        return _with_geometry(board, geometry[-1]) if geometry else board
+    for board in BOARDS:
+        # A chip's name alone, such as awr2243, stands for its BOOST board.
+        if _key(board.name) in (_key(str(name)), _key(f"{name}boost")):
+            return board
+    raise UserError(f"{script.path}: unknown board '{name}'; choose from {_names(BOARDS)}")
+
+
+def _with_geometry(board: Board, line: Command) -> Board:
+    """The line gives a row and a column for each virtual channel, and then their two spacings.
+
+    Rows count downwards. Spacings are in mm on the xWRL devices, and in wavelengths on the others.
+    """
+    numbers = [line.number(word) for word in line.words]
+    n_rx, count = len(board.rx), len(board.tx) * len(board.rx)
+    if len(numbers) not in (2 * count, 2 * count + 2):
+        raise line.error(
+            f"takes a row and a column for each of the {count} virtual channels of {board.name}, "
+            f"and two spacings, got {len(numbers)} numbers; give `board` to use its layout instead"
+        )
+    unit = 1e-3 / board.pitch if board.platform.startswith("xWRL") else 2
+    across, down = [spacing * unit for spacing in numbers[2 * count :]] or (1, 1)
+    places = [complex(numbers[2 * n + 1], numbers[2 * n]) for n in range(count)]
+    rx, tx = places[:n_rx], [place - places[0] for place in places[::n_rx]]
+    if places != [one + other for one in tx for other in rx]:
+        raise line.error("no placement of transmitters and receivers gives this virtual array")
+
+    def grid(elements: list[complex]) -> Grid:
+        return tuple((e.real * across, (elements[0].imag - e.imag) * down) for e in elements)
+
+    return replace(board, tx=grid(tx), rx=grid(rx))
+
+
+def _board_of_platform(script: Script) -> Board:
     choices: tuple[Board, ...] = BOARDS
-    if script.platform is None:
+    if script.platform is None and script.spellings:
+        reason = f"{script.path}: this {script.kind} does not say which antennas it is for"
+    elif script.platform is None:
         reason = f"{script.path}: no '% Platform:' line says which antennas the profile is for"
     else:
         (platform,) = script.platform.words

@@ -7,25 +7,20 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.ti.script import Command, Script
 
 BY_COMMAND = {
-    "advFrameCfg|subFrameCfg": "an advanced frame with subframes",
     "advChirp.*|LUTDataCfg": "an advanced chirp table",
     "contModeCfg": "continuous-wave mode",
-    "chirpComnCfg|chirpTimingCfg": "the burst format of the low-power xWRL devices",
-    "bpm(?!Cfg$).*": "a BPM code of your own",
+    "bpm(?!Cfg$|CfgAdvanced$).*": "a BPM code of your own",
     "(?!ddmPhaseShiftAntOrder$).*phaseShift.*": "a transmit phase shifter",
 }
 """Patterns of command names. The first that matches counts."""
 
 BY_VALUE = {
-    ("dfeDataOutputMode", "modeType"): (
-        {1},
-        {2: "continuous-wave mode", 3: "an advanced frame with subframes"},
-    ),
+    ("dfeDataOutputMode", "modeType"): ({1, 3}, {2: "continuous-wave mode"}),
     ("adcCfg", "adcOutputFmt"): (
         {0, 1},
         {2: "a complex 2x ADC, with its image band,", 3: "a pseudo-real ADC"},
     ),
-    ("channelCfg", "cascading"): ({0}, dict.fromkeys((1, 2), "a cascade of chips")),
+    ("channelCfg", "cascading"): ({0}, dict.fromkeys((1, 2), "one chip of a cascade on its own")),
 }
 """For an argument: the values that are simulated, and what the others select."""
 
@@ -35,7 +30,7 @@ def refusal(command: Command, feature: str) -> UserError:
 
 
 def refuse_other_modes(script: Script) -> None:
-    """Name every mode but plain frames, so that one run shows them all."""
+    """Name every such mode, so that one run shows them all."""
     first: dict[str, Command] = {}
     for command, feature in _other_modes(script):
         first.setdefault(feature, command)

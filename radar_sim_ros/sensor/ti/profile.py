@@ -1,70 +1,133 @@
-"""A profile and a board, as the keys of a sensor."""
+"""A profile in any of TI's formats and a board, as the keys of a sensor."""
 
+import math
 from pathlib import Path
 from typing import Any
 
+from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.ti.boards import Board, choose_board
+from radar_sim_ros.sensor.ti.formats import read_commands
+from radar_sim_ros.sensor.ti.frames import Subframe, is_advanced, read_subframes
 from radar_sim_ros.sensor.ti.modes import refusal, refuse_other_modes
-from radar_sim_ros.sensor.ti.script import Command, Script, read_script
-from radar_sim_ros.sensor.ti.sequence import Sequence, read_sequence
+from radar_sim_ros.sensor.ti.script import Command
+from radar_sim_ros.sensor.ti.sequence import Sequence, profiles_of, read_sequence
 from radar_sim_ros.sensor.waveform import Waveform
 from radar_sim_ros.settings import validate
 
-LONGEST_FRAME_MS = 1e6
 MOST_BACKOFF_DB = 30
 ROUNDING_US = 0.01
 """A device counts chirp times in steps of 10 ns."""
 
 
-def read_profile(path: Path, board_name: object = None) -> dict[str, Any]:
-    """The sensor mapping of a TI profile. What cannot be simulated is refused before all else."""
-    script = read_script(path)
-    refuse_other_modes(script)
-    script.require("profileCfg", "chirpCfg", "frameCfg", "channelCfg", "adcCfg")
-    sequence = read_sequence(script)
-    waveform = _waveform(sequence, script.last("frameCfg"), _adc(script))
-    backoff_db = _backoff_db(sequence)
-    board = choose_board(script, board_name)
-    channels = script.last("channelCfg")
-    _check_board(board, channels, sequence.profile)
-    return {
-        "waveform": waveform.model_dump(),
-        "antennas": {
-            "tx": board.positions(board.tx, sequence.transmitters),
-            "rx": board.positions(board.rx, channels.bits("rxChannelEn")),
-            "pattern": board.pattern.model_dump(),
-        },
-        "tx_power_dbm": board.tx_power_dbm - backoff_db,
-        "frontend": _frontend(board, sequence.profile, script.last("adcCfg")),
-    }
+class Profile:
+    """A file that configures a TI device. Each of its sub-frames is a sensor."""
+
+    def __init__(self, path: Path, board_name: object = None) -> None:
+        self._board_name = board_name
+        self._script = script = read_commands(path, board_name)
+        refuse_other_modes(script)
+        frame = "advFrameCfg" if is_advanced(script) else "frameCfg"
+        script.require("profileCfg", "chirpCfg", frame, "channelCfg", "adcCfg")
+        self._subframes = read_subframes(script)
+
+    @property
+    def time_offsets(self) -> list[float]:
+        """Seconds from a frame's first sample to the first sample of each sub-frame."""
+        start_us, firsts_us = 0.0, []
+        for subframe in self._subframes:
+            profile = profiles_of(self._script, subframe)[0]
+            firsts_us.append(start_us + profile["idleTime"] + profile["adcStartTime"])
+            start_us += subframe.period_ms * 1e3
+        return [(first - firsts_us[0]) / 1e6 for first in firsts_us]
+
+    def sensor(self, number: object = None) -> dict[str, Any]:
+        """The sensor mapping of one sub-frame. What cannot be simulated is refused first."""
+        script, subframe = self._script, self._subframe(number)
+        sequence = read_sequence(script, subframe)
+        buffer = script.of_subframe("adcbufCfg", subframe.number)
+        adc, channels = script.last("adcCfg"), script.last("channelCfg")
+        frame_ms = sum(each.period_ms for each in self._subframes)
+        waveform = _waveform(sequence, subframe, frame_ms, _adc(adc, buffer))
+        board = choose_board(script, self._board_name)
+        _check_board(board, channels, sequence.profile)
+        return {
+            "waveform": waveform.model_dump(),
+            "antennas": {
+                "tx": board.positions(board.tx, sequence.transmitters),
+                "rx": board.positions(board.rx, channels.bits("rxChannelEn")),
+                "pattern": board.pattern.model_dump(),
+            },
+            "tx_power_dbm": board.tx_power_dbm - _backoff_db(sequence, board),
+            "frontend": _frontend(board, sequence.profile, adc),
+            "dca1000": self._raw_format(board, subframe, buffer) if board.lanes else None,
+        }
+
+    def _subframe(self, number: object) -> Subframe:
+        count, path = len(self._subframes), self._script.path
+        if number is None and count > 1:
+            raise UserError(
+                f"{path}: has {count} sub-frames, and one sensor is needed; give `subframe`, as in "
+                f"{{profile: {path.name}, subframe: 0}}, or --subframe N"
+            )
+        for subframe in self._subframes:
+            if number in (None, subframe.number):
+                return subframe
+        raise UserError(f"{path}: has no sub-frame {number!r:.40}; its last is {count - 1}")
+
+    def _raw_format(
+        self, board: Board, subframe: Subframe, buffer: Command | None
+    ) -> dict[str, Any]:
+        """A sampleSwap of 1 puts Q in a word's low half, which reaches the file first."""
+        script = self._script
+        stated = {} if buffer is None else buffer.arguments
+        swapped = buffer is not None and buffer.whole("sampleSwap", 0, 1) == 1
+        lanes = [len(line.bits("laneEn")) for line in script.every("laneCfg")[-1:]]
+        samples = [
+            each.loops * each.bursts * sum(p["numAdcSamples"] for p in profiles_of(script, each))
+            for each in self._subframes
+        ]
+        return {
+            "lanes": lanes[0] if lanes in ([2], [4]) else board.lanes,
+            "swap_iq": swapped,
+            "interleaved": stated.get("chanInterleave", board.lanes != 4) == 0,
+            "samples_before": sum(samples[: subframe.number]),
+            "samples_after": sum(samples[subframe.number + 1 :]),
+        }
 
 
-def _adc(script: Script) -> str:
+def _adc(adc: Command, buffer: Command | None) -> str:
     """The two commands that select it number their formats the other way round."""
-    real = script.last("adcCfg")["adcOutputFmt"] == 0
-    for buffer in script.every("adcbufCfg")[-1:]:
-        if buffer.whole("adcOutputFmt", 0, 1) != real:
-            kinds = ["complex", "real"]
-            raise buffer.error(f"selects {kinds[not real]} samples, and adcCfg {kinds[real]} ones")
+    real = adc["adcOutputFmt"] == 0
+    if buffer and "adcOutputFmt" in buffer.arguments and buffer.whole("adcOutputFmt", 0, 1) != real:
+        kinds = ["complex", "real"]
+        raise buffer.error(f"selects {kinds[not real]} samples, and adcCfg {kinds[real]} ones")
     return "real" if real else "complex"
 
 
 def _frontend(board: Board, profile: Command, adc: Command) -> dict[str, Any]:
     """The low six bits of rxGain are the gain in dB; the others share it between RF and IF."""
-    codes = (profile.whole(f"hpfCornerFreq{stage}", 0, 3) for stage in (1, 2))
+    averaging_db = 10 * math.log10(_accumulated(profile))
     return board.frontend.model_dump() | {
+        "noise_figure_db": max(board.frontend.noise_figure_db - averaging_db, 0),
         "gain_db": profile.whole("rxGain") & 0x3F,
-        "highpass": [corners[code] for corners, code in zip(board.highpass, codes, strict=True)],
+        "highpass": [
+            corners[profile.whole(f"hpfCornerFreq{stage}", 0, len(corners) - 1)]
+            for stage, corners in enumerate(board.highpass, start=1)
+        ],
         "adc_bits": 12 + 2 * adc.whole("numADCBits", 0, 2),
     }
 
 
-def _waveform(sequence: Sequence, frame: Command, adc: str) -> Waveform:
+def _accumulated(profile: Command) -> float:
+    """How many ramps in a row an xWRL device averages into one chirp's samples."""
+    return profile.arguments.get("numOfChirpsAccum", 1)
+
+
+def _waveform(sequence: Sequence, subframe: Subframe, frame_ms: float, adc: str) -> Waveform:
     """TI's units are GHz, us, MHz/us and ksps, and ms for the frame."""
     profile = sequence.profile
     _check_ramp(profile)
-    interval_us = profile["idleTime"] + profile["rampEndTime"]
-    _check_frame(frame, profile, sequence.sent * interval_us / 1e3)
+    interval_us = (profile["idleTime"] + profile["rampEndTime"]) * _accumulated(profile)
     slope = profile["freqSlopeConst"]
     values = {
         "start_frequency": profile["startFreq"] * 1e9 + slope * profile["adcStartTime"] * 1e6,
@@ -73,11 +136,36 @@ def _waveform(sequence: Sequence, frame: Command, adc: str) -> Waveform:
         "samples": profile.whole("numAdcSamples"),
         "chirps": sequence.chirps,
         "chirp_interval": interval_us / 1e6,
-        "frame_rate": 1e3 / frame["framePeriodicity"],
+        "burst_interval": _burst_interval(sequence, subframe, interval_us / 1e3),
+        "frame_rate": 1e3 / frame_ms,
         "mimo": sequence.mimo,
         "adc": adc,
     }
-    return validate(Waveform, values, f"{profile.place}: {profile.name}", Path())
+    return validate(
+        Waveform, values, f"{profile.place}: {profile.spelling or profile.name}", Path()
+    )
+
+
+def _burst_interval(sequence: Sequence, subframe: Subframe, chirp_ms: float) -> float | None:
+    """Check that the chirps fit their bursts and their sub-frame, and return a burst's seconds."""
+    line, bursts = subframe.command, subframe.bursts
+    chirping_ms = sequence.sent // bursts * chirp_ms + subframe.loops * sequence.pause_us / 1e3
+    if bursts > 1 and chirping_ms > subframe.burst_ms * (1 + 1e-9):
+        raise line.error(
+            f"a burst's chirps take {chirping_ms:g} ms, more than the burstPeriodicity of "
+            f"{subframe.burst_ms:g} ms"
+        )
+    if bursts > 1 and (sequence.mimo == "ddm" or sequence.chirps != bursts):
+        raise refusal(line, "a frame of several bursts that each repeat a transmitter")
+    chirping_ms += (bursts - 1) * subframe.burst_ms
+    if chirping_ms > subframe.period_ms * (1 + 1e-9):
+        raise line.error(
+            f"the chirps take {chirping_ms:g} ms, more than the {subframe.period_name} of "
+            f"{subframe.period_ms:g} ms"
+        )
+    if bursts > 1:
+        return subframe.burst_ms / 1e3
+    return chirping_ms / subframe.loops / 1e3 if sequence.pause_us else None
 
 
 def _check_ramp(profile: Command) -> None:
@@ -100,29 +188,12 @@ def _check_ramp(profile: Command) -> None:
         )
 
 
-def _check_frame(frame: Command, profile: Command, chirping_ms: float) -> None:
-    if frame.whole("triggerSelect", 1, 2) == 2:
-        raise refusal(frame, "a hardware trigger (triggerSelect 2)")
-    samples = profile["numAdcSamples"]
-    if frame.arguments.get("numAdcSamples", samples) != samples:
-        raise frame.error(
-            f"numAdcSamples is {frame['numAdcSamples']:g}, but {samples:g} in profileCfg"
-        )
-    period_ms = frame.positive("framePeriodicity")
-    if period_ms > LONGEST_FRAME_MS:
-        raise frame.error(f"framePeriodicity is in ms, up to {LONGEST_FRAME_MS:g}")
-    if chirping_ms > period_ms * (1 + 1e-9):
-        raise frame.error(
-            f"the chirps take {chirping_ms:g} ms, more than the framePeriodicity of "
-            f"{period_ms:g} ms"
-        )
-
-
-def _backoff_db(sequence: Sequence) -> int:
-    """`txOutPower` holds a byte for each transmitter, TX1 lowest: its dB below full power."""
+def _backoff_db(sequence: Sequence, board: Board) -> int:
+    """`txOutPower` holds a byte for each of a chip's transmitters: its dB below full power."""
     profile = sequence.profile
     code = profile.whole("txOutPower", 0, 2**32 - 1)
-    backoff, *others = {code >> 8 * index & 0xFF for index in sequence.transmitters}
+    per_chip = len(board.tx) // board.chips
+    backoff, *others = {code >> 8 * (index % per_chip) & 0xFF for index in sequence.transmitters}
     if others:
         raise refusal(profile, "a power back-off that differs between transmitters (txOutPower)")
     if backoff > MOST_BACKOFF_DB:

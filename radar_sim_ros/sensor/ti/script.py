@@ -1,8 +1,12 @@
-"""The text of a profile, as commands with named arguments."""
+"""A device's configuration as commands with named arguments, and the `.cfg` files that hold them.
+
+The readers of TI's other formats translate into these commands.
+"""
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -36,6 +40,27 @@ FORMS = {
         "chirpStartIdx chirpEndIdx numLoops numFrames numAdcSamples framePeriodicity triggerSelect "
         "frameTriggerDelay",
     ],
+    "advFrameCfg": [
+        "numOfSubFrames forceProfile numFrames triggerSelect frameTrigDelay",
+        "numOfSubFrames forceProfile numFrames triggerSelect frameTrigDelay numOfSubFramesData",
+    ],
+    "subFrameCfg": [
+        "subFrameNum forceProfileIdx chirpStartIdx numOfChirps numLoops burstPeriodicity "
+        "chirpStartIdxOffset numOfBurst numOfBurstLoops subFramePeriodicity"
+    ],
+    "bpmCfgAdvanced": ["startIdx endIdx constBpmVal"],
+    "chirpComnCfg": [
+        "digOutputSampRate digOutputBitsSel dfeFirSel numOfAdcSamples chirpTxMimoPatSel "
+        "chirpRampEndTime chirpRxHpfSel"
+    ],
+    "chirpTimingCfg": [
+        "chirpIdleTime chirpAdcSkipSamples chirpTxStartTime chirpRfFreqSlope chirpRfFreqStart"
+    ],
+    "factoryCalibCfg": [
+        "saveEnable restoreEnable rxGain txBackoff flashOffset",
+        "saveEnable restoreEnable rxGain txBackoff flashOffset monitorsFlashOffset",
+    ],
+    "antGeometryCfg": [],
     "bpmCfg": ["enabled chirp0Idx chirp1Idx", "subFrameIdx enabled chirp0Idx chirp1Idx"],
     "ddmPhaseShiftAntOrder": ["first second third fourth", "first second third"],
 }
@@ -46,6 +71,7 @@ COMMENT = re.compile(r"%|#|//")
 PLATFORM = re.compile(r"[%#/\s]*platform\s*:\s*(\w+)", re.IGNORECASE)
 COMMAND = re.compile(r"(\w+)(.*)")
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+HEXADECIMAL = re.compile(r"0x[0-9a-f]{1,16}", re.IGNORECASE)
 SPELLINGS = {name.lower(): name for name in FORMS}
 
 
@@ -56,30 +82,47 @@ class Command:
     place: str
     """The file and the line, as messages start."""
     name: str
-    words: tuple[str, ...]
+    words: tuple[str, ...] = ()
+    given: dict[str, float] | None = field(default=None, compare=False)
+    """The arguments of a command that was translated from another format, in place of words."""
+    spelling: str | None = None
+    """What that format calls it."""
 
     def says(self, text: str) -> str:
-        return f"{self.place}: {self.name}: {text}"
+        return f"{self.place}: {self.spelling or self.name}: {text}"
+
+    def translated(self, name: str, **arguments: float) -> "Command":
+        """Another command, whose faults are reported as this one's."""
+        return Command(self.place, name, given=arguments, spelling=self.spelling or self.name)
+
+    def number(self, word: str) -> float:
+        if HEXADECIMAL.fullmatch(word):
+            return float(int(word, 16))
+        if not NUMBER.fullmatch(word) or not math.isfinite(float(word)):
+            hint = "; use spaces between numbers, and a decimal point" if "," in word else ""
+            raise self.error(f"{word!r:.40} is not a decimal number{hint}")
+        return float(word)
+
+    def named(self, forms: list[str]) -> dict[str, float]:
+        """The words as numbers, under the names of the form that has as many."""
+        names = {len(form.split()): form.split() for form in forms}
+        numbers = [self.number(word) for word in self.words]
+        if len(numbers) not in names:
+            counts = " or ".join(map(str, names))
+            raise self.error(f"takes {counts} numbers ({forms[0]}), got {len(numbers)}")
+        return dict(zip(names[len(numbers)], numbers, strict=True))
 
     def error(self, text: str) -> UserError:
         return UserError(self.says(text))
 
     @cached_property
     def arguments(self) -> dict[str, float]:
-        forms = {len(form.split()): form.split() for form in FORMS[self.name]}
-        for word in self.words:
-            if not NUMBER.fullmatch(word) or not math.isfinite(float(word)):
-                hint = "; use spaces between numbers, and a decimal point" if "," in word else ""
-                raise self.error(f"{word!r:.40} is not a decimal number{hint}")
-        if len(self.words) not in forms:
-            counts = " or ".join(map(str, forms))
-            raise self.error(
-                f"takes {counts} numbers ({FORMS[self.name][0]}), got {len(self.words)}"
-            )
-        return dict(zip(forms[len(self.words)], map(float, self.words), strict=True))
+        return self.named(FORMS[self.name]) if self.given is None else self.given
 
     def __getitem__(self, argument: str) -> float:
-        return self.arguments[argument]
+        if argument not in self.arguments:
+            raise self.error(f"has no {argument}")
+        return float(self.arguments[argument])
 
     def positive(self, argument: str) -> float:
         if self[argument] <= 0:
@@ -107,20 +150,38 @@ class Script:
     path: Path
     commands: tuple[Command, ...]
     platform: Command | None
-    """The `% Platform:` comment that TI's Demo Visualizer writes."""
+    """What names the chip, such as the `% Platform:` comment of TI's Demo Visualizer."""
+    kind: str = "TI mmWave profile"
+    spellings: dict[str, str] = field(default_factory=dict, compare=False)
+    """What a format other than `.cfg` calls the commands."""
 
     def every(self, name: str) -> list[Command]:
         return [command for command in self.commands if command.name == name]
 
+    def spelt(self, name: str) -> str:
+        return self.spellings.get(name, name)
+
     def require(self, *names: str) -> None:
         if missing := [name for name in names if not self.every(name)]:
+            absent = " or ".join(dict.fromkeys(map(self.spelt, missing)))
+            if self.spellings:
+                raise UserError(f"{self.path}: this {self.kind} has no {absent}")
             raise UserError(
-                f"{self.path}: no {' or '.join(missing)} line, which a TI mmWave profile needs "
-                "after any flushCfg"
+                f"{self.path}: no {absent} line, which a {self.kind} needs after any flushCfg"
             )
+
+    def of_subframe(self, name: str, number: int) -> Command | None:
+        """The last such command that is for this sub-frame, or with an index of -1 for all."""
+        own = [c for c in self.every(name) if c.arguments.get("subFrameIdx", -1) in (-1, number)]
+        return own[-1] if own else None
 
     def last(self, name: str) -> Command:
         return self.every(name)[-1]
+
+
+def mask(enabled: Iterable[float]) -> int:
+    """The bit mask of the channels that are on, the first lowest."""
+    return sum(1 << bit for bit, on in enumerate(enabled) if on)
 
 
 def read_script(path: Path) -> Script:

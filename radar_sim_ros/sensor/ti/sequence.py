@@ -3,17 +3,16 @@
 from dataclasses import dataclass
 
 from radar_sim_ros.sensor.mimo import Scheme, round_length
+from radar_sim_ros.sensor.ti.frames import Subframe, span
 from radar_sim_ros.sensor.ti.modes import refusal
 from radar_sim_ros.sensor.ti.script import Command, Script
 
-LAST_CHIRP = 511
-"""The highest index in a device's chirp table."""
 VARIATIONS = ("startFreqVar", "freqSlopeVar", "idleTimeVar", "adcStartTimeVar")
 
 
 @dataclass(frozen=True)
 class Sequence:
-    """A frame whose chirps all have one `profileCfg`."""
+    """A frame whose chirps all have the same ramp."""
 
     mimo: Scheme
     transmitters: tuple[int, ...]
@@ -21,6 +20,8 @@ class Sequence:
     sent: int
     """Chirps in the frame."""
     profile: Command
+    pause_us: float
+    """Before each round of the transmitters."""
 
     @property
     def chirps(self) -> int:
@@ -28,21 +29,44 @@ class Sequence:
         return self.sent if self.mimo == "ddm" else self.sent // len(self.transmitters)
 
 
-def read_sequence(script: Script) -> Sequence:
-    frame = script.last("frameCfg")
-    chirps = _loop(script, frame)
+def read_sequence(script: Script, subframe: Subframe) -> Sequence:
+    frame, chirps = subframe.command, _loop(script, subframe)
     senders = [_senders(chirp, script.last("channelCfg")) for chirp in chirps]
     together = [chirp for chirp, own in zip(chirps, senders, strict=True) if len(own) > 1]
+    bpm = script.of_subframe("bpmCfg", subframe.number)
+    inverted = _inverted(script, subframe, senders)
     mimo: Scheme
-    if script.every("bpmCfg") and script.last("bpmCfg").whole("enabled", 0, 1):
-        mimo, order = "bpm", _bpm_pair(script.last("bpmCfg"), frame, senders)
+    if bpm and bpm.whole("enabled", 0, 1):
+        mimo, order = "bpm", _bpm_pair(bpm, subframe, senders)
+    elif any(inverted):
+        mimo, order = "bpm", _coded_pair(script.last("bpmCfgAdvanced"), inverted, senders)
     elif together and script.every("ddmPhaseShiftAntOrder"):
         mimo, order = "ddm", _ddm_order(script.last("ddmPhaseShiftAntOrder"), frame, senders)
     elif together:
         raise refusal(together[0], "beamforming (several transmitters with neither BPM nor DDM)")
     else:
         mimo, order = "tdm", _turns(frame, [own for (own,) in senders])
-    return Sequence(mimo, order, len(chirps) * frame.whole("numLoops", 1), _profile(script, chirps))
+    profiles = profiles_of(script, subframe)
+    pause_us = profiles[0]["idleTime"] - profiles[-1]["idleTime"]
+    # A longer idle time before each round's first chirp is a pause between the rounds.
+    may_pause = pause_us > 0 and mimo != "ddm" and len(chirps) == len(order)
+    for index, (chirp, profile) in enumerate(zip(chirps, profiles, strict=True)):
+        free = {"profileId", "idleTime"} if may_pause and index == 0 else {"profileId"}
+        if any(profile[name] != profiles[-1][name] for name in profile.arguments.keys() - free):
+            raise refusal(chirp, "a frame that mixes profiles")
+    return Sequence(mimo, order, subframe.sent, profiles[-1], pause_us)
+
+
+def profiles_of(script: Script, subframe: Subframe) -> list[Command]:
+    """The `profileCfg` of each chirp in one loop."""
+    profiles = {profile.whole("profileId"): profile for profile in script.every("profileCfg")}
+    found, forced = [], subframe.forced_profile
+    for chirp in _loop(script, subframe):
+        wanted = chirp.whole("profileId") if forced is None else forced
+        if wanted not in profiles:
+            raise chirp.error(f"no {script.spelt('profileCfg')} defines profile {wanted}")
+        found.append(profiles[wanted])
+    return found
 
 
 def _turns(frame: Command, order: list[int]) -> tuple[int, ...]:
@@ -53,14 +77,35 @@ def _turns(frame: Command, order: list[int]) -> tuple[int, ...]:
     return turns
 
 
-def _bpm_pair(bpm: Command, frame: Command, senders: list[tuple[int, ...]]) -> tuple[int, ...]:
+def _bpm_pair(bpm: Command, subframe: Subframe, senders: list[tuple[int, ...]]) -> tuple[int, ...]:
     """TI's demos send ++ in chirp0Idx and +- in chirp1Idx."""
-    loop = list(_span(frame, "chirpStartIdx", "chirpEndIdx"))
-    if loop != [bpm["chirp0Idx"], bpm["chirp1Idx"]]:
+    if list(subframe.indices) != [bpm["chirp0Idx"], bpm["chirp1Idx"]]:
         raise refusal(bpm, "BPM in a loop that is not just chirp0Idx and then chirp1Idx")
     if senders[0] != senders[1] or len(senders[0]) != 2:
         raise bpm.error("BPM needs the same two transmitters in the txEnable of both its chirps")
     return senders[0]
+
+
+def _inverted(script: Script, subframe: Subframe, senders: list[tuple[int, ...]]) -> list[set[int]]:
+    """The transmitters that each chirp of a loop turns by 180 degrees.
+
+    constBpmVal has two bits for each transmitter. The higher one applies while it is on.
+    """
+    codes = {n: line.whole("constBpmVal") for n, line in _table(script, "bpmCfgAdvanced").items()}
+    return [
+        {tx for tx in own if codes.get(index, 0) >> 2 * tx & 2}
+        for index, own in zip(subframe.indices, senders, strict=True)
+    ]
+
+
+def _coded_pair(
+    line: Command, inverted: list[set[int]], senders: list[tuple[int, ...]]
+) -> tuple[int, ...]:
+    """The two transmitters of a code that is ++ and then +-."""
+    counts = [len(own) for own in inverted]
+    if counts != [0, 1] or senders[0] != senders[1] or len(senders[0]) != 2:
+        raise refusal(line, "a BPM code other than ++ and then +- on two transmitters")
+    return tuple(sorted(senders[0], key=lambda tx: tx in inverted[1]))
 
 
 def _ddm_order(ddm: Command, frame: Command, senders: list[tuple[int, ...]]) -> tuple[int, ...]:
@@ -80,28 +125,23 @@ def _ddm_order(ddm: Command, frame: Command, senders: list[tuple[int, ...]]) -> 
     return order
 
 
-def _span(command: Command, first: str, last: str) -> range:
-    start = command.whole(first, 0, LAST_CHIRP)
-    return range(start, command.whole(last, start, LAST_CHIRP) + 1)
+def _table(script: Script, name: str) -> dict[int, Command]:
+    """The last command of that name for each index of the chirp table."""
+    return {n: line for line in script.every(name) for n in span(line, "startIdx", "endIdx")}
 
 
-def _loop(script: Script, frame: Command) -> list[Command]:
+def _loop(script: Script, subframe: Subframe) -> list[Command]:
     """The `chirpCfg` of each chirp in one loop. Chirps outside it are never sent."""
-    table = {
-        index: chirp
-        for chirp in script.every("chirpCfg")
-        for index in _span(chirp, "startIdx", "endIdx")
-    }
-    indices = _span(frame, "chirpStartIdx", "chirpEndIdx")
-    for index in indices:
+    table = _table(script, "chirpCfg")
+    for index in subframe.indices:
         if index not in table:
-            raise frame.error(f"no chirpCfg defines chirp {index}")
-    return [table[index] for index in indices]
+            raise subframe.command.error(f"no {script.spelt('chirpCfg')} defines chirp {index}")
+    return [table[index] for index in subframe.indices]
 
 
 def _senders(chirp: Command, channels: Command) -> tuple[int, ...]:
     for variation in VARIATIONS:
-        if chirp[variation]:
+        if chirp.arguments.get(variation):
             raise refusal(chirp, f"a chirp that departs from its profile ({variation})")
     senders = chirp.bits("txEnable")
     if not senders:
@@ -110,14 +150,3 @@ def _senders(chirp: Command, channels: Command) -> tuple[int, ...]:
         if sender not in channels.bits("txChannelEn"):
             raise chirp.error(f"uses TX{sender + 1}, which channelCfg does not enable")
     return senders
-
-
-def _profile(script: Script, chirps: list[Command]) -> Command:
-    wanted = chirps[0].whole("profileId")
-    for chirp in chirps:
-        if chirp.whole("profileId") != wanted:
-            raise refusal(chirp, "a frame that mixes profiles")
-    profiles = {profile.whole("profileId"): profile for profile in script.every("profileCfg")}
-    if wanted not in profiles:
-        raise chirps[0].error(f"no profileCfg defines profile {wanted}")
-    return profiles[wanted]
