@@ -141,17 +141,15 @@ def _listed(units: Mapping[str, float]) -> str:
 
 def _checked(rows: Floats, where: Callable[[int], str]) -> Trajectory:
     """`rows` hold time, x, y, z and perhaps yaw; `where` names one for the user."""
-    for n in np.flatnonzero(np.abs(rows[:, 0]) >= MAX_TIME):
+    for n in np.flatnonzero(np.abs(rows[:, 0]) >= MAX_TIME).tolist():
         time = rows[n, 0]
         unit = next((u for u in ("ms", "us") if abs(time) * SECONDS[u] < MAX_TIME), "ns")
         raise UserError(
-            f"{where(int(n))}: the time {time:g} is too large for seconds; if it is in {unit}, give "
+            f"{where(n)}: the time {time:g} is too large for seconds; if it is in {unit}, give "
             f"seconds, or name a file's column 'time ({unit})'"
         )
-    for n in np.flatnonzero((np.abs(rows[:, 1:4]) > MAX_COORDINATE).any(axis=1)):
-        raise UserError(
-            f"{where(int(n))}: {rows[n, 1:4].tolist()} is out of range; is it in metres?"
-        )
+    for n in np.flatnonzero((np.abs(rows[:, 1:4]) > MAX_COORDINATE).any(axis=1)).tolist():
+        raise UserError(f"{where(n)}: {rows[n, 1:4].tolist()} is out of range; is it in metres?")
     kept = _first_of_each_stamp(rows, where)
     if len(kept) < 2:
         raise UserError(f"{where(0)}: is the only one; give two, or a position")
@@ -159,11 +157,11 @@ def _checked(rows: Floats, where: Callable[[int], str]) -> Trajectory:
         kept = kept[::-1]
     times, points = rows[kept, 0], rows[kept, 1:4]
     seconds, metres = np.diff(times), np.linalg.norm(np.diff(points, axis=0), axis=1)
-    for n in np.flatnonzero(seconds <= 0):
+    for n in np.flatnonzero(seconds <= 0).tolist():
         raise UserError(
             f"{where(kept[n + 1])}: times must rise, but {times[n + 1]} follows {times[n]}"
         )
-    for n in np.flatnonzero(metres > MAX_SPEED * seconds):
+    for n in np.flatnonzero(metres > MAX_SPEED * seconds).tolist():
         raise UserError(
             f"{where(kept[n + 1])}: {metres[n]:g} m in {seconds[n]:g} s is over {MAX_SPEED:g} m/s"
         )
@@ -181,10 +179,10 @@ def _first_of_each_stamp(rows: Floats, where: Callable[[int], str]) -> Ints:
     offsets = rows - rows[kept[stamp]]
     metres = np.linalg.norm(offsets[:, 1:4], axis=1)
     turns = np.abs(np.angle(np.exp(1j * offsets[:, 4:].sum(axis=1))))
-    for n in np.flatnonzero((metres > allowed[stamp]) | (turns > YAW_JITTER)):
+    for n in np.flatnonzero((metres > allowed[stamp]) | (turns > YAW_JITTER)).tolist():
         turned = f" and {np.degrees(turns[n]):.3g} degrees" * bool(turns[n] > YAW_JITTER)
         raise UserError(
-            f"{where(int(n))}: times must rise, but {rows[n, 0]} comes again, {metres[n]:.3g} m{turned} "
+            f"{where(n)}: times must rise, but {rows[n, 0]} comes again, {metres[n]:.3g} m{turned} "
             "from where it was first; keep one body, and one row for each time"
         )
     return kept
