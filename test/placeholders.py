@@ -48,7 +48,7 @@ def make_files(folder):
 
 def make_names(page):
     """What a page's Python takes as given."""
-    if page not in ("docs/labels.md", "docs/processing.md"):
+    if page not in ("docs/reference/labels.md", "docs/reference/processing.md"):
         return {}
     scenario = load_scenario(ROBOT | {"radars": [{"name": "front", "sensor": "awr1843"}]})
     frame, sensor = frame_of(scenario, 0), scenario.radar().sensor

@@ -143,16 +143,16 @@ def test_relative_links_lead_to_a_file_and_its_heading(page):
 
 
 def test_the_readme_lists_every_page():
-    assert not [p.name for p in ROOT.glob("docs/*.md") if f"docs/{p.name}" not in read("README.md")]
+    assert not [page for page in PAGES[1:] if page not in read("README.md")]
 
 
 @pytest.mark.parametrize(
     ("page", "models"),
     [
-        ("docs/solver.md", [SolverSettings]),
-        ("docs/sensors.md", [Sensor, Waveform, Antennas, Pattern]),
-        ("docs/frontend.md", [Frontend, Interferer]),
-        ("docs/processing.md", [CfarSettings, ClutterSettings]),
+        ("docs/explanation/solver.md", [SolverSettings]),
+        ("docs/reference/sensors.md", [Sensor, Waveform, Antennas, Pattern]),
+        ("docs/reference/frontend.md", [Frontend, Interferer]),
+        ("docs/reference/processing.md", [CfarSettings, ClutterSettings]),
     ],
 )
 def test_every_key_is_documented(page, models):
@@ -163,7 +163,7 @@ def test_every_key_is_documented(page, models):
 def test_every_public_name_exists_and_is_documented():
     for name in radar_sim_ros.__all__:
         assert getattr(radar_sim_ros, name).__name__ == name
-        assert f"`{name}" in read("docs/python.md")
+        assert f"`{name}" in read("docs/reference/python.md")
     assert not hasattr(radar_sim_ros, "Simulater")
 
 

@@ -43,12 +43,12 @@ def row(check: Check) -> str:
 
 def main() -> None:
     table = "| case | points | worst error | bar |\n|---|---|---|---|\n"
-    (DOCS / "validation").mkdir(exist_ok=True)
+    (DOCS / "images/validation").mkdir(exist_ok=True)
     for name, cases in PICTURES.items():
         checks = [check for case in track(cases, name) for check in case()]
-        save_picture(DOCS / "validation" / f"{name}.png", checks)
+        save_picture(DOCS / "images/validation" / f"{name}.png", checks)
         table += "".join(map(row, checks))
-    page = DOCS / "validation.md"
+    page = DOCS / "explanation/validation.md"
     page.write_text(re.sub(r"\| case \|.*\n(\|.*\n)*", table, page.read_text(), count=1))
     print(table)
 

@@ -69,11 +69,11 @@ def main() -> None:
     patterns = {f"`{name}`": rcs_pattern({"asset": name}, 2) for name in names}
     patterns |= {name: outside_car(name, 2) for name in track(CARS, "outside cars")}
     spectrograms = {name: spectrogram(**keys) for name, keys in MOVERS.items()}
-    draw(patterns, spectrograms).savefig(ROOT / "docs" / "signatures.png", dpi=80)
+    draw(patterns, spectrograms).savefig(ROOT / "docs/images/signatures.png", dpi=80)
 
     table = "| object | median | mean | front | side | back | peak |\n" + "|---" * 7 + "|\n"
     table += "".join(row(*entry) for entry in patterns.items())
-    page = ROOT / "docs" / "assets.md"
+    page = ROOT / "docs/reference/assets.md"
     page.write_text(re.sub(r"\| object \| median.*\n(\|.*\n)*", table, page.read_text(), count=1))
     print(table)
 

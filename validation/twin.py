@@ -122,9 +122,9 @@ def main() -> None:
         rows.append([name, *figures, *snrs, f"{1e3 * outcome.seconds:.0f}"])
         if not settings:
             score = Reference(measured().power_db, channels=8).score(outcome.first.power_db)
-            save_comparison(ROOT / "docs/twin.png", measured(), outcome.first, score)
+            save_comparison(ROOT / "docs/images/twin.png", measured(), outcome.first, score)
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    page = ROOT / "docs/fidelity.md"
+    page = ROOT / "docs/explanation/fidelity.md"
     page.write_text(re.sub(r"\| setting \|.*\n(\|.*\n)*", table, page.read_text(), count=1))
     print(table)
 

@@ -1,6 +1,7 @@
 # A digital twin of one measured frame: 000012 of the sequence 2019_04_30_mlms001 in the University
-# of Washington's raw-ADC automotive data set (DOI 10.21227/xm40-jx59). docs/fidelity.md lists what
-# was fitted. The frame is at 5 s, and the time of each first waypoint sets the phase of the gait.
+# of Washington's raw-ADC automotive data set (DOI 10.21227/xm40-jx59). docs/explanation/fidelity.md
+# lists what was fitted. The frame is at 5 s, and the time of each first waypoint sets the phase of
+# the gait.
 duration: 5.01
 
 objects:

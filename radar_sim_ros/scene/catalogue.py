@@ -1,4 +1,4 @@
-"""The built-in materials. docs/materials.md says which figures have a source."""
+"""The built-in materials. docs/reference/materials.md says which figures have a source."""
 
 import math
 from collections.abc import Callable, Mapping

@@ -10,7 +10,7 @@ from ros.installation import ROOT
 from ros.live import ADC, POLE, indices
 from ros.recordings import read_bag
 
-PAGES = {"sim": "ros.md", "carla": "carla.md", "gazebo": "gazebo.md"}
+PAGES = {"sim": "reference/ros.md", "carla": "how-to/carla.md", "gazebo": "how-to/gazebo.md"}
 PASSED_ON = {"carla": {"town"}}
 
 

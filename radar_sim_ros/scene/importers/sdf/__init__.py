@@ -1,1 +1,1 @@
-"""Gazebo's SDF worlds and models, and URDF robots. docs/worlds.md has the rules."""
+"""Gazebo's SDF worlds and models, and URDF robots. docs/reference/worlds.md has the rules."""
