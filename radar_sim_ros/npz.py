@@ -100,7 +100,9 @@ def written_files(radar_folder: Path, name: str) -> list[Path]:
         # A folder under another name than its radar's is a copy that the user has made.
         if info["format"] == name and info.get("radar", radar_folder.name) == radar_folder.name:
             pictures = radar_folder.glob(CAPTURE_PICTURE) if name == CAPTURE_FORMAT else ()
-            return [*filter(_is_frame, frame_files(radar_folder)), *pictures, radar_folder / INFO]
+            frames = filter(_is_frame, frame_files(radar_folder))
+            unfinished = radar_folder.glob(f".{FRAME_PATTERN}.partial")  # Of a killed run.
+            return [*frames, *unfinished, *pictures, radar_folder / INFO]
     return []
 
 

@@ -71,17 +71,19 @@ def test_damage_anywhere_is_an_error_or_changes_no_frame(tmp_path, frames, kind,
         for frame in frames:
             writer.write(frame)
     file = next(tmp_path.glob("*.mcap" if kind == "mcap" else "front/000001.npz"))
-    assert refusals(file, partial(assert_holds, tmp_path, frames), 80) > 40
+    opened = file if kind == "mcap" else tmp_path
+    assert refusals(file, partial(assert_holds, opened, frames), 80) > 40
 
 
 def test_damage_anywhere_is_an_error_or_changes_no_replayed_message(tmp_path, frames):
-    bag = write(tmp_path / "bag", SCENARIO, frames, "mcap")
-    assert refusals(bag / "bag.mcap", partial(assert_logs, bag, logged(bag)), 80) > 40
+    bag = write(tmp_path / "bag", SCENARIO, frames, "mcap") / "bag.mcap"
+    assert refusals(bag, partial(assert_logs, bag, logged(bag)), 80) > 40
 
 
 def test_damage_to_a_bag_without_checksums_gives_no_traceback(tmp_path, frames):
     bag = rewritten(write(tmp_path / "ours", SCENARIO, frames, "mcap"), tmp_path / "bag")
-    assert refusals(bag / "bag.mcap", lambda: (list(Recording(bag)), logged(bag)), 60) > 15
+    bag /= "bag.mcap"
+    assert refusals(bag, lambda: (list(Recording(bag)), logged(bag)), 60) > 15
 
 
 @pytest.mark.parametrize("checksums", [True, False])

@@ -294,3 +294,18 @@ assert not {{"sionna", "mitsuba", "drjit", "rclpy"}} & set(sys.modules)
     root = Path(radar_sim_ros.__file__).parents[1]
     subprocess.run([sys.executable, "-c", script], cwd=root, check=True)
     assert len(list(tmp_path.glob("*.png"))) == 2
+
+
+def test_two_robots_radars_of_one_name_are_both_read(tmp_path):
+    scenario = scenario_of({"frame_id": "front_link"})
+    ours = write(tmp_path / "ours", scenario, [frame_of(scenario, 0)], "mcap")
+    assert Recording(ours).radar("front").frame_id == "front_link"
+    both = Writer(tmp_path / "both", version=9, storage_plugin=StoragePlugin.MCAP)
+    with AnyReader([ours]) as reader, both:
+        for robot in ("/r1", "/r2"):
+            for item, time, data in reader.messages():
+                types = {"msgdef": item.msgdef.data, "rihs01": item.digest}
+                if item.topic.startswith("/radar/front"):
+                    copy = both.add_connection(robot + item.topic, item.msgtype, **types)
+                    both.write(copy, time, data)
+    assert [frame.radar for frame in Recording(both.path)] == ["r1/front", "r2/front"]
