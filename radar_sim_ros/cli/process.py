@@ -69,7 +69,7 @@ def process_capture(
 ) -> None:
     """Print every frame; or, given a folder, print the first and write them all."""
     capture = open_capture(path, sensor, options)
-    output = folder and Output(folder, _in_the_way, _earlier_results, overwrite, [path])
+    output = Output(folder, _in_the_way, _earlier_results, overwrite, [path]) if folder else None
     with output.claimed() if output else nullcontext():
         _process(capture, sensor, settings, top, output)
 

@@ -124,7 +124,8 @@ class McapFile:
 
     def _walk(self, file: BinaryIO, size: int) -> Iterator[Records]:
         """The messages of the data section. It leaves `file` after that section."""
-        position, loose, latest = len(MAGIC), [], np.empty(0, MESSAGE)
+        position, latest = len(MAGIC), np.empty(0, MESSAGE)
+        loose: list[tuple[int, ...]] = []
         while position + RECORD.size <= size:
             file.seek(position)
             opcode, length = RECORD.unpack(file.read(RECORD.size))
