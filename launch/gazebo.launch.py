@@ -32,8 +32,9 @@ def _actions(launch: Launch) -> list[Any]:
         flags = ["-r"] * (not paused) + ["-s"] * (not launch.flag("gui"))
         words = shlex.join([*flags, str(launch.file("world"))])
         file = "launch/gz_sim.launch.py"
+        ends_all = str(launch.ends_all).lower()
         actions.append(
-            launch.include("ros_gz_sim", file, "gazebo", gz_args=words, on_exit_shutdown="true")
+            launch.include("ros_gz_sim", file, "gazebo", gz_args=words, on_exit_shutdown=ends_all)
         )
     if launch.flag("bridge"):
         launch.share("ros_gz_bridge", "bridge")

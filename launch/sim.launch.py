@@ -5,7 +5,7 @@ from typing import Any
 from radar_sim_ros.ros.launching import Launch, describe
 
 ARGUMENTS = {
-    "scenario": ("", "The scenario file; the demo if empty."),
+    "scenario": ("", "The scenario file; the demo if empty, which repeats unless it is recorded."),
     "player": ("true", "Play the scenario's script; false leaves clock and poses to a simulator."),
     "rate": ("1.0", "The player's simulated seconds to one of wall time."),
 }
@@ -18,5 +18,5 @@ def generate_launch_description() -> Any:
 def _actions(launch: Launch) -> list[Any]:
     if not launch.flag("player"):
         return launch.radar()
-    player = launch.ours("radar_player", rate=launch.number("rate", float))
-    return [*launch.radar(stop_at_duration=True), *player]
+    player = launch.ours("player", rate=launch.number("rate", float))
+    return [*launch.radar(player=True, stop_at_duration=True), *player]
