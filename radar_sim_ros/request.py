@@ -24,6 +24,8 @@ class FrameRequest:
     stamp: int
     """Nanoseconds."""
     fixtures: tuple[Fixture, ...] = ()
+    epoch: int = 0
+    """The time from which objects' `appear` and `vanish` count. Not zero on a wall clock."""
 
 
 def scripted_request(scenario: Scenario, radar: str | None, index: int) -> FrameRequest:

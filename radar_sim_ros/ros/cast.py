@@ -140,10 +140,11 @@ class Cast:
 
     def _alive(self, name: str, time: int) -> bool:
         lives = self._lives.get(name)
-        return lives is None or any(start <= time < end for start, end in lives)
+        return lives is None or any(start <= time - self.epoch < end for start, end in lives)
 
     def _is_there(self, name: str, time: int) -> bool:
-        absent = (self._scenario.objects[index].name for index in self._scenario.absent(time))
+        indices = self._scenario.absent(time - self.epoch)
+        absent = (self._scenario.objects[index].name for index in indices)
         return self._alive(name, time) and name not in absent
 
     def _listed(self, times: Sequence[int]) -> list[tuple[str, int]]:

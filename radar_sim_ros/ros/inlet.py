@@ -37,7 +37,7 @@ class Inlet:
         """Hear `topic`. Without a type, it takes its publishers'."""
         self._lines.append(_Line(self._node, topic, read))
         # With the clock taken first, no batch has a reading without the poses sent before it.
-        self._lines.sort(key=lambda line: line.topic != CLOCK)
+        self._lines.sort(key=lambda line: line.topic.type != CLOCK.type)
 
     def read(self) -> None:
         """Hand every message that has come to its reader."""
@@ -64,7 +64,7 @@ class _Line:
             node.resolve_topic_name(self.name)
         if topic.type:
             # Many clocks are best effort, and a lost reading is made up for by the next.
-            self._subscribe(best_effort=topic == CLOCK)
+            self._subscribe(best_effort=topic.type == CLOCK.type)
 
     def take(self) -> Iterator[tuple[int, "_Line", bytes]]:
         for subscription in self.subscriptions:
@@ -87,7 +87,8 @@ class _Line:
             self._subscribe(best_effort=lossy)
             return
         for kind in {offer.topic_type for offer in offers} - {self.topic.type}:
-            report(self.name, f"{self.name} is read as {self.topic.type}, but published as {kind}")
+            name = self.topic.name
+            report(name, f"{name} is read as {self.topic.type}, but published as {kind}")
         asked = self.subscriptions[-1].qos_profile
         too_reliable = lossy and asked.reliability == ReliabilityPolicy.RELIABLE
         if not (too_reliable or (asked.durability != DurabilityPolicy.VOLATILE and not latched)):
@@ -98,7 +99,8 @@ class _Line:
         profile = QoSProfile(depth=asked.depth or middleware.INPUT_DEPTH)
         if lossy:
             profile.reliability = ReliabilityPolicy.BEST_EFFORT
-            self._node.get_logger().info(f"{self.name} has a best-effort publisher; reading it so")
+            name = self._node.resolve_topic_name(self.name)
+            self._node.get_logger().info(f"{name} has a best-effort publisher; reading it so")
         self._create(profile)
 
     def _subscribe(self, best_effort: bool) -> None:

@@ -23,15 +23,33 @@ from radar_sim_ros.ros.inputs import input_topics, time_of
 from radar_sim_ros.ros.installed import installed_decoder
 from radar_sim_ros.ros.intake import Intake
 from radar_sim_ros.ros.interrupts import Interrupts
-from radar_sim_ros.ros.options import Options, read_options
+from radar_sim_ros.ros.options import (
+    DISCOVERY_SECONDS,
+    Options,
+    asks_for_wall_time,
+    read_options,
+    runs_the_demo,
+)
 from radar_sim_ros.ros.outlet import Outlet
 from radar_sim_ros.ros.pacing import Pacer
 from radar_sim_ros.ros.production import Production
 from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.ros.scheduler import FrameScheduler
-from radar_sim_ros.ros.status import RealTimeFactor, Status
+from radar_sim_ros.ros.status import LagGrowth, RealTimeFactor, Status
+from radar_sim_ros.ros.tf_outlet import TfOutlet
 from radar_sim_ros.ros.throttle import Throttle
-from radar_sim_ros.ros.topics import CLOCK, DIAGNOSTICS, OBJECTS, READY, Topic
+from radar_sim_ros.ros.topic_names import in_short, with_resolved_topics
+from radar_sim_ros.ros.topics import (
+    CLOCK,
+    DIAGNOSTICS,
+    OBJECTS,
+    PLAYER_CLOCK,
+    READY,
+    RUN_UNTIL,
+    TF,
+    TF_STATIC,
+    Topic,
+)
 from radar_sim_ros.ros.worker import Worker
 from radar_sim_ros.scenario import Scenario
 
@@ -41,8 +59,6 @@ PATIENCE_SECONDS = 3.0
 """Wall time for which frames may be held up before the reason is given."""
 LIST_SECONDS = 1.0
 """Wall time by which the first message on /radar/objects may follow the first on /clock."""
-DISCOVERY_SECONDS = 4.0
-"""For other nodes to be found before frames are made: Fast DDS announces them every 3 s."""
 
 
 def main(interrupts: Interrupts) -> int:
@@ -52,12 +68,13 @@ def main(interrupts: Interrupts) -> int:
 
 def _serve(interrupts: Interrupts, node: Node) -> None:
     scenario = middleware.scenario_parameter(node)
-    options = read_options(partial(middleware.parameter, node), scenario)
+    declare = partial(middleware.parameter, node)
+    options = read_options(declare, scenario, asks_for_wall_time(node), runs_the_demo(node))
     with ExitStack() as stack:
         bag = None
         if options.record:
             bag = stack.enter_context(BagWriter(options.record, scenario, options.record_topics))
-        worker = stack.enter_context(Worker(scenario))
+        worker = stack.enter_context(Worker(scenario, lambda text: node.get_logger().warning(text)))
         radar = RadarNode(node, scenario, options, worker, bag)
         with settled_heap():
             radar.run(interrupts)
@@ -76,26 +93,32 @@ class RadarNode:
     ) -> None:
         self._node, self._scenario, self._options, self._worker = node, scenario, options, worker
         self._log = node.get_logger()
-        self._report = report = Throttle(lambda text: self._log.warning(text))
-        self._scheduler = FrameScheduler(scenario, report, options.stop_at_duration)
+        self._names = _resolved_names(node, scenario, options)
+        self._report = report = Throttle(self._warn)
+        own_script = options.wall_time or options.repeats
+        self._scheduler = FrameScheduler(
+            scenario, report, options.stop_at_duration, own_script, options.repeats
+        )
         self._intake = Intake(self._scheduler.history, installed_decoder, report)
-        self._outlet = Outlet(node, scenario, bag, report)
-        self._frames = Production(worker, self._outlet, latest=options.pacing == "latest")
+        self._inlet, latest = Inlet(node, report), options.pacing == "latest"
+        self._tf = TfOutlet(node, self._inlet, scenario, options.player, self._warn)
+        self._outlet = Outlet(node, scenario, bag, report, waits=not latest, tf=self._tf)
+        self._frames = Production(worker, self._outlet, latest)
         control, lockstep = control_for(node, options.simulator), options.pacing == "lockstep"
         self._pacer = Pacer(
             self._scheduler.next_step, control, lockstep, options.max_backlog, options.starts_paused
         )
         self._copier = bag and Copier(bag, options.record_topics)
-        self._inlet = self._subscribe()
+        self._subscribe()
         self._ready = middleware.publisher(node, READY, 1)
         self._diagnostics = middleware.publisher(node, DIAGNOSTICS, 10)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
         self._services, self._review = middleware.Every(0.25), middleware.Every(1.0)
-        self._speed = RealTimeFactor()
-        self._objects = node.resolve_topic_name(middleware.ros_name(OBJECTS))
+        self._speed, self._lag = RealTimeFactor(), LagGrowth()
         self._heard: set[Topic] = set()
-        self._loaded = self._said_ready = self._overflowed = False
+        self._loaded = self._announced = self._said_ready = self._overflowed = False
+        self._said_slowed = False
         self._started_at = self._unhindered_at = time.monotonic()
         self._clock_heard_at = math.inf
         self._shift = self._skips_told = 0
@@ -114,7 +137,7 @@ class RadarNode:
         finally:
             self._pacer.release()
         for name in self._copier.uncopied if self._copier else ():
-            self._log.warning(f"nothing came on {name} while the clock ran, so the bag lacks it")
+            self._warn(f"nothing came on {name} while the clock ran, so the bag lacks it")
         self._inlet.close()
         self._finish(interrupts)
 
@@ -128,27 +151,46 @@ class RadarNode:
         heard = CLOCK in self._heard or not self._options.starts_paused
         return self._loaded and self._discovered and heard
 
-    def _subscribe(self) -> Inlet:
-        inlet = Inlet(self._node, self._report)
+    def _warn(self, text: str) -> None:
+        self._log.warning(with_resolved_topics(text, self._names))
+
+    def _subscribe(self) -> None:
+        inlet, options = self._inlet, self._options
         inputs = {topic.name: topic for topic in input_topics(self._scenario)}
         for topic in inputs.values():
-            inlet.add(topic, self._receive)
+            if topic != CLOCK:
+                inlet.add(topic, self._receive)
+        if not options.wall_time:
+            clock = PLAYER_CLOCK if options.player else CLOCK
+            inlet.add(clock, lambda _, data: self._receive(CLOCK, data))
         if self._copier:
             for name in self._options.record_topics:
                 inlet.add(inputs.get(name, Topic(name, "")), self._copier.copy)
-        return inlet
 
     def _read(self) -> None:
         # By wall time, as a publisher may never send, and its simulator wait for our frames.
         patient = time.monotonic() < self._clock_heard_at + LIST_SECONDS or not self._discovered
         self._scheduler.expect_objects(patient and self._lacks_objects())
         self._inlet.read()
+        if self._options.wall_time and self._announced:
+            now = time.time_ns()
+            if CLOCK not in self._heard:
+                self._heard.add(CLOCK)
+                self._scheduler.start_at(now)
+            self._tick(now)
         self._queue_once_heard(self._scheduler.due())
 
     def _receive(self, topic: Topic, data: bytes) -> None:
-        if (message := self._intake.read(topic, data)) is None:
+        if self._tf.is_echo(topic, data) or (message := self._intake.read(topic, data)) is None:
             return
         self._heard.add(topic)
+        if topic in (TF, TF_STATIC):
+            self._tf.note(topic, data, message)
+        elif topic == OBJECTS:
+            self._tf.note_list(message)
+            if self._options.repeats:  # We follow the script, whose repeats would read as jumps.
+                own = self._scenario.placements
+                message.objects = [item for item in message.objects if item.id not in own]
         if topic == CLOCK:
             self._tick(time_of(message.clock))
         else:
@@ -179,6 +221,9 @@ class RadarNode:
                 self._pacer.update(frames.left)
                 if cause := self._pacer.overflow(frames.left):
                     self._overflowed = True
+                    if self._options.wall_time:
+                        cause = "wall time cannot be held (pacing:=latest skips frames)"
+                    cause = with_resolved_topics(cause, self._names)
                     self._log.error(
                         f"the backlog is full at max_backlog = {bound} frames, so frame "
                         f"{request.index} of '{request.radar}' and later ones will not be made: "
@@ -189,14 +234,15 @@ class RadarNode:
             self._unhindered_at = time.monotonic()
 
     def _work(self) -> None:
-        if self._discovered:  # Until then, a frame would be passed over as one that nobody reads.
-            self._frames.advance()
         if not self._loaded and self._worker.loaded.done():
             self._log.info(self._worker.loaded.result())
             self._loaded, self._unhindered_at = True, time.monotonic()
-            self._outlet.announce()
             self._log.info(f"loaded {self._scenario.source}")
-        ready = self._settled and CLOCK in self._heard
+        # Until others are found, a frame would seem to have no reader, and TF to be empty.
+        if self._loaded and self._discovered:
+            self._announce()
+            self._frames.advance()
+        ready = self._announced and self._settled and CLOCK in self._heard
         if ready and not self._said_ready and not self._lacks_objects():
             self._said_ready = True
             self._ready.publish(middleware.message_class(READY.type)())
@@ -205,9 +251,20 @@ class RadarNode:
         if self._review.due():
             self._tell_how_it_goes()
 
+    def _announce(self) -> None:
+        if scenario := self._tf.update():
+            self._outlet.announce(scenario)
+        if not self._announced:
+            self._announced, options = True, self._options
+            end = "the scenario ends" if options.stop_at_duration else "it is stopped with Ctrl-C"
+            idle = "" if options.record else "; frames are simulated only while they are read"
+            self._log.info(f"publishing {in_short(self._outlet.names)} until {end}{idle}")
+
     def _lacks_objects(self) -> bool:
         """Whether /radar/objects has a publisher, of which nothing has come."""
-        return OBJECTS not in self._heard and bool(self._node.count_publishers(self._objects))
+        return OBJECTS not in self._heard and bool(
+            self._node.count_publishers(self._names[OBJECTS.name])
+        )
 
     def _finish(self, interrupts: Interrupts) -> None:
         frames, told = self._frames, False
@@ -222,11 +279,22 @@ class RadarNode:
                 f"stopped after {frames.made} frames with {frames.left} left unmade, from frame "
                 f"{request.index} of '{request.radar}' on"
             )
-        skipped = {"to keep up": frames.backlog.skipped, "that nobody read": frames.unread}
+        skipped = {"to keep up": frames.backlog.skipped, "that nobody subscribed to": frames.unread}
         told_of = "".join(f", and skipped {n} {why}" for why, n in skipped.items() if n)
-        self._log.info(f"made {frames.made} frames{told_of}")
+        ending = "the scenario has ended" if self._scheduler.finished else "stopped"
+        self._log.info(f"{ending}: made {frames.made} frames{told_of}")
         if self._overflowed:
             raise UserError("stopped early because the backlog was full")
+
+    @property
+    def _time_hint(self) -> str:
+        """For frames that may be waiting because the node is on the wrong clock."""
+        has_clock = self._node.count_publishers(self._node.resolve_topic_name(CLOCK.name))
+        if self._options.wall_time and has_clock:
+            return ". If poses are stamped in simulation time, leave out use_sim_time:=false"
+        if not (self._options.wall_time or self._options.player or has_clock):
+            return ", or run on wall time with use_sim_time:=false" * (CLOCK not in self._heard)
+        return ""
 
     def _tell_how_it_goes(self) -> None:
         frames, clock, now = self._frames, self._pacer.clock, time.monotonic()
@@ -239,20 +307,31 @@ class RadarNode:
         if self._loaded and self._discovered and (cause := self._pacer.hindrance):
             self._report("pacing", trouble := cause)
         if hindrance:
-            self._report("waiting", trouble := f"frames are waiting: {hindrance}")
-        held = self._pacer.holding
-        if held and self._options.pacing != "lockstep":
+            self._report("waiting", trouble := f"frames are waiting: {hindrance}{self._time_hint}")
+        held, options = self._pacer.holding, self._options
+        if held and options.pacing != "lockstep" and options.repeats:
+            if not self._said_slowed:
+                self._log.info("the demo is slowed to the rate at which frames can be made here")
+            self._said_slowed = True
+        elif held and options.pacing != "lockstep":
             self._report("held", "the backlog is full, so the simulator is held until it halves")
         if (skipped := frames.backlog.skipped) > self._skips_told:
             self._skips_told = skipped
             self._report("skipped", f"pacing is latest, and has skipped {skipped} frames so far")
         speed, oldest = self._speed.update(now, clock), frames.oldest
+        lag = max(clock - oldest.stamp, 0) / 1e9 if oldest and clock else 0.0
+        if self._announced and options.pacing == "every_frame" and self._lag.update(lag):
+            self._report(
+                "lag",
+                f"frames are {lag:.1f} s behind the clock and the lag is growing, with "
+                f"{frames.left} waiting. None is lost; to stay current, use pacing:=latest or "
+                "fewer rays",
+            )
         if not self._diagnostics.get_subscription_count():
             return
-        behind = oldest and clock and clock - oldest.stamp
         status = Status(
             pacing=self._options.pacing,
-            lag=max(behind or 0, 0) / 1e9,
+            lag=lag,
             real_time_factor=speed,
             backlog=frames.left,
             frames_made=frames.made,
@@ -262,6 +341,19 @@ class RadarNode:
             missing_frames=self._scheduler.missing,
         )
         name = self._node.get_fully_qualified_name()
+        trouble = trouble and with_resolved_topics(trouble, self._names)
         self._diagnostics.publish(
             status.message(middleware.RosFactory(), clock or 0, name, trouble)
         )
+
+
+def _resolved_names(node: Node, scenario: Scenario, options: Options) -> dict[str, str]:
+    """By its plain name, what to call each topic that a warning may speak of."""
+    copied = (Topic(name, "") for name in options.record_topics)
+    names = {}
+    for topic in (*input_topics(scenario), *copied, RUN_UNTIL, PLAYER_CLOCK):
+        with middleware.naming(topic.name):
+            names[topic.name] = node.resolve_topic_name(middleware.ros_name(topic))
+    if options.player or options.wall_time:
+        names[CLOCK.name] = names[PLAYER_CLOCK.name] if options.player else "the wall clock"
+    return names

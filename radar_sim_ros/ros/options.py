@@ -8,11 +8,15 @@ from typing import Any, get_args
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.input_settings import MARKERS
 from radar_sim_ros.ros.inputs import input_topics
-from radar_sim_ros.ros.topics import frame_topics, info_topic
+from radar_sim_ros.ros.topics import TF, TF_STATIC, frame_topics, info_topic
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.settings import unknown
 
 PACINGS = get_args(Scenario.model_fields["pacing"].annotation)
+DISCOVERY_SECONDS = 4.0
+"""For other nodes to be found before frames are made: Fast DDS announces them every 3 s."""
+DEMO_BACKLOG = 8
+"""The endless demo slows its player down, so that what a viewer shows is never a second old."""
 
 
 @dataclass(frozen=True)
@@ -24,21 +28,52 @@ class Options:
     max_backlog: int
     stop_at_duration: bool
     starts_paused: bool
+    player: bool
+    wall_time: bool
+    repeats: bool
+    """Whether the scenario's script starts again after each `duration`, as the demo's does."""
 
 
-def read_options(parameter: Callable[[str, Any, str], Any], scenario: Scenario) -> Options:
+def asks_for_wall_time(node: Any) -> bool:
+    """rclpy makes `use_sim_time` false by default, so only its overrides show that it was given."""
+    return (
+        "use_sim_time" in node._parameter_overrides and not node.get_parameter("use_sim_time").value
+    )
+
+
+def runs_the_demo(node: Any) -> bool:
+    return not node.get_parameter("scenario").value
+
+
+def read_options(
+    parameter: Callable[[str, Any, str], Any],
+    scenario: Scenario,
+    wall_time: bool = False,
+    demo: bool = False,
+) -> Options:
     """`parameter` declares one by its name, default and description, and gives its value."""
     record = parameter("record", "", "A folder to make into a bag of every frame.")
     topics = parameter("record_topics", "", "Other topics for the bag, with commas between.")
     pacing = parameter("pacing", "", "every_frame, latest or lockstep; the scenario's if empty.")
     simulator = parameter("simulator", "other", "Whose controls to use: gazebo, carla or other.")
-    max_backlog = parameter("max_backlog", 10_000, "Frames that may wait to be simulated.")
+    player = parameter("player", False, "Follow radar_player's clock, and put its poses on TF.")
+    repeats = demo and (player or wall_time)
+    endless = repeats and not record
+    backlog = DEMO_BACKLOG if endless and not wall_time else 10_000
+    max_backlog = parameter("max_backlog", backlog, "Frames that may wait to be simulated.")
     bounded = parameter("stop_at_duration", False, "Exit after the scenario's last frame.")
     paused = parameter("starts_paused", False, "The simulator waits for the node to resume it.")
     if max_backlog < 1:
         raise UserError(f"max_backlog: must be at least 1, got {max_backlog}")
     if pacing and pacing not in PACINGS:
         raise UserError(unknown("pacing", pacing, PACINGS))
+    pacing = pacing or ("latest" if endless and wall_time else scenario.pacing)
+    if wall_time and simulator != "other":
+        raise UserError(
+            f"use_sim_time: {simulator} stamps its poses in simulation time, so it cannot be false"
+        )
+    if wall_time and pacing == "lockstep":
+        raise UserError("pacing: wall time cannot be stepped; choose latest or every_frame")
     names = [name.strip("'\"") for name in topics.strip(" []").replace(",", " ").split()]
     if names and not record:
         raise UserError("record_topics: there is no recording to add them to; give record:=FOLDER")
@@ -48,12 +83,18 @@ def read_options(parameter: Callable[[str, Any, str], Any], scenario: Scenario) 
     # These go into the bag without passing through DDS.
     own = {t.name for radar in scenario.radars for t in (info_topic(radar), *frame_topics(radar))}
     absolute = dict.fromkeys("/" + name.removeprefix("/") for name in names)
+    if absolute.keys() & {TF.name, TF_STATIC.name}:
+        # Half of their tree beside half of ours could give a frame two parents.
+        absolute |= dict.fromkeys([TF.name, TF_STATIC.name])
     return Options(
         record=Path(record).expanduser() if record else None,
         record_topics=tuple(name for name in absolute if name not in own),
-        pacing=pacing or scenario.pacing,
+        pacing=pacing,
         simulator=simulator,
         max_backlog=max_backlog,
-        stop_at_duration=bounded and scenario.duration is not None,
+        stop_at_duration=bounded and scenario.duration is not None and not endless,
         starts_paused=paused,
+        player=player and not wall_time,
+        wall_time=wall_time,
+        repeats=repeats,
     )

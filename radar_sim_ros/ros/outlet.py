@@ -14,11 +14,11 @@ from radar_sim_ros.ros import views
 from radar_sim_ros.ros.backlog import Job
 from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.ros.factory import Message
-from radar_sim_ros.ros.frame_messages import frame_messages
+from radar_sim_ros.ros.frame_messages import frame_messages, info_message
 from radar_sim_ros.ros.middleware import MissingPackage, RosFactory, publisher
-from radar_sim_ros.ros.scene_messages import latched_messages
+from radar_sim_ros.ros.tf_outlet import TfOutlet
 from radar_sim_ros.ros.throttle import Throttle
-from radar_sim_ros.ros.topics import Topic, frame_topics
+from radar_sim_ros.ros.topics import Topic, frame_topics, info_topic
 from radar_sim_ros.ros.typestore import BagFactory, encode
 from radar_sim_ros.scenario import Scenario
 
@@ -27,6 +27,8 @@ OUTPUT_DEPTH = 10
 PATIENCE_SECONDS = 3.0
 GIVE_UP_SECONDS = 30.0
 """Longer than DDS takes to notice that a subscriber has died."""
+PARTING_SECONDS = 1.0
+"""For the last frame to arrive, where subscribers are otherwise not waited for."""
 _NO_WAIT = Duration()
 
 
@@ -34,8 +36,16 @@ class Outlet:
     """The publishers of all radars, and the bag if there is one."""
 
     def __init__(
-        self, node: Node, scenario: Scenario, bag: BagWriter | None, report: Throttle
+        self,
+        node: Node,
+        scenario: Scenario,
+        bag: BagWriter | None,
+        report: Throttle,
+        waits: bool,
+        tf: TfOutlet,
     ) -> None:
+        """Unless it `waits`, a subscriber that falls behind misses frames and holds up nobody."""
+        self._waits, self._tf = waits, tf
         self._node, self._scenario, self._bag, self._report = node, scenario, bag, report
         self._recorded = {radar.name: frame_topics(radar) for radar in scenario.radars}
         self._outputs: dict[str, dict[Topic, str]] = {name: {} for name in self._recorded}
@@ -48,11 +58,20 @@ class Outlet:
         self._unacknowledged: Counter[Topic] = Counter()
         self._waiting_since: dict[Topic, float] = {}
 
-    def announce(self) -> None:
-        """Publish each radar's description and mounting."""
-        for topic, message in latched_messages(BagFactory(), self._scenario).items():
-            self._publishers[topic] = publisher(self._node, topic, 1)
-            self._publishers[topic].publish(bytes(encode(message)))
+    def announce(self, scenario: Scenario) -> None:
+        """Publish each radar's description. Its messages have this `frame_id` from now on."""
+        self._scenario = scenario
+        if self._bag:
+            self._bag.describe(scenario)
+        for radar in scenario.radars:
+            if (topic := info_topic(radar)) not in self._publishers:
+                self._publishers[topic] = publisher(self._node, topic, 1)
+            self._publishers[topic].publish(bytes(encode(info_message(BagFactory(), radar))))
+
+    @property
+    def names(self) -> list[str]:
+        """The topics of frames, as resolved."""
+        return [self._publishers[t].topic_name for topics in self._outputs.values() for t in topics]
 
     def wanted(self, radar: str) -> set[str]:
         """The outputs that someone would receive."""
@@ -61,7 +80,7 @@ class Outlet:
 
     def has_room(self, radar: str) -> bool:
         """Whether a frame can be sent without pushing out one that a subscriber still lacks."""
-        for topic, output in self._outputs[radar].items():
+        for topic, output in self._outputs[radar].items() if self._waits else ():
             # One cube at a time, or their fragments would crowd each other out of the buffers.
             window = 1 if output == "adc" else self._publishers[topic].qos_profile.depth or 1
             if self._unacknowledged[topic] >= window and not self._settled(topic):
@@ -74,6 +93,7 @@ class Outlet:
 
     def send(self, job: Job, frame: Frame) -> None:
         recorded = self._bag.add(frame, job.request.poses, job.shift) if self._bag else {}
+        self._tf.note_frame(frame)
         for topic, message in self._messages(frame, recorded):
             if self._unacknowledged[topic]:
                 self._acknowledged(topic)
@@ -87,13 +107,14 @@ class Outlet:
         topics = self._subscribed(frame.radar)
         plain = [topic for topic in topics if topic in self._recorded[frame.radar]]
         encoded = recorded or dict(frame_messages(self._scenario, frame, plain))
+        frame_id = self._scenario.radar(frame.radar).frame_id
         for topic in topics:
             if topic in encoded:
                 yield topic, bytes(encoded[topic])
             elif topic.type == views.SCAN and frame.points is not None:
-                yield topic, views.scan_message(RosFactory(), frame)
+                yield topic, views.scan_message(RosFactory(), frame, frame_id)
             elif topic.type == views.MARKERS and frame.labels is not None:
-                yield topic, views.marker_message(RosFactory(), frame, frame.labels)
+                yield topic, views.marker_message(RosFactory(), frame, frame_id, frame.labels)
 
     def _acknowledged(self, topic: Topic) -> bool:
         if done := self._publishers[topic].wait_for_all_acked(_NO_WAIT):
@@ -106,6 +127,8 @@ class Outlet:
         if self._acknowledged(topic):
             return True
         waited = time.monotonic() - self._waiting_since.setdefault(topic, time.monotonic())
+        if not self._waits:
+            return waited > PARTING_SECONDS
         if waited > PATIENCE_SECONDS:
             outcome = "it will miss frames" if waited > GIVE_UP_SECONDS else "frames wait for it"
             name = self._publishers[topic].topic_name

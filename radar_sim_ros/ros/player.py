@@ -11,13 +11,17 @@ from rclpy.node import Node
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.ros import middleware
+from radar_sim_ros.ros.history import FOREVER
 from radar_sim_ros.ros.inputs import time_of
 from radar_sim_ros.ros.instants import instants
 from radar_sim_ros.ros.interrupts import Interrupts
+from radar_sim_ros.ros.options import DISCOVERY_SECONDS, asks_for_wall_time, runs_the_demo
 from radar_sim_ros.ros.scene_messages import pose_messages
-from radar_sim_ros.ros.topics import CLOCK, OBJECTS, READY, RUN_UNTIL, TF
+from radar_sim_ros.ros.shared_clock import SharedClock
+from radar_sim_ros.ros.topics import CLOCK, OBJECTS, PLAYER_CLOCK, READY, RUN_UNTIL
 from radar_sim_ros.ros.typestore import BagFactory, encode
 from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scene.motion import nanoseconds
 
 HOLD_SECONDS = 0.1
 """Wall time between repeats of an instant at which the clock stands."""
@@ -32,11 +36,17 @@ def _play(interrupts: Interrupts, node: Node) -> None:
     rate = middleware.parameter(node, "rate", 1.0, "Simulated seconds to one of wall time.")
     if not 0 < rate < math.inf:
         raise UserError(f"rate: must be above zero, got {rate:g}")
+    if asks_for_wall_time(node):
+        if rate != 1:
+            raise UserError("rate: wall time has one speed; leave out rate or use_sim_time:=false")
+        return  # The radar node then follows the script itself.
     _refuse_followed_frames(scenario)
-    make = BagFactory()
+    make, shared = BagFactory(), SharedClock(node, DISCOVERY_SECONDS)
+    repeats = runs_the_demo(node)
+    period = nanoseconds(scenario.duration or 0) if repeats else FOREVER
     # The list comes first, so that the node knows of it by the time it hears the clock.
     senders = {
-        t: middleware.publisher(node, t, middleware.INPUT_DEPTH) for t in (OBJECTS, TF, CLOCK)
+        t: middleware.publisher(node, t, middleware.INPUT_DEPTH) for t in (OBJECTS, PLAYER_CLOCK)
     }
     ready: list[object] = []
     limit = deque([math.inf], maxlen=1)
@@ -47,22 +57,25 @@ def _play(interrupts: Interrupts, node: Node) -> None:
     executor.add_node(node)
 
     def tell_time(now: int) -> None:
-        senders[CLOCK].publish(bytes(encode(make(CLOCK.type, clock=make.time(now)))))
+        reading = bytes(encode(make(CLOCK.type, clock=make.time(now))))
+        senders[PLAYER_CLOCK].publish(reading)
+        shared.tell(reading)
 
     def publish(now: int) -> None:
-        poses = scenario.scripted_poses(now)
-        for topic, message in pose_messages(make, scenario, now, poses).items():
-            senders[topic].publish(bytes(encode(message)))
+        poses = scenario.scripted_poses(now % period)
+        senders[OBJECTS].publish(bytes(encode(pose_messages(make, scenario, now, poses)[OBJECTS])))
         tell_time(now)
 
     def stand(until: Callable[[], object], repeat: Callable[[], None]) -> None:
         """The clock is best effort, so its reading is repeated for as long as it stands."""
+        again = middleware.Every(HOLD_SECONDS)
         while not (until() or interrupts.stop):
-            repeat()
+            if again.due():
+                repeat()
             executor.spin_once(HOLD_SECONDS)
 
-    stand(lambda: ready, partial(publish, 0))
-    end, before, due = _last_instant(scenario), 0, time.monotonic()
+    stand(lambda: ready and shared.decided, partial(publish, 0))
+    end, before, due = math.inf if repeats else _last_instant(scenario), 0, time.monotonic()
     for now in instants(scenario):
         due += (now - before) / 1e9 / rate
         executor.spin_once(0.0)

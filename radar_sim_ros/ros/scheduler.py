@@ -194,7 +194,8 @@ class FrameScheduler:
                 fixtures = self._cast.roster.fixtures()
                 poses, index = self._cast.poses(times), cadence.index
                 cadence.advance()
-                yield FrameRequest(cadence.radar.name, index, poses, stamp, fixtures)
+                name, epoch = cadence.radar.name, self._cast.epoch
+                yield FrameRequest(name, index, poses, stamp, fixtures, epoch)
 
     def _must_wait(self, times: Sequence[int], lags: list[Lag], clock: int, ending: bool) -> bool:
         """`lags` are the anchors'."""

@@ -1,5 +1,6 @@
 """How the node is faring, for /diagnostics."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -26,6 +27,18 @@ class RealTimeFactor:
         self._readings.append((wall, clock))
         then, first = self._readings[0]
         return (clock - first) / 1e9 / (wall - then) if wall > then else 0.0
+
+
+class LagGrowth:
+    """Tells when the lag has grown by `LAG_SECONDS` from the least that it was."""
+
+    def __init__(self) -> None:
+        self._least = math.inf
+
+    def update(self, lag: float) -> bool:
+        grown = lag > self._least + LAG_SECONDS
+        self._least = lag if grown else min(lag, self._least)
+        return grown
 
 
 @dataclass(frozen=True)

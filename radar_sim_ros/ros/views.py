@@ -29,19 +29,19 @@ def view_topics(radar: Radar) -> dict[Topic, str]:
     return views
 
 
-def scan_message(make: Factory, frame: Frame) -> Message:
+def scan_message(make: Factory, frame: Frame, frame_id: str) -> Message:
     """The detections, with SNR as their amplitude."""
     assert frame.points is not None
     names = ("range", "azimuth", "elevation", "doppler_velocity", "amplitude")
     rows = frame.points[["range", "azimuth", "elevation", "velocity", "intensity"]].tolist()
     kind = "radar_msgs/msg/RadarReturn"
     returns = [make(kind, **dict(zip(names, row, strict=True))) for row in rows]
-    return make(SCAN, header=make.header(frame.stamp, frame.radar), returns=returns)
+    return make(SCAN, header=make.header(frame.stamp, frame_id), returns=returns)
 
 
-def marker_message(make: Factory, frame: Frame, labels: Records) -> Message:
+def marker_message(make: Factory, frame: Frame, frame_id: str, labels: Records) -> Message:
     """A box for each label, coloured by class, and a name over all but scenery."""
-    header = make.header(frame.stamp, frame.radar)
+    header = make.header(frame.stamp, frame_id)
 
     def marker(**fields: object) -> Message:
         return make("visualization_msgs/msg/Marker", header=header, **fields)

@@ -2,9 +2,12 @@
 
 import multiprocessing
 import signal
-from collections.abc import Collection, Iterator
+import threading
+import warnings
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import starmap
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
@@ -19,7 +22,9 @@ from radar_sim_ros.scenario import Scenario
 class Worker:
     """A context manager that makes frames in the order asked. Futures fail with `UserError`."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, warn: Callable[[str], object]) -> None:
+        """`warn` is given the simulator's warnings, on another thread."""
+        self._warn = warn
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
@@ -61,7 +66,8 @@ class Worker:
     def _answer(self, sent: Future[None]) -> Any:
         try:
             sent.result()
-            answer = self._pipe.recv()
+            while isinstance(answer := self._pipe.recv(), Warning):
+                self._warn(str(answer))
         except (EOFError, OSError):
             raise self._death() from None
         if isinstance(answer, UserError):
@@ -84,6 +90,7 @@ def _serve(pipe: Connection) -> None:
             from radar_sim_ros.overlap import overlapped
             from radar_sim_ros.simulator import Simulator
 
+            warnings.showwarning = partial(_pass_on, pipe, warnings.showwarning)
             simulator = Simulator(scenario)
             pipe.send(f"{simulator.devices}\n{simulator.account()}".rstrip())
             while True:
@@ -91,6 +98,14 @@ def _serve(pipe: Connection) -> None:
                     pipe.send(frame)
         except UserError as error:
             pipe.send(error)
+
+
+def _pass_on(pipe: Connection, show: Callable[..., None], warning: Any, *details: Any) -> None:
+    """Only the main thread may write to the pipe."""
+    if threading.current_thread() is threading.main_thread():
+        pipe.send(UserWarning(str(warning)))
+    else:
+        show(warning, *details)
 
 
 def _asked(pipe: Connection) -> Iterator[tuple[FrameRequest, Collection[str]]]:

@@ -101,9 +101,11 @@ class Bench:
             for topic in (info_topic(radar), *frame_topics(radar)):
                 self._subscribe(topic, self.heard[topic.name])
 
-    def hear(self, name, kind):
-        self._subscribe(Topic(name, kind), self.heard[name])
-        return self.heard[name]
+    def hear(self, name, kind, latched=False, fresh=False):
+        """With `fresh`, into a list of its own."""
+        messages = [] if fresh else self.heard[name]
+        self._subscribe(Topic(name, kind, latched), messages)
+        return messages
 
     def note_sending(self, name, kind, entries):
         """Add each message to `entries`, after the wall time at which it was published."""

@@ -7,7 +7,7 @@ from radar_sim_ros.ros.backlog import Backlog, Job
 from radar_sim_ros.ros.cadence import Grid
 from radar_sim_ros.ros.options import read_options
 from radar_sim_ros.ros.pacing import OVERRUN, POSE_SECONDS, REPEAT_SECONDS, STEP_SECONDS, Pacer
-from radar_sim_ros.ros.status import RealTimeFactor
+from radar_sim_ros.ros.status import LagGrowth, RealTimeFactor
 from radar_sim_ros.scenario import load_scenario
 
 SCENARIO = load_scenario({"objects": [], "radars": [{"name": "front", "sensor": "awr1843"}]})
@@ -145,3 +145,20 @@ def test_topics_to_record_are_read_as_people_type_them(text):
 def test_a_bad_parameter_is_named(given, words):
     with pytest.raises(UserError, match=words):
         options(**given)
+
+
+def test_a_lag_is_told_as_it_grows_and_not_while_it_stands_or_shrinks():
+    growth, lags = LagGrowth(), [4, 3, 0.2, 0.7, 1.3, 1.4, 1.3, 2.0, 2.4]
+    assert [lag for lag in lags if growth.update(lag)] == [1.3, 2.4]
+
+
+def test_a_recording_takes_both_of_tfs_topics_or_neither():
+    assert options(record="bag", record_topics="/tf_static").record_topics == ("/tf_static", "/tf")
+
+
+@pytest.mark.parametrize(("record", "demo"), [("", True), ("bag", True), ("", False)])
+def test_only_the_demo_goes_on_past_its_duration_and_only_unrecorded(record, demo):
+    given = {"player": True, "stop_at_duration": True, "record": record}
+    scenario = SCENARIO.model_copy(update={"duration": 1.0})
+    read = read_options(lambda name, default, _: given.get(name, default), scenario, demo=demo)
+    assert read.stop_at_duration == bool(record or not demo)
