@@ -114,7 +114,8 @@ class Carriers:
         """The objects that the scenario gives the very motion that it gives `top`."""
         if not top.scripted:
             return set()
-        times = np.linspace(*(top.span or (0, 1)), 7).tolist()
+        start, end = top.span or (0.0, 1.0)
+        times = np.linspace(start, end, 7).tolist()
         course, placements = [top.scripted_state(t) for t in times], self._scenario.placements
 
         def keeps_its_place(item: Placement) -> bool:
