@@ -124,7 +124,10 @@ def fixtures_of(
         elif asset == "pole":
             own[:, 7:9] = np.minimum(own[:, 7:9].min(axis=1, keepdims=True), THICKEST_POLE)
         elif asset == "tree":
-            own = own[own[:, 9] >= LOWEST_PLANT]
+            if (low := own[:, 9] < LOWEST_PLANT).any():
+                text = f"plants under {LOWEST_PLANT} m high are left out ({low.sum()} of them)"
+                report(f"plants of {topic}", f"{text}; to have those, give the town as a mesh")
+            own = own[~low]
         if len(own):
             yield Fixture(f"{topic.removeprefix('/')}/{asset}", asset, own)
     if bent:

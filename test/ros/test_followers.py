@@ -1,5 +1,7 @@
 """SDF and URDF models and their links follow TF, and are reported if it does not come."""
 
+import re
+
 import numpy as np
 import pytest
 from ros.motions import MS, error
@@ -180,7 +182,8 @@ def test_an_actor_follows_its_script_in_the_node_with_nothing_but_the_clock(tmp_
 
 
 def test_the_node_follows_a_worlds_model_and_names_the_link_that_has_no_poses(ros, park):
-    scenario, labels = {"objects": [park], "radars": [FRONT]}, "/radar/front/labels"
+    objects = [park, {"name": "floor", "asset": "ground"}]
+    scenario, labels = {"objects": objects, "radars": [FRONT]}, "/radar/front/labels"
     rover = {"name": "rover", "asset": "box", "position": [6, 0, 0], "velocity": [1, 0, 0]}
     gazebo = load_scenario({"world_frame": "park", "objects": [rover], "radars": [FRONT]})
     ros.listen(scenario)
@@ -191,5 +194,6 @@ def test_the_node_follows_a_worlds_model_and_names_the_link_that_has_no_poses(ro
     ros.press_ctrl_c()
     assert ros.finish() == 0
     assert "no pose of 'rover/arm/paddle' has come" in ros.errors
-    centres = [message.labels[1].center.x for message in ros.heard[labels]]
+    assert re.search(r"WARN.*'front' is in the surface of the ground 'floor'", ros.errors)
+    centres = [message.labels[2].center.x for message in ros.heard[labels]]
     assert centres == pytest.approx(6 + np.arange(12) / 10)

@@ -338,6 +338,7 @@ def test_static_boxes_become_ground_assets_or_nothing():
         ("Bridge", (10, 30, 8), moving([12, 0, 4])(0)),
         ("Poles", (0.2, 3, 6), moving([15, 4, 3])(0)),
         ("GuardRail", (0.2, 10, 0.8), moving([10, -5, 0.4], yaw_deg=90)(0)),
+        ("Vegetation", (1, 1, 0.2), moving([6, 2, 0.1])(0)),
         ("Fences", (30, 30, 2), moving([0, 0, 1])(0)),
         ("Buildings", (9, 30, 9), moving([17, 9, 4.5])(0)),
         ("Buildings", (4, 20, 9), moving([24, 0, 4.5])(0)),
@@ -356,8 +357,8 @@ def test_static_boxes_become_ground_assets_or_nothing():
         hits = frame.points[frame.points["object_id"] == labels[name]["id"]]
         assert hits["range"][hits["intensity"].argmax()] == pytest.approx(distance, abs=0.3)
         assert set(hits["class_id"]) == {labels[name]["class_id"]}
-    (warning,) = run.warnings
-    assert "2 boxes are left out" in warning
+    plants, boxes = run.warnings
+    assert "plants under 0.5 m" in plants and "2 boxes are left out" in boxes
 
 
 @pytest.mark.parametrize("seed", range(3))
