@@ -1,15 +1,21 @@
 """Names for what a command writes, which never fall on an existing file unasked."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.locks import locked_file, made_folder
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+
+_replaced: list[Path] = []
+"""The existing pictures that a command is about to replace."""
 
 
 def unused_path(stem: str, suffix: str = "") -> Path:
@@ -18,7 +24,7 @@ def unused_path(stem: str, suffix: str = "") -> Path:
     return Path(next(name for name in names if not os.path.lexists(name)))
 
 
-def check_file(path: Path, overwrite: bool) -> None:
+def _check_file(path: Path, overwrite: bool) -> None:
     if path.is_dir():
         raise UserError(f"{path}: is a folder; give -o the name of a file")
     if os.path.lexists(path) and not overwrite:
@@ -28,25 +34,42 @@ def check_file(path: Path, overwrite: bool) -> None:
 @contextmanager
 def claimed_file(path: Path, overwrite: bool, inputs: Sequence[Path]) -> Iterator[Path]:
     """`path`, if it may be written. Other commands are kept from it until the block ends."""
-    check_file(path, overwrite)
+    _check_file(path, overwrite)
     for source in inputs:
         if path.exists() and source.exists() and path.samefile(source):
             raise UserError(f"{path}: is the input {source}; choose another file with -o")
     with made_folder(path.parent), locked_file(path.with_name(f".{path.name}.lock"), path):
-        check_file(path, overwrite)  # Another command may have finished it just now.
+        _check_file(path, overwrite)  # Another command may have finished it just now.
         yield path
 
 
+@contextmanager
 def claimed_picture(
     asked: Path | None, stem: str, overwrite: bool, inputs: Sequence[Path]
-) -> AbstractContextManager[Path]:
-    return claimed_file(picture_path(asked, stem, overwrite), overwrite, inputs)
-
-
-def picture_path(asked: Path | None, stem: str, overwrite: bool) -> Path:
-    """`asked` if it may be written; by default a PNG named after `stem`."""
+) -> Iterator[Path]:
+    """As `claimed_file`; by default a PNG named after `stem`."""
     path = asked or (Path(f"{stem}.png") if overwrite else unused_path(stem, ".png"))
-    check_file(path, overwrite)
+    _check_file(path, overwrite)
     if path.suffix.lower() not in PICTURE_SUFFIXES:
         raise UserError(f"{path}: a picture's name ends in one of {', '.join(PICTURE_SUFFIXES)}")
-    return path
+    with claimed_file(path, overwrite, inputs):
+        if path.exists():
+            _watch_opened_files()
+            _replaced.append(path)
+        try:
+            yield path
+        finally:
+            _replaced.clear()
+
+
+@cache
+def _watch_opened_files() -> None:
+    """A scene can name a picture at any depth, as a heightmap, so it is caught as it is opened."""
+
+    def refuse(event: str, arguments: tuple[Any, ...]) -> None:
+        if _replaced and event == "open":
+            with suppress(OSError, ValueError):
+                if os.path.samefile(_replaced[0], arguments[0]):  # noqa: PTH121 (also a descriptor)
+                    raise UserError(f"{_replaced[0]}: is an input; choose another file with -o")
+
+    sys.addaudithook(refuse)

@@ -9,12 +9,12 @@ from numpy.lib.npyio import NpzFile
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros import npz
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.arrays import Floats, from_iq
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.processing.settings import ProcessingSettings
-from radar_sim_ros.recording.source import PRODUCTS, Axes, RecordedRadar, stored_cube, stored_sensor
+from radar_sim_ros.recording.source import PRODUCTS, Axes, RecordedRadar, stored_sensor
 from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.settings import validate
 from radar_sim_ros.storage import check_version, open_arrays, read_json, reading
@@ -74,7 +74,7 @@ class FolderSource:
             return PowerMap(arrays[name], radar.axes.range, columns)
 
         if "adc" in arrays and arrays["adc"].dtype == np.int16:
-            arrays["adc"] = stored_cube(arrays["adc"])
+            arrays["adc"] = from_iq(arrays["adc"])
         if "adc" in arrays and arrays["adc"].shape != radar.sensor.cube_shape:
             raise UserError(f"{path}: adc: does not fit the sensor in {npz.INFO} beside it")
         return Frame(

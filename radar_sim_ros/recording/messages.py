@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Complexes, Floats, Records
+from radar_sim_ros.arrays import Complexes, Floats, Records, from_iq
 from radar_sim_ros.frame import EXTENTS, LABEL, POINT
 from radar_sim_ros.processing.maps import PowerMap
-from radar_sim_ros.recording.source import stored_cube
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.inputs import time_of
 from radar_sim_ros.scene.motion import State
@@ -22,7 +21,7 @@ UNKNOWN_POSE = State(np.full(3, np.nan), np.full((3, 3), np.nan), *np.full((2, 3
 def cube(message: Message) -> Complexes:
     kind, parts = ENCODINGS[message.encoding]
     shape = message.samples, message.chirps, message.channels, parts
-    return stored_cube(message.data.view(kind).reshape(shape))
+    return from_iq(message.data.view(kind).reshape(shape))
 
 
 def power_map(message: Message) -> PowerMap:

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
-
-from radar_sim_ros.arrays import Complexes, Floats, Ints
+from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.settings import ProcessingSettings
@@ -51,13 +49,6 @@ class Source(Protocol):
     radar: RecordedRadar
 
     def read(self, position: int, products: Collection[str]) -> Frame: ...
-
-
-def stored_cube(parts: np.ndarray) -> Complexes:
-    """From I, and Q if there is one, along the last axis."""
-    parts = parts.astype(np.float32, order="C")
-    samples = parts.view(np.complex64) if parts.shape[-1] == 2 else parts.astype(np.complex64)
-    return samples[..., 0]
 
 
 def stored_sensor(values: dict[str, Any], path: Path) -> Sensor:

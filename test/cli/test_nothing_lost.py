@@ -2,6 +2,7 @@
 
 import os
 import pty
+import resource
 import shutil
 import signal
 import subprocess
@@ -14,6 +15,7 @@ import pytest
 from cli.test_run import FORMATS, contents, during_frame, frames_in
 from PIL import Image
 from recording.made import frame_of, scenario_of, write
+from scene import sdf_files as sdf
 
 from radar_sim_ros import Recording, UserError
 from radar_sim_ros.cli.targets import claimed_file
@@ -154,6 +156,27 @@ def test_a_data_set_is_replaced_around_a_users_files_or_not_at_all(radar_sim):
     assert_refused(radar_sim, own, "would remove the input")
     mine("out/sequences/000001/front/labels.txt")
     assert_refused(radar_sim, f"{DATASET} --overwrite", "000001/front/labels.txt")
+
+
+def test_a_preview_does_not_replace_the_heightmap_that_it_draws(radar_sim, write_scenario):
+    Image.fromarray(np.eye(3, dtype="u1") * 255).save("hill.png")
+    shape = "<heightmap><uri>hill.png</uri><size>9 9 0.2</size></heightmap>"
+    Path("hill.sdf").write_text(f"<sdf>{sdf.model('hill', sdf.link('a', shape=shape))}</sdf>")
+    write_scenario(objects=[{"name": "hill", "mesh": "hill.sdf"}])
+    assert_refused(radar_sim, "preview scene.yaml -o hill.png --overwrite", "is an input")
+
+
+def test_a_write_that_fails_leaves_the_frames_before_it_readable():
+    scenario, limits = scenario_of(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(UserError, match="File too large"), BagWriter(Path("out"), scenario) as bag:
+        bag.write(frame_of(scenario, 0))
+        size = Path("out/unfinished/out/out.mcap").stat().st_size
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size + 1000, limits[1]))
+        try:
+            bag.write(frame_of(scenario, 1))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [frame.index for frame in Recording("out")] == [0]
 
 
 def test_one_file_has_one_writer_and_is_never_an_input():
