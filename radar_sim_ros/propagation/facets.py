@@ -5,11 +5,11 @@ much smaller than the wavelength. On a coarser mesh the echo has the body's shap
 """
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.echoes import Echoes
+from radar_sim_ros.propagation.device.kernels import kernel, pick, where
+from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Segment
-from radar_sim_ros.propagation.geometry.stage import Site
+from radar_sim_ros.propagation.geometry.device_scene import Site
 from radar_sim_ros.propagation.geometry.world import Snapshot
-from radar_sim_ros.propagation.lanes import kernel, pick, where
 from radar_sim_ros.propagation.legs import OPTICS, Setting, Stop, between, follow, lifted
 from radar_sim_ros.propagation.optics.pieces import area_of
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from radar_sim_ros.backend import dr, mi, rt
-from radar_sim_ros.propagation.lanes import padded, pick, struct, table, take, upload
+from radar_sim_ros.propagation.device.kernels import padded, pick, struct, table, take, upload
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.sensor import Antennas, Waveform
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.propagation.device.kernels import choose, struct
 from radar_sim_ros.propagation.fields import Antenna, Field, Slabs
 from radar_sim_ros.propagation.geometry.caster import Segment
-from radar_sim_ros.propagation.geometry.stage import Facet, Site, Stage
-from radar_sim_ros.propagation.lanes import choose, struct
+from radar_sim_ros.propagation.geometry.device_scene import Facet, Site, Stage
 from radar_sim_ros.propagation.paths import Interaction
 
 NONE, SPECULAR, DIFFUSE, TRANSMISSION, DIFFRACTION, OPTICS = map(int, Interaction)

@@ -7,20 +7,20 @@ import numpy as np
 
 from radar_sim_ros.backend import mi
 from radar_sim_ros.cores import resting
-from radar_sim_ros.propagation.bouncing import ray_echoes
-from radar_sim_ros.propagation.echoes import Echoes, record
+from radar_sim_ros.propagation.device.kernels import pick, upload
+from radar_sim_ros.propagation.device_paths import Echoes, record
 from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
-from radar_sim_ros.propagation.lanes import pick, upload
-from radar_sim_ros.propagation.lattice import Lattice
 from radar_sim_ros.propagation.legs import Setting
+from radar_sim_ros.propagation.optics.candidates import survey
 from radar_sim_ros.propagation.optics.corners import corner_echoes
 from radar_sim_ros.propagation.optics.diffraction import edge_echoes
 from radar_sim_ros.propagation.optics.glints import glints
 from radar_sim_ros.propagation.optics.routes import PAIRS, SCOUTS, find_reflectors
-from radar_sim_ros.propagation.optics.survey import survey
 from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.propagation.sbr.launch import Lattice
+from radar_sim_ros.propagation.sbr.search import ray_echoes
 from radar_sim_ros.propagation.settings import SolverSettings
 from radar_sim_ros.scene.catalogue import resolve_material
 from radar_sim_ros.scene.materials import Material

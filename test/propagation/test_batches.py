@@ -4,9 +4,9 @@ import pytest
 from radar_sim_ros import Simulator
 from radar_sim_ros.backend import mi
 from radar_sim_ros.cores import alone
-from radar_sim_ros.propagation import lattice
-from radar_sim_ros.propagation.grouping import summed
-from radar_sim_ros.propagation.lanes import upload
+from radar_sim_ros.propagation.device.grouping import summed
+from radar_sim_ros.propagation.device.kernels import upload
+from radar_sim_ros.propagation.sbr import launch
 from radar_sim_ros.synthesis.echoes import sum_echoes
 
 
@@ -41,7 +41,7 @@ def test_weights_of_equal_keys_go_to_their_first_lane(seed, count, kinds):
 def test_rays_in_batches_find_each_echo_once(monkeypatch):
     whole = yard(rays=30_000, fov_deg=[120, 40])
     at_once, sensor = whole.paths(0), whole.scenario.radar().sensor
-    monkeypatch.setattr(lattice, "BATCH", 4000)
+    monkeypatch.setattr(launch, "BATCH", 4000)
     batched = yard(rays=30_000, fov_deg=[120, 40]).paths(0)
 
     mirrored = [np.sort(p.delay[~p.scatters.any(axis=1)]) for p in (at_once, batched)]

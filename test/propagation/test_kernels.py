@@ -9,8 +9,8 @@ import pytest
 from radar_sim_ros import Simulator
 from radar_sim_ros.backend import ON_GPU, dr, mi
 from radar_sim_ros.cores import alone
+from radar_sim_ros.propagation.device.kernels import kernel, pick, taken, upload
 from radar_sim_ros.propagation.geometry import trees
-from radar_sim_ros.propagation.lanes import kernel, pick, taken, upload
 
 DEMO = Path(__file__).parents[2] / "config/demo.yaml"
 CAST = re.compile(r"call void %\w+\(ptr %\w+, ptr (%\w+), ptr %\w+_ctx")

@@ -5,11 +5,11 @@ import pytest
 
 from benchmarks.workload import crowd
 from radar_sim_ros.backend import mi
+from radar_sim_ros.propagation.device.kernels import upload
 from radar_sim_ros.propagation.geometry.caster import Segment
 from radar_sim_ros.propagation.geometry.clusters import Clusters
 from radar_sim_ros.propagation.geometry.mesh import prepare
 from radar_sim_ros.propagation.geometry.world import World
-from radar_sim_ros.propagation.lanes import upload
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.model import Link, Progress, Surface
 from radar_sim_ros.scene.motion import State

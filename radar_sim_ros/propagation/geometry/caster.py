@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.propagation.device.kernels import struct, table
+from radar_sim_ros.propagation.geometry.device_scene import Site
 from radar_sim_ros.propagation.geometry.planes import Plane
-from radar_sim_ros.propagation.geometry.stage import Site
 from radar_sim_ros.propagation.geometry.trees import MovingTree, StaticTree
-from radar_sim_ros.propagation.lanes import struct, table
 from radar_sim_ros.scene.motion import State
 
 SKEW = np.array([0.043, 0.101, 0.067])

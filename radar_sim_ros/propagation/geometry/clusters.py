@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from radar_sim_ros.arrays import Bools, Floats, Ints
+from radar_sim_ros.propagation.device.kernels import expand
 from radar_sim_ros.propagation.geometry.mesh import Mesh
-from radar_sim_ros.propagation.lanes import expand
 
 RUN = 64
 

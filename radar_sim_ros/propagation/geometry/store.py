@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.propagation.device.kernels import padded, pick, table, upload
+from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Faces
 from radar_sim_ros.propagation.geometry.mesh import LEVELS, Mesh, prepare
-from radar_sim_ros.propagation.geometry.stage import NO_FACE, Faces
-from radar_sim_ros.propagation.lanes import padded, pick, table, upload
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link, Surface
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.propagation.device.kernels import expand, table
+from radar_sim_ros.propagation.geometry.device_scene import NO_FACE
 from radar_sim_ros.propagation.geometry.mesh import Mesh
-from radar_sim_ros.propagation.geometry.stage import NO_FACE
-from radar_sim_ros.propagation.lanes import expand, table
 
 REGION_GAP = 1000.0
 """Metres."""

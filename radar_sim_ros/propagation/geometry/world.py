@@ -9,11 +9,12 @@ import numpy as np
 
 from radar_sim_ros.arrays import Bools, Floats, Ints, Records
 from radar_sim_ros.backend import mi
+from radar_sim_ros.propagation.device.kernels import padded, table, upload
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.clusters import Clusters, Runs
+from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE, Slots, Stage
 from radar_sim_ros.propagation.geometry.mesh import Mesh
 from radar_sim_ros.propagation.geometry.planes import Plane, beside_radar, distinct
-from radar_sim_ros.propagation.geometry.stage import BODY_CELL_ANGLE, Slots, Stage
 from radar_sim_ros.propagation.geometry.store import Block, MeshStore, Shelf, stacked
 from radar_sim_ros.propagation.geometry.trees import (
     Instances,
@@ -23,7 +24,6 @@ from radar_sim_ros.propagation.geometry.trees import (
     StaticTree,
     regions,
 )
-from radar_sim_ros.propagation.lanes import padded, table, upload
 from radar_sim_ros.scene.assets.wheels import Rolling, roll
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link, Model, Progress

@@ -12,11 +12,8 @@ from functools import reduce
 import numpy as np
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.echoes import Echoes
-from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.geometry.stage import Site
-from radar_sim_ros.propagation.grouping import group
-from radar_sim_ros.propagation.lanes import (
+from radar_sim_ros.propagation.device.grouping import group
+from radar_sim_ros.propagation.device.kernels import (
     kernel,
     lanes_of,
     mix,
@@ -26,6 +23,9 @@ from radar_sim_ros.propagation.lanes import (
     take,
     upload,
 )
+from radar_sim_ros.propagation.device_paths import Echoes
+from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
+from radar_sim_ros.propagation.geometry.device_scene import Site
 from radar_sim_ros.propagation.legs import (
     OPTICS,
     SPECULAR,
@@ -38,6 +38,7 @@ from radar_sim_ros.propagation.legs import (
     is_room_corner,
     lifted,
 )
+from radar_sim_ros.propagation.optics.candidates import ROUGH, Survey, set_bits, taper
 from radar_sim_ros.propagation.optics.pieces import (
     PROBES,
     Pieces,
@@ -47,7 +48,6 @@ from radar_sim_ros.propagation.optics.pieces import (
     subdivide,
 )
 from radar_sim_ros.propagation.optics.routes import Reflectors, by_route, open_way
-from radar_sim_ros.propagation.optics.survey import ROUGH, Survey, set_bits, taper
 
 BOUNCES = 3
 """Within one body; together they count as one against the depth."""

@@ -5,14 +5,14 @@ that are not conductors: D = -exp(-j pi/4) / (2 n sqrt(2 pi k) sin beta) (d1 + d
 """
 
 from radar_sim_ros.backend import dr, mi, rt
-from radar_sim_ros.propagation.echoes import Echoes
+from radar_sim_ros.propagation.device.kernels import choose, kernel, lanes_of, pick, struct, take
+from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.fields import perpendicular
 from radar_sim_ros.propagation.geometry.caster import Caster
-from radar_sim_ros.propagation.geometry.stage import NO_FACE, Facet, Site
-from radar_sim_ros.propagation.lanes import choose, kernel, lanes_of, pick, struct, take
+from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, Site
 from radar_sim_ros.propagation.legs import DIFFRACTION, Setting, Stop
+from radar_sim_ros.propagation.optics.candidates import Survey, set_bits
 from radar_sim_ros.propagation.optics.routes import Reflectors, Route, by_route, open_route
-from radar_sim_ros.propagation.optics.survey import Survey, set_bits
 
 LEAST_OPENING = 0.6
 """In half turns. In a tighter corner, waves reflect more than once and the theory does not hold."""

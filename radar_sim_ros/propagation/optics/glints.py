@@ -12,11 +12,8 @@ import numpy as np
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.echoes import Echoes
-from radar_sim_ros.propagation.geometry.caster import Caster
-from radar_sim_ros.propagation.geometry.stage import Site
-from radar_sim_ros.propagation.grouping import group
-from radar_sim_ros.propagation.lanes import (
+from radar_sim_ros.propagation.device.grouping import group
+from radar_sim_ros.propagation.device.kernels import (
     choose,
     join,
     kernel,
@@ -29,7 +26,17 @@ from radar_sim_ros.propagation.lanes import (
     taken,
     upload,
 )
+from radar_sim_ros.propagation.device_paths import Echoes
+from radar_sim_ros.propagation.geometry.caster import Caster
+from radar_sim_ros.propagation.geometry.device_scene import Site
 from radar_sim_ros.propagation.legs import OPTICS, Setting, Stop, Touch
+from radar_sim_ros.propagation.optics.candidates import (
+    ROUGH,
+    Approach,
+    Survey,
+    glint_share,
+    set_bits,
+)
 from radar_sim_ros.propagation.optics.pieces import (
     PROBES,
     Pieces,
@@ -45,7 +52,6 @@ from radar_sim_ros.propagation.optics.routes import (
     open_route,
     open_way,
 )
-from radar_sim_ros.propagation.optics.survey import ROUGH, Approach, Survey, glint_share, set_bits
 
 SAG = 0.04, 0.4
 """Radians by which the phase along a piece's edge may bow, on a smooth and on a rough surface."""

@@ -2,9 +2,9 @@
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.propagation.device.kernels import choose, expand, kernel, pick, struct, take
 from radar_sim_ros.propagation.fields import Field
-from radar_sim_ros.propagation.geometry.stage import Facet, Site
-from radar_sim_ros.propagation.lanes import choose, expand, kernel, pick, struct, take
+from radar_sim_ros.propagation.geometry.device_scene import Facet, Site
 from radar_sim_ros.propagation.legs import Leg, Setting
 
 PROBES = 4

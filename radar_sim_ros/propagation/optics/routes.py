@@ -6,10 +6,7 @@ import numpy as np
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.echoes import Echoes
-from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.geometry.stage import Site
-from radar_sim_ros.propagation.lanes import (
+from radar_sim_ros.propagation.device.kernels import (
     choose,
     kernel,
     lanes_of,
@@ -21,7 +18,9 @@ from radar_sim_ros.propagation.lanes import (
     take,
     taken,
 )
-from radar_sim_ros.propagation.lattice import Launch
+from radar_sim_ros.propagation.device_paths import Echoes
+from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
+from radar_sim_ros.propagation.geometry.device_scene import Site
 from radar_sim_ros.propagation.legs import (
     NONE,
     SPECULAR,
@@ -34,7 +33,8 @@ from radar_sim_ros.propagation.legs import (
     images,
     lifted,
 )
-from radar_sim_ros.propagation.solids import any_enters_solid, beyond, is_far_face
+from radar_sim_ros.propagation.sbr.launch import Launch
+from radar_sim_ros.propagation.transmission import any_enters_solid, beyond, is_far_face
 
 SCOUTS = 2000
 """Rays that look for reflectors. A fixed number, so that echoes do not follow the ray count."""

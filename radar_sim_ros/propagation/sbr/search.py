@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.diffuse import diffuse_echoes
-from radar_sim_ros.propagation.echoes import Echoes
+from radar_sim_ros.propagation.device.grouping import summed
+from radar_sim_ros.propagation.device.kernels import join, pick, taken, where
+from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.world import Snapshot
-from radar_sim_ros.propagation.grouping import summed
-from radar_sim_ros.propagation.lanes import join, pick, taken, where
-from radar_sim_ros.propagation.lattice import Lattice, with_aimed_rays
 from radar_sim_ros.propagation.legs import Setting
-from radar_sim_ros.propagation.mirrors import distinct_chains, mirror_echoes
+from radar_sim_ros.propagation.sbr.bounce import Landings, carry_on, first_landings, next_landings
+from radar_sim_ros.propagation.sbr.diffuse import diffuse_echoes
+from radar_sim_ros.propagation.sbr.image_method import distinct_chains, mirror_echoes
+from radar_sim_ros.propagation.sbr.launch import Lattice, with_aimed_rays
 from radar_sim_ros.propagation.settings import SolverSettings
-from radar_sim_ros.propagation.shooting import Landings, carry_on, first_landings, next_landings
 
 
 def ray_echoes(

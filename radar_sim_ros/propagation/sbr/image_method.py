@@ -4,10 +4,10 @@ import numpy as np
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.echoes import Echoes
+from radar_sim_ros.propagation.device.grouping import group
+from radar_sim_ros.propagation.device.kernels import kernel, lanes_of, pick, take, taken, where
+from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.grouping import group
-from radar_sim_ros.propagation.lanes import kernel, lanes_of, pick, take, taken, where
 from radar_sim_ros.propagation.legs import (
     SPECULAR,
     TRANSMISSION,
@@ -18,8 +18,8 @@ from radar_sim_ros.propagation.legs import (
     follow,
     lifted,
 )
-from radar_sim_ros.propagation.shooting import Landings
-from radar_sim_ros.propagation.solids import beyond
+from radar_sim_ros.propagation.sbr.bounce import Landings
+from radar_sim_ros.propagation.transmission import beyond
 
 PARTING = (0.0007, 0.0023, 0.0017)
 """Metres from the radar's origin to where a path is taken to start, and from where it ends.

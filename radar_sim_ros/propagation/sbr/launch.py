@@ -11,10 +11,19 @@ import numpy as np
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import ON_GPU, dr, mi
+from radar_sim_ros.propagation.device.kernels import (
+    join,
+    kernel,
+    pick,
+    struct,
+    table,
+    taken,
+    upload,
+    where,
+)
 from radar_sim_ros.propagation.geometry.caster import Hit
-from radar_sim_ros.propagation.geometry.stage import NO_FACE, Site
+from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Site
 from radar_sim_ros.propagation.geometry.world import MOST_AIMED, Snapshot
-from radar_sim_ros.propagation.lanes import join, kernel, pick, struct, table, taken, upload, where
 from radar_sim_ros.propagation.legs import Setting
 
 GOLDEN = 2654435769

@@ -6,8 +6,8 @@ import numpy as np
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.geometry.stage import Site
-from radar_sim_ros.propagation.lanes import kernel, mix, struct
+from radar_sim_ros.propagation.device.kernels import kernel, mix, struct
+from radar_sim_ros.propagation.geometry.device_scene import Site
 from radar_sim_ros.propagation.legs import Setting
 from radar_sim_ros.propagation.optics.routes import IN_PLANE, MOST_REFLECTORS, PAIRS, Reflectors
 

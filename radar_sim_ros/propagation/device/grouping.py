@@ -4,7 +4,7 @@ import numpy as np
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.lanes import kernel, upload
+from radar_sim_ros.propagation.device.kernels import kernel, upload
 
 VACANT = 2**32 - 1
 

@@ -6,9 +6,9 @@ A ray gives its power to the scatterer of the cell it hits, at a level that seve
 """
 
 from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.propagation.device.kernels import choose, mix, struct, uniform
+from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE, Facet, Site, Stage
 from radar_sim_ros.propagation.geometry.mesh import FINEST_CELL, LEVELS
-from radar_sim_ros.propagation.geometry.stage import BODY_CELL_ANGLE, Facet, Site, Stage
-from radar_sim_ros.propagation.lanes import choose, mix, struct, uniform
 
 FEWEST_RAYS, MOST_RAYS = 2.0, 5.0
 """To a cell of scenery: more hold its power steadier, but fewer keep it within a range bin."""

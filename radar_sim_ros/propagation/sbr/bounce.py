@@ -1,11 +1,10 @@
 """Shooting and bouncing. Rays only find the ways; `legs` then works out each one exactly."""
 
 from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.propagation.device.kernels import join, kernel, mix, struct, take, upload, where
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.geometry.stage import NO_FACE, Facet, Site
+from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, Site
 from radar_sim_ros.propagation.geometry.world import Snapshot
-from radar_sim_ros.propagation.lanes import join, kernel, mix, struct, take, upload, where
-from radar_sim_ros.propagation.lattice import Launch
 from radar_sim_ros.propagation.legs import (
     SPECULAR,
     TRANSMISSION,
@@ -15,8 +14,9 @@ from radar_sim_ros.propagation.legs import (
     is_room_corner,
     lifted,
 )
-from radar_sim_ros.propagation.scatterers import Cell, find_cell
-from radar_sim_ros.propagation.solids import beyond
+from radar_sim_ros.propagation.sbr.launch import Launch
+from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell
+from radar_sim_ros.propagation.transmission import beyond
 
 OVERSHOOT = 1.05
 """Rays run this far past the longest path, to fill the cells that straddle its end."""

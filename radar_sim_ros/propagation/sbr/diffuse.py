@@ -1,10 +1,18 @@
 """Echoes of rough surfaces: one scatterer for each cell that rays have lit."""
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.echoes import Echoes
+from radar_sim_ros.propagation.device.grouping import summed
+from radar_sim_ros.propagation.device.kernels import (
+    kernel,
+    mix,
+    struct,
+    take,
+    taken,
+    uniform,
+    where,
+)
+from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
-from radar_sim_ros.propagation.grouping import summed
-from radar_sim_ros.propagation.lanes import kernel, mix, struct, take, taken, uniform, where
 from radar_sim_ros.propagation.legs import (
     DIFFUSE,
     Leg,
@@ -15,8 +23,8 @@ from radar_sim_ros.propagation.legs import (
     follow,
     lifted,
 )
-from radar_sim_ros.propagation.scatterers import scatterer
-from radar_sim_ros.propagation.shooting import Landings, Rays, onward, survival
+from radar_sim_ros.propagation.sbr.bounce import Landings, Rays, onward, survival
+from radar_sim_ros.propagation.sbr.scatterers import scatterer
 
 
 @struct

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.propagation.device.kernels import kernel, where
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.geometry.stage import Site
-from radar_sim_ros.propagation.lanes import kernel, where
+from radar_sim_ros.propagation.geometry.device_scene import Site
 from radar_sim_ros.propagation.legs import TRANSMISSION, Setting, Touch
 
 THICKEST = 0.35

@@ -7,7 +7,7 @@ because the wavelength is millimetres and a scene may be kilometres wide. Vector
 from dataclasses import dataclass
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.lanes import struct
+from radar_sim_ros.propagation.device.kernels import struct
 
 BODY_CELL_ANGLE = 0.016
 """Radians. A body's scatterer cells do not follow the ray count, so its echo does not either."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.lanes import struct, taken
+from radar_sim_ros.propagation.device.kernels import struct, taken
 from radar_sim_ros.propagation.legs import Leg, Setting, Stop
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT

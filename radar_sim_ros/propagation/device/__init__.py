@@ -1,0 +1,1 @@
+"""Running code on Dr.Jit's device: kernels, grouping and threads."""

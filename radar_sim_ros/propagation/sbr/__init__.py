@@ -1,0 +1,1 @@
+"""Shooting and bouncing rays: the search for mirror paths and diffuse scatterers."""
