@@ -33,7 +33,10 @@ class Coding:
     def signed(self, cube: Complexes) -> Complexes:
         cube, half = cube.copy(), 2 ** (self.bits - 1)
         for part in (cube.real,) if self.real else (cube.real, cube.imag):
-            part[...] = (part + (0 if self.offset else half)) % (2 * half) - half
+            if self.offset:
+                part -= np.where(part < 0, -half, half) if self.bits == 16 else half
+            else:
+                part[part >= half] -= 2 * half
         return cube
 
 

@@ -31,12 +31,15 @@ LVDS_HEADER = bytes.fromhex("dc0ada0c") * 2
 
 def raw_format(sensor: Sensor, lanes: int | None, swap_iq: bool | None) -> RawFormat:
     """The sensor's format, with what the options say in its place."""
+    if (n_rx := len(sensor.antennas.rx)) > 4:
+        raise UserError(f"a DCA1000 records up to 4 receivers, and the sensor has {n_rx}")
     stated = sensor.dca1000 or RawFormat()
     chosen = stated.lanes if lanes is None else lanes
     if chosen not in (2, 4):
         raise UserError(
             "a DCA1000 file does not state its layout; give --lanes 2 for an xWR16, xWR18, "
-            "xWR68 or AWR2944, or --lanes 4 for an xWR12, xWR14 or AWR2243"
+            "xWR68 or AWR2944, or --lanes 4 for an xWR12, xWR14 or AWR2243. The RDIF files of "
+            "the xWRL devices are not read"
         )
     # Other lanes than the sensor's mean another device, and so that device's usual order.
     interleaved = stated.interleaved if stated.lanes in (None, chosen) else None
@@ -58,8 +61,6 @@ class Layout:
         self._parts, self._lanes = 1 if sensor.waveform.real else 2, form.lanes
         self._order = slice(None, None, -1 if form.swap_iq else 1)
         stored_rx = 4 if form.interleaved and form.lanes == 4 else self._n_rx
-        if self._n_rx > 4:
-            raise UserError(f"a DCA1000 records up to 4 receivers, and the sensor has {self._n_rx}")
         check_swap(sensor, form.swap_iq)
         _check_lanes(form.lanes, samples, stored_rx)
         chirp = (samples, stored_rx) if form.interleaved else (stored_rx, samples)

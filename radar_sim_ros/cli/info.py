@@ -92,6 +92,7 @@ def _snr_db(sensor: Sensor, distance: float) -> float:
     """Of 1 m^2 on the boresight, in one virtual channel over a frame, with no window or filter."""
     waveform, gain = sensor.waveform, 10 ** (sensor.antennas.pattern.boresight_gain_dbi / 10)
     echo = sensor.tx_power * (gain * waveform.wavelength) ** 2 / ((4 * np.pi) ** 3 * distance**4)
+    echo *= max(float(abs(sensor.array_factor(np.eye(3)[0]))) ** 2, 1e-20)
     sent = sensor.rounds * np.count_nonzero(sensor.code[:, 0])
     return 10 * math.log10(echo * waveform.samples * sent / sensor.noise_power)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from radar_sim_ros.arrays import Floats
+from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.sensor import Sensor
 
 MEASURED_FIELDS = ("x", "y", "z", "intensity", "velocity", "range", "azimuth", "elevation", "rcs")
@@ -34,4 +35,7 @@ def radar_cross_section(
     gain = np.maximum(pattern.gain(azimuth, elevation), least)
     passed = np.maximum(abs(sensor.response(distance * waveform.beat_per_metre)), LEAST_RESPONSE)
     sent = sensor.tx_power * (gain * waveform.wavelength * passed) ** 2
+    if elements := sensor.antennas.tx_elements:
+        formed = abs(sensor.array_factor(unit_vectors(azimuth, elevation))) ** 2
+        sent = sent * np.maximum(formed, len(elements) ** 2 * 10 ** (-DEEPEST_PATTERN_DB / 10))
     return power * (4 * np.pi) ** 3 * distance**4 / sent

@@ -9,25 +9,34 @@ from radar_sim_ros.arrays import Floats
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.pattern import Pattern, SionnaModel
 from radar_sim_ros.sensor.pattern_files import read_pattern
-from radar_sim_ros.settings import Settings, Vector, folder_of, unknown
+from radar_sim_ros.sensor.sparse import SparseSettings
+from radar_sim_ros.settings import Vector, folder_of, unknown
 from radar_sim_ros.user_files import path_in
 
 MAX_ELEMENTS = 1024
 """Transmitters, and as many receivers."""
+MAX_TOGETHER = 64
+"""Elements in a transmitter's phased array."""
 MAX_ELEMENT_OFFSET = 2.0
 """Metres from the radar's origin."""
 LEAST_APERTURE = 0.05
 """Wavelengths. An array that spans less along an axis measures no angle along it."""
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
+Offset = Annotated[float, Field(ge=-MAX_ELEMENT_OFFSET, le=MAX_ELEMENT_OFFSET)]
+Element = tuple[Offset, Offset, Offset, float]
 Polarization = Literal["V", "H", "RHCP", "LHCP"]
 
 
-class Antennas(Settings):
+class Antennas(SparseSettings):
     """Positions are in metres in the radar's frame: x along the boresight, y left, z up."""
+
+    stored_if_set = ("tx_elements",)
 
     tx: tuple[Vector, ...] = Field(min_length=1, max_length=MAX_ELEMENTS)
     rx: tuple[Vector, ...] = Field(min_length=1, max_length=MAX_ELEMENTS)
+    tx_elements: tuple[Element, ...] | None = Field(None, min_length=1, max_length=MAX_TOGETHER)
+    """If each transmitter is a phased array: its elements' offsets, and their phases in degrees."""
     pattern: Pattern = Pattern()
     polarization: Polarization | Annotated[float, Field(ge=-180, le=180)] = "V"
     """Or a slant in degrees, from the vertical towards the horizontal as in Sionna RT."""

@@ -5,20 +5,19 @@ from typing import Any
 import numpy as np
 from pydantic import (
     Field,
-    SerializerFunctionWrapHandler,
     field_serializer,
     field_validator,
-    model_serializer,
     model_validator,
 )
 
-from radar_sim_ros.arrays import Complexes, Floats
+from radar_sim_ros.arrays import Complexes, Floats, phasor
 from radar_sim_ros.sensor import mimo
 from radar_sim_ros.sensor.antennas import Antennas
 from radar_sim_ros.sensor.frontend import THERMAL_NOISE_DENSITY, Frontend, watts
 from radar_sim_ros.sensor.raw_format import RawFormat
-from radar_sim_ros.sensor.waveform import Waveform, without_none
-from radar_sim_ros.settings import Settings, unknown
+from radar_sim_ros.sensor.sparse import SparseSettings
+from radar_sim_ros.sensor.waveform import Waveform
+from radar_sim_ros.settings import unknown
 
 MAX_CUBE_BYTES = 512 * 2**20
 MAX_ARRAY_SIZE = 2**19
@@ -30,8 +29,10 @@ DEEPEST_HIGHPASS = 1e-3
 WRAPPED_BINS = 3
 
 
-class Sensor(Settings):
+class Sensor(SparseSettings):
     """All that is needed to synthesise or process one radar's cubes."""
+
+    stored_if_set = ("dca1000",)
 
     waveform: Waveform
     antennas: Antennas
@@ -54,10 +55,6 @@ class Sensor(Settings):
     @field_serializer("frontend")
     def _name_frontend(self, value: Frontend | None) -> Any:
         return value or "ideal"
-
-    @model_serializer(mode="wrap")
-    def _stored(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return without_none(serialize(self), "dca1000")
 
     @model_validator(mode="after")
     def _bursts_hold_a_round(self) -> "Sensor":
@@ -199,6 +196,12 @@ class Sensor(Settings):
     def velocity_resolution(self) -> float:
         """m/s per Doppler bin."""
         return 2 * self.max_velocity / self.waveform.chirps
+
+    def array_factor(self, directions: Floats) -> Complexes:
+        """(directions,) the field of a transmitter's `tx_elements` together, over one element's."""
+        elements = np.array(self.antennas.tx_elements or [(0, 0, 0, 0)], float)
+        nearer = directions @ elements[:, :3].T / self.waveform.wavelength
+        return np.asarray(phasor(elements[:, 3] / 360 - nearer).sum(axis=-1))
 
     @property
     def tx_power(self) -> float:

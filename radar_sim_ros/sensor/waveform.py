@@ -6,15 +6,14 @@ import numpy as np
 from pydantic import (
     AfterValidator,
     Field,
-    SerializerFunctionWrapHandler,
     field_validator,
-    model_serializer,
     model_validator,
 )
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.sensor.mimo import Scheme
-from radar_sim_ros.settings import Positive, Settings
+from radar_sim_ros.sensor.sparse import SparseSettings
+from radar_sim_ros.settings import Positive
 
 SPEED_OF_LIGHT = 299_792_458.0
 
@@ -29,13 +28,10 @@ def _in_hertz(value: float) -> float:
 RadioFrequency = Annotated[float, AfterValidator(_in_hertz)]
 
 
-def without_none(values: dict[str, Any], key: str) -> dict[str, Any]:
-    """Leave out an unused key, so that a stored sensor that does not need it stays the same."""
-    return {name: value for name, value in values.items() if name != key or value is not None}
-
-
-class Waveform(Settings):
+class Waveform(SparseSettings):
     """Linear up-chirps, and how they are sampled."""
+
+    stored_if_set = ("burst_interval",)
 
     start_frequency: RadioFrequency
     """Hz, at the first ADC sample."""
@@ -56,16 +52,13 @@ class Waveform(Settings):
     mimo: Scheme = "tdm"
     ddm_bands: int | None = Field(default=None, ge=2, le=256)
     """The parts into which DDM divides the Doppler axis, the empty ones included."""
-    adc: Literal["complex", "real"] = "complex"
+    adc: Literal["complex", "complex2x", "real"] = "complex"
+    """`complex2x` is complex, with the image band in the upper half of its spectrum."""
 
     @field_validator("mimo", "adc", mode="before")
     @classmethod
     def _any_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value
-
-    @model_serializer(mode="wrap")
-    def _stored(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return without_none(serialize(self), "burst_interval")
 
     @model_validator(mode="after")
     def _fits_its_chirp(self) -> "Waveform":
@@ -114,11 +107,11 @@ class Waveform(Settings):
     @property
     def band(self) -> float:
         """Hz: the ADC holds beat frequencies from 0 up to this."""
-        return self.sample_rate / 2 if self.real else self.sample_rate
+        return self.sample_rate if self.adc == "complex" else self.sample_rate / 2
 
     @property
     def range_bins(self) -> int:
-        return (self.samples + 1) // 2 if self.real else self.samples
+        return self.samples if self.adc == "complex" else (self.samples + 1) // 2
 
     @property
     def beats(self) -> Floats:

@@ -10,6 +10,7 @@ The first two terms are what `Transform` sums. The last is kept small, and enter
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -48,6 +49,8 @@ def sum_echoes(
     waveform, antennas = sensor.waveform, sensor.antennas
     chirps, n_tx, n_rx = chirps or range(waveform.chirps), len(antennas.tx), len(antennas.rx)
     gains = np.ones((n_tx, n_rx), np.complex64) if gains is None else gains
+    if antennas.tx_elements:
+        paths = replace(paths, amplitude=paths.amplitude * sensor.array_factor(paths.departure))
     sent = np.arange(chirps.start * sensor.slots, chirps.stop * sensor.slots)
     # A transmitter that is off in most chirps is sampled only in its own. With a pause after each
     # round, only the chirps of one slot are evenly spaced, so each slot is sampled apart.

@@ -12,7 +12,10 @@ from radar_sim_ros.sensor.pattern import angles_of
 def heard_from(sensor: Sensor, time_offset: float, pose: State, listener: State) -> Interferer:
     """A simulated radar as an interferer of the one at `listener`. It sends while it samples."""
     waveform, line = sensor.waveform, pose.position - listener.position
-    gain = sensor.antennas.pattern.gain(*angles_of(-line[None] @ pose.rotation))[0]
+    toward = -line[None] @ pose.rotation
+    gain = sensor.antennas.pattern.gain(*angles_of(toward))[0]
+    if sensor.antennas.tx_elements:
+        gain *= abs(sensor.array_factor(toward / (np.linalg.norm(line) or 1))[0]) ** 2
     power = gain * sensor.transmitters_on
     return Interferer(
         position=tuple(line @ listener.rotation),

@@ -148,7 +148,7 @@ def test_a_profile_reads_the_same_however_it_is_saved(name):
         ("Mode 1", "Mode 2", 4, "continuous-wave"),
         ("Mode 1", "Mode 5", 4, "modeType 5"),
         ("15 7 0", "15 7 1", 5, "cascade"),
-        ("adcCfg 2 1", "adcCfg 2 2", 6, "complex 2x"),
+        ("adcCfg 2 1", "adcCfg 2 3", 6, "pseudo-real"),
         (" 25 ", " -25 ", 8, "falling chirp"),
         ("40 0 0 25", "40 0 4 25", 8, "phase shifter"),
         ("40 0 0 25", "40 6 0 25", 8, "back-off that differs"),
@@ -272,6 +272,32 @@ def test_a_geometry_line_places_the_antennas_unless_a_board_is_named():
     assert load(PROFILE_DDM + line + "0.5", board="awr2944evm").antennas == evm
     with pytest.raises(UserError, match="line 9: antGeometryCfg: no placement"):
         load(PROFILE_DDM + line.replace("1 11", "1 12") + "0.8")
+
+
+def test_a_complex_2x_adc_reaches_half_as_far():
+    once, twice = load().waveform, load(edited("adcCfg 2 1", "adcCfg 2 2")).waveform
+    assert (twice.max_range, twice.range_bins, twice.real) == (once.max_range / 2, 64, False)
+    assert_finds_a_reflector("my.cfg")
+
+
+@pytest.mark.parametrize(("steps", "azimuth_deg"), [(0, 0), (0, 10), (16, 7), (16, -2)])
+def test_two_transmitters_that_send_together_add_their_fields(steps, azimuth_deg):
+    from radar_sim_ros.simulator import Simulator
+    from validation.ranges import at
+
+    def frame(senders):
+        text = edited("40 0 0 25", f"40 0 {steps << 18} 25").replace("frameCfg 0 2", "frameCfg 0 0")
+        sensor = load(text.replace("0 0 0 1\n", f"0 0 0 {senders}\n"), frontend="ideal")
+        target = {"name": "t", "asset": "corner_reflector", **at(12, azimuth_deg, 0)}
+        radar = {"name": "r", "sensor": sensor, "outputs": ["adc", "points"]}
+        return Simulator({"objects": [target], "radars": [radar], "solver": {"rays": 5000}}).frame(
+            0
+        )
+
+    both, first, third = frame(5), frame(1), frame(4)
+    summed = first.adc + third.adc * np.exp(2j * np.pi * steps / 64)
+    assert np.linalg.norm(both.adc - summed) < 0.03 * np.linalg.norm(first.adc)
+    assert both.points["rcs"][0] == pytest.approx(first.points["rcs"][0], abs=0.3)
 
 
 def test_a_longer_idle_time_before_each_round_is_a_pause():

@@ -16,10 +16,7 @@ BY_COMMAND = {
 
 BY_VALUE = {
     ("dfeDataOutputMode", "modeType"): ({1, 3}, {2: "continuous-wave mode"}),
-    ("adcCfg", "adcOutputFmt"): (
-        {0, 1},
-        {2: "a complex 2x ADC, with its image band,", 3: "a pseudo-real ADC"},
-    ),
+    ("adcCfg", "adcOutputFmt"): ({0, 1, 2}, {3: "a pseudo-real ADC"}),
     ("channelCfg", "cascading"): ({0}, dict.fromkeys((1, 2), "one chip of a cascade on its own")),
 }
 """For an argument: the values that are simulated, and what the others select."""

@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.ti.boards import Board, choose_board
 from radar_sim_ros.sensor.ti.formats import read_commands
@@ -53,7 +55,7 @@ class Profile:
         return {
             "waveform": waveform.model_dump(),
             "antennas": {
-                "tx": board.positions(board.tx, sequence.transmitters),
+                **_transmitters(sequence, board),
                 "rx": board.positions(board.rx, channels.bits("rxChannelEn")),
                 "pattern": board.pattern.model_dump(),
             },
@@ -101,7 +103,28 @@ def _adc(adc: Command, buffer: Command | None) -> str:
     if buffer and "adcOutputFmt" in buffer.arguments and buffer.whole("adcOutputFmt", 0, 1) != real:
         kinds = ["complex", "real"]
         raise buffer.error(f"selects {kinds[not real]} samples, and adcCfg {kinds[real]} ones")
-    return "real" if real else "complex"
+    return ("real", "complex", "complex2x")[adc.whole("adcOutputFmt")]
+
+
+def _transmitters(sequence: Sequence, board: Board) -> dict[str, Any]:
+    """Transmitters that send together are one, at their centre, with an element for each."""
+    positions = board.positions(board.tx, sequence.transmitters)
+    codes = _byte_for_each(sequence, board, "txPhaseShifter")
+    if not sequence.beamformed:
+        if len(set(codes)) > 1:
+            raise refusal(sequence.profile, "a phase shifter (txPhaseShifter) without beamforming")
+        return {"tx": positions}
+    centre = np.mean(positions, axis=0)
+    # The upper six bits of a byte count steps of 5.625 degrees.
+    phases = [(code >> 2) * 360 / 64 for code in codes]
+    elements = np.column_stack([positions - centre, phases])
+    return {"tx": [centre.tolist()], "tx_elements": elements.tolist()}
+
+
+def _byte_for_each(sequence: Sequence, board: Board, argument: str) -> list[int]:
+    """Of an argument that holds a byte for each of a chip's transmitters, TX1 lowest."""
+    code, per_chip = sequence.profile.whole(argument, 0, 2**32 - 1), len(board.tx) // board.chips
+    return [code >> 8 * (index % per_chip) & 0xFF for index in sequence.transmitters]
 
 
 def _frontend(board: Board, profile: Command, adc: Command) -> dict[str, Any]:
@@ -171,8 +194,6 @@ def _burst_interval(sequence: Sequence, subframe: Subframe, chirp_ms: float) -> 
 def _check_ramp(profile: Command) -> None:
     if profile["freqSlopeConst"] < 0:
         raise refusal(profile, "a falling chirp (freqSlopeConst below 0)")
-    if profile["txPhaseShifter"]:
-        raise refusal(profile, "a transmit phase shifter (txPhaseShifter)")
     if not 1 <= profile["startFreq"] <= 1000:
         raise profile.error(f"startFreq is in GHz, got {profile['startFreq']:g}")
     profile.positive("freqSlopeConst")
@@ -189,11 +210,9 @@ def _check_ramp(profile: Command) -> None:
 
 
 def _backoff_db(sequence: Sequence, board: Board) -> int:
-    """`txOutPower` holds a byte for each of a chip's transmitters: its dB below full power."""
+    """How far the transmitters are below their full power."""
     profile = sequence.profile
-    code = profile.whole("txOutPower", 0, 2**32 - 1)
-    per_chip = len(board.tx) // board.chips
-    backoff, *others = {code >> 8 * (index % per_chip) & 0xFF for index in sequence.transmitters}
+    backoff, *others = set(_byte_for_each(sequence, board, "txOutPower"))
     if others:
         raise refusal(profile, "a power back-off that differs between transmitters (txOutPower)")
     if backoff > MOST_BACKOFF_DB:

@@ -22,11 +22,13 @@ class Sequence:
     profile: Command
     pause_us: float
     """Before each round of the transmitters."""
+    beamformed: bool
+    """Whether the transmitters all send every chirp, as one phased array."""
 
     @property
     def chirps(self) -> int:
         """As a `Waveform` counts them."""
-        return self.sent if self.mimo == "ddm" else self.sent // len(self.transmitters)
+        return self.sent // (1 if self.mimo == "ddm" or self.beamformed else len(self.transmitters))
 
 
 def read_sequence(script: Script, subframe: Subframe) -> Sequence:
@@ -42,11 +44,16 @@ def read_sequence(script: Script, subframe: Subframe) -> Sequence:
         mimo, order = "bpm", _coded_pair(script.last("bpmCfgAdvanced"), inverted, senders)
     elif together and script.every("ddmPhaseShiftAntOrder"):
         mimo, order = "ddm", _ddm_order(script.last("ddmPhaseShiftAntOrder"), frame, senders)
+    elif together and len(chirps) == 1:
+        mimo, order = "tdm", senders[0]
     elif together:
-        raise refusal(together[0], "beamforming (several transmitters with neither BPM nor DDM)")
+        # Such a loop usually has a code that the firmware sets, and that the file does not show.
+        raise refusal(
+            together[0], "beamforming in a loop of several chirps, with neither BPM nor DDM,"
+        )
     else:
         mimo, order = "tdm", _turns(frame, [own for (own,) in senders])
-    profiles = profiles_of(script, subframe)
+    profiles, formed = profiles_of(script, subframe), mimo == "tdm" and bool(together)
     pause_us = profiles[0]["idleTime"] - profiles[-1]["idleTime"]
     # A longer idle time before each round's first chirp is a pause between the rounds.
     may_pause = pause_us > 0 and mimo != "ddm" and len(chirps) == len(order)
@@ -54,7 +61,7 @@ def read_sequence(script: Script, subframe: Subframe) -> Sequence:
         free = {"profileId", "idleTime"} if may_pause and index == 0 else {"profileId"}
         if any(profile[name] != profiles[-1][name] for name in profile.arguments.keys() - free):
             raise refusal(chirp, "a frame that mixes profiles")
-    return Sequence(mimo, order, subframe.sent, profiles[-1], pause_us)
+    return Sequence(mimo, order, subframe.sent, profiles[-1], pause_us, formed)
 
 
 def profiles_of(script: Script, subframe: Subframe) -> list[Command]:

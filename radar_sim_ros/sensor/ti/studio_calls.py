@@ -35,6 +35,7 @@ def adc(panel: Command) -> Iterator[Command]:
 
 def profile(panel: Command) -> Iterator[Command]:
     backoffs = _each(panel, "tx{}OutPowerBackoffCode")
+    steps = [round(degrees / 360 * 64) for degrees in _each(panel, "tx{}PhaseShifter")]
     same = ("rampEndTime", "freqSlopeConst", "numAdcSamples", "digOutSampleRate", "rxGain")
     yield panel.translated(
         "profileCfg",
@@ -43,7 +44,7 @@ def profile(panel: Command) -> Iterator[Command]:
         idleTime=panel["idleTimeConst"],
         adcStartTime=panel["adcStartTimeConst"],
         txOutPower=sum(backoff * 256**n for n, backoff in enumerate(backoffs)),
-        txPhaseShifter=any(_each(panel, "tx{}PhaseShifter")),
+        txPhaseShifter=sum(step % 64 << 8 * n + 2 for n, step in enumerate(steps)),
         hpfCornerFreq1=_code(panel, "hpfCornerFreq1"),
         hpfCornerFreq2=_code(panel, "hpfCornerFreq2"),
         **{name: panel[name] for name in same},
