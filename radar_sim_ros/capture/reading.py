@@ -70,7 +70,8 @@ def _natural_order(file: Path) -> tuple[list[Any], str]:
 
 def _open_in_turn(folder: Path, files: list[Path], sensor: Sensor, options: ReadOptions) -> Capture:
     """Every file is checked first, but only one is open at a time."""
-    starts, layouts = [0], {}
+    starts = [0]
+    layouts: dict[str, str] = {}
 
     @lru_cache(maxsize=1)
     def opened(index: int) -> Capture:

@@ -237,6 +237,8 @@ def test_an_unsettled_board_is_asked_for_with_the_choices(text, message):
 def test_a_board_goes_by_its_platform_or_either_grade_of_its_chip():
     assert load(board="IWR1843BOOST") == load()
     in_package = PROFILE_60_GHZ.replace("xWR68xx", "xWR68xx_AOP")
+    assert load(in_package.replace("68xx", "64xx")) == load(in_package)
+    assert load(edited("xWR18xx", "AWR2944P")) == load(board="awr2944pevm")
     assert load(in_package) == load(PROFILE_60_GHZ, board="IWR6843AOPEVM")
 
 

@@ -159,6 +159,14 @@ def test_studios_json_is_read(text, profile):
     assert load("my.mmwave.json", text, "awr1843boost") == load("my.cfg", profile)
 
 
+def test_studios_json_of_several_chips_is_a_cascade():
+    turns = [[0, 0], [0, 0], [0, 1], [4, 0]]
+    devices = [json.loads(studio_json(masks))["mmWaveDevices"][0] for masks in turns]
+    ours = load("my.mmwave.json", json.dumps({"mmWaveDevices": devices})).antennas
+    preset = load_sensor("cascade").antennas
+    assert np.allclose([*ours.tx, *ours.rx], [preset.tx[0], preset.tx[5], *preset.rx], atol=1e-6)
+
+
 def test_a_json_file_of_a_sensors_own_keys_is_still_read():
     preset = load_sensor("awr1843")
     assert load("mine.json", preset.model_dump_json()) == preset

@@ -202,8 +202,7 @@ def choose_board(script: Script, name: object) -> Board:
         geometry = script.every("antGeometryCfg")
         return _with_geometry(board, geometry[-1]) if geometry else board
     for board in BOARDS:
-        # A chip's name alone, such as awr2243, stands for its BOOST board.
-        if _key(board.name) in (_key(str(name)), _key(f"{name}boost")):
+        if _is_named(board, str(name)):
             return board
     raise UserError(f"{script.path}: unknown board '{name}'; choose from {_names(BOARDS)}")
 
@@ -241,7 +240,9 @@ def _board_of_platform(script: Script) -> Board:
         reason = f"{script.path}: no '% Platform:' line says which antennas the profile is for"
     else:
         (platform,) = script.platform.words
-        fitting = tuple(board for board in BOARDS if board.platform.lower() == platform.lower())
+        # The xWR64xx demos run on the boards of the xWR68xx.
+        family = platform.lower().replace("64xx", "68xx")
+        fitting = tuple(b for b in BOARDS if b.platform.lower() == family or _is_named(b, platform))
         if len(fitting) == 1:
             return fitting[0]
         choices = fitting or BOARDS
@@ -251,6 +252,11 @@ def _board_of_platform(script: Script) -> Board:
         f"{reason}; give `board`, as in {{profile: {script.path.name}, board: NAME}} in a "
         f"scenario or a sensor YAML, or --board NAME; choose from {_names(choices)}"
     )
+
+
+def _is_named(board: Board, name: str) -> bool:
+    """A chip's name alone, such as awr2243, stands for its BOOST board."""
+    return _key(board.name) in (_key(name), _key(f"{name}boost"))
 
 
 def _key(name: str) -> str:

@@ -121,8 +121,9 @@ class _Reader:
             self._statement(statement, scope)
         return scope
 
-    def _step(self) -> None:
-        self._steps += 1
+    def _step(self, *handled: Any) -> None:
+        """Count one step, and more for any tables that it has to go through."""
+        self._steps += 1 + sum(len(t.fields) // 16 for t in handled if isinstance(t, Table))
         if self._steps > MOST_STEPS:
             raise UserError(f"{self._path}: is not configured within {MOST_STEPS:,} steps")
 
@@ -304,6 +305,7 @@ class _Reader:
                 return applied(lambda table, key: table.fields.get(key), place, _text(node)[:40])
             case "unary_expression":
                 operand = self._value(_field(node, "operand"), scope)
+                self._step(operand)
                 return applied(UNARY.get(node.children[0].type), [operand], where)
             case "binary_expression":
                 return self._binary(node, scope, where)
@@ -340,6 +342,7 @@ class _Reader:
     def _call(self, node: Node, scope: Scope) -> list[Any]:
         callee = _field(node, "name")
         name, arguments = _text(callee), self._values(_field(node, "arguments"), scope)
+        self._step(*arguments)
         if name.startswith("ar1."):
             return self._device_call(Call(name[4:], tuple(arguments), _line(node)))
         function = self._value(callee, scope)

@@ -100,7 +100,8 @@ def read_studio_lua(path: Path, board_name: object) -> Script:
             named = [chip for number, chip in CHIPS.items() if number in str(call.arguments)]
             platform = Command(source.place, source.name, (named[0],)) if named else platform
             continue
-        name, words, addressed = call.name.removesuffix("_mult"), _words(source, call), (0,)
+        name, words = call.name.removesuffix("_mult"), _words(source, call)
+        addressed: tuple[int, ...] = (0,)
         if name != call.name:
             # A cascade's calls start with a mask of chips, and this one ends with their role.
             chip_mask = Command(source.place, source.name, words[:1]).named(["deviceMap"])
