@@ -1,6 +1,6 @@
 """What a profile leaves out: the antennas, power and noise of TI's evaluation boards.
 
-docs/profiles.md says which of these values are published and which are assumed.
+docs/reference/profiles.md says which of these values are published and which are assumed.
 """
 
 import re
