@@ -1,0 +1,18 @@
+"""Settings with optional keys that are stored only when they are used."""
+
+from typing import Any, ClassVar
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer
+
+from radar_sim_ros.settings import Settings
+
+
+class SparseSettings(Settings):
+    """A sensor that needs none of these keys keeps its description, and a data set its digest."""
+
+    stored_if_set: ClassVar[tuple[str, ...]] = ()
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        unused = {key for key in self.stored_if_set if getattr(self, key) is None}
+        return {key: value for key, value in serialize(self).items() if key not in unused}
