@@ -164,7 +164,8 @@ def test_replaying_our_own_recording_reproduces_its_frames(radar_sim, write_scen
             "vanish": 0.2,
         },
     ]
-    radars = [radar(frame=None, parent="ego"), radar(7, name="mast", frame=None, time_offset=0.03)]
+    mast = radar(7, name="mast", frame=None, time_offset=0.03, position=[0, 3, 0.5])
+    radars = [radar(frame=None, parent="ego"), mast]
     write_scenario(objects=objects, radars=radars, duration=0.4)
     assert radar_sim("run scene.yaml -o first").status == 0
     result = radar_sim("replay first --scene scene.yaml -o second")
