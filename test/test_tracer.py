@@ -90,7 +90,7 @@ def test_guests_take_each_others_room_and_leave_those_that_stay_untouched(trees)
             sim.tracer.drop(here.pop(rng.integers(2)))
         if number in (39, 119):
             snapshot = sim.tracer.snapshot(sim.scenario.radar(), 0, poses)
-            sizes.append(len(snapshot.face_spans) + len(snapshot.stage.faces.outline))
+            sizes.append(len(snapshot.face_spans) + len(snapshot.scene.faces.outline))
     assert sizes[1] < 1.2 * sizes[0]
     assert np.array_equal(trace(sim, poses).amplitude, before.amplitude)
     assert len(trees) == 1

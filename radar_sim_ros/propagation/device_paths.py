@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import struct, taken
-from radar_sim_ros.propagation.legs import Leg, Setting, Stop
+from radar_sim_ros.propagation.device.kernels import struct, take_frozen
+from radar_sim_ros.propagation.legs import Leg, PathVertex, SolverContext
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
@@ -20,53 +20,55 @@ class Echoes:
     rate: mi.Float
     departure: mi.Vector3f
     arrival: mi.Vector3f
-    stops: tuple[Stop, ...]
+    vertices: tuple[PathVertex, ...]
     valid: mi.Bool
 
     @classmethod
     def at(
         cls,
-        setting: Setting,
+        context: SolverContext,
         out: Leg,
-        turn: Stop,
+        turn: PathVertex,
         velocity: mi.Vector3f,
         back: Leg,
         coupling: mi.Complex2f,
     ) -> "Echoes":
         """Two legs that meet at `turn`. The amplitude is wavelength / (4 pi) times `coupling`."""
         length = out.length + back.length
-        amplitude = coupling * (setting.stage.wavelength / (4 * dr.pi))
+        amplitude = coupling * (context.scene.wavelength / (4 * dr.pi))
         # The comparison is false for NaN, which a collapsed face of a deforming mesh can give.
-        wanted = (mi.Float(length) <= setting.longest) & (dr.abs(amplitude) > 0)
+        wanted = (mi.Float(length) <= context.max_length) & (dr.abs(amplitude) > 0)
         return cls(
             amplitude=amplitude,
             length=length,
             rate=out.rate_to(velocity) + back.rate_to(velocity),
             departure=out.departure,
             arrival=back.departure,
-            stops=(*out.stops, turn, *reversed(back.stops)),
+            vertices=(*out.vertices, turn, *reversed(back.vertices)),
             valid=out.valid & back.valid & wanted,
         )
 
     def only(self, lanes: mi.UInt32) -> list["Echoes"]:
         """These lanes, or nothing if there are none."""
-        return [taken(self, lanes)] if len(lanes) else []
+        return [take_frozen(self, lanes)] if len(lanes) else []
 
-    def backwards(self) -> "Echoes":
-        return replace(self, departure=self.arrival, arrival=self.departure, stops=self.stops[::-1])
+    def reciprocal(self) -> "Echoes":
+        return replace(
+            self, departure=self.arrival, arrival=self.departure, vertices=self.vertices[::-1]
+        )
 
 
 def record(found: Sequence[Echoes]) -> Paths:
     """Every lane, on the host."""
     ends = np.cumsum([0, *(len(echoes.length) for echoes in found)]).tolist()
-    paths = Paths.blank(ends[-1], max((len(echoes.stops) for echoes in found), default=1))
+    paths = Paths.blank(ends[-1], max((len(echoes.vertices) for echoes in found), default=1))
     for echoes, rows in zip(found, map(slice, ends, ends[1:]), strict=True):
         paths.amplitude.real[rows] = echoes.amplitude.real.numpy()
         paths.amplitude.imag[rows] = -echoes.amplitude.imag.numpy()
         paths.delay[rows] = echoes.length.numpy() / SPEED_OF_LIGHT
         paths.range_rate[rows] = echoes.rate.numpy() / 2
         vectors = [(paths.departure, echoes.departure), (paths.arrival, echoes.arrival)]
-        for depth, stop in enumerate(echoes.stops):
+        for depth, stop in enumerate(echoes.vertices):
             paths.kinds[rows, depth] = stop.kind.numpy()
             paths.objects[rows, depth] = stop.owner.numpy()
             vectors.append((paths.points[:, depth], stop.point))

@@ -5,29 +5,38 @@ much smaller than the wavelength. On a coarser mesh the echo has the body's shap
 """
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import kernel, pick, where
+from radar_sim_ros.propagation.device.kernels import kernel, upload_indices, where
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Segment
-from radar_sim_ros.propagation.geometry.device_scene import Site
+from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.world import Snapshot
-from radar_sim_ros.propagation.legs import OPTICS, Setting, Stop, between, follow, lifted
+from radar_sim_ros.propagation.legs import (
+    OPTICS,
+    PathVertex,
+    SolverContext,
+    offset_from_surface,
+    segment_between,
+    trace_leg,
+)
 from radar_sim_ros.propagation.optics.pieces import area_of
 
 
-def facet_echoes(setting: Setting, snapshot: Snapshot) -> list[Echoes]:
-    echoes, sight = _scatter(setting, *map(pick, snapshot.faces_in_reach.items()))
+def facet_echoes(context: SolverContext, snapshot: Snapshot) -> list[Echoes]:
+    echoes, sight = _scatter(context, *map(upload_indices, snapshot.faces_in_reach.items()))
     return echoes.only(where(echoes.valid & snapshot.caster.is_clear(sight)))
 
 
 @kernel
-def _scatter(setting: Setting, slot: mi.UInt32, face: mi.UInt32) -> tuple[Echoes, Segment]:
-    facet = setting.stage.facet(Site(slot, face, mi.Float(1 / 3), mi.Float(1 / 3)))
-    leg, centre = follow(setting, (), facet.point), mi.Vector3f(facet.point)
+def _scatter(context: SolverContext, slot: mi.UInt32, face: mi.UInt32) -> tuple[Echoes, Segment]:
+    facet = context.scene.facet(SurfacePoint(slot, face, mi.Float(1 / 3), mi.Float(1 / 3)))
+    leg, centre = trace_leg(context, (), facet.point), mi.Vector3f(facet.point)
     normal = facet.facing(leg.direction)
-    reflectivity = setting.slabs.coefficients(facet.material, mi.Float(1))[0]
+    reflectivity = context.slabs.coefficients(facet.material, mi.Float(1))[0]
     seen_area = area_of(list(facet.corners)) * -dr.dot(leg.direction, normal)
-    strength = seen_area * leg.field.power() / (setting.stage.wavelength * dr.squared_norm(centre))
-    turn = Stop(mi.UInt32(OPTICS), facet.owner, centre)
+    strength = seen_area * leg.field.power() / (context.scene.wavelength * dr.squared_norm(centre))
+    turn = PathVertex(mi.UInt32(OPTICS), facet.owner, centre)
     coupling = mi.Complex2f(0, strength) * reflectivity
-    echoes = Echoes.at(setting, leg, turn, facet.velocity_at(facet.point), leg, coupling)
-    return echoes, between(lifted(setting, facet, centre, normal), mi.Vector3f(0), echoes.valid)
+    echoes = Echoes.at(context, leg, turn, facet.velocity_at(facet.point), leg, coupling)
+    return echoes, segment_between(
+        offset_from_surface(context, facet, centre, normal), mi.Vector3f(0), echoes.valid
+    )

@@ -9,7 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from radar_sim_ros.backend import dr, mi, rt
-from radar_sim_ros.propagation.device.kernels import padded, pick, struct, table, take, upload
+from radar_sim_ros.propagation.device.kernels import (
+    padded,
+    struct,
+    table,
+    take,
+    upload,
+    upload_indices,
+)
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.sensor import Antennas, Waveform
 
@@ -157,7 +164,7 @@ class Slabs:
         thickness /= upload(waveform.wavelength, mi.Float)
         material, step = np.divmod(np.arange(len(eta.real) * INCIDENCE_STEPS), INCIDENCE_STEPS)
         cosine = upload(((step + 0.5) / INCIDENCE_STEPS) ** 2, mi.Float)
-        slab = take((eta, thickness), pick(material))
+        slab = take((eta, thickness), upload_indices(material))
         coefficients = rt.itu_coefficients_single_layer_slab(cosine, *slab, 1.0)
         shapes = [
             (m.alpha_r, m.alpha_i, m.forward_share if m.pattern == "backscattering" else 1.0)
@@ -199,17 +206,17 @@ class Slabs:
         eta = mi.Complex2f(real, imag)
         return rt.itu_coefficients_single_layer_slab(dr.clip(cosine, 1e-6, 1), eta, thickness, 1.0)
 
-    def gloss(self, material: mi.UInt32) -> mi.Float:
+    def specular_factor(self, material: mi.UInt32) -> mi.Float:
         """sqrt(1 - S^2): what roughness leaves of the mirror reflection's field."""
         return dr.safe_sqrt(1 - dr.square(self.scattering(material)))
 
     def specular(self, material: mi.UInt32, cosine: mi.Float) -> list[mi.Complex2f]:
         """The mirror reflection, TE and TM."""
-        return [r * self.gloss(material) for r in self.coefficients(material, cosine)[:2]]
+        return [r * self.specular_factor(material) for r in self.coefficients(material, cosine)[:2]]
 
-    def meet(
+    def interact(
         self, material: mi.UInt32, field: Field, direction: mi.Vector3f, normal: mi.Vector3f
-    ) -> "Encounter":
+    ) -> "SlabResponse":
         """Split a wave into TE and TM at a slab whose `normal` faces it."""
         cosine = -dr.dot(direction, normal)
         r_te, r_tm, t_te, t_tm = self.coefficients(material, cosine)
@@ -222,11 +229,13 @@ class Slabs:
 
         reflected = leaving(mirrored, r_te * te, r_tm * tm)
         transmitted = leaving(direction, t_te * te, t_tm * tm)
-        return Encounter(self, material, field, direction, normal, mirrored, reflected, transmitted)
+        return SlabResponse(
+            self, material, field, direction, normal, mirrored, reflected, transmitted
+        )
 
 
 @dataclass
-class Encounter:
+class SlabResponse:
     """A wave at a slab, and the three waves that can leave."""
 
     slabs: Slabs
@@ -241,7 +250,7 @@ class Encounter:
 
     @property
     def specular(self) -> Field:
-        return self.reflected * self.slabs.gloss(self.material)
+        return self.reflected * self.slabs.specular_factor(self.material)
 
     def diffuse(self, way: mi.Vector3f) -> Field:
         """The field per root steradian scattered along `way`: S |Gamma| sqrt(pattern) E.

@@ -10,7 +10,7 @@ from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import choose, struct
 from radar_sim_ros.propagation.fields import Antenna, Field, Slabs
 from radar_sim_ros.propagation.geometry.caster import Segment
-from radar_sim_ros.propagation.geometry.device_scene import Facet, Site, Stage
+from radar_sim_ros.propagation.geometry.device_scene import DeviceScene, Facet, SurfacePoint
 from radar_sim_ros.propagation.paths import Interaction
 
 NONE, SPECULAR, DIFFUSE, TRANSMISSION, DIFFRACTION, OPTICS = map(int, Interaction)
@@ -21,15 +21,15 @@ SQUARE = 1e-3
 
 
 @struct
-class Setting:
+class SolverContext:
     """All that a kernel knows of the scene and the radar."""
 
-    stage: Stage
+    scene: DeviceScene
     slabs: Slabs
     antenna: Antenna
     clear_solids: bool
     """Whether any closed solid is of a material that waves pass through."""
-    longest: mi.Float
+    max_length: mi.Float
     """The longest path wanted, in metres."""
     range_bin: mi.Float
     half_span: mi.Float
@@ -38,18 +38,18 @@ class Setting:
 
 
 @struct
-class Touch:
+class SurfaceInteraction:
     """One link of a chain. A scatterer stays at its site; a mirror or slab lends only its plane."""
 
-    site: Site
+    location: SurfacePoint
     kind: mi.UInt32
 
 
-Chain = tuple[Touch, ...]
+Chain = tuple[SurfaceInteraction, ...]
 
 
 @struct
-class Stop:
+class PathVertex:
     """Where a leg meets a surface, for the record."""
 
     kind: mi.UInt32
@@ -67,7 +67,7 @@ class Leg:
     """Of travel at the end."""
     field: Field
     """At the end, without the phase or the spreading of distance."""
-    stops: tuple[Stop, ...]
+    vertices: tuple[PathVertex, ...]
     valid: mi.Bool
     """It leaves within the field of view and meets each plane from the proper side."""
 
@@ -76,18 +76,18 @@ class Leg:
         return self.rate + dr.dot(velocity, self.direction)
 
 
-def images(setting: Setting, chain: Chain, source: mi.Vector3d) -> list[mi.Vector3d]:
+def images(context: SolverContext, chain: Chain, source: mi.Vector3d) -> list[mi.Vector3d]:
     """Where the wave seems to come from: at first, and after each touch."""
     found = [source]
-    for touch in chain:
-        facet = setting.stage.facet(touch.site)
-        image = dr.select(touch.kind == SPECULAR, facet.image(found[-1]), found[-1])
-        found.append(dr.select(touch.kind == DIFFUSE, facet.point, image))
+    for interaction in chain:
+        facet = context.scene.facet(interaction.location)
+        image = dr.select(interaction.kind == SPECULAR, facet.image(found[-1]), found[-1])
+        found.append(dr.select(interaction.kind == DIFFUSE, facet.point, image))
     return found
 
 
-def follow(
-    setting: Setting,
+def trace_leg(
+    context: SolverContext,
     chain: Chain,
     end: mi.Vector3d,
     source: mi.Vector3d | None = None,
@@ -97,8 +97,8 @@ def follow(
 
     Say `scattering` if the chain may hold a scatterer.
     """
-    sources = images(setting, chain, mi.Vector3d(0) if source is None else source)
-    facets = [setting.stage.facet(touch.site) for touch in chain]
+    sources = images(context, chain, mi.Vector3d(0) if source is None else source)
+    facets = [context.scene.facet(interaction.location) for interaction in chain]
 
     length = dr.norm(end - sources[-1])
     ways = [mi.Vector3f((end - sources[-1]) / length)]
@@ -114,44 +114,46 @@ def follow(
         length += dr.select(scatters, dr.norm(approach), 0)
         ways.insert(0, dr.normalize(mi.Vector3f(approach)))
 
-    field, in_view = setting.antenna.radiate(ways[0])
-    rate, stops = mi.Float(0), []
-    for index, (touch, facet) in enumerate(zip(chain, facets, strict=True)):
+    field, in_view = context.antenna.radiate(ways[0])
+    rate, vertices = mi.Float(0), []
+    for index, (interaction, facet) in enumerate(zip(chain, facets, strict=True)):
         arriving, leaving = ways[index : index + 2]
         # Each surface adds its own velocity along the change of direction there. The leg may meet
         # a small face's plane far outside it, where that of a wheel would be many times too fast.
-        on_patch = setting.stage.patch(touch.site, facet).nearest(points[index])
+        on_patch = context.scene.patch(interaction.location, facet).nearest(points[index])
         rate += dr.dot(facet.velocity_at(on_patch), arriving - leaving)
-        met = setting.slabs.meet(facet.material, field, arriving, facet.facing(arriving))
-        field = choose(touch.kind == SPECULAR, met.specular, field)
-        field = choose(touch.kind == TRANSMISSION, met.transmitted, field)
+        met = context.slabs.interact(facet.material, field, arriving, facet.facing(arriving))
+        field = choose(interaction.kind == SPECULAR, met.specular, field)
+        field = choose(interaction.kind == TRANSMISSION, met.transmitted, field)
         if scattering:
-            field = choose(touch.kind == DIFFUSE, met.diffuse(leaving), field)
-        stops.append(Stop(touch.kind, facet.owner, mi.Vector3f(points[index])))
-    return Leg(length, rate, ways[0], ways[-1], field, tuple(stops), valid & in_view)
+            field = choose(interaction.kind == DIFFUSE, met.diffuse(leaving), field)
+        vertices.append(PathVertex(interaction.kind, facet.owner, mi.Vector3f(points[index])))
+    return Leg(length, rate, ways[0], ways[-1], field, tuple(vertices), valid & in_view)
 
 
-def is_room_corner(setting: Setting, chain: Chain) -> mi.Bool:
+def is_room_corner(context: SolverContext, chain: Chain) -> mi.Bool:
     """Whether three touches reflect off broad, square faces, of which some are reflectors.
 
     Ray tubes stop at a reflector, so such a corner is left to the image method.
     """
-    facets = [setting.stage.facet(touch.site) for touch in chain]
+    facets = [context.scene.facet(interaction.location) for interaction in chain]
     corner, large = mi.Bool(True), mi.Bool(False)
-    for touch, facet in zip(chain, facets, strict=True):
-        patch = setting.stage.patch(touch.site, facet)
-        corner &= (touch.kind == SPECULAR) & patch.broad
+    for interaction, facet in zip(chain, facets, strict=True):
+        patch = context.scene.patch(interaction.location, facet)
+        corner &= (interaction.kind == SPECULAR) & patch.broad
         large |= patch.reflector
     for first, second in combinations(facets, 2):
         corner &= dr.abs(dr.dot(first.normal, second.normal)) < SQUARE
     return corner & large
 
 
-def lifted(setting: Setting, facet: Facet, point: mi.Vector3f, way: mi.Vector3f) -> mi.Vector3f:
+def offset_from_surface(
+    context: SolverContext, facet: Facet, point: mi.Vector3f, way: mi.Vector3f
+) -> mi.Vector3f:
     """`point`, moved just off the facet to the side that `way` points to."""
-    return point - setting.stage.clearance * facet.facing(way)
+    return point - context.scene.clearance * facet.facing(way)
 
 
-def between(start: mi.Vector3f, end: mi.Vector3f, active: mi.Bool) -> Segment:
+def segment_between(start: mi.Vector3f, end: mi.Vector3f, active: mi.Bool) -> Segment:
     length = dr.norm(end - start)
     return Segment(start, (end - start) / length, dr.select(active, length, 0))

@@ -7,12 +7,12 @@ import numpy as np
 
 from radar_sim_ros.backend import mi
 from radar_sim_ros.cores import resting
-from radar_sim_ros.propagation.device.kernels import pick, upload
+from radar_sim_ros.propagation.device.kernels import upload, upload_indices
 from radar_sim_ros.propagation.device_paths import Echoes, record
 from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
-from radar_sim_ros.propagation.legs import Setting
+from radar_sim_ros.propagation.legs import SolverContext
 from radar_sim_ros.propagation.optics.candidates import survey
 from radar_sim_ros.propagation.optics.corners import corner_echoes
 from radar_sim_ros.propagation.optics.diffraction import edge_echoes
@@ -50,7 +50,7 @@ class Solver:
         self._lattice = Lattice(fov_deg, settings.rays)
         half_span = sensor.frame_duration / 2 / settings.trace_count(sensor.waveform.chirps)
         self._scales = {
-            "longest": upload(2 * self._max_range, mi.Float),
+            "max_length": upload(2 * self._max_range, mi.Float),
             "range_bin": upload(sensor.waveform.range_resolution, mi.Float),
             "half_span": upload(half_span, mi.Float),
             "exact_wavelength": upload(sensor.waveform.wavelength, mi.Float64),
@@ -68,13 +68,13 @@ class Solver:
 
     def solve(self, snapshot: Snapshot) -> Paths:
         solids = not self._clear.isdisjoint(self._world.solid_materials)
-        setting = Setting(snapshot.stage, self._slabs, self._antenna, solids, **self._scales)
+        context = SolverContext(snapshot.scene, self._slabs, self._antenna, solids, **self._scales)
         traced, parts = self._settings.method == "rays", []
         faces = len(snapshot.faces_in_reach.slot)
         if traced and (faces or snapshot.caster.planes):
-            parts += ray_echoes(setting, snapshot, self._lattice, self._settings, self._seed)
+            parts += ray_echoes(context, snapshot, self._lattice, self._settings, self._seed)
         if faces:
-            parts += (self._radiate if traced else facet_echoes)(setting, snapshot)
+            parts += (self._radiate if traced else facet_echoes)(context, snapshot)
         return self._with_pattern_phase(record(parts))
 
     def _with_pattern_phase(self, paths: Paths) -> Paths:
@@ -84,7 +84,7 @@ class Solver:
         lead = sum(self._pattern.phase(*angles_of(way)) for way in (paths.departure, paths.arrival))
         return replace(paths, amplitude=paths.amplitude * np.exp(-1j * lead).astype(np.complex64))
 
-    def _radiate(self, setting: Setting, snapshot: Snapshot) -> list[Echoes]:
+    def _radiate(self, context: SolverContext, snapshot: Snapshot) -> list[Echoes]:
         """The coherent echoes that rays would step over: glints, corners and edges."""
         settings, caster = self._settings, snapshot.caster
         stages = [glints, corner_echoes] * settings.physical_optics
@@ -93,8 +93,8 @@ class Solver:
             return []
         bounces = settings.max_depth - 1 if settings.specular else 0
         pairs = sum(1 << n for n, pair in enumerate(PAIRS) if np.count_nonzero(pair) <= bounces)
-        reflectors = find_reflectors(setting, caster, self._scouts)
-        slot, face = map(pick, snapshot.faces_in_reach.items())
-        faces = survey(setting, slot, face, reflectors, upload(pairs, mi.UInt32))
+        reflectors = find_reflectors(context, caster, self._scouts)
+        slot, face = map(upload_indices, snapshot.faces_in_reach.items())
+        faces = survey(context, slot, face, reflectors, upload(pairs, mi.UInt32))
         through = settings.transmission and settings.max_depth >= 3
-        return [p for stage in stages for p in stage(setting, caster, faces, reflectors, through)]
+        return [p for method in stages for p in method(context, caster, faces, reflectors, through)]

@@ -5,42 +5,48 @@ from dataclasses import replace
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import kernel, where
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.geometry.device_scene import Site
-from radar_sim_ros.propagation.legs import TRANSMISSION, Setting, Touch
+from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
+from radar_sim_ros.propagation.legs import TRANSMISSION, SolverContext, SurfaceInteraction
 
 THICKEST = 0.35
 """Metres between the two faces of one slab."""
 
 
-def _enters_solid(setting: Setting, touch: Touch) -> mi.Bool:
-    passes = touch.kind == TRANSMISSION
-    return passes & dr.gather(mi.Bool, setting.stage.faces.homogeneous, touch.site.face)
+def _enters_solid(context: SolverContext, interaction: SurfaceInteraction) -> mi.Bool:
+    passes = interaction.kind == TRANSMISSION
+    return passes & dr.gather(mi.Bool, context.scene.faces.homogeneous, interaction.location.face)
 
 
-def any_enters_solid(setting: Setting, touch: Touch) -> bool:
-    return setting.clear_solids and len(where(_enters_solid(setting, touch))) > 0
+def any_enters_solid(context: SolverContext, interaction: SurfaceInteraction) -> bool:
+    return context.clear_solids and len(where(_enters_solid(context, interaction))) > 0
 
 
-def is_far_face(setting: Setting, touch: Touch, site: Site) -> mi.Bool:
-    """Whether a ray that went in at `touch`, and next meets `site`, leaves the same slab there."""
-    near, far = setting.stage.facet(touch.site), setting.stage.facet(site)
-    alike = (touch.site.slot == site.slot) & (near.material == far.material)
-    return _enters_solid(setting, touch) & alike & (dr.abs(near.height(far.point)) < THICKEST)
+def is_far_face(
+    context: SolverContext, interaction: SurfaceInteraction, location: SurfacePoint
+) -> mi.Bool:
+    """Return whether `location` is the back of the slab that a ray entered at `interaction`."""
+    near, far = context.scene.facet(interaction.location), context.scene.facet(location)
+    alike = (interaction.location.slot == location.slot) & (near.material == far.material)
+    return _enters_solid(context, interaction) & alike & (dr.abs(near.height(far.point)) < THICKEST)
 
 
-def beyond(setting: Setting, caster: Caster, touch: Touch, segment: Segment) -> Segment:
-    """`segment`, which starts at `touch`, less its part in a thin solid that it enters there."""
-    if not any_enters_solid(setting, touch):
+def skip_thin_solid(
+    context: SolverContext, caster: Caster, interaction: SurfaceInteraction, segment: Segment
+) -> Segment:
+    """Return `segment` without its part inside a thin solid that it enters at `interaction`."""
+    if not any_enters_solid(context, interaction):
         return segment
-    within = replace(segment, reach=segment.reach & _enters_solid(setting, touch))
-    return _left(setting, touch, segment, caster.first_hit(within))
+    within = replace(segment, reach=segment.reach & _enters_solid(context, interaction))
+    return _left(context, interaction, segment, caster.first_hit(within))
 
 
 @kernel
-def _left(setting: Setting, touch: Touch, segment: Segment, hit: Hit) -> Segment:
-    leaves = dr.isfinite(hit.distance) & is_far_face(setting, touch, hit.site)
-    facet, way = setting.stage.facet(hit.site), segment.direction
+def _left(
+    context: SolverContext, interaction: SurfaceInteraction, segment: Segment, hit: Hit
+) -> Segment:
+    leaves = dr.isfinite(hit.distance) & is_far_face(context, interaction, hit.location)
+    facet, way = context.scene.facet(hit.location), segment.direction
     # Along the ray, which must still end where it did.
-    skipped = hit.distance + 2 * setting.stage.clearance / dr.abs(dr.dot(facet.facing(way), way))
+    skipped = hit.distance + 2 * context.scene.clearance / dr.abs(dr.dot(facet.facing(way), way))
     skipped = dr.select(leaves, skipped, 0)
     return Segment(segment.origin + skipped * way, way, segment.reach - skipped)

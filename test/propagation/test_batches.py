@@ -4,7 +4,7 @@ import pytest
 from radar_sim_ros import Simulator
 from radar_sim_ros.backend import mi
 from radar_sim_ros.cores import alone
-from radar_sim_ros.propagation.device.grouping import summed
+from radar_sim_ros.propagation.device.grouping import sum_by_key
 from radar_sim_ros.propagation.device.kernels import upload
 from radar_sim_ros.propagation.sbr import launch
 from radar_sim_ros.synthesis.echoes import sum_echoes
@@ -34,7 +34,7 @@ def test_weights_of_equal_keys_go_to_their_first_lane(seed, count, kinds):
     _, first, number = np.unique(keys[active], True, True)
     expected[active[first]] = np.bincount(number, weights[active])
     with alone():
-        found = summed(upload(keys, mi.UInt64), upload(weights, mi.Float))
+        found = sum_by_key(upload(keys, mi.UInt64), upload(weights, mi.Float))
     assert np.array_equal(found.numpy(), expected)
 
 

@@ -9,7 +9,7 @@ import pytest
 from radar_sim_ros import Simulator
 from radar_sim_ros.backend import ON_GPU, dr, mi
 from radar_sim_ros.cores import alone
-from radar_sim_ros.propagation.device.kernels import kernel, pick, taken, upload
+from radar_sim_ros.propagation.device.kernels import kernel, take_frozen, upload, upload_indices
 from radar_sim_ros.propagation.geometry import trees
 
 DEMO = Path(__file__).parents[2] / "config/demo.yaml"
@@ -88,7 +88,10 @@ def test_a_kernel_does_not_depend_on_where_numpy_put_a_table():
     with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
         for start in range(8):
             rows = upload(numbers[start : start + 32], mi.Float64)
-            assert list(dr.gather(mi.Vector4d, rows, pick([0, 1])).x) == [start, start + 4]
+            assert list(dr.gather(mi.Vector4d, rows, upload_indices([0, 1])).x) == [
+                start,
+                start + 4,
+            ]
             hashes.add(dr.kernel_history([dr.KernelType.JIT])[-1]["hash"])
     assert len(hashes) == 1
 
@@ -96,7 +99,9 @@ def test_a_kernel_does_not_depend_on_where_numpy_put_a_table():
 @alone()
 def test_one_lane_is_taken_as_often_as_each_call_asks():
     for count in (3, 5, 8):
-        assert list(taken(upload([7.0], mi.Float), pick([0] * count))) == [7] * count
+        assert (
+            list(take_frozen(upload([7.0], mi.Float), upload_indices([0] * count))) == [7] * count
+        )
 
 
 @alone()
@@ -109,4 +114,4 @@ def test_ctrl_c_within_a_kernels_call_stays_one():
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        kernel(lambda record, lanes: lanes + 1)(Pressed(), pick([1, 2]))
+        kernel(lambda record, lanes: lanes + 1)(Pressed(), upload_indices([1, 2]))

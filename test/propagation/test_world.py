@@ -26,7 +26,7 @@ def moving(x, y, yaw_rate=0.0):
 def test_wheels_posed_together_are_where_each_joint_puts_them():
     models = [ASSETS[name].build() for name in ("car", "cyclist", "truck")]
     states = [moving(9, 4, 0.3), moving(6, 0, -1.9), moving(20, -5)]
-    slots = World(models, states, range(3)).snapshot(states, 1, State(), WAVELENGTH, 50).stage.slots
+    slots = World(models, states, range(3)).snapshot(states, 1, State(), WAVELENGTH, 50).scene.slots
     links = [
         link.state(state, Progress.of(state, 1))
         for model, state in zip(models, states, strict=True)
@@ -49,7 +49,7 @@ def test_a_hit_names_the_face_that_was_hit_as_bodies_come_and_go():
     def seen(*hidden):
         snapshot = world.snapshot(states, 1, radar, WAVELENGTH, 50, hidden)
         hit = snapshot.caster.first_hit(Segment(mi.Vector3f(0), rays, mi.Float(50)), exact=True)
-        facet, distance = snapshot.stage.facet(hit.site), hit.distance.numpy()
+        facet, distance = snapshot.scene.facet(hit.location), hit.distance.numpy()
         found = np.isfinite(distance)
         met = ways[found] * distance[found, None]
         np.testing.assert_allclose(facet.point.numpy().T[found], met, atol=1e-4)
@@ -84,5 +84,5 @@ def test_the_update_benchmark_poses_all_of_its_bodies(frame):
     radar = sim.scenario.radar()
     time = radar.pose_times(frame)[1]
     snapshot = sim.tracer.snapshot(radar, time, sim.scenario.scripted_poses(time))
-    owners = snapshot.stage.slots.owner.numpy()[snapshot.faces_in_reach.slot]
+    owners = snapshot.scene.slots.owner.numpy()[snapshot.faces_in_reach.slot]
     assert set(owners.tolist()) >= set(range(1, 61))

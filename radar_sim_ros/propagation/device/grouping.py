@@ -9,7 +9,7 @@ from radar_sim_ros.propagation.device.kernels import kernel, upload
 VACANT = 2**32 - 1
 
 
-def summed(key: mi.UInt64, weight: mi.Float) -> mi.Float:
+def sum_by_key(key: mi.UInt64, weight: mi.Float) -> mi.Float:
     """The positive weights of each key, all moved to the first lane that has one.
 
     This is a hash table with linear probing, so the many lanes of rays never leave the device.
@@ -42,8 +42,8 @@ def _summed(
 
     def probe(place: mi.UInt32, *_: object) -> tuple[mi.UInt32, mi.UInt32, mi.Bool]:
         place = dr.select(place + 1 == size, 0, place + 1)
-        holder, taken = dr.scatter_cas(table, VACANT, lane, place)
-        holder = dr.select(taken, lane, holder)
+        holder, claimed = dr.scatter_cas(table, VACANT, lane, place)
+        holder = dr.select(claimed, lane, holder)
         return place, holder, clashes(holder)
 
     _, holder, _ = dr.while_loop((home, winner, clashes(winner)), lambda *state: state[-1], probe)

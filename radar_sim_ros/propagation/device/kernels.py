@@ -120,7 +120,7 @@ def take(record: T, index: Any) -> T:
     return _each(lambda array: _narrowed(dr.gather(type(array), array, index)), record)
 
 
-def taken(record: T, index: Any) -> T:
+def take_frozen(record: T, index: Any) -> T:
     """As `take`, worked out at once. For a large record that is quicker."""
     # A recording that only spreads one lane never reads the index, and would keep its first width.
     return take(record, index) if width(record) == 1 else _taken(record, index)
@@ -141,7 +141,9 @@ def join(*records: T) -> T:
     first, second = join(*records[:half]), join(*records[half:])
     # Not `dr.concat`, which would write the first count into a new kernel each time.
     split = width(first)
-    return _joined(first, second, dr.arange(mi.UInt32, split + width(second)), pick([split]))
+    return _joined(
+        first, second, dr.arange(mi.UInt32, split + width(second)), upload_indices([split])
+    )
 
 
 @kernel
@@ -167,21 +169,21 @@ def _settled(mask: Any) -> Any:
     return mask
 
 
-def lanes_of(mask: Any) -> Ints:
+def where_on_host(mask: Any) -> Ints:
     """On the host."""
     return np.flatnonzero(_settled(mask).numpy())
 
 
 def where(mask: Any) -> Any:
-    """As `lanes_of`, on the device."""
+    """As `where_on_host`, on the device."""
     return dr.compress(_settled(mask))
 
 
-def pick(lanes: ArrayLike) -> Any:
+def upload_indices(lanes: ArrayLike) -> Any:
     return upload(lanes, mi.UInt32)
 
 
-def mix(key: Any, *values: Any) -> Any:
+def hash_combine(key: Any, *values: Any) -> Any:
     """A 64-bit hash of `values`, going on from `key`, which must be zero or itself a hash."""
     key = mi.UInt64(key)
     for value in values:

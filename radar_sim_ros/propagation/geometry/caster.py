@@ -6,7 +6,7 @@ import numpy as np
 
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import struct, table
-from radar_sim_ros.propagation.geometry.device_scene import Site
+from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.planes import Plane
 from radar_sim_ros.propagation.geometry.trees import MovingTree, StaticTree
 from radar_sim_ros.scene.motion import State
@@ -27,7 +27,7 @@ class Segment:
 
 @struct
 class Hit:
-    site: Site
+    location: SurfacePoint
     """Some real site where nothing was hit."""
     distance: mi.Float
     """Infinite where nothing was hit."""
@@ -97,7 +97,7 @@ class Caster:
             found = active & hit.is_valid()
             slot, face = dr.select(found, self._moving.name(hit, found), mi.Vector2u(slot, face))
             uv, distance = dr.select(found, hit.prim_uv, uv), dr.select(found, hit.t, distance)
-        result = Hit(Site(slot, face, uv.x, uv.y), distance)
+        result = Hit(SurfacePoint(slot, face, uv.x, uv.y), distance)
         dr.eval(result)
         return result
 

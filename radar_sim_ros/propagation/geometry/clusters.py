@@ -7,7 +7,7 @@ import numpy as np
 
 from radar_sim_ros.arrays import Bools, Floats, Ints
 from radar_sim_ros.propagation.device.kernels import expand
-from radar_sim_ros.propagation.geometry.mesh import Mesh
+from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 
 RUN = 64
 
@@ -55,7 +55,11 @@ class Clusters:
 
     @classmethod
     def of(
-        cls, first_slot: int, meshes: Sequence[Mesh], first_faces: Ints, deforms: Sequence[bool]
+        cls,
+        first_slot: int,
+        meshes: Sequence[PreparedMesh],
+        first_faces: Ints,
+        deforms: Sequence[bool],
     ) -> "Clusters":
         """The lists have an entry for each slot in turn. A link that deforms is unbounded."""
         spheres = {mesh: _spheres(mesh) for mesh in set(meshes)}
@@ -88,7 +92,7 @@ def _joined(parts: Sequence[Runs]) -> Runs:
     return Runs(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Runs)))
 
 
-def _spheres(mesh: Mesh) -> list[Floats]:
+def _spheres(mesh: PreparedMesh) -> list[Floats]:
     """Those of the fine runs, and those of the coarse."""
     low = high = mesh.vertices[mesh.faces].reshape(-1, 3)
     levels = []

@@ -22,7 +22,7 @@ NO_FACE = 2**32 - 1
 
 @struct
 class Faces:
-    """The faces of all distinct meshes, end to end. `Mesh` describes the fields."""
+    """The faces of all distinct meshes, end to end. `PreparedMesh` describes the fields."""
 
     corners: mi.UInt32
     """Three vertices, then the material."""
@@ -42,7 +42,7 @@ class Faces:
 
 
 @struct
-class Slots:
+class LinkTable:
     """One row for each link of each object."""
 
     pose: mi.Float64
@@ -62,7 +62,7 @@ class Slots:
 
 
 @struct
-class Site:
+class SurfacePoint:
     """A point fixed to a face: corner 0 + u (corner 1 - corner 0) + v (corner 2 - corner 0)."""
 
     slot: mi.UInt32
@@ -73,7 +73,7 @@ class Site:
 
 @dataclass
 class Facet:
-    """A `Site`, placed in the scene. Dr.Jit drops the arithmetic for any field left unread."""
+    """A `SurfacePoint`, placed in the scene. Dr.Jit drops the arithmetic for unread fields."""
 
     point: mi.Vector3d
     normal: mi.Vector3d
@@ -126,9 +126,9 @@ class Patch:
 
 
 @struct
-class Stage:
+class DeviceScene:
     faces: Faces
-    slots: Slots
+    slots: LinkTable
     vertices: mi.Float64
     """In each link's own frame."""
     vertex_velocities: mi.Float
@@ -137,34 +137,34 @@ class Stage:
     clearance: mi.Float
     """How far off a surface a ray must start, for the float32 caster not to hit it again."""
 
-    def facet(self, site: Site) -> Facet:
+    def facet(self, location: SurfacePoint) -> Facet:
         slots = self.slots
-        corners = dr.gather(mi.Vector4u, self.faces.corners, site.face)
-        index = corners.xyz + dr.gather(mi.UInt32, slots.first_vertex, site.slot)
-        *axes, origin = self._pose(site.slot)
+        corners = dr.gather(mi.Vector4u, self.faces.corners, location.face)
+        index = corners.xyz + dr.gather(mi.UInt32, slots.first_vertex, location.slot)
+        *axes, origin = self._pose(location.slot)
         local = [dr.gather(mi.Vector4d, self.vertices, i).xyz for i in index]
         base, side = (_rotate(axes, corner - local[0]) for corner in local[1:])
         first = origin + _rotate(axes, local[0])
 
-        velocity, spin = (_vector(slots.twist, 2 * site.slot + i) for i in (0, 1))
+        velocity, spin = (_vector(slots.twist, 2 * location.slot + i) for i in (0, 1))
         a, b, c = (_vector(self.vertex_velocities, i) for i in index)
         flex = _rotate(
-            [mi.Vector3f(axis) for axis in axes], a + site.u * (b - a) + site.v * (c - a)
+            [mi.Vector3f(axis) for axis in axes], a + location.u * (b - a) + location.v * (c - a)
         )
         return Facet(
-            point=first + mi.Float64(site.u) * base + mi.Float64(site.v) * side,
+            point=first + mi.Float64(location.u) * base + mi.Float64(location.v) * side,
             normal=dr.normalize(dr.cross(base, side)),
             corners=(first, first + base, first + side),
             drift=velocity - dr.cross(spin, mi.Vector3f(origin)) + flex,
             spin=spin,
             material=corners.w,
-            owner=dr.gather(mi.UInt32, slots.owner, site.slot),
+            owner=dr.gather(mi.UInt32, slots.owner, location.slot),
         )
 
-    def patch(self, site: Site, facet: Facet) -> Patch:
-        number = dr.gather(mi.UInt32, self.faces.patch, site.face)
+    def patch(self, location: SurfacePoint, facet: Facet) -> Patch:
+        number = dr.gather(mi.UInt32, self.faces.patch, location.face)
         radius, area, width, share = dr.gather(mi.Vector4f, self.faces.patch_size, number)
-        *axes, origin = (mi.Vector3f(vector) for vector in self._pose(site.slot))
+        *axes, origin = (mi.Vector3f(vector) for vector in self._pose(location.slot))
         centre = origin + _rotate(axes, _vector(self.faces.patch_centre, number))
         height = dr.abs(dr.dot(centre, mi.Vector3f(facet.normal)))
         aside = dr.safe_sqrt(dr.squared_norm(centre) - dr.square(height))
@@ -177,10 +177,12 @@ class Stage:
     def outline(self, face: mi.UInt32) -> mi.Vector3f:
         return _vector(self.faces.outline, face)
 
-    def is_inner(self, site: Site, normal: mi.Vector3f, way: mi.Vector3f) -> mi.Bool:
+    def is_inner(self, location: SurfacePoint, normal: mi.Vector3f, way: mi.Vector3f) -> mi.Bool:
         """Whether a wave along `way` would meet the face from within a closed body."""
-        body = dr.gather(mi.Float, self.slots.cell, site.slot) > 0
-        return dr.gather(mi.Float, self.faces.outward, site.face, body) * dr.dot(normal, way) > 0
+        body = dr.gather(mi.Float, self.slots.cell, location.slot) > 0
+        return (
+            dr.gather(mi.Float, self.faces.outward, location.face, body) * dr.dot(normal, way) > 0
+        )
 
     def _pose(self, slot: mi.UInt32) -> list[mi.Vector3d]:
         return [dr.gather(mi.Vector4d, self.slots.pose, 4 * slot + i).xyz for i in range(4)]

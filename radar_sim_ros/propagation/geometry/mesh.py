@@ -37,7 +37,7 @@ class Patches:
 
 
 @dataclass(frozen=True, eq=False)
-class Mesh:
+class PreparedMesh:
     """A link's faces, without degenerate or repeated ones, near ones next to each other."""
 
     vertices: Floats
@@ -61,7 +61,7 @@ class Mesh:
     """(faces, LEVELS) the face that stands for all the small faces in this one's cell."""
 
 
-def prepare(link: Link) -> Mesh:
+def prepare(link: Link) -> PreparedMesh:
     if link.endless:
         return _endless(link)
     vertices, faces = link.vertices, link.triangles
@@ -97,7 +97,7 @@ def prepare(link: Link) -> Mesh:
     joins = pairs[:, :0] if link.deformation else pairs
     patch, patches = _patches(corners, normal, twice_area / 2, surface, joins)
     delegate = _delegates(corners.mean(axis=1), normal, surface, length, twice_area)
-    return Mesh(
+    return PreparedMesh(
         vertices,
         faces,
         surface,
@@ -111,14 +111,14 @@ def prepare(link: Link) -> Mesh:
     )
 
 
-def _endless(link: Link) -> Mesh:
+def _endless(link: Link) -> PreparedMesh:
     """One face with two perpendicular sides of 1 m, so that a site's u and v are in metres.
 
     They may have any value, as the face stands for its whole plane.
     """
     radius = np.array([PLANE_RADIUS])
     zero = np.zeros(1, int)
-    return Mesh(
+    return PreparedMesh(
         vertices=link.plane.to_parent(np.array([[0.0, 0, 0], [1, 0, 0], [0, 1, 0]])),
         faces=np.array([[0, 1, 2]]),
         surface=zero,

@@ -44,7 +44,7 @@ class Plane:
         return ahead, ahead + self._depth / dr.abs(slope)
 
     def place(self, point: mi.Vector3f) -> mi.Point2f:
-        """The u and v of a `Site`."""
+        """The u and v of a `SurfacePoint`."""
         return mi.Point2f(*(dr.dot(point, axis.xyz) + axis.w for axis in self._along))
 
 
@@ -62,7 +62,7 @@ def distinct(frames: Mapping[int, State], rows: Floats, reach: float, within: fl
 
 
 def beside_radar(frame: State, rows: Floats) -> tuple[Floats, Ints]:
-    """`rows`, moved along the plane to bring its face to the radar, and `Slots.first_cell`."""
+    """`rows`, moved along the plane to bring its face to the radar, and `LinkTable.first_cell`."""
     axes, origin = _placed(frame, rows)
     metres = STEP * np.rint(-axes[:2] @ origin / STEP)
     moved, shift = rows.copy(), metres @ axes[:2]

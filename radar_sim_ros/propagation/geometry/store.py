@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import padded, pick, table, upload
+from radar_sim_ros.propagation.device.kernels import padded, table, upload, upload_indices
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Faces
-from radar_sim_ros.propagation.geometry.mesh import LEVELS, Mesh, prepare
+from radar_sim_ros.propagation.geometry.mesh import LEVELS, PreparedMesh, prepare
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link, Surface
 
@@ -23,7 +23,7 @@ HEADROOM = 2**16
 """Entries that a table grows by at the least, as growing copies all of it."""
 
 
-class Shelf:
+class RangeAllocator:
     """Hands out runs of numbers, and the lowest that were given back before any new ones."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class Shelf:
 class Block:
     """Where some links lie in the tables."""
 
-    meshes: list[Mesh]
+    meshes: list[PreparedMesh]
     """Each link's; links with equal surfaces share one."""
     face_spans: Ints
     """(links, 2) each link's first face, and one past its last."""
@@ -65,11 +65,11 @@ class MeshStore:
         self.materials: dict[str | Material, int] = {}
         self.solid_materials: set[int] = set()
         """The numbers of those that a closed solid has been made of."""
-        self._shelves = Shelf(), Shelf(), Shelf()
-        self._prepared: WeakKeyDictionary[Link, Mesh] = WeakKeyDictionary()
+        self._shelves = RangeAllocator(), RangeAllocator(), RangeAllocator()
+        self._prepared: WeakKeyDictionary[Link, PreparedMesh] = WeakKeyDictionary()
 
     def add(self, links: Sequence[Link]) -> Block:
-        shared: dict[object, Mesh] = {}
+        shared: dict[object, PreparedMesh] = {}
         meshes, material, shape_of = [], {}, cache(_shape)
         for link in links:
             key = shape_of(link.surfaces), link.deformation is None, link.endless
@@ -116,14 +116,16 @@ class MeshStore:
         if not vertices:
             return
         spans = zip(firsts, vertices, strict=True)
-        index = pick(stacked([np.arange(first, first + len(own)) for first, own in spans]))
+        index = upload_indices(
+            stacked([np.arange(first, first + len(own)) for first, own in spans])
+        )
         places = dr.unravel(mi.Vector3d, upload(stacked(vertices), mi.Float64))
         rates = dr.unravel(mi.Vector3f, upload(stacked(velocities), mi.Float))
         dr.scatter(self.vertices, mi.Vector4d(*places, 0), index)
         dr.scatter(self.vertex_velocities, mi.Vector4f(*rates, 0), index)
         dr.eval(self.vertices, self.vertex_velocities)
 
-    def _write_faces(self, material: dict[Mesh, Ints], faces: Ints, patches: Ints) -> None:
+    def _write_faces(self, material: dict[PreparedMesh, Ints], faces: Ints, patches: Ints) -> None:
         """`faces` and `patches` say where each mesh's begin."""
 
         def write(name: str, start: int, parts: Sequence[ArrayLike]) -> None:
@@ -188,6 +190,6 @@ def _written(old: Any, start: int, parts: Sequence[ArrayLike]) -> Any:
     if (lack := int(start + values.size - len(old))) > 0:
         old = dr.concat([old, dr.zeros(dtype, max(lack, len(old) // 32 * 4, HEADROOM))])
     if values.size:
-        dr.scatter(old, upload(values, dtype), pick(start + np.arange(values.size)))
+        dr.scatter(old, upload(values, dtype), upload_indices(start + np.arange(values.size)))
         dr.eval(old)
     return old

@@ -9,7 +9,7 @@ from radar_sim_ros.arrays import Floats, Ints
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import expand, table
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE
-from radar_sim_ros.propagation.geometry.mesh import Mesh
+from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 
 REGION_GAP = 1000.0
 """Metres."""
@@ -75,7 +75,7 @@ class Instances:
 class Joined:
     """The faces of several links as those of one mesh, with their vertices laid end to end."""
 
-    def __init__(self, meshes: Sequence[Mesh], slots: Ints, first_faces: Ints) -> None:
+    def __init__(self, meshes: Sequence[PreparedMesh], slots: Ints, first_faces: Ints) -> None:
         starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])])
         faces = [mesh.faces + start for mesh, start in zip(meshes, starts, strict=True)]
         self.faces = np.concatenate(faces).astype(np.uint32)

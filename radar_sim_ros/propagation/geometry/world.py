@@ -12,10 +12,10 @@ from radar_sim_ros.backend import mi
 from radar_sim_ros.propagation.device.kernels import padded, table, upload
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.clusters import Clusters, Runs
-from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE, Slots, Stage
-from radar_sim_ros.propagation.geometry.mesh import Mesh
+from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE, DeviceScene, LinkTable
+from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 from radar_sim_ros.propagation.geometry.planes import Plane, beside_radar, distinct
-from radar_sim_ros.propagation.geometry.store import Block, MeshStore, Shelf, stacked
+from radar_sim_ros.propagation.geometry.store import Block, MeshStore, RangeAllocator, stacked
 from radar_sim_ros.propagation.geometry.trees import (
     Instances,
     Joined,
@@ -45,7 +45,7 @@ FLOAT32_MARGIN = 1e-6
 class Snapshot:
     """The scene at one instant, from one radar."""
 
-    stage: Stage
+    scene: DeviceScene
     caster: Caster
     face_spans: Ints
     """(slots, 2) each link's first face, and one past its last."""
@@ -57,7 +57,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True, eq=False)
-class _Party:
+class ObjectGroup:
     """Objects that came into the world together."""
 
     slots: range
@@ -94,13 +94,13 @@ class World:
         self, models: Sequence[Model], states: Sequence[State], movable: Collection[int]
     ) -> None:
         self.movable = set(movable) | {i for i, m in enumerate(models) if m.animated}
-        self._store, self._shelf = MeshStore(), Shelf()
+        self._store, self._shelf = MeshStore(), RangeAllocator()
         self._objects, self._slots = np.zeros(0, OBJECT), np.zeros(0, SLOT)
-        self._links: dict[int, tuple[Link, Mesh]] = {}
-        self._shapes: WeakKeyDictionary[Mesh, Shape] = WeakKeyDictionary()
+        self._links: dict[int, tuple[Link, PreparedMesh]] = {}
+        self._shapes: WeakKeyDictionary[PreparedMesh, Shape] = WeakKeyDictionary()
         self._deforming: dict[bytes, Joined] = {}
         self._residents = self._take_in(0, models)
-        self._guests: dict[int, _Party] = {}
+        self._guests: dict[int, ObjectGroup] = {}
         self._objects["pose"] = _rows(states)
         self._slots["pose"] = self._objects["pose"][self._slots["owner"]]
         self._slots["static"] = ~np.isin(self._slots["owner"], list(self.movable))
@@ -132,7 +132,7 @@ class World:
         self._deforming = {}
         vars(self).pop("_clusters", None)
 
-    def _take_in(self, first: int, models: Sequence[Model]) -> _Party:
+    def _take_in(self, first: int, models: Sequence[Model]) -> ObjectGroup:
         links = [link for model in models for link in model.links]
         counts = np.array([len(model.links) for model in models], int)
         block, run = self._store.add(links), self._shelf.take(len(links))
@@ -158,7 +158,7 @@ class World:
             else:
                 slot["jointed"] = bool(link.joint or link.name)
         vars(self).pop("_clusters", None)
-        return _Party(
+        return ObjectGroup(
             run, block, Clusters.of(run.start, block.meshes, block.face_spans[:, 0], deforms)
         )
 
@@ -219,7 +219,7 @@ class World:
             rows[slot], first_cell[slot] = beside_radar(frames[slot], rows[slot])
             planes.append(Plane(frames[slot], rows[slot], slot, spans[slot, 0], clearance))
         tree = self._moving_tree(moving, rows, shapes) if len(moving) else None
-        slots = Slots(
+        slots = LinkTable(
             table(padded(rows[:, :4]), mi.Float64),
             table(padded(rows[:, 4:]), mi.Float),
             table(owner, mi.UInt32),
@@ -231,10 +231,10 @@ class World:
         )
         scalars = upload(wavelength, mi.Float), upload(clearance, mi.Float)
         store = self._store
-        stage = Stage(store.faces, slots, store.vertices, store.vertex_velocities, *scalars)
+        scene = DeviceScene(store.faces, slots, store.vertices, store.vertex_velocities, *scalars)
         caster = Caster(planes, static, radar, tree, clearance)
         faces = self._clusters.within(reach, _radar_in(rows), present)
-        return Snapshot(stage, caster, spans, aimed_rays, bool(aimed_rays[moving].all()), faces)
+        return Snapshot(scene, caster, spans, aimed_rays, bool(aimed_rays[moving].all()), faces)
 
     def _pose_links(self, slots: Ints, states: Sequence[State], time: float) -> list[Floats]:
         """Put these links in place, and give the vertices of those that deform."""
@@ -278,7 +278,7 @@ class World:
     def _survey(
         self, rows: Floats, reach: float, hidden: Collection[int]
     ) -> tuple[Bools, Floats, Ints]:
-        """Whether each object is in reach, its `Slots.cell`, and the rays to aim at each link."""
+        """Return which objects are in range, their cell sizes, and the rays to aim at each link."""
         low, high = self._objects["bounds"].swapaxes(0, 1)
         owner = self._slots["owner"]
         radar = _radar_in(rows)

@@ -6,9 +6,9 @@ import numpy as np
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import kernel, mix, struct
-from radar_sim_ros.propagation.geometry.device_scene import Site
-from radar_sim_ros.propagation.legs import Setting
+from radar_sim_ros.propagation.device.kernels import hash_combine, kernel, struct
+from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
+from radar_sim_ros.propagation.legs import SolverContext
 from radar_sim_ros.propagation.optics.routes import IN_PLANE, MOST_REFLECTORS, PAIRS, Reflectors
 
 ROUGH = 0.2
@@ -68,18 +68,18 @@ class Approach:
 
     @classmethod
     def of(
-        cls, setting: Setting, image: mi.Vector3f, centre: mi.Vector3f, radius: mi.Float
+        cls, context: SolverContext, image: mi.Vector3f, centre: mi.Vector3f, radius: mi.Float
     ) -> "Approach":
         distance = dr.norm(centre - image)
         way, spread = (centre - image) / distance, radius / dr.maximum(distance - radius, 1e-3)
         # With no reflector the image is the origin, and this axis is zero.
         axis = image / dr.maximum(dr.norm(image), 1e-9)
         in_front = dr.dot(centre, axis) - radius < dr.norm(image) / 2
-        in_view = setting.antenna.may_see(way - 2 * dr.dot(way, axis) * axis, spread)
+        in_view = context.antenna.may_see(way - 2 * dr.dot(way, axis) * axis, spread)
         return cls(way, spread, distance - radius, in_front & in_view)
 
-    def joins(self, back: "Approach", setting: Setting) -> mi.Bool:
-        return self.usable & back.usable & (self.nearest + back.nearest < setting.longest)
+    def joins(self, back: "Approach", context: SolverContext) -> mi.Bool:
+        return self.usable & back.usable & (self.nearest + back.nearest < context.max_length)
 
     def may_glint(self, back: "Approach", normal: mi.Vector3f, scattering: mi.Float) -> mi.Bool:
         bisector = self.way + back.way
@@ -94,42 +94,46 @@ class Approach:
 
 @kernel
 def survey(
-    setting: Setting, slot: mi.UInt32, face: mi.UInt32, reflectors: Reflectors, pairs: mi.UInt32
+    context: SolverContext,
+    slot: mi.UInt32,
+    face: mi.UInt32,
+    reflectors: Reflectors,
+    pairs: mi.UInt32,
 ) -> Survey:
     """`pairs` has a bit set for each route that the depth allows."""
-    site = Site(slot, face, mi.Float(1 / 3), mi.Float(1 / 3))
-    facet = setting.stage.facet(site)
-    patch = setting.stage.patch(site, facet)
+    location = SurfacePoint(slot, face, mi.Float(1 / 3), mi.Float(1 / 3))
+    facet = context.scene.facet(location)
+    patch = context.scene.patch(location, facet)
     centre, normal = mi.Vector3f(facet.point), mi.Vector3f(facet.normal)
-    radius = 2 / 3 * setting.stage.outline(face).x
-    scattering = setting.slabs.scattering(facet.material)
+    radius = 2 / 3 * context.scene.outline(face).x
+    scattering = context.slabs.scattering(facet.material)
 
-    ways = [Approach.of(setting, mi.Vector3f(0), centre, radius)]
+    ways = [Approach.of(context, mi.Vector3f(0), centre, radius)]
     own_image = mi.Vector3f(facet.image(mi.Vector3d(0)))
     for number in range(1, 1 + MOST_REFLECTORS):
         *image, area = dr.gather(mi.Vector4f, reflectors.plane, mi.UInt32(number))
-        way = Approach.of(setting, mi.Vector3f(*image), centre, radius)
+        way = Approach.of(context, mi.Vector3f(*image), centre, radius)
         way.usable &= (area > 0) & (dr.norm(own_image - mi.Vector3f(*image)) > 4 * IN_PLANE)
         # Between two reflectors, the larger is the mirror and the smaller radiates.
         way.usable &= ~patch.reflector | (patch.area < area) | patch.mirror
         ways.append(way)
 
-    opaque = setting.slabs.power_shares(facet.material, normal, normal, normal)[1] == 0
+    opaque = context.slabs.power_shares(facet.material, normal, normal, normal)[1] == 0
     for number, way in enumerate(ways):
-        way.usable &= ~(opaque & setting.stage.is_inner(site, normal, way.way))
+        way.usable &= ~(opaque & context.scene.is_inner(location, normal, way.way))
         if number > ROUGH_REFLECTORS:
             way.usable &= (scattering < ROUGH) | patch.reflector
 
     routes, glints = mi.UInt32(0), mi.UInt32(0)
     for bit, pair in enumerate(PAIRS):
         out, back = (ways[number] for number in pair)
-        flag = dr.select(out.joins(back, setting), mi.UInt32(1 << bit), 0)
+        flag = dr.select(out.joins(back, context), mi.UInt32(1 << bit), 0)
         routes |= flag
         glints |= dr.select(out.may_glint(back, normal, scattering), flag, 0)
 
     glossy = scattering < 1
     detail = (scattering >= ROUGH) & (patch.area < DETAIL_AREA) & (patch.share < DETAIL_SHARE)
-    least = dr.select(patch.share < FACET_SHARE, FACET_WAVELENGTHS, 1) * setting.stage.wavelength
+    least = dr.select(patch.share < FACET_SHARE, FACET_WAVELENGTHS, 1) * context.scene.wavelength
     sizeable = ~detail & (patch.area > dr.square(least))
     return Survey(
         slot=slot,
@@ -138,5 +142,5 @@ def survey(
         glints=dr.select(glossy & ~patch.mirror, glints & pairs, 0),
         mirror=patch.mirror,
         cornerstone=glossy & ~patch.reflector & sizeable & (routes & 1 == 1),
-        patch_key=mix(0, slot, patch.number),
+        patch_key=hash_combine(0, slot, patch.number),
     )

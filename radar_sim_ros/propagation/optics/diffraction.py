@@ -5,12 +5,19 @@ that are not conductors: D = -exp(-j pi/4) / (2 n sqrt(2 pi k) sin beta) (d1 + d
 """
 
 from radar_sim_ros.backend import dr, mi, rt
-from radar_sim_ros.propagation.device.kernels import choose, kernel, lanes_of, pick, struct, take
+from radar_sim_ros.propagation.device.kernels import (
+    choose,
+    kernel,
+    struct,
+    take,
+    upload_indices,
+    where_on_host,
+)
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.fields import perpendicular
 from radar_sim_ros.propagation.geometry.caster import Caster
-from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, Site
-from radar_sim_ros.propagation.legs import DIFFRACTION, Setting, Stop
+from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, SurfacePoint
+from radar_sim_ros.propagation.legs import DIFFRACTION, PathVertex, SolverContext
 from radar_sim_ros.propagation.optics.candidates import Survey, set_bits
 from radar_sim_ros.propagation.optics.routes import Reflectors, Route, by_route, open_route
 
@@ -21,9 +28,9 @@ LEAST_OPENING = 0.6
 @struct
 class _Wedges:
     pair: mi.UInt32
-    site: Site
+    location: SurfacePoint
     """The point of the edge at which the path is stationary, on a face that is lit."""
-    probe: Site
+    probe: SurfacePoint
     """A point just inside that face, where sight can be tested without grazing the edge."""
     axes: tuple[mi.Vector3f, ...]
     """Along the edge, into the lit face, and out of it."""
@@ -33,50 +40,54 @@ class _Wedges:
 
 
 def edge_echoes(
-    setting: Setting, caster: Caster, faces: Survey, reflectors: Reflectors, through: bool
+    context: SolverContext, caster: Caster, faces: Survey, reflectors: Reflectors, through: bool
 ) -> list[Echoes]:
     lanes, pair = set_bits(faces.routes.numpy() * faces.mirror.numpy())
     if not len(lanes):
         return []
-    wedges, real = _find(setting, reflectors, faces, pick(lanes.repeat(3)), pick(pair.repeat(3)))
-    if not len(lanes := lanes_of(real)):
+    wedges, real = _find(
+        context, reflectors, faces, upload_indices(lanes.repeat(3)), upload_indices(pair.repeat(3))
+    )
+    if not len(lanes := where_on_host(real)):
         return []
-    wedges = take(wedges, pick(lanes))
-    route, lanes = open_route(setting, caster, reflectors.route(wedges.pair), wedges.probe, through)
+    wedges = take(wedges, upload_indices(lanes))
+    route, lanes = open_route(context, caster, reflectors.route(wedges.pair), wedges.probe, through)
     if not len(lanes):
         return []
-    echoes = _diffract(setting, take(wedges, pick(lanes)), route)
-    return by_route(echoes, lanes_of(echoes.valid))
+    echoes = _diffract(context, take(wedges, upload_indices(lanes)), route)
+    return by_route(echoes, where_on_host(echoes.valid))
 
 
 @kernel
 def _find(
-    setting: Setting, reflectors: Reflectors, faces: Survey, lanes: mi.UInt32, pair: mi.UInt32
+    context: SolverContext, reflectors: Reflectors, faces: Survey, lanes: mi.UInt32, pair: mi.UInt32
 ) -> tuple[_Wedges, mi.Bool]:
-    stage, corner = setting.stage, dr.arange(mi.UInt32, dr.width(lanes)) % 3
+    scene, corner = context.scene, dr.arange(mi.UInt32, dr.width(lanes)) % 3
     slot, face = take((faces.slot, faces.face), lanes)
     a, b, c = mi.Vector2f(0, 0), mi.Vector2f(1, 0), mi.Vector2f(0, 1)
     places = choose(corner == 0, (a, b, c), choose(corner == 1, (b, c, a), (c, a, b)))
-    start, end, apex = (stage.facet(Site(slot, face, *place)).point for place in places)
+    start, end, apex = (scene.facet(SurfacePoint(slot, face, *place)).point for place in places)
     along = dr.normalize(end - start)
 
     # Keller's cone: the point divides the two sources' feet as their distances from the edge do.
-    sources = reflectors.route(pair).sources(setting)
+    sources = reflectors.route(pair).sources(context)
     feet = [dr.dot(source - start, along) for source in sources]
     gaps = [dr.norm(dr.cross(source - start, along)) for source in sources]
     share = mi.Float(dr.lerp(*feet, gaps[0] / (gaps[0] + gaps[1])) / dr.norm(end - start))
     place = dr.lerp(places[0], places[1], share)
-    site = Site(slot, face, *place)
-    facet = stage.facet(site)
-    inset = 4 * stage.clearance / mi.Float(dr.norm(dr.cross(apex - start, along)))
-    probe = Site(slot, face, *dr.lerp(place, places[2], dr.minimum(inset, 0.5)))
+    location = SurfacePoint(slot, face, *place)
+    facet = scene.facet(location)
+    inset = 4 * scene.clearance / mi.Float(dr.norm(dr.cross(apex - start, along)))
+    probe = SurfacePoint(slot, face, *dr.lerp(place, places[2], dr.minimum(inset, 0.5)))
 
     edge, towards = mi.Vector3f(along), mi.Vector3f(sources[0] - facet.point)
     inward, normal = _square_to(edge, mi.Vector3f(apex - start)), facet.facing(-towards)
-    across = dr.gather(mi.UInt32, stage.faces.neighbour, 3 * face + corner)
-    other = Site(slot, dr.select(across == NO_FACE, face, across), mi.Float(1 / 3), mi.Float(1 / 3))
-    far = stage.facet(other)
-    own_patch, far_patch = stage.patch(site, facet), stage.patch(other, far)
+    across = dr.gather(mi.UInt32, scene.faces.neighbour, 3 * face + corner)
+    other = SurfacePoint(
+        slot, dr.select(across == NO_FACE, face, across), mi.Float(1 / 3), mi.Float(1 / 3)
+    )
+    far = scene.facet(other)
+    own_patch, far_patch = scene.patch(location, facet), scene.patch(other, far)
     # Beside anything but another mirror, the edge is that of a half plane.
     wedge = (across != NO_FACE) & far_patch.mirror
     far_inward = _square_to(edge, mi.Vector3f(far.point - start))
@@ -87,9 +98,9 @@ def _find(
 
     real = (share >= 0) & (share < 1) & (nearer | ~wedge) & (opening > LEAST_OPENING * dr.pi)
     real &= (across == NO_FACE) | (own_patch.number != far_patch.number)
-    real &= mi.Float(sum(dr.norm(s - facet.point) for s in sources)) < setting.longest
+    real &= mi.Float(sum(dr.norm(s - facet.point) for s in sources)) < context.max_length
     material = dr.select(wedge, far.material, facet.material)
-    return _Wedges(pair, site, probe, (edge, inward, normal), opening / dr.pi, material), real
+    return _Wedges(pair, location, probe, (edge, inward, normal), opening / dr.pi, material), real
 
 
 def _square_to(axis: mi.Vector3f, vector: mi.Vector3f) -> mi.Vector3f:
@@ -103,15 +114,15 @@ def _angle(vector: mi.Vector3f, inward: mi.Vector3f, normal: mi.Vector3f) -> mi.
 
 
 @kernel
-def _diffract(setting: Setting, wedges: _Wedges, route: Route) -> Echoes:
-    facet: Facet = setting.stage.facet(wedges.site)
-    out, back = route.legs(setting, facet.point)
+def _diffract(context: SolverContext, wedges: _Wedges, route: Route) -> Echoes:
+    facet: Facet = context.scene.facet(wedges.location)
+    out, back = route.legs(context, facet.point)
     (edge, inward, normal), n = wedges.axes, wedges.opening
     ways = -out.direction, -back.direction
     source, observer = (_angle(way, inward, normal) for way in ways)
     near, far = mi.Float(out.length), mi.Float(back.length)
     sine = dr.norm(dr.cross(edge, ways[0]))
-    wavenumber = dr.two_pi / setting.stage.wavelength
+    wavenumber = dr.two_pi / context.scene.wavelength
     distance = wavenumber * near * far / (near + far) * dr.square(sine)
 
     def term(angle: mi.Float) -> mi.Complex2f:
@@ -122,8 +133,8 @@ def _diffract(setting: Setting, wedges: _Wedges, route: Route) -> Echoes:
         return rt.cot_times_f_utd(past / (2 * n), argument, n, distance)
 
     shadow = term(observer - source) + term(source - observer)
-    near_face = setting.slabs.specular(facet.material, dr.abs(dr.sin(source)) * sine)
-    far_face = setting.slabs.specular(
+    near_face = context.slabs.specular(facet.material, dr.abs(dr.sin(source)) * sine)
+    far_face = context.slabs.specular(
         wedges.far_material, dr.abs(dr.sin(n * dr.pi - observer)) * sine
     )
     lit, unlit = term(-observer - source), term(observer + source)
@@ -139,5 +150,5 @@ def _diffract(setting: Setting, wedges: _Wedges, route: Route) -> Echoes:
     scale = mi.Complex2f(-1, 1) / (4 * n * dr.sqrt(dr.pi * wavenumber) * sine)
     coupling = scale * (soft * e_soft * b_soft - hard * e_hard * b_hard)
     coupling *= dr.select(observer < n * dr.pi, dr.rsqrt(near * far * (near + far)), 0)
-    turn = Stop(mi.UInt32(DIFFRACTION), facet.owner, mi.Vector3f(facet.point))
-    return Echoes.at(setting, out, turn, facet.velocity_at(facet.point), back, coupling)
+    turn = PathVertex(mi.UInt32(DIFFRACTION), facet.owner, mi.Vector3f(facet.point))
+    return Echoes.at(context, out, turn, facet.velocity_at(facet.point), back, coupling)

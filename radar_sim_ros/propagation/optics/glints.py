@@ -15,21 +15,21 @@ from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.device.grouping import group
 from radar_sim_ros.propagation.device.kernels import (
     choose,
+    hash_combine,
     join,
     kernel,
-    lanes_of,
-    mix,
     on_host,
-    pick,
     struct,
     take,
-    taken,
+    take_frozen,
     upload,
+    upload_indices,
+    where_on_host,
 )
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster
-from radar_sim_ros.propagation.geometry.device_scene import Site
-from radar_sim_ros.propagation.legs import OPTICS, Setting, Stop, Touch
+from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
+from radar_sim_ros.propagation.legs import OPTICS, PathVertex, SolverContext, SurfaceInteraction
 from radar_sim_ros.propagation.optics.candidates import (
     ROUGH,
     Approach,
@@ -82,17 +82,19 @@ class _Shares:
 
 
 def glints(
-    setting: Setting, caster: Caster, faces: Survey, reflectors: Reflectors, through: bool
+    context: SolverContext, caster: Caster, faces: Survey, reflectors: Reflectors, through: bool
 ) -> list[Echoes]:
     lanes, pair = set_bits(faces.glints.numpy())
     if not len(lanes):
         return []
-    whole = Pieces.whole(*take((faces.slot, faces.face), pick(lanes)), pick(pair))
-    if not (judged := _judged(setting, reflectors, whole)):
+    whole = Pieces.whole(
+        *take((faces.slot, faces.face), upload_indices(lanes)), upload_indices(pair)
+    )
+    if not (judged := _judged(context, reflectors, whole)):
         return []
-    if not (lit := _lit(setting, caster, reflectors, *judged, through)):
+    if not (lit := _lit(context, caster, reflectors, *judged, through)):
         return []
-    shares = _share_out(setting, reflectors, *lit)
+    shares = _share_out(context, reflectors, *lit)
 
     keys = np.concatenate([key.numpy() for key in shares.keys])
     order, starts = group(keys, np.arange(len(keys)))
@@ -106,19 +108,23 @@ def glints(
     if not len(kept):
         return []
     weight = mi.Complex2f(upload(real[kept], mi.Float), upload(imag[kept], mi.Float))
-    echoes = _echoes(setting, reflectors, *lit, pick(piece[kept]), pick(corner[kept]), weight)
-    return by_route(echoes, lanes_of(echoes.valid))
+    echoes = _echoes(
+        context, reflectors, *lit, upload_indices(piece[kept]), upload_indices(corner[kept]), weight
+    )
+    return by_route(echoes, where_on_host(echoes.valid))
 
 
-def _judged(setting: Setting, reflectors: Reflectors, pieces: Pieces) -> tuple[Pieces, Ints] | None:
+def _judged(
+    context: SolverContext, reflectors: Reflectors, pieces: Pieces
+) -> tuple[Pieces, Ints] | None:
     """Pieces that need few more cuts, and (3, pieces) what `_judge` says of them."""
     done: list[Pieces] = []
     verdicts: list[Ints] = []
     while True:
-        pieces, verdict = _judge(setting, reflectors, pieces)
+        pieces, verdict = _judge(context, reflectors, pieces)
         columns, rows, _ = verdict = on_host(verdict).astype(np.intp)
         if len(final := np.flatnonzero((rows > 0) & (rows <= FINAL_CUTS))):
-            done.append(taken(pieces, pick(final)))
+            done.append(take_frozen(pieces, upload_indices(final)))
             verdicts.append(verdict.take(final, axis=1))
         if not len(again := np.flatnonzero(rows > FINAL_CUTS)):
             return (join(*done), np.hstack(verdicts)) if done else None
@@ -127,7 +133,7 @@ def _judged(setting: Setting, reflectors: Reflectors, pieces: Pieces) -> tuple[P
 
 
 def _lit(
-    setting: Setting,
+    context: SolverContext,
     caster: Caster,
     reflectors: Reflectors,
     pieces: Pieces,
@@ -143,45 +149,49 @@ def _lit(
     wanted = cuts.prod(axis=0) <= PROBES
     now, later = np.where(wanted & rough, 1, cuts), np.where(wanted & rough, cuts, 1)
     if len(costly := np.flatnonzero(~wanted)):
-        touch, site = _probes(reflectors, pieces, pick(costly.repeat(PROBES)))
-        seen = open_way(setting, caster, touch, site, through)[1].numpy()
+        interaction, location = _probes(reflectors, pieces, upload_indices(costly.repeat(PROBES)))
+        seen = open_way(context, caster, interaction, location, through)[1].numpy()
         wanted[costly] = seen.reshape(-1, PROBES).any(axis=1)
     if not len(lanes := np.flatnonzero(wanted)):
         return None
     pieces, parent = subdivide(pieces, lanes, *now.take(lanes, axis=1))
-    route, lit = open_route(setting, caster, *_ways_to(reflectors, pieces), through)
+    route, lit = open_route(context, caster, *_ways_to(reflectors, pieces), through)
     if not len(lit):
         return None
     pieces, parent = subdivide(pieces, lit, *later.take(lanes[parent[lit]], axis=1))
-    return pieces, taken(route, pick(parent))
+    return pieces, take_frozen(route, upload_indices(parent))
 
 
 @kernel
-def _ways_to(reflectors: Reflectors, pieces: Pieces) -> tuple[Route, Site]:
+def _ways_to(reflectors: Reflectors, pieces: Pieces) -> tuple[Route, SurfacePoint]:
     return reflectors.route(pieces.pair), pieces.centre
 
 
 @kernel
-def _probes(reflectors: Reflectors, pieces: Pieces, lanes: mi.UInt32) -> tuple[Touch, Site]:
+def _probes(
+    reflectors: Reflectors, pieces: Pieces, lanes: mi.UInt32
+) -> tuple[SurfaceInteraction, SurfacePoint]:
     pieces = take(pieces, lanes)
     return reflectors.route(pieces.pair).out, pieces.probe(dr.arange(mi.UInt32, len(lanes)))
 
 
 @kernel
-def _judge(setting: Setting, reflectors: Reflectors, pieces: Pieces) -> tuple[Pieces, mi.Vector3u]:
+def _judge(
+    context: SolverContext, reflectors: Reflectors, pieces: Pieces
+) -> tuple[Pieces, mi.Vector3u]:
     """Each piece with its least needy edge first; and its columns, rows (zero to drop it) and
     whether it is rough."""
     route = reflectors.route(pieces.pair)
-    facets = [setting.stage.facet(site) for site in pieces.sites]
-    wavenumber = dr.two_pi / setting.stage.wavelength
+    facets = [context.scene.facet(location) for location in pieces.sites]
+    wavenumber = dr.two_pi / context.scene.wavelength
     gradients, slips = [], []
     for facet in facets:
-        out, back = route.legs(setting, facet.point)
+        out, back = route.legs(context, facet.point)
         velocity = facet.velocity_at(facet.point)
         gradients.append((out.direction + back.direction) * wavenumber)
         rate = out.rate_to(velocity) + back.rate_to(velocity)
-        slips.append(wavenumber * rate * setting.half_span)
-    scattering = setting.slabs.scattering(facets[0].material)
+        slips.append(wavenumber * rate * context.half_span)
+    scattering = context.slabs.scattering(facets[0].material)
     rough = scattering >= ROUGH
 
     needs, quiet = [], mi.Bool(True)
@@ -202,9 +212,9 @@ def _judge(setting: Setting, reflectors: Reflectors, pieces: Pieces) -> tuple[Pi
     centre = sum(points) / 3
     radius = reduce(dr.maximum, (dr.norm(point - centre) for point in points))
     there, home = (
-        Approach.of(setting, mi.Vector3f(s), centre, radius) for s in route.sources(setting)
+        Approach.of(context, mi.Vector3f(s), centre, radius) for s in route.sources(context)
     )
-    wanted = there.joins(home, setting) & there.may_glint(
+    wanted = there.joins(home, context) & there.may_glint(
         home, mi.Vector3f(facets[0].normal), scattering
     )
 
@@ -218,29 +228,31 @@ def _judge(setting: Setting, reflectors: Reflectors, pieces: Pieces) -> tuple[Pi
 
 
 @kernel
-def _share_out(setting: Setting, reflectors: Reflectors, pieces: Pieces, route: Route) -> _Shares:
-    facet = setting.stage.facet(pieces.centre)
-    out, back = route.legs(setting, facet.point)
-    points = [setting.stage.facet(site).point for site in pieces.sites]
-    scattering = setting.slabs.scattering(facet.material)
+def _share_out(
+    context: SolverContext, reflectors: Reflectors, pieces: Pieces, route: Route
+) -> _Shares:
+    facet = context.scene.facet(pieces.centre)
+    out, back = route.legs(context, facet.point)
+    points = [context.scene.facet(location).point for location in pieces.sites]
+    scattering = context.slabs.scattering(facet.material)
     tilt = dr.abs(dr.dot(dr.normalize(out.direction + back.direction), mi.Vector3f(facet.normal)))
-    strength = radiation(setting, facet, out, back) * area_of(points)
+    strength = radiation(context, facet, out, back) * area_of(points)
     strength *= glint_share(scattering, tilt)
 
-    sources = reflectors.route(pieces.pair).sources(setting)
-    wavenumber = dr.two_pi / setting.exact_wavelength
+    sources = reflectors.route(pieces.pair).sources(context)
+    wavenumber = dr.two_pi / context.exact_wavelength
     phases = [-wavenumber * sum(dr.norm(p - source) for source in sources) for p in points]
     gain = dr.sqrt(out.field.power() * back.field.power())
     faint = gain * dr.sqrt(dr.select(scattering < ROUGH, *FAINT) / (4 * dr.pi))
-    way = mix(0, pieces.slot, pieces.pair, route.out.kind, route.back.kind)
-    keys = tuple(mix(way, *mi.Vector3i(dr.round(point / SAME_CORNER))) for point in points)
+    way = hash_combine(0, pieces.slot, pieces.pair, route.out.kind, route.back.kind)
+    keys = tuple(hash_combine(way, *mi.Vector3i(dr.round(point / SAME_CORNER))) for point in points)
     weights = tuple(strength * weight for weight in corner_weights(phases))
     return _Shares(keys, weights, faint, CANCELLED / 3 * dr.abs(strength))
 
 
 @kernel
 def _echoes(
-    setting: Setting,
+    context: SolverContext,
     reflectors: Reflectors,
     pieces: Pieces,
     route: Route,
@@ -250,13 +262,13 @@ def _echoes(
 ) -> Echoes:
     pieces, route = take((pieces, route), piece)
     first, second, third = pieces.sites
-    site: Site = choose(corner == 0, first, choose(corner == 1, second, third))
-    facet = setting.stage.facet(site)
-    out, back = route.legs(setting, facet.point)
+    location: SurfacePoint = choose(corner == 0, first, choose(corner == 1, second, third))
+    facet = context.scene.facet(location)
+    out, back = route.legs(context, facet.point)
     # The phases were taken to the reflector's own plane, which its tiles may miss by a hair.
-    sources = reflectors.route(pieces.pair).sources(setting)
+    sources = reflectors.route(pieces.pair).sources(context)
     for leg, source in zip((out, back), sources, strict=True):
         leg.length, leg.valid = dr.norm(facet.point - source), mi.Bool(True)
-    turn = Stop(mi.UInt32(OPTICS), facet.owner, mi.Vector3f(facet.point))
+    turn = PathVertex(mi.UInt32(OPTICS), facet.owner, mi.Vector3f(facet.point))
     coupling = weight / mi.Float(out.length * back.length)
-    return Echoes.at(setting, out, turn, facet.velocity_at(facet.point), back, coupling)
+    return Echoes.at(context, out, turn, facet.velocity_at(facet.point), back, coupling)

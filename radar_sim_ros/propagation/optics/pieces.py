@@ -2,10 +2,17 @@
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import choose, expand, kernel, pick, struct, take
+from radar_sim_ros.propagation.device.kernels import (
+    choose,
+    expand,
+    kernel,
+    struct,
+    take,
+    upload_indices,
+)
 from radar_sim_ros.propagation.fields import Field
-from radar_sim_ros.propagation.geometry.device_scene import Facet, Site
-from radar_sim_ros.propagation.legs import Leg, Setting
+from radar_sim_ros.propagation.geometry.device_scene import Facet, SurfacePoint
+from radar_sim_ros.propagation.legs import Leg, SolverContext
 
 PROBES = 4
 PHASE_STEP = 1e-4
@@ -19,18 +26,18 @@ class Pieces:
     pair: mi.UInt32
     """The route, as in `Route`."""
     corners: tuple[mi.Vector2f, ...]
-    """Three, as the (u, v) of a `Site`."""
+    """Three, as the (u, v) of a `SurfacePoint`."""
 
     @classmethod
     def whole(cls, slot: mi.UInt32, face: mi.UInt32, pair: mi.UInt32) -> "Pieces":
         return cls(slot, face, pair, (mi.Vector2f(0, 0), mi.Vector2f(1, 0), mi.Vector2f(0, 1)))
 
     @property
-    def centre(self) -> Site:
+    def centre(self) -> SurfacePoint:
         a, b, c = self.corners
-        return Site(self.slot, self.face, *((a + b + c) / 3))
+        return SurfacePoint(self.slot, self.face, *((a + b + c) / 3))
 
-    def probe(self, lane: mi.UInt32) -> Site:
+    def probe(self, lane: mi.UInt32) -> SurfacePoint:
         """Over `PROBES` lanes in a row: a point near each corner, and one near the centre.
 
         None is on a median, from which a ray would run into the crease of a corner reflector.
@@ -39,11 +46,11 @@ class Pieces:
         which = lane % PROBES
         a, b, c = choose(which == 0, (a, b, c), choose(which == 1, (b, c, a), (c, a, b)))
         place = dr.select(which < 3, 0.72 * a + 0.19 * b + 0.09 * c, 0.42 * a + 0.33 * b + 0.25 * c)
-        return Site(self.slot, self.face, *place)
+        return SurfacePoint(self.slot, self.face, *place)
 
     @property
-    def sites(self) -> list[Site]:
-        return [Site(self.slot, self.face, *corner) for corner in self.corners]
+    def sites(self) -> list[SurfacePoint]:
+        return [SurfacePoint(self.slot, self.face, *corner) for corner in self.corners]
 
 
 def subdivide(pieces: Pieces, lanes: Ints, columns: Ints, rows: Ints) -> tuple[Pieces, Ints]:
@@ -52,8 +59,8 @@ def subdivide(pieces: Pieces, lanes: Ints, columns: Ints, rows: Ints) -> tuple[P
     Each child comes with its parent's place in `lanes`.
     """
     parent, child = expand(columns * (2 * rows - 1))
-    cuts = tuple(map(pick, (lanes, columns, rows)))
-    return _children(pieces, cuts, pick(parent), pick(child)), parent
+    cuts = tuple(map(upload_indices, (lanes, columns, rows)))
+    return _children(pieces, cuts, upload_indices(parent), upload_indices(child)), parent
 
 
 @kernel
@@ -96,7 +103,7 @@ def corner_weights(phases: list[mi.Float64]) -> list[mi.Complex2f]:
     return weights
 
 
-def radiation(setting: Setting, facet: Facet, out: Leg, back: Leg) -> mi.Complex2f:
+def radiation(context: SolverContext, facet: Facet, out: Leg, back: Leg) -> mi.Complex2f:
     """The coupling of two legs by a square metre of surface, before their spreading and phase.
 
     By reciprocity it is -j / (2 wavelength) n . (Er x Hb - Eb x Hr), for the reflected field r and
@@ -104,7 +111,7 @@ def radiation(setting: Setting, facet: Facet, out: Leg, back: Leg) -> mi.Complex
     the mirror image.
     """
     normal = facet.facing(out.direction)
-    met = setting.slabs.meet(facet.material, out.field, out.direction, normal)
+    met = context.slabs.interact(facet.material, out.field, out.direction, normal)
 
     def flux(electric: Field, way: mi.Vector3f, other: Field) -> mi.Complex2f:
         along = electric.dot(other) * dr.dot(way, normal)
@@ -113,7 +120,7 @@ def radiation(setting: Setting, facet: Facet, out: Leg, back: Leg) -> mi.Complex
     reflected = met.specular
     total = flux(reflected, back.direction, back.field) - flux(back.field, met.mirrored, reflected)
     lit = out.valid & back.valid & (dr.dot(back.direction, normal) < 0)
-    return dr.select(lit, total * mi.Complex2f(0, -0.5 / setting.stage.wavelength), 0)
+    return dr.select(lit, total * mi.Complex2f(0, -0.5 / context.scene.wavelength), 0)
 
 
 def area_of(points: list[mi.Vector3d]) -> mi.Float:

@@ -1,22 +1,30 @@
 """Shooting and bouncing. Rays only find the ways; `legs` then works out each one exactly."""
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import join, kernel, mix, struct, take, upload, where
+from radar_sim_ros.propagation.device.kernels import (
+    hash_combine,
+    join,
+    kernel,
+    struct,
+    take,
+    upload,
+    where,
+)
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, Site
+from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, SurfacePoint
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import (
     SPECULAR,
     TRANSMISSION,
     Chain,
-    Setting,
-    Touch,
+    SolverContext,
+    SurfaceInteraction,
     is_room_corner,
-    lifted,
+    offset_from_surface,
 )
-from radar_sim_ros.propagation.sbr.launch import Launch
+from radar_sim_ros.propagation.sbr.launch import PrimaryRays
 from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell
-from radar_sim_ros.propagation.transmission import beyond
+from radar_sim_ros.propagation.transmission import skip_thin_solid
 
 OVERSHOOT = 1.05
 """Rays run this far past the longest path, to fill the cells that straddle its end."""
@@ -27,10 +35,10 @@ LEAST_CHANCE = 1 / 16
 class Rays:
     segment: Segment
     weight: mi.Float
-    """The solid angle at launch, times that at each diffuse scattering since, over `chance`."""
-    chance: mi.Float
-    """The share of rays like this one that are still followed: those whose `luck` is below it."""
-    luck: mi.Float
+    """The solid angle at launch, times that of each diffuse scattering, over the survival rate."""
+    survival_probability: mi.Float
+    """Russian roulette keeps the rays whose `roulette_sample` is below this."""
+    roulette_sample: mi.Float
     travelled: mi.Float
     key: mi.UInt64
     """Equal for rays that came the same way: by the same patches and scatterers."""
@@ -42,11 +50,11 @@ class Rays:
 
 
 @struct
-class Landings:
+class RayHits:
     """Rays that hit something. `rays.travelled` is up to the hit."""
 
     rays: Rays
-    site: Site
+    location: SurfacePoint
     cell: Cell
     cell_key: mi.UInt64
     """Equal for rays that came the same way to the same cell."""
@@ -70,20 +78,24 @@ def survival(power: mi.Float) -> mi.Float:
     return dr.clip(power, LEAST_CHANCE, 1)
 
 
-def onward(setting: Setting, facet: Facet, direction: mi.Vector3f, travelled: mi.Float) -> Segment:
+def onward(
+    context: SolverContext, facet: Facet, direction: mi.Vector3f, travelled: mi.Float
+) -> Segment:
     """The ray from a facet, as far as the ellipsoid beyond which no echo returns in range."""
-    origin = lifted(setting, facet, mi.Vector3f(facet.point), direction)
-    left = OVERSHOOT * setting.longest - travelled
+    origin = offset_from_surface(context, facet, mi.Vector3f(facet.point), direction)
+    left = OVERSHOOT * context.max_length - travelled
     reach = (dr.square(left) - dr.squared_norm(origin)) / (2 * (left + dr.dot(origin, direction)))
     return Segment(origin, direction, dr.select(left > dr.norm(origin), reach, 0))
 
 
-def first_landings(setting: Setting, snapshot: Snapshot, launch: Launch) -> Landings | None:
+def first_landings(
+    context: SolverContext, snapshot: Snapshot, launch: PrimaryRays
+) -> RayHits | None:
     rays = Rays(
-        segment=Segment(mi.Vector3f(0), launch.direction, OVERSHOOT / 2 * setting.longest),
+        segment=Segment(mi.Vector3f(0), launch.direction, OVERSHOOT / 2 * context.max_length),
         weight=launch.solid_angle,
-        chance=mi.Float(1),
-        luck=launch.luck,
+        survival_probability=mi.Float(1),
+        roulette_sample=launch.roulette_sample,
         travelled=mi.Float(0),
         key=mi.UInt64(0),
         coherent=mi.Bool(True),
@@ -92,44 +104,46 @@ def first_landings(setting: Setting, snapshot: Snapshot, launch: Launch) -> Land
     )
     shaded = launch.face == NO_FACE if snapshot.all_moving_aimed_at else None
     hit = snapshot.caster.first_hit(rays.segment, bundled=True, exact=True, shaded=shaded)
-    lanes = where(launch.counts(setting, hit))
-    return _land(setting, rays, hit, lanes) if len(lanes) else None
+    lanes = where(launch.counts(context, hit))
+    return _land(context, rays, hit, lanes) if len(lanes) else None
 
 
-def next_landings(setting: Setting, caster: Caster, rays: Rays) -> Landings | None:
+def next_landings(context: SolverContext, caster: Caster, rays: Rays) -> RayHits | None:
     hit = caster.first_hit(rays.segment, bundled=len(rays.chain) == 1)
     lanes = where(dr.isfinite(hit.distance))
-    return _land(setting, rays, hit, lanes) if len(lanes) else None
+    return _land(context, rays, hit, lanes) if len(lanes) else None
 
 
 @kernel
-def _land(setting: Setting, rays: Rays, hit: Hit, lanes: mi.UInt32) -> Landings:
+def _land(context: SolverContext, rays: Rays, hit: Hit, lanes: mi.UInt32) -> RayHits:
     rays, hit = take(rays, lanes), take(hit, lanes)
     rays.travelled += hit.distance
-    site, facet = hit.site, setting.stage.facet(hit.site)
+    location, facet = hit.location, context.scene.facet(hit.location)
     # A scattered ray shares its cell with no other, so the finest serves.
     solid_angle = dr.select(rays.coherent, rays.weight, 0)
-    cell = find_cell(setting.stage, site, facet, solid_angle, setting.range_bin)
-    patch = setting.stage.patch(site, facet)
-    rough = dr.square(setting.slabs.scattering(facet.material))
+    cell = find_cell(context.scene, location, facet, solid_angle, context.range_bin)
+    patch = context.scene.patch(location, facet)
+    rough = dr.square(context.slabs.scattering(facet.material))
     way = rays.segment.direction
-    reflected, passed = setting.slabs.power_shares(
-        facet.material, setting.antenna.polarisation(way), way, mi.Vector3f(facet.normal)
+    reflected, passed = context.slabs.power_shares(
+        facet.material, context.antenna.polarisation(way), way, mi.Vector3f(facet.normal)
     )
     mirrored = rays.mirrored & patch.mirror
     if len(rays.chain) == 2:
-        mirrored |= is_room_corner(setting, (*rays.chain, Touch(site, mi.UInt32(SPECULAR))))
+        mirrored |= is_room_corner(
+            context, (*rays.chain, SurfaceInteraction(location, mi.UInt32(SPECULAR)))
+        )
     reflected, scattered = reflected * (1 - rough), reflected * rough
 
     def lucky(share: mi.Float) -> mi.Bool:
-        return (share > 0) & (rays.luck < survival(rays.chance * share))
+        return (share > 0) & (rays.roulette_sample < survival(rays.survival_probability * share))
 
-    return Landings(
+    return RayHits(
         rays=rays,
-        site=site,
+        location=location,
         cell=cell,
-        cell_key=mix(rays.key, cell.key(site.slot)),
-        patch_key=mix(rays.key, site.slot, patch.number),
+        cell_key=hash_combine(rays.key, cell.key(location.slot)),
+        patch_key=hash_combine(rays.key, location.slot, patch.number),
         mirrored=mirrored,
         reflected=reflected,
         passed=passed,
@@ -141,36 +155,38 @@ def _land(setting: Setting, rays: Rays, hit: Hit, lanes: mi.UInt32) -> Landings:
 
 
 def carry_on(
-    setting: Setting, caster: Caster, landings: Landings, specular: bool, transmission: bool
+    context: SolverContext, caster: Caster, hits: RayHits, specular: bool, transmission: bool
 ) -> Rays | None:
     """The reflections and the ways through. A ray may take both: neither is left to chance."""
-    reflected = where(landings.reflects) if specular else mi.UInt32()
-    passed = where(landings.passes) if transmission else mi.UInt32()
+    reflected = where(hits.reflects) if specular else mi.UInt32()
+    passed = where(hits.passes) if transmission else mi.UInt32()
     if not (ways := [lanes for lanes in (reflected, passed) if len(lanes)]):
         return None
-    rays = _carry_on(setting, landings, join(*ways), upload(len(reflected), mi.UInt32))
+    rays = _carry_on(context, hits, join(*ways), upload(len(reflected), mi.UInt32))
     if len(passed):
-        rays.segment = beyond(setting, caster, rays.chain[-1], rays.segment)
+        rays.segment = skip_thin_solid(context, caster, rays.chain[-1], rays.segment)
     return rays
 
 
 @kernel
-def _carry_on(setting: Setting, landings: Landings, lanes: mi.UInt32, split: mi.UInt32) -> Rays:
+def _carry_on(context: SolverContext, hits: RayHits, lanes: mi.UInt32, split: mi.UInt32) -> Rays:
     reflects = dr.arange(mi.UInt32, dr.width(lanes)) < split
-    landings = take(landings, lanes)
-    rays, facet = landings.rays, setting.stage.facet(landings.site)
+    hits = take(hits, lanes)
+    rays, facet = hits.rays, context.scene.facet(hits.location)
     direction, normal = rays.segment.direction, mi.Vector3f(facet.normal)
     direction -= dr.select(reflects, 2 * dr.dot(direction, normal), 0) * normal
     kind = dr.select(reflects, mi.UInt32(SPECULAR), mi.UInt32(TRANSMISSION))
-    chance = survival(rays.chance * dr.select(reflects, landings.reflected, landings.passed))
+    survival_probability = survival(
+        rays.survival_probability * dr.select(reflects, hits.reflected, hits.passed)
+    )
     return Rays(
-        segment=onward(setting, facet, direction, rays.travelled),
-        weight=rays.weight * rays.chance / chance,
-        chance=chance,
-        luck=rays.luck,
+        segment=onward(context, facet, direction, rays.travelled),
+        weight=rays.weight * rays.survival_probability / survival_probability,
+        survival_probability=survival_probability,
+        roulette_sample=rays.roulette_sample,
         travelled=rays.travelled,
-        key=mix(landings.patch_key, kind),
+        key=hash_combine(hits.patch_key, kind),
         coherent=rays.coherent,
-        mirrored=dr.select(reflects, landings.mirrored, rays.mirrored),
-        chain=(*rays.chain, Touch(landings.site, kind)),
+        mirrored=dr.select(reflects, hits.mirrored, rays.mirrored),
+        chain=(*rays.chain, SurfaceInteraction(hits.location, kind)),
     )

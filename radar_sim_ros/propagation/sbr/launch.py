@@ -14,17 +14,17 @@ from radar_sim_ros.backend import ON_GPU, dr, mi
 from radar_sim_ros.propagation.device.kernels import (
     join,
     kernel,
-    pick,
     struct,
     table,
-    taken,
+    take_frozen,
     upload,
+    upload_indices,
     where,
 )
 from radar_sim_ros.propagation.geometry.caster import Hit
-from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Site
+from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, SurfacePoint
 from radar_sim_ros.propagation.geometry.world import MOST_AIMED, Snapshot
-from radar_sim_ros.propagation.legs import Setting
+from radar_sim_ros.propagation.legs import SolverContext
 
 GOLDEN = 2654435769
 """2^32 over the golden ratio: multiples of it wrap round exactly in 32 bits."""
@@ -37,19 +37,19 @@ BATCH = 2**22 if ON_GPU else 2**19
 
 
 @struct
-class Launch:
+class PrimaryRays:
     direction: mi.Vector3f
     solid_angle: mi.Float
-    luck: mi.Float
+    roulette_sample: mi.Float
     """In [0, 1): the rays below any bound are themselves spread evenly."""
     slot: mi.UInt32
     face: mi.UInt32
     """What the ray is aimed at, or `NO_FACE`."""
 
-    def counts(self, setting: Setting, hit: Hit) -> mi.Bool:
+    def counts(self, context: SolverContext, hit: Hit) -> mi.Bool:
         """Whether each ray hit something that is its to light."""
-        reserved = dr.gather(mi.Bool, setting.stage.slots.aimed_at, hit.site.slot)
-        arrived = (hit.site.slot == self.slot) & (hit.site.face == self.face)
+        reserved = dr.gather(mi.Bool, context.scene.slots.aimed_at, hit.location.slot)
+        arrived = (hit.location.slot == self.slot) & (hit.location.face == self.face)
         return dr.isfinite(hit.distance) & dr.select(self.face == NO_FACE, ~reserved, arrived)
 
 
@@ -63,11 +63,11 @@ class Lattice:
         self.last = self._launch(last)
         """The last batch, which up to `BATCH` rays is the only one."""
 
-    def early(self) -> Iterator[Launch]:
+    def early(self) -> Iterator[PrimaryRays]:
         """The other batches. Each is a band of elevation, so few of their rays share a cell."""
         return map(self._launch, self._early)
 
-    def _launch(self, batch: range) -> Launch:
+    def _launch(self, batch: range) -> PrimaryRays:
         azimuth, height = self._half_view[0], np.sin(self._half_view[1])
         stride = NEIGHBOUR if len(batch) % NEIGHBOUR else 1
         first, count, stride = (upload(n, mi.UInt32) for n in (batch.start, len(batch), stride))
@@ -79,21 +79,23 @@ class Lattice:
         direction = mi.Vector3f(level * cosine, level * sine, z)
         solid_angle = upload(4 * azimuth * height / self._rays, mi.Float)
         nothing = mi.UInt32(NO_FACE)
-        launch = Launch(direction, solid_angle, _turn(step, ROOT_TWO), nothing, nothing)
+        launch = PrimaryRays(direction, solid_angle, _turn(step, ROOT_TWO), nothing, nothing)
         dr.eval(launch)
         return launch
 
 
-def with_aimed_rays(launch: Launch, setting: Setting, snapshot: Snapshot) -> Launch:
+def with_aimed_rays(launch: PrimaryRays, context: SolverContext, snapshot: Snapshot) -> PrimaryRays:
     slots = np.flatnonzero(snapshot.aimed_rays)
     if not len(slots):
         return launch
     counts = snapshot.aimed_rays[slots]
     numbers = np.concatenate([_along_the_mesh(count) for count in counts.tolist()])
     spans = table(np.column_stack([snapshot.face_spans, snapshot.aimed_rays]), mi.UInt32)
-    aimed, wanted = _aim(setting, pick(slots.repeat(counts)), pick(numbers), spans)
+    aimed, wanted = _aim(
+        context, upload_indices(slots.repeat(counts)), upload_indices(numbers), spans
+    )
     # These go first: they are slow to cast, and at the end would keep one thread waiting.
-    return join(taken(aimed, lanes), launch) if len(lanes := where(wanted)) else launch
+    return join(take_frozen(aimed, lanes), launch) if len(lanes := where(wanted)) else launch
 
 
 @lru_cache(maxsize=64)
@@ -110,17 +112,17 @@ def _bits_reversed(bits: int) -> Ints:
 
 @kernel
 def _aim(
-    setting: Setting, slot: mi.UInt32, number: mi.UInt32, spans: mi.UInt32
-) -> tuple[Launch, mi.Bool]:
+    context: SolverContext, slot: mi.UInt32, number: mi.UInt32, spans: mi.UInt32
+) -> tuple[PrimaryRays, mi.Bool]:
     """Sample `number` of a link is the same point however many are taken, and any first few cover
     the link evenly: its bits reversed say how far through the link's area it lies."""
-    faces = setting.stage.faces
+    faces = context.scene.faces
     first, end, count = dr.gather(mi.Vector3u, spans, slot)
     start, stop = (dr.gather(mi.Float64, faces.area_before, face) for face in (first, end))
     share = (mi.Float64(dr.brev(number)) + 2**31 / MOST_AIMED) * 2.0**-32
     place, mark = dr.lerp(start, stop, share), first + mi.UInt32(share * mi.Float64(end - first))
-    beyond = dr.select(mark + 1 < end, dr.gather(mi.UInt32, faces.guide, mark + 1) + 1, end)
-    bounds = dr.gather(mi.UInt32, faces.guide, mark), beyond
+    upper = dr.select(mark + 1 < end, dr.gather(mi.UInt32, faces.guide, mark + 1) + 1, end)
+    bounds = dr.gather(mi.UInt32, faces.guide, mark), upper
 
     def halve(low: mi.UInt32, high: mi.UInt32) -> tuple[mi.UInt32, mi.UInt32]:
         middle = (low + high) >> 1
@@ -130,8 +132,8 @@ def _aim(
     face, _ = dr.while_loop(bounds, lambda low, high: high > low + 1, halve)
     before, after = (dr.gather(mi.Float64, faces.area_before, face + i) for i in (0, 1))
     depth, across = dr.sqrt(mi.Float((place - before) / (after - before))), _sobol(number)
-    site = Site(slot, face, depth * across, depth * (1 - across))
-    facet = setting.stage.facet(site)
+    location = SurfacePoint(slot, face, depth * across, depth * (1 - across))
+    facet = context.scene.facet(location)
 
     point = mi.Vector3f(facet.point)
     distance = dr.norm(point)
@@ -140,10 +142,12 @@ def _aim(
     # A deforming face may have grown since its share of the samples was settled.
     seen_share = dr.abs(dr.dot(mi.Vector3f(dr.cross(b - a, c - a)), direction)) / 2
     seen_area = seen_share * mi.Float((stop - start) / (after - before)) / mi.Float(count)
-    launch = Launch(direction, seen_area / dr.square(distance), _turn(number, ROOT_TWO), slot, face)
-    in_view = setting.antenna.sees(direction)
-    in_view &= ~setting.stage.is_inner(site, mi.Vector3f(facet.normal), direction)
-    return launch, in_view & (2 * distance < setting.longest) & (seen_area > 0)
+    launch = PrimaryRays(
+        direction, seen_area / dr.square(distance), _turn(number, ROOT_TWO), slot, face
+    )
+    in_view = context.antenna.sees(direction)
+    in_view &= ~context.scene.is_inner(location, mi.Vector3f(facet.normal), direction)
+    return launch, in_view & (2 * distance < context.max_length) & (seen_area > 0)
 
 
 def _sobol(number: mi.UInt32) -> mi.Float:

@@ -6,8 +6,13 @@ A ray gives its power to the scatterer of the cell it hits, at a level that seve
 """
 
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import choose, mix, struct, uniform
-from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE, Facet, Site, Stage
+from radar_sim_ros.propagation.device.kernels import choose, hash_combine, struct, uniform
+from radar_sim_ros.propagation.geometry.device_scene import (
+    BODY_CELL_ANGLE,
+    DeviceScene,
+    Facet,
+    SurfacePoint,
+)
 from radar_sim_ros.propagation.geometry.mesh import FINEST_CELL, LEVELS
 
 FEWEST_RAYS, MOST_RAYS = 2.0, 5.0
@@ -27,17 +32,21 @@ class Cell:
     y: mi.UInt32
 
     def key(self, slot: mi.UInt32) -> mi.UInt64:
-        return mix(0, _pack(slot, self.face), _pack(self.x, self.y << 4 | self.level))
+        return hash_combine(0, _pack(slot, self.face), _pack(self.x, self.y << 4 | self.level))
 
 
 def find_cell(
-    stage: Stage, site: Site, facet: Facet, ray_solid_angle: mi.Float, range_bin: mi.Float
+    scene: DeviceScene,
+    location: SurfacePoint,
+    facet: Facet,
+    ray_solid_angle: mi.Float,
+    range_bin: mi.Float,
 ) -> Cell:
-    """The cell that holds `site`. Its size depends on the radar alone, not on the ray's way."""
+    """The cell that holds `location`. Its size depends on the radar alone, not on the ray's way."""
     point = mi.Vector3f(facet.point)
     distance = dr.norm(point)
     cosine = dr.maximum(dr.abs(dr.dot(point, mi.Vector3f(facet.normal))) / distance, GRAZING)
-    limit = dr.gather(mi.Float, stage.slots.cell, site.slot)
+    limit = dr.gather(mi.Float, scene.slots.cell, location.slot)
     footprint = distance * dr.sqrt(ray_solid_angle / cosine)
     resolved = dr.select(footprint > 0, RESOLVED_ANGLE * distance, 0)
     widest = dr.maximum(MOST_RAYS**0.5 * footprint, resolved)
@@ -47,48 +56,50 @@ def find_cell(
         dr.clip(range_bin / 2, FEWEST_RAYS**0.5 * footprint, widest),
     )
     level = dr.clip(dr.log2(width / FINEST_CELL), 0, LEVELS - 1.001)
-    fine, coarse = (_cell_at(stage, site, mi.UInt32(level) + step) for step in (0, 1))
+    fine, coarse = (_cell_at(scene, location, mi.UInt32(level) + step) for step in (0, 1))
     # Each cell splits at a distance of its own, so a whole body never changes its speckle at once.
-    return choose(uniform(coarse.key(site.slot)) < level - dr.floor(level), coarse, fine)
+    return choose(uniform(coarse.key(location.slot)) < level - dr.floor(level), coarse, fine)
 
 
-def _cell_at(stage: Stage, site: Site, level: mi.UInt32) -> Cell:
-    base, along, across = stage.outline(site.face)
+def _cell_at(scene: DeviceScene, location: SurfacePoint, level: mi.UInt32) -> Cell:
+    base, along, across = scene.outline(location.face)
     width = FINEST_CELL * mi.Float(mi.UInt32(1) << level)
-    delegate = dr.gather(mi.UInt32, stage.faces.delegate, site.face * LEVELS + level)
+    delegate = dr.gather(mi.UInt32, scene.faces.delegate, location.face * LEVELS + level)
     pool = Cell(delegate, mi.UInt32(LEVELS), mi.UInt32(0), mi.UInt32(0))
     # A sliver takes longer cells, or too few rays would share each.
     stretch = dr.select(across < width / 4, 2, dr.select(across < width / 2, 1, 0))
-    endless, first = _ruling(stage, site.slot)
+    endless, first = _ruling(scene, location.slot)
     level = dr.select(endless, level, dr.minimum(level + mi.UInt32(stretch), LEVELS - 1))
-    place = mi.Vector2f(site.u * base + site.v * along, site.v * across)
+    place = mi.Vector2f(location.u * base + location.v * along, location.v * across)
     place = dr.select(endless, place, dr.maximum(place, 0))
     x, y = (first + mi.Vector2u(mi.Vector2i(dr.floor(place / FINEST_CELL)))) >> level
-    return choose((base <= 2 * width) & ~endless, pool, Cell(site.face, level, x, y))
+    return choose((base <= 2 * width) & ~endless, pool, Cell(location.face, level, x, y))
 
 
-def _ruling(stage: Stage, slot: mi.UInt32) -> tuple[mi.Bool, mi.Vector2u]:
+def _ruling(scene: DeviceScene, slot: mi.UInt32) -> tuple[mi.Bool, mi.Vector2u]:
     """Whether a link's cells run on past its face, and the numbers that they start from."""
-    slots = stage.slots
+    slots = scene.slots
     return dr.gather(mi.Bool, slots.endless, slot), dr.gather(mi.Vector2u, slots.first_cell, slot)
 
 
-def scatterer(stage: Stage, slot: mi.UInt32, cell: Cell, seed: mi.UInt64) -> tuple[Site, mi.UInt64]:
+def scatterer(
+    scene: DeviceScene, slot: mi.UInt32, cell: Cell, seed: mi.UInt64
+) -> tuple[SurfacePoint, mi.UInt64]:
     """The cell's scatterer, and a hash that is its own."""
     pooled = cell.level == LEVELS
-    face_key = mix(0, seed, _pack(slot, cell.face))
+    face_key = hash_combine(0, seed, _pack(slot, cell.face))
 
     def descend(level: mi.UInt32, x: mi.UInt32, y: mi.UInt32) -> tuple[mi.UInt32, ...]:
-        child = mi.UInt32(mix(face_key, _pack(x, y << 4 | level)) >> 62)
+        child = mi.UInt32(hash_combine(face_key, _pack(x, y << 4 | level)) >> 62)
         return level - 1, 2 * x + (child & 1), 2 * y + (child >> 1)
 
     start = dr.select(pooled, 0, cell.level), mi.UInt32(cell.x), mi.UInt32(cell.y)
     _, x, y = dr.while_loop(start, lambda level, *_: level > 0, descend)
-    key = mix(face_key, _pack(x, y << 4))
-    jitter = mi.Vector2f(uniform(mix(key, 1)), uniform(mix(key, 2)))
+    key = hash_combine(face_key, _pack(x, y << 4))
+    jitter = mi.Vector2f(uniform(hash_combine(key, 1)), uniform(hash_combine(key, 2)))
 
-    base, along, across = stage.outline(cell.face)
-    endless, first = _ruling(stage, slot)
+    base, along, across = scene.outline(cell.face)
+    endless, first = _ruling(scene, slot)
     place = (mi.Vector2f(mi.Vector2i(mi.Vector2u(x, y) - first)) + jitter) * FINEST_CELL
     apex = mi.Vector2f(along, across)
     # A cell on the face's rim may put its point outside: take the nearest point of the rim.
@@ -100,7 +111,7 @@ def scatterer(stage: Stage, slot: mi.UInt32, cell: Cell, seed: mi.UInt64) -> tup
     v = place.y / across
     ruled = mi.Point2f((place.x - v * along) / base, v)
     u, v = dr.select(pooled, mi.warp.square_to_uniform_triangle(mi.Point2f(jitter)), ruled)
-    return Site(slot, cell.face, u, v), key
+    return SurfacePoint(slot, cell.face, u, v), key
 
 
 def _pack(high: mi.UInt32, low: mi.UInt32) -> mi.UInt64:
