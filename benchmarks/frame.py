@@ -17,7 +17,7 @@ from rich.table import Table
 from benchmarks.limits import bare_casting, bare_ffts, bare_nufft
 from benchmarks.stock import Stock, matrix_product
 from benchmarks.workload import city
-from radar_sim_ros.cores import resting
+from radar_sim_ros.cores import single_threaded
 from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.request import scripted_request
@@ -67,7 +67,7 @@ def apart(run: Callable[..., Any], *arguments: Any) -> Any:
 
 def finish(watch: Watch, adc: Any, receiver: Receiver, processor: Processor, index: int) -> None:
     """The stages after synthesis, for which the baseline borrows our code."""
-    watch("front end", lambda: receiver.digitise(adc, receiver.draw(index), 0))
+    watch("front end", lambda: receiver.digitise(adc, receiver.noise(index), 0))
 
     def process() -> None:
         spectrum = processor.spectrum(adc)
@@ -81,12 +81,13 @@ def finish(watch: Watch, adc: Any, receiver: Receiver, processor: Processor, ind
 def ours(scenario: dict[str, Any], frames: int) -> Result:
     simulator, watch = Simulator(scenario), Watch()
     radar, tracer = simulator.scenario.radar(), simulator.tracer
-    receiver, processor = Receiver(radar.sensor), Processor(radar.sensor, radar.processing)
+    receiver = Receiver(radar.sensor, parallel=simulator.executor.map)
+    processor = Processor(radar.sensor, radar.processing)
     for index in range(WARM_UP + frames):
         poses = scripted_request(simulator.scenario, None, index).poses[1]
         snapshot = watch("scene update", tracer.snapshot, radar, radar.pose_times(index)[1], poses)
         paths = watch("paths", tracer.solve, radar, snapshot)
-        with resting():
+        with single_threaded():
             adc = watch("synthesis", receiver.echoes, paths)
             finish(watch, adc, receiver, processor, index)
     # Timed apart, through the call that users make. It also labels the objects and the cloud.
@@ -107,7 +108,7 @@ def limits(scenario: dict[str, Any], frames: int) -> Result:
         snapshot = tracer.snapshot(radar, radar.pose_times(index)[1], poses)
         paths, cast_again = bare_casting(tracer, radar, snapshot)
         watch("paths", cast_again)
-        with resting():
+        with single_threaded():
             cube = watch("synthesis", bare_nufft(paths, radar.sensor))
             watch("maps and cloud", bare_ffts, cube)
     return watch.result()

@@ -11,12 +11,12 @@ import scipy.fft
 
 from radar_sim_ros.arrays import Complexes
 from radar_sim_ros.backend import dr
+from radar_sim_ros.base.thread_pool import thread_pool
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario import Radar
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.synthesis.engine import workers
 from radar_sim_ros.synthesis.transform import TOLERANCE, UPSAMPLING
 from radar_sim_ros.tracer import Tracer
 
@@ -61,7 +61,8 @@ def bare_nufft(paths: Paths, sensor: Sensor) -> Callable[[], Complexes]:
     def channel(_: int) -> Complexes:
         return finufft.nufft2d1(*points, paths.amplitude, sensor.cube_shape[:2], **options)
 
-    return lambda: np.stack(list(workers().map(channel, range(sensor.channels))), axis=2)
+    pool = thread_pool()
+    return lambda: np.stack(list(pool.map(channel, range(sensor.channels))), axis=2)
 
 
 def bare_ffts(cube: Complexes) -> Complexes:

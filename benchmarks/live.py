@@ -19,7 +19,6 @@ from ros.bench import Bench
 from rosbags.highlevel import AnyReader
 from workload import city, lone_pole
 
-from radar_sim_ros.overlap import overlapped
 from radar_sim_ros.request import scripted_requests
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.scene_messages import pose_messages
@@ -110,7 +109,7 @@ def _compare(label: str, scripted: Any, topic: Topic, frames: int, **arguments: 
         # The two take turns, so that a machine whose speed drifts slows both alike.
         for first in range(0, WARM_UP + frames, TURN):
             start = np.array([time.process_time(), time.monotonic()])
-            list(overlapped(map(simulator.begin, islice(requests, TURN * len(script.radars)))))
+            list(simulator.simulate_all(islice(requests, TURN * len(script.radars))))
             alone = [time.process_time(), time.monotonic()] - start
             start = feed.times()
             feed.until(first + TURN)

@@ -8,7 +8,7 @@ from rich.table import Table
 from benchmarks.frame import WARM_UP, WHOLE, Result, Watch, apart, finish
 from benchmarks.stock import matrix_product
 from benchmarks.workload import city
-from radar_sim_ros.cores import resting
+from radar_sim_ros.cores import single_threaded
 from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.sensor.sources import PRESETS
 from radar_sim_ros.simulator import Simulator
@@ -22,10 +22,10 @@ def measure(preset: str, frames: int) -> Result:
     simulator, watch = Simulator(city(sensor=preset)), Watch()
     radar = simulator.scenario.radar()
     sensor, explicit = radar.sensor, radar.solver.is_explicit(radar.sensor)
-    receiver, processor = Receiver(sensor), Processor(sensor)
+    receiver, processor = Receiver(sensor, parallel=simulator.executor.map), Processor(sensor)
     for index in range(WARM_UP + frames):
         paths = watch("paths", simulator.paths, index)
-        with resting():
+        with single_threaded():
             adc = watch("synthesis", receiver.echoes, paths, None, explicit)
             finish(watch, adc, receiver, processor, index)
         watch(WHOLE, simulator.frame, index)

@@ -12,8 +12,12 @@ if TYPE_CHECKING:
     from radar_sim_ros.errors import SceneWarning as SceneWarning
     from radar_sim_ros.errors import UserError as UserError
     from radar_sim_ros.frame import Frame as Frame
+    from radar_sim_ros.pipeline.posed_scene import PosedScene as PosedScene
+    from radar_sim_ros.pipeline.stages import FrameData as FrameData
     from radar_sim_ros.processing.processor import Processor as Processor
     from radar_sim_ros.processing.settings import ProcessingSettings as ProcessingSettings
+    from radar_sim_ros.products import Product as Product
+    from radar_sim_ros.products import add_product as add_product
     from radar_sim_ros.propagation.paths import Interaction as Interaction
     from radar_sim_ros.propagation.paths import Paths as Paths
     from radar_sim_ros.recording.recording import Recording as Recording
@@ -31,16 +35,20 @@ __version__ = "0.2.0"
 _MODULES = {
     "Dataset": "dataset.reader",
     "Frame": "frame",
+    "FrameData": "pipeline.stages",
     "Interaction": "propagation.paths",
     "Paths": "propagation.paths",
+    "PosedScene": "pipeline.posed_scene",
     "ProcessingSettings": "processing.settings",
     "Processor": "processing.processor",
+    "Product": "products",
     "Recording": "recording.recording",
     "Scenario": "scenario",
     "SceneWarning": "errors",
     "Sensor": "sensor",
     "Simulator": "simulator",
     "UserError": "errors",
+    "add_product": "products",
     "load_scenario": "scenario",
     "load_sensor": "sensor",
     "synthesise": "synthesis.receiver",

@@ -1,24 +1,23 @@
-"""Sharing a process with Dr.Jit, whose threads spin for 20 ms after each kernel."""
+"""Dr.Jit's lock and thread count. Dr.Jit has one of each for the whole process."""
 
 import gc
 from collections.abc import Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
-from threading import RLock
-from typing import Any
+from threading import Lock, RLock
 
 from radar_sim_ros.backend import dr
 
-_lock = RLock()
-_rests: list[tuple[Future[Any], int]] = []
-"""The work that Dr.Jit's threads are making way for, if any, and how many they were."""
+_jit_lock = RLock()
 
 
 @contextmanager
-def alone() -> Iterator[None]:
-    """For using Dr.Jit, which hangs if another thread does too, and aborts the process if the
-    garbage collector frees a Mitsuba scene while it records a kernel."""
-    with _lock:
+def jit_lock() -> Iterator[None]:
+    """Hold this while using Dr.Jit, which hangs if two threads use it at once.
+
+    The garbage collector is off meanwhile: Dr.Jit aborts the process if a Mitsuba scene is freed
+    while a kernel is being recorded.
+    """
+    with _jit_lock:
         collecting = gc.isenabled()
         try:
             gc.disable()
@@ -28,26 +27,38 @@ def alone() -> Iterator[None]:
                 gc.enable()
 
 
+class _JitThreads:
+    """Dr.Jit's worker threads spin for 20 ms after each kernel, which slows all other work.
+
+    They are stopped while any `pause` lacks its `resume`. Kernels then run on the calling thread.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._pauses, self._count = Lock(), 0, 0
+
+    def pause(self) -> None:
+        with _jit_lock, self._lock:
+            if not self._pauses:
+                self._count = dr.thread_count()
+                dr.set_thread_count(1)
+            self._pauses += 1
+
+    def resume(self) -> None:
+        """Any thread may call this during a trace, since it only adds workers."""
+        with self._lock:
+            self._pauses -= 1
+            if not self._pauses:
+                dr.set_thread_count(self._count)
+
+
+jit_threads = _JitThreads()
+
+
 @contextmanager
-def resting() -> Iterator[None]:
-    """Kernels run on the calling thread alone."""
-    threads = dr.thread_count()
+def single_threaded() -> Iterator[None]:
+    """Run kernels on the calling thread alone, and leave the other cores free."""
+    jit_threads.pause()
     try:
-        dr.set_thread_count(1)
         yield
     finally:
-        dr.set_thread_count(threads)
-
-
-def rest_for(work: Future[Any]) -> None:
-    """As `resting`, up to the first `stir` after `work` is done."""
-    with _lock:
-        _rests[:] = [(work, _rests[0][1] if _rests else dr.thread_count())]
-        dr.set_thread_count(1)
-
-
-def stir(anyway: bool = False) -> None:
-    with _lock:
-        if _rests and (anyway or _rests[0][0].done()):
-            dr.set_thread_count(_rests[0][1])
-            _rests.clear()
+        jit_threads.resume()

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from radar_sim_ros.arrays import Complexes, Records
 from radar_sim_ros.processing.cloud import MEASURED_FIELDS
 from radar_sim_ros.processing.maps import PowerMap
+from radar_sim_ros.products import PRODUCTS
 from radar_sim_ros.scene.motion import State
 
 POINT = np.dtype(
@@ -41,6 +43,10 @@ number if an object list brought it. `class_id` is its index in `CLASSES`, and
 `velocity` that of the box's centre less the radar's. The rest tell of its direct echo."""
 
 
+PRODUCT_FIELDS = tuple(dict.fromkeys(p.field for p in PRODUCTS.values() if p.layout != "array"))
+"""The products that are fields of a `Frame`."""
+
+
 class Origin(IntEnum):
     """What caused a detection."""
 
@@ -70,3 +76,34 @@ class Frame:
     """(objects,) of `LABEL`, at `stamp`."""
     names: Mapping[int, str] = field(default_factory=dict)
     """Those of the `labels`, by id."""
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The outputs that have no field of their own, by name."""
+
+    @classmethod
+    def of(
+        cls,
+        radar: str,
+        index: int,
+        stamp: int,
+        pose: State,
+        products: Mapping[str, Any],
+        names: Mapping[int, str] | None = None,
+    ) -> "Frame":
+        """Make a frame from its products by name."""
+        own = {name: products.get(name) for name in PRODUCT_FIELDS}
+        arrays = {name: value for name, value in products.items() if name not in own}
+        return cls(radar, index, stamp, pose, **own, names=names or {}, arrays=arrays)
+
+    @property
+    def products(self) -> dict[str, Any]:
+        """Every product that the frame holds, by name."""
+        own = {name: getattr(self, name) for name in PRODUCT_FIELDS}
+        return {name: value for name, value in own.items() if value is not None} | {**self.arrays}
+
+    @property
+    def product_arrays(self) -> dict[str, np.ndarray]:
+        """As `products`, with each map's `power_db` in place of the map."""
+        return {
+            name: value.power_db if isinstance(value, PowerMap) else value
+            for name, value in self.products.items()
+        }

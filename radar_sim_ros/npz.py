@@ -18,6 +18,7 @@ from radar_sim_ros.frame import Frame, Origin
 from radar_sim_ros.locks import writers_lock
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
 from radar_sim_ros.processing.settings import ProcessingSettings
+from radar_sim_ros.products import products_named
 from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.sensor import Sensor
@@ -83,7 +84,7 @@ class CaptureWriter:
         """Nothing stays open between frames."""
 
     def write(self, frame: Frame) -> None:
-        _write_frame(self._folder, frame.index, _products(frame))
+        _write_frame(self._folder, frame.index, frame.product_arrays)
 
 
 def in_the_way(radar_folder: Path) -> list[Path]:
@@ -137,23 +138,13 @@ def _arrays(frame: Frame) -> dict[str, Any]:
         "orientation": Rotation.from_matrix(frame.pose.rotation).as_quat(),
         "velocity": frame.pose.velocity,
         "angular_velocity": frame.pose.angular_velocity,
-        **_products(frame),
+        **frame.product_arrays,
         "label_names": None if frame.labels is None else _label_names(frame.labels, frame.names),
     }
 
 
 def _label_names(labels: Records, names: Mapping[int, str]) -> np.ndarray:
     return np.array([names.get(number, "") for number in labels["id"].tolist()], str)
-
-
-def _products(frame: Frame) -> dict[str, Any]:
-    return {
-        "adc": frame.adc,
-        "range_doppler": frame.range_doppler and frame.range_doppler.power_db,
-        "range_azimuth": frame.range_azimuth and frame.range_azimuth.power_db,
-        "points": frame.points,
-        "labels": frame.labels,
-    }
 
 
 def _info(scenario: Scenario, radar: Radar) -> dict[str, Any]:
@@ -174,6 +165,7 @@ def _info(scenario: Scenario, radar: Radar) -> dict[str, Any]:
         "adc_scale": radar.sensor.adc_scale,
         "map_reference": "dB over 1 W at the antenna port",
         "axes": _axes(radar.sensor),
+        "arrays": {p.name: p.axes for p in products_named(radar.outputs) if p.layout == "array"},
     }
 
 

@@ -1,7 +1,6 @@
 """What is in the scene for each request: the scenario's objects, scenery and guests."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from radar_sim_ros.request import FrameRequest
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene.model import CLASSES, Model
 from radar_sim_ros.scene.objects import SceneObject
-from radar_sim_ros.tracer import Layout, Tracer
+from radar_sim_ros.tracer import Layout, Tracer, WorldBuilder
 
 
 class Member(NamedTuple):
@@ -42,10 +41,8 @@ class Census:
         points["object_id"][real] = ids[points["object_id"][real]]
         return points
 
-    def labels(
-        self, layout: Layout, echoes: Records, reach: float
-    ) -> tuple[Records, dict[int, str]]:
-        """Of all within `reach` that does not carry the radar, in order of id, and the names.
+    def labels(self, layout: Layout, echoes: Records, reach: float) -> Records:
+        """Of all within `reach` that does not carry the radar, in order of id.
 
         `echoes` are by the tracer's index.
         """
@@ -57,7 +54,12 @@ class Census:
         labels[ECHO_FIELDS] = echoes[shown][ECHO_FIELDS]
         gap = np.linalg.norm(labels["center"], axis=1) - np.linalg.norm(labels["size"], axis=1) / 2
         near = (gap <= reach) | labels["visible"]
-        return labels[near], {member.id: member.name for member in compress(members, near)}
+        return labels[near]
+
+    def names(self, ids: Ints) -> dict[int, str]:
+        """Look up the name of each id."""
+        known = {member.id: member.name for member in self._members.values()}
+        return {number: known[number] for number in ids.tolist()}
 
     def _table(self, values: list[int]) -> Ints:
         table = np.zeros(max(self._members, default=-1) + 1, int)
@@ -68,8 +70,10 @@ class Census:
 class Population:
     """Keeps a tracer in step with requests. Its indices are reused; the members' ids never are."""
 
-    def __init__(self, scenario: Scenario, models: Sequence[Model]) -> None:
-        self._scenario, self._models = scenario, models
+    def __init__(
+        self, scenario: Scenario, models: Sequence[Model], build_world: WorldBuilder
+    ) -> None:
+        self._scenario, self._models, self._build_world = scenario, models, build_world
         self._doubts = Doubts(scenario, models)
         self._settle(())
 
@@ -92,7 +96,7 @@ class Population:
 
     def _settle(self, fixtures: Sequence[Fixture]) -> None:
         scenery = [fixture.build() for fixture in fixtures]
-        self.tracer = Tracer(self._scenario, self._models, scenery)
+        self.tracer = Tracer(self._scenario, self._models, scenery, self._build_world)
         self._doubts.grounds = [
             (SceneObject(name=fixture.name, asset="ground"), *built)
             for fixture, built in zip(fixtures, scenery, strict=True)

@@ -5,14 +5,23 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from radar_sim_ros.base.user_code import CodeSource, UserCode, import_code
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame_ids import check_frame_ids
 from radar_sim_ros.input_settings import Input, Trigger
 from radar_sim_ros.processing.settings import ProcessingSettings
+from radar_sim_ros.products import DEFAULT_OUTPUTS, PRODUCTS
 from radar_sim_ros.propagation.settings import SolverSettings
 from radar_sim_ros.scene.importers import Reader
 from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
@@ -26,7 +35,6 @@ from radar_sim_ros.sensor import Sensor, resolve_sensor
 from radar_sim_ros.sensor.subframes import one_radar_per_subframe
 from radar_sim_ros.settings import Settings, folder_of, read_yaml, unknown, validate
 
-Output = Literal["adc", "range_doppler", "range_azimuth", "detections", "points", "labels"]
 MAX_OBJECTS = 100_000
 """With all that roads, worlds and animated scenes stand for."""
 MAX_RADARS = 256
@@ -38,6 +46,15 @@ WALL_CLOCK = 1e8
 """A time of more seconds than this is a date, not a time within a run."""
 
 
+def _known_output(name: str) -> str:
+    if name not in PRODUCTS:
+        raise ValueError(unknown("output", name, PRODUCTS))
+    return name
+
+
+Output = Annotated[str, AfterValidator(_known_output)]
+
+
 class Radar(Placement):
     """One radar: its sensor, mounting and frame grid. Times are in nanoseconds."""
 
@@ -47,7 +64,9 @@ class Radar(Placement):
     time_offset: Seconds = 0.0
     trigger: Trigger | None = None
     """With this, a frame starts `time_offset` after each of a topic's stamps, not on the grid."""
-    outputs: tuple[Output, ...] = Field(default=get_args(Output), min_length=1)
+    outputs: tuple[Output, ...] = Field(default=DEFAULT_OUTPUTS, min_length=1)
+    effects: tuple[UserCode, ...] = ()
+    """A user's functions, which change each trace's paths in this order."""
     label_range: float = Field(default=150.0, gt=0)
     """Metres beyond which an object has a label only while it is visible."""
     processing: ProcessingSettings = ProcessingSettings()
@@ -129,6 +148,8 @@ class Radar(Placement):
 class Scenario(Settings):
     """A checked scenario. Make one with `load_scenario`."""
 
+    plugins: tuple[CodeSource, ...] = ()
+    """Imported before the other keys are checked, so that they can add outputs and input types."""
     duration: Annotated[Seconds, Field(gt=0)] | None = None
     seed: int = Field(default=0, ge=0, lt=2**63)
     world_frame: str = Field(default="map", min_length=1)
@@ -139,6 +160,19 @@ class Scenario(Settings):
     inputs: tuple[Input, ...] = ()
     pacing: Literal["every_frame", "latest", "lockstep"] = "every_frame"
     _source: str = PrivateAttr("scenario")
+
+    @field_validator("plugins")
+    @classmethod
+    def _import_plugins(cls, sources: tuple[str, ...]) -> tuple[str, ...]:
+        for source in sources:
+            import_code(source)
+        return sources
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A process that is sent a scenario needs its plug-ins too."""
+        super().__setstate__(state)
+        for source in self.plugins:
+            import_code(source)
 
     @field_validator("objects")
     @classmethod

@@ -1,100 +1,150 @@
-"""One frame, start to end."""
+"""The simulator. A frame is four stages: pose, trace, synthesise and process."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
+from radar_sim_ros.arrays import Complexes
 from radar_sim_ros.backend import ON_GPU
-from radar_sim_ros.chain import FROM_ADC, Chain, Traced
+from radar_sim_ros.cores import single_threaded
+from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.overlap import awaited, behind, catch_up, overlapped
+from radar_sim_ros.pipeline.executor import Executor
+from radar_sim_ros.pipeline.posed_scene import PosedScene
+from radar_sim_ros.pipeline.stages import Stages
 from radar_sim_ros.population import Population
+from radar_sim_ros.products import products_named
+from radar_sim_ros.propagation.geometry.world import World
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.request import FrameRequest, scripted_request, scripted_requests
-from radar_sim_ros.scenario import Radar, Scenario, load_scenario
+from radar_sim_ros.scenario import Scenario, load_scenario
 from radar_sim_ros.scene.account import material_account
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.model import Model
-from radar_sim_ros.sensor.frontend import Interferer
-from radar_sim_ros.synthesis.engine import engine_for, one_worker_less
-from radar_sim_ros.synthesis.interference import heard_from
-from radar_sim_ros.tracer import Tracer
+from radar_sim_ros.synthesis.engine import engine_for
+from radar_sim_ros.tracer import Tracer, WorldBuilder
+
+Outputs = Collection[str] | None
 
 
 class Simulator:
-    """Makes the frames of one scenario, in any order, keeping its scene between them."""
+    """Makes the frames of one scenario, in any order, and keeps its scene between them.
+
+    `scenario` is a file, a mapping with the same keys, or a checked `Scenario`. A caller that has
+    loaded the objects' `models`, or that keeps a scene between scenarios with its own
+    `build_world`, may pass them.
+    """
 
     def __init__(
-        self, scenario: Scenario | str | Path | dict[str, Any], models: list[Model] | None = None
+        self,
+        scenario: Scenario | str | Path | dict[str, Any],
+        models: list[Model] | None = None,
+        build_world: WorldBuilder = World,
     ) -> None:
-        """`models` are those of the scenario's objects, if they are loaded already."""
         if not isinstance(scenario, Scenario):
             scenario = load_scenario(scenario)
         self.scenario = scenario
         self.models = models or load_models(scenario.objects, scenario.materials, scenario.source)
-        self._population = Population(scenario, self.models)
         engine = engine_for(ON_GPU)
         self.devices = f"Tracing on {'CUDA' if ON_GPU else 'the CPU'}, synthesis on {engine.name}"
-        self._chains = {r.name: Chain(r, scenario.seed, engine) for r in scenario.radars}
-
-    @property
-    def tracer(self) -> Tracer:
-        return self._population.tracer
-
-    def account(self) -> str:
-        """Which materials the parts of the scenario's files were given; empty if it has none."""
-        return material_account(self.scenario.objects, self.models, self.scenario.materials)
+        self.executor = Executor()
+        self._objects = Population(scenario, self.models, build_world)
+        self._stages = {r.name: Stages(scenario, r, engine, self.executor) for r in scenario.radars}
 
     def frame(self, index: int, radar: str | None = None) -> Frame:
-        """One frame of the named radar, or of the first, with the scenario's own motion."""
+        """Make frame `index` of the named radar, or of the first, with the scenario's motion."""
         return self.simulate(scripted_request(self.scenario, radar, index))
 
     def frames(self, count: int | None = None) -> Iterator[Frame]:
-        """Every radar's frames in the order of their stamps: `count` each, or all of `duration`."""
-        return overlapped(map(self.begin, scripted_requests(self.scenario, count)))
+        """Make every radar's frames in the order of their stamps: `count` each, or all within
+        `duration`. Each is finished while the next is traced."""
+        return self.simulate_all(scripted_requests(self.scenario, count))
 
     def paths(self, index: int, radar: str | None = None) -> Paths:
-        """The paths of the frame that `frame` would make, from its middle trace."""
-        request, chosen = scripted_request(self.scenario, radar, index), self.scenario.radar(radar)
-        middle = 1 + len(chosen.blocks) // 2
-        return self.tracer.trace(chosen, chosen.pose_times(index)[middle], request.poses[middle])
+        """Trace a frame at its middle. With several `traces`, give the middle one."""
+        return self.trace(self.pose(index, radar))
 
-    def simulate(self, request: FrameRequest, outputs: Collection[str] | None = None) -> Frame:
-        """A frame for poses from any source. Only `outputs`, or else the radar's, are made."""
-        return awaited(self.begin(request, outputs))
+    def pose(self, index: int, radar: str | None = None) -> PosedScene:
+        """Stage 1: place the objects and the named radar, or the first, for frame `index`."""
+        return self._pose(scripted_request(self.scenario, radar, index))
 
-    def begin(self, request: FrameRequest, outputs: Collection[str] | None = None) -> Future[Frame]:
-        """As `simulate`, but only the tracing is done on return."""
-        radar, chain = self.scenario.radar(request.radar), self._chains[request.radar]
-        wanted = set(radar.outputs if outputs is None else outputs)
-        census, sample = self._population.update(request), bool(wanted & FROM_ADC)
-        noise = chain.receiver.draw(request.index) if sample else None
-        instants = list(zip(radar.pose_times_at(request.stamp)[1:], request.poses[1:], strict=True))
-        explicit = radar.solver.is_explicit(radar.sensor)
+    def trace(self, scene: PosedScene, number: int | None = None) -> Paths:
+        """Stage 2: find the paths, and apply the radar's `effects` to them.
 
-        middle, echoes = len(radar.blocks) // 2, []
-        for number in range(len(radar.blocks)) if sample else [middle]:
-            with one_worker_less():
-                own = self.tracer.trace(radar, *instants[number], request.stamp)
-            if sample:
-                catch_up()  # Or paths could pile up.
-                echoes.append(behind(chain.receiver.echoes, own, radar.blocks[number], explicit))
-            if number == middle:
-                paths = own
+        `number` picks one of the frame's `scene.traces`, and is by default the middle one.
+        """
+        number = scene.traces // 2 if number is None else number
+        if not 0 <= number < scene.traces:
+            raise UserError(f"there is no trace {number}; give 0 to {scene.traces - 1}")
+        radar, poses = scene.radar, scene.request.poses[1 + number]
+        time = radar.pose_times_at(scene.stamp)[1 + number]
+        paths = self.tracer.trace(radar, time, poses, scene.stamp)
+        return self._stages[radar.name].apply_effects(paths, scene)
+
+    def synthesise(self, scene: PosedScene, paths: Paths | Iterable[Paths]) -> Complexes:
+        """Stage 3: make the ADC's cube, with this frame's own noise and channel errors.
+
+        `paths` may have been filtered or edited. With several traces, give one `Paths` for each.
+        """
+        traces = [paths] if isinstance(paths, Paths) else list(paths)
+        if len(traces) != scene.traces:
+            raise UserError(
+                f"'{scene.radar.name}' has {scene.traces} traces a frame, and {len(traces)} came; "
+                "pass [sim.trace(scene, n) for n in range(scene.traces)]"
+            )
+        stages = self._stages[scene.radar.name]
+        with single_threaded():
+            echoes = [stages.echoes(own, number) for number, own in enumerate(traces)]
+            return stages.digitise(scene, echoes, stages.receiver.noise(scene.index))
+
+    def process(
+        self, scene: PosedScene, paths: Paths, adc: Complexes | None, outputs: Outputs = None
+    ) -> Frame:
+        """Stage 4: compute `outputs`, or else the radar's own. `paths` give the ground truth."""
+        products = products_named(scene.radar.outputs if outputs is None else outputs)
+        return self._stages[scene.radar.name].process(scene, paths, adc, products)
+
+    def simulate(self, request: FrameRequest, outputs: Outputs = None) -> Frame:
+        """Make a frame from poses that come from any source, such as TF."""
+        with self.executor.cancelled_by_interrupt():
+            return self.submit(request, outputs).result()
+
+    def simulate_all(self, requests: Iterable[FrameRequest]) -> Iterator[Frame]:
+        """Make a frame for each request, in order. Each is finished while the next is traced."""
+        return self.executor.prefetch(map(self.submit, requests))
+
+    def submit(self, request: FrameRequest, outputs: Outputs = None) -> Future[Frame]:
+        """Pose and trace a frame now, and leave the other two stages to the executor."""
+        executor, stages, scene = self.executor, self._stages[request.radar], self._pose(request)
+        products = products_named(scene.radar.outputs if outputs is None else outputs)
+        if not any(product.needs_cube for product in products):
+            return executor.submit(stages.process, scene, self.trace(scene), None, products)
+
+        noise, echoes = executor.start(stages.receiver.noise, scene.index), []
+        for number in range(scene.traces):
+            with executor.reserve_core():
+                paths = self.trace(scene, number)
+            executor.drain()  # Otherwise the paths of many traces could fill the memory.
+            echoes.append(executor.submit(stages.echoes, paths, number))
+            if number == scene.traces // 2:
+                middle = paths
+
+        def finish() -> Frame:
+            adc = stages.digitise(scene, [block.result() for block in echoes], noise.result())
+            return stages.process(scene, middle, adc, products)
+
+        return executor.submit(finish)
+
+    @property
+    def tracer(self) -> Tracer:
+        return self._objects.tracer
+
+    def account(self) -> str:
+        """Say which material each part of the scenario's files was given."""
+        return material_account(self.scenario.objects, self.models, self.scenario.materials)
+
+    def _pose(self, request: FrameRequest) -> PosedScene:
+        radar, objects = self.scenario.radar(request.radar), self._objects.update(request)
         layout = self.tracer.lay_out(radar, request.stamp, request.poses[0])
-        others = self._interferers(radar, request)
-        traced = Traced(request, wanted, census, layout, paths, echoes, noise, others)
-        return behind(chain.finish, traced)
-
-    def _interferers(self, radar: Radar, request: FrameRequest) -> list[Interferer]:
-        if not (radar.sensor.frontend and radar.sensor.frontend.mutual_interference):
-            return []
-        scenario, poses = self.scenario, request.poses[0]
-        own = scenario.locate(radar.name, poses)
-        others = ((other, scenario.locate(other.name, poses)) for other in scenario.radars)
-        return [
-            heard_from(other.sensor, other.time_offset, pose, own)
-            for other, pose in others
-            if (pose.position != own.position).any()
-        ]
+        return PosedScene(radar, request, objects, layout)

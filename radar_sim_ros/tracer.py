@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from radar_sim_ros.carriers import Carriers
-from radar_sim_ros.cores import alone
+from radar_sim_ros.cores import jit_lock
 from radar_sim_ros.guests import GuestState
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
 from radar_sim_ros.propagation.paths import Paths
@@ -14,6 +14,9 @@ from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.worlds import BodyObject
+
+WorldBuilder = Callable[[Sequence[Model], Sequence[State], Collection[int]], World]
+"""Builds the ray-tracing scene from the models, their states and the indices of those that move."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,7 @@ class Tracer:
         scenario: Scenario,
         models: Sequence[Model],
         scenery: Sequence[tuple[Model, State]] = (),
+        build_world: WorldBuilder = World,
     ) -> None:
         """`scenery` stands still, and is indexed after the scenario's objects."""
         self._scenario, self._models = scenario, [*models, *(model for model, _ in scenery)]
@@ -52,13 +56,11 @@ class Tracer:
         self._rest = [scenario.locate(item.name, at_rest) for item in scenario.objects]
         self._rest += [place for _, place in scenery]
         self._guests: dict[str, tuple[int, Model]] = {}
-        self.build_world: Callable[[Sequence[Model], Sequence[State], Collection[int]], World]
-        self.build_world = World
-        """May be replaced by something that keeps a scene from one scenario to the next."""
+        self._build_world = build_world
         self._world: World | None = None
         self._solvers: dict[str, Solver] = {}
 
-    @alone()
+    @jit_lock()
     def admit(self, name: str, model: Model) -> int:
         """Take in an object that the scenario lacks, to be seen whenever poses include `name`.
 
@@ -76,7 +78,7 @@ class Tracer:
                 self._solvers = {}
         return index
 
-    @alone()
+    @jit_lock()
     def drop(self, name: str) -> None:
         index, _ = self._guests.pop(name)
         if self._world:
@@ -100,7 +102,7 @@ class Tracer:
                 states[index] = state
         return Layout(own, states, frozenset(hidden), driven)
 
-    @alone()
+    @jit_lock()
     def snapshot(
         self, radar: Radar, time: int, poses: Mapping[str, State], stamp: int | None = None
     ) -> Snapshot:
@@ -114,7 +116,7 @@ class Tracer:
         movable = {i for i in layout.driven | layout.hidden if i < listed}
         if self._world is None or not movable <= self._world.movable:
             movable.update(scenario.lifetimes, self._world.movable if self._world else ())
-            self._world = self.build_world(self._models, layout.objects[:listed], movable)
+            self._world = self._build_world(self._models, layout.objects[:listed], movable)
             self._solvers = {}
             for index, model in self._guests.values():
                 self._world.admit(index, model)
@@ -125,11 +127,11 @@ class Tracer:
         solver = self._solvers[radar.name]
         return solver.snapshot(layout.objects, time / 1e9, layout.radar, layout.hidden)
 
-    @alone()
+    @jit_lock()
     def solve(self, radar: Radar, snapshot: Snapshot) -> Paths:
         return self._solvers[radar.name].solve(snapshot)
 
-    @alone()
+    @jit_lock()
     def trace(
         self, radar: Radar, time: int, poses: Mapping[str, State], stamp: int | None = None
     ) -> Paths:

@@ -31,7 +31,7 @@ def at_rate(frame_rate, **keys):
         ({"radars": [FRONT | {"parent": "cat"}]}, "unknown parent 'cat'; did you mean 'car'"),
         ({"radars": [FRONT | {"name": "front left"}]}, "cannot be part of a topic name"),
         ({"radars": [FRONT | {"parent": "car", "velocity": [1, 0, 0]}]}, "parent and velocity"),
-        ({"radars": [FRONT | {"outputs": ["cloud"]}]}, r"outputs\[0\]: .*'points'.*got 'cloud'"),
+        ({"radars": [FRONT | {"outputs": ["cloud"]}]}, r"outputs\[0\]: .* 'cloud'; .*points"),
         ({"radars": [FRONT | {"processing": {"cfar": {"pfa": 1}}}]}, "cfar: unknown key 'pfa'"),
     ],
 )

@@ -10,7 +10,7 @@ from radar_sim_ros.arrays import Complexes
 from radar_sim_ros.capture.source import Capture
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.maps import PowerMap
-from radar_sim_ros.processing.processor import Processor
+from radar_sim_ros.processing.processor import make_processor
 from radar_sim_ros.processing.settings import ClutterSettings, ProcessingSettings
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.sensor import Frontend, Sensor
@@ -32,7 +32,7 @@ def measured_frames(
     # An ideal front end would have its noise assumed and not measured.
     noisy = sensor.model_copy(update={"frontend": sensor.frontend or Frontend()})
     unsifted = settings.model_copy(update={"clutter": NO_CLUTTER_TEST})
-    processor_for = cache(lambda counts: Processor(noisy, settings if counts else unsifted))
+    processor_for = cache(lambda counts: make_processor(noisy, settings if counts else unsifted))
     for index in range(capture.frames):
         cube, scale = _scaled(capture.cube(index), sensor)
         processor = processor_for(scale is None)

@@ -53,9 +53,7 @@ def record(
                 else:
                     whole = True
         except KeyboardInterrupt:  # A second stop signal, which is reported like the first.
-            from radar_sim_ros.synthesis.engine import abandon_work
-
-            abandon_work()
+            pass
         except OSError as error:
             cause = f"{error.filename or folder}: {error.strerror or error}"
             raise UserError(f"{cause}; stopped after {written}{of_total} frames") from None

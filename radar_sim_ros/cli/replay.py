@@ -41,11 +41,10 @@ def _replay(source: SourceBag, scenario: Scenario, output: Output, output_format
     requests = playback.requests()
     with Console(stderr=True).status("Building the scene"):
         request = next(requests)
-        from radar_sim_ros.overlap import overlapped
         from radar_sim_ros.simulator import Simulator
 
         simulator = Simulator(scenario)
-        simulated = overlapped(map(simulator.begin, chain([request], requests)))
+        simulated = simulator.simulate_all(chain([request], requests))
         first = next(simulated)
     typer.echo(simulator.devices, err=True)
     if account := simulator.account():

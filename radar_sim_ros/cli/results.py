@@ -103,8 +103,7 @@ def free_bytes(folder: Path) -> float:
 
 def room_for(frame: Frame) -> int:
     """Bytes that are enough to write `frame` and then close the output."""
-    maps = (m.power_db for m in (frame.range_doppler, frame.range_azimuth) if m)
-    size = sum(array.nbytes for array in (frame.adc, frame.points, *maps) if array is not None)
+    size = sum(array.nbytes for array in frame.product_arrays.values())
     return 2 * size + CLOSING_BYTES
 
 

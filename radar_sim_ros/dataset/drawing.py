@@ -256,6 +256,10 @@ def _digest(
         digest.update(entry.shape_digest)
     for radar in scenario.radars:
         digest.update(radar.model_dump_json(include={"sensor", "solver", "processing"}).encode())
+    called = [c for r in scenario.radars for c in (*r.effects, r.processing.processor) if c]
+    for source in (*scenario.plugins, *(entry.code for entry in called)):
+        if source.endswith(".py"):
+            digest.update(Path(source).read_bytes())
     for item in (*values["objects"], *values["radars"]):
         if isinstance(name := item.get("waypoints"), str):
             digest.update(path_in(folder, name).read_bytes())

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from radar_sim_ros.dataset.drawing import Drawer, Drawn
 from radar_sim_ros.dataset.manifest import Manifest, SequenceInfo, versions
-
-GROWS_WITH_CUBE = {"adc", "range_doppler", "range_azimuth"}
+from radar_sim_ros.products import PRODUCTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +47,10 @@ def plan(drawer: Drawer, indices: Iterable[int]) -> Plan:
 def _bulk(drawn: Drawn) -> float:
     return sum(
         drawn.frames[radar.name]
-        * (math.prod(radar.sensor.cube_shape) if GROWS_WITH_CUBE & {*radar.outputs} else 1)
+        * (
+            math.prod(radar.sensor.cube_shape)
+            if any(PRODUCTS[name].axes for name in radar.outputs)
+            else 1
+        )
         for radar in drawn.scenario.radars
     )

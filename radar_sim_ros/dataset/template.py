@@ -11,7 +11,6 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scenario import Output
 from radar_sim_ros.settings import Fraction, Settings, read_yaml, validate
 
 MAX_SEQUENCES = 10**6
@@ -23,7 +22,7 @@ class Options(Settings):
     sequences: int = Field(default=10, ge=1, le=MAX_SEQUENCES)
     test_share: Fraction = 0.2
     format: Literal["npz", "mcap"] = "npz"
-    outputs: tuple[Output, ...] | None = Field(default=None, min_length=1)
+    outputs: tuple[str, ...] | None = Field(default=None, min_length=1)
     """In place of every radar's own."""
     frames: int | None = Field(default=None, ge=1, le=10**9)
     """Of each radar in a sequence, in place of `duration`."""
@@ -37,7 +36,7 @@ class Options(Settings):
 
     @field_validator("outputs")
     @classmethod
-    def _in_any_order(cls, names: tuple[Output, ...] | None) -> tuple[Output, ...] | None:
+    def _in_any_order(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
         return names and tuple(sorted(set(names)))
 
     def split(self, index: int) -> Literal["train", "test"]:

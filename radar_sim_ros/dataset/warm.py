@@ -20,9 +20,7 @@ class WarmScene:
 
     def simulator(self, drawn: Drawn) -> Simulator:
         """It takes the scene from the one before, which must not be used again."""
-        simulator = Simulator(drawn.scenario, drawn.models)
-        simulator.tracer.build_world = partial(self._world_for, drawn)
-        return simulator
+        return Simulator(drawn.scenario, drawn.models, partial(self._world_for, drawn))
 
     def _world_for(
         self,

@@ -19,7 +19,7 @@ from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.user_files import path_in
 
-FILE_KEYS = ("mesh", "waypoints", "sensor", "profile", "pattern")
+FILE_KEYS = ("mesh", "waypoints", "sensor", "profile", "pattern", "code", "plugins")
 TRIAL_FRAMES = 3
 
 
@@ -109,7 +109,7 @@ def _with_whole_paths(value: Any, folder: Path, key: str = "") -> Any:
     if isinstance(value, dict):
         return {name: _with_whole_paths(item, folder, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [_with_whole_paths(item, folder) for item in value]
+        return [_with_whole_paths(item, folder, key) for item in value]
     if key in FILE_KEYS and isinstance(value, str):
         path = path_in(folder, value)
         return str(path) if path.is_file() or (key == "mesh" and path.is_dir()) else value

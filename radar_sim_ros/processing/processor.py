@@ -6,6 +6,7 @@ import numpy as np
 
 from radar_sim_ros.arrays import Complexes, Records
 from radar_sim_ros.blocks import mean_power
+from radar_sim_ros.errors import UserError
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.detector import Detector
 from radar_sim_ros.processing.floor import NoiseFloor
@@ -79,3 +80,16 @@ class Processor:
     @cached_property
     def _scan(self) -> AzimuthScan:
         return AzimuthScan(self.sensor, self._demodulator, self._settings.azimuth_window)
+
+
+def make_processor(sensor: Sensor, settings: ProcessingSettings) -> Processor:
+    """Make the `processor` that the settings name, or else the built-in one."""
+    if settings.processor is None:
+        return Processor(sensor, settings)
+    processor = settings.processor.load(positional=2)(sensor, settings)
+    if not isinstance(processor, Processor):
+        raise UserError(
+            f"{settings.processor.code}: {settings.processor.name} is not a processor; derive it "
+            "from radar_sim_ros.Processor"
+        )
+    return processor

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from radar_sim_ros.base.user_code import UserCode
 from radar_sim_ros.settings import Settings
 
 WindowName = Literal["rectangular", "hann", "hamming", "blackman", "blackman_harris"]
@@ -46,3 +47,5 @@ class ProcessingSettings(Settings):
     """Peaks further than this under the strongest cell are dropped."""
     max_detections: int = Field(default=2048, ge=1)
     """The strongest are kept."""
+    processor: UserCode | None = Field(default=None, exclude=True)
+    """A user's subclass of `Processor`. It is never stored, so opening a recording runs no code."""

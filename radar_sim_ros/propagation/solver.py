@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from radar_sim_ros.backend import mi
-from radar_sim_ros.cores import resting
+from radar_sim_ros.cores import single_threaded
 from radar_sim_ros.propagation.device.kernels import upload, upload_indices
 from radar_sim_ros.propagation.device_paths import Echoes, record
 from radar_sim_ros.propagation.facets import facet_echoes
@@ -63,7 +63,7 @@ class Solver:
     ) -> Snapshot:
         """The scene as this radar needs it, given every object's state and its own in the world."""
         wavelength = self._waveform.wavelength
-        with resting():
+        with single_threaded():
             return self._world.snapshot(states, time, radar, wavelength, self._max_range, hidden)
 
     def solve(self, snapshot: Snapshot) -> Paths:

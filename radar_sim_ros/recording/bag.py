@@ -3,7 +3,7 @@
 import json
 import re
 import struct
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -20,6 +20,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
 from radar_sim_ros.processing.settings import ProcessingSettings
+from radar_sim_ros.products import PRODUCTS
 from radar_sim_ros.recording import messages
 from radar_sim_ros.recording.bag_files import bag_files, report_unclosed
 from radar_sim_ros.recording.mcap import McapFile
@@ -27,22 +28,13 @@ from radar_sim_ros.recording.source import Axes, RecordedRadar, stored_sensor
 from radar_sim_ros.recording.topics import StoredTopic, stored_topics
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.inputs import time_of
-from radar_sim_ros.ros.topics import OBJECTS, TF, TF_STATIC
+from radar_sim_ros.ros.topics import LAYOUT_TYPES, OBJECTS, TF, TF_STATIC
 from radar_sim_ros.ros.typestore import typestore
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.storage import too_new
 
 INFO_TYPE = "radar_sim_ros/msg/RadarInfo"
-LEAVES: dict[str, tuple[str, Callable[[Message], Any]]] = {
-    "adc": ("adc", messages.cube),
-    "range_doppler": ("range_doppler", messages.power_map),
-    "range_azimuth": ("range_azimuth", messages.power_map),
-    "points": ("points", messages.cloud),
-    "detections": ("points", messages.detections),
-    "labels": ("labels", messages.labels),
-}
-"""The product that each of a radar's topics holds. The first that has a frame is read."""
 ZERO_BLOCK = 256
 """Bytes. A lost disk sector holds such a block, wherever it starts, and noise never does."""
 DAMAGE = (
@@ -84,12 +76,13 @@ class BagSource:
         self, path: Path, topics: Mapping[str, StoredTopic], info_topic: str, closed: bool
     ) -> None:
         prefix = info_topic.rpartition("/")[0]
-        names = {leaf: f"{prefix}/{leaf}" for leaf in ("info", *LEAVES)}
+        self._fields = _product_topics(topics, prefix)
+        names = {leaf: f"{prefix}/{leaf}" for leaf in ("info", *self._fields)}
         names |= {topic.name: topic.name for topic in (OBJECTS, TF, TF_STATIC)}
         self._path = path
         defined = {key: topics[name] for key, name in names.items() if name in topics}
         self._topics = {key: topic for key, topic in defined.items() if len(topic.messages)}
-        self._leaves = [leaf for leaf in LEAVES if leaf in self._topics]
+        self._leaves = [leaf for leaf in self._fields if leaf in self._topics]
         for leaf in ("info", *self._leaves):
             _check_fields(path, self._topics[leaf])
 
@@ -101,7 +94,7 @@ class BagSource:
                     self._topics[leaf].read(number)
         if frames and not closed:
             last = list(frames.values())[-1]
-            if len(last) - last.count(-1) < len(defined.keys() & LEAVES):
+            if len(last) - last.count(-1) < len(self._fields):
                 frames.popitem()
         self._stamps = np.array([stamp for _, stamp in frames], np.int64)
         self._numbers = np.array(list(frames.values()), np.int64).reshape(
@@ -119,7 +112,7 @@ class BagSource:
             sensor=sensor,
             axes=self._axes(sensor),
             processing=ProcessingSettings(),
-            products=tuple(dict.fromkeys(LEAVES[leaf][0] for leaf in self._leaves)),
+            products=tuple(dict.fromkeys(self._fields[leaf] for leaf in self._leaves)),
             classes=tuple(info.class_names),
             indices=self._counted() if info.trigger else on_grid,
         )
@@ -128,11 +121,12 @@ class BagSource:
         stamp = int(self._stamps[position])
         numbers = zip(self._leaves, self._numbers[position].tolist(), strict=True)
         present = {leaf: number for leaf, number in numbers if number >= 0}
-        found: dict[str, Any] = {product: None for product, _ in LEAVES.values()}
+        found: dict[str, Any] = {}
+        names = {}
         with _blame(self._path):
             for leaf, number in present.items():
-                product, decode = LEAVES[leaf]
-                if product in products and found[product] is None:
+                product, decode = self._fields[leaf], messages.DECODERS[self._topics[leaf].type]
+                if product in products and product not in found:
                     message = self._message(leaf, number)
                     if leaf == "adc" and message.encoding not in messages.ENCODINGS:
                         raise too_new(self._path, f"a cube has the encoding {message.encoding}")
@@ -140,9 +134,11 @@ class BagSource:
                     if not self._topics[leaf].has_checksum(number):
                         self._check_unverified(leaf, message)
                     if product == "labels":
-                        found["names"] = {item.id: item.name for item in message.labels}
+                        names = {item.id: item.name for item in message.labels}
             pose = self._pose(stamp, present)
-        return Frame(self.radar.name, int(self.radar.indices[position]), stamp, pose, **found)
+        return Frame.of(
+            self.radar.name, int(self.radar.indices[position]), stamp, pose, found, names
+        )
 
     def _counted(self) -> Ints:
         """The indices of frames that are on no grid. A cloud has none of its own."""
@@ -163,7 +159,7 @@ class BagSource:
         if leaf == "adc" and sensor.frontend:
             noisy = not sensor.quantised or sensor.noise_power >= sensor.adc_scale**2
             data = message.data if noisy else message.data[:0]
-        elif leaf in ("range_doppler", "range_azimuth"):
+        elif self._topics[leaf].type == LAYOUT_TYPES["map"]:
             data = message.power_db.view(np.uint8)
         else:
             return
@@ -202,12 +198,31 @@ class BagSource:
 
     def _axes(self, sensor: Sensor) -> Axes:
         """Those of the stored maps, or else those that the sensor's maps would have."""
-        ranges = range_axis(sensor)
-        columns = {"range_doppler": range_rate_axis(sensor), "range_azimuth": azimuth_axis(sensor)}
-        for leaf in columns.keys() & self._leaves:
-            stored = messages.power_map(self._message(leaf, 0))
-            ranges, columns[leaf] = stored.range, stored.columns
-        return Axes(ranges, *columns.values())
+        axes = {
+            "range": range_axis(sensor),
+            "range_rate": range_rate_axis(sensor),
+            "azimuth": azimuth_axis(sensor),
+        }
+        for leaf in self._leaves:
+            if self._topics[leaf].type == LAYOUT_TYPES["map"]:
+                stored = messages.power_map(self._message(leaf, 0))
+                axes.update(zip(PRODUCTS[leaf].axes, (stored.range, stored.columns), strict=True))
+        return Axes(**axes)
+
+
+def _product_topics(topics: Mapping[str, StoredTopic], prefix: str) -> dict[str, str]:
+    """Find a radar's topics of products: the last part of each name, and the product it holds."""
+    found = {
+        name: product.field for name, product in PRODUCTS.items() if f"{prefix}/{name}" in topics
+    }
+    for name, topic in topics.items():
+        folder, _, leaf = name.rpartition("/")
+        if folder == prefix and topic.type == LAYOUT_TYPES["array"]:
+            found[leaf] = leaf
+    order = list(messages.DECODERS)
+    return dict(
+        sorted(found.items(), key=lambda item: order.index(topics[f"{prefix}/{item[0]}"].type))
+    )
 
 
 def _frames(stamps: list[list[int]]) -> dict[tuple[int, int], list[int]]:

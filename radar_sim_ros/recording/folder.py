@@ -3,18 +3,20 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros import npz
-from radar_sim_ros.arrays import Floats, from_iq
+from radar_sim_ros.arrays import from_iq
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.frame import Frame
+from radar_sim_ros.frame import PRODUCT_FIELDS, Frame
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.processing.settings import ProcessingSettings
-from radar_sim_ros.recording.source import PRODUCTS, Axes, RecordedRadar, stored_sensor
+from radar_sim_ros.products import PRODUCTS
+from radar_sim_ros.recording.source import Axes, RecordedRadar, stored_sensor
 from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.settings import validate
 from radar_sim_ros.storage import check_version, open_arrays, read_json, reading
@@ -38,7 +40,9 @@ class FolderSource:
             products, indices = [], [int(file.stem) for file in files if not only]
             for file in files[:1]:
                 with _archive(file) as archive:
-                    products = [name for name in PRODUCTS if name in archive]
+                    products = [
+                        n for n in (*PRODUCT_FIELDS, *info.get("arrays", ())) if n in archive
+                    ]
                     indices[:1] = [int(archive["index"])]
             name = info.get("radar", self._folder.name)
             self.radar = RecordedRadar(
@@ -56,7 +60,7 @@ class FolderSource:
         path, radar = self._folder / self._names[position], self.radar
         with _archive(path) as archive:
             index = int(archive["index"])
-            arrays = {name: archive[name] for name in products if name in archive}
+            arrays: dict[str, Any] = {n: archive[n] for n in products if n in archive}
             names = {}
             if "labels" in arrays and "label_names" in archive:
                 ids = arrays["labels"]["id"].tolist()
@@ -66,29 +70,16 @@ class FolderSource:
             else:
                 stamp, pose = int(archive["stamp_ns"]), _pose(archive)
 
-        def power_map(name: str, columns: Floats) -> PowerMap | None:
-            if name not in arrays:
-                return None
-            if arrays[name].shape != (len(radar.axes.range), len(columns)):
+        for name in (n for n in PRODUCT_FIELDS if n in arrays and PRODUCTS[n].layout == "map"):
+            axes = [getattr(radar.axes, axis) for axis in PRODUCTS[name].axes]
+            if arrays[name].shape != tuple(map(len, axes)):
                 raise UserError(f"{path}: {name}: does not fit the axes in {npz.INFO} beside it")
-            return PowerMap(arrays[name], radar.axes.range, columns)
-
+            arrays[name] = PowerMap(arrays[name], *axes)
         if "adc" in arrays and arrays["adc"].dtype == np.int16:
             arrays["adc"] = from_iq(arrays["adc"])
         if "adc" in arrays and arrays["adc"].shape != radar.sensor.cube_shape:
             raise UserError(f"{path}: adc: does not fit the sensor in {npz.INFO} beside it")
-        return Frame(
-            radar=radar.name,
-            index=index,
-            stamp=stamp,
-            pose=pose,
-            adc=arrays.get("adc"),
-            range_doppler=power_map("range_doppler", radar.axes.range_rate),
-            range_azimuth=power_map("range_azimuth", radar.axes.azimuth),
-            points=arrays.get("points"),
-            labels=arrays.get("labels"),
-            names=names,
-        )
+        return Frame.of(radar.name, index, stamp, pose, arrays, names)
 
 
 def _pose(archive: NpzFile) -> State:

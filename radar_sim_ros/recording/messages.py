@@ -1,6 +1,7 @@
 """Messages back into the arrays and poses that `ros/` made them from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -10,6 +11,7 @@ from radar_sim_ros.frame import EXTENTS, LABEL, POINT
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.inputs import time_of
+from radar_sim_ros.ros.topics import LAYOUT_TYPES
 from radar_sim_ros.scene.motion import State
 
 ENCODINGS = {0: ("<f4", 2), 1: ("<i2", 2), 2: ("<i2", 1)}
@@ -27,6 +29,10 @@ def cube(message: Message) -> Complexes:
 def power_map(message: Message) -> PowerMap:
     power_db = message.power_db.reshape(len(message.ranges), len(message.columns))
     return PowerMap(power_db.copy(), message.ranges.copy(), message.columns.copy())
+
+
+def array(message: Message) -> np.ndarray:
+    return np.frombuffer(message.data, message.dtype).reshape(message.shape).copy()
 
 
 def cloud(message: Message) -> Records:
@@ -61,6 +67,17 @@ def labels(message: Message) -> Records:
         for item in message.labels
     ]
     return np.array(rows, LABEL)
+
+
+DECODERS: dict[str, Callable[[Message], Any]] = {
+    LAYOUT_TYPES["cube"]: cube,
+    LAYOUT_TYPES["map"]: power_map,
+    LAYOUT_TYPES["points"]: cloud,
+    LAYOUT_TYPES["detections"]: detections,
+    LAYOUT_TYPES["labels"]: labels,
+    LAYOUT_TYPES["array"]: array,
+}
+"""By message type. Of two topics that hold one product, the earlier type here is read."""
 
 
 def state(pose: Message, twist: Message) -> State:

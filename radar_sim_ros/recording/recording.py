@@ -8,10 +8,10 @@ from typing import SupportsIndex
 
 from radar_sim_ros import npz
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.frame import Frame
+from radar_sim_ros.frame import PRODUCT_FIELDS, Frame
 from radar_sim_ros.recording.bag import bag_sources
 from radar_sim_ros.recording.folder import VERSIONS, FolderSource
-from radar_sim_ros.recording.source import PRODUCTS, RecordedRadar, Source
+from radar_sim_ros.recording.source import RecordedRadar, Source
 from radar_sim_ros.ros.bag import INDEX, UNFINISHED, unfinished_files
 from radar_sim_ros.settings import unknown
 
@@ -26,7 +26,9 @@ class Recording:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self._sources = {source.radar.name: source for source in _sources(self.path)}
-        self._products: Collection[str] = PRODUCTS
+        stored = (product for radar in self.radars.values() for product in radar.products)
+        self._known = {*PRODUCT_FIELDS, *stored}
+        self._products: Collection[str] = self._known
 
     @property
     def radars(self) -> dict[str, RecordedRadar]:
@@ -49,8 +51,8 @@ class Recording:
         if products is not None:
             chosen._products = (products,) if isinstance(products, str) else tuple(products)
             for product in chosen._products:
-                if product not in PRODUCTS:
-                    raise UserError(unknown("product", product, PRODUCTS))
+                if product not in self._known:
+                    raise UserError(unknown("product", product, self._known))
                 for name, stored in chosen.radars.items():
                     if product not in stored.products:
                         held = ", ".join(stored.products) or "no frames"

@@ -11,9 +11,6 @@ from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.sensor import Sensor, load_sensor
 
-PRODUCTS = ("adc", "range_doppler", "range_azimuth", "points", "labels")
-"""The fields of a `Frame` that a recording may hold."""
-
 
 @dataclass(frozen=True, eq=False)
 class Axes:
@@ -36,7 +33,7 @@ class RecordedRadar:
     processing: ProcessingSettings
     """As stored, or the defaults for a bag, which stores none."""
     products: tuple[str, ...]
-    """Those of `PRODUCTS` that are stored."""
+    """The names of those that are stored."""
     classes: tuple[str, ...]
     """The names that a `class_id` indexes."""
     indices: Ints

@@ -8,8 +8,9 @@ import numpy as np
 from radar_sim_ros.arrays import Complexes, Records
 from radar_sim_ros.frame import EXTENTS, Frame
 from radar_sim_ros.processing.maps import PowerMap
+from radar_sim_ros.products import PRODUCTS
 from radar_sim_ros.ros.factory import Message
-from radar_sim_ros.ros.topics import Topic, frame_topics, info_topic
+from radar_sim_ros.ros.topics import IMAGE, Topic, frame_topics, info_topic
 from radar_sim_ros.ros.typestore import BagFactory, encode
 from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import CLASSES
@@ -19,7 +20,7 @@ IMAGE_SPAN_DB = 60.0
 """From an image's black to its white."""
 
 _COMPLEX_FLOAT32, _COMPLEX_INT16, _REAL_INT16 = range(3)
-_COLUMN_AXES = {"range_doppler": 0, "range_azimuth": 1}
+_COLUMN_AXES = {"range_rate": 0, "azimuth": 1}
 _DETECTION = np.dtype(
     [
         *((name, "f8") for name in "xyz"),
@@ -80,24 +81,35 @@ def frame_messages(
     outputs = frame_topics(radar)
     header = make.header(frame.stamp, radar.frame_id)
     for topic in outputs if topics is None else topics:
-        output = outputs[topic]
-        product = getattr(frame, "points" if output == "detections" else output)
-        if product is None:
+        product = PRODUCTS[outputs[topic]]
+        if (value := frame.products.get(product.field)) is None:
             continue
         plain = partial(make, topic.type, header=header)
         numbered = partial(plain, frame_index=frame.index)
-        if output == "adc":
-            yield topic, encode(numbered(**_cube(product, radar.sensor)))
-        elif output == "points":
-            yield topic, encode(plain(**_cloud(make, product)))
-        elif output == "detections":
-            yield topic, _with_detections(encode(numbered(detections=[])), product)
-        elif output == "labels":
-            yield topic, encode(numbered(**_labels(make, scenario, frame, product)))
-        elif topic.type == "sensor_msgs/msg/Image":
-            yield topic, encode(plain(**_image(output, product)))
-        else:
-            yield topic, encode(numbered(**_map(output, product)))
+        match product.layout:
+            case "cube":
+                yield topic, encode(numbered(**_cube(value, radar.sensor)))
+            case "map" if topic.type == IMAGE:
+                yield topic, encode(plain(**_image(product.axes[1], value)))
+            case "map":
+                yield topic, encode(numbered(**_map(product.axes[1], value)))
+            case "points":
+                yield topic, encode(plain(**_cloud(make, value)))
+            case "detections":
+                yield topic, _with_detections(encode(numbered(detections=[])), value)
+            case "labels":
+                yield topic, encode(numbered(**_labels(make, scenario, frame, value)))
+            case "array":
+                yield topic, encode(numbered(**_array(product.axes, value)))
+
+
+def _array(axes: tuple[str, ...], values: np.ndarray) -> dict[str, object]:
+    return {
+        "axes": list(axes),
+        "shape": np.array(values.shape, np.uint32),
+        "dtype": values.dtype.str,
+        "data": values.ravel().view(np.uint8),
+    }
 
 
 def _cube(adc: Complexes, sensor: Sensor) -> dict[str, object]:
@@ -112,18 +124,18 @@ def _cube(adc: Complexes, sensor: Sensor) -> dict[str, object]:
     return {**shape, "encoding": encoding, "data": values.view(np.uint8)}
 
 
-def _map(output: str, power: PowerMap) -> dict[str, object]:
+def _map(column_axis: str, power: PowerMap) -> dict[str, object]:
     return {
-        "column_axis": _COLUMN_AXES[output],
+        "column_axis": _COLUMN_AXES[column_axis],
         "ranges": np.ascontiguousarray(power.range, np.float64),
         "columns": np.ascontiguousarray(power.columns, np.float64),
         "power_db": np.asarray(power.power_db, np.float32).ravel(),
     }
 
 
-def _image(output: str, power: PowerMap) -> dict[str, object]:
+def _image(column_axis: str, power: PowerMap) -> dict[str, object]:
     """The map as seen from above: far is up and, over azimuth, left is left."""
-    decibels = np.nan_to_num(power.power_db[::-1, :: -1 if output == "range_azimuth" else 1])
+    decibels = np.nan_to_num(power.power_db[::-1, :: -1 if column_axis == "azimuth" else 1])
     black = float(decibels.max()) - IMAGE_SPAN_DB
     # A map with nothing in it is black, although every cell is at its peak.
     black = max(black, float(decibels.min()))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from radar_sim_ros.products import products_named
 from radar_sim_ros.scenario import Radar
 
 
@@ -21,16 +22,16 @@ READY = Topic("/radar/ready", "std_msgs/msg/Empty", latched=True)
 RUN_UNTIL = Topic("/radar/run_until", "rosgraph_msgs/msg/Clock", latched=True)
 DIAGNOSTICS = Topic("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
 
-_FRAME_TYPES = {
-    "adc": "radar_sim_ros/msg/RadarCube",
-    "range_doppler": "radar_sim_ros/msg/RadarMap",
-    "range_doppler/image": "sensor_msgs/msg/Image",
-    "range_azimuth": "radar_sim_ros/msg/RadarMap",
-    "range_azimuth/image": "sensor_msgs/msg/Image",
+LAYOUT_TYPES = {
+    "cube": "radar_sim_ros/msg/RadarCube",
+    "map": "radar_sim_ros/msg/RadarMap",
     "detections": "radar_sim_ros/msg/RadarDetections",
     "points": "sensor_msgs/msg/PointCloud2",
     "labels": "radar_sim_ros/msg/RadarLabels",
+    "array": "radar_sim_ros/msg/RadarArray",
 }
+"""The message type of each `Product.layout`."""
+IMAGE = "sensor_msgs/msg/Image"
 
 
 def info_topic(radar: Radar) -> Topic:
@@ -39,8 +40,10 @@ def info_topic(radar: Radar) -> Topic:
 
 def frame_topics(radar: Radar) -> dict[Topic, str]:
     """The topics that carry the radar's frames, each with the output that it is made from."""
-    return {
-        Topic(f"/radar/{radar.name}/{leaf}", kind): output
-        for leaf, kind in _FRAME_TYPES.items()
-        if (output := leaf.partition("/")[0]) in radar.outputs
-    }
+    topics = {}
+    for product in products_named(radar.outputs):
+        name = f"/radar/{radar.name}/{product.name}"
+        topics[Topic(name, LAYOUT_TYPES[product.layout])] = product.name
+        if product.layout == "map":
+            topics[Topic(f"{name}/image", IMAGE)] = product.name
+    return topics

@@ -87,14 +87,13 @@ def _serve(pipe: Connection) -> None:
         try:
             scenario = pipe.recv()
             # Imported here so that the node's own process never loads Mitsuba.
-            from radar_sim_ros.overlap import overlapped
             from radar_sim_ros.simulator import Simulator
 
             warnings.showwarning = partial(_pass_on, pipe, warnings.showwarning)
             simulator = Simulator(scenario)
             pipe.send(f"{simulator.devices}\n{simulator.account()}".rstrip())
             while True:
-                for frame in overlapped(starmap(simulator.begin, _asked(pipe))):
+                for frame in simulator.executor.prefetch(starmap(simulator.submit, _asked(pipe))):
                     pipe.send(frame)
         except UserError as error:
             pipe.send(error)

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from radar_sim_ros.arrays import Complexes, Floats, Ints, phasor
+from radar_sim_ros.base.thread_pool import Map
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor, Waveform
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
@@ -40,12 +41,14 @@ def sum_echoes(
     explicit: bool = False,
     gains: Complexes | None = None,
     engine: Engine = CPU,
+    parallel: Map = map,
 ) -> Complexes:
     """(samples, chirps, channels) in sqrt(W) behind the IF filters, for paths traced at its middle.
 
     That is a whole frame, or else a block of its `chirps`. An `explicit` array sees curved
-    wavefronts. `gains` (tx, rx) are the channels' errors.
+    wavefronts. `gains` (tx, rx) are the channels' errors. `parallel` runs the channels.
     """
+    parallel = parallel if engine.threaded else map
     waveform, antennas = sensor.waveform, sensor.antennas
     chirps, n_tx, n_rx = chirps or range(waveform.chirps), len(antennas.tx), len(antennas.rx)
     gains = np.ones((n_tx, n_rx), np.complex64) if gains is None else gains
@@ -79,8 +82,8 @@ def sum_echoes(
     later = [(tx, (turn - (stride - 1) / 2) * waveform.chirp_interval) for tx, turn in senders]
     turns, receivers = zip(*np.ndindex(stride, n_rx), strict=True)
     for members in _bands(paths, sensor, sampling.chirps * period):
-        band = _Band(paths, members, sensor, sampling, later, explicit, engine)
-        list(engine.map(partial(add, band), turns, receivers))
+        band = _Band(paths, members, sensor, sampling, later, explicit, engine, parallel)
+        list(parallel(partial(add, band), turns, receivers))
     cube = engine.get(adc.transpose(0, 3, 1, 2).copy(order="C"))
     return cube.reshape(waveform.samples, len(chirps), -1)
 
@@ -121,6 +124,7 @@ class _Band:
         later: list[tuple[int, float]],
         explicit: bool,
         engine: Engine,
+        parallel: Map,
     ) -> None:
         """`later` has each sender's transmitter, and the seconds by which it lags the sampling."""
         waveform, antennas = sensor.waveform, sensor.antennas
@@ -159,7 +163,7 @@ class _Band:
         self._places = [antennas.tx[tx] for tx, _ in later]
         jobs += [partial(element, 0, antennas.tx[tx], wait) for tx, wait in later]
         jobs += [partial(element, 1, place, 0.0) for place in antennas.rx]
-        (row, strength), size, self._after, *parts = engine.map(lambda job: job(), jobs)
+        (row, strength), size, self._after, *parts = parallel(lambda job: job(), jobs)
         strength *= size
         self._tx = [(row + more, strength * turn) for more, turn in parts[: len(later)]]
         self._rx = parts[len(later) :]

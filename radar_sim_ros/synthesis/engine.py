@@ -1,13 +1,9 @@
 """Where synthesis runs. It is written in NumPy's functions, which hand CuPy's arrays to CuPy."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
-from threading import Event
 from typing import Any
 
 import finufft
@@ -27,36 +23,8 @@ class Engine:
     """A module like `scipy.fft`."""
     spreader: Callable[..., Any]
     """Takes what `finufft.Plan` does, and gives a plan that only spreads points onto a grid."""
-    map: Callable[..., Iterable[Any]]
-
-
-@cache
-def workers() -> ThreadPoolExecutor:
-    """Each keeps to cores of its own. After a busy spell, Linux would wake them all on one."""
-    cores = sorted(os.sched_getaffinity(0))
-    count = min(len(cores), 16)
-    shares = [cores[first::count] for first in range(count)]
-    return ThreadPoolExecutor(count, "synthesis", lambda: os.sched_setaffinity(0, shares.pop()))
-
-
-os.register_at_fork(after_in_child=workers.cache_clear)  # A child has none of the threads.
-
-
-def abandon_work() -> None:
-    """Cancel the tasks that wait, which Python would see through before it exits."""
-    workers().shutdown(wait=False, cancel_futures=True)
-    workers.cache_clear()
-
-
-@contextmanager
-def one_worker_less() -> Iterator[None]:
-    """Leave a core to the caller. A worker that shared one could stall the rest on the GIL."""
-    done = Event()
-    try:
-        workers().submit(done.wait)
-        yield
-    finally:
-        done.set()
+    threaded: bool
+    """Whether the channels are shared out among threads."""
 
 
 # A task has one thread and its own samples, or the bytes would change with the machine's load.
@@ -66,7 +34,7 @@ CPU = Engine(
     get=np.asarray,
     fft=scipy.fft,
     spreader=partial(finufft.Plan, nthreads=1, spreadinterponly=1, spread_sort=0),
-    map=lambda *arguments: workers().map(*arguments),
+    threaded=True,
 )
 
 
@@ -88,4 +56,4 @@ def engine_for(gpu: bool) -> Engine:
             "uninstall cufinufft to synthesise on the CPU"
         ) from None
     spreader = partial(cufinufft.Plan, gpu_spreadinterponly=1)
-    return Engine("CUDA", cupy.asarray, cupy.asnumpy, cupyx.scipy.fft, spreader, map)
+    return Engine("CUDA", cupy.asarray, cupy.asnumpy, cupyx.scipy.fft, spreader, threaded=False)

@@ -1,17 +1,17 @@
 """One radar's hardware, from the echoes at its antennas to the numbers that its ADC gives."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future
 
 import numpy as np
 
 from radar_sim_ros.arrays import Complexes, phasor
+from radar_sim_ros.base.thread_pool import Map, thread_pool
 from radar_sim_ros.blocks import blocks
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Frontend, Sensor
 from radar_sim_ros.sensor.frontend import Interferer
 from radar_sim_ros.synthesis.echoes import sum_echoes
-from radar_sim_ros.synthesis.engine import CPU, Engine, workers
+from radar_sim_ros.synthesis.engine import CPU, Engine
 from radar_sim_ros.synthesis.interference import add_interference
 from radar_sim_ros.synthesis.noise import Noise, stream
 
@@ -20,9 +20,15 @@ class Receiver:
     """The seed and the name fix this unit's channel errors and leakage, and each frame's noise."""
 
     def __init__(
-        self, sensor: Sensor, seed: int = 0, name: str = "radar", engine: Engine = CPU
+        self,
+        sensor: Sensor,
+        seed: int = 0,
+        name: str = "radar",
+        engine: Engine = CPU,
+        parallel: Map = map,
     ) -> None:
         self._sensor, self._key, self._engine = sensor, (seed, name), engine
+        self._parallel = parallel
         frontend, rng = sensor.frontend or Frontend(), stream(seed, name, "unit")
         errors = frontend.gain_error_db * np.log(10) / 20, 1j * np.radians(frontend.phase_error_deg)
         ends = sensor.antennas.tx, sensor.antennas.rx
@@ -34,18 +40,20 @@ class Receiver:
         self, paths: Paths, chirps: range | None = None, explicit: bool = False
     ) -> Complexes:
         """See `sum_echoes`."""
-        return sum_echoes(paths, self._sensor, chirps, explicit, self._gains, self._engine)
+        return sum_echoes(
+            paths, self._sensor, chirps, explicit, self._gains, self._engine, self._parallel
+        )
 
-    def draw(self, index: int) -> Future[Noise] | None:
-        """Start on frame `index`'s noise on the side, unless the front end adds none."""
+    def noise(self, index: int) -> Noise | None:
+        """Draw the noise of frame `index`, unless the front end adds none."""
         if self._sensor.frontend is None:
             return None
-        return workers().submit(Noise.draw, self._sensor, stream(*self._key, index))
+        return Noise.draw(self._sensor, stream(*self._key, index))
 
     def digitise(
         self,
         echoes: Complexes,
-        noise: Future[Noise] | None,
+        noise: Noise | None,
         stamp: int,
         others: Sequence[Interferer] = (),
     ) -> Complexes:
@@ -53,7 +61,7 @@ class Receiver:
         sensor = self._sensor
         cube = echoes.reshape(*echoes.shape[:2], sensor.slots, -1)
         if noise:
-            noise.result().add_to(cube, sensor)
+            noise.add_to(cube, sensor)
         if self._leakage is not None:
             by_round = cube.reshape(len(cube), sensor.rounds, -1)
             by_round += self._leakage
@@ -84,10 +92,13 @@ def synthesise(
     """The cube (samples, chirps, channels) that the sensor's ADC gives for paths traced mid-frame.
 
     An `explicit` array sees curved wavefronts. `seed` and the frame's `index` fix the noise.
+    To put paths back into a scenario's own frame, use `Simulator.synthesise`.
     """
-    receiver = Receiver(sensor, seed)
-    noise, stamp = receiver.draw(index), round(1e9 * index / sensor.waveform.frame_rate)
-    return receiver.digitise(receiver.echoes(paths, explicit=explicit), noise, stamp)
+    with thread_pool() as pool:
+        receiver = Receiver(sensor, seed, parallel=pool.map)
+        noise, echoes = pool.submit(receiver.noise, index), receiver.echoes(paths, None, explicit)
+    stamp = round(1e9 * index / sensor.waveform.frame_rate)
+    return receiver.digitise(echoes, noise.result(), stamp)
 
 
 def _leakage(sensor: Sensor, rng: np.random.Generator) -> Complexes | None:

@@ -28,14 +28,14 @@ def contents(folder):
 
 def during_frame(monkeypatch, index, event):
     """A frame is finished while the next is begun."""
-    begin = Simulator.begin
+    submit = Simulator.submit
 
     def eventful(self, request):
         if request.index == index + 1:
             event()
-        return begin(self, request)
+        return submit(self, request)
 
-    monkeypatch.setattr(Simulator, "begin", eventful)
+    monkeypatch.setattr(Simulator, "submit", eventful)
 
 
 @pytest.mark.parametrize("kind", FORMATS)

@@ -3,7 +3,7 @@ import pytest
 
 from radar_sim_ros import Simulator
 from radar_sim_ros.backend import mi
-from radar_sim_ros.cores import alone
+from radar_sim_ros.cores import jit_lock
 from radar_sim_ros.propagation.device.grouping import sum_by_key
 from radar_sim_ros.propagation.device.kernels import upload
 from radar_sim_ros.propagation.sbr import launch
@@ -33,7 +33,7 @@ def test_weights_of_equal_keys_go_to_their_first_lane(seed, count, kinds):
     active, expected = np.flatnonzero(weights > 0), np.zeros(count, np.float32)
     _, first, number = np.unique(keys[active], True, True)
     expected[active[first]] = np.bincount(number, weights[active])
-    with alone():
+    with jit_lock():
         found = sum_by_key(upload(keys, mi.UInt64), upload(weights, mi.Float))
     assert np.array_equal(found.numpy(), expected)
 

@@ -8,7 +8,7 @@ import pytest
 
 from radar_sim_ros import Simulator
 from radar_sim_ros.backend import ON_GPU, dr, mi
-from radar_sim_ros.cores import alone
+from radar_sim_ros.cores import jit_lock
 from radar_sim_ros.propagation.device.kernels import kernel, take_frozen, upload, upload_indices
 from radar_sim_ros.propagation.geometry import trees
 
@@ -82,7 +82,7 @@ print(len(kernels), sum(not (launch["cache_hit"] or launch["cache_disk"]) for la
     assert (launched > 100, compiled) == (True, 0)
 
 
-@alone()
+@jit_lock()
 def test_a_kernel_does_not_depend_on_where_numpy_put_a_table():
     numbers, hashes = np.arange(40.0), set()
     with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
@@ -96,7 +96,7 @@ def test_a_kernel_does_not_depend_on_where_numpy_put_a_table():
     assert len(hashes) == 1
 
 
-@alone()
+@jit_lock()
 def test_one_lane_is_taken_as_often_as_each_call_asks():
     for count in (3, 5, 8):
         assert (
@@ -104,7 +104,7 @@ def test_one_lane_is_taken_as_often_as_each_call_asks():
         )
 
 
-@alone()
+@jit_lock()
 def test_ctrl_c_within_a_kernels_call_stays_one():
     class Pressed:
         DRJIT_STRUCT = {"value": mi.Float}  # noqa: RUF012

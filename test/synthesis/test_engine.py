@@ -3,7 +3,6 @@
 import multiprocessing
 import sys
 from dataclasses import replace
-from threading import Event
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,7 +13,8 @@ from synthesis.test_cube import DDM, WIDE, random_paths, sensor_with
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.synthesis.echoes import sum_echoes
-from radar_sim_ros.synthesis.engine import CPU, Engine, abandon_work, engine_for, workers
+from radar_sim_ros.synthesis.engine import CPU, Engine, engine_for
+from radar_sim_ros.synthesis.receiver import synthesise
 
 
 def across(function):
@@ -70,7 +70,7 @@ APART = Engine(
     get=lambda array: array.inner,
     fft=SimpleNamespace(fft=across(scipy.fft.fft), ifft=across(scipy.fft.ifft)),
     spreader=plan,
-    map=map,
+    threaded=False,
 )
 
 
@@ -102,21 +102,13 @@ def test_the_gpu_is_chosen_only_if_there_is_one_and_the_extra_is_installed(tmp_p
         choose(True)
 
 
-def doubled(number):
-    return next(CPU.map(lambda n: 2 * n, [number]))
+def some_cube():
+    sensor = sensor_with({})
+    return synthesise(random_paths(sensor, 20), sensor).tobytes()
 
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded")
-def test_a_forked_process_has_workers_of_its_own():
-    assert doubled(1) == 2
+def test_a_forked_process_can_synthesise():
+    cube = some_cube()
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(doubled, [2]).get(60) == 4
-
-
-def test_abandoned_work_is_not_done_and_later_work_is():
-    go = Event()
-    tasks = [workers().submit(go.wait) for _ in range(20)]
-    abandon_work()
-    go.set()
-    assert tasks[-1].cancelled()
-    assert doubled(3) == 6
+        assert pool.apply_async(some_cube).get(60) == cube

@@ -49,7 +49,7 @@ def test_the_ideal_front_end_adds_nothing():
 
 def test_no_two_seeds_radars_or_frames_share_noise():
     keys = [(0, "a", 0), (1, "a", 0), (0, "b", 0), (0, "a", 1), (0, "a", 0)]
-    draws = [Receiver(receiver(), seed, name).draw(index).result() for seed, name, index in keys]
+    draws = [Receiver(receiver(), seed, name).noise(index) for seed, name, index in keys]
     match = np.corrcoef([draw.thermal.real.ravel() for draw in draws])
     assert match[0, 4] == pytest.approx(1)
     assert np.abs(match[:4, :4] - np.eye(4)).max() < 0.04

@@ -11,7 +11,6 @@ from typing_extensions import dataclass_transform
 
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.backend import dr, mi
-from radar_sim_ros.cores import stir
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,7 +25,7 @@ def kernel(function: F) -> F:
     """Trace `function` once and replay it after: tracing takes longer than a frame's arithmetic.
 
     Arguments that are not Dr.Jit arrays select the recording, so they must not vary by frame.
-    Call it within `alone`.
+    Call it within `jit_lock`.
     """
 
     def traced(*arguments: Any, **keywords: Any) -> Any:
@@ -162,7 +161,6 @@ def on_host(array: Any) -> np.ndarray:
 
 
 def _settled(mask: Any) -> Any:
-    stir()
     # Waiting this way lets go of the GIL.
     dr.eval(mask)
     dr.sync_thread()

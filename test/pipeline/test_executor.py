@@ -1,5 +1,6 @@
 import gc
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from radar_sim_ros import Simulator
 from radar_sim_ros.backend import dr
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.overlap import awaited, behind, overlapped
+from radar_sim_ros.pipeline.executor import Executor
 
 SCENARIO = {
     "objects": [
@@ -38,27 +39,31 @@ def test_a_run_gives_the_frames_that_are_made_one_by_one():
 
 
 def test_a_run_that_is_left_early_gives_dr_jit_its_threads_back():
-    threads, run = dr.thread_count(), Simulator(SCENARIO).frames(3)
+    threads, simulator = dr.thread_count(), Simulator(SCENARIO)
+    run = simulator.frames(3)
     next(run)
     run.close()
+    simulator.executor.drain()
     assert dr.thread_count() == threads
 
 
 def test_what_was_begun_before_a_failure_is_still_given():
+    executor = Executor()
+
     def begin(number):
         if number == 3:
             raise UserError("no more")
-        return behind(str, number)
+        return executor.submit(str, number)
 
     given = []
     with pytest.raises(UserError, match="no more"):
-        for result in overlapped(map(begin, range(5))):
+        for result in executor.prefetch(map(begin, range(5))):
             given.append(result)
     assert given == ["0", "1", "2"]
 
 
 def test_a_run_may_be_collected_by_the_thread_that_it_waits_for():
-    dropped = Event()
+    executor, dropped = Executor(), Event()
 
     def collect():
         dropped.wait()
@@ -67,16 +72,15 @@ def test_a_run_may_be_collected_by_the_thread_that_it_waits_for():
     last = []
 
     def begin(work):
-        last[:] = [behind(work)]
+        last[:] = [executor.submit(work)]
         return last[0]
 
-    cycle = [overlapped(map(begin, [int, collect]))]
+    cycle = [executor.prefetch(map(begin, [int, collect]))]
     next(cycle[0])
     cycle.append(cycle)
     del cycle
     dropped.set()
     assert last[0].result(timeout=20) > 0
-    awaited(last[0])
 
 
 def test_simulators_in_two_threads_give_what_one_does():
@@ -91,3 +95,27 @@ def test_a_frames_pose_is_its_own():
     simulator = Simulator(SCENARIO)
     simulator.frame(0).pose.rotation[:] = 0
     assert np.array_equal(simulator.frame(1).pose.rotation, np.eye(3))
+
+
+def test_ctrl_c_cancels_the_work_that_waits_and_later_work_is_done():
+    executor, go, threads = Executor(), Event(), dr.thread_count()
+    tasks = [executor.start(go.wait) for _ in range(20)]
+    jobs = [executor.submit(go.wait) for _ in range(2)]
+    with pytest.raises(KeyboardInterrupt), executor.cancelled_by_interrupt():
+        raise KeyboardInterrupt
+    go.set()
+    assert tasks[-1].cancelled() and jobs[-1].cancelled()
+    assert list(executor.map(abs, [-3])) == [3]
+    wait(job for job in jobs if not job.cancelled())
+    assert dr.thread_count() == threads
+
+
+def test_a_simulators_threads_end_with_it():
+    before, simulator = set(threading.enumerate()), Simulator(SCENARIO)
+    simulator.frame(0)
+    own = set(threading.enumerate()) - before
+    del simulator
+    gc.collect()
+    for thread in own:
+        thread.join(20)
+    assert own and not any(thread.is_alive() for thread in own)

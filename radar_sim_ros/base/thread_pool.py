@@ -1,0 +1,22 @@
+"""A thread for each core, for NumPy, SciPy and FINUFFT work that releases the GIL."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+MAX_THREADS = 16
+
+Map = Callable[..., Iterator[Any]]
+"""Called as the built-in `map` is. A thread pool's `map` is one."""
+
+
+def thread_pool() -> ThreadPoolExecutor:
+    """Return a pool whose threads are pinned to separate cores.
+
+    Unpinned, Linux tends to wake them all on one core after a busy period.
+    """
+    cores = sorted(os.sched_getaffinity(0))
+    count = min(len(cores), MAX_THREADS)
+    shares = [cores[first::count] for first in range(count)]
+    return ThreadPoolExecutor(count, "radar_sim", lambda: os.sched_setaffinity(0, shares.pop()))

@@ -1,0 +1,36 @@
+"""The result of a frame's first stage: what is in the scene, and where."""
+
+from dataclasses import dataclass
+
+from radar_sim_ros.population import Census
+from radar_sim_ros.request import FrameRequest
+from radar_sim_ros.scenario import Radar
+from radar_sim_ros.tracer import Layout
+
+
+@dataclass(frozen=True, eq=False)
+class PosedScene:
+    """The scene as one radar meets it in one frame. `Simulator.pose` makes it."""
+
+    radar: Radar
+    """The radar's entry in the scenario, with its `name` and `sensor`."""
+    request: FrameRequest
+    objects: Census
+    """The id, name and model of each object, by its index in `Paths.objects`."""
+    layout: Layout
+    """The world states of the radar and of every object, at `stamp`."""
+
+    @property
+    def index(self) -> int:
+        """The frame's number."""
+        return self.request.index
+
+    @property
+    def stamp(self) -> int:
+        """The simulation time of the frame's first sample, in nanoseconds."""
+        return self.request.stamp
+
+    @property
+    def traces(self) -> int:
+        """How many times the frame is traced: the solver's `traces`."""
+        return len(self.radar.blocks)

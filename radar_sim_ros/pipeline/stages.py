@@ -1,0 +1,148 @@
+"""One radar's stages after tracing: paths to echoes, echoes to a cube, and a cube to a frame."""
+
+from collections.abc import Callable, Collection, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from radar_sim_ros.arrays import Complexes, Records
+from radar_sim_ros.errors import UserError
+from radar_sim_ros.frame import Frame
+from radar_sim_ros.labels.causes import Causes
+from radar_sim_ros.labels.extents import Extents
+from radar_sim_ros.labels.points import label_points
+from radar_sim_ros.pipeline.executor import Executor
+from radar_sim_ros.pipeline.posed_scene import PosedScene
+from radar_sim_ros.processing.processor import Processor, make_processor
+from radar_sim_ros.processing.spectrum import Spectrum
+from radar_sim_ros.products import Product
+from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.scenario import Radar, Scenario
+from radar_sim_ros.sensor.frontend import Interferer
+from radar_sim_ros.synthesis.engine import Engine
+from radar_sim_ros.synthesis.interference import heard_from
+from radar_sim_ros.synthesis.noise import Noise
+from radar_sim_ros.synthesis.receiver import Receiver
+
+Effect = Callable[[Paths, PosedScene], Paths]
+"""Changes a trace's paths before they are synthesised."""
+
+
+@dataclass(frozen=True, eq=False)
+class FrameData:
+    """What a `Product` is computed from."""
+
+    scene: PosedScene
+    paths: Paths
+    """Those of the frame's middle trace."""
+    processor: Processor
+    extents: Extents
+    cube: Complexes | None
+
+    @property
+    def adc(self) -> Complexes:
+        """(samples, chirps, channels) in the ADC's units."""
+        if self.cube is None:
+            raise UserError("this frame has no cube; add 'adc' to the `needs` of the product")
+        return self.cube
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The cube's range and Doppler FFTs."""
+        return self.processor.spectrum(self.adc)
+
+    @cached_property
+    def causes(self) -> Causes:
+        """Which object each path is an echo of."""
+        return Causes.of(self.paths, self.scene.objects.class_ids)
+
+    def points(self) -> Records:
+        """Detect targets, and label each with the object that caused it."""
+        objects, sensor = self.scene.objects, self.scene.radar.sensor
+        found = self.processor.detect(self.spectrum)
+        points = label_points(found, self.paths, self.causes, sensor, objects.class_ids)
+        return objects.identify(points)
+
+    def labels(self) -> Records:
+        """Give the true boxes, with the extent of each one's echo."""
+        scene = self.scene
+        echoes = self.extents(self.paths, self.causes, len(scene.objects.class_ids))
+        return scene.objects.labels(scene.layout, echoes, scene.radar.label_range)
+
+
+class Stages:
+    """The receiver, processor and effects of one radar, which are kept from frame to frame."""
+
+    def __init__(
+        self, scenario: Scenario, radar: Radar, engine: Engine, executor: Executor
+    ) -> None:
+        self._scenario, self._radar, self._executor = scenario, radar, executor
+        self._effects: list[Effect] = [effect.load(positional=2) for effect in radar.effects]
+        self.receiver = Receiver(radar.sensor, scenario.seed, radar.name, engine, executor.map)
+        self._processor = make_processor(radar.sensor, radar.processing)
+        self._extents = Extents(radar.sensor, radar.processing)
+
+    def apply_effects(self, paths: Paths, scene: PosedScene) -> Paths:
+        for effect, entry in zip(self._effects, self._radar.effects, strict=True):
+            paths = effect(paths, scene)
+            if not isinstance(paths, Paths):
+                raise UserError(
+                    f"{entry.code}: {entry.name} returned {type(paths).__name__}; return the Paths"
+                )
+        return paths
+
+    def echoes(self, paths: Paths, trace: int) -> Complexes:
+        """Sum one trace's paths over the chirps that it serves."""
+        radar = self._radar
+        explicit = radar.solver.is_explicit(radar.sensor)
+        return self.receiver.echoes(paths, radar.blocks[trace], explicit)
+
+    def digitise(
+        self, scene: PosedScene, echoes: Sequence[Complexes], noise: Noise | None
+    ) -> Complexes:
+        """Join the traces' echoes, and pass them through the front end."""
+        whole = echoes[0] if len(echoes) == 1 else np.concatenate(echoes, axis=1)
+        return self.receiver.digitise(whole, noise, scene.stamp, self._interferers(scene))
+
+    def process(
+        self, scene: PosedScene, paths: Paths, adc: Complexes | None, products: Collection[Product]
+    ) -> Frame:
+        """Compute what the products share, and then the products, each on a thread of its own."""
+        data = FrameData(scene, paths, self._processor, self._extents, adc)
+        shared = sorted({source for product in products for source in product.needs})
+        list(self._executor.map(lambda source: getattr(data, source), shared))
+        # In reverse, so that the slow labels and points start before the maps.
+        fields = {product.field: product for product in reversed(list(products))}
+        values = self._executor.map(partial(_computed, data), fields.values())
+        made = dict(zip(fields, values, strict=True))
+        names = scene.objects.names(made["labels"]["id"]) if "labels" in made else {}
+        pose = deepcopy(scene.layout.radar)
+        return Frame.of(scene.radar.name, scene.index, scene.stamp, pose, made, names)
+
+    def _interferers(self, scene: PosedScene) -> list[Interferer]:
+        """The scenario's other radars, if this one is set to hear them."""
+        frontend, own = self._radar.sensor.frontend, scene.layout.radar
+        if not (frontend and frontend.mutual_interference):
+            return []
+        scenario, poses = self._scenario, scene.request.poses[0]
+        others = ((other, scenario.locate(other.name, poses)) for other in scenario.radars)
+        return [
+            heard_from(other.sensor, other.time_offset, pose, own)
+            for other, pose in others
+            if (pose.position != own.position).any()
+        ]
+
+
+def _computed(data: FrameData, product: Product) -> Any:
+    value = product.compute(data)
+    if product.layout == "array":
+        value = np.array(value, order="C")
+        if value.dtype.kind not in "biufc" or value.ndim != len(product.axes):
+            raise UserError(
+                f"the output '{product.name}' is {value.dtype} of shape {value.shape}; return "
+                f"numbers with an axis for each of its `axes`, {product.axes}"
+            )
+    return value
