@@ -73,7 +73,7 @@ class Tracer:
         self._guests[name] = index, model
         if self._world:
             known = len(self._world.materials)
-            self._world.admit(index, model)
+            self._world.spawn(index, model)
             if len(self._world.materials) > known:
                 self._solvers = {}
         return index
@@ -82,7 +82,7 @@ class Tracer:
     def drop(self, name: str) -> None:
         index, _ = self._guests.pop(name)
         if self._world:
-            self._world.drop(index)
+            self._world.despawn(index)
 
     def lay_out(self, radar: Radar, stamp: int, poses: Mapping[str, State]) -> Layout:
         """What is there is so as of the frame's `stamp`, so that labels and all traces agree."""
@@ -119,7 +119,7 @@ class Tracer:
             self._world = self._build_world(self._models, layout.objects[:listed], movable)
             self._solvers = {}
             for index, model in self._guests.values():
-                self._world.admit(index, model)
+                self._world.spawn(index, model)
         if radar.name not in self._solvers:
             self._solvers[radar.name] = Solver(
                 self._world, radar.sensor, radar.solver, scenario.materials, scenario.seed

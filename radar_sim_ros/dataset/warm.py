@@ -42,9 +42,9 @@ class WarmScene:
             world = World(models[:count], states[:count], moving)
         else:
             for index in self._visitors:
-                world.drop(index)
+                world.despawn(index)
         self._visitors = range(count, len(models))
         for index in self._visitors:
-            world.admit(index, models[index])
+            world.spawn(index, models[index])
         self._key, self._world = key, world
         return world

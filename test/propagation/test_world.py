@@ -58,9 +58,9 @@ def test_a_hit_names_the_face_that_was_hit_as_bodies_come_and_go():
     assert [seen(), seen(0), seen(2), seen(0, 2)] == [{0, 1, 2, 3}, {1, 2, 3}, {0, 1, 3}, {1, 3}]
     states.append(moving(3, 1))
     for name in ("pedestrian", "cyclist", "pedestrian"):
-        world.admit(4, ASSETS[name].build())
+        world.spawn(4, ASSETS[name].build())
         assert seen(0, 1, 2) == {3, 4}
-        world.drop(4)
+        world.despawn(4)
 
 
 def test_the_faces_in_reach_include_every_near_one_and_few_far_ones():

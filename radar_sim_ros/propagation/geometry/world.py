@@ -115,12 +115,12 @@ class World:
     def solid_materials(self) -> set[int]:
         return self._store.solid_materials
 
-    def admit(self, index: int, model: Model) -> None:
+    def spawn(self, index: int, model: Model) -> None:
         """Take in a movable object under an index that is not in use, moving nothing else."""
         self._guests[index] = self._take_in(index, [model])
         self.movable.add(index)
 
-    def drop(self, index: int) -> None:
+    def despawn(self, index: int) -> None:
         """Let go of an object that was admitted. The next ones take its room."""
         party = self._guests.pop(index)
         self.movable.remove(index)
