@@ -1,4 +1,4 @@
-"""Which object each path is an echo of, and whether it shows that object where it is."""
+"""Which object each path is an echo of, and whether the echo appears at that object's position."""
 
 from dataclasses import dataclass
 
@@ -11,66 +11,70 @@ from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
 IS_ROAD_USER = np.isin(CLASSES, ROAD_USERS)
-SAME_AZIMUTH = 0.03
+AZIMUTH_TOLERANCE = 0.03
 """Radians."""
 
 
 @dataclass(frozen=True, eq=False)
 class Causes:
-    """All (paths,)."""
+    """The object to which each path is attributed. All arrays are (paths,)."""
 
     owner: Ints
     """The object's index."""
-    stop: Ints
-    """Where along the path it is met."""
+    vertex: Ints
+    """The index of the path's vertex that lies on that object."""
     direct: Bools
-    """Whether the path turns there alone. The turns within a corner reflector count as one."""
+    """Whether that is the path's only bounce. The bounces within a corner reflector count as one.
+    """
 
     @classmethod
     def of(cls, paths: Paths, class_ids: Ints) -> "Causes":
-        """A path is of what scatters it first, or else turns it last; road users come first.
+        """Attribute each path to the first object that scatters it, or else the last to reflect it.
 
-        So what a car mirrors from the road or a rail, with the car's Doppler, is the car's ghost.
+        Road users take priority over other objects. So an echo of the road or a rail that is
+        reflected by a car, and has the car's Doppler shift, is a ghost of the car.
         """
         road_user = np.append(IS_ROAD_USER[class_ids], False)
-        rank, stop, turns = np.zeros((3, len(paths)), np.int8)
-        within = np.zeros(len(paths), bool)
-        for number, (kind, met) in enumerate(zip(paths.kinds.T, paths.objects.T, strict=True)):
-            turned = (kind != int(Interaction.NONE)) & (kind != int(Interaction.TRANSMISSION))
-            mirror = kind == int(Interaction.SPECULAR)
-            own = turned * (np.int8(2) * road_user.take(met) + np.int8(2) - mirror)
-            # Of equals, a later mirror wins and a later scatterer does not.
-            stop = np.maximum(stop, np.int8(number) * (own + mirror > rank))
-            rank = np.maximum(rank, own)
+        rank, vertex, bounces = np.zeros((3, len(paths)), np.int8)
+        after_optics = np.zeros(len(paths), bool)
+        for number, (kind, objects) in enumerate(zip(paths.kinds.T, paths.objects.T, strict=True)):
+            is_bounce = (kind != int(Interaction.NONE)) & (kind != int(Interaction.TRANSMISSION))
+            specular = kind == int(Interaction.SPECULAR)
+            new_rank = is_bounce * (np.int8(2) * road_user.take(objects) + np.int8(2) - specular)
+            # At equal rank, the last specular reflection wins, but the first scatterer.
+            vertex = np.maximum(vertex, np.int8(number) * (new_rank + specular > rank))
+            rank = np.maximum(rank, new_rank)
             optics = kind == int(Interaction.OPTICS)
-            turns += turned & ~(optics & within)
-            within = optics
-        owner = paths.objects.T.take(_flat(stop, np.arange(len(paths)), paths))
-        return cls(owner, stop, turns == 1)
+            bounces += is_bounce & ~(optics & after_optics)
+            after_optics = optics
+        owner = paths.objects.T.take(_flat_index(vertex, np.arange(len(paths)), paths))
+        return cls(owner, vertex, bounces == 1)
 
-    def diffuse(self, paths: Paths, which: Ints) -> Bools:
-        """(which,) whether those paths' objects scatter them diffusely."""
-        kinds = paths.kinds.T.take(_flat(self.stop.take(which), which, paths))
+    def diffuse(self, paths: Paths, indices: Ints) -> Bools:
+        """Return whether each of the paths at `indices` is scattered diffusely by its object."""
+        kinds = paths.kinds.T.take(_flat_index(self.vertex.take(indices), indices, paths))
         return np.asarray(kinds == int(Interaction.DIFFUSE))
 
-    def in_place(self, paths: Paths, which: Ints, sensor: Sensor) -> Bools:
-        """(which,) whether those paths show their objects at their true range and azimuth.
+    def at_true_position(self, paths: Paths, indices: Ints, sensor: Sensor) -> Bools:
+        """Return whether each path at `indices` appears at its object's true range and azimuth.
 
-        A bounce off the road on the way mostly does, and so makes no ghost.
+        Most paths with an extra bounce off the road do, and so are not ghosts.
         """
-        found = self.direct.take(which)
-        others = which[~found]
-        stops = _flat(self.stop.take(others), others, paths)
-        x, y, z = paths.points.T.reshape(3, -1).take(stops, axis=1)
-        late = paths.delay.take(others) * (SPEED_OF_LIGHT / 2) - np.sqrt(x**2 + y**2 + z**2)
-        there = late < sensor.waveform.range_resolution
-        for way in (paths.departure, paths.arrival):
-            ahead, left = way.T[:2].take(others, axis=1)
-            there &= abs(left * x - ahead * y) < SAME_AZIMUTH * (ahead * x + left * y)
-        found[~found] = there
-        return found
+        result = self.direct.take(indices)
+        indirect = indices[~result]
+        vertices = _flat_index(self.vertex.take(indirect), indirect, paths)
+        x, y, z = paths.points.T.reshape(3, -1).take(vertices, axis=1)
+        excess_range = paths.delay.take(indirect) * (SPEED_OF_LIGHT / 2) - np.sqrt(
+            x**2 + y**2 + z**2
+        )
+        matches = excess_range < sensor.waveform.range_resolution
+        for direction in (paths.departure, paths.arrival):
+            ahead, left = direction.T[:2].take(indirect, axis=1)
+            matches &= abs(left * x - ahead * y) < AZIMUTH_TOLERANCE * (ahead * x + left * y)
+        result[~result] = matches
+        return result
 
 
-def _flat(stop: Ints, path: Ints, paths: Paths) -> Ints:
-    """Indices in a record's column-major arrays, which gather much faster than pairs of them."""
-    return stop.astype(np.intp) * len(paths) + path
+def _flat_index(vertex: Ints, path: Ints, paths: Paths) -> Ints:
+    """Return flat indices into the column-major arrays of `paths`. They are faster than pairs."""
+    return vertex.astype(np.intp) * len(paths) + path

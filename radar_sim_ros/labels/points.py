@@ -12,18 +12,19 @@ from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.sensor import Sensor
 
 IS_CLUTTER = np.isin(CLASSES, ["scenery", "vegetation"])
-CELL_FALL = 1.35
-"""A path x bins from a detection gives it exp(-CELL_FALL x^2) of its power, as in a Hann window."""
-SIDELOBES = 0.05
-"""The share of its power that a path gives a detection in another direction."""
-EVIDENCE = 2.0
+CELL_FALLOFF = 1.35
+"""A path x bins from a detection adds exp(-CELL_FALLOFF x^2) of its power, as with a Hann window.
+"""
+SIDELOBE_LEVEL = 0.05
+"""The share of its power that a path adds to a detection in another direction."""
+MIN_DEVIATIONS = 2.0
 """Paths explain a detection if they raise its cell by this many standard deviations of noise."""
 
 
 def label_points(
     detections: Records, paths: Paths, causes: Causes, sensor: Sensor, class_ids: Ints
 ) -> Records:
-    """(detections,) of `POINT`, each given to the object whose paths put most power into it.
+    """Return a `POINT` for each detection, attributed to the object that adds most power to it.
 
     `class_ids` holds the class of every object, by its index in `paths`.
     """
@@ -31,52 +32,58 @@ def label_points(
     for name in MEASURED_FIELDS:
         points[name] = detections[name]
     points["object_id"] = -1
-    path, detection, closeness = _neighbours(detections, paths, sensor)
+    path, detection, cell_share = _neighbours(detections, paths, sensor)
     if not len(path):
         return points
     amplitude = paths.amplitude.take(path)
-    power = sensor.tx_power * closeness * (amplitude.real**2 + amplitude.imag**2)
+    power = sensor.tx_power * cell_share * (amplitude.real**2 + amplitude.imag**2)
 
     samples, chirps, channels = sensor.cube_shape
     deviation = sensor.noise_power / (samples * chirps * channels**0.5 * sensor.transmitters_on)
-    evidence = np.bincount(detection, power, len(points))
+    incoherent_sum = np.bincount(detection, power, len(points))
     # Many faint paths may add in phase, as the facets of a plate do.
-    faint = np.flatnonzero(evidence[detection] <= EVIDENCE * deviation)
+    faint = np.flatnonzero(incoherent_sum[detection] <= MIN_DEVIATIONS * deviation)
     cycles = sensor.waveform.centre_frequency * paths.delay[path[faint]]
-    field = amplitude[faint] * np.sqrt(sensor.tx_power * closeness[faint]) * phasor(cycles)
-    in_phase = sum(
+    field = amplitude[faint] * np.sqrt(sensor.tx_power * cell_share[faint]) * phasor(cycles)
+    coherent_sum = sum(
         np.bincount(detection[faint], f, len(points)) ** 2 for f in (field.real, field.imag)
     )
-    real = np.flatnonzero(np.maximum(evidence, in_phase) > EVIDENCE * deviation)
+    explained = np.flatnonzero(
+        np.maximum(incoherent_sum, coherent_sum) > MIN_DEVIATIONS * deviation
+    )
 
-    power *= _beam_share(detections, paths, sensor, path, detection)
+    power *= _array_factor(detections, paths, sensor, path, detection)
     owner = causes.owner.take(path)
-    # Only the objects that are heard get a column, since a scene may have thousands.
-    heard = np.bincount(owner) > 0
-    shape, column = (len(points), np.count_nonzero(heard)), (np.cumsum(heard) - 1).take(owner)
+    # Only the objects with an echo get a column, since a scene may have thousands.
+    has_echo = np.bincount(owner) > 0
+    shape, column = (len(points), np.count_nonzero(has_echo)), (np.cumsum(has_echo) - 1).take(owner)
     totals = np.bincount(detection * shape[1] + column, power, shape[0] * shape[1]).reshape(shape)
-    cause = np.flatnonzero(heard)[totals.argmax(axis=1)]
+    cause = np.flatnonzero(has_echo)[totals.argmax(axis=1)]
     own = np.flatnonzero(owner == cause.take(detection))
-    vote = power.take(own) * (causes.in_place(paths, path.take(own), sensor) - 0.5)
+    vote = power.take(own) * (causes.at_true_position(paths, path.take(own), sensor) - 0.5)
     direct = np.bincount(detection.take(own), vote, len(points)) >= 0
     origin = np.where(direct, Origin.DIRECT, Origin.MULTIPATH)
     origin[IS_CLUTTER[class_ids[cause]]] = Origin.CLUTTER
 
-    points["object_id"][real] = cause[real]
-    points["class_id"][real] = class_ids[cause[real]]
-    points["origin"][real] = origin[real]
+    points["object_id"][explained] = cause[explained]
+    points["class_id"][explained] = class_ids[cause[explained]]
+    points["origin"][explained] = origin[explained]
     return points
 
 
 def _neighbours(detections: Records, paths: Paths, sensor: Sensor) -> tuple[Ints, Ints, Floats]:
-    """Pairs of a path and a detection at most a cell apart, and the path's share in that cell."""
+    """Find the pairs of a path and a detection that are at most one range-Doppler cell apart.
+
+    Return each pair's path, its detection, and the share of the path's power in the detection's
+    cell.
+    """
     samples, chirps, _ = sensor.cube_shape
-    # Detections are rid of the range shift of any speed that the transmitters can resolve.
+    # Processing corrects the Doppler range shift, but only for the speed that it can resolve.
     rate = paths.range_rate.astype(np.float32)
     unresolved = rate - aliased(rate, (1 if sensor.pause else sensor.slots) * sensor.max_velocity)
     distance = paths.range.astype(np.float32) + doppler_range_shift(sensor, unresolved)
     row, column = _bins(sensor, distance, rate)
-    found_row, found_column = _bins(sensor, detections["range"], detections["velocity"])
+    detection_row, detection_column = _bins(sensor, detections["range"], detections["velocity"])
 
     def cell(row: Floats, column: Floats) -> Ints:
         # Two spare rows take the detections and the paths that are past the last range bin.
@@ -85,10 +92,10 @@ def _neighbours(detections: Records, paths: Paths, sensor: Sensor) -> tuple[Ints
 
     steps = np.array([-1, 0, 1])
     around = cell(
-        np.minimum(found_row, samples)[:, None, None] + steps[:, None],
-        found_column[:, None, None] + steps[:chirps],
+        np.minimum(detection_row, samples)[:, None, None] + steps[:, None],
+        detection_column[:, None, None] + steps[:chirps],
     ).ravel()
-    listed = np.argsort(around, kind="stable") // (3 * min(3, chirps))
+    by_cell = np.argsort(around, kind="stable") // (3 * min(3, chirps))
     counts = np.bincount(around, minlength=(samples + 3) * chirps)
     ends = np.cumsum(counts)
 
@@ -97,30 +104,31 @@ def _neighbours(detections: Records, paths: Paths, sensor: Sensor) -> tuple[Ints
     cells = cells[near]
     repeats = counts[cells]
     path = np.repeat(near, repeats)
-    detection = listed[np.repeat(ends[cells] - np.cumsum(repeats), repeats) + np.arange(len(path))]
-    down = row.take(path) - found_row.take(detection)
-    across = aliased(column.take(path) - found_column.take(detection), chirps / 2)
-    return path, detection, np.exp(-CELL_FALL * (down**2 + across**2))
+    detection = by_cell[np.repeat(ends[cells] - np.cumsum(repeats), repeats) + np.arange(len(path))]
+    row_offset = row.take(path) - detection_row.take(detection)
+    column_offset = aliased(column.take(path) - detection_column.take(detection), chirps / 2)
+    return path, detection, np.exp(-CELL_FALLOFF * (row_offset**2 + column_offset**2))
 
 
 def _bins(sensor: Sensor, distance: Floats, range_rate: Floats) -> tuple[Floats, Floats]:
     return distance / sensor.waveform.range_resolution, range_rate / sensor.velocity_resolution
 
 
-def _beam_share(
+def _array_factor(
     detections: Records, paths: Paths, sensor: Sensor, path: Ints, detection: Ints
 ) -> Floats:
-    """The array factor towards each pair's path when steered at its detection.
+    """Return the array factor in each path's direction, with the arrays steered at its detection.
 
-    Near its peak that is exp(-k^2 var(p) du^2) along each axis of each of the two arrays.
+    Near its peak this is exp(-k^2 var(p) du^2) along each axis of the TX and RX arrays, for element
+    positions p and a difference du in direction cosine.
     """
-    looks = unit_vectors(detections["azimuth"], detections["elevation"])
+    steered = unit_vectors(detections["azimuth"], detections["elevation"])
     wavenumber = 2 * np.pi / sensor.waveform.wavelength
-    fall = np.zeros(len(path), np.float32)
+    exponent = np.zeros(len(path), np.float32)
     ends = (sensor.antennas.tx, paths.departure), (sensor.antennas.rx, paths.arrival)
     for positions, directions in ends:
         spread = wavenumber * np.std(positions, axis=0)
         for axis in np.flatnonzero(spread):
-            miss = directions[:, axis].take(path) - looks[:, axis].take(detection)
-            fall += (float(spread[axis]) * miss) ** 2
-    return np.exp(-np.minimum(fall, -float(np.log(SIDELOBES))))
+            offset = directions[:, axis].take(path) - steered[:, axis].take(detection)
+            exponent += (float(spread[axis]) * offset) ** 2
+    return np.exp(-np.minimum(exponent, -float(np.log(SIDELOBE_LEVEL))))

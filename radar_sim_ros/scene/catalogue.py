@@ -12,14 +12,14 @@ from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.settings import unknown
 
 Dielectric = Callable[[float], tuple[float, float]]
-"""From a frequency in Hz to relative permittivity and conductivity in S/m."""
+"""Maps a frequency in Hz to the relative permittivity and the conductivity in S/m."""
 
 
 def itu(name: str) -> Dielectric:
-    """Sionna RT's model of a material in ITU-R P.2040, carried beyond the bands it covers.
+    """Return Sionna RT's model of an ITU-R P.2040 material, extended to all frequencies.
 
-    Between two bands the values follow a power law from one band's edge to the other's.
-    Outside them all, the permittivity and the loss tangent of the nearest edge hold.
+    Between two of its bands, the values follow a power law from one band edge to the other. Outside
+    all bands, the permittivity and loss tangent are those of the nearest band edge.
     """
 
     def evaluate(frequency: float) -> tuple[float, float]:
@@ -27,11 +27,11 @@ def itu(name: str) -> Dielectric:
 
         models = rt.radio_materials.itu
         bands = np.array(list(models.ITU_MATERIALS_PROPERTIES[name])) * 1e9
-        anchors = np.unique(np.clip(frequency, bands[:, 0], bands[:, 1]))
-        values = np.array([models.itu_material(name, float(f)) for f in anchors], dtype=float)
+        nearest = np.unique(np.clip(frequency, bands[:, 0], bands[:, 1]))
+        values = np.array([models.itu_material(name, float(f)) for f in nearest], dtype=float)
         permittivity, loss = (
-            math.exp(np.interp(math.log(frequency), np.log(anchors), np.log(column)))
-            for column in (values[:, 0], values[:, 1] / anchors)
+            math.exp(np.interp(math.log(frequency), np.log(nearest), np.log(column)))
+            for column in (values[:, 0], values[:, 1] / nearest)
         )
         return permittivity, loss * frequency
 
@@ -39,12 +39,15 @@ def itu(name: str) -> Dielectric:
 
 
 def lossy(permittivity: float, loss_tangent: float) -> Dielectric:
-    """A dielectric that does not change with frequency: sigma = omega eps_0 eps_r tan(delta)."""
+    """Return a dielectric with constant eps_r and tan(delta).
+
+    Its conductivity is sigma = omega eps_0 eps_r tan(delta).
+    """
     return lambda f: (permittivity, 2 * math.pi * f * epsilon_0 * permittivity * loss_tangent)
 
 
 def moist(dry: float, water: float, relaxation: float = 8e-12) -> Dielectric:
-    """Debye's relaxation of the water in a material: eps = dry + water / (1 + j omega tau)."""
+    """Return a dielectric with water's Debye relaxation: eps = dry + water / (1 + j omega tau)."""
 
     def evaluate(frequency: float) -> tuple[float, float]:
         omega = 2 * math.pi * frequency
@@ -68,15 +71,15 @@ class Lobes:
 
 
 @dataclass(frozen=True)
-class BuiltIn:
-    """A `Material` whose dielectric constants wait for the radar's frequency."""
+class BuiltInMaterial:
+    """A material whose permittivity and conductivity depend on the radar's frequency."""
 
     dielectric: Dielectric
     thickness: float
     scattering: float
     xpd: float = 0.05
     lobes: Lobes | None = None
-    """The diffuse power is Lambertian without them."""
+    """If None, the diffuse pattern is Lambertian."""
 
     def at(self, frequency: float) -> Material:
         permittivity, conductivity = self.dielectric(frequency)
@@ -93,54 +96,54 @@ class BuiltIn:
 
 
 _TISSUE_RELAXATION = 6.9e-12
-_DETAIL = Lobes(alpha_r=20, alpha_i=6, forward_share=0.8)
-"""What a vehicle's mesh lacks. The curve of its panels spreads their flash into the forward lobe,
-and the corners in its seams, lamps and trim send power back the way it came."""
+_VEHICLE_LOBES = Lobes(alpha_r=20, alpha_i=6, forward_share=0.8)
+"""Models the detail that a vehicle's mesh lacks. Curved panels spread the specular reflection into
+the forward lobe, and corners in seams, lamps and trim reflect power back to the source."""
 
-BUILT_IN: Mapping[str, BuiltIn] = {
-    "metal": BuiltIn(conductor, 0.002, 0.0, xpd=0.0),
-    "rough_metal": BuiltIn(conductor, 0.002, 0.4),
-    "car_paint": BuiltIn(conductor, 0.001, 0.7, lobes=_DETAIL),
-    # A grille, lamps and a bumper: nearly all detail, and part plastic, so that half is reflected.
-    "car_trim": BuiltIn(lossy(30.0, 0.3), 0.1, 0.9, lobes=_DETAIL),
-    "glass": BuiltIn(itu("glass"), 0.005, 0.1),
-    "plastic": BuiltIn(lossy(2.8, 0.01), 0.003, 0.3),
-    "rubber": BuiltIn(lossy(5.0, 0.1), 0.02, 0.7),
-    "asphalt": BuiltIn(lossy(9.3, 0.07), 0.3, 0.5),
-    "wet_asphalt": BuiltIn(moist(6.0, 50.0), 0.3, 0.2),
-    "concrete": BuiltIn(itu("concrete"), 0.3, 0.3),
-    "brick": BuiltIn(itu("brick"), 0.6, 0.4),
-    "marble": BuiltIn(itu("marble"), 0.6, 0.3),
-    "wood": BuiltIn(itu("wood"), 0.04, 0.3),
+BUILT_IN: Mapping[str, BuiltInMaterial] = {
+    "metal": BuiltInMaterial(conductor, 0.002, 0.0, xpd=0.0),
+    "rough_metal": BuiltInMaterial(conductor, 0.002, 0.4),
+    "car_paint": BuiltInMaterial(conductor, 0.001, 0.7, lobes=_VEHICLE_LOBES),
+    # Grille, lamps and bumper: mostly diffuse, and partly plastic, so half the power is reflected.
+    "car_trim": BuiltInMaterial(lossy(30.0, 0.3), 0.1, 0.9, lobes=_VEHICLE_LOBES),
+    "glass": BuiltInMaterial(itu("glass"), 0.005, 0.1),
+    "plastic": BuiltInMaterial(lossy(2.8, 0.01), 0.003, 0.3),
+    "rubber": BuiltInMaterial(lossy(5.0, 0.1), 0.02, 0.7),
+    "asphalt": BuiltInMaterial(lossy(9.3, 0.07), 0.3, 0.5),
+    "wet_asphalt": BuiltInMaterial(moist(6.0, 50.0), 0.3, 0.2),
+    "concrete": BuiltInMaterial(itu("concrete"), 0.3, 0.3),
+    "brick": BuiltInMaterial(itu("brick"), 0.6, 0.4),
+    "marble": BuiltInMaterial(itu("marble"), 0.6, 0.3),
+    "wood": BuiltInMaterial(itu("wood"), 0.04, 0.3),
     # Corrugated board is mostly air.
-    "cardboard": BuiltIn(lossy(1.4, 0.03), 0.004, 0.5),
-    "plasterboard": BuiltIn(itu("plasterboard"), 0.025, 0.15),
+    "cardboard": BuiltInMaterial(lossy(1.4, 0.03), 0.004, 0.5),
+    "plasterboard": BuiltInMaterial(itu("plasterboard"), 0.025, 0.15),
     # A floor covering lies on a slab, so nothing comes back from below it.
-    "tile": BuiltIn(lossy(6.0, 0.02), 0.3, 0.1),
-    "carpet": BuiltIn(itu("carpet_tile"), 3.0, 0.5),
-    "soil": BuiltIn(moist(3.2, 7.0), 1.0, 0.7),
-    "vegetation": BuiltIn(moist(1.8, 4.0), 0.5, 0.95, xpd=0.25),
-    "bark": BuiltIn(moist(2.5, 6.0), 0.3, 0.8, xpd=0.1),
-    "skin": BuiltIn(moist(4.0, 33.0, _TISSUE_RELAXATION), 0.1, 0.5),
-    # Cloth and the body under it as one. Folds leave little that is mirror-like, so the facets of a
-    # coarse mesh do not flash.
-    "clothing": BuiltIn(moist(3.0, 14.0, _TISSUE_RELAXATION), 0.1, 0.92, xpd=0.1),
+    "tile": BuiltInMaterial(lossy(6.0, 0.02), 0.3, 0.1),
+    "carpet": BuiltInMaterial(itu("carpet_tile"), 3.0, 0.5),
+    "soil": BuiltInMaterial(moist(3.2, 7.0), 1.0, 0.7),
+    "vegetation": BuiltInMaterial(moist(1.8, 4.0), 0.5, 0.95, xpd=0.25),
+    "bark": BuiltInMaterial(moist(2.5, 6.0), 0.3, 0.8, xpd=0.1),
+    "skin": BuiltInMaterial(moist(4.0, 33.0, _TISSUE_RELAXATION), 0.1, 0.5),
+    # Cloth and the body under it, as one material. Folds make it almost wholly diffuse, so the
+    # facets of a coarse mesh give no specular peaks.
+    "clothing": BuiltInMaterial(moist(3.0, 14.0, _TISSUE_RELAXATION), 0.1, 0.92, xpd=0.1),
     # The rest of the names that a Sionna scene can use.
-    "asphalt_concrete": BuiltIn(itu("asphalt_concrete"), 0.3, 0.5),
-    "carpet_tile": BuiltIn(itu("carpet_tile"), 3.0, 0.5),
-    "ceiling_board": BuiltIn(itu("ceiling_board"), 0.015, 0.3),
-    "chipboard": BuiltIn(itu("chipboard"), 0.02, 0.2),
-    "clear_acrylic": BuiltIn(itu("clear_acrylic"), 0.005, 0.05),
-    "floorboard": BuiltIn(itu("floorboard"), 0.1, 0.2),
-    "plywood": BuiltIn(itu("plywood"), 0.02, 0.2),
-    "vinyl_tile": BuiltIn(itu("vinyl_tile"), 0.6, 0.1),
-    "very_dry_ground": BuiltIn(itu("very_dry_ground"), 1.0, 0.7),
-    "medium_dry_ground": BuiltIn(moist(3.2, 7.0), 1.0, 0.7),
-    "wet_ground": BuiltIn(moist(3.8, 18.0), 1.0, 0.6),
+    "asphalt_concrete": BuiltInMaterial(itu("asphalt_concrete"), 0.3, 0.5),
+    "carpet_tile": BuiltInMaterial(itu("carpet_tile"), 3.0, 0.5),
+    "ceiling_board": BuiltInMaterial(itu("ceiling_board"), 0.015, 0.3),
+    "chipboard": BuiltInMaterial(itu("chipboard"), 0.02, 0.2),
+    "clear_acrylic": BuiltInMaterial(itu("clear_acrylic"), 0.005, 0.05),
+    "floorboard": BuiltInMaterial(itu("floorboard"), 0.1, 0.2),
+    "plywood": BuiltInMaterial(itu("plywood"), 0.02, 0.2),
+    "vinyl_tile": BuiltInMaterial(itu("vinyl_tile"), 0.6, 0.1),
+    "very_dry_ground": BuiltInMaterial(itu("very_dry_ground"), 1.0, 0.7),
+    "medium_dry_ground": BuiltInMaterial(moist(3.2, 7.0), 1.0, 0.7),
+    "wet_ground": BuiltInMaterial(moist(3.8, 18.0), 1.0, 0.6),
 }
 
 DEFAULT_MATERIAL = "rough_metal"
-"""For a mesh that is given none. It is opaque, and its diffuse share shows from every side."""
+"""For a mesh with no material. It is opaque, and its diffuse echo is visible from every side."""
 
 
 def check_material(name: str, custom: Mapping[str, Material]) -> None:
@@ -151,7 +154,7 @@ def check_material(name: str, custom: Mapping[str, Material]) -> None:
 def resolve_material(
     material: str | Material, custom: Mapping[str, Material], frequency: float
 ) -> Material:
-    """A surface's material at `frequency` in Hz. A name in `custom` wins over a built-in one."""
+    """Return a surface's material at `frequency` in Hz. `custom` overrides the built-in names."""
     if isinstance(material, Material):
         return material
     check_material(material, custom)

@@ -8,7 +8,7 @@ from radar_sim_ros.settings import Fraction, Settings
 
 
 class Material(Settings):
-    """A slab of lossy dielectric whose reflection is part mirror-like, part diffuse."""
+    """A slab of lossy dielectric whose reflection is partly specular and partly diffuse."""
 
     permittivity: float = Field(1.0, ge=1, le=1e6)
     """Real part, relative to vacuum."""
@@ -17,13 +17,13 @@ class Material(Settings):
     thickness: float = Field(0.1, gt=0, le=1e3)
     """m."""
     scattering: Fraction = 0.0
-    """S: the share S^2 of the reflected power is diffuse."""
+    """The scattering coefficient S: the share S^2 of the reflected power is diffuse."""
     xpd: Fraction = 0.0
     """The share of the diffuse power that changes polarisation."""
     pattern: Literal["lambertian", "directive", "backscattering"] = "lambertian"
     alpha_r: int = Field(1, ge=1, le=100)
-    """Narrows the lobe about the mirror direction."""
+    """Larger values narrow the lobe about the specular direction."""
     alpha_i: int = Field(1, ge=1, le=100)
-    """Narrows the lobe back towards the source."""
+    """Larger values narrow the lobe that points back to the source."""
     forward_share: Fraction = 0.5
-    """Of a backscattering pattern, the weight of the lobe about the mirror direction."""
+    """In a backscattering pattern, the weight of the lobe about the specular direction."""

@@ -27,33 +27,33 @@ CLASSES = (
     "vegetation",
     "reflector",
 )
-"""Object classes. A class's number is its place here and is stored in recordings: only append."""
+"""Object classes. Recordings store a class as its index here, so add new ones only at the end."""
 ROAD_USERS = ("car", "van", "truck", "bus", "motorcycle", "cyclist", "pedestrian")
 
 DIFFERENCE_STEP = 1e-4
-"""Seconds each way, for the central difference that gives a deforming vertex its velocity."""
-SHARPEST_CURVE = 1.0
-"""1/m. A body that turns on the spot still has a curvature that wheels can be set to."""
-CREEP = 0.05
-"""Below this many m/s curvature fades to nothing, or noise would swing a standing car's wheels."""
+"""The time step, in seconds, of the central difference that gives a deforming vertex's velocity."""
+MAX_CURVATURE = 1.0
+"""1/m. It keeps the curvature finite for a body that turns on the spot."""
+CREEP_SPEED = 0.05
+"""m/s. Below this speed the curvature fades to zero, so that noise does not steer a parked car."""
 
 
-class Mesh(Protocol):
+class HasTriangles(Protocol):
     @property
     def vertices(self) -> Floats: ...
     @property
     def triangles(self) -> Ints: ...
 
 
-def join_triangles(meshes: Sequence[Mesh]) -> Ints:
-    """The triangles of all `meshes`, indexing their vertices laid end to end."""
+def join_triangles(meshes: Sequence[HasTriangles]) -> Ints:
+    """Return the triangles of all `meshes`, as indices into their concatenated vertices."""
     starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])])
     return np.concatenate([m.triangles + start for m, start in zip(meshes, starts, strict=True)])
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """A named part of one material."""
+    """A named triangle mesh of one material."""
 
     name: str
     material: str | Material
@@ -66,7 +66,7 @@ class Surface:
 
 @dataclass(frozen=True)
 class Progress:
-    """What drives an object's own animation."""
+    """The time and motion that drive an object's animation, such as its wheels or its gait."""
 
     time: float
     """Simulation time, s."""
@@ -81,8 +81,8 @@ class Progress:
     def of(cls, state: State, time: float) -> "Progress":
         speed = float(state.velocity @ state.rotation[:, 0])
         yaw_rate = float(state.angular_velocity @ state.rotation[:, 2])
-        curvature = yaw_rate * speed / max(speed**2, CREEP**2)
-        bounded = min(max(curvature, -SHARPEST_CURVE), SHARPEST_CURVE)
+        curvature = yaw_rate * speed / max(speed**2, CREEP_SPEED**2)
+        bounded = min(max(curvature, -MAX_CURVATURE), MAX_CURVATURE)
         return cls(time, float(state.travel[0]), speed, bounded)
 
     def advanced(self, seconds: float) -> "Progress":
@@ -93,10 +93,10 @@ class Progress:
 
 @dataclass(frozen=True, eq=False)
 class Articulated(State):
-    """The state of an object whose links a simulator moves."""
+    """The state of an object whose links are moved by an external simulator."""
 
     moves: Mapping[str, State] = field(default_factory=dict)
-    """By `Link.name`, the motion from rest, in the object's frame."""
+    """Each link's motion from its rest pose, in the object's frame, by `Link.name`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,49 +107,49 @@ class Link:
     joint: Callable[[Progress], State] | None = None
     """The pose and twist of the link in the object's frame, as for a wheel."""
     deformation: Callable[[Progress], Floats] | None = None
-    """New places for `vertices`, with the same triangles, as for a walking body."""
+    """Gives new positions for `vertices`, as for a walking body. The triangles stay the same."""
     name: str = ""
-    """If an `Articulated` state can move it."""
+    """Set if an `Articulated` state can move the link."""
     endless: bool = False
-    """Whether it is one flat surface that stands for the whole plane in which it lies."""
+    """Whether the link is one flat surface that represents an infinite plane."""
 
     @cached_property
     def vertices(self) -> Floats:
-        """(vertices, 3) of all the surfaces in turn, at rest in the link's frame."""
+        """(vertices, 3) of all surfaces, concatenated, at rest in the link's frame."""
         return np.concatenate([surface.vertices for surface in self.surfaces], dtype=float)
 
     @cached_property
     def triangles(self) -> Ints:
-        """(triangles, 3) of all the surfaces in turn, indexing `vertices`."""
+        """(triangles, 3) of all surfaces, concatenated, as indices into `vertices`."""
         return join_triangles(self.surfaces)
 
     @cached_property
     def plane(self) -> State:
-        """For an `endless` link, a frame in its middle whose z axis is its normal."""
+        """For an `endless` link, a frame at its centre whose z axis is its normal."""
         a, b, c = self.vertices[self.triangles[0]]
         normal = np.cross(b - a, c - a)
         axes = np.column_stack([b - a, np.cross(normal, b - a), normal])
         return State(self.vertices.mean(axis=0), axes / np.linalg.norm(axes, axis=0))
 
     def state(self, body: State, progress: Progress) -> State:
-        """The link's state, given its object's."""
+        """Return the link's state, given the state `body` of its object."""
         if isinstance(body, Articulated) and self.name in body.moves:
             return body @ body.moves[self.name]
         return body @ self.joint(progress) if self.joint else body
 
     def shape(self, progress: Progress) -> Floats:
-        """(vertices, 3) in the link's frame."""
+        """Return the (vertices, 3) positions in the link's frame."""
         return self.deformation(progress) if self.deformation else self.vertices
 
     def shape_velocity(self, progress: Progress) -> Floats:
-        """(vertices, 3) m/s in the link's frame."""
+        """Return the (vertices, 3) velocities of the deformation, in m/s in the link's frame."""
         later, earlier = progress.advanced(DIFFERENCE_STEP), progress.advanced(-DIFFERENCE_STEP)
         return (self.shape(later) - self.shape(earlier)) / (2 * DIFFERENCE_STEP)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """One object's geometry, about the origin that its pose refers to."""
+    """One object's geometry, in the frame that the object's pose refers to."""
 
     links: tuple[Link, ...]
     category: str = "unknown"
@@ -161,7 +161,7 @@ class Model:
 
     @cached_property
     def endless(self) -> bool:
-        """Whether it is a plane with no edge and nothing else, so that its `bounds` are nominal."""
+        """Whether the model is only an infinite plane, in which case its `bounds` are nominal."""
         return len(self.links) == 1 and self.links[0].endless
 
     @cached_property
@@ -169,12 +169,12 @@ class Model:
         return sum(len(surface.triangles) for link in self.links for surface in link.surfaces)
 
     def posed(self, body: State, time: float) -> list[Floats]:
-        """Each link's vertices in the frame that `body` is given in."""
+        """Return each link's vertices in the frame that `body` is given in."""
         progress = Progress.of(body, time)
         return [link.state(body, progress).to_parent(link.shape(progress)) for link in self.links]
 
     @cached_property
     def bounds(self) -> Floats:
-        """(2, 3): the low and high corners of the box round the model at rest."""
+        """(2, 3): the low and high corners of the model's bounding box at rest."""
         vertices = np.concatenate(self.posed(State(), 0.0))
         return np.array([vertices.min(axis=0), vertices.max(axis=0)])

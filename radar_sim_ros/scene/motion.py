@@ -17,7 +17,7 @@ def nanoseconds(seconds: float) -> int:
 
 
 def cross_matrix(vector: Floats) -> Floats:
-    """The matrix W for which W @ r is vector x r."""
+    """Return the matrix W for which W @ r is the cross product of `vector` and r."""
     x, y, z = vector
     return np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
 
@@ -37,50 +37,50 @@ class State:
     travel: Floats = field(default_factory=lambda: np.zeros(3))
     """(3,) m: the integral of the velocity in the frame's own axes since it was first seen.
 
-    Its x is what an odometer reads, and turns wheels and legs.
+    Its x component is the odometer reading, which drives the animation of wheels and legs.
     """
 
     def __matmul__(self, child: "State") -> "State":
-        """The state of `child`, which is given in this frame, in this frame's parent."""
-        arm = self.rotation @ child.position
-        swing = cross_matrix(self.angular_velocity) @ arm
+        """Transform `child`, a state given in this frame, to this frame's parent."""
+        offset = self.rotation @ child.position
+        tangential = cross_matrix(self.angular_velocity) @ offset
         return State(
-            position=self.position + arm,
+            position=self.position + offset,
             rotation=self.rotation @ child.rotation,
-            velocity=self.velocity + swing + self.rotation @ child.velocity,
+            velocity=self.velocity + tangential + self.rotation @ child.velocity,
             angular_velocity=self.angular_velocity + self.rotation @ child.angular_velocity,
             travel=self.travel @ child.rotation + child.travel,
         )
 
     def inverse(self) -> "State":
-        """The parent's state in this frame."""
-        back = self.rotation.T
+        """Return the parent's state in this frame."""
+        transposed = self.rotation.T
         return State(
-            position=-back @ self.position,
-            rotation=back,
-            velocity=-back @ self.velocity_at(0 * self.position),
-            angular_velocity=-back @ self.angular_velocity,
+            position=-transposed @ self.position,
+            rotation=transposed,
+            velocity=-transposed @ self.velocity_at(0 * self.position),
+            angular_velocity=-transposed @ self.angular_velocity,
         )
 
     def scaled(self, factor: float) -> "State":
-        """The same motion within a model that is `factor` times the size."""
+        """Return the same motion within a model that is scaled by `factor`."""
         return replace(self, position=self.position * factor, velocity=self.velocity * factor)
 
     def to_parent(self, points: Floats) -> Floats:
-        """Points (..., 3) of this frame, in its parent."""
+        """Transform points (..., 3) from this frame to its parent."""
         return points @ self.rotation.T + self.position
 
     def velocity_at(self, points: Floats) -> Floats:
-        """v + w x r, for points (..., 3) that move with this frame and are given in its parent."""
+        """Return v + w x r for points (..., 3) fixed to this frame and given in its parent."""
         return self.velocity + (points - self.position) @ cross_matrix(self.angular_velocity).T
 
     def advanced(self, seconds: float) -> "State":
-        """The state after `seconds` at this velocity and angular velocity."""
+        """Return the state after `seconds` at constant velocity and angular velocity."""
         step = self.velocity * seconds
         rate = math.hypot(*self.angular_velocity.tolist())
         rotation, mean_step = self.rotation, step
         if angle := rate * seconds:
-            # Rodrigues' formula, and its mean over the turn for the step as the frame sees it.
+            # Rodrigues' formula. Its mean over the rotation gives the step in the frame's own axes.
             axis = cross_matrix(self.angular_velocity / rate)
             square, sine, versine = axis @ axis, math.sin(angle), 2 * math.sin(angle / 2) ** 2
             rotation = rotation + (sine * axis + versine * square) @ rotation

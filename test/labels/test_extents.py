@@ -11,17 +11,19 @@ ASSETS = ("car", "pedestrian", "cyclist", "truck", "pole", "sign", "corner_refle
 GROUND = {"name": "ground", "asset": "ground"}
 
 
-def varied(seed, preset):
+def random_scenario(seed, preset):
     """Eight objects at random places, headings and speeds, seen from a moving radar."""
     rng, sensor = np.random.default_rng(seed), load_sensor(preset)
-    reach, wide = (
+    max_range, fov_deg = (
         min(sensor.waveform.max_range, 70),
         min(sensor.antennas.pattern.coverage_deg[0], 130),
     )
     objects = []
     for number, asset in enumerate(ASSETS):
         place = (
-            rng.uniform(0.25, 0.9) * reach * np.exp(1j * np.radians(rng.uniform(-wide, wide) / 2))
+            rng.uniform(0.25, 0.9)
+            * max_range
+            * np.exp(1j * np.radians(rng.uniform(-fov_deg, fov_deg) / 2))
         )
         heading = rng.uniform(-180, 180)
         velocity = rng.uniform(0, (15, 2, 6, 12, 0, 0, 0, 0)[number]) * np.exp(
@@ -44,7 +46,7 @@ def varied(seed, preset):
     }
 
 
-def shares_held(scenario):
+def shares_within_extents(scenario):
     """For each visible object, the share of its direct echo within its extents in both maps."""
     simulator = Simulator(scenario)
     sensor, paths = simulator.scenario.radar().sensor, simulator.paths(0)
@@ -52,12 +54,12 @@ def shares_held(scenario):
     direct = (paths.bounces == 1) | (paths.kinds[:, 0] == Interaction.OPTICS) & ~paths.has(
         Interaction.SPECULAR, Interaction.DIFFUSE, Interaction.DIFFRACTION
     )
-    turned = np.where(paths.kinds == Interaction.TRANSMISSION, -1, paths.objects)
+    bounced_off = np.where(paths.kinds == Interaction.TRANSMISSION, -1, paths.objects)
     shares = {}
     for label in simulator.frame(0).labels:
         if not label["visible"]:
             continue
-        own = paths[direct & (turned == label["id"]).any(axis=1)]
+        own = paths[direct & (bounced_off == label["id"]).any(axis=1)]
         spectrum = processor.spectrum(sum_echoes(own, sensor) / np.float32(sensor.adc_scale))
         held = []
         for power, (low, high), period in (
@@ -90,7 +92,7 @@ def shares_held(scenario):
     ],
 )
 def test_extents_hold_90_percent_of_each_objects_direct_echo(seed, preset):
-    shares = shares_held(varied(seed, preset))
+    shares = shares_within_extents(random_scenario(seed, preset))
     assert len(shares) >= 3
     assert {name: share for name, share in shares.items() if share < 0.9} == {}
 
@@ -100,7 +102,7 @@ def frame_of(*objects, **radar):
     return Simulator({"objects": objects, "radars": [radar]}).frame(0)
 
 
-def test_a_reflectors_extents_are_its_main_lobes_and_its_snr_its_detections():
+def test_a_reflectors_extents_are_its_main_lobes_and_its_snr_matches_its_detection():
     velocity = {"position": [12, 0, 0.6], "velocity": [8.05, 0, 0]}
     frame = frame_of({"name": "t", "asset": "corner_reflector", **velocity})
     (label,), point = frame.labels, frame.points[0]
@@ -111,7 +113,7 @@ def test_a_reflectors_extents_are_its_main_lobes_and_its_snr_its_detections():
     assert label["snr_db"] == pytest.approx(point["intensity"], abs=1)
 
 
-def test_what_is_hidden_behind_or_far_is_not_visible_and_what_is_very_far_has_no_label():
+def test_occluded_and_out_of_view_objects_are_not_visible_and_distant_ones_have_no_label():
     wall = {
         "name": "wall",
         "asset": "box",

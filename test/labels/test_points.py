@@ -17,11 +17,15 @@ from radar_sim_ros.scene.motion import State
 
 SENSOR = awr1843()
 CLASS_IDS = np.array([1, 2, 8, 9])
-MIRROR, ROUGH, THROUGH = Interaction.SPECULAR, Interaction.DIFFUSE, Interaction.TRANSMISSION
+SPECULAR, DIFFUSE, TRANSMISSION = (
+    Interaction.SPECULAR,
+    Interaction.DIFFUSE,
+    Interaction.TRANSMISSION,
+)
 
 
 def path(target, *steps, sensor=SENSOR):
-    """The path that a target stands for, by way of (interaction, object) steps."""
+    """Return the path of a target, through the given (interaction, object) steps."""
     kinds, objects = np.transpose([*steps, *[(Interaction.NONE, -1)] * (3 - len(steps))])
     toward = unit_vectors(*np.radians([[target.azimuth_deg], [target.elevation_deg]]))
     return Paths(
@@ -61,25 +65,25 @@ def test_a_box_is_given_in_the_frame_of_a_yawed_and_moving_radar():
 
 def test_nothing_to_label_gives_empty_records():
     assert label_objects([], [], State(), []).dtype == LABEL
-    points = labelled(np.zeros(0, DETECTION), path(Target(5), (ROUGH, 0)))
+    points = labelled(np.zeros(0, DETECTION), path(Target(5), (DIFFUSE, 0)))
     assert (len(points), points.dtype) == (0, POINT)
 
 
 @pytest.mark.parametrize(
     ("steps", "owner", "origin"),
     [
-        ([(ROUGH, 1)], 1, Origin.DIRECT),
-        ([(MIRROR, 3)], 3, Origin.DIRECT),
-        ([(THROUGH, 0), (MIRROR, 2), (THROUGH, 0)], 2, Origin.DIRECT),
-        ([(MIRROR, 3), (ROUGH, 1), (MIRROR, 3)], 1, Origin.MULTIPATH),
-        ([(MIRROR, 0), (MIRROR, 2)], 2, Origin.MULTIPATH),
-        ([(ROUGH, 0)], 0, Origin.CLUTTER),
-        ([(MIRROR, 3), (ROUGH, 0)], 0, Origin.CLUTTER),
-        ([(MIRROR, 1), (ROUGH, 0), (MIRROR, 1)], 1, Origin.MULTIPATH),
-        ([(MIRROR, 1), (ROUGH, 2)], 2, Origin.MULTIPATH),
+        ([(DIFFUSE, 1)], 1, Origin.DIRECT),
+        ([(SPECULAR, 3)], 3, Origin.DIRECT),
+        ([(TRANSMISSION, 0), (SPECULAR, 2), (TRANSMISSION, 0)], 2, Origin.DIRECT),
+        ([(SPECULAR, 3), (DIFFUSE, 1), (SPECULAR, 3)], 1, Origin.MULTIPATH),
+        ([(SPECULAR, 0), (SPECULAR, 2)], 2, Origin.MULTIPATH),
+        ([(DIFFUSE, 0)], 0, Origin.CLUTTER),
+        ([(SPECULAR, 3), (DIFFUSE, 0)], 0, Origin.CLUTTER),
+        ([(SPECULAR, 1), (DIFFUSE, 0), (SPECULAR, 1)], 1, Origin.MULTIPATH),
+        ([(SPECULAR, 1), (DIFFUSE, 2)], 2, Origin.MULTIPATH),
     ],
 )
-def test_a_path_belongs_to_a_road_user_and_then_to_what_scatters_or_last_turns_it(
+def test_a_path_belongs_to_a_road_user_and_then_to_its_scatterer_or_last_reflector(
     steps, owner, origin
 ):
     target = Target(10, 2, 15)
@@ -89,7 +93,7 @@ def test_a_path_belongs_to_a_road_user_and_then_to_what_scatters_or_last_turns_i
 
 def test_a_bounce_off_the_road_makes_no_ghost_and_one_off_a_wall_does():
     target = Target(10, 2, 0)
-    found, bounced = detect(SENSOR, [target]), path(target, (MIRROR, 0), (ROUGH, 1))
+    found, bounced = detect(SENSOR, [target]), path(target, (SPECULAR, 0), (DIFFUSE, 1))
     for mirror, origin in (([5, 0, -0.5], Origin.DIRECT), ([5, 1, 0], Origin.MULTIPATH)):
         bounced.points[0, :2] = mirror, [9.95, 0, 0]
         leaving = np.array([mirror]) / np.linalg.norm(mirror)
@@ -102,29 +106,29 @@ def test_an_aliased_detection_finds_its_paths(range_rate, chirps):
     sensor = awr1843(waveform={"chirps": chirps})
     target = Target(10, range_rate, -20, rcs_dbsm=20)
     found = detect(sensor, [target])
-    assert truth(found, path(target, (ROUGH, 2)), sensor=sensor) == [(2, 8, Origin.DIRECT)]
+    assert truth(found, path(target, (DIFFUSE, 2)), sensor=sensor) == [(2, 8, Origin.DIRECT)]
 
 
 def test_direction_tells_apart_two_objects_in_one_cell():
     left, right = Target(10, -5, 30), Target(10, -5, -30, rcs_dbsm=6)
     found = np.concatenate([detect(SENSOR, [left]), detect(SENSOR, [right])])
-    labels = truth(found, path(left, (ROUGH, 1)), path(right, (ROUGH, 2)))
+    labels = truth(found, path(left, (DIFFUSE, 1)), path(right, (DIFFUSE, 2)))
     assert [label[0] for label in labels] == [1, 2]
 
 
 def test_many_weak_paths_outweigh_one_stronger_path():
-    weak = [path(Target(10, rcs_dbsm=-5), (ROUGH, 1))] * 5
-    labels = truth(detect(SENSOR, [Target(10)]), path(Target(10), (MIRROR, 3)), *weak)
+    weak = [path(Target(10, rcs_dbsm=-5), (DIFFUSE, 1))] * 5
+    labels = truth(detect(SENSOR, [Target(10)]), path(Target(10), (SPECULAR, 3)), *weak)
     assert labels == [(1, 2, Origin.DIRECT)]
 
 
 @pytest.mark.parametrize("other", [Target(10, rcs_dbsm=-70), Target(11), Target(10, 1), Target(90)])
 def test_a_detection_that_no_path_explains_is_a_false_alarm(other):
     found = detect(SENSOR, [Target(10)])
-    assert truth(found, path(other, (ROUGH, 1))) == [(-1, 0, Origin.FALSE_ALARM)]
+    assert truth(found, path(other, (DIFFUSE, 1))) == [(-1, 0, Origin.FALSE_ALARM)]
 
 
 def test_labelling_keeps_what_was_measured():
     found = detect(SENSOR, [Target(10, 3, 12)])
-    points = labelled(found, path(Target(10), (ROUGH, 1))[:0])
+    points = labelled(found, path(Target(10), (DIFFUSE, 1))[:0])
     assert points[list(MEASURED_FIELDS)].tolist() == found.tolist()

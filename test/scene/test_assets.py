@@ -17,7 +17,7 @@ CENTRED = ["box", "plate", "sphere", "cylinder"]
 @pytest.mark.parametrize("stretch", [(1, 1, 1), (1.3, 0.9, 0.8), (0.7, 1.2, 1.1)])
 def test_an_asset_fills_its_box(load, name, stretch):
     size = np.multiply(ASSETS[name].size, stretch)
-    lift = np.array([0, 0, size[2] / 2 * (name in STANDING)])
+    lift = np.array([0, 0, size[2] / 2 if name in STANDING else 0])
     bounds = load(asset=name, size=tuple(size)).bounds
     np.testing.assert_allclose(bounds, [lift - size / 2, lift + size / 2], atol=1e-3)
 
@@ -38,7 +38,7 @@ def test_the_top_of_the_ground_is_at_zero(load):
     np.testing.assert_array_equal(slab.bounds, [[-2, -1, -0.5], [2, 1, 0]])
 
 
-def test_the_corner_reflector_has_square_edges_from_its_apex_and_opens_to_minus_x(load):
+def test_the_corner_reflector_has_perpendicular_edges_from_its_apex_and_opens_to_minus_x(load):
     apex, *edges = load(asset="corner_reflector", size=(0.2, 0.2, 0.2)).links[0].vertices
     np.testing.assert_array_equal(apex, 0)
     np.testing.assert_allclose(np.inner(edges, edges), 0.04 * np.eye(3), atol=1e-12)
@@ -47,7 +47,7 @@ def test_the_corner_reflector_has_square_edges_from_its_apex_and_opens_to_minus_
 
 @pytest.mark.parametrize("name", WHEELED)
 @pytest.mark.parametrize("scale", [1, 0.25])
-def test_a_tread_spans_zero_to_twice_the_speed_and_moves_as_its_twist_says(load, name, scale):
+def test_a_tread_moves_at_zero_to_twice_the_speed_and_agrees_with_its_twist(load, name, scale):
     model, start = load(asset=name, scale=scale), State(velocity=np.array([10.0, 0, 0]))
     body = start.advanced(0.37)
     now, before, after = (model.posed(body.advanced(dt), 0) for dt in (0, -1e-6, 1e-6))
@@ -107,15 +107,15 @@ def test_a_cyclists_feet_go_round_on_the_pedals_once_in_two_turns_of_the_wheels(
 
 def test_a_trees_crown_stops_most_rays_but_not_all(load):
     leaves = load(asset="tree").links[0].surfaces[1]
-    way = np.array([(y, z) for y in np.linspace(-1, 1, 30) for z in np.linspace(3.4, 5.4, 30)])
+    rays = np.array([(y, z) for y in np.linspace(-1, 1, 30) for z in np.linspace(3.4, 5.4, 30)])
     hits = sum(
-        Path(corners).contains_points(way) for corners in leaves.vertices[leaves.triangles, 1:]
+        Path(corners).contains_points(rays) for corners in leaves.vertices[leaves.triangles, 1:]
     )
     assert 0.6 < np.mean(hits > 0) < 0.95
 
 
 @pytest.mark.parametrize("name", STANDING)
-def test_an_asset_is_cheap_to_trace(load, name):
+def test_an_asset_has_at_most_5_links_and_1600_triangles(load, name):
     links = load(asset=name).links
     assert len(links) <= 5
     assert sum(len(link.triangles) for link in links) <= 1600

@@ -75,7 +75,7 @@ def test_a_vehicles_materials_share_one_pattern_so_that_kernels_evaluate_it_once
     assert len({(m.pattern, m.alpha_r, m.alpha_i, m.forward_share) for m in lobed}) == 1
 
 
-def test_a_scenarios_material_wins_over_the_built_in_of_its_name():
+def test_a_scenarios_material_overrides_the_built_in_of_the_same_name():
     own = Material(permittivity=2.0)
     assert resolve_material("metal", {"metal": own}, 77e9) is own
     assert resolve_material(own, {}, 77e9) is own

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from radar_sim_ros.scene.assets import gait
-from radar_sim_ros.scene.assets.skeleton import LEG_BONE, Joint
+from radar_sim_ros.scene.assets.skeleton import LEG_BONE_LENGTH, BodyJoint
 from radar_sim_ros.scene.model import Progress
 
 
-def stroll(link, speed, seconds=2.0, steps=500, start=0.0):
-    """(steps, vertices, 3) places in the body's frame, and velocities over the ground."""
+def walk(link, speed, seconds=2.0, steps=500, start=0.0):
+    """Return (steps, vertices, 3) positions in the body's frame, and velocities over the ground."""
     moments = [Progress(start + t, speed * t, speed) for t in np.linspace(0, seconds, steps)]
     velocities = np.array([link.shape_velocity(moment) for moment in moments])
     return np.array([link.shape(moment) for moment in moments]), np.add(velocities, [speed, 0, 0])
@@ -18,8 +18,8 @@ def part(link, name):
     return np.repeat(names, [len(s.vertices) for s in link.surfaces]) == name
 
 
-def planted(places, velocities):
-    return ((places[..., 2] < 1e-6) & (np.linalg.norm(velocities, axis=-1) < 1e-3)).any(axis=1)
+def planted(positions, velocities):
+    return ((positions[..., 2] < 1e-6) & (np.linalg.norm(velocities, axis=-1) < 1e-3)).any(axis=1)
 
 
 @pytest.mark.parametrize("keys", [{}, {"size": (0.4, 0.4, 1.2)}, {"scale": 1.1}])
@@ -28,9 +28,9 @@ def test_a_walker_always_has_a_foot_planted_and_swings_the_other_at_over_twice_i
     load, keys, speed
 ):
     (link,) = load(asset="pedestrian", **keys).links
-    places, velocities = stroll(link, speed, steps=200)
-    assert planted(places, velocities).all()
-    assert places[..., 2].min() > -1e-3
+    positions, velocities = walk(link, speed, steps=200)
+    assert planted(positions, velocities).all()
+    assert positions[..., 2].min() > -1e-3
     forward = velocities[..., 0] / speed
     assert 2 < forward[:, part(link, "shoes")].max() < 5
     np.testing.assert_allclose(forward[:, part(link, "torso")], 1, atol=0.15)
@@ -38,12 +38,12 @@ def test_a_walker_always_has_a_foot_planted_and_swings_the_other_at_over_twice_i
 
 
 @pytest.mark.parametrize("speed", [3, 5, 9])
-def test_a_runner_flies_between_steps_that_do_not_slide(load, speed):
+def test_a_runner_is_airborne_between_steps_and_its_feet_do_not_slide(load, speed):
     (link,) = load(asset="pedestrian").links
-    places, velocities = stroll(link, speed)
-    flying = places[..., 2].min(axis=1) > 1e-6
+    positions, velocities = walk(link, speed)
+    flying = positions[..., 2].min(axis=1) > 1e-6
     assert 0.15 < flying.mean() < 0.6
-    assert (flying | planted(places, velocities)).mean() > 0.98
+    assert (flying | planted(positions, velocities)).mean() > 0.98
     assert 2 < velocities[:, part(link, "shoes"), 0].max() / speed < 3
 
 
@@ -59,13 +59,13 @@ def test_steps_a_minute_follow_speed_and_height(load, height, speed, fewest, mos
 
 @pytest.mark.parametrize("speed", [0.3, 1.4, 2.0, 2.3, 3, 6, 10])
 def test_legs_keep_their_length(speed):
-    sides = [gait.pose(t, speed * t, speed)[0].places for t in np.linspace(0, 2, 400)]
-    bones = np.abs(np.diff(np.array(sides)[:, [Joint.HIP, Joint.KNEE, Joint.ANKLE]]))
-    np.testing.assert_allclose(bones, LEG_BONE, rtol=0.03)
+    sides = [gait.pose(t, speed * t, speed)[0].positions for t in np.linspace(0, 2, 400)]
+    bones = np.abs(np.diff(np.array(sides)[:, [BodyJoint.HIP, BodyJoint.KNEE, BodyJoint.ANKLE]]))
+    np.testing.assert_allclose(bones, LEG_BONE_LENGTH, rtol=0.03)
 
 
 def test_the_velocity_has_no_jump_in_a_stride(load):
-    _, velocities = stroll(load(asset="pedestrian").links[0], 1.4, seconds=1.1, steps=2000)
+    _, velocities = walk(load(asset="pedestrian").links[0], 1.4, seconds=1.1, steps=2000)
     assert np.abs(np.diff(velocities, axis=0)).max() < 0.1
 
 
@@ -78,9 +78,9 @@ def test_the_pose_has_no_jump_from_backing_through_standing_to_running_after_an_
     assert (moved / step < 3 * np.abs(times[1:] - 1) + 1).all()
 
 
-def test_a_clock_that_counts_from_1970_walks_as_well(load):
+def test_the_gait_is_the_same_on_a_clock_that_counts_from_1970(load):
     (link,) = load(asset="pedestrian").links
-    early, late = (stroll(link, 1.4, steps=50, start=start)[1] for start in (0, 1.8e9))
+    early, late = (walk(link, 1.4, steps=50, start=start)[1] for start in (0, 1.8e9))
     np.testing.assert_allclose(late, early, atol=0.02)
 
 

@@ -15,67 +15,67 @@ def pattern(asset, step_deg=10):
     return rcs_pattern({"asset": asset}, step_deg)
 
 
-def flashes(seen):
-    """How far front, sides and back stand above the median, dB."""
-    return seen.dbsm[seen.aspect_deg % 90 == 0] - seen.median
+def specular_peaks(measured):
+    """Return the RCS from the front, sides and rear, in dB above the median."""
+    return measured.dbsm[measured.aspect_deg % 90 == 0] - measured.median
 
 
 def test_a_walker_shows_its_torso_line_fast_feet_and_cadence():
-    seen = spectrogram(**MOVERS["walking"])
-    slowest, fastest = seen.span()
-    assert np.median(seen.line) == pytest.approx(1.4, abs=0.1)
-    assert np.mean(np.abs(seen.line - 1.4) < 0.3) > 0.8
+    measured = spectrogram(**MOVERS["walking"])
+    slowest, fastest = measured.span()
+    assert np.median(measured.line) == pytest.approx(1.4, abs=0.1)
+    assert np.mean(np.abs(measured.line - 1.4) < 0.3) > 0.8
     assert 2.5 * 1.4 < fastest.max() < 4.5 * 1.4
     assert np.median(slowest) == pytest.approx(0, abs=0.2)
-    assert 60 * seen.rhythm(fastest) == pytest.approx(113, abs=3)
+    assert 60 * measured.rhythm(fastest) == pytest.approx(113, abs=3)
 
 
 def test_a_runner_steps_faster():
-    seen = spectrogram(**MOVERS["running"] | {"frames": 40})
-    fastest = seen.span()[1]
-    assert np.median(seen.line) == pytest.approx(3.5, abs=0.2)
+    measured = spectrogram(**MOVERS["running"] | {"frames": 40})
+    fastest = measured.span()[1]
+    assert np.median(measured.line) == pytest.approx(3.5, abs=0.2)
     assert fastest.max() > 2 * 3.5
-    assert 60 * seen.rhythm(fastest) == pytest.approx(184, abs=5)
+    assert 60 * measured.rhythm(fastest) == pytest.approx(184, abs=5)
 
 
 def test_a_cars_wheels_span_zero_to_twice_its_speed():
-    seen = spectrogram(**MOVERS["driving"])
+    measured = spectrogram(**MOVERS["driving"])
     closing = 10 * np.cos(np.radians(25))
-    np.testing.assert_allclose(seen.line, closing, rtol=0.05)
-    np.testing.assert_allclose(np.median(seen.span(-45), axis=1) / closing, [0, 2], atol=0.1)
+    np.testing.assert_allclose(measured.line, closing, rtol=0.05)
+    np.testing.assert_allclose(np.median(measured.span(-45), axis=1) / closing, [0, 2], atol=0.1)
 
 
 def test_a_cyclist_shows_wheels_and_pedals():
-    seen = spectrogram(**MOVERS["cycling"])
-    assert np.median(seen.line) == pytest.approx(5, abs=0.15)
-    np.testing.assert_allclose(np.median(seen.span(-45), axis=1) / 5, [0, 2], atol=0.1)
+    measured = spectrogram(**MOVERS["cycling"])
+    assert np.median(measured.line) == pytest.approx(5, abs=0.15)
+    np.testing.assert_allclose(np.median(measured.span(-45), axis=1) / 5, [0, 2], atol=0.1)
     # Each turn of the cranks, either foot runs once at 1.2 m/s against the frame.
-    feet = np.abs(np.abs(seen.speed - 5) - 1.2) < 0.2
+    feet = np.abs(np.abs(measured.speed - 5) - 1.2) < 0.2
     cranks = 5 / (2 * np.pi * 0.34 * 2.1)
-    assert seen.rhythm(np.log(seen.power[:, feet].sum(axis=1))) == pytest.approx(
+    assert measured.rhythm(np.log(measured.power[:, feet].sum(axis=1))) == pytest.approx(
         2 * cranks, abs=0.1
     )
 
 
-def test_a_pedestrian_is_within_minus_12_to_0_dbsm_and_its_facets_do_not_flash():
-    seen = pattern("pedestrian")
-    assert -12 < seen.median < 0
-    assert -8 < seen.mean < -3
-    assert seen.dbsm.max() < 5
+def test_a_pedestrian_is_within_minus_12_to_0_dbsm_and_has_no_specular_peaks():
+    measured = pattern("pedestrian")
+    assert -12 < measured.median < 0
+    assert -8 < measured.mean < -3
+    assert measured.dbsm.max() < 5
 
 
 def test_the_car_is_within_0_to_15_dbsm_with_peaks_front_back_and_broadside():
-    seen = pattern("car")
-    assert 0 < seen.median < 15
-    assert flashes(seen).min() > 6
-    assert seen.dbsm.max() < 30
+    measured = pattern("car")
+    assert 0 < measured.median < 15
+    assert specular_peaks(measured).min() > 6
+    assert measured.dbsm.max() < 30
 
 
 @pytest.mark.parametrize("name", CARS)
 def test_an_outside_car_is_within_0_to_15_dbsm(data, name):
-    seen = outside_car(name, 15)
-    assert 0 < seen.median < 15
-    assert "Gazebo" in name or flashes(seen).min() > 6
+    measured = outside_car(name, 15)
+    assert 0 < measured.median < 15
+    assert "Gazebo" in name or specular_peaks(measured).min() > 6
 
 
 def test_road_users_rank_by_size():
@@ -87,9 +87,9 @@ def test_road_users_rank_by_size():
 
 def test_a_pole_echoes_as_a_long_cylinder_from_every_side():
     """Beyond a Fresnel zone in length, sigma = pi radius distance."""
-    seen = pattern("pole", 17)
-    assert seen.mean == pytest.approx(10 * np.log10(np.pi * 0.076 * DISTANCE), abs=1.5)
-    assert np.ptp(seen.dbsm) < 10
+    measured = pattern("pole", 17)
+    assert measured.mean == pytest.approx(10 * np.log10(np.pi * 0.076 * DISTANCE), abs=1.5)
+    assert np.ptp(measured.dbsm) < 10
 
 
 def test_a_guard_rail_gives_a_car_beside_it_steady_ghosts():

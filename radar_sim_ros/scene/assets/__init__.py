@@ -1,4 +1,4 @@
-"""Built-in objects, generated to fill a box: x forward, z up, metres."""
+"""Built-in objects, each generated to fill a bounding box: x forward, z up, in metres."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -15,14 +15,14 @@ from radar_sim_ros.settings import Vector
 @dataclass(frozen=True)
 class Asset:
     links: Callable[[Floats], tuple[Link, ...]]
-    """Builds the geometry for a size."""
+    """Builds the geometry for a given size."""
     size: Vector
-    """The size when none is given."""
+    """The default size."""
     category: str
     flat_axis: str = ""
     """The axis along which the size may be zero."""
     endless: bool = False
-    """Whether it is a plane with no edge when no size is given."""
+    """Whether the asset is an infinite plane when no size is given."""
 
     def build(self, size: Vector | None = None) -> Model:
         if self.endless and size is None:

@@ -12,25 +12,31 @@ def box(size: Floats) -> tuple[Link, ...]:
 
 
 def sphere(size: Floats) -> tuple[Link, ...]:
-    """20,480 facets keep within lambda / 25 of a 1 m sphere at 77 GHz, and 81,920 of a 4 m one."""
+    """Return an icosphere that is within lambda / 25 of a true sphere at 77 GHz.
+
+    That takes 20,480 facets for a diameter of 1 m, and 81,920 for 4 m.
+    """
     import trimesh
 
-    ball = trimesh.creation.icosphere(subdivisions=5 if size.max() <= 1 else 6, radius=0.5)
-    return _metal(Solid(np.array(ball.vertices), np.array(ball.faces)).placed(size))
+    mesh = trimesh.creation.icosphere(subdivisions=5 if size.max() <= 1 else 6, radius=0.5)
+    return _metal(Solid(np.array(mesh.vertices), np.array(mesh.faces)).placed(size))
 
 
 def cylinder(size: Floats) -> tuple[Link, ...]:
-    """Upright, with 128 sides, which keep within lambda / 25 of a 1 m circle at 77 GHz."""
+    """Return a cylinder along z. Its 128 sides lie within lambda / 25 of a 1 m circle at 77 GHz."""
     return _metal(loft(rings_about_z([(0.5, -0.5), (0.5, 0.5)], 128)).placed(size))
 
 
 def corner_reflector(size: Floats) -> tuple[Link, ...]:
-    """A triangular trihedral with its apex at the origin.
+    """Return a triangular trihedral with its apex at the origin.
 
-    `size` holds its three inner edges, since stretching it to a box would spoil the right angles.
+    `size` holds the lengths of its three inner edges, because stretching it to fill a box would
+    change its right angles.
     """
-    turn = np.radians([0, 120, 240])
-    edges = np.column_stack([-np.ones(3), 2**0.5 * np.sin(turn), 2**0.5 * np.cos(turn)]) / 3**0.5
+    angles = np.radians([0, 120, 240])
+    edges = (
+        np.column_stack([-np.ones(3), 2**0.5 * np.sin(angles), 2**0.5 * np.cos(angles)]) / 3**0.5
+    )
     vertices = np.concatenate([np.zeros((1, 3)), edges * size[:, None]])
     return _metal(Solid(vertices, np.array([[0, 1, 2], [0, 2, 3], [0, 3, 1]])))
 

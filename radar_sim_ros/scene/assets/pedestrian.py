@@ -6,7 +6,7 @@ import numpy as np
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.scene.assets import gait
-from radar_sim_ros.scene.assets.figure import LOWER_BODY, UPPER_BODY, Figure
+from radar_sim_ros.scene.assets.figure import LOWER_BODY, UPPER_BODY, HumanMesh
 from radar_sim_ros.scene.assets.skeleton import HEIGHT
 from radar_sim_ros.scene.model import Link, Progress
 
@@ -14,17 +14,23 @@ SIZE = (0.26, 0.54, HEIGHT)
 
 
 def pedestrian(size: Floats) -> tuple[Link, ...]:
-    """`size` is the box round the body standing still. A deep box only fattens the torso."""
+    """Return a walking body. `size` is its bounding box when standing still.
+
+    A box that is deep for its height thickens the torso and does not lengthen the stride.
+    """
     depth, width, height = size / np.array(SIZE)
-    reach = float(min(depth, height))
-    figure = Figure(UPPER_BODY + LOWER_BODY, girth=depth / reach)
+    stride_scale = float(min(depth, height))
+    figure = HumanMesh(UPPER_BODY + LOWER_BODY, girth=depth / stride_scale)
     # A row for each vertex, since NumPy is slow to broadcast along a short axis.
-    scale = np.full_like(figure.posed(*gait.pose(0, 0, 0)), (reach, width, height))
-    # A leg swings as a pendulum does, so a short one is quicker.
-    period = math.sqrt(height)
+    scale = np.full_like(figure.posed(*gait.pose(0, 0, 0)), (stride_scale, width, height))
+    # A leg swings like a pendulum, whose period grows with the square root of its length.
+    time_scale = math.sqrt(height)
 
     def walk(progress: Progress) -> Floats:
-        distance, speed = progress.distance / reach, progress.speed * period / reach
-        return scale * figure.posed(*gait.pose(progress.time / period, distance, speed))
+        distance, speed = (
+            progress.distance / stride_scale,
+            progress.speed * time_scale / stride_scale,
+        )
+        return scale * figure.posed(*gait.pose(progress.time / time_scale, distance, speed))
 
     return (Link(figure.surfaces(walk(Progress(0, 0, 0))), deformation=walk),)

@@ -14,13 +14,13 @@ STANDING_HIP = 0.92j
 STANDING_TOE = 0.13
 HIP_TO_SHOULDER = 0.5j
 UPPER_ARM = 0.3
-LEG_BONE = 0.422
+LEG_BONE_LENGTH = 0.422
 """The length of the thigh, and of the shin."""
 TOE_TO_ANKLE = -0.17 + 0.08j
 
 
-class Joint(IntEnum):
-    """The joints of one side, in the order of a `Side`."""
+class BodyJoint(IntEnum):
+    """The joints of one side, in the order in which a `SidePose` lists them."""
 
     TRUNK = 0
     HIP = 1
@@ -33,11 +33,11 @@ class Joint(IntEnum):
 
 
 @dataclass(frozen=True)
-class Side:
-    """Where each `Joint` is, and its turn from upright as a unit complex number."""
+class SidePose:
+    """Each joint's position, and its rotation from upright as a unit complex number."""
 
-    places: tuple[complex, ...]
-    turns: tuple[complex, ...]
+    positions: tuple[complex, ...]
+    rotations: tuple[complex, ...]
 
 
 def pose_side(
@@ -48,31 +48,31 @@ def pose_side(
     stoop: float = 0.0,
     arm_swing: float = 0.0,
     elbow_bend: float = 0.1,
-) -> Side:
-    """The knee goes where it must for the leg to reach from `hip` to `toe`."""
+) -> SidePose:
+    """Return one side's pose. The knee is placed so that the leg reaches from `hip` to `toe`."""
     trunk, foot = cmath.rect(1, -stoop), cmath.rect(1, -heel_rise)
     ankle = toe + foot * TOE_TO_ANKLE
     knee = _knee(hip, ankle)
-    thigh, shin = _turn(hip - knee), _turn(knee - ankle)
+    thigh, shin = _rotation_to(hip - knee), _rotation_to(knee - ankle)
     arm, forearm = cmath.rect(1, arm_swing), cmath.rect(1, arm_swing + elbow_bend)
     shoulder = hip + trunk * HIP_TO_SHOULDER
     elbow = shoulder - 1j * UPPER_ARM * arm
     at_knee, at_elbow = _halfway(thigh, shin), _halfway(arm, forearm)
-    return Side(
-        places=(hip, hip, knee, ankle, toe, shoulder, elbow, elbow),
-        turns=(trunk, thigh, at_knee, shin, foot, arm, at_elbow, forearm),
+    return SidePose(
+        positions=(hip, hip, knee, ankle, toe, shoulder, elbow, elbow),
+        rotations=(trunk, thigh, at_knee, shin, foot, arm, at_elbow, forearm),
     )
 
 
 def _knee(hip: complex, ankle: complex) -> complex:
-    """The forward apex of the triangle that thigh and shin make."""
-    slack = LEG_BONE**2 - abs(hip - ankle) ** 2 / 4
-    # A smooth max(slack, 0): a knee that locked straight would do so at infinite speed.
-    bend = math.sqrt((slack + math.hypot(slack, 0.002)) / 2)
-    return (hip + ankle) / 2 + bend * _turn(hip - ankle)
+    """Return the knee's position: the forward apex of the triangle of thigh and shin."""
+    bend_squared = LEG_BONE_LENGTH**2 - abs(hip - ankle) ** 2 / 4
+    # A smooth max(bend_squared, 0). With a hard limit the knee would straighten at infinite speed.
+    bend = math.sqrt((bend_squared + math.hypot(bend_squared, 0.002)) / 2)
+    return (hip + ankle) / 2 + bend * _rotation_to(hip - ankle)
 
 
-def _turn(upward: complex) -> complex:
+def _rotation_to(upward: complex) -> complex:
     return -1j * upward / abs(upward)
 
 

@@ -1,4 +1,4 @@
-"""Closed, outward-facing triangle meshes that the assets are put together from."""
+"""Closed triangle meshes with outward normals, from which the assets are assembled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Solid:
         return Solid(self.vertices * np.asarray(scale) + np.asarray(offset), self.triangles)
 
     def surface(self, name: str, material: str, chosen: Bools | None = None) -> Surface:
-        """The whole solid, or its `chosen` triangles, as a part."""
+        """Return the solid, or only its `chosen` triangles, as a named surface."""
         if chosen is None:
             return Surface(name, material, self.vertices, self.triangles)
         used, corners = np.unique(self.triangles[chosen].ravel(), return_inverse=True)
@@ -34,39 +34,40 @@ def joined(solids: Sequence[Solid]) -> Solid:
 
 
 def split_quads(quads: Ints) -> Ints:
-    """Two triangles for each of `quads` (..., 4)."""
+    """Return two triangles for each of `quads` (..., 4)."""
     return quads[..., [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3)
 
 
 def loft(rings: Floats, tips: ArrayLike | None = None) -> Solid:
-    """The skin over `rings` (rings, points, 3), closed by a fan to a tip at each end.
+    """Return a surface through `rings` (rings, points, 3), closed at each end by a triangle fan.
 
-    The tips are the end rings' centres unless given. The vertices are the rings' and then the tips.
-    The triangles are (rings - 1, points, 2) of the skin and then (2, points) of the ends.
+    The fans meet at `tips`, by default the centres of the end rings. The rings' vertices come
+    first, then the tips. The (rings - 1, points, 2) triangles of the sides come first, then the (2,
+    points) of the fans.
     """
     count, points, _ = rings.shape
-    here = np.arange(count * points).reshape(count, points)
-    beside = np.roll(here, -1, axis=1)
-    skin = split_quads(np.stack([here[:-1], beside[:-1], beside[1:], here[1:]], axis=-1))
-    centre = np.full(points, here.size)
-    first = np.column_stack([centre, beside[0], here[0]])
-    last = np.column_stack([centre + 1, here[-1], beside[-1]])
+    index = np.arange(count * points).reshape(count, points)
+    next_index = np.roll(index, -1, axis=1)
+    sides = split_quads(np.stack([index[:-1], next_index[:-1], next_index[1:], index[1:]], axis=-1))
+    centre = np.full(points, index.size)
+    first = np.column_stack([centre, next_index[0], index[0]])
+    last = np.column_stack([centre + 1, index[-1], next_index[-1]])
     ends = rings[[0, -1]].mean(axis=1) if tips is None else np.asarray(tips)
     vertices = np.concatenate([rings.reshape(-1, 3), ends])
-    triangles = np.concatenate([skin, first, last])
+    triangles = np.concatenate([sides, first, last])
     inside_out = np.linalg.det(vertices[triangles]).sum() < 0
     return Solid(vertices, triangles[:, ::-1] if inside_out else triangles)
 
 
 def rings_about_z(profile: ArrayLike, sides: int) -> Floats:
-    """(rings, sides, 3): a circle for each (radius, z) of `profile`."""
+    """Return (rings, sides, 3) points: a circle about z for each (radius, z) of `profile`."""
     radius, z = np.asarray(profile, dtype=float).T[..., None]
     angle = np.linspace(0, 2 * np.pi, sides, endpoint=False)
     return np.stack(np.broadcast_arrays(radius * np.cos(angle), radius * np.sin(angle), z), -1)
 
 
 def cuboid(size: ArrayLike) -> Solid:
-    """A box about the origin, or one rectangle if it is flat along an axis."""
+    """Return a box centred on the origin, or one rectangle if `size` is zero along an axis."""
     corners = (np.array(list(np.ndindex(2, 2, 2))) - 0.5) * np.asarray(size)
     faces = np.array(
         [[4, 6, 7, 5], [2, 3, 7, 6], [1, 5, 7, 3], [0, 1, 3, 2], [0, 4, 5, 1], [0, 2, 6, 4]]
@@ -79,18 +80,18 @@ def cuboid(size: ArrayLike) -> Solid:
 
 def rod(start: ArrayLike, end: ArrayLike, radius: float, sides: int = 5) -> Solid:
     ends = np.array([start, end], dtype=float)
-    turn, _ = Rotation.align_vectors([ends[1] - ends[0]], [(0, 0, 1)])
-    return loft(turn.apply(rings_about_z([(radius, 0)], sides)[0]) + ends[:, None])
+    rotation, _ = Rotation.align_vectors([ends[1] - ends[0]], [(0, 0, 1)])
+    return loft(rotation.apply(rings_about_z([(radius, 0)], sides)[0]) + ends[:, None])
 
 
-def hoop(rings: Floats) -> Solid:
-    """The skin of `loft`, with the last ring joined to the first."""
+def closed_loft(rings: Floats) -> Solid:
+    """Return a surface through `rings` that joins the last ring to the first, like a torus."""
     count, points, _ = rings.shape
-    skin = loft(np.concatenate([rings, rings[:1]])).triangles[: 2 * count * points]
-    return Solid(rings.reshape(-1, 3), skin % (count * points))
+    sides = loft(np.concatenate([rings, rings[:1]])).triangles[: 2 * count * points]
+    return Solid(rings.reshape(-1, 3), sides % (count * points))
 
 
-def filling(vertices: Floats, size: Floats) -> Floats:
-    """`vertices`, stretched and moved to fill a box of `size` that stands on the origin."""
-    share = (vertices - vertices.min(axis=0)) / np.ptp(vertices, axis=0)
-    return (share - (0.5, 0.5, 0)) * size
+def fit_to_box(vertices: Floats, size: Floats) -> Floats:
+    """Scale and shift `vertices` to fill a box of `size` whose base is centred on the origin."""
+    normalised = (vertices - vertices.min(axis=0)) / np.ptp(vertices, axis=0)
+    return (normalised - (0.5, 0.5, 0)) * size

@@ -1,4 +1,4 @@
-"""The ground and what stands still on it."""
+"""The ground and static roadside objects."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -7,7 +7,7 @@ from radar_sim_ros.arrays import Floats
 from radar_sim_ros.scene.assets.solids import (
     Solid,
     cuboid,
-    filling,
+    fit_to_box,
     joined,
     loft,
     rings_about_z,
@@ -15,51 +15,55 @@ from radar_sim_ros.scene.assets.solids import (
 )
 from radar_sim_ros.scene.model import Link
 
-STOREY = 3.0
-"""m, and also the spacing of windows along a wall."""
+STOREY_HEIGHT = 3.0
+"""m. It is also the spacing of windows along a wall."""
 POST_SPACING = 2.0
 MAX_BAYS = 40
 MAX_POSTS = 2000
-SPRAYS = 140
-SPRAY_RADIUS = 0.2
-"""As a share of the crown's."""
+LEAF_CLUSTERS = 140
+LEAF_CLUSTER_RADIUS = 0.2
+"""As a share of the crown's radius."""
 BARE_TRUNK = 0.35
 """The share of a tree's height that is under its crown."""
 
 
 def ground(size: Floats) -> tuple[Link, ...]:
-    """A plane at z = 0, or a slab under it if `size` has a height."""
+    """Return a plane at z = 0, or a slab below z = 0 if `size` has a height."""
     slab = cuboid(size).placed(offset=(0, 0, -size[2] / 2))
     return (Link((slab.surface("ground", "asphalt"),)),)
 
 
 def pole(size: Floats) -> tuple[Link, ...]:
-    """A tapering post. With fewer sides it would flash face by face, and be faint in between."""
+    """Return a tapered post. With fewer sides, its RCS would peak at each face and dip between."""
     post = loft(rings_about_z([(0.5, 0), (0.3, 1)], 36)).placed(size)
     return (Link((post.surface("pole", "rough_metal"),)),)
 
 
 def sign(size: Floats) -> tuple[Link, ...]:
-    """A square panel that faces -x, at the top of a post."""
+    """Return a square panel that faces -x, at the top of a post."""
     depth, width, height = size
-    tall = min(width, height / 2)
-    panel = cuboid((0, width, tall)).placed(offset=(-depth / 2, 0, height - tall / 2))
+    panel_height = min(width, height / 2)
+    panel = cuboid((0, width, panel_height)).placed(
+        offset=(-depth / 2, 0, height - panel_height / 2)
+    )
     shaft = loft(rings_about_z([(0.45, 0), (0.45, 0.98)], 24))
     post = shaft.placed((depth, min(depth, width), height), offset=(0.05 * depth, 0, 0))
     return (Link((panel.surface("panel", "rough_metal"), post.surface("post", "rough_metal"))),)
 
 
 def tree(size: Floats) -> tuple[Link, ...]:
-    """A trunk in a cloud of loose triangles, each a spray of leaves.
+    """Return a trunk and a crown of separate triangles, each of which is a cluster of leaves.
 
-    Unlike a closed crown, the cloud echoes from all its depth and lets some rays through.
+    Unlike a closed surface, such a crown echoes from its whole depth and lets some rays through.
     """
     random = np.random.default_rng(0)
-    turns = Rotation.from_quat(random.normal(size=(2 * SPRAYS, 4))).as_matrix()
-    centres = turns[:SPRAYS, 0] * np.linspace(0.15, 1, SPRAYS)[:, None] ** (1 / 3)
-    sprays = centres[:, None] + rings_about_z([(SPRAY_RADIUS, 0)], 3) @ turns[SPRAYS:]
+    rotations = Rotation.from_quat(random.normal(size=(2 * LEAF_CLUSTERS, 4))).as_matrix()
+    centres = rotations[:LEAF_CLUSTERS, 0] * np.linspace(0.15, 1, LEAF_CLUSTERS)[:, None] ** (1 / 3)
+    clusters = (
+        centres[:, None] + rings_about_z([(LEAF_CLUSTER_RADIUS, 0)], 3) @ rotations[LEAF_CLUSTERS:]
+    )
     lift = np.array([0, 0, BARE_TRUNK * size[2]])
-    crown = filling(sprays.reshape(-1, 3), size - lift) + lift
+    crown = fit_to_box(clusters.reshape(-1, 3), size - lift) + lift
     leaves = Solid(crown, np.arange(len(crown)).reshape(-1, 3))
     trunk = loft(rings_about_z([(0.05, 0), (0.038, 0.08), (0.03, 0.4), (0.008, 0.8)], 7))
     trunk = trunk.placed((min(size[:2]), min(size[:2]), size[2]))
@@ -67,24 +71,24 @@ def tree(size: Floats) -> tuple[Link, ...]:
 
 
 def guard_rail(size: Floats) -> tuple[Link, ...]:
-    """A corrugated beam along x on a row of posts, alike from both sides."""
+    """Return a corrugated beam along x on a row of posts. Both of its sides are the same."""
     length, width, height = size
     spans = int(np.clip(round(length / POST_SPACING), 1, MAX_POSTS))
-    # Only upright crests keep an echo level, to make a ghost. The slopes throw it up and down.
+    # Only the vertical crests reflect horizontally and make ghosts. The slopes reflect up or down.
     side = np.column_stack([[0.3, 0.5, 0.5, 0.3, 0.5, 0.5], [0.58, 0.63, 0.76, 0.81, 0.87, 1.0]])
     section = np.concatenate([side, side[::-1] * (-1, 1)])
     rings = np.array([[(x, *yz) for yz in section] for x in np.linspace(-0.5, 0.5, spans + 1)])
     span = length / spans
     post = cuboid((min(0.1, span / 4), 0.4 * width, 0.7 * height))
-    places = (np.arange(spans) + 0.5) * span - length / 2
-    posts = joined([post.placed(offset=(x, 0, 0.35 * height)) for x in places])
+    positions = (np.arange(spans) + 0.5) * span - length / 2
+    posts = joined([post.placed(offset=(x, 0, 0.35 * height)) for x in positions])
     beam = loft(rings).placed(size)
     return (Link((beam.surface("beam", "rough_metal"), posts.surface("posts", "rough_metal"))),)
 
 
 def building(size: Floats) -> tuple[Link, ...]:
-    """A block with a recessed window in each bay of each storey."""
-    along_x, along_y, storeys = np.clip(np.round(size / STOREY), 1, MAX_BAYS).astype(int)
+    """Return a block with a recessed window in each bay of each storey."""
+    along_x, along_y, storeys = np.clip(np.round(size / STOREY_HEIGHT), 1, MAX_BAYS).astype(int)
     corners = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5), (-0.5, -0.5)])
     plan = np.concatenate(
         [
@@ -109,7 +113,7 @@ def building(size: Floats) -> tuple[Link, ...]:
 
 
 def _between(outer: Floats, inner: Floats) -> Solid:
-    """The four quads that join each of the `outer` rectangles (n, 4, 3) to its `inner` one."""
+    """Return four quads that join each `outer` rectangle (n, 4, 3) to its `inner` rectangle."""
     return _quads(np.stack([outer, np.roll(outer, -1, 1), np.roll(inner, -1, 1), inner], axis=2))
 
 

@@ -1,4 +1,4 @@
-"""Road vehicles: a shell lofted along a side view, on wheels that roll and steer."""
+"""Road vehicles: a body shell lofted along a side profile, on wheels that roll and steer."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from radar_sim_ros.settings import Vector
 Span = tuple[float, float]
 
 BUMPER_DEPTH = 0.06
-"""m that a bumper stands out from the shell."""
+"""How far a bumper stands out from the shell, in metres."""
 SECTION_POINTS = 12
 SIDE_WINDOW_STRIPS = (3, 7)
 ROOF_STRIPS = (5,)
@@ -22,7 +22,7 @@ ROOF_STRIPS = (5,)
 
 @dataclass(frozen=True)
 class Vehicle:
-    """A vehicle's lines at its usual size, in metres from the ground under its centre."""
+    """A vehicle's shape at its default size, in metres from the ground under its centre."""
 
     size: Vector
     outline: tuple[Vector, ...]
@@ -32,17 +32,17 @@ class Vehicle:
     """The height at which the windows begin."""
     roof_width: float
     """As a share of the full width."""
-    screens: tuple[Span, ...]
-    """Where along x the top is glass."""
+    windscreens: tuple[Span, ...]
+    """The ranges of x over which the top of the shell is glass."""
     side_windows: tuple[Span, ...]
     axles: tuple[float, float]
-    """The rear one, then the one that steers."""
+    """The x of the rear axle and of the steered axle."""
     wheel_radius: float
 
     def links(self, size: Floats) -> tuple[Link, ...]:
         stretch = size / np.array(self.size)
         shell = loft(np.array([self._section(x) for x in self._stations()]))
-        glass = self._glazing(shell)
+        glass = self._is_glass(shell)
         ends = np.arange(len(glass)) >= len(glass) - 2 * SECTION_POINTS
         shell = shell.placed(stretch)
         bumpers = joined([self._bumper(-1), self._bumper(1)]).placed(stretch)
@@ -64,44 +64,47 @@ class Vehicle:
         return Link(body), *(Link(wheel, joint) for joint in joints)
 
     def _arch(self, axle: float) -> Floats:
-        """(2, points): x and z round a wheel's arch, from sill to sill."""
+        """Return (2, points): x and z along a wheel arch, from sill to sill."""
         x = axle + self.wheel_radius * np.array([-1.25, -0.95, -0.4, 0.4, 0.95, 1.25])
         z = self.wheel_radius * np.array([0, 1.72, 2.15, 2.15, 1.72, 0])
         return np.array([x, np.maximum(z, self.floor + 0.06)])
 
     def _stations(self) -> list[float]:
-        """Where sections are cut: at every bend, but not so close as to make slivers."""
+        """Return the x of each cross-section: one at every bend, unless it would make slivers."""
         stations = {x for x, _, _ in self.outline}
-        stations |= {x for span in (*self.screens, *self.side_windows) for x in span}
+        stations |= {x for span in (*self.windscreens, *self.side_windows) for x in span}
         arches = np.concatenate([self._arch(axle)[0] for axle in self.axles])
         return sorted(stations | {x for x in arches if min(abs(x - s) for s in stations) > 0.05})
 
     def _section(self, x: float) -> Floats:
-        """(SECTION_POINTS, 3): up the left side from the floor, and down the right."""
+        """Return (SECTION_POINTS, 3): up the left side from the floor, then down the right."""
         along, tops, widths = np.array(self.outline).T
         top = float(np.interp(x, along, tops))
         sill = max(float(np.interp(x, *self._arch(axle))) for axle in self.axles)
-        belt, eaves = min(self.belt, top - 0.12), top - 0.05
-        taper = np.interp(eaves, [self.belt, self.size[2]], [0.95, self.roof_width])
-        # The doors are near enough upright to flash at a radar; the corners tuck under and do not.
-        tuck = 0.99 if self.axles[0] < x < self.axles[1] else 0.96
-        y = np.array([0.6, 0.68, tuck, 1.0, taper, 0.86 * taper])
+        belt, roof_edge = min(self.belt, top - 0.12), top - 0.05
+        taper = np.interp(roof_edge, [self.belt, self.size[2]], [0.95, self.roof_width])
+        # The doors are nearly vertical, so they give a specular echo. The corners slope inward.
+        sill_width = 0.99 if self.axles[0] < x < self.axles[1] else 0.96
+        y = np.array([0.6, 0.68, sill_width, 1.0, taper, 0.86 * taper])
         y *= np.interp(x, along, widths) * self.size[1] / 2
-        left = np.column_stack([np.full(6, x), y, [self.floor, sill, sill, belt, eaves, top]])
+        left = np.column_stack([np.full(6, x), y, [self.floor, sill, sill, belt, roof_edge, top]])
         return np.concatenate([left, left[::-1] * (1, -1, 1)])
 
-    def _glazing(self, shell: Solid) -> Bools:
-        """(triangles,): which of the shell's are glass."""
+    def _is_glass(self, shell: Solid) -> Bools:
+        """Return (triangles,): whether each triangle of the shell is glass."""
         x = shell.vertices[shell.triangles, 0].mean(axis=1)
         strip = np.arange(len(x)) // 2 % SECTION_POINTS
         glass = np.zeros(len(x), dtype=bool)
-        for strips, spans in ((ROOF_STRIPS, self.screens), (SIDE_WINDOW_STRIPS, self.side_windows)):
+        for strips, spans in (
+            (ROOF_STRIPS, self.windscreens),
+            (SIDE_WINDOW_STRIPS, self.side_windows),
+        ):
             for start, end in spans:
                 glass |= np.isin(strip, strips) & (start < x) & (x < end)
         return glass
 
     def _bumper(self, end: int) -> Solid:
-        """A bowed bar across the nose (`end` 1) or the tail (-1)."""
+        """Return a curved bar across the front (`end` is 1) or the rear (-1)."""
         share = self.outline[-1 if end > 0 else 0][2]
         section = np.array([(-0.2, 0.03), (-0.015, 0.03), (0, 0.15), (-0.015, 0.27), (-0.2, 0.27)])
         bow = [(-1.12, 0.06), (-0.95, 0.015), (0, 0), (0.95, 0.015), (1.12, 0.06)]
@@ -129,7 +132,7 @@ CAR = Vehicle(
     floor=0.2,
     belt=0.93,
     roof_width=0.72,
-    screens=((-1.66, -0.96), (0.3, 1.0)),
+    windscreens=((-1.66, -0.96), (0.3, 1.0)),
     side_windows=((-1.23, -0.42), (-0.3, 0.85)),
     axles=(-1.36, 1.4),
     wheel_radius=0.32,
@@ -148,7 +151,7 @@ VAN = Vehicle(
     floor=0.25,
     belt=1.25,
     roof_width=0.84,
-    screens=((1.1, 1.8),),
+    windscreens=((1.1, 1.8),),
     side_windows=((0.45, 1.55),),
     axles=(-1.55, 1.68),
     wheel_radius=0.35,
@@ -168,7 +171,7 @@ TRUCK = Vehicle(
     floor=0.4,
     belt=1.75,
     roof_width=0.95,
-    screens=((3.5, 3.85),),
+    windscreens=((3.5, 3.85),),
     side_windows=((2.55, 3.5),),
     axles=(-2.2, 2.75),
     wheel_radius=0.48,
@@ -186,7 +189,7 @@ BUS = Vehicle(
     floor=0.32,
     belt=1.35,
     roof_width=0.94,
-    screens=((5.65, 5.85),),
+    windscreens=((5.65, 5.85),),
     side_windows=tuple((x, x + 1.85) for x in (-5.3, -3.2, -1.1, 1.0, 3.1)),
     axles=(-2.6, 3.3),
     wheel_radius=0.48,
