@@ -13,11 +13,11 @@ from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
 from radar_sim_ros.propagation.legs import SolverContext
-from radar_sim_ros.propagation.optics.candidates import survey
+from radar_sim_ros.propagation.optics.candidates import find_candidates
 from radar_sim_ros.propagation.optics.corners import corner_echoes
 from radar_sim_ros.propagation.optics.diffraction import edge_echoes
 from radar_sim_ros.propagation.optics.glints import glints
-from radar_sim_ros.propagation.optics.routes import PAIRS, SCOUTS, find_reflectors
+from radar_sim_ros.propagation.optics.routes import PAIRS, REFLECTOR_PROBES, find_reflectors
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.sbr.launch import Lattice
 from radar_sim_ros.propagation.sbr.search import ray_echoes
@@ -55,7 +55,7 @@ class Solver:
             "half_span": upload(half_span, mi.Float),
             "exact_wavelength": upload(sensor.waveform.wavelength, mi.Float64),
         }
-        self._scouts = Lattice(fov_deg, SCOUTS).last
+        self._reflector_probes = Lattice(fov_deg, REFLECTOR_PROBES).last
         self._seed = upload(seed, mi.UInt64)
 
     def snapshot(
@@ -93,8 +93,8 @@ class Solver:
             return []
         bounces = settings.max_depth - 1 if settings.specular else 0
         pairs = sum(1 << n for n, pair in enumerate(PAIRS) if np.count_nonzero(pair) <= bounces)
-        reflectors = find_reflectors(context, caster, self._scouts)
+        reflectors = find_reflectors(context, caster, self._reflector_probes)
         slot, face = map(upload_indices, snapshot.faces_in_reach.items())
-        faces = survey(context, slot, face, reflectors, upload(pairs, mi.UInt32))
+        faces = find_candidates(context, slot, face, reflectors, upload(pairs, mi.UInt32))
         through = settings.transmission and settings.max_depth >= 3
         return [p for method in stages for p in method(context, caster, faces, reflectors, through)]

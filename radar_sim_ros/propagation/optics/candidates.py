@@ -25,7 +25,7 @@ FACET_WAVELENGTHS, FACET_SHARE = 3.0, 1e-4
 
 
 @struct
-class Survey:
+class CandidateFaces:
     slot: mi.UInt32
     face: mi.UInt32
     routes: mi.UInt32
@@ -93,13 +93,13 @@ class Approach:
 
 
 @kernel
-def survey(
+def find_candidates(
     context: SolverContext,
     slot: mi.UInt32,
     face: mi.UInt32,
     reflectors: Reflectors,
     pairs: mi.UInt32,
-) -> Survey:
+) -> CandidateFaces:
     """`pairs` has a bit set for each route that the depth allows."""
     location = SurfacePoint(slot, face, mi.Float(1 / 3), mi.Float(1 / 3))
     facet = context.scene.facet(location)
@@ -135,7 +135,7 @@ def survey(
     detail = (scattering >= ROUGH) & (patch.area < DETAIL_AREA) & (patch.share < DETAIL_SHARE)
     least = dr.select(patch.share < FACET_SHARE, FACET_WAVELENGTHS, 1) * context.scene.wavelength
     sizeable = ~detail & (patch.area > dr.square(least))
-    return Survey(
+    return CandidateFaces(
         slot=slot,
         face=face,
         routes=routes & pairs,

@@ -38,7 +38,7 @@ from radar_sim_ros.propagation.legs import (
     offset_from_surface,
     trace_leg,
 )
-from radar_sim_ros.propagation.optics.candidates import ROUGH, Survey, set_bits, taper
+from radar_sim_ros.propagation.optics.candidates import ROUGH, CandidateFaces, set_bits, taper
 from radar_sim_ros.propagation.optics.pieces import (
     PROBES,
     Pieces,
@@ -85,7 +85,11 @@ class _Verdict:
 
 
 def corner_echoes(
-    context: SolverContext, caster: Caster, faces: Survey, reflectors: Reflectors, through: bool
+    context: SolverContext,
+    caster: Caster,
+    faces: CandidateFaces,
+    reflectors: Reflectors,
+    through: bool,
 ) -> list[Echoes]:
     lanes = where_on_host(faces.cornerstone)
     if not len(lanes):
@@ -117,7 +121,7 @@ def corner_echoes(
 
 
 @kernel
-def _pilots(faces: Survey, lanes: mi.UInt32) -> Pieces:
+def _pilots(faces: CandidateFaces, lanes: mi.UInt32) -> Pieces:
     """Tubes of no width."""
     whole = Pieces.whole(*take((faces.slot, faces.face), lanes), mi.UInt32(0))
     location = whole.probe(dr.arange(mi.UInt32, len(lanes)))

@@ -18,7 +18,7 @@ from radar_sim_ros.propagation.fields import perpendicular
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, SurfacePoint
 from radar_sim_ros.propagation.legs import DIFFRACTION, PathVertex, SolverContext
-from radar_sim_ros.propagation.optics.candidates import Survey, set_bits
+from radar_sim_ros.propagation.optics.candidates import CandidateFaces, set_bits
 from radar_sim_ros.propagation.optics.routes import Reflectors, Route, by_route, open_route
 
 LEAST_OPENING = 0.6
@@ -40,7 +40,11 @@ class _Wedges:
 
 
 def edge_echoes(
-    context: SolverContext, caster: Caster, faces: Survey, reflectors: Reflectors, through: bool
+    context: SolverContext,
+    caster: Caster,
+    faces: CandidateFaces,
+    reflectors: Reflectors,
+    through: bool,
 ) -> list[Echoes]:
     lanes, pair = set_bits(faces.routes.numpy() * faces.mirror.numpy())
     if not len(lanes):
@@ -60,7 +64,11 @@ def edge_echoes(
 
 @kernel
 def _find(
-    context: SolverContext, reflectors: Reflectors, faces: Survey, lanes: mi.UInt32, pair: mi.UInt32
+    context: SolverContext,
+    reflectors: Reflectors,
+    faces: CandidateFaces,
+    lanes: mi.UInt32,
+    pair: mi.UInt32,
 ) -> tuple[_Wedges, mi.Bool]:
     scene, corner = context.scene, dr.arange(mi.UInt32, dr.width(lanes)) % 3
     slot, face = take((faces.slot, faces.face), lanes)

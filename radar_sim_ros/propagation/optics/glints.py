@@ -33,7 +33,7 @@ from radar_sim_ros.propagation.legs import OPTICS, PathVertex, SolverContext, Su
 from radar_sim_ros.propagation.optics.candidates import (
     ROUGH,
     Approach,
-    Survey,
+    CandidateFaces,
     glint_share,
     set_bits,
 )
@@ -82,7 +82,11 @@ class _Shares:
 
 
 def glints(
-    context: SolverContext, caster: Caster, faces: Survey, reflectors: Reflectors, through: bool
+    context: SolverContext,
+    caster: Caster,
+    faces: CandidateFaces,
+    reflectors: Reflectors,
+    through: bool,
 ) -> list[Echoes]:
     lanes, pair = set_bits(faces.glints.numpy())
     if not len(lanes):

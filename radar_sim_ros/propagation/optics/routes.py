@@ -36,7 +36,7 @@ from radar_sim_ros.propagation.legs import (
 from radar_sim_ros.propagation.sbr.launch import PrimaryRays
 from radar_sim_ros.propagation.transmission import any_enters_solid, is_far_face, skip_thin_solid
 
-SCOUTS = 2000
+REFLECTOR_PROBES = 2000
 """Rays that look for reflectors. A fixed number, so that echoes do not follow the ray count."""
 MOST_REFLECTORS = 4
 PAIRS = ((0, 0), *((n, back) for n in range(1, MOST_REFLECTORS + 1) for back in (0, n)))
@@ -75,9 +75,13 @@ class Route:
         return trace_leg(context, (self.out,), point), trace_leg(context, (self.back,), point)
 
 
-def find_reflectors(context: SolverContext, caster: Caster, scouts: PrimaryRays) -> Reflectors:
-    hit = caster.first_hit(Segment(mi.Vector3f(0), scouts.direction, context.max_length / 2))
-    share, image, area, key = _reflection(context, scouts.direction, hit)
+def find_reflectors(
+    context: SolverContext, caster: Caster, reflector_probes: PrimaryRays
+) -> Reflectors:
+    hit = caster.first_hit(
+        Segment(mi.Vector3f(0), reflector_probes.direction, context.max_length / 2)
+    )
+    share, image, area, key = _reflection(context, reflector_probes.direction, hit)
     lanes = where_on_host(share > 0)
     share, image, area = share.numpy()[lanes], on_host(image).T[lanes], area.numpy()[lanes]
     rows = np.zeros((MOST_REFLECTORS + 1, 4))
