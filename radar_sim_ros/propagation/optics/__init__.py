@@ -1,1 +1,1 @@
-"""Echoes of surfaces that are too small or too curved to be mirrors, and of mirrors' edges."""
+"""Physical optics for surfaces too small or curved to be mirrors, and diffraction at edges."""

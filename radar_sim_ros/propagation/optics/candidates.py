@@ -1,4 +1,4 @@
-"""A quick pass over every face in reach, to find the few that can send a coherent echo."""
+"""A quick pass over every face in range, to find the few that can return a coherent echo."""
 
 from dataclasses import dataclass
 
@@ -9,87 +9,104 @@ from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import hash_combine, kernel, struct
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.legs import SolverContext
-from radar_sim_ros.propagation.optics.routes import IN_PLANE, MOST_REFLECTORS, PAIRS, Reflectors
+from radar_sim_ros.propagation.optics.routes import (
+    MAX_REFLECTORS,
+    PAIRS,
+    PLANE_TOLERANCE,
+    Reflectors,
+)
 
-ROUGH = 0.2
-"""From this scattering coefficient on, a surface's own diffuse echo buries its edge waves."""
+ROUGH_SCATTERING = 0.2
+"""From this scattering coefficient up, a surface is rough: its diffuse echo hides its edge waves.
+"""
 GLINT_FULL, GLINT_NONE = np.cos(np.radians([12.0, 24.0])).tolist()
-"""So a rough face's coherent echo fades out between these tilts from the specular direction."""
+"""A rough face's coherent echo fades out between these two tilts from the specular orientation."""
 ROUGH_REFLECTORS = 2
-"""A small rough face glints by only this many of the reflectors; its diffuse echo goes by all."""
+"""A small rough face has coherent echoes via only this many reflectors, but diffuse ones via all.
+"""
 DETAIL_AREA, DETAIL_SHARE = 0.25, 0.04
-"""A rough face under both, in square metres and of its link's area, is a detail. It forms no corner
-reflector, as the body's diffuse share stands for those."""
+"""A rough face under both this area in m^2 and this share of its link's area is a detail. It forms
+no corner reflector, because the body's diffuse scattering already accounts for such corners."""
 FACET_WAVELENGTHS, FACET_SHARE = 3.0, 1e-4
-"""Nor does a face under both of these, across and of that area: it is one of a fine mesh's many."""
+"""A face under both this width in wavelengths and this share of its link's area is a facet of a
+fine mesh. It forms no corner reflector either."""
 
 
 @struct
 class CandidateFaces:
+    """The kinds of coherent echo that each face may return."""
+
     slot: mi.UInt32
     face: mi.UInt32
     routes: mi.UInt32
-    """Bit n is set if the face may be lit and seen by route n of `PAIRS`."""
+    """Bit n is set if the face may be illuminated and seen via route n of `PAIRS`."""
     glints: mi.UInt32
-    """Those of them by which it may send an echo on its own."""
+    """The subset of `routes` via which the face may return a single-bounce echo."""
     mirror: mi.Bool
-    cornerstone: mi.Bool
+    corner_candidate: mi.Bool
     """Whether it may be a face of a corner reflector."""
     patch_key: mi.UInt64
 
 
 def set_bits(bits: Ints) -> tuple[Ints, Ints]:
-    """For each set bit: the index of its word, and its place there."""
+    """Return the array index and the bit position of every set bit."""
     lanes = np.flatnonzero(bits)
     lane, pair = np.nonzero(bits[lanes, None] >> np.arange(len(PAIRS), dtype=bits.dtype) & 1)
     return lanes[lane], pair
 
 
 def taper(x: mi.Float) -> mi.Float:
-    """A smooth step from 0 to 1: a sudden one would itself radiate like an edge."""
+    """Return a smooth step from 0 to 1. An abrupt step would itself radiate like an edge."""
     x = dr.clip(x, 0, 1)
     return x * x * (3 - 2 * x)
 
 
 def glint_share(scattering: mi.Float, tilt_cosine: mi.Float) -> mi.Float:
+    """Return the factor on a face's coherent field: 1 if it is smooth, or else fading with tilt."""
     share = taper((tilt_cosine - GLINT_NONE) / (GLINT_FULL - GLINT_NONE))
-    return dr.select(scattering < ROUGH, 1, share)
+    return dr.select(scattering < ROUGH_SCATTERING, 1, share)
 
 
 @dataclass
-class Approach:
-    """Bounds on the ways from the radar, or its image, to a ball round a face or a piece of one."""
+class LegBounds:
+    """Bounds on all legs from the radar, or its image, to a face's or piece's bounding sphere."""
 
-    way: mi.Vector3f
+    direction: mi.Vector3f
     spread: mi.Float
-    """Radians about `way`."""
+    """The half-angle about `direction`, in radians."""
     nearest: mi.Float
     usable: mi.Bool
 
     @classmethod
     def of(
         cls, context: SolverContext, image: mi.Vector3f, centre: mi.Vector3f, radius: mi.Float
-    ) -> "Approach":
+    ) -> "LegBounds":
         distance = dr.norm(centre - image)
-        way, spread = (centre - image) / distance, radius / dr.maximum(distance - radius, 1e-3)
+        direction, spread = (
+            (centre - image) / distance,
+            radius / dr.maximum(distance - radius, 1e-3),
+        )
         # With no reflector the image is the origin, and this axis is zero.
         axis = image / dr.maximum(dr.norm(image), 1e-9)
         in_front = dr.dot(centre, axis) - radius < dr.norm(image) / 2
-        in_view = context.antenna.may_see(way - 2 * dr.dot(way, axis) * axis, spread)
-        return cls(way, spread, distance - radius, in_front & in_view)
+        in_view = context.antenna.may_see(direction - 2 * dr.dot(direction, axis) * axis, spread)
+        return cls(direction, spread, distance - radius, in_front & in_view)
 
-    def joins(self, back: "Approach", context: SolverContext) -> mi.Bool:
+    def connects(self, back: "LegBounds", context: SolverContext) -> mi.Bool:
+        """Return whether this leg and `back` can form a path within the maximum length."""
         return self.usable & back.usable & (self.nearest + back.nearest < context.max_length)
 
-    def may_glint(self, back: "Approach", normal: mi.Vector3f, scattering: mi.Float) -> mi.Bool:
-        bisector = self.way + back.way
+    def may_glint(self, back: "LegBounds", normal: mi.Vector3f, scattering: mi.Float) -> mi.Bool:
+        """Return whether both legs are on the same side of the face and, if the face is rough, near
+        enough to a specular reflection."""
+        bisector = self.direction + back.direction
         scale = dr.rsqrt(dr.squared_norm(bisector))
         slack = (self.spread + back.spread) * scale
-        # Just under the cosine of the widest tilt plus the slack, with no trigonometry.
-        least = GLINT_NONE * (1 - dr.square(slack) / 2) - (1 - GLINT_NONE**2) ** 0.5 * slack
-        near_flash = dr.abs(dr.dot(bisector, normal)) * scale > least
-        same_side = dr.dot(self.way, normal) * dr.dot(back.way, normal) > 0
-        return same_side & ((scattering < ROUGH) | near_flash)
+        # A lower bound on cos(widest tilt + slack) that needs no trigonometric function.
+        min_cosine = GLINT_NONE * (1 - dr.square(slack) / 2) - (1 - GLINT_NONE**2) ** 0.5 * slack
+        near_specular = dr.abs(dr.dot(bisector, normal)) * scale > min_cosine
+        same_side = dr.dot(self.direction, normal) * dr.dot(back.direction, normal) > 0
+        return same_side & ((scattering < ROUGH_SCATTERING) | near_specular)
 
 
 @kernel
@@ -100,7 +117,7 @@ def find_candidates(
     reflectors: Reflectors,
     pairs: mi.UInt32,
 ) -> CandidateFaces:
-    """`pairs` has a bit set for each route that the depth allows."""
+    """Classify each face. `pairs` has a bit set for each route that the maximum depth allows."""
     location = SurfacePoint(slot, face, mi.Float(1 / 3), mi.Float(1 / 3))
     facet = context.scene.facet(location)
     patch = context.scene.patch(location, facet)
@@ -108,39 +125,43 @@ def find_candidates(
     radius = 2 / 3 * context.scene.outline(face).x
     scattering = context.slabs.scattering(facet.material)
 
-    ways = [Approach.of(context, mi.Vector3f(0), centre, radius)]
+    legs = [LegBounds.of(context, mi.Vector3f(0), centre, radius)]
     own_image = mi.Vector3f(facet.image(mi.Vector3d(0)))
-    for number in range(1, 1 + MOST_REFLECTORS):
+    for number in range(1, 1 + MAX_REFLECTORS):
         *image, area = dr.gather(mi.Vector4f, reflectors.plane, mi.UInt32(number))
-        way = Approach.of(context, mi.Vector3f(*image), centre, radius)
-        way.usable &= (area > 0) & (dr.norm(own_image - mi.Vector3f(*image)) > 4 * IN_PLANE)
+        leg = LegBounds.of(context, mi.Vector3f(*image), centre, radius)
+        leg.usable &= (area > 0) & (dr.norm(own_image - mi.Vector3f(*image)) > 4 * PLANE_TOLERANCE)
         # Between two reflectors, the larger is the mirror and the smaller radiates.
-        way.usable &= ~patch.reflector | (patch.area < area) | patch.mirror
-        ways.append(way)
+        leg.usable &= ~patch.reflector | (patch.area < area) | patch.mirror
+        legs.append(leg)
 
     opaque = context.slabs.power_shares(facet.material, normal, normal, normal)[1] == 0
-    for number, way in enumerate(ways):
-        way.usable &= ~(opaque & context.scene.is_inner(location, normal, way.way))
+    for number, leg in enumerate(legs):
+        leg.usable &= ~(opaque & context.scene.is_inner(location, normal, leg.direction))
         if number > ROUGH_REFLECTORS:
-            way.usable &= (scattering < ROUGH) | patch.reflector
+            leg.usable &= (scattering < ROUGH_SCATTERING) | patch.reflector
 
     routes, glints = mi.UInt32(0), mi.UInt32(0)
     for bit, pair in enumerate(PAIRS):
-        out, back = (ways[number] for number in pair)
-        flag = dr.select(out.joins(back, context), mi.UInt32(1 << bit), 0)
+        out, back = (legs[number] for number in pair)
+        flag = dr.select(out.connects(back, context), mi.UInt32(1 << bit), 0)
         routes |= flag
         glints |= dr.select(out.may_glint(back, normal, scattering), flag, 0)
 
-    glossy = scattering < 1
-    detail = (scattering >= ROUGH) & (patch.area < DETAIL_AREA) & (patch.share < DETAIL_SHARE)
-    least = dr.select(patch.share < FACET_SHARE, FACET_WAVELENGTHS, 1) * context.scene.wavelength
-    sizeable = ~detail & (patch.area > dr.square(least))
+    has_specular = scattering < 1
+    detail = (
+        (scattering >= ROUGH_SCATTERING) & (patch.area < DETAIL_AREA) & (patch.share < DETAIL_SHARE)
+    )
+    min_width = (
+        dr.select(patch.share < FACET_SHARE, FACET_WAVELENGTHS, 1) * context.scene.wavelength
+    )
+    large_enough = ~detail & (patch.area > dr.square(min_width))
     return CandidateFaces(
         slot=slot,
         face=face,
         routes=routes & pairs,
-        glints=dr.select(glossy & ~patch.mirror, glints & pairs, 0),
+        glints=dr.select(has_specular & ~patch.mirror, glints & pairs, 0),
         mirror=patch.mirror,
-        cornerstone=glossy & ~patch.reflector & sizeable & (routes & 1 == 1),
+        corner_candidate=has_specular & ~patch.reflector & large_enough & (routes & 1 == 1),
         patch_key=hash_combine(0, slot, patch.number),
     )

@@ -1,7 +1,9 @@
-"""First-order diffraction at the edges of mirrors. Physical optics holds all other edge waves.
+"""First-order diffraction at the edges of mirrors. Physical optics covers all other edge waves.
 
-This is the uniform theory of Kouyoumjian and Pathak, with Luebbers' Fresnel coefficients for faces
-that are not conductors: D = -exp(-j pi/4) / (2 n sqrt(2 pi k) sin beta) (d1 + d2 + Rn d3 + R0 d4).
+This is the uniform theory of diffraction of Kouyoumjian and Pathak, with Luebbers' Fresnel
+coefficients for faces that are not conductors:
+
+D = -exp(-j pi/4) / (2 n sqrt(2 pi k) sin beta) (d1 + d2 + Rn d3 + R0 d4)
 """
 
 from radar_sim_ros.backend import dr, mi, rt
@@ -19,23 +21,28 @@ from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, SurfacePoint
 from radar_sim_ros.propagation.legs import DIFFRACTION, PathVertex, SolverContext
 from radar_sim_ros.propagation.optics.candidates import CandidateFaces, set_bits
-from radar_sim_ros.propagation.optics.routes import Reflectors, Route, by_route, open_route
+from radar_sim_ros.propagation.optics.routes import (
+    Reflectors,
+    Route,
+    split_by_route,
+    visible_routes,
+)
 
-LEAST_OPENING = 0.6
-"""In half turns. In a tighter corner, waves reflect more than once and the theory does not hold."""
+MIN_EXTERIOR_ANGLE = 0.6
+"""In units of pi. In a tighter corner, waves reflect more than once and the theory fails."""
 
 
 @struct
 class _Wedges:
     pair: mi.UInt32
     location: SurfacePoint
-    """The point of the edge at which the path is stationary, on a face that is lit."""
+    """The diffraction point, at which the path length is stationary, on the illuminated face."""
     probe: SurfacePoint
-    """A point just inside that face, where sight can be tested without grazing the edge."""
+    """A point just inside that face, where visibility can be tested without grazing the edge."""
     axes: tuple[mi.Vector3f, ...]
-    """Along the edge, into the lit face, and out of it."""
-    opening: mi.Float
-    """The outer angle in half turns: n."""
+    """Unit vectors along the edge, into the illuminated face, and normal to that face."""
+    exterior_angle: mi.Float
+    """In units of pi: the n of the formula."""
     far_material: mi.UInt32
 
 
@@ -44,79 +51,95 @@ def edge_echoes(
     caster: Caster,
     faces: CandidateFaces,
     reflectors: Reflectors,
-    through: bool,
+    transmit: bool,
 ) -> list[Echoes]:
+    """Return the echoes that the edges of mirrors diffract."""
     lanes, pair = set_bits(faces.routes.numpy() * faces.mirror.numpy())
     if not len(lanes):
         return []
-    wedges, real = _find(
+    wedges, valid = _find_wedges(
         context, reflectors, faces, upload_indices(lanes.repeat(3)), upload_indices(pair.repeat(3))
     )
-    if not len(lanes := where_on_host(real)):
+    if not len(lanes := where_on_host(valid)):
         return []
     wedges = take(wedges, upload_indices(lanes))
-    route, lanes = open_route(context, caster, reflectors.route(wedges.pair), wedges.probe, through)
+    route, lanes = visible_routes(
+        context, caster, reflectors.route(wedges.pair), wedges.probe, transmit
+    )
     if not len(lanes):
         return []
     echoes = _diffract(context, take(wedges, upload_indices(lanes)), route)
-    return by_route(echoes, where_on_host(echoes.valid))
+    return split_by_route(echoes, where_on_host(echoes.valid))
 
 
 @kernel
-def _find(
+def _find_wedges(
     context: SolverContext,
     reflectors: Reflectors,
     faces: CandidateFaces,
     lanes: mi.UInt32,
     pair: mi.UInt32,
 ) -> tuple[_Wedges, mi.Bool]:
+    """Return the wedge at each of a face's three edges, and whether it has a diffraction point."""
     scene, corner = context.scene, dr.arange(mi.UInt32, dr.width(lanes)) % 3
     slot, face = take((faces.slot, faces.face), lanes)
     a, b, c = mi.Vector2f(0, 0), mi.Vector2f(1, 0), mi.Vector2f(0, 1)
-    places = choose(corner == 0, (a, b, c), choose(corner == 1, (b, c, a), (c, a, b)))
-    start, end, apex = (scene.facet(SurfacePoint(slot, face, *place)).point for place in places)
+    corner_uvs = choose(corner == 0, (a, b, c), choose(corner == 1, (b, c, a), (c, a, b)))
+    start, end, apex = (scene.facet(SurfacePoint(slot, face, *uv)).point for uv in corner_uvs)
     along = dr.normalize(end - start)
 
-    # Keller's cone: the point divides the two sources' feet as their distances from the edge do.
+    # Keller's cone: project both sources onto the edge. The diffraction point divides the
+    # interval between these feet in the ratio of the sources' distances from the edge.
     sources = reflectors.route(pair).sources(context)
     feet = [dr.dot(source - start, along) for source in sources]
-    gaps = [dr.norm(dr.cross(source - start, along)) for source in sources]
-    share = mi.Float(dr.lerp(*feet, gaps[0] / (gaps[0] + gaps[1])) / dr.norm(end - start))
-    place = dr.lerp(places[0], places[1], share)
-    location = SurfacePoint(slot, face, *place)
+    distances = [dr.norm(dr.cross(source - start, along)) for source in sources]
+    share = mi.Float(
+        dr.lerp(*feet, distances[0] / (distances[0] + distances[1])) / dr.norm(end - start)
+    )
+    uv = dr.lerp(corner_uvs[0], corner_uvs[1], share)
+    location = SurfacePoint(slot, face, *uv)
     facet = scene.facet(location)
     inset = 4 * scene.clearance / mi.Float(dr.norm(dr.cross(apex - start, along)))
-    probe = SurfacePoint(slot, face, *dr.lerp(place, places[2], dr.minimum(inset, 0.5)))
+    probe = SurfacePoint(slot, face, *dr.lerp(uv, corner_uvs[2], dr.minimum(inset, 0.5)))
 
     edge, towards = mi.Vector3f(along), mi.Vector3f(sources[0] - facet.point)
-    inward, normal = _square_to(edge, mi.Vector3f(apex - start)), facet.facing(-towards)
-    across = dr.gather(mi.UInt32, scene.faces.neighbour, 3 * face + corner)
+    inward, normal = _orthogonalised(edge, mi.Vector3f(apex - start)), facet.facing(-towards)
+    neighbour = dr.gather(mi.UInt32, scene.faces.neighbour, 3 * face + corner)
     other = SurfacePoint(
-        slot, dr.select(across == NO_FACE, face, across), mi.Float(1 / 3), mi.Float(1 / 3)
+        slot, dr.select(neighbour == NO_FACE, face, neighbour), mi.Float(1 / 3), mi.Float(1 / 3)
     )
     far = scene.facet(other)
     own_patch, far_patch = scene.patch(location, facet), scene.patch(other, far)
-    # Beside anything but another mirror, the edge is that of a half plane.
-    wedge = (across != NO_FACE) & far_patch.mirror
-    far_inward = _square_to(edge, mi.Vector3f(far.point - start))
-    opening = dr.select(wedge, _angle(far_inward, inward, normal), dr.two_pi)
-    # Each wedge is taken once, by the face that the wave meets first in going round it.
+    # Unless the neighbouring face is a mirror too, treat the edge as that of a half plane.
+    wedge = (neighbour != NO_FACE) & far_patch.mirror
+    far_inward = _orthogonalised(edge, mi.Vector3f(far.point - start))
+    exterior_angle = dr.select(wedge, _angle(far_inward, inward, normal), dr.two_pi)
+    # Count each wedge once, for the face that is nearer in angle to the incident ray.
     incidence = _angle(towards, inward, normal)
-    nearer = (2 * incidence < opening - 1e-4) | (2 * incidence < opening + 1e-4) & (face < across)
+    nearer = (2 * incidence < exterior_angle - 1e-4) | (2 * incidence < exterior_angle + 1e-4) & (
+        face < neighbour
+    )
 
-    real = (share >= 0) & (share < 1) & (nearer | ~wedge) & (opening > LEAST_OPENING * dr.pi)
-    real &= (across == NO_FACE) | (own_patch.number != far_patch.number)
-    real &= mi.Float(sum(dr.norm(s - facet.point) for s in sources)) < context.max_length
+    valid = (
+        (share >= 0)
+        & (share < 1)
+        & (nearer | ~wedge)
+        & (exterior_angle > MIN_EXTERIOR_ANGLE * dr.pi)
+    )
+    valid &= (neighbour == NO_FACE) | (own_patch.number != far_patch.number)
+    valid &= mi.Float(sum(dr.norm(s - facet.point) for s in sources)) < context.max_length
     material = dr.select(wedge, far.material, facet.material)
-    return _Wedges(pair, location, probe, (edge, inward, normal), opening / dr.pi, material), real
+    return _Wedges(
+        pair, location, probe, (edge, inward, normal), exterior_angle / dr.pi, material
+    ), valid
 
 
-def _square_to(axis: mi.Vector3f, vector: mi.Vector3f) -> mi.Vector3f:
+def _orthogonalised(axis: mi.Vector3f, vector: mi.Vector3f) -> mi.Vector3f:
     return dr.normalize(vector - dr.dot(vector, axis) * axis)
 
 
 def _angle(vector: mi.Vector3f, inward: mi.Vector3f, normal: mi.Vector3f) -> mi.Float:
-    """Round the edge from the lit face, 0 to 2 pi."""
+    """Return the angle of `vector` about the edge, from 0 at the illuminated face to 2 pi."""
     angle = dr.atan2(dr.dot(vector, normal), dr.dot(vector, inward))
     return dr.select(angle < 0, angle + dr.two_pi, angle)
 
@@ -125,13 +148,13 @@ def _angle(vector: mi.Vector3f, inward: mi.Vector3f, normal: mi.Vector3f) -> mi.
 def _diffract(context: SolverContext, wedges: _Wedges, route: Route) -> Echoes:
     facet: Facet = context.scene.facet(wedges.location)
     out, back = route.legs(context, facet.point)
-    (edge, inward, normal), n = wedges.axes, wedges.opening
-    ways = -out.direction, -back.direction
-    source, observer = (_angle(way, inward, normal) for way in ways)
-    near, far = mi.Float(out.length), mi.Float(back.length)
-    sine = dr.norm(dr.cross(edge, ways[0]))
+    (edge, inward, normal), n = wedges.axes, wedges.exterior_angle
+    directions = -out.direction, -back.direction
+    source, observer = (_angle(d, inward, normal) for d in directions)
+    out_length, back_length = mi.Float(out.length), mi.Float(back.length)
+    sine = dr.norm(dr.cross(edge, directions[0]))
     wavenumber = dr.two_pi / context.scene.wavelength
-    distance = wavenumber * near * far / (near + far) * dr.square(sine)
+    distance = wavenumber * out_length * back_length / (out_length + back_length) * dr.square(sine)
 
     def term(angle: mi.Float) -> mi.Complex2f:
         """cot((pi + angle) / 2n) F(k L a), which stays finite at a shadow boundary."""
@@ -150,13 +173,15 @@ def _diffract(context: SolverContext, wedges: _Wedges, route: Route) -> Echoes:
         shadow + r0 * lit + rn * unlit for r0, rn in zip(near_face, far_face, strict=True)
     )
 
-    around = [perpendicular(edge, way) for way in ways]
+    around = [perpendicular(edge, d) for d in directions]
     (e_soft, e_hard), (b_soft, b_hard) = (
-        (leg.field.component(dr.cross(way, axis)), leg.field.component(axis))
-        for leg, way, axis in zip((out, back), ways, around, strict=True)
+        (leg.field.component(dr.cross(d, axis)), leg.field.component(axis))
+        for leg, d, axis in zip((out, back), directions, around, strict=True)
     )
     scale = mi.Complex2f(-1, 1) / (4 * n * dr.sqrt(dr.pi * wavenumber) * sine)
     coupling = scale * (soft * e_soft * b_soft - hard * e_hard * b_hard)
-    coupling *= dr.select(observer < n * dr.pi, dr.rsqrt(near * far * (near + far)), 0)
-    turn = PathVertex(mi.UInt32(DIFFRACTION), facet.owner, mi.Vector3f(facet.point))
-    return Echoes.at(context, out, turn, facet.velocity_at(facet.point), back, coupling)
+    coupling *= dr.select(
+        observer < n * dr.pi, dr.rsqrt(out_length * back_length * (out_length + back_length)), 0
+    )
+    vertex = PathVertex(mi.UInt32(DIFFRACTION), facet.owner, mi.Vector3f(facet.point))
+    return Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)

@@ -1,9 +1,10 @@
-"""Single-bounce physical optics, as an exact integral over faces.
+"""Single-bounce physical optics, as an exact integral over triangular pieces of faces.
 
-A coefficient frozen at the traced frequency and pose cancels its neighbours only there. So each
-piece's integral is shared among its corners, and shared corners are summed before they become
-paths. What is left are waves from flashes, edges and corners, each with its own delay and Doppler.
-A face is cut up only along edges that are near a flash.
+The integrals of neighbouring pieces largely cancel, but as separate paths they would do so only at
+the traced frequency and pose. So each piece's integral is divided among its three corners, and the
+terms at a shared corner are summed before they become a path. What remains are the waves from
+specular points, edges and corners, each with its own delay and Doppler shift. A face is subdivided
+only along edges that are near a specular point.
 """
 
 from functools import reduce
@@ -31,14 +32,14 @@ from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.legs import OPTICS, PathVertex, SolverContext, SurfaceInteraction
 from radar_sim_ros.propagation.optics.candidates import (
-    ROUGH,
-    Approach,
+    ROUGH_SCATTERING,
     CandidateFaces,
+    LegBounds,
     glint_share,
     set_bits,
 )
 from radar_sim_ros.propagation.optics.pieces import (
-    PROBES,
+    PROBES_PER_PIECE,
     Pieces,
     area_of,
     corner_weights,
@@ -48,37 +49,40 @@ from radar_sim_ros.propagation.optics.pieces import (
 from radar_sim_ros.propagation.optics.routes import (
     Reflectors,
     Route,
-    by_route,
-    open_route,
-    open_way,
+    cast_leg,
+    split_by_route,
+    visible_routes,
 )
 
-SAG = 0.04, 0.4
-"""Radians by which the phase along a piece's edge may bow, on a smooth and on a rough surface."""
-DRIFT = 0.7
-"""Radians by which a piece's corners may slip against each other over the sweep and the frame."""
-MOST_FOR_DRIFT = 32, 2
-"""Cuts of one edge for that reason alone, on a smooth and on a rough surface."""
+MAX_PHASE_ERROR = 0.04, 0.4
+"""Radians by which the phase along a piece's edge may depart from linear: (smooth, rough)."""
+MAX_PHASE_DRIFT = 0.7
+"""Radians by which the phases of a piece's corners may drift apart over the sweep and frame."""
+MAX_DRIFT_CUTS = 32, 2
+"""The most cuts of one edge that drift alone may call for: (smooth, rough)."""
 SMOOTHNESS = 6.0
-"""Away from a flash, the slope of the phase changes by one part in this many along a piece."""
-FINAL_CUTS, FIRST_CUTS = 16, 8
-"""A piece that needs more than the first is cut by at most the second, and judged again."""
-FAINT = 10**-6.5, 10**-3.0
-CANCELLED = 0.02
-"""A corner wave is dropped below this RCS in m^2, smooth and rough, if it is also under this share
-of what its area could send. Waves that still cancel each other are far above that share."""
-SAME_CORNER = 1.0472e-4
-"""Metres. Not round, or corners at round places would lie on its steps and be split by noise."""
+"""Away from a specular point, the phase slope may change by 1 / SMOOTHNESS along a piece."""
+FINAL_CUTS, COARSE_CUTS = 16, 8
+"""A piece that needs more than FINAL_CUTS gets at most COARSE_CUTS, and is then assessed again."""
+MIN_RCS = 10**-6.5, 10**-3.0
+CANCELLED_SHARE = 0.02
+"""A corner wave is dropped if its RCS is below MIN_RCS in m^2 (smooth, rough) and it is also below
+this share of what its area could return. Waves that have yet to cancel each other are far above
+that share."""
+CORNER_GRID = 1.0472e-4
+"""Metres. Corners that round to the same multiple of this are merged. It is not a round number, so
+that corners at round coordinates do not lie on a rounding boundary, where noise would split them.
+"""
 
 
 @struct
-class _Shares:
+class _CornerWeights:
     keys: tuple[mi.UInt64, ...]
     weights: tuple[mi.Complex2f, ...]
-    """Of each piece's three corners."""
+    """One for each of a piece's three corners."""
     faint: mi.Float
     cancelled: mi.Float
-    """The two bounds below which a corner's summed weight is dropped."""
+    """A corner is dropped if its summed weight is below both `faint` and the sum of `cancelled`."""
 
 
 def glints(
@@ -86,80 +90,89 @@ def glints(
     caster: Caster,
     faces: CandidateFaces,
     reflectors: Reflectors,
-    through: bool,
+    transmit: bool,
 ) -> list[Echoes]:
+    """Return the single-bounce physical-optics echoes of the candidate faces."""
     lanes, pair = set_bits(faces.glints.numpy())
     if not len(lanes):
         return []
     whole = Pieces.whole(
         *take((faces.slot, faces.face), upload_indices(lanes)), upload_indices(pair)
     )
-    if not (judged := _judged(context, reflectors, whole)):
+    if not (refined := _refine(context, reflectors, whole)):
         return []
-    if not (lit := _lit(context, caster, reflectors, *judged, through)):
+    if not (lit := _visible_pieces(context, caster, reflectors, *refined, transmit)):
         return []
-    shares = _share_out(context, reflectors, *lit)
+    corners = _integrate(context, reflectors, *lit)
 
-    keys = np.concatenate([key.numpy() for key in shares.keys])
+    keys = np.concatenate([key.numpy() for key in corners.keys])
     order, starts = group(keys, np.arange(len(keys)))
     real, imag = (
         np.add.reduceat(np.concatenate([part.numpy() for part in parts]).take(order), starts)
-        for parts in zip(*shares.weights, strict=True)
+        for parts in zip(*corners.weights, strict=True)
     )
-    cancelled = np.add.reduceat(shares.cancelled.numpy().take(order, mode="wrap"), starts)
-    corner, piece = np.divmod(order[starts], len(shares.faint))
-    kept = np.flatnonzero(np.hypot(real, imag) > np.minimum(shares.faint.numpy()[piece], cancelled))
+    cancelled = np.add.reduceat(corners.cancelled.numpy().take(order, mode="wrap"), starts)
+    corner, piece = np.divmod(order[starts], len(corners.faint))
+    kept = np.flatnonzero(
+        np.hypot(real, imag) > np.minimum(corners.faint.numpy()[piece], cancelled)
+    )
     if not len(kept):
         return []
     weight = mi.Complex2f(upload(real[kept], mi.Float), upload(imag[kept], mi.Float))
     echoes = _echoes(
         context, reflectors, *lit, upload_indices(piece[kept]), upload_indices(corner[kept]), weight
     )
-    return by_route(echoes, where_on_host(echoes.valid))
+    return split_by_route(echoes, where_on_host(echoes.valid))
 
 
-def _judged(
+def _refine(
     context: SolverContext, reflectors: Reflectors, pieces: Pieces
 ) -> tuple[Pieces, Ints] | None:
-    """Pieces that need few more cuts, and (3, pieces) what `_judge` says of them."""
+    """Subdivide until no piece needs more than `FINAL_CUTS` further cuts.
+
+    Return the pieces and their (3, pieces) counts from `_count_cuts`, or None if none is left.
+    """
     done: list[Pieces] = []
-    verdicts: list[Ints] = []
+    counts: list[Ints] = []
     while True:
-        pieces, verdict = _judge(context, reflectors, pieces)
-        columns, rows, _ = verdict = on_host(verdict).astype(np.intp)
+        pieces, count = _count_cuts(context, reflectors, pieces)
+        columns, rows, _ = count = on_host(count).astype(np.intp)
         if len(final := np.flatnonzero((rows > 0) & (rows <= FINAL_CUTS))):
             done.append(take_frozen(pieces, upload_indices(final)))
-            verdicts.append(verdict.take(final, axis=1))
+            counts.append(count.take(final, axis=1))
         if not len(again := np.flatnonzero(rows > FINAL_CUTS)):
-            return (join(*done), np.hstack(verdicts)) if done else None
-        first = (np.minimum(-(-n[again] // FIRST_CUTS), FIRST_CUTS) for n in (columns, rows))
+            return (join(*done), np.hstack(counts)) if done else None
+        first = (np.minimum(-(-n[again] // COARSE_CUTS), COARSE_CUTS) for n in (columns, rows))
         pieces = subdivide(pieces, again, *first)[0]
 
 
-def _lit(
+def _visible_pieces(
     context: SolverContext,
     caster: Caster,
     reflectors: Reflectors,
     pieces: Pieces,
-    verdicts: Ints,
-    through: bool,
+    counts: Ints,
+    transmit: bool,
 ) -> tuple[Pieces, Route] | None:
-    """The pieces to integrate over, cut up and with their ways open.
+    """Make the final cuts, and return the unoccluded pieces with their routes, or None.
 
-    One that would be cut into many must first show a probe. A rough one that is cut into few is
-    about a Fresnel zone wide, within which a shadow has no edge, so it is lit or not as a whole.
+    A piece that needs many cuts is dropped first unless one of its probe points is visible. A rough
+    piece that needs few is about one Fresnel zone wide. A shadow has no sharp edge at that scale,
+    so such a piece is tested for visibility as a whole.
     """
-    cuts, rough = verdicts[:2], verdicts[2] == 1
-    wanted = cuts.prod(axis=0) <= PROBES
+    cuts, rough = counts[:2], counts[2] == 1
+    wanted = cuts.prod(axis=0) <= PROBES_PER_PIECE
     now, later = np.where(wanted & rough, 1, cuts), np.where(wanted & rough, cuts, 1)
     if len(costly := np.flatnonzero(~wanted)):
-        interaction, location = _probes(reflectors, pieces, upload_indices(costly.repeat(PROBES)))
-        seen = open_way(context, caster, interaction, location, through)[1].numpy()
-        wanted[costly] = seen.reshape(-1, PROBES).any(axis=1)
+        interaction, location = _probes(
+            reflectors, pieces, upload_indices(costly.repeat(PROBES_PER_PIECE))
+        )
+        seen = cast_leg(context, caster, interaction, location, transmit)[1].numpy()
+        wanted[costly] = seen.reshape(-1, PROBES_PER_PIECE).any(axis=1)
     if not len(lanes := np.flatnonzero(wanted)):
         return None
     pieces, parent = subdivide(pieces, lanes, *now.take(lanes, axis=1))
-    route, lit = open_route(context, caster, *_ways_to(reflectors, pieces), through)
+    route, lit = visible_routes(context, caster, *_routes_to(reflectors, pieces), transmit)
     if not len(lit):
         return None
     pieces, parent = subdivide(pieces, lit, *later.take(lanes[parent[lit]], axis=1))
@@ -167,7 +180,7 @@ def _lit(
 
 
 @kernel
-def _ways_to(reflectors: Reflectors, pieces: Pieces) -> tuple[Route, SurfacePoint]:
+def _routes_to(reflectors: Reflectors, pieces: Pieces) -> tuple[Route, SurfacePoint]:
     return reflectors.route(pieces.pair), pieces.centre
 
 
@@ -180,64 +193,68 @@ def _probes(
 
 
 @kernel
-def _judge(
+def _count_cuts(
     context: SolverContext, reflectors: Reflectors, pieces: Pieces
 ) -> tuple[Pieces, mi.Vector3u]:
-    """Each piece with its least needy edge first; and its columns, rows (zero to drop it) and
-    whether it is rough."""
+    """Return the pieces, reordered so that the edge needing fewest cuts is first, and their counts.
+
+    The counts are the columns, the rows (zero to drop the piece), and 1 if the piece is rough.
+    """
     route = reflectors.route(pieces.pair)
-    facets = [context.scene.facet(location) for location in pieces.sites]
+    facets = [context.scene.facet(location) for location in pieces.corner_points]
     wavenumber = dr.two_pi / context.scene.wavelength
-    gradients, slips = [], []
+    gradients, drifts = [], []
     for facet in facets:
         out, back = route.legs(context, facet.point)
         velocity = facet.velocity_at(facet.point)
         gradients.append((out.direction + back.direction) * wavenumber)
         rate = out.rate_to(velocity) + back.rate_to(velocity)
-        slips.append(wavenumber * rate * context.half_span)
+        drifts.append(wavenumber * rate * context.half_span)
     scattering = context.slabs.scattering(facets[0].material)
-    rough = scattering >= ROUGH
+    rough = scattering >= ROUGH_SCATTERING
 
-    needs, quiet = [], mi.Bool(True)
+    cuts_needed, negligible = [], mi.Bool(True)
     for start, end in ((0, 1), (1, 2), (2, 0)):
         edge = mi.Vector3f(facets[end].point - facets[start].point)
         first, last = (dr.dot(gradients[corner], edge) for corner in (start, end))
         bend = dr.abs(last - first)
         slope = dr.select(first * last > 0, dr.minimum(dr.abs(first), dr.abs(last)), 0)
-        slip = dr.abs(slips[end] - slips[start])
-        for_drift = dr.minimum(slip / DRIFT, dr.select(rough, *MOST_FOR_DRIFT[::-1]))
-        at_flash = dr.maximum(dr.sqrt(bend / (8 * dr.select(rough, *SAG[::-1]))), for_drift)
-        off_flash = SMOOTHNESS * (bend + slip) / dr.maximum(slope, 1e-6)
-        needs.append(dr.maximum(dr.ceil(dr.minimum(at_flash, off_flash)), 1))
-        # With no edge near a flash, a piece sends only corner waves, which are near -70 dBsm.
-        quiet &= slope > 8 * dr.pi + 12 * dr.sqrt(bend) + slip
+        drift = dr.abs(drifts[end] - drifts[start])
+        for_drift = dr.minimum(drift / MAX_PHASE_DRIFT, dr.select(rough, *MAX_DRIFT_CUTS[::-1]))
+        near_specular = dr.maximum(
+            dr.sqrt(bend / (8 * dr.select(rough, *MAX_PHASE_ERROR[::-1]))), for_drift
+        )
+        off_specular = SMOOTHNESS * (bend + drift) / dr.maximum(slope, 1e-6)
+        cuts_needed.append(dr.maximum(dr.ceil(dr.minimum(near_specular, off_specular)), 1))
+        # Far from specular on all edges, a piece returns only corner waves of about -70 dBsm.
+        negligible &= slope > 8 * dr.pi + 12 * dr.sqrt(bend) + drift
 
     points = [mi.Vector3f(facet.point) for facet in facets]
     centre = sum(points) / 3
     radius = reduce(dr.maximum, (dr.norm(point - centre) for point in points))
-    there, home = (
-        Approach.of(context, mi.Vector3f(s), centre, radius) for s in route.sources(context)
+    outbound, inbound = (
+        LegBounds.of(context, mi.Vector3f(s), centre, radius) for s in route.sources(context)
     )
-    wanted = there.joins(home, context) & there.may_glint(
-        home, mi.Vector3f(facets[0].normal), scattering
-    )
+    wanted = outbound.connects(inbound, context)
+    wanted &= outbound.may_glint(inbound, mi.Vector3f(facets[0].normal), scattering)
 
     a, b, c = pieces.corners
-    columns, rows = reduce(dr.minimum, needs), reduce(dr.maximum, needs)
-    turned = choose(needs[1] == columns, (b, c, a), (c, a, b))
-    turned = choose(needs[0] == columns, (a, b, c), turned)
-    rows = dr.select(wanted & ~quiet & dr.isfinite(rows), rows, 0)
-    verdict = mi.Vector3u(columns, rows, mi.UInt32(rough))
-    return Pieces(pieces.slot, pieces.face, pieces.pair, turned), verdict
+    columns, rows = reduce(dr.minimum, cuts_needed), reduce(dr.maximum, cuts_needed)
+    reordered = choose(cuts_needed[1] == columns, (b, c, a), (c, a, b))
+    reordered = choose(cuts_needed[0] == columns, (a, b, c), reordered)
+    rows = dr.select(wanted & ~negligible & dr.isfinite(rows), rows, 0)
+    count = mi.Vector3u(columns, rows, mi.UInt32(rough))
+    return Pieces(pieces.slot, pieces.face, pieces.pair, reordered), count
 
 
 @kernel
-def _share_out(
+def _integrate(
     context: SolverContext, reflectors: Reflectors, pieces: Pieces, route: Route
-) -> _Shares:
+) -> _CornerWeights:
+    """Return each piece's physical-optics integral, divided among its three corners."""
     facet = context.scene.facet(pieces.centre)
     out, back = route.legs(context, facet.point)
-    points = [context.scene.facet(location).point for location in pieces.sites]
+    points = [context.scene.facet(location).point for location in pieces.corner_points]
     scattering = context.slabs.scattering(facet.material)
     tilt = dr.abs(dr.dot(dr.normalize(out.direction + back.direction), mi.Vector3f(facet.normal)))
     strength = radiation(context, facet, out, back) * area_of(points)
@@ -247,11 +264,13 @@ def _share_out(
     wavenumber = dr.two_pi / context.exact_wavelength
     phases = [-wavenumber * sum(dr.norm(p - source) for source in sources) for p in points]
     gain = dr.sqrt(out.field.power() * back.field.power())
-    faint = gain * dr.sqrt(dr.select(scattering < ROUGH, *FAINT) / (4 * dr.pi))
-    way = hash_combine(0, pieces.slot, pieces.pair, route.out.kind, route.back.kind)
-    keys = tuple(hash_combine(way, *mi.Vector3i(dr.round(point / SAME_CORNER))) for point in points)
+    faint = gain * dr.sqrt(dr.select(scattering < ROUGH_SCATTERING, *MIN_RCS) / (4 * dr.pi))
+    route_key = hash_combine(0, pieces.slot, pieces.pair, route.out.kind, route.back.kind)
+    keys = tuple(
+        hash_combine(route_key, *mi.Vector3i(dr.round(point / CORNER_GRID))) for point in points
+    )
     weights = tuple(strength * weight for weight in corner_weights(phases))
-    return _Shares(keys, weights, faint, CANCELLED / 3 * dr.abs(strength))
+    return _CornerWeights(keys, weights, faint, CANCELLED_SHARE / 3 * dr.abs(strength))
 
 
 @kernel
@@ -264,15 +283,16 @@ def _echoes(
     corner: mi.UInt32,
     weight: mi.Complex2f,
 ) -> Echoes:
+    """Return an echo of the summed `weight` from the given `corner` of each `piece`."""
     pieces, route = take((pieces, route), piece)
-    first, second, third = pieces.sites
+    first, second, third = pieces.corner_points
     location: SurfacePoint = choose(corner == 0, first, choose(corner == 1, second, third))
     facet = context.scene.facet(location)
     out, back = route.legs(context, facet.point)
-    # The phases were taken to the reflector's own plane, which its tiles may miss by a hair.
+    # Use the reflector's own plane, as the phases did. Its tiles may lie slightly off that plane.
     sources = reflectors.route(pieces.pair).sources(context)
     for leg, source in zip((out, back), sources, strict=True):
         leg.length, leg.valid = dr.norm(facet.point - source), mi.Bool(True)
-    turn = PathVertex(mi.UInt32(OPTICS), facet.owner, mi.Vector3f(facet.point))
+    vertex = PathVertex(mi.UInt32(OPTICS), facet.owner, mi.Vector3f(facet.point))
     coupling = weight / mi.Float(out.length * back.length)
-    return Echoes.at(context, out, turn, facet.velocity_at(facet.point), back, coupling)
+    return Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)

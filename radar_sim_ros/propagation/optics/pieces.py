@@ -14,19 +14,21 @@ from radar_sim_ros.propagation.fields import Field
 from radar_sim_ros.propagation.geometry.device_scene import Facet, SurfacePoint
 from radar_sim_ros.propagation.legs import Leg, SolverContext
 
-PROBES = 4
+PROBES_PER_PIECE = 4
 PHASE_STEP = 1e-4
-"""Radians. Corner phases are kept this far apart, since the closed form divides by their gaps."""
+"""Radians. Corner phases are kept this far apart, as the closed form divides by differences."""
 
 
 @struct
 class Pieces:
+    """Triangles within faces of the scene, each with the route by which it is illuminated."""
+
     slot: mi.UInt32
     face: mi.UInt32
     pair: mi.UInt32
-    """The route, as in `Route`."""
+    """The route's index in `routes.PAIRS`."""
     corners: tuple[mi.Vector2f, ...]
-    """Three, as the (u, v) of a `SurfacePoint`."""
+    """The three corners, each as the (u, v) of a `SurfacePoint`."""
 
     @classmethod
     def whole(cls, slot: mi.UInt32, face: mi.UInt32, pair: mi.UInt32) -> "Pieces":
@@ -38,25 +40,25 @@ class Pieces:
         return SurfacePoint(self.slot, self.face, *((a + b + c) / 3))
 
     def probe(self, lane: mi.UInt32) -> SurfacePoint:
-        """Over `PROBES` lanes in a row: a point near each corner, and one near the centre.
+        """Return probe points: in each four lanes, one near each corner and one near the centre.
 
-        None is on a median, from which a ray would run into the crease of a corner reflector.
+        No point lies on a median, from which a ray would hit the crease of a corner reflector.
         """
         a, b, c = self.corners
-        which = lane % PROBES
+        which = lane % PROBES_PER_PIECE
         a, b, c = choose(which == 0, (a, b, c), choose(which == 1, (b, c, a), (c, a, b)))
-        place = dr.select(which < 3, 0.72 * a + 0.19 * b + 0.09 * c, 0.42 * a + 0.33 * b + 0.25 * c)
-        return SurfacePoint(self.slot, self.face, *place)
+        uv = dr.select(which < 3, 0.72 * a + 0.19 * b + 0.09 * c, 0.42 * a + 0.33 * b + 0.25 * c)
+        return SurfacePoint(self.slot, self.face, *uv)
 
     @property
-    def sites(self) -> list[SurfacePoint]:
+    def corner_points(self) -> list[SurfacePoint]:
         return [SurfacePoint(self.slot, self.face, *corner) for corner in self.corners]
 
 
 def subdivide(pieces: Pieces, lanes: Ints, columns: Ints, rows: Ints) -> tuple[Pieces, Ints]:
-    """Cut each of `lanes` into `columns` along its first edge and `rows` towards its apex.
+    """Cut the pieces at `lanes` into `columns` along the first edge and `rows` towards the apex.
 
-    Each child comes with its parent's place in `lanes`.
+    Return the new pieces, and the index in `lanes` of each one's parent.
     """
     parent, child = expand(columns * (2 * rows - 1))
     cuts = tuple(map(upload_indices, (lanes, columns, rows)))
@@ -68,7 +70,7 @@ def _children(
     pieces: Pieces, cuts: tuple[mi.UInt32, ...], parent: mi.UInt32, child: mi.UInt32
 ) -> Pieces:
     lane, columns, rows = take(cuts, parent)
-    columns = dr.maximum(columns, 1)  # Lanes past the end gather zero, and x86-64 would trap.
+    columns = dr.maximum(columns, 1)  # Padding lanes gather 0, and dividing by 0 traps on x86-64.
     pieces, column, half_row = take(pieces, lane), child % columns, child // columns
     row, upper = half_row >> 1, half_row & 1
     a, b, c = pieces.corners
@@ -82,14 +84,16 @@ def _children(
 
 
 def corner_weights(phases: list[mi.Float64]) -> list[mi.Complex2f]:
-    """For each corner, the mean over a triangle of its hat function times exp(j (phase - its own)).
+    """Return each corner's part of the mean of exp(j phase) over a triangle with linear phase.
 
-    The phase is linear. This is twice the divided difference of exp at j (0, 0, a, b), where a and
-    b are the other corners' phases from this one's. Far from a flash it is that corner's wave.
+    A corner's weight is the mean of its hat function times exp(j (phase - the corner's phase)).
+    That is twice the divided difference of exp at j (0, 0, a, b), where a and b are the other
+    corners' phases relative to this one. Far from a specular point, the weight is that corner's
+    wave.
     """
     first = phases[0]
-    apart = [(3 * dr.round((p - first) / (3 * PHASE_STEP)) + i) for i, p in enumerate(phases)]
-    gaps = [(apart[(i + 1) % 3] - apart[i]) * PHASE_STEP for i in range(3)]
+    steps = [(3 * dr.round((p - first) / (3 * PHASE_STEP)) + i) for i, p in enumerate(phases)]
+    gaps = [(steps[(i + 1) % 3] - steps[i]) * PHASE_STEP for i in range(3)]
     slopes = []
     for gap in gaps:
         sine, cosine = dr.sincos(gap)
@@ -104,21 +108,23 @@ def corner_weights(phases: list[mi.Float64]) -> list[mi.Complex2f]:
 
 
 def radiation(context: SolverContext, facet: Facet, out: Leg, back: Leg) -> mi.Complex2f:
-    """The coupling of two legs by a square metre of surface, before their spreading and phase.
+    """Return the coupling of two legs by one square metre of surface, without spreading or phase.
 
-    By reciprocity it is -j / (2 wavelength) n . (Er x Hb - Eb x Hr), for the reflected field r and
-    the field b that the receiver would radiate, with H = k x E. Over an endless plane it sums to
-    the mirror image.
+    By reciprocity it is -j / (2 wavelength) n . (Er x Hb - Eb x Hr), where r is the reflected
+    field, b is the field that the receiver would radiate, and H = k x E. Its integral over an
+    infinite plane equals the result of the image method.
     """
     normal = facet.facing(out.direction)
-    met = context.slabs.interact(facet.material, out.field, out.direction, normal)
+    response = context.slabs.interact(facet.material, out.field, out.direction, normal)
 
-    def flux(electric: Field, way: mi.Vector3f, other: Field) -> mi.Complex2f:
-        along = electric.dot(other) * dr.dot(way, normal)
-        return along - electric.component(way) * other.component(normal)
+    def flux(electric: Field, direction: mi.Vector3f, other: Field) -> mi.Complex2f:
+        along = electric.dot(other) * dr.dot(direction, normal)
+        return along - electric.component(direction) * other.component(normal)
 
-    reflected = met.specular
-    total = flux(reflected, back.direction, back.field) - flux(back.field, met.mirrored, reflected)
+    reflected = response.specular
+    total = flux(reflected, back.direction, back.field) - flux(
+        back.field, response.mirrored, reflected
+    )
     lit = out.valid & back.valid & (dr.dot(back.direction, normal) < 0)
     return dr.select(lit, total * mi.Complex2f(0, -0.5 / context.scene.wavelength), 0)
 

@@ -1,4 +1,4 @@
-"""The ways to a body and back: straight, by a large flat reflector, or through a slab."""
+"""Routes from the radar to a body and back: direct, via a large reflector, or through a slab."""
 
 from dataclasses import replace
 
@@ -37,21 +37,23 @@ from radar_sim_ros.propagation.sbr.launch import PrimaryRays
 from radar_sim_ros.propagation.transmission import any_enters_solid, is_far_face, skip_thin_solid
 
 REFLECTOR_PROBES = 2000
-"""Rays that look for reflectors. A fixed number, so that echoes do not follow the ray count."""
-MOST_REFLECTORS = 4
-PAIRS = ((0, 0), *((n, back) for n in range(1, MOST_REFLECTORS + 1) for back in (0, n)))
-"""The reflector out and the one back, zero being none. An uneven pair is also run backwards."""
-IN_PLANE = 2e-3
-"""Metres. Patches this near one plane are one reflector, as the tiles of a road are."""
+"""The number of rays that look for reflectors. It is fixed, so that coherent echoes do not depend
+on the solver's ray count."""
+MAX_REFLECTORS = 4
+PAIRS = ((0, 0), *((n, back) for n in range(1, MAX_REFLECTORS + 1) for back in (0, n)))
+"""Each route's outbound and return reflector, where 0 is none. A pair of two different values is
+asymmetric: it has an odd index, and also gives its reciprocal path."""
+PLANE_TOLERANCE = 2e-3
+"""Metres. Patches this close to one plane, such as the tiles of a road, are one reflector."""
 
 
 @struct
 class Reflectors:
-    """The planes that turn most of the radar's power, as tables whose row zero is none."""
+    """The planes that reflect most of the radar's power, as tables. Row 0 means no reflector."""
 
     interaction: SurfaceInteraction
     plane: mi.Float
-    """Four a row: the radar's image in it, and the area of its patch, which is zero if unused."""
+    """Four values per row: the radar's image in the plane, and its patch's area (0 if unused)."""
 
     def route(self, pair: mi.UInt32) -> "Route":
         out = (pair + 1) >> 1
@@ -61,13 +63,15 @@ class Reflectors:
 
 @struct
 class Route:
+    """The interaction, if any, on the outbound leg to a body and on the return leg."""
+
     pair: mi.UInt32
-    """Its place in `PAIRS`."""
+    """The route's index in `PAIRS`."""
     out: SurfaceInteraction
     back: SurfaceInteraction
 
     def sources(self, context: SolverContext) -> tuple[mi.Vector3d, mi.Vector3d]:
-        """Where the radar seems to be, on the way out and on the way back."""
+        """Return the position of the radar, or its image, for the outbound and return legs."""
         out, back = (images(context, (t,), mi.Vector3d(0))[-1] for t in (self.out, self.back))
         return out, back
 
@@ -78,22 +82,23 @@ class Route:
 def find_reflectors(
     context: SolverContext, caster: Caster, reflector_probes: PrimaryRays
 ) -> Reflectors:
+    """Return the `MAX_REFLECTORS` planes that reflect most of the probe rays' power."""
     hit = caster.first_hit(
         Segment(mi.Vector3f(0), reflector_probes.direction, context.max_length / 2)
     )
     share, image, area, key = _reflection(context, reflector_probes.direction, hit)
     lanes = where_on_host(share > 0)
     share, image, area = share.numpy()[lanes], on_host(image).T[lanes], area.numpy()[lanes]
-    rows = np.zeros((MOST_REFLECTORS + 1, 4))
-    chosen = np.zeros(MOST_REFLECTORS + 1, int)
+    rows = np.zeros((MAX_REFLECTORS + 1, 4))
+    chosen = np.zeros(MAX_REFLECTORS + 1, int)
     _, first, patch = np.unique(key.numpy()[lanes], True, True)
-    turned = np.bincount(patch, share)
-    for row in range(1, MOST_REFLECTORS + 1):
-        if not turned.any():
+    power = np.bincount(patch, share)
+    for row in range(1, MAX_REFLECTORS + 1):
+        if not power.any():
             break
-        best = first[turned.argmax()]
+        best = first[power.argmax()]
         rows[row], chosen[row] = (*image[best], area[best]), lanes[best]
-        turned[np.linalg.norm(image[first] - image[best], axis=1) < 4 * IN_PLANE] = 0
+        power[np.linalg.norm(image[first] - image[best], axis=1) < 4 * PLANE_TOLERANCE] = 0
     slot, face = (
         table(a.numpy()[chosen], mi.UInt32) for a in (hit.location.slot, hit.location.face)
     )
@@ -107,6 +112,7 @@ def find_reflectors(
 def _reflection(
     context: SolverContext, direction: mi.Vector3f, hit: Hit
 ) -> tuple[mi.Float, mi.Vector3d, mi.Float, mi.UInt64]:
+    """Return each hit's specular power share, radar image, patch area and a key for its plane."""
     facet = context.scene.facet(hit.location)
     patch = context.scene.patch(hit.location, facet)
     polarisation, normal = context.antenna.polarisation(direction), mi.Vector3f(facet.normal)
@@ -114,107 +120,112 @@ def _reflection(
     share *= dr.square(context.slabs.specular_factor(facet.material))
     useful = dr.isfinite(hit.distance) & patch.reflector
     image = facet.image(mi.Vector3d(0))
-    key = hash_combine(0, *mi.Vector3i(dr.round(image / IN_PLANE)))
+    key = hash_combine(0, *mi.Vector3i(dr.round(image / PLANE_TOLERANCE)))
     return dr.select(useful, share, 0), image, patch.area, key
 
 
-def open_way(
+def cast_leg(
     context: SolverContext,
     caster: Caster,
     interaction: SurfaceInteraction,
     location: SurfacePoint,
-    through: bool,
+    transmit: bool,
 ) -> tuple[SurfaceInteraction, mi.Bool]:
-    """Cast the way to `location`: the surface really met on it, if any, and whether it is open.
+    """Cast rays along the leg to `location`. Return its actual interaction and whether it is clear.
 
-    A way meant to be straight may pass `through` one slab.
+    If `transmit` is set, a direct leg may pass through one slab.
     """
-    segment, end = _set_out(context, interaction, location)
+    segment, end = _first_segment(context, interaction, location)
     hit = caster.first_hit(segment, bundled=True)
-    met, rest, possible = _go_on(context, interaction, segment, end, hit, through)
-    if any_enters_solid(context, met):
+    actual, rest, possible = _second_segment(context, interaction, segment, end, hit, transmit)
+    if any_enters_solid(context, actual):
         # A slab's far face has no echo of its own.
-        possible &= ~is_far_face(context, met, location)
-        rest = skip_thin_solid(context, caster, met, rest)
-    return met, possible & caster.is_clear(rest)
+        possible &= ~is_far_face(context, actual, location)
+        rest = skip_thin_solid(context, caster, actual, rest)
+    return actual, possible & caster.is_clear(rest)
 
 
-def open_route(
-    context: SolverContext, caster: Caster, route: Route, location: SurfacePoint, through: bool
+def visible_routes(
+    context: SolverContext, caster: Caster, route: Route, location: SurfacePoint, transmit: bool
 ) -> tuple[Route, Ints]:
-    """As `open_way`, for both ways to one site: the lanes that are open, and their routes."""
+    """Cast both legs to `location`. Return the routes with both legs clear, and their lanes."""
     dr.eval(route, location)
-    uneven = route.pair.numpy() & 1 == 1
-    out, is_open = open_way(context, caster, route.out, location, through)
+    asymmetric = route.pair.numpy() & 1 == 1
+    out, is_open = cast_leg(context, caster, route.out, location, transmit)
     back, lanes = out, where_on_host(is_open)
-    place = np.zeros(len(uneven), np.intp)
-    if len(twice := lanes[uneven[lanes]]):
-        back, is_open = open_way(
-            context, caster, *take_frozen((route.back, location), upload_indices(twice)), through
+    back_index = np.zeros(len(asymmetric), np.intp)
+    if len(retest := lanes[asymmetric[lanes]]):
+        back, is_open = cast_leg(
+            context, caster, *take_frozen((route.back, location), upload_indices(retest)), transmit
         )
-        place[twice] = np.where(is_open.numpy(), np.arange(len(twice)), -1)
-        lanes = lanes[place[lanes] >= 0]
+        back_index[retest] = np.where(is_open.numpy(), np.arange(len(retest)), -1)
+        lanes = lanes[back_index[lanes] >= 0]
     if not len(lanes):
         return route, lanes
-    return _opened(
-        route.pair, out, back, upload_indices(lanes), upload_indices(place[lanes])
-    ), lanes
+    indices = upload_indices(lanes), upload_indices(back_index[lanes])
+    return _select_routes(route.pair, out, back, *indices), lanes
 
 
 @kernel
-def _opened(
+def _select_routes(
     pair: mi.UInt32,
     out: SurfaceInteraction,
     back: SurfaceInteraction,
     lanes: mi.UInt32,
-    place: mi.UInt32,
+    back_index: mi.UInt32,
 ) -> Route:
     pair, out = take((pair, out), lanes)
-    return Route(pair, out, choose(pair & 1 == 1, take(back, place), out))
+    return Route(pair, out, choose(pair & 1 == 1, take(back, back_index), out))
 
 
 @kernel
-def _set_out(
+def _first_segment(
     context: SolverContext, interaction: SurfaceInteraction, location: SurfacePoint
 ) -> tuple[Segment, mi.Vector3f]:
+    """Return the segment that leaves the radar, and the leg's end just off the surface."""
     facet = context.scene.facet(location)
     leg = trace_leg(context, (interaction,), facet.point)
     end = offset_from_surface(context, facet, mi.Vector3f(facet.point), -leg.direction)
     bounced = Segment(mi.Vector3f(0), leg.departure, dr.select(leg.valid, mi.Float(leg.length), 0))
-    return choose(
-        interaction.kind == NONE, segment_between(mi.Vector3f(0), end, leg.valid), bounced
-    ), end
+    straight = segment_between(mi.Vector3f(0), end, leg.valid)
+    return choose(interaction.kind == NONE, straight, bounced), end
 
 
 @kernel
-def _go_on(
+def _second_segment(
     context: SolverContext,
     interaction: SurfaceInteraction,
     segment: Segment,
     end: mi.Vector3f,
     hit: Hit,
-    through: bool,
+    transmit: bool,
 ) -> tuple[SurfaceInteraction, Segment, mi.Bool]:
-    stopped, straight, way = dr.isfinite(hit.distance), interaction.kind == NONE, segment.direction
+    """Return the interaction at `hit`, the segment from it to `end`, and whether the leg is
+    possible."""
+    stopped, straight, direction = (
+        dr.isfinite(hit.distance),
+        interaction.kind == NONE,
+        segment.direction,
+    )
     obstacle, plane = context.scene.facet(hit.location), context.scene.facet(interaction.location)
-    in_plane = dr.abs(plane.height(obstacle.point)) < IN_PLANE
+    in_plane = dr.abs(plane.height(obstacle.point)) < PLANE_TOLERANCE
     in_plane &= dr.abs(dr.dot(plane.normal, obstacle.normal)) > 1 - 1e-5
-    polarisation, normal = context.antenna.polarisation(way), mi.Vector3f(obstacle.normal)
-    passed = context.slabs.power_shares(obstacle.material, polarisation, way, normal)[1]
-    onward = stopped & dr.select(straight, (passed > 0) & through, in_plane)
+    polarisation, normal = context.antenna.polarisation(direction), mi.Vector3f(obstacle.normal)
+    passed = context.slabs.power_shares(obstacle.material, polarisation, direction, normal)[1]
+    onward = stopped & dr.select(straight, (passed > 0) & transmit, in_plane)
     point = mi.Vector3f(obstacle.point)
     rest = segment_between(offset_from_surface(context, obstacle, point, end - point), end, onward)
     kind = dr.select(straight & onward, mi.UInt32(TRANSMISSION), interaction.kind)
     possible = onward | straight & ~stopped & (segment.reach > 0)
-    return (
-        SurfaceInteraction(choose(onward, hit.location, interaction.location), kind),
-        rest,
-        possible,
-    )
+    location = choose(onward, hit.location, interaction.location)
+    return SurfaceInteraction(location, kind), rest, possible
 
 
-def by_route(echoes: Echoes, lanes: Ints) -> list[Echoes]:
-    """Echoes whose first and last stops are a `Route`'s, less those that are none."""
+def split_by_route(echoes: Echoes, lanes: Ints) -> list[Echoes]:
+    """Group the echoes at `lanes` by whether their route has an outbound and a return interaction.
+
+    A leg with no interaction loses its empty vertex. An asymmetric route also gives its reciprocal.
+    """
     if not len(lanes):
         return []
     out, back = (echoes.vertices[end].kind.numpy()[lanes] for end in (0, -1))
@@ -224,8 +235,7 @@ def by_route(echoes: Echoes, lanes: Ints) -> list[Echoes]:
         if own.any():
             vertices = echoes.vertices[1 - first : len(echoes.vertices) - 1 + last]
             kept = replace(echoes, vertices=vertices)
-            uneven = (out == SPECULAR) & (back != SPECULAR)
-            found += kept.only(upload_indices(lanes[own])) + kept.reciprocal().only(
-                upload_indices(lanes[own & uneven])
-            )
+            asymmetric = (out == SPECULAR) & (back != SPECULAR)
+            found += kept.only(upload_indices(lanes[own]))
+            found += kept.reciprocal().only(upload_indices(lanes[own & asymmetric]))
     return found
