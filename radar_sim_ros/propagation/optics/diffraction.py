@@ -23,7 +23,7 @@ from radar_sim_ros.propagation.legs import DIFFRACTION, PathVertex, SolverContex
 from radar_sim_ros.propagation.optics.candidates import CandidateFaces, set_bits
 from radar_sim_ros.propagation.optics.routes import (
     Reflectors,
-    Route,
+    RoundTripRoute,
     split_by_route,
     visible_routes,
 )
@@ -145,7 +145,7 @@ def _angle(vector: mi.Vector3f, inward: mi.Vector3f, normal: mi.Vector3f) -> mi.
 
 
 @kernel
-def _diffract(context: SolverContext, wedges: _Wedges, route: Route) -> Echoes:
+def _diffract(context: SolverContext, wedges: _Wedges, route: RoundTripRoute) -> Echoes:
     facet: Facet = context.scene.facet(wedges.location)
     out, back = route.legs(context, facet.point)
     (edge, inward, normal), n = wedges.axes, wedges.exterior_angle

@@ -48,7 +48,7 @@ from radar_sim_ros.propagation.optics.pieces import (
 )
 from radar_sim_ros.propagation.optics.routes import (
     Reflectors,
-    Route,
+    RoundTripRoute,
     cast_leg,
     split_by_route,
     visible_routes,
@@ -153,7 +153,7 @@ def _visible_pieces(
     pieces: Pieces,
     counts: Ints,
     transmit: bool,
-) -> tuple[Pieces, Route] | None:
+) -> tuple[Pieces, RoundTripRoute] | None:
     """Make the final cuts, and return the unoccluded pieces with their routes, or None.
 
     A piece that needs many cuts is dropped first unless one of its probe points is visible. A rough
@@ -180,7 +180,7 @@ def _visible_pieces(
 
 
 @kernel
-def _routes_to(reflectors: Reflectors, pieces: Pieces) -> tuple[Route, SurfacePoint]:
+def _routes_to(reflectors: Reflectors, pieces: Pieces) -> tuple[RoundTripRoute, SurfacePoint]:
     return reflectors.route(pieces.pair), pieces.centre
 
 
@@ -249,7 +249,7 @@ def _count_cuts(
 
 @kernel
 def _integrate(
-    context: SolverContext, reflectors: Reflectors, pieces: Pieces, route: Route
+    context: SolverContext, reflectors: Reflectors, pieces: Pieces, route: RoundTripRoute
 ) -> _CornerWeights:
     """Return each piece's physical-optics integral, divided among its three corners."""
     facet = context.scene.facet(pieces.centre)
@@ -278,7 +278,7 @@ def _echoes(
     context: SolverContext,
     reflectors: Reflectors,
     pieces: Pieces,
-    route: Route,
+    route: RoundTripRoute,
     piece: mi.UInt32,
     corner: mi.UInt32,
     weight: mi.Complex2f,

@@ -55,14 +55,14 @@ class Reflectors:
     plane: mi.Float
     """Four values per row: the radar's image in the plane, and its patch's area (0 if unused)."""
 
-    def route(self, pair: mi.UInt32) -> "Route":
+    def route(self, pair: mi.UInt32) -> "RoundTripRoute":
         out = (pair + 1) >> 1
         back = dr.select(pair & 1 == 0, out, 0)
-        return Route(pair, take(self.interaction, out), take(self.interaction, back))
+        return RoundTripRoute(pair, take(self.interaction, out), take(self.interaction, back))
 
 
 @struct
-class Route:
+class RoundTripRoute:
     """The interaction, if any, on the outbound leg to a body and on the return leg."""
 
     pair: mi.UInt32
@@ -146,8 +146,12 @@ def cast_leg(
 
 
 def visible_routes(
-    context: SolverContext, caster: Caster, route: Route, location: SurfacePoint, transmit: bool
-) -> tuple[Route, Ints]:
+    context: SolverContext,
+    caster: Caster,
+    route: RoundTripRoute,
+    location: SurfacePoint,
+    transmit: bool,
+) -> tuple[RoundTripRoute, Ints]:
     """Cast both legs to `location`. Return the routes with both legs clear, and their lanes."""
     dr.eval(route, location)
     asymmetric = route.pair.numpy() & 1 == 1
@@ -173,9 +177,9 @@ def _select_routes(
     back: SurfaceInteraction,
     lanes: mi.UInt32,
     back_index: mi.UInt32,
-) -> Route:
+) -> RoundTripRoute:
     pair, out = take((pair, out), lanes)
-    return Route(pair, out, choose(pair & 1 == 1, take(back, back_index), out))
+    return RoundTripRoute(pair, out, choose(pair & 1 == 1, take(back, back_index), out))
 
 
 @kernel
