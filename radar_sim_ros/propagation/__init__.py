@@ -1,1 +1,1 @@
-"""From the scene's state and the radar's pose to `Paths`."""
+"""Find the propagation `Paths`, given the state of the scene and the radar's pose."""

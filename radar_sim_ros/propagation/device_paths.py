@@ -1,4 +1,4 @@
-"""Whole paths inside a kernel, and their way out into a `Paths` record."""
+"""Complete paths on the device, and their conversion to `Paths` on the host."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 @struct
 class Echoes:
     amplitude: mi.Complex2f
-    """In Sionna's sign convention, without the phase of the length."""
+    """In Sionna's sign convention, without the propagation phase."""
     length: mi.Float64
     rate: mi.Float
     departure: mi.Vector3f
@@ -28,12 +28,12 @@ class Echoes:
         cls,
         context: SolverContext,
         out: Leg,
-        turn: PathVertex,
+        scatterer: PathVertex,
         velocity: mi.Vector3f,
         back: Leg,
         coupling: mi.Complex2f,
     ) -> "Echoes":
-        """Two legs that meet at `turn`. The amplitude is wavelength / (4 pi) times `coupling`."""
+        """Join two legs at `scatterer`. The amplitude is `coupling` x wavelength / (4 pi)."""
         length = out.length + back.length
         amplitude = coupling * (context.scene.wavelength / (4 * dr.pi))
         # The comparison is false for NaN, which a collapsed face of a deforming mesh can give.
@@ -44,12 +44,12 @@ class Echoes:
             rate=out.rate_to(velocity) + back.rate_to(velocity),
             departure=out.departure,
             arrival=back.departure,
-            vertices=(*out.vertices, turn, *reversed(back.vertices)),
+            vertices=(*out.vertices, scatterer, *reversed(back.vertices)),
             valid=out.valid & back.valid & wanted,
         )
 
     def only(self, lanes: mi.UInt32) -> list["Echoes"]:
-        """These lanes, or nothing if there are none."""
+        """Return the selected lanes as a list of one `Echoes`, or an empty list for no lanes."""
         return [take_frozen(self, lanes)] if len(lanes) else []
 
     def reciprocal(self) -> "Echoes":
@@ -58,8 +58,8 @@ class Echoes:
         )
 
 
-def record(found: Sequence[Echoes]) -> Paths:
-    """Every lane, on the host."""
+def to_paths(found: Sequence[Echoes]) -> Paths:
+    """Copy every lane to the host, and conjugate the amplitudes to the convention of `Paths`."""
     ends = np.cumsum([0, *(len(echoes.length) for echoes in found)]).tolist()
     paths = Paths.blank(ends[-1], max((len(echoes.vertices) for echoes in found), default=1))
     for echoes, rows in zip(found, map(slice, ends, ends[1:]), strict=True):
@@ -68,10 +68,10 @@ def record(found: Sequence[Echoes]) -> Paths:
         paths.delay[rows] = echoes.length.numpy() / SPEED_OF_LIGHT
         paths.range_rate[rows] = echoes.rate.numpy() / 2
         vectors = [(paths.departure, echoes.departure), (paths.arrival, echoes.arrival)]
-        for depth, stop in enumerate(echoes.vertices):
-            paths.kinds[rows, depth] = stop.kind.numpy()
-            paths.objects[rows, depth] = stop.owner.numpy()
-            vectors.append((paths.points[:, depth], stop.point))
+        for depth, vertex in enumerate(echoes.vertices):
+            paths.kinds[rows, depth] = vertex.kind.numpy()
+            paths.objects[rows, depth] = vertex.owner.numpy()
+            vectors.append((paths.points[:, depth], vertex.point))
         for table, vector in vectors:
             for axis in range(3):
                 table[rows, axis] = vector[axis].numpy()

@@ -1,7 +1,7 @@
-"""The facet model: a teaching solver in which each triangle in sight is one point scatterer.
+"""The facet model: a teaching solver in which each visible triangle is one point scatterer.
 
 Its field is reflectivity x area x cos(incidence) / wavelength, which is physical optics for a facet
-much smaller than the wavelength. On a coarser mesh the echo has the body's shape, not its RCS.
+much smaller than the wavelength. On a coarser mesh the echo shows the body's shape but not its RCS.
 """
 
 from radar_sim_ros.backend import dr, mi
@@ -34,9 +34,9 @@ def _scatter(context: SolverContext, slot: mi.UInt32, face: mi.UInt32) -> tuple[
     reflectivity = context.slabs.coefficients(facet.material, mi.Float(1))[0]
     seen_area = area_of(list(facet.corners)) * -dr.dot(leg.direction, normal)
     strength = seen_area * leg.field.power() / (context.scene.wavelength * dr.squared_norm(centre))
-    turn = PathVertex(mi.UInt32(OPTICS), facet.owner, centre)
+    vertex = PathVertex(mi.UInt32(OPTICS), facet.owner, centre)
     coupling = mi.Complex2f(0, strength) * reflectivity
-    echoes = Echoes.at(context, leg, turn, facet.velocity_at(facet.point), leg, coupling)
+    echoes = Echoes.at(context, leg, vertex, facet.velocity_at(facet.point), leg, coupling)
     return echoes, segment_between(
         offset_from_surface(context, facet, centre, normal), mi.Vector3f(0), echoes.valid
     )

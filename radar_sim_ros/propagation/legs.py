@@ -1,6 +1,6 @@
-"""A leg: the exact way from the radar to a point through a chain of surfaces.
+"""Compute a leg: the exact one-way path from the radar to a point, through a chain of surfaces.
 
-Every echo is two legs that meet, since by reciprocity the way back is a way out, reversed.
+Every echo is two legs that meet. By reciprocity, the return leg is an outgoing leg reversed.
 """
 
 from dataclasses import dataclass
@@ -14,32 +14,33 @@ from radar_sim_ros.propagation.geometry.device_scene import DeviceScene, Facet, 
 from radar_sim_ros.propagation.paths import Interaction
 
 NONE, SPECULAR, DIFFUSE, TRANSMISSION, DIFFRACTION, OPTICS = map(int, Interaction)
-ON_PLANE = 1e-6
-"""Metres behind a mirror that still count as on it, as for a point in the crease of a corner."""
-SQUARE = 1e-3
+PLANE_TOLERANCE = 1e-6
+"""Metres that a point may lie behind a mirror and count as on it, as in the crease of a corner."""
+RIGHT_ANGLE_TOLERANCE = 1e-3
 """Radians by which the faces of a room's corner may miss a right angle."""
 
 
 @struct
 class SolverContext:
-    """All that a kernel knows of the scene and the radar."""
+    """The scene, materials and radar parameters that the solver's kernels read."""
 
     scene: DeviceScene
     slabs: Slabs
     antenna: Antenna
-    clear_solids: bool
-    """Whether any closed solid is of a material that waves pass through."""
+    has_transparent_solids: bool
+    """Whether any closed solid is made of a material that transmits."""
     max_length: mi.Float
-    """The longest path wanted, in metres."""
+    """The longest round-trip path to find, in metres."""
     range_bin: mi.Float
     half_span: mi.Float
-    """Seconds for which one trace must hold, either way."""
+    """Seconds for which one trace must stay valid, before and after its instant."""
     exact_wavelength: mi.Float64
 
 
 @struct
 class SurfaceInteraction:
-    """One link of a chain. A scatterer stays at its site; a mirror or slab lends only its plane."""
+    """One step of a chain. Diffuse scattering happens exactly at `location`, while reflection and
+    transmission use only the plane of its face."""
 
     location: SurfacePoint
     kind: mi.UInt32
@@ -50,7 +51,7 @@ Chain = tuple[SurfaceInteraction, ...]
 
 @struct
 class PathVertex:
-    """Where a leg meets a surface, for the record."""
+    """A point where a path meets a surface, as `Paths` reports it."""
 
     kind: mi.UInt32
     owner: mi.UInt32
@@ -61,23 +62,23 @@ class PathVertex:
 class Leg:
     length: mi.Float64
     rate: mi.Float
-    """Of the length, in m/s, if the end stood still."""
+    """The rate of change of the length, in m/s, if the end point stood still."""
     departure: mi.Vector3f
     direction: mi.Vector3f
-    """Of travel at the end."""
+    """The direction of travel at the end point."""
     field: Field
-    """At the end, without the phase or the spreading of distance."""
+    """The field at the end point, without the propagation phase and the spreading loss."""
     vertices: tuple[PathVertex, ...]
     valid: mi.Bool
-    """It leaves within the field of view and meets each plane from the proper side."""
+    """Whether the leg departs within the field of view and meets each plane on the right side."""
 
     def rate_to(self, velocity: mi.Vector3f) -> mi.Float:
-        """The rate of the length if the end moves at `velocity`."""
+        """Return the rate of change of the length if the end point moves at `velocity`."""
         return self.rate + dr.dot(velocity, self.direction)
 
 
 def images(context: SolverContext, chain: Chain, source: mi.Vector3d) -> list[mi.Vector3d]:
-    """Where the wave seems to come from: at first, and after each touch."""
+    """Return the source, followed by the image source after each interaction of the chain."""
     found = [source]
     for interaction in chain:
         facet = context.scene.facet(interaction.location)
@@ -93,48 +94,55 @@ def trace_leg(
     source: mi.Vector3d | None = None,
     scattering: bool = False,
 ) -> Leg:
-    """The leg through `chain` to `end`, by the image method. It is not tested for obstacles.
+    """Return the leg through `chain` to `end`, by the image method, without testing for obstacles.
 
-    Say `scattering` if the chain may hold a scatterer.
+    Set `scattering` if the chain may contain a diffuse interaction.
     """
     sources = images(context, chain, mi.Vector3d(0) if source is None else source)
     facets = [context.scene.facet(interaction.location) for interaction in chain]
 
     length = dr.norm(end - sources[-1])
-    ways = [mi.Vector3f((end - sources[-1]) / length)]
+    directions = [mi.Vector3f((end - sources[-1]) / length)]
     points, valid = [end], mi.Bool(True)
     for index in reversed(range(len(chain))):
-        facet, image, ahead = facets[index], sources[index + 1], points[0]
+        facet, image, next_point = facets[index], sources[index + 1], points[0]
         scatters, skipped = chain[index].kind == DIFFUSE, chain[index].kind == NONE
-        behind, before = facet.height(image), facet.height(ahead)
-        valid &= scatters | skipped | (dr.mulsign(before, behind) < ON_PLANE) & (behind != before)
-        crossing = image + (ahead - image) * (behind / (behind - before))
-        points.insert(0, dr.select(scatters, facet.point, dr.select(skipped, ahead, crossing)))
+        image_height, next_height = facet.height(image), facet.height(next_point)
+        valid &= (
+            scatters
+            | skipped
+            | (dr.mulsign(next_height, image_height) < PLANE_TOLERANCE)
+            & (image_height != next_height)
+        )
+        crossing = image + (next_point - image) * (image_height / (image_height - next_height))
+        points.insert(0, dr.select(scatters, facet.point, dr.select(skipped, next_point, crossing)))
         approach = points[0] - sources[index]
         length += dr.select(scatters, dr.norm(approach), 0)
-        ways.insert(0, dr.normalize(mi.Vector3f(approach)))
+        directions.insert(0, dr.normalize(mi.Vector3f(approach)))
 
-    field, in_view = context.antenna.radiate(ways[0])
+    field, in_view = context.antenna.radiate(directions[0])
     rate, vertices = mi.Float(0), []
     for index, (interaction, facet) in enumerate(zip(chain, facets, strict=True)):
-        arriving, leaving = ways[index : index + 2]
-        # Each surface adds its own velocity along the change of direction there. The leg may meet
-        # a small face's plane far outside it, where that of a wheel would be many times too fast.
+        arriving, leaving = directions[index : index + 2]
+        # Each surface adds v . (arriving - leaving) to the rate. The leg may meet the plane of a
+        # small face far outside the face, where a spinning wheel's v would be many times too large,
+        # so v is taken at the nearest point of the patch.
         on_patch = context.scene.patch(interaction.location, facet).nearest(points[index])
         rate += dr.dot(facet.velocity_at(on_patch), arriving - leaving)
-        met = context.slabs.interact(facet.material, field, arriving, facet.facing(arriving))
-        field = choose(interaction.kind == SPECULAR, met.specular, field)
-        field = choose(interaction.kind == TRANSMISSION, met.transmitted, field)
+        response = context.slabs.interact(facet.material, field, arriving, facet.facing(arriving))
+        field = choose(interaction.kind == SPECULAR, response.specular, field)
+        field = choose(interaction.kind == TRANSMISSION, response.transmitted, field)
         if scattering:
-            field = choose(interaction.kind == DIFFUSE, met.diffuse(leaving), field)
+            field = choose(interaction.kind == DIFFUSE, response.diffuse(leaving), field)
         vertices.append(PathVertex(interaction.kind, facet.owner, mi.Vector3f(points[index])))
-    return Leg(length, rate, ways[0], ways[-1], field, tuple(vertices), valid & in_view)
+    return Leg(length, rate, directions[0], directions[-1], field, tuple(vertices), valid & in_view)
 
 
 def is_room_corner(context: SolverContext, chain: Chain) -> mi.Bool:
-    """Whether three touches reflect off broad, square faces, of which some are reflectors.
+    """Return whether the chain reflects off three broad, perpendicular faces, some of them large.
 
-    Ray tubes stop at a reflector, so such a corner is left to the image method.
+    The ray tubes of `optics.corners` stop at a large face (`Patch.reflector`), so the image method
+    handles such a corner.
     """
     facets = [context.scene.facet(interaction.location) for interaction in chain]
     corner, large = mi.Bool(True), mi.Bool(False)
@@ -143,15 +151,15 @@ def is_room_corner(context: SolverContext, chain: Chain) -> mi.Bool:
         corner &= (interaction.kind == SPECULAR) & patch.broad
         large |= patch.reflector
     for first, second in combinations(facets, 2):
-        corner &= dr.abs(dr.dot(first.normal, second.normal)) < SQUARE
+        corner &= dr.abs(dr.dot(first.normal, second.normal)) < RIGHT_ANGLE_TOLERANCE
     return corner & large
 
 
 def offset_from_surface(
-    context: SolverContext, facet: Facet, point: mi.Vector3f, way: mi.Vector3f
+    context: SolverContext, facet: Facet, point: mi.Vector3f, direction: mi.Vector3f
 ) -> mi.Vector3f:
-    """`point`, moved just off the facet to the side that `way` points to."""
-    return point - context.scene.clearance * facet.facing(way)
+    """Return `point`, moved just off the facet to the side that `direction` points to."""
+    return point - context.scene.clearance * facet.facing(direction)
 
 
 def segment_between(start: mi.Vector3f, end: mi.Vector3f, active: mi.Bool) -> Segment:

@@ -1,4 +1,4 @@
-"""The explicit record of propagation paths that every solver gives and synthesis takes."""
+"""The propagation paths that the solver returns and that signal synthesis takes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -38,13 +38,13 @@ class Paths:
     amplitude: Complexes
     """(paths,) field gain, antenna patterns included and the phase of the delay left out."""
     delay: Floats
-    """(paths,) s there and back, float64."""
+    """(paths,) s, round trip, float64."""
     range_rate: Floats
     """(paths,) m/s: half the rate at which the path grows."""
     departure: Floats
     """(paths, 3) unit vector along which the path leaves."""
     arrival: Floats
-    """(paths, 3) unit vector towards where it comes back from."""
+    """(paths, 3) unit vector from the radar towards where the path comes back from."""
     kinds: Ints
     """(paths, depth) `Interaction` at each surface in turn, then NONE."""
     objects: Ints
@@ -56,12 +56,12 @@ class Paths:
         return len(self.delay)
 
     def __getitem__(self, which: Bools | Ints | slice) -> "Paths":
-        """The paths that a mask, indices or a slice pick, as in `paths[paths.bounces == 1]`."""
+        """Select paths by a mask, indices or a slice, as in `paths[paths.bounces == 1]`."""
         return replace(self, **{f.name: getattr(self, f.name)[which] for f in fields(self)})
 
     @classmethod
     def blank(cls, count: int, depth: int) -> "Paths":
-        """To be filled in. Column-major, as kernels write and synthesis reads by component."""
+        """Allocate paths to be filled in, column-major because they are used by component."""
         return cls(
             amplitude=np.empty(count, np.complex64),
             delay=np.empty(count),
@@ -86,7 +86,7 @@ class Paths:
         return whole
 
     def save(self, path: str | Path) -> None:
-        """Write an npz file with an array for each field. It appears whole or not at all."""
+        """Write an npz file with an array for each field. The write is atomic."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         save_archive(Path(path), FORMAT, FORMAT_VERSION, arrays)
 
@@ -129,14 +129,14 @@ class Paths:
 
     @property
     def scatters(self) -> Bools:
-        """(paths, depth) whether the wave spreads anew from there, as it does not from a mirror."""
+        """(paths, depth) whether each interaction is diffuse, diffraction or physical optics."""
         return (self.kinds == int(Interaction.DIFFUSE)) | (
             self.kinds >= int(Interaction.DIFFRACTION)
         )
 
     @property
     def bounces(self) -> Ints:
-        """(paths,) the interactions that turn the path; passing through a slab is not one."""
+        """(paths,) the number of interactions, not counting transmission through a slab."""
         turns = (self.kinds != Interaction.NONE) & (self.kinds != Interaction.TRANSMISSION)
         return np.count_nonzero(turns, axis=1)
 
@@ -151,5 +151,5 @@ class Paths:
         """(paths,) whether any of the path's interactions is of one of these kinds."""
         for kind in kinds:
             if kind == Interaction.NONE or kind not in list(Interaction):
-                raise UserError(f"{kind!r} is not a kind of interaction, as Interaction.DIFFUSE is")
+                raise UserError(f"{kind!r} is not a kind of interaction; try Interaction.DIFFUSE")
         return np.asarray(np.isin(self.kinds, kinds).any(axis=1))

@@ -12,12 +12,12 @@ MAX_DEPTH = 8
 
 
 class SolverSettings(Settings):
-    """How paths are searched for."""
+    """The settings of the path search."""
 
     rays: int = Field(100_000, ge=1, le=MAX_RAYS)
-    """In the field of view."""
+    """The number of rays launched over the field of view."""
     max_depth: int = Field(3, ge=1, le=MAX_DEPTH)
-    """The most interactions on one path."""
+    """The maximum number of interactions on one path."""
     fov_deg: (
         tuple[Annotated[float, Field(ge=0.1, le=360)], Annotated[float, Field(ge=0.1, le=180)]]
         | None

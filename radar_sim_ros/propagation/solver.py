@@ -8,7 +8,7 @@ import numpy as np
 from radar_sim_ros.backend import mi
 from radar_sim_ros.cores import single_threaded
 from radar_sim_ros.propagation.device.kernels import upload, upload_indices
-from radar_sim_ros.propagation.device_paths import Echoes, record
+from radar_sim_ros.propagation.device_paths import Echoes, to_paths
 from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
@@ -45,7 +45,7 @@ class Solver:
         frequency = sensor.waveform.centre_frequency
         resolved = [resolve_material(m, materials, frequency) for m in world.materials]
         self._slabs = Slabs.of(resolved, sensor.waveform)
-        self._clear = self._slabs.clear()
+        self._transparent = self._slabs.transparent_materials()
         self._antenna = Antenna.of(sensor.antennas, fov_deg)
         self._lattice = Lattice(fov_deg, settings.rays)
         half_span = sensor.frame_duration / 2 / settings.trace_count(sensor.waveform.chirps)
@@ -55,43 +55,47 @@ class Solver:
             "half_span": upload(half_span, mi.Float),
             "exact_wavelength": upload(sensor.waveform.wavelength, mi.Float64),
         }
-        self._reflector_probes = Lattice(fov_deg, REFLECTOR_PROBES).last
+        self._reflector_probes = Lattice(fov_deg, REFLECTOR_PROBES).last_batch
         self._seed = upload(seed, mi.UInt64)
 
     def snapshot(
         self, states: Sequence[State], time: float, radar: State, hidden: Collection[int] = ()
     ) -> Snapshot:
-        """The scene as this radar needs it, given every object's state and its own in the world."""
+        """Pose the scene in this radar's frame, given the world states of the objects and radar."""
         wavelength = self._waveform.wavelength
         with single_threaded():
             return self._world.snapshot(states, time, radar, wavelength, self._max_range, hidden)
 
     def solve(self, snapshot: Snapshot) -> Paths:
-        solids = not self._clear.isdisjoint(self._world.solid_materials)
+        solids = not self._transparent.isdisjoint(self._world.solid_materials)
         context = SolverContext(snapshot.scene, self._slabs, self._antenna, solids, **self._scales)
         traced, parts = self._settings.method == "rays", []
         faces = len(snapshot.faces_in_reach.slot)
         if traced and (faces or snapshot.caster.planes):
             parts += ray_echoes(context, snapshot, self._lattice, self._settings, self._seed)
-        if faces:
-            parts += (self._radiate if traced else facet_echoes)(context, snapshot)
-        return self._with_pattern_phase(record(parts))
+        if faces and traced:
+            parts += self._optics_echoes(context, snapshot)
+        elif faces:
+            parts += facet_echoes(context, snapshot)
+        return self._with_pattern_phase(to_paths(parts))
 
     def _with_pattern_phase(self, paths: Paths) -> Paths:
-        """The kernel holds only a pattern's gain, as few patterns have a phase."""
+        """Apply the antenna pattern's phase. The kernels use only its gain, as few have a phase."""
         if not self._pattern.has_phase:
             return paths
-        lead = sum(self._pattern.phase(*angles_of(way)) for way in (paths.departure, paths.arrival))
-        return replace(paths, amplitude=paths.amplitude * np.exp(-1j * lead).astype(np.complex64))
+        phase = sum(self._pattern.phase(*angles_of(d)) for d in (paths.departure, paths.arrival))
+        return replace(paths, amplitude=paths.amplitude * np.exp(-1j * phase).astype(np.complex64))
 
-    def _radiate(self, context: SolverContext, snapshot: Snapshot) -> list[Echoes]:
-        """The coherent echoes that rays would step over: glints, corners and edges."""
+    def _optics_echoes(self, context: SolverContext, snapshot: Snapshot) -> list[Echoes]:
+        """Return the coherent echoes that rays would miss: glints, corner reflectors and edges."""
         settings, caster = self._settings, snapshot.caster
-        stages = [glints, corner_echoes] * settings.physical_optics
-        stages += [edge_echoes] * settings.diffraction
+        stages = [glints, corner_echoes] if settings.physical_optics else []
+        if settings.diffraction:
+            stages.append(edge_echoes)
         if not stages:
             return []
         bounces = settings.max_depth - 1 if settings.specular else 0
+        # A bit mask of the `PAIRS` of reflections, out and back, that the depth allows.
         pairs = sum(1 << n for n, pair in enumerate(PAIRS) if np.count_nonzero(pair) <= bounces)
         reflectors = find_reflectors(context, caster, self._reflector_probes)
         slot, face = map(upload_indices, snapshot.faces_in_reach.items())

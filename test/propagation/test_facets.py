@@ -38,7 +38,7 @@ def test_each_facet_in_sight_is_one_path(fine_plate):
     assert paths.has(Interaction.OPTICS).all() and (paths.bounces == 1).all()
 
 
-def test_hidden_facets_give_nothing(fine_plate):
+def test_hidden_facets_give_no_echo(fine_plate):
     paths = simulator(fine_plate | at(10), plate(1, **at(5)), method="facets").paths(0)
     assert len(paths) == 2 and not paths.touches(0).any()
 
@@ -48,7 +48,7 @@ def test_hidden_facets_give_nothing(fine_plate):
     assert len(lit) == CELLS**2 and (lit[:, 1] < 0).all()
 
 
-def test_the_far_side_of_a_body_gives_nothing():
+def test_the_far_side_of_a_body_gives_no_echo():
     paths = simulator({"asset": "box", **at(10)}, method="facets").paths(0)
     np.testing.assert_allclose(paths.points[:, 0, 0], [9.5, 9.5])
 

@@ -98,7 +98,7 @@ def test_a_failed_save_leaves_the_earlier_file(paths, saved, monkeypatch):
     assert len(Paths.load(saved)) == len(paths)
 
 
-def test_a_place_that_takes_no_file_is_named(paths, tmp_path):
+def test_an_unwritable_path_is_named_in_the_error(paths, tmp_path):
     with pytest.raises(UserError, match=r"paths\.npz: No such file"):
         paths.save(tmp_path / "absent" / "paths.npz")
     with pytest.raises(UserError, match="is a folder"):

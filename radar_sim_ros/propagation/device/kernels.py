@@ -1,4 +1,4 @@
-"""Working with records of Dr.Jit arrays, in which each lane is one ray or path."""
+"""Helpers for Dr.Jit kernels and records of arrays. A lane is one entry: one ray or one path."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from radar_sim_ros.backend import dr, mi
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
-RECORDINGS = 100
-"""The most that are kept of one kernel. Each new scene may bring some."""
+MAX_RECORDINGS = 100
+"""The maximum number of recordings kept for one kernel. Each new scene may add some."""
 ALIGNMENT = 128
 """Bytes. Dr.Jit reads NumPy's memory in place, and compiles a slower kernel if it is unaligned."""
 
@@ -29,9 +29,9 @@ def kernel(function: F) -> F:
     """
 
     def traced(*arguments: Any, **keywords: Any) -> Any:
-        return _each(_narrowed, function(*arguments, **keywords))
+        return _map_arrays(_narrow_literal, function(*arguments, **keywords))
 
-    frozen = dr.freeze(traced, limit=RECORDINGS, warn_after=10**6, auto_opaque=False)
+    frozen = dr.freeze(traced, limit=MAX_RECORDINGS, warn_after=10**6, auto_opaque=False)
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -50,16 +50,16 @@ def kernel(function: F) -> F:
 
 @dataclass_transform()
 def struct(record: type[T]) -> type[T]:
-    """A dataclass that kernels take or give. Declared so, Dr.Jit reads it twice as fast."""
-    made: Any = dataclass(record)
-    made.DRJIT_STRUCT = dict(record.__annotations__)
-    # Dr.Jit makes an empty one, and then fills it.
-    made.__init__.__defaults__ = (None,) * len(made.DRJIT_STRUCT)
+    """Make a dataclass for kernel arguments and results. Dr.Jit reads it twice as fast this way."""
+    cls: Any = dataclass(record)
+    cls.DRJIT_STRUCT = dict(record.__annotations__)
+    # Dr.Jit calls the constructor without arguments, and then sets the fields.
+    cls.__init__.__defaults__ = (None,) * len(cls.DRJIT_STRUCT)
     return record
 
 
-def _narrowed(array: Any) -> Any:
-    """A constant as one lane. With more, a recording would keep that count for good."""
+def _narrow_literal(array: Any) -> Any:
+    """Reduce a constant to one lane. Otherwise a recording would keep its first width for ever."""
     return type(array)(array[0]) if array.state == dr.VarState.Literal else array
 
 
@@ -69,10 +69,10 @@ def _host_type(dtype: Any) -> np.dtype:
 
 
 def upload(values: Any, dtype: Any) -> Any:
-    """A flat Dr.Jit array that kernels read as data, so that new values need no new kernel."""
+    """Copy `values` to a flat, opaque Dr.Jit array, so that new values do not need a new kernel."""
     values, kind = np.asarray(values), _host_type(dtype)
-    room = np.empty(values.size * kind.itemsize + ALIGNMENT, np.uint8)
-    host = np.frombuffer(room, kind, values.size, -room.ctypes.data % ALIGNMENT)
+    buffer = np.empty(values.size * kind.itemsize + ALIGNMENT, np.uint8)
+    host = np.frombuffer(buffer, kind, values.size, -buffer.ctypes.data % ALIGNMENT)
     host[:] = values.ravel()
     array = dtype(host)
     dr.make_opaque(array)
@@ -80,33 +80,35 @@ def upload(values: Any, dtype: Any) -> Any:
 
 
 def table(values: Any, dtype: Any) -> Any:
-    """As `upload`, for gathering from. Padded, as Dr.Jit compiles apart for arrays of one entry."""
+    """Upload a table to gather from. It is padded, as an array of one entry gets its own kernel."""
     return upload(np.append(values, np.zeros(4, bool)), dtype)
 
 
 def padded(vectors: Any) -> Any:
-    """(..., 3) as (..., 4). A kernel gathers a row of four in under half the time of three."""
+    """Pad (..., 3) to (..., 4). A kernel gathers a row of four in under half the time of three."""
     rows = np.zeros((*vectors.shape[:-1], 4), vectors.dtype)
     rows[..., :3] = vectors
     return rows
 
 
-def _each(function: Callable[..., Any], *records: Any) -> Any:
+def _map_arrays(function: Callable[..., Any], *records: Any) -> Any:
     first = records[0]
     if first is None:
         return None
     if hasattr(first, "__dataclass_fields__"):
         names = first.__dataclass_fields__
-        return type(first)(*[_each(function, *[getattr(r, n) for r in records]) for n in names])
+        return type(first)(
+            *[_map_arrays(function, *[getattr(r, n) for r in records]) for n in names]
+        )
     if isinstance(first, tuple):
-        return tuple(_each(function, *parts) for parts in zip(*records, strict=True))
+        return tuple(_map_arrays(function, *parts) for parts in zip(*records, strict=True))
     if dr.depth_v(first) > 1:
-        return type(first)(*_each(function, *map(tuple, records)))
+        return type(first)(*_map_arrays(function, *map(tuple, records)))
     return function(*records)
 
 
 def width(record: Any) -> int:
-    """The number of lanes. An array that is the same in all of them may hold just one."""
+    """Return the number of lanes. An array that is the same in all lanes may hold just one."""
     if hasattr(record, "DRJIT_STRUCT"):
         record = tuple(vars(record).values())
     if isinstance(record, tuple):
@@ -115,44 +117,47 @@ def width(record: Any) -> int:
 
 
 def take(record: T, index: Any) -> T:
-    """The lanes `index` of every array in `record`."""
-    return _each(lambda array: _narrowed(dr.gather(type(array), array, index)), record)
+    """Gather the lanes `index` from every array in `record`."""
+    return _map_arrays(lambda array: _narrow_literal(dr.gather(type(array), array, index)), record)
 
 
 def take_frozen(record: T, index: Any) -> T:
-    """As `take`, worked out at once. For a large record that is quicker."""
-    # A recording that only spreads one lane never reads the index, and would keep its first width.
-    return take(record, index) if width(record) == 1 else _taken(record, index)
+    """Run `take` as a kernel of its own, which is faster for a large record."""
+    # A recording that broadcasts one lane never reads the index, and would keep its first width.
+    return take(record, index) if width(record) == 1 else _frozen_take(record, index)
 
 
-_taken = kernel(take)
+_frozen_take = kernel(take)
 
 
 def choose(mask: Any, where_true: T, where_false: T) -> T:
-    return _each(lambda a, b: dr.select(mask, a, b), where_true, where_false)
+    return _map_arrays(lambda a, b: dr.select(mask, a, b), where_true, where_false)
 
 
 def join(*records: T) -> T:
-    """The lanes of each record in turn."""
+    """Concatenate the lanes of the records."""
     if len(records) == 1:
         return records[0]
     half = len(records) // 2
     first, second = join(*records[:half]), join(*records[half:])
-    # Not `dr.concat`, which would write the first count into a new kernel each time.
+    # `dr.concat` would compile a new kernel for each width of the first record.
     split = width(first)
-    return _joined(
+    return _join_two(
         first, second, dr.arange(mi.UInt32, split + width(second)), upload_indices([split])
     )
 
 
 @kernel
-def _joined(first: T, second: T, lane: Any, split: Any) -> T:
+def _join_two(first: T, second: T, lane: Any, split: Any) -> T:
     early = take(first, dr.minimum(lane, split - 1))
     return choose(lane < split, early, take(second, dr.maximum(lane, split) - split))
 
 
 def on_host(array: Any) -> np.ndarray:
-    """(components, lanes), or complex (lanes,). `numpy()` would compile a kernel for each width."""
+    """Copy to NumPy as (components, lanes), or complex (lanes,).
+
+    A nested array's own `numpy()` would compile a kernel for each width.
+    """
     dr.eval(array)
     if dr.depth_v(array) == 1:
         return np.asarray(array.numpy())
@@ -160,21 +165,21 @@ def on_host(array: Any) -> np.ndarray:
     return rows[0] + np.complex64(1j) * rows[1] if dr.is_complex_v(array) else rows
 
 
-def _settled(mask: Any) -> Any:
-    # Waiting this way lets go of the GIL.
+def _evaluated(mask: Any) -> Any:
+    # Waiting in `sync_thread` releases the GIL.
     dr.eval(mask)
     dr.sync_thread()
     return mask
 
 
 def where_on_host(mask: Any) -> Ints:
-    """On the host."""
-    return np.flatnonzero(_settled(mask).numpy())
+    """Return the indices of the true lanes as a NumPy array."""
+    return np.flatnonzero(_evaluated(mask).numpy())
 
 
 def where(mask: Any) -> Any:
-    """As `where_on_host`, on the device."""
-    return dr.compress(_settled(mask))
+    """Return the indices of the true lanes as a device array."""
+    return dr.compress(_evaluated(mask))
 
 
 def upload_indices(lanes: ArrayLike) -> Any:
@@ -182,7 +187,7 @@ def upload_indices(lanes: ArrayLike) -> Any:
 
 
 def hash_combine(key: Any, *values: Any) -> Any:
-    """A 64-bit hash of `values`, going on from `key`, which must be zero or itself a hash."""
+    """Combine `values` into the 64-bit hash `key`, which must be zero or itself a hash."""
     key = mi.UInt64(key)
     for value in values:
         key = (key ^ mi.UInt64(value)) * 0x9E3779B97F4A7C15 + 0x632BE59BD9B4E019
@@ -191,11 +196,11 @@ def hash_combine(key: Any, *values: Any) -> Any:
 
 
 def uniform(key: Any) -> Any:
-    """A number in [0, 1) from a hash."""
+    """Convert a hash to a number in [0, 1)."""
     return mi.Float(mi.UInt32(key >> 40)) * 2.0**-24
 
 
 def expand(counts: Ints) -> tuple[Ints, Ints]:
-    """For `counts[i]` children of each `i`: every child's `i`, and its place among its siblings."""
+    """Given `counts[i]` items in group `i`, return each item's group and its index in the group."""
     parent = np.repeat(np.arange(len(counts)), counts)
     return parent, np.arange(len(parent)) - (np.cumsum(counts) - counts)[parent]

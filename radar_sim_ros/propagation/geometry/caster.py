@@ -1,4 +1,4 @@
-"""Ray casting, over endless planes, a tree for what stands still and one for all that moves."""
+"""Cast rays against the endless planes, the static trees and the tree of moving objects."""
 
 from collections.abc import Sequence
 
@@ -11,14 +11,15 @@ from radar_sim_ros.propagation.geometry.planes import Plane
 from radar_sim_ros.propagation.geometry.trees import MovingTree, StaticTree
 from radar_sim_ros.scene.motion import State
 
-SKEW = np.array([0.043, 0.101, 0.067])
-"""Of the clearance. A ray that meets an edge exactly, as at the centre of a square wall, can slip
-between its two triangles. Moving rays aside by this much costs less than a watertight test."""
+EDGE_OFFSET = np.array([0.043, 0.101, 0.067])
+"""A shift of every ray, in units of the clearance. A ray that meets an edge exactly, as at the
+centre of a square wall, can slip between its two triangles. The shift is cheaper than a watertight
+test."""
 
 
 @struct
 class Segment:
-    """A ray in the radar's frame. One whose `reach` is not positive hits nothing."""
+    """A ray of length `reach` in the radar's frame. It hits nothing unless `reach` is positive."""
 
     origin: mi.Vector3f
     direction: mi.Vector3f
@@ -28,7 +29,7 @@ class Segment:
 @struct
 class Hit:
     location: SurfacePoint
-    """Some real site where nothing was hit."""
+    """Arbitrary, but safe to look up, where nothing was hit."""
     distance: mi.Float
     """Infinite where nothing was hit."""
 
@@ -36,7 +37,7 @@ class Hit:
 class Caster:
     """Casts rays through the scene at one instant.
 
-    Each tree has a kernel to itself. On CUDA, Dr.Jit drops the second tree of a kernel with two.
+    Each tree is cast in its own kernel, because on CUDA Dr.Jit ignores a kernel's second tree.
     """
 
     def __init__(
@@ -48,7 +49,9 @@ class Caster:
         clearance: float,
     ) -> None:
         self.planes, self._moving = planes, moving
-        self._skew = dr.gather(mi.Vector3f, table(SKEW * clearance, mi.Float), mi.UInt32(0))
+        self._offset = dr.gather(
+            mi.Vector3f, table(EDGE_OFFSET * clearance, mi.Float), mi.UInt32(0)
+        )
         self._static = []
         for tree in static:
             rows = table(np.vstack([radar.rotation.T, radar.position - tree.centre]), mi.Float)
@@ -60,53 +63,55 @@ class Caster:
         segment: Segment,
         bundled: bool = False,
         exact: bool = False,
-        shaded: mi.Bool | None = None,
+        shadow_only: mi.Bool | None = None,
     ) -> Hit:
-        """Say `bundled` if neighbouring rays run side by side, and `exact` to keep their aim.
+        """Return each segment's nearest hit.
 
-        Lanes that are `shaded` hit nothing if they meet a moving body, which is quicker to tell.
+        Set `bundled` if neighbouring rays are nearly parallel, and `exact` to omit `EDGE_OFFSET`. A
+        `shadow_only` lane reports no hit if a moving object blocks it, which needs only a shadow
+        test.
         """
-        segment = segment if exact else self._skewed(segment)
+        segment = segment if exact else self._shifted(segment)
         active = segment.reach > 0
-        nowhere = dr.zeros(mi.UInt32, len(segment.direction.x))
-        slot, face, uv, distance = nowhere, nowhere, mi.Point2f(0), mi.Float(dr.inf)
+        zeros = dr.zeros(mi.UInt32, len(segment.direction.x))
+        slot, face, uv, distance = zeros, zeros, mi.Point2f(0), mi.Float(dr.inf)
         reach = segment.reach
         for plane in self.planes:
-            ahead, beneath = plane.distances(segment.origin, segment.direction)
-            found = (ahead > 0) & (ahead < dr.minimum(reach, distance))
-            slot, face = dr.select(found, plane.name, mi.Vector2u(slot, face))
-            place = plane.place(segment.origin + ahead * segment.direction)
-            uv, distance = dr.select(found, place, uv), dr.select(found, ahead, distance)
-            reach = dr.select(found, dr.minimum(reach, beneath), reach)
+            to_plane, past_plane = plane.distances(segment.origin, segment.direction)
+            found = (to_plane > 0) & (to_plane < dr.minimum(reach, distance))
+            slot, face = dr.select(found, plane.face_id, mi.Vector2u(slot, face))
+            plane_uv = plane.uv_at(segment.origin + to_plane * segment.direction)
+            uv, distance = dr.select(found, plane_uv, uv), dr.select(found, to_plane, distance)
+            reach = dr.select(found, dr.minimum(reach, past_plane), reach)
         for tree, pose in self._static:
-            ray = _moved_ray(pose, segment, reach)
+            ray = _transformed_ray(pose, segment, reach)
             hit = tree.scene.ray_intersect_preliminary(ray, coherent=bundled, active=active)
             found = active & hit.is_valid()
-            name = dr.gather(mi.Vector2u, tree.names, hit.prim_index, found)
-            slot, face = dr.select(found, name, mi.Vector2u(slot, face))
+            face_id = dr.gather(mi.Vector2u, tree.face_ids, hit.prim_index, found)
+            slot, face = dr.select(found, face_id, mi.Vector2u(slot, face))
             uv, distance = dr.select(found, hit.prim_uv, uv), dr.select(found, hit.t, distance)
             reach = dr.select(found, hit.t, reach)
             dr.eval(slot, face, uv, distance, reach)
         if self._moving:
             ray = _ray(segment.origin, segment.direction, reach)
-            if shaded is not None:
-                doubtful, active = shaded & dr.isfinite(distance), active & ~shaded
-                blocked = doubtful & self._moving.scene.ray_test(ray, False, doubtful)
+            if shadow_only is not None:
+                needs_test, active = shadow_only & dr.isfinite(distance), active & ~shadow_only
+                blocked = needs_test & self._moving.scene.ray_test(ray, False, needs_test)
                 distance = dr.select(blocked, dr.inf, distance)
             hit = self._moving.scene.ray_intersect_preliminary(ray, coherent=False, active=active)
             found = active & hit.is_valid()
-            slot, face = dr.select(found, self._moving.name(hit, found), mi.Vector2u(slot, face))
+            slot, face = dr.select(found, self._moving.face_id(hit, found), mi.Vector2u(slot, face))
             uv, distance = dr.select(found, hit.prim_uv, uv), dr.select(found, hit.t, distance)
         result = Hit(SurfacePoint(slot, face, uv.x, uv.y), distance)
         dr.eval(result)
         return result
 
     def is_clear(self, segment: Segment) -> mi.Bool:
-        segment = self._skewed(segment)
+        segment = self._shifted(segment)
         clear, active = mi.Bool(True), segment.reach > 0
         for plane in self.planes:
-            ahead, _ = plane.distances(segment.origin, segment.direction)
-            clear &= ~((ahead > 0) & (ahead < segment.reach))
+            to_plane, _ = plane.distances(segment.origin, segment.direction)
+            clear &= ~((to_plane > 0) & (to_plane < segment.reach))
         if self._moving:
             active &= clear
             ray = _ray(segment.origin, segment.direction, segment.reach)
@@ -114,17 +119,17 @@ class Caster:
             dr.eval(clear)
         for tree, pose in self._static:
             active &= clear
-            ray = _moved_ray(pose, segment, segment.reach)
+            ray = _transformed_ray(pose, segment, segment.reach)
             clear &= ~(active & tree.scene.ray_test(ray, False, active))
             dr.eval(clear)
         return clear
 
-    def _skewed(self, segment: Segment) -> Segment:
-        return Segment(segment.origin + self._skew, segment.direction, segment.reach)
+    def _shifted(self, segment: Segment) -> Segment:
+        return Segment(segment.origin + self._offset, segment.direction, segment.reach)
 
 
-def _moved_ray(pose: Sequence[mi.Vector3f], segment: Segment, reach: mi.Float) -> mi.Ray3f:
-    """The ray in the frame in which `pose` gives the radar's axes and position."""
+def _transformed_ray(pose: Sequence[mi.Vector3f], segment: Segment, reach: mi.Float) -> mi.Ray3f:
+    """Transform the ray to a tree's frame, in which `pose` gives the radar's axes and position."""
     x, y, z, radar = pose
     origin, direction = (
         x * vector.x + y * vector.y + z * vector.z for vector in (segment.origin, segment.direction)

@@ -1,4 +1,4 @@
-"""Runs of neighbouring faces in bounding spheres, to list those in reach quickly."""
+"""Bounding spheres around runs of neighbouring faces, to list the faces in range quickly."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -14,7 +14,7 @@ RUN = 64
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    """Each is up to `RUN` items of one link, numbered in a row, and a sphere that holds them."""
+    """Runs of up to `RUN` consecutive items of one link, each with a bounding sphere."""
 
     slot: Ints
     first: Ints
@@ -24,7 +24,7 @@ class Runs:
 
     @classmethod
     def of(cls, sizes: Ints, firsts: Ints, spheres: Sequence[Floats], first_slot: int) -> "Runs":
-        """The lists have an entry for each slot in turn."""
+        """Split each link's items into runs. The sequences have one entry per slot."""
         slot, run = expand(-(-sizes // RUN))
         count = np.minimum(sizes[slot] - run * RUN, RUN)
         rows = np.concatenate([np.zeros((0, 4)), *spheres])
@@ -33,22 +33,23 @@ class Runs:
     def __getitem__(self, which: Ints | Bools) -> "Runs":
         return Runs(self.slot[which], self.first[which], self.count[which], self.sphere[which])
 
-    def within(self, reach: float, radar: Floats) -> Bools:
-        """`radar` is (slots, 3): its place in each link's frame."""
-        arm = self.sphere[:, :3] - radar[self.slot]
-        return np.asarray(np.einsum("ri,ri->r", arm, arm) < (reach + self.sphere[:, 3]) ** 2)
+    def within(self, max_range: float, radar: Floats) -> Bools:
+        """Return which runs are in range of `radar`, which is (slots, 3) in each link's frame."""
+        offset = self.sphere[:, :3] - radar[self.slot]
+        return np.asarray(
+            np.einsum("ri,ri->r", offset, offset) < (max_range + self.sphere[:, 3]) ** 2
+        )
 
     def items(self) -> tuple[Ints, Ints]:
-        """The slot and the number of every item."""
+        """Return the slot and the index of every item."""
         skipped = self.first - (np.cumsum(self.count) - self.count)
-        return self.slot.repeat(self.count), skipped.repeat(self.count) + np.arange(
-            self.count.sum()
-        )
+        index = skipped.repeat(self.count) + np.arange(self.count.sum())
+        return self.slot.repeat(self.count), index
 
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
-    """Runs of faces, and runs of those, so that a large scene is searched as fast as a small."""
+    """Two levels of runs, of faces and of those runs, so that a large scene is searched quickly."""
 
     fine: Runs
     coarse: Runs
@@ -61,7 +62,7 @@ class Clusters:
         first_faces: Ints,
         deforms: Sequence[bool],
     ) -> "Clusters":
-        """The lists have an entry for each slot in turn. A link that deforms is unbounded."""
+        """Cluster the meshes, one per slot. A link that deforms gets spheres of infinite radius."""
         spheres = {mesh: _spheres(mesh) for mesh in set(meshes)}
         sizes = np.array([len(mesh.faces) for mesh in meshes], int)
         fine = Runs.of(sizes, first_faces, [spheres[mesh][0] for mesh in meshes], first_slot)
@@ -81,11 +82,11 @@ class Clusters:
         ]
         return cls(_joined([part.fine for part in parts]), _joined(coarse))
 
-    def within(self, reach: float, radar: Floats, present: Bools) -> Runs:
-        """The runs of faces in reach of `radar`, which is (slots, 3) in each link's frame."""
-        near = present[self.coarse.slot] & self.coarse.within(reach, radar)
+    def within(self, max_range: float, radar: Floats, present: Bools) -> Runs:
+        """Return the face runs in range of `radar`, which is (slots, 3) in each link's frame."""
+        near = present[self.coarse.slot] & self.coarse.within(max_range, radar)
         fine = self.fine[self.coarse[near].items()[1]]
-        return fine[fine.within(reach, radar)]
+        return fine[fine.within(max_range, radar)]
 
 
 def _joined(parts: Sequence[Runs]) -> Runs:
@@ -93,7 +94,7 @@ def _joined(parts: Sequence[Runs]) -> Runs:
 
 
 def _spheres(mesh: PreparedMesh) -> list[Floats]:
-    """Those of the fine runs, and those of the coarse."""
+    """Return the bounding spheres of the fine runs, and those of the coarse runs."""
     low = high = mesh.vertices[mesh.faces].reshape(-1, 3)
     levels = []
     for step in (3 * RUN, RUN):

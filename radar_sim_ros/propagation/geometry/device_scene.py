@@ -1,4 +1,4 @@
-"""The scene at one instant as kernels see it: flat tables, and the look-ups into them.
+"""The scene at one instant as flat tables on the device, and the look-ups that kernels use.
 
 Everything is in the radar's frame, with the radar at rest at the origin. Positions are float64,
 because the wavelength is millimetres and a scene may be kilometres wide. Vectors are `padded`.
@@ -10,55 +10,55 @@ from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import struct
 
 BODY_CELL_ANGLE = 0.016
-"""Radians. A body's scatterer cells do not follow the ray count, so its echo does not either."""
+"""Radians that a body's scatterer cell spans. It is fixed, so the echo ignores the ray count."""
 MIRROR_ZONES = 16.0
 """A flat patch wider than this many times sqrt(wavelength * distance) acts as an endless mirror."""
 BROAD_ZONES = 2.0
-"""One wider than this many sends back about as much as a mirror would."""
+"""A patch wider than this many Fresnel zones reflects about as much as an endless mirror."""
 REFLECTOR_LENGTH = 4.0
-"""Metres. A strip this long, and long and wide enough in zones, also reflects the way to a body."""
+"""Metres. A strip this long gives multipath to bodies, if it also spans enough Fresnel zones."""
 NO_FACE = 2**32 - 1
 
 
 @struct
 class Faces:
-    """The faces of all distinct meshes, end to end. `PreparedMesh` describes the fields."""
+    """The faces of all distinct meshes, concatenated. `PreparedMesh` describes most fields."""
 
     corners: mi.UInt32
-    """Three vertices, then the material."""
+    """Three vertex indices, then the material index."""
     outline: mi.Float
     area_before: mi.Float64
-    """Of all earlier faces, at rest."""
+    """The total area of all earlier faces, at rest."""
     guide: mi.UInt32
-    """For a mesh's k-th of n faces: the face that lies k / n of the way through its area."""
-    delegate: mi.UInt32
+    """A guide table for area sampling: entry k of a mesh's n is the face at k / n of its area."""
+    representative: mi.UInt32
     neighbour: mi.UInt32
     outward: mi.Float
     homogeneous: mi.Bool
     patch: mi.UInt32
     patch_centre: mi.Float
     patch_size: mi.Float
-    """Radius, area, width, and share of the link's area."""
+    """Per patch: radius, area, width, and fraction of the link's area."""
 
 
 @struct
 class LinkTable:
-    """One row for each link of each object."""
+    """One row, called a slot, for each link of each object."""
 
     pose: mi.Float64
-    """Four vectors a row: the link's axes, then its origin."""
+    """Four vectors per row: the link's axes, then its origin."""
     twist: mi.Float
-    """Two vectors a row: the velocity of that origin, and the angular velocity."""
+    """Two vectors per row: the velocity of the origin, and the angular velocity."""
     owner: mi.UInt32
     """The object's index."""
     first_vertex: mi.UInt32
     cell: mi.Float
-    """The widest that scatterer cells may be if the object is a body, in metres; else zero."""
+    """The maximum width of a scatterer cell in metres if the object is a body, otherwise zero."""
     aimed_at: mi.Bool
     endless: mi.Bool
     first_cell: mi.UInt32
-    """Two a row. An endless plane's face is moved along with the radar, and these are the column
-    and row of the finest scatterer cell at its first corner. They are zero for any other link."""
+    """Two per row: the column and row of the finest scatterer cell at the first corner of an
+    endless plane's face, which moves with the radar. Zero for any other link."""
 
 
 @struct
@@ -77,18 +77,17 @@ class Facet:
 
     point: mi.Vector3d
     normal: mi.Vector3d
-    """To either side: surfaces have two."""
+    """It may point to either side, as surfaces are two-sided."""
     corners: tuple[mi.Vector3d, ...]
-    drift: mi.Vector3f
-    """The velocity that the link's own motion gives the origin of the radar's frame, plus the
-    point's by deformation."""
-    spin: mi.Vector3f
+    origin_velocity: mi.Vector3f
+    """The link's rigid velocity field at the radar's origin, plus the point's deformation rate."""
+    angular_velocity: mi.Vector3f
     material: mi.UInt32
     owner: mi.UInt32
 
     def velocity_at(self, point: mi.Vector3d) -> mi.Vector3f:
-        """v + w x r, for a point on the facet's plane."""
-        return self.drift + dr.cross(self.spin, mi.Vector3f(point))
+        """Return v + w x r for a point on the facet's plane."""
+        return self.origin_velocity + dr.cross(self.angular_velocity, mi.Vector3f(point))
 
     def height(self, point: mi.Vector3d) -> mi.Float64:
         return dr.dot(point - self.point, self.normal)
@@ -97,7 +96,7 @@ class Facet:
         return point - 2 * self.height(point) * self.normal
 
     def facing(self, direction: mi.Vector3f) -> mi.Vector3f:
-        """The normal on the side that a wave travelling along `direction` meets."""
+        """Return the normal on the side that a wave travelling along `direction` meets."""
         normal = mi.Vector3f(self.normal)
         return dr.mulsign(normal, -dr.dot(normal, direction))
 
@@ -108,19 +107,19 @@ class Patch:
 
     number: mi.UInt32
     zone: mi.Float
-    """sqrt(wavelength * distance): the scale of a Fresnel zone at its nearest."""
+    """sqrt(wavelength * distance): the size of a Fresnel zone at the patch's nearest point."""
     centre: mi.Vector3f
     radius: mi.Float
     area: mi.Float
     share: mi.Float
-    """Of its link's area."""
+    """Its fraction of the link's area."""
     broad: mi.Bool
     mirror: mi.Bool
     reflector: mi.Bool
-    """A mirror, or a strip such as a guard rail."""
+    """Whether it gives multipath to bodies: a mirror, or a long strip such as a guard rail."""
 
     def nearest(self, point: mi.Vector3d) -> mi.Vector3f:
-        """`point` if it is within the patch's radius, or else the nearest point that is."""
+        """Return the point nearest to `point` within the patch's bounding sphere."""
         offset = mi.Vector3f(point) - self.centre
         return self.centre + offset * dr.minimum(self.radius * dr.rsqrt(dr.squared_norm(offset)), 1)
 
@@ -128,37 +127,39 @@ class Patch:
 @struct
 class DeviceScene:
     faces: Faces
-    slots: LinkTable
+    links: LinkTable
     vertices: mi.Float64
     """In each link's own frame."""
     vertex_velocities: mi.Float
-    """Likewise; zero unless the link deforms."""
+    """In each link's own frame; zero unless the link deforms."""
     wavelength: mi.Float
     clearance: mi.Float
-    """How far off a surface a ray must start, for the float32 caster not to hit it again."""
+    """Metres off a surface that a ray must start, so that float32 casting does not hit it again."""
 
     def facet(self, location: SurfacePoint) -> Facet:
-        slots = self.slots
+        links = self.links
         corners = dr.gather(mi.Vector4u, self.faces.corners, location.face)
-        index = corners.xyz + dr.gather(mi.UInt32, slots.first_vertex, location.slot)
+        index = corners.xyz + dr.gather(mi.UInt32, links.first_vertex, location.slot)
         *axes, origin = self._pose(location.slot)
         local = [dr.gather(mi.Vector4d, self.vertices, i).xyz for i in index]
         base, side = (_rotate(axes, corner - local[0]) for corner in local[1:])
         first = origin + _rotate(axes, local[0])
 
-        velocity, spin = (_vector(slots.twist, 2 * location.slot + i) for i in (0, 1))
+        velocity, angular_velocity = (_vector(links.twist, 2 * location.slot + i) for i in (0, 1))
         a, b, c = (_vector(self.vertex_velocities, i) for i in index)
-        flex = _rotate(
+        deformation = _rotate(
             [mi.Vector3f(axis) for axis in axes], a + location.u * (b - a) + location.v * (c - a)
         )
         return Facet(
             point=first + mi.Float64(location.u) * base + mi.Float64(location.v) * side,
             normal=dr.normalize(dr.cross(base, side)),
             corners=(first, first + base, first + side),
-            drift=velocity - dr.cross(spin, mi.Vector3f(origin)) + flex,
-            spin=spin,
+            origin_velocity=velocity
+            - dr.cross(angular_velocity, mi.Vector3f(origin))
+            + deformation,
+            angular_velocity=angular_velocity,
             material=corners.w,
-            owner=dr.gather(mi.UInt32, slots.owner, location.slot),
+            owner=dr.gather(mi.UInt32, links.owner, location.slot),
         )
 
     def patch(self, location: SurfacePoint, facet: Facet) -> Patch:
@@ -167,8 +168,8 @@ class DeviceScene:
         *axes, origin = (mi.Vector3f(vector) for vector in self._pose(location.slot))
         centre = origin + _rotate(axes, _vector(self.faces.patch_centre, number))
         height = dr.abs(dr.dot(centre, mi.Vector3f(facet.normal)))
-        aside = dr.safe_sqrt(dr.squared_norm(centre) - dr.square(height))
-        distance = dr.hypot(height, dr.maximum(aside - radius, 0))
+        lateral = dr.safe_sqrt(dr.squared_norm(centre) - dr.square(height))
+        distance = dr.hypot(height, dr.maximum(lateral - radius, 0))
         zone = dr.sqrt(self.wavelength * dr.maximum(distance, 1))
         broad, mirror = width > BROAD_ZONES * zone, width > MIRROR_ZONES * zone
         strip = (radius > dr.maximum(MIRROR_ZONES * zone, REFLECTOR_LENGTH / 2)) & (width > zone)
@@ -177,15 +178,18 @@ class DeviceScene:
     def outline(self, face: mi.UInt32) -> mi.Vector3f:
         return _vector(self.faces.outline, face)
 
-    def is_inner(self, location: SurfacePoint, normal: mi.Vector3f, way: mi.Vector3f) -> mi.Bool:
-        """Whether a wave along `way` would meet the face from within a closed body."""
-        body = dr.gather(mi.Float, self.slots.cell, location.slot) > 0
+    def is_inner(
+        self, location: SurfacePoint, normal: mi.Vector3f, direction: mi.Vector3f
+    ) -> mi.Bool:
+        """Return whether a wave along `direction` meets the face from inside a closed body."""
+        body = dr.gather(mi.Float, self.links.cell, location.slot) > 0
         return (
-            dr.gather(mi.Float, self.faces.outward, location.face, body) * dr.dot(normal, way) > 0
+            dr.gather(mi.Float, self.faces.outward, location.face, body) * dr.dot(normal, direction)
+            > 0
         )
 
     def _pose(self, slot: mi.UInt32) -> list[mi.Vector3d]:
-        return [dr.gather(mi.Vector4d, self.slots.pose, 4 * slot + i).xyz for i in range(4)]
+        return [dr.gather(mi.Vector4d, self.links.pose, 4 * slot + i).xyz for i in range(4)]
 
 
 def _vector(table: mi.Float, row: mi.UInt32) -> mi.Vector3f:

@@ -1,4 +1,4 @@
-"""What is worked out once about a link's triangles: clean faces, flat patches and clusters."""
+"""Prepare a link's triangles once: clean the faces, find flat patches and pool the small faces."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from radar_sim_ros.arrays import Bools, Floats, Ints
 from radar_sim_ros.scene.model import Link
 
 WELD = 1e-6
-"""Vertices this many metres apart are one."""
+"""Vertices within this many metres of each other are merged."""
 FLAT_ANGLE = 1e-3
 FLAT_DEPTH = 5e-4
 """Faces form a patch if neighbours agree to this many radians, and all to this many metres."""
@@ -19,7 +19,7 @@ FINEST_CELL = 2.0**-7
 LEVELS = 11
 """Scatterer cells at level n are FINEST_CELL * 2^n metres wide: 8 mm to 8 m."""
 PLANE_RADIUS = 1e6
-"""Metres. An endless plane is a patch this large, which is more than any other."""
+"""Metres. The patch radius given to an endless plane, larger than that of any real patch."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Patches:
 
 @dataclass(frozen=True, eq=False)
 class PreparedMesh:
-    """A link's faces, without degenerate or repeated ones, near ones next to each other."""
+    """A link's faces, without degenerate or repeated ones, sorted by position."""
 
     vertices: Floats
     """(vertices, 3) m at rest, as in the link."""
@@ -47,7 +47,8 @@ class PreparedMesh:
     surface: Ints
     """(faces,) index in the link's surfaces."""
     outline: Floats
-    """(faces, 3) m: that edge's length, and the third corner's place along and across it."""
+    """(faces, 3) m: the longest edge's length, and the third corner's offset along and across it.
+    """
     neighbour: Ints
     """(faces, 3) the face across the edge from each corner to the next, or -1."""
     outward: Ints
@@ -57,26 +58,29 @@ class PreparedMesh:
     patch: Ints
     """(faces,) index in `patches`."""
     patches: Patches
-    delegate: Ints
-    """(faces, LEVELS) the face that stands for all the small faces in this one's cell."""
+    representative: Ints
+    """(faces, LEVELS) the face that represents all the small faces in this face's cell."""
 
 
 def prepare(link: Link) -> PreparedMesh:
     if link.endless:
-        return _endless(link)
+        return _endless_plane(link)
     vertices, faces = link.vertices, link.triangles
     surface = np.repeat(np.arange(len(link.surfaces)), [len(s.triangles) for s in link.surfaces])
-    welded = _numbered(np.rint(vertices / WELD).astype(np.int64))[1]
+    welded = _unique_rows(np.rint(vertices / WELD).astype(np.int64))[1]
 
-    distinct = np.sort(_numbered(np.sort(welded[faces], axis=1))[0])
+    distinct = np.sort(_unique_rows(np.sort(welded[faces], axis=1))[0])
     corners = vertices[faces[distinct]]
     edges = np.roll(corners, -1, axis=1) - corners
     lengths = np.linalg.norm(edges, axis=2)
     twice_area = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1)
-    sound = np.flatnonzero(twice_area > 2 * WELD * lengths.max(axis=1))
-    order = sound[KDTree(corners[sound].mean(axis=1), balanced_tree=False).indices]
-    turn = (lengths[order].argmax(axis=1)[:, None] + np.arange(3)) % 3
-    faces, surface = np.take_along_axis(faces[distinct[order]], turn, 1), surface[distinct[order]]
+    valid = np.flatnonzero(twice_area > 2 * WELD * lengths.max(axis=1))
+    order = valid[KDTree(corners[valid].mean(axis=1), balanced_tree=False).indices]
+    corner_order = (lengths[order].argmax(axis=1)[:, None] + np.arange(3)) % 3
+    faces, surface = (
+        np.take_along_axis(faces[distinct[order]], corner_order, 1),
+        surface[distinct[order]],
+    )
 
     corners = vertices[faces]
     base, side = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
@@ -96,7 +100,7 @@ def prepare(link: Link) -> PreparedMesh:
     # A deforming surface does not stay flat.
     joins = pairs[:, :0] if link.deformation else pairs
     patch, patches = _patches(corners, normal, twice_area / 2, surface, joins)
-    delegate = _delegates(corners.mean(axis=1), normal, surface, length, twice_area)
+    representative = _representatives(corners.mean(axis=1), normal, surface, length, twice_area)
     return PreparedMesh(
         vertices,
         faces,
@@ -107,14 +111,14 @@ def prepare(link: Link) -> PreparedMesh:
         homogeneous,
         patch,
         patches,
-        delegate,
+        representative,
     )
 
 
-def _endless(link: Link) -> PreparedMesh:
-    """One face with two perpendicular sides of 1 m, so that a site's u and v are in metres.
+def _endless_plane(link: Link) -> PreparedMesh:
+    """Return one face with two perpendicular sides of 1 m, so that u and v on it are in metres.
 
-    They may have any value, as the face stands for its whole plane.
+    They may have any value, as the face represents its whole plane.
     """
     radius = np.array([PLANE_RADIUS])
     zero = np.zeros(1, int)
@@ -128,12 +132,12 @@ def _endless(link: Link) -> PreparedMesh:
         homogeneous=np.zeros(1, bool),
         patch=zero,
         patches=Patches(link.plane.position[None], radius, np.pi * radius**2, 2 * radius),
-        delegate=np.zeros((1, LEVELS), np.uint32),
+        representative=np.zeros((1, LEVELS), np.uint32),
     )
 
 
-def _numbered(rows: Ints) -> tuple[Ints, Ints]:
-    """The first of each set of equal rows, and for each row the number of its set."""
+def _unique_rows(rows: Ints) -> tuple[Ints, Ints]:
+    """Return the index of the first of each set of equal rows, and the set that each row is in."""
     order = np.lexsort(rows.T)
     ordered = rows[order]
     new = np.ones(len(rows), bool)
@@ -144,7 +148,7 @@ def _numbered(rows: Ints) -> tuple[Ints, Ints]:
 
 
 def _shared_edges(faces: Ints) -> Ints:
-    """(2, pairs) of edges, numbered 3 * face + corner, that have the same two ends."""
+    """Return the (2, pairs) edges with the same two ends. An edge's index is 3 * face + corner."""
     start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
     key = np.minimum(start, end) << 32 | np.maximum(start, end)
     order = np.argsort(key, kind="stable")
@@ -154,17 +158,17 @@ def _shared_edges(faces: Ints) -> Ints:
 
 
 def _components(pairs: Ints, faces: int) -> Ints:
-    """Each face's number among the sets that these pairs of edges join."""
+    """Return each face's connected component, where `pairs` of edges connect the faces."""
     graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs // 3)), shape=(faces, faces))
     return connected_components(graph, directed=False)[1]
 
 
 def _outward(faces: Ints, pairs: Ints, corners: Floats, solid: Ints) -> Ints:
-    """A solid is closed if just one other face runs along each edge, and the other way."""
-    sound = np.bincount(pairs.ravel(), minlength=faces.size) == 1
-    sound[pairs[:, np.equal(*faces.ravel()[pairs])]] = False
+    """Return `PreparedMesh.outward`. In a closed solid, each edge has exactly one opposite edge."""
+    valid = np.bincount(pairs.ravel(), minlength=faces.size) == 1
+    valid[pairs[:, np.equal(*faces.ravel()[pairs])]] = False
     volume = np.bincount(solid, np.linalg.det(corners - corners[:1, :1]))
-    closed = np.bincount(solid, ~sound.reshape(-1, 3).all(axis=1)) == 0
+    closed = np.bincount(solid, ~valid.reshape(-1, 3).all(axis=1)) == 0
     return (np.sign(volume) * (closed & (np.abs(volume) > WELD**2))).astype(int)[solid]
 
 
@@ -181,7 +185,7 @@ def _patches(
         moments = [np.bincount(patch, area * axis) for axis in corners.mean(axis=1).T]
         return patch, total, np.stack(moments, axis=1) / total[:, None]
 
-    # Small bends can add up to a curve, which is then no patch.
+    # Small bends can add up to a curved surface. Split such a patch into its single faces.
     patch, total, centre = connect(pairs)
     by_area = np.argsort(area, kind="stable")
     plane = np.empty_like(centre)
@@ -191,32 +195,37 @@ def _patches(
     pairs = pairs[:, ~curved[pairs[0] // 3]]
     patch, total, centre = connect(pairs)
 
-    rim = np.linalg.norm(np.roll(corners, -1, axis=1) - corners, axis=2)
-    shortest_rim = 2 * np.sqrt(np.pi * total)
-    rim.ravel()[pairs] = 0
-    perimeter = np.maximum(np.bincount(patch, rim.sum(axis=1)), shortest_rim)
+    boundary = np.linalg.norm(np.roll(corners, -1, axis=1) - corners, axis=2)
+    min_perimeter = 2 * np.sqrt(np.pi * total)
+    boundary.ravel()[pairs] = 0
+    perimeter = np.maximum(np.bincount(patch, boundary.sum(axis=1)), min_perimeter)
     radius = np.zeros_like(total)
     np.maximum.at(radius, patch, np.linalg.norm(corners - centre[patch, None], axis=2).max(axis=1))
     return patch, Patches(centre, radius, total, 4 * total / perimeter)
 
 
-def _delegates(centre: Floats, normal: Floats, surface: Ints, length: Floats, area: Floats) -> Ints:
-    """Draw, by area, one face for each cell of small faces of like material and direction.
+def _representatives(
+    centre: Floats, normal: Floats, surface: Ints, length: Floats, area: Floats
+) -> Ints:
+    """Choose one face, weighted by area, from each cell's small faces of one surface and direction.
 
-    Each face draws one ticket for all levels, so a cell's delegate is that of one of its children.
+    A face has the same random priority at all levels, so a cell's representative also represents
+    one of the cell's children.
     """
     count = len(area)
-    ticket = np.random.default_rng(0).exponential(size=count) / area
-    by_ticket = np.argsort(ticket, kind="stable")
+    priority = np.random.default_rng(0).exponential(size=count) / area
+    by_priority = np.argsort(priority, kind="stable")
     kind = 3 * surface + np.abs(normal).argmax(axis=1)
-    delegate = np.empty((count, LEVELS), np.uint32)
+    representative = np.empty((count, LEVELS), np.uint32)
     current = np.arange(count)
     for level in range(LEVELS):
         cell = FINEST_CELL * 2**level
-        running = by_ticket[((current == np.arange(count)) & (length <= 2 * cell))[by_ticket]]
-        place = np.floor(centre[running] / cell).astype(np.int64)
-        winners, number = _numbered(np.column_stack([place, kind[running]]))
+        candidates = by_priority[
+            ((current == np.arange(count)) & (length <= 2 * cell))[by_priority]
+        ]
+        place = np.floor(centre[candidates] / cell).astype(np.int64)
+        winners, number = _unique_rows(np.column_stack([place, kind[candidates]]))
         successor = np.arange(count)
-        successor[running] = running[winners[number]]
-        delegate[:, level] = current = successor[current]
-    return delegate
+        successor[candidates] = candidates[winners[number]]
+        representative[:, level] = current = successor[current]
+    return representative

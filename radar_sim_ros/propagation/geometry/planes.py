@@ -1,9 +1,8 @@
-"""Endless planes, such as an unsized ground. Rays meet them by formula, and not in a tree.
+"""Endless planes, such as a ground without a size. Rays intersect them analytically.
 
-A plane's one face is moved to the radar for each trace, so that float32 is as exact at any place.
-It moves by whole scatterer cells, which keep their numbers, so the speckle stays on the surface.
-
-A link's `rows` are (6, 3): its axes, position, velocity and angular velocity in the radar's frame.
+A plane's single face is moved to the radar for each trace, so that float32 is equally precise
+everywhere. It moves by whole scatterer cells, which keep their indices, so the speckle stays fixed
+to the surface. A link's `pose` is the (6, 3) array described in `world`, in the radar's frame.
 """
 
 from collections.abc import Mapping
@@ -23,54 +22,58 @@ STEP = 8.0
 class Plane:
     """One plane in the radar's frame. `frame` is its `Link.plane`."""
 
-    def __init__(self, frame: State, rows: Floats, slot: int, face: int, clearance: float) -> None:
-        axes, origin = _placed(frame, rows)
-        # A float32 dot product with one of these rows gives u, v or the height over the plane.
+    def __init__(self, frame: State, pose: Floats, slot: int, face: int, clearance: float) -> None:
+        axes, origin = _axes_and_origin(frame, pose)
+        # A float32 dot product with one of these rows gives u, v or the height above the plane.
         values = table([*np.column_stack([axes, -axes @ origin]), [clearance / 2] * 4], mi.Float)
         *self._along, self._normal, depth = (
             dr.gather(mi.Vector4f, values, mi.UInt32(row)) for row in range(4)
         )
         self._depth = depth.x
-        self.name = dr.gather(mi.Vector2u, table([slot, face], mi.UInt32), mi.UInt32(0))
-        dr.eval(self._along, self._normal, self._depth, self.name)
+        self.face_id = dr.gather(mi.Vector2u, table([slot, face], mi.UInt32), mi.UInt32(0))
+        dr.eval(self._along, self._normal, self._depth, self.face_id)
 
     def distances(self, origin: mi.Vector3f, direction: mi.Vector3f) -> tuple[mi.Float, mi.Float]:
-        """Along each ray: to the plane, which is not positive if it is behind, and to just past it.
+        """Return each ray's distance to the plane (not positive if behind), and to just past it.
 
-        A face that a ray meets before the second lies on the plane and covers it, as a rug does.
+        A face that is hit before the second distance lies on the plane and covers it, as a rug
+        does.
         """
         slope = dr.dot(direction, self._normal.xyz)
-        ahead = -(dr.dot(origin, self._normal.xyz) + self._normal.w) / slope
-        return ahead, ahead + self._depth / dr.abs(slope)
+        to_plane = -(dr.dot(origin, self._normal.xyz) + self._normal.w) / slope
+        return to_plane, to_plane + self._depth / dr.abs(slope)
 
-    def place(self, point: mi.Vector3f) -> mi.Point2f:
-        """The u and v of a `SurfacePoint`."""
+    def uv_at(self, point: mi.Vector3f) -> mi.Point2f:
+        """Return the u and v of the `SurfacePoint` at `point`."""
         return mi.Point2f(*(dr.dot(point, axis.xyz) + axis.w for axis in self._along))
 
 
-def distinct(frames: Mapping[int, State], rows: Floats, reach: float, within: float) -> list[int]:
-    """The slots of the planes in reach. Of those that coincide, that placed nearest the radar."""
-    placed = {slot: _placed(frame, rows[slot]) for slot, frame in frames.items()}
+def distinct_planes(
+    frames: Mapping[int, State], poses: Floats, max_range: float, tolerance: float
+) -> list[int]:
+    """Return the slots of the planes in range. Of coincident ones, keep that with the nearest
+    origin."""
+    placed = {slot: _axes_and_origin(frame, poses[slot]) for slot, frame in frames.items()}
     feet: dict[int, Floats] = {}
     for slot in sorted(placed, key=lambda slot: float(np.linalg.norm(placed[slot][1]))):
         (*_, normal), origin = placed[slot]
         foot = normal * (normal @ origin)
-        repeated = any(np.linalg.norm(foot - other) < within for other in feet.values())
-        if np.linalg.norm(foot) < 2 * reach and not repeated:
+        repeated = any(np.linalg.norm(foot - other) < tolerance for other in feet.values())
+        if np.linalg.norm(foot) < 2 * max_range and not repeated:
             feet[slot] = foot
     return list(feet)
 
 
-def beside_radar(frame: State, rows: Floats) -> tuple[Floats, Ints]:
-    """`rows`, moved along the plane to bring its face to the radar, and `LinkTable.first_cell`."""
-    axes, origin = _placed(frame, rows)
+def move_to_radar(frame: State, pose: Floats) -> tuple[Floats, Ints]:
+    """Shift `pose` along the plane to the radar. Return it, and the new `LinkTable.first_cell`."""
+    axes, origin = _axes_and_origin(frame, pose)
     metres = STEP * np.rint(-axes[:2] @ origin / STEP)
-    moved, shift = rows.copy(), metres @ axes[:2]
+    moved, shift = pose.copy(), metres @ axes[:2]
     moved[3] += shift
-    moved[4] += np.cross(rows[5], shift)
+    moved[4] += np.cross(pose[5], shift)
     return moved, (metres / FINEST_CELL).astype(np.int64) % 2**32
 
 
-def _placed(frame: State, rows: Floats) -> tuple[Floats, Floats]:
-    """The axes, as rows, and the origin of a link's `frame` in that of the radar."""
-    return frame.rotation.T @ rows[:3], frame.position @ rows[:3] + rows[3]
+def _axes_and_origin(frame: State, pose: Floats) -> tuple[Floats, Floats]:
+    """Return the axes, as rows, and the origin of a link's `frame` in the radar's frame."""
+    return frame.rotation.T @ pose[:3], frame.position @ pose[:3] + pose[3]

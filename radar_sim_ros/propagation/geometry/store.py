@@ -1,4 +1,4 @@
-"""The meshes of all links as tables on the device, which take more in and let them go in place."""
+"""The meshes of all links as tables on the device. Meshes are added and removed in place."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -20,42 +20,42 @@ from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link, Surface
 
 HEADROOM = 2**16
-"""Entries that a table grows by at the least, as growing copies all of it."""
+"""The minimum number of entries by which a table grows, as growing copies the whole table."""
 
 
 class RangeAllocator:
-    """Hands out runs of numbers, and the lowest that were given back before any new ones."""
+    """Allocates ranges of indices by first fit, so that freed ranges are used again."""
 
     def __init__(self) -> None:
-        self._taken: list[range] = []
+        self._allocated: list[range] = []
 
-    def take(self, count: int) -> range:
+    def allocate(self, count: int) -> range:
         start = 0
-        for run in self._taken:
+        for run in self._allocated:
             if run.start - start >= count:
                 break
             start = run.stop
         run = range(start, start + count)
         if count:
-            self._taken.insert(bisect_left(self._taken, start, key=lambda r: r.start), run)
+            self._allocated.insert(bisect_left(self._allocated, start, key=lambda r: r.start), run)
         return run
 
-    def give_back(self, run: range) -> None:
+    def free(self, run: range) -> None:
         if run:
-            self._taken.remove(run)
+            self._allocated.remove(run)
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
-    """Where some links lie in the tables."""
+class MeshAllocation:
+    """The rows of the tables that a set of links occupies."""
 
     meshes: list[PreparedMesh]
-    """Each link's; links with equal surfaces share one."""
+    """One per link. Links with equal surfaces share a mesh."""
     face_spans: Ints
     """(links, 2) each link's first face, and one past its last."""
     first_vertex: Ints
     runs: tuple[range, ...]
-    """The faces, patches and vertices that they take up."""
+    """The allocated ranges of faces, patches and vertices."""
 
 
 class MeshStore:
@@ -64,15 +64,15 @@ class MeshStore:
         self.vertices, self.vertex_velocities = dr.zeros(mi.Float64, 0), dr.zeros(mi.Float, 0)
         self.materials: dict[str | Material, int] = {}
         self.solid_materials: set[int] = set()
-        """The numbers of those that a closed solid has been made of."""
-        self._shelves = RangeAllocator(), RangeAllocator(), RangeAllocator()
+        """The indices of the materials that any closed solid has been made of."""
+        self._allocators = RangeAllocator(), RangeAllocator(), RangeAllocator()
         self._prepared: WeakKeyDictionary[Link, PreparedMesh] = WeakKeyDictionary()
 
-    def add(self, links: Sequence[Link]) -> Block:
+    def add(self, links: Sequence[Link]) -> MeshAllocation:
         shared: dict[object, PreparedMesh] = {}
-        meshes, material, shape_of = [], {}, cache(_shape)
+        meshes, material, key_of = [], {}, cache(_surfaces_key)
         for link in links:
-            key = shape_of(link.surfaces), link.deformation is None, link.endless
+            key = key_of(link.surfaces), link.deformation is None, link.endless
             if key not in shared:
                 mesh = shared[key] = self._prepared.get(link) or prepare(link)
                 self._prepared[link], known = mesh, self.materials
@@ -89,47 +89,49 @@ class MeshStore:
         vertex_starts = _starts([len(rows) for rows in vertices.values()])
         # `Faces.area_before` has an entry past the last face.
         counts = face_starts[-1] + 1, patch_starts[-1], vertex_starts[-1]
-        runs = tuple(shelf.take(n) for shelf, n in zip(self._shelves, counts, strict=True))
+        runs = tuple(
+            allocator.allocate(n) for allocator, n in zip(self._allocators, counts, strict=True)
+        )
         for starts, run in zip((face_starts, patch_starts, vertex_starts), runs, strict=True):
             starts += run.start
         self._write_faces(material, face_starts, patch_starts)
-        first, places = 4 * runs[2].start, [padded(own) for own in vertices.values()]
-        self.vertices = _written(self.vertices, first, places)
-        self.vertex_velocities = _written(
+        first, positions = 4 * runs[2].start, [padded(own) for own in vertices.values()]
+        self.vertices = _write_into(self.vertices, first, positions)
+        self.vertex_velocities = _write_into(
             self.vertex_velocities, first, [np.zeros(4 * len(runs[2]))]
         )
 
         first_face = dict(zip(material, face_starts[:-1], strict=True))
         first_vertex = dict(zip(vertices, vertex_starts[:-1], strict=True))
         spans = [(first_face[mesh], first_face[mesh] + len(mesh.faces)) for mesh in meshes]
-        firsts = np.array([first_vertex[holder] for holder in holders], int)
-        return Block(meshes, np.array(spans, int).reshape(-1, 2), firsts, runs)
+        first_vertices = np.array([first_vertex[holder] for holder in holders], int)
+        return MeshAllocation(meshes, np.array(spans, int).reshape(-1, 2), first_vertices, runs)
 
-    def remove(self, block: Block) -> None:
-        for shelf, run in zip(self._shelves, block.runs, strict=True):
-            shelf.give_back(run)
+    def remove(self, allocation: MeshAllocation) -> None:
+        for allocator, run in zip(self._allocators, allocation.runs, strict=True):
+            allocator.free(run)
 
     def deform(
-        self, firsts: Ints, vertices: Sequence[Floats], velocities: Sequence[Floats]
+        self, first_vertices: Ints, vertices: Sequence[Floats], velocities: Sequence[Floats]
     ) -> None:
-        """For each link: its first vertex, and its vertices' places and velocities."""
+        """Overwrite each link's vertex positions and velocities, starting at its first vertex."""
         if not vertices:
             return
-        spans = zip(firsts, vertices, strict=True)
+        spans = zip(first_vertices, vertices, strict=True)
         index = upload_indices(
             stacked([np.arange(first, first + len(own)) for first, own in spans])
         )
-        places = dr.unravel(mi.Vector3d, upload(stacked(vertices), mi.Float64))
+        positions = dr.unravel(mi.Vector3d, upload(stacked(vertices), mi.Float64))
         rates = dr.unravel(mi.Vector3f, upload(stacked(velocities), mi.Float))
-        dr.scatter(self.vertices, mi.Vector4d(*places, 0), index)
+        dr.scatter(self.vertices, mi.Vector4d(*positions, 0), index)
         dr.scatter(self.vertex_velocities, mi.Vector4f(*rates, 0), index)
         dr.eval(self.vertices, self.vertex_velocities)
 
     def _write_faces(self, material: dict[PreparedMesh, Ints], faces: Ints, patches: Ints) -> None:
-        """`faces` and `patches` say where each mesh's begin."""
+        """Write the face and patch tables. `faces` and `patches` give each mesh's first row."""
 
         def write(name: str, start: int, parts: Sequence[ArrayLike]) -> None:
-            setattr(self.faces, name, _written(getattr(self.faces, name), start, parts))
+            setattr(self.faces, name, _write_into(getattr(self.faces, name), start, parts))
 
         meshes, face, patch = list(material), faces[0], patches[0]
         areas = [mesh.outline[:, 0] * mesh.outline[:, 2] / 2 for mesh in meshes]
@@ -146,9 +148,9 @@ class MeshStore:
         write("area_before", face, [np.cumsum(stacked([[0], *areas]))])
         write("guide", face, [_guide(own) + faces[n] for n, own in enumerate(areas)])
         write(
-            "delegate",
+            "representative",
             LEVELS * face,
-            [m.delegate + np.uint32(faces[n]) for n, m in enumerate(meshes)],
+            [m.representative + np.uint32(faces[n]) for n, m in enumerate(meshes)],
         )
         write("outward", face, [mesh.outward for mesh in meshes])
         write("homogeneous", face, [mesh.homogeneous for mesh in meshes])
@@ -158,8 +160,8 @@ class MeshStore:
         write("patch_size", 4 * patch, sizes)
 
 
-def _shape(surfaces: tuple[Surface, ...]) -> tuple[object, ...]:
-    """Equal for equal surfaces, such as those of a model that a world includes many times."""
+def _surfaces_key(surfaces: tuple[Surface, ...]) -> tuple[object, ...]:
+    """Return a key that is equal for equal surfaces, as of a model that is included many times."""
     return tuple(
         (own.material, *(sha256(rows.tobytes()).digest() for rows in (own.vertices, own.triangles)))
         for own in surfaces
@@ -179,16 +181,16 @@ def _starts(counts: Sequence[int]) -> Ints:
     return np.cumsum([0, *counts])
 
 
-def _written(old: Any, start: int, parts: Sequence[ArrayLike]) -> Any:
-    """The table `old` with `parts` from `start` on; a longer one if they do not fit.
+def _write_into(old: Any, start: int, parts: Sequence[ArrayLike]) -> Any:
+    """Write `parts` into the table `old` from `start` on, and return it, enlarged if need be.
 
     It grows by whole `padded` rows, as gathering them requires.
     """
     values, dtype = stacked(parts), type(old)
     if not len(old):
         return table(values, dtype)
-    if (lack := int(start + values.size - len(old))) > 0:
-        old = dr.concat([old, dr.zeros(dtype, max(lack, len(old) // 32 * 4, HEADROOM))])
+    if (missing := int(start + values.size - len(old))) > 0:
+        old = dr.concat([old, dr.zeros(dtype, max(missing, len(old) // 32 * 4, HEADROOM))])
     if values.size:
         dr.scatter(old, upload(values, dtype), upload_indices(start + np.arange(values.size)))
         dr.eval(old)

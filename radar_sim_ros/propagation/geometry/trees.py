@@ -1,4 +1,4 @@
-"""Mitsuba's ray-casting trees, and the way from a hit in one to a link's face."""
+"""Mitsuba scenes (BVH trees) for ray casting, and the mapping from their hits to a link's faces."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from radar_sim_ros.propagation.geometry.device_scene import NO_FACE
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 
 REGION_GAP = 1000.0
-"""Metres."""
+"""Metres of empty space that separate static objects into different trees."""
 
 
 def mitsuba_mesh(vertices: Floats, faces: Ints) -> mi.Mesh:
@@ -25,7 +25,7 @@ def mitsuba_mesh(vertices: Floats, faces: Ints) -> mi.Mesh:
 
 
 def _plugin(kind: str, children: Iterable[mi.Object], **values: object) -> mi.Object:
-    """Made directly: `mi.load_dict` takes more than twice as long over a scene of instances."""
+    """Create a Mitsuba object. `mi.load_dict` takes over twice as long for a scene of instances."""
     properties = mi.Properties(kind)
     for number, child in enumerate(children):
         properties[str(number)] = child
@@ -54,10 +54,11 @@ class Instances:
     slots: Ints
     first_faces: Ints
 
-    def placed(self) -> list[mi.Object]:
-        """A group for each shape, then the instances.
+    def mitsuba_shapes(self) -> list[mi.Object]:
+        """Return a shape group for each shape, followed by the instances.
 
-        The groups are new, as on CUDA only the first scene that is given one builds its tree.
+        The groups are always new: on CUDA, only the first scene that is given a group builds its
+        tree.
         """
         groups = {
             shape: _plugin("shapegroup", [shape.mesh]) for shape in dict.fromkeys(self.shapes)
@@ -72,35 +73,35 @@ class Instances:
         ]
 
 
-class Joined:
-    """The faces of several links as those of one mesh, with their vertices laid end to end."""
+class MergedMesh:
+    """The faces of several links as one mesh, indexing their concatenated vertices."""
 
     def __init__(self, meshes: Sequence[PreparedMesh], slots: Ints, first_faces: Ints) -> None:
         starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])])
         faces = [mesh.faces + start for mesh, start in zip(meshes, starts, strict=True)]
         self.faces = np.concatenate(faces).astype(np.uint32)
         link, face = expand(np.array([len(mesh.faces) for mesh in meshes]))
-        self.names = table(np.column_stack([slots[link], first_faces[link] + face]), mi.UInt32)
-        """Two a face: its slot and its number."""
+        self.face_ids = table(np.column_stack([slots[link], first_faces[link] + face]), mi.UInt32)
+        """Two values per face: its slot, and its index in `Faces`."""
 
 
 class StaticTree:
-    """Static triangles as one mesh, about its own centre so that float32 is enough."""
+    """Static triangles as one mesh, relative to its own centre to keep float32 precise."""
 
-    def __init__(self, vertices: Floats, joined: Joined) -> None:
+    def __init__(self, vertices: Floats, merged: MergedMesh) -> None:
         self.centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
         self.radius = float(np.abs(vertices - self.centre).max())
-        self.scene = _plugin("scene", [mitsuba_mesh(vertices - self.centre, joined.faces)])
-        self.names = joined.names
+        self.scene = _plugin("scene", [mitsuba_mesh(vertices - self.centre, merged.faces)])
+        self.face_ids = merged.face_ids
 
     def is_within(self, reach: float, position: Floats) -> bool:
         return bool(np.abs(position - self.centre).max() < self.radius + reach)
 
 
 def regions(boxes: Floats) -> list[Ints]:
-    """The indices of boxes (boxes, 2, 3), in groups that gaps of over `REGION_GAP` keep apart.
+    """Split boxes (boxes, 2, 3) into groups over `REGION_GAP` apart, and return their indices.
 
-    In one tree, float32 would be too coarse for places that are many kilometres from each other.
+    In a single tree, float32 would be too coarse for places that are many kilometres apart.
     """
     for low, high in boxes.transpose(2, 1, 0):
         order = np.argsort(low, kind="stable")
@@ -112,31 +113,34 @@ def regions(boxes: Floats) -> list[Ints]:
 
 
 class MovingTree:
-    """All that moves, at one instant. The links that deform are one mesh in the radar's frame."""
+    """All moving links at one instant. Those that deform are one mesh in the radar's frame."""
 
-    def __init__(self, rigid: Instances, deformed: tuple[Floats, Joined] | None) -> None:
-        children, names = rigid.placed(), np.column_stack([rigid.slots, rigid.first_faces])
+    def __init__(self, rigid: Instances, deformed: tuple[Floats, MergedMesh] | None) -> None:
+        children, face_ids = (
+            rigid.mitsuba_shapes(),
+            np.column_stack([rigid.slots, rigid.first_faces]),
+        )
         self._deformed = None
         if deformed:
             vertices, self._deformed = deformed
-            # In a group, since Mitsuba takes four times as long over a scene's own meshes.
+            # Wrap the mesh in a group: Mitsuba takes four times as long over a top-level mesh.
             group = _plugin("shapegroup", [mitsuba_mesh(vertices, self._deformed.faces)])
             children += [group, _plugin("instance", [group])]
-            names = np.vstack([names, (0, NO_FACE)])
+            face_ids = np.vstack([face_ids, (0, NO_FACE)])
         self.scene = _plugin("scene", children)
-        # A hit names its instance by the number that Dr.Jit's registry gave it.
+        # A hit identifies its instance by the instance's index in Dr.Jit's registry.
         numbers = dr.reinterpret_array(mi.UInt32, self.scene.shapes_dr()).numpy()
         rows = np.zeros((numbers.max() + 1, 2), np.uint32)
-        rows[numbers] = names
-        self._names = table(rows, mi.UInt32)
+        rows[numbers] = face_ids
+        self._face_ids = table(rows, mi.UInt32)
 
-    def name(self, hit: mi.PreliminaryIntersection3f, found: mi.Bool) -> mi.Vector2u:
-        """The slot and the number of the face that was hit."""
+    def face_id(self, hit: mi.PreliminaryIntersection3f, found: mi.Bool) -> mi.Vector2u:
+        """Return the slot and the index of the face that was hit."""
         number = dr.reinterpret_array(mi.UInt32, hit.instance)
-        slot, first_face = dr.gather(mi.Vector2u, self._names, number, found)
+        slot, first_face = dr.gather(mi.Vector2u, self._face_ids, number, found)
         rigid = mi.Vector2u(slot, first_face + hit.prim_index)
         if not self._deformed:
             return rigid
         deforms = first_face == NO_FACE
-        own = dr.gather(mi.Vector2u, self._deformed.names, hit.prim_index, deforms)
-        return dr.select(deforms, own, rigid)
+        deformed = dr.gather(mi.Vector2u, self._deformed.face_ids, hit.prim_index, deforms)
+        return dr.select(deforms, deformed, rigid)

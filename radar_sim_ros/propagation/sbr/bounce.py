@@ -1,4 +1,4 @@
-"""Shooting and bouncing. Rays only find the ways; `legs` then works out each one exactly."""
+"""Bounce rays through the scene. Rays only find chains of surfaces; `legs` computes exact paths."""
 
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import (
@@ -28,69 +28,70 @@ from radar_sim_ros.propagation.transmission import skip_thin_solid
 
 OVERSHOOT = 1.05
 """Rays run this far past the longest path, to fill the cells that straddle its end."""
-LEAST_CHANCE = 1 / 16
+MIN_SURVIVAL = 1 / 16
+"""The lowest survival probability in Russian roulette."""
 
 
 @struct
 class Rays:
     segment: Segment
     weight: mi.Float
-    """The solid angle at launch, times that of each diffuse scattering, over the survival rate."""
+    """The solid angle at launch, times that of each diffuse bounce, over `survival_probability`."""
     survival_probability: mi.Float
     """Russian roulette keeps the rays whose `roulette_sample` is below this."""
     roulette_sample: mi.Float
     travelled: mi.Float
     key: mi.UInt64
-    """Equal for rays that came the same way: by the same patches and scatterers."""
+    """A hash of the patches and scatterers that the ray has met, in order."""
     coherent: mi.Bool
-    """No diffuse scattering so far."""
-    mirrored: mi.Bool
-    """Coherent, and reflected by mirrors alone or by the corner of a room."""
+    """Whether the ray has had no diffuse scattering so far."""
+    mirrors_only: mi.Bool
+    """Whether the ray is coherent, and was reflected only by mirrors or by the corner of a room."""
     chain: Chain
 
 
 @struct
 class RayHits:
-    """Rays that hit something. `rays.travelled` is up to the hit."""
+    """Rays that hit a surface. `rays.travelled` includes the distance to the hit."""
 
     rays: Rays
     location: SurfacePoint
     cell: Cell
     cell_key: mi.UInt64
-    """Equal for rays that came the same way to the same cell."""
+    """Equal for rays that reached the same cell through the same chain."""
     patch_key: mi.UInt64
-    """Equal for rays that came the same way to the same patch."""
-    mirrored: mi.Bool
-    """As in `Rays`, if the ray reflects here too."""
+    """Equal for rays that reached the same patch through the same chain."""
+    mirrors_only: mi.Bool
+    """The value of `Rays.mirrors_only` after a reflection here."""
     reflected: mi.Float
-    passed: mi.Float
+    transmitted: mi.Float
     scattered: mi.Float
-    """Rough shares of the power, each zero only if none goes that way."""
-    lights: mi.Float
-    """The ray's weight if any of it is scattered here, or else zero."""
+    """These three estimate the fractions of the power. Each is zero only if the true one is."""
+    diffuse_weight: mi.Float
+    """The ray's weight if the surface scatters diffusely, otherwise zero."""
     reflects: mi.Bool
-    passes: mi.Bool
-    """Whether the ray has the luck to go on in these ways."""
+    transmits: mi.Bool
+    """Whether the reflected and the transmitted ray survive Russian roulette."""
 
 
-def survival(power: mi.Float) -> mi.Float:
-    """Russian roulette: rays are thinned as they fade, and the rest stand for those dropped."""
-    return dr.clip(power, LEAST_CHANCE, 1)
+def survival_rate(power: mi.Float) -> mi.Float:
+    """Return the survival probability in Russian roulette. Survivors gain its inverse in weight."""
+    return dr.clip(power, MIN_SURVIVAL, 1)
 
 
-def onward(
+def outgoing_segment(
     context: SolverContext, facet: Facet, direction: mi.Vector3f, travelled: mi.Float
 ) -> Segment:
-    """The ray from a facet, as far as the ellipsoid beyond which no echo returns in range."""
+    """Return the ray leaving a facet, cut at the ellipsoid beyond which no echo is within range."""
     origin = offset_from_surface(context, facet, mi.Vector3f(facet.point), direction)
-    left = OVERSHOOT * context.max_length - travelled
-    reach = (dr.square(left) - dr.squared_norm(origin)) / (2 * (left + dr.dot(origin, direction)))
-    return Segment(origin, direction, dr.select(left > dr.norm(origin), reach, 0))
+    remaining = OVERSHOOT * context.max_length - travelled
+    reach = (dr.square(remaining) - dr.squared_norm(origin)) / (
+        2 * (remaining + dr.dot(origin, direction))
+    )
+    return Segment(origin, direction, dr.select(remaining > dr.norm(origin), reach, 0))
 
 
-def first_landings(
-    context: SolverContext, snapshot: Snapshot, launch: PrimaryRays
-) -> RayHits | None:
+def first_hits(context: SolverContext, snapshot: Snapshot, launch: PrimaryRays) -> RayHits | None:
     rays = Rays(
         segment=Segment(mi.Vector3f(0), launch.direction, OVERSHOOT / 2 * context.max_length),
         weight=launch.solid_angle,
@@ -99,44 +100,49 @@ def first_landings(
         travelled=mi.Float(0),
         key=mi.UInt64(0),
         coherent=mi.Bool(True),
-        mirrored=mi.Bool(True),
+        mirrors_only=mi.Bool(True),
         chain=(),
     )
-    shaded = launch.face == NO_FACE if snapshot.all_moving_aimed_at else None
-    hit = snapshot.caster.first_hit(rays.segment, bundled=True, exact=True, shaded=shaded)
-    lanes = where(launch.counts(context, hit))
-    return _land(context, rays, hit, lanes) if len(lanes) else None
+    shadow_only = launch.face == NO_FACE if snapshot.all_moving_aimed_at else None
+    hit = snapshot.caster.first_hit(rays.segment, bundled=True, exact=True, shadow_only=shadow_only)
+    lanes = where(launch.accepts(context, hit))
+    return _record_hits(context, rays, hit, lanes) if len(lanes) else None
 
 
-def next_landings(context: SolverContext, caster: Caster, rays: Rays) -> RayHits | None:
+def next_hits(context: SolverContext, caster: Caster, rays: Rays) -> RayHits | None:
     hit = caster.first_hit(rays.segment, bundled=len(rays.chain) == 1)
     lanes = where(dr.isfinite(hit.distance))
-    return _land(context, rays, hit, lanes) if len(lanes) else None
+    return _record_hits(context, rays, hit, lanes) if len(lanes) else None
 
 
 @kernel
-def _land(context: SolverContext, rays: Rays, hit: Hit, lanes: mi.UInt32) -> RayHits:
+def _record_hits(context: SolverContext, rays: Rays, hit: Hit, lanes: mi.UInt32) -> RayHits:
     rays, hit = take(rays, lanes), take(hit, lanes)
     rays.travelled += hit.distance
     location, facet = hit.location, context.scene.facet(hit.location)
-    # A scattered ray shares its cell with no other, so the finest serves.
+    # A diffusely scattered ray shares its cell with no other ray, so it uses the finest cell.
     solid_angle = dr.select(rays.coherent, rays.weight, 0)
     cell = find_cell(context.scene, location, facet, solid_angle, context.range_bin)
     patch = context.scene.patch(location, facet)
     rough = dr.square(context.slabs.scattering(facet.material))
-    way = rays.segment.direction
-    reflected, passed = context.slabs.power_shares(
-        facet.material, context.antenna.polarisation(way), way, mi.Vector3f(facet.normal)
+    direction = rays.segment.direction
+    reflected, transmitted = context.slabs.power_shares(
+        facet.material,
+        context.antenna.polarisation(direction),
+        direction,
+        mi.Vector3f(facet.normal),
     )
-    mirrored = rays.mirrored & patch.mirror
+    mirrors_only = rays.mirrors_only & patch.mirror
     if len(rays.chain) == 2:
-        mirrored |= is_room_corner(
+        mirrors_only |= is_room_corner(
             context, (*rays.chain, SurfaceInteraction(location, mi.UInt32(SPECULAR)))
         )
     reflected, scattered = reflected * (1 - rough), reflected * rough
 
-    def lucky(share: mi.Float) -> mi.Bool:
-        return (share > 0) & (rays.roulette_sample < survival(rays.survival_probability * share))
+    def survives(share: mi.Float) -> mi.Bool:
+        return (share > 0) & (
+            rays.roulette_sample < survival_rate(rays.survival_probability * share)
+        )
 
     return RayHits(
         rays=rays,
@@ -144,49 +150,51 @@ def _land(context: SolverContext, rays: Rays, hit: Hit, lanes: mi.UInt32) -> Ray
         cell=cell,
         cell_key=hash_combine(rays.key, cell.key(location.slot)),
         patch_key=hash_combine(rays.key, location.slot, patch.number),
-        mirrored=mirrored,
+        mirrors_only=mirrors_only,
         reflected=reflected,
-        passed=passed,
+        transmitted=transmitted,
         scattered=scattered,
-        lights=dr.select(scattered > 0, rays.weight, 0),
-        reflects=lucky(reflected),
-        passes=lucky(passed),
+        diffuse_weight=dr.select(scattered > 0, rays.weight, 0),
+        reflects=survives(reflected),
+        transmits=survives(transmitted),
     )
 
 
-def carry_on(
+def continue_rays(
     context: SolverContext, caster: Caster, hits: RayHits, specular: bool, transmission: bool
 ) -> Rays | None:
-    """The reflections and the ways through. A ray may take both: neither is left to chance."""
+    """Return the reflected and transmitted rays. A hit may give both, rather than one at random."""
     reflected = where(hits.reflects) if specular else mi.UInt32()
-    passed = where(hits.passes) if transmission else mi.UInt32()
-    if not (ways := [lanes for lanes in (reflected, passed) if len(lanes)]):
+    transmitted = where(hits.transmits) if transmission else mi.UInt32()
+    if not (groups := [lanes for lanes in (reflected, transmitted) if len(lanes)]):
         return None
-    rays = _carry_on(context, hits, join(*ways), upload(len(reflected), mi.UInt32))
-    if len(passed):
+    rays = _continue_rays(context, hits, join(*groups), upload(len(reflected), mi.UInt32))
+    if len(transmitted):
         rays.segment = skip_thin_solid(context, caster, rays.chain[-1], rays.segment)
     return rays
 
 
 @kernel
-def _carry_on(context: SolverContext, hits: RayHits, lanes: mi.UInt32, split: mi.UInt32) -> Rays:
-    reflects = dr.arange(mi.UInt32, dr.width(lanes)) < split
+def _continue_rays(
+    context: SolverContext, hits: RayHits, lanes: mi.UInt32, reflected_count: mi.UInt32
+) -> Rays:
+    reflects = dr.arange(mi.UInt32, dr.width(lanes)) < reflected_count
     hits = take(hits, lanes)
     rays, facet = hits.rays, context.scene.facet(hits.location)
     direction, normal = rays.segment.direction, mi.Vector3f(facet.normal)
     direction -= dr.select(reflects, 2 * dr.dot(direction, normal), 0) * normal
     kind = dr.select(reflects, mi.UInt32(SPECULAR), mi.UInt32(TRANSMISSION))
-    survival_probability = survival(
-        rays.survival_probability * dr.select(reflects, hits.reflected, hits.passed)
+    survival_probability = survival_rate(
+        rays.survival_probability * dr.select(reflects, hits.reflected, hits.transmitted)
     )
     return Rays(
-        segment=onward(context, facet, direction, rays.travelled),
+        segment=outgoing_segment(context, facet, direction, rays.travelled),
         weight=rays.weight * rays.survival_probability / survival_probability,
         survival_probability=survival_probability,
         roulette_sample=rays.roulette_sample,
         travelled=rays.travelled,
         key=hash_combine(hits.patch_key, kind),
         coherent=rays.coherent,
-        mirrored=dr.select(reflects, hits.mirrored, rays.mirrored),
+        mirrors_only=dr.select(reflects, hits.mirrors_only, rays.mirrors_only),
         chain=(*rays.chain, SurfaceInteraction(hits.location, kind)),
     )

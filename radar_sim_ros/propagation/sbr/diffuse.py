@@ -1,4 +1,4 @@
-"""Echoes of rough surfaces: one scatterer for each cell that rays have lit."""
+"""Diffuse echoes of rough surfaces: one scatterer for each cell that rays have hit."""
 
 from radar_sim_ros.backend import dr, mi
 from radar_sim_ros.propagation.device.grouping import sum_by_key
@@ -23,16 +23,16 @@ from radar_sim_ros.propagation.legs import (
     segment_between,
     trace_leg,
 )
-from radar_sim_ros.propagation.sbr.bounce import RayHits, Rays, onward, survival
+from radar_sim_ros.propagation.sbr.bounce import RayHits, Rays, outgoing_segment, survival_rate
 from radar_sim_ros.propagation.sbr.scatterers import scatterer
 
 
 @struct
-class _Lit:
+class _Scattering:
     direct: Echoes
-    """Straight back to the radar."""
+    """The echoes that return straight to the radar."""
     retraced: Echoes | None
-    """Back by the way it came."""
+    """The echoes that return through the chain by which the ray came."""
     coherent: mi.Bool
     scattered: Rays | None
 
@@ -40,70 +40,72 @@ class _Lit:
 def diffuse_echoes(
     context: SolverContext, caster: Caster, hits: RayHits, seed: mi.UInt64, max_depth: int
 ) -> tuple[list[Echoes], Rays | None]:
-    """The echoes of the cells that `hits` lit, and rays onward from some if depth allows."""
-    weight = sum_by_key(hits.cell_key, hits.lights)
-    if not len(leaders := where(weight > 0)):
+    """Return the echoes of the cells that were hit, and the scattered rays if the depth allows."""
+    weight = sum_by_key(hits.cell_key, hits.diffuse_weight)
+    if not len(cell_lanes := where(weight > 0)):
         return [], None
-    touches = len(hits.rays.chain)
-    retrace, scatter = 0 < 2 * touches < max_depth, touches + 1 < max_depth
-    seen = mi.Bool(True)
-    if touches:
-        sight = _sight(context, hits, leaders)
-        seen = (sight.reach > 0) & caster.is_clear(sight)
+    depth = len(hits.rays.chain)
+    retrace, scatter = 0 < 2 * depth < max_depth, depth + 1 < max_depth
+    visible = mi.Bool(True)
+    if depth:
+        sight = _line_of_sight(context, hits, cell_lanes)
+        visible = (sight.reach > 0) & caster.is_clear(sight)
         if not (retrace or scatter):
-            if not len(lanes := where(seen)):
+            if not len(lanes := where(visible)):
                 return [], None
-            leaders, seen = take_frozen(leaders, lanes), mi.Bool(True)
-    lit = _light(context, hits, leaders, weight, seed, retrace, scatter)
-    seen &= lit.direct.valid
-    found = lit.direct.only(where(seen))
-    if touches:
-        # These can also be run backwards. One with two scatterers is found both ways by rays.
-        found += lit.direct.reciprocal().only(where(seen & lit.coherent))
-    if lit.retraced:
-        found += lit.retraced.only(where(lit.retraced.valid))
-    if lit.scattered and len(
-        lucky := where(lit.scattered.roulette_sample < lit.scattered.survival_probability)
+            cell_lanes, visible = take_frozen(cell_lanes, lanes), mi.Bool(True)
+    result = _scatter(context, hits, cell_lanes, weight, seed, retrace, scatter)
+    visible &= result.direct.valid
+    found = result.direct.only(where(visible))
+    if depth:
+        # Add the reciprocal paths. Rays already find a path with two scatterers in both directions.
+        found += result.direct.reciprocal().only(where(visible & result.coherent))
+    if result.retraced:
+        found += result.retraced.only(where(result.retraced.valid))
+    if result.scattered and len(
+        survivors := where(result.scattered.roulette_sample < result.scattered.survival_probability)
     ):
-        return found, take_frozen(lit.scattered, lucky)
+        return found, take_frozen(result.scattered, survivors)
     return found, None
 
 
 @kernel
-def _sight(context: SolverContext, hits: RayHits, leaders: mi.UInt32) -> Segment:
-    """The way home from where a ray really landed, as a scatterer may lie on its face's rim."""
-    location, way = take((hits.location, hits.rays.segment.direction), leaders)
+def _line_of_sight(context: SolverContext, hits: RayHits, cell_lanes: mi.UInt32) -> Segment:
+    """Return the segment to the radar from the hit point, since a scatterer may be on an edge."""
+    location, direction = take((hits.location, hits.rays.segment.direction), cell_lanes)
     facet = context.scene.facet(location)
-    eye = offset_from_surface(context, facet, mi.Vector3f(facet.point), -way)
-    same_side = dr.dot(facet.facing(way), eye) < 0
-    return segment_between(eye, mi.Vector3f(0), same_side & context.antenna.sees(dr.normalize(eye)))
+    origin = offset_from_surface(context, facet, mi.Vector3f(facet.point), -direction)
+    same_side = dr.dot(facet.facing(direction), origin) < 0
+    return segment_between(
+        origin, mi.Vector3f(0), same_side & context.antenna.sees(dr.normalize(origin))
+    )
 
 
 @kernel
-def _light(
+def _scatter(
     context: SolverContext,
     hits: RayHits,
-    leaders: mi.UInt32,
+    cell_lanes: mi.UInt32,
     weight: mi.Float,
     seed: mi.UInt64,
     retrace: bool,
     scatter: bool,
-) -> _Lit:
-    hits, weight = take((hits, weight), leaders)
+) -> _Scattering:
+    hits, weight = take((hits, weight), cell_lanes)
     rays = hits.rays
     location, key = scatterer(context.scene, hits.location.slot, hits.cell, seed)
     facet = context.scene.facet(location)
     out = trace_leg(context, rays.chain, facet.point, scattering=True)
     normal = facet.facing(out.direction)
-    met = context.slabs.interact(facet.material, out.field, out.direction, normal)
-    turn = PathVertex(mi.UInt32(DIFFUSE), facet.owner, mi.Vector3f(facet.point))
+    response = context.slabs.interact(facet.material, out.field, out.direction, normal)
+    vertex = PathVertex(mi.UInt32(DIFFUSE), facet.owner, mi.Vector3f(facet.point))
     phase = dr.exp(mi.Complex2f(0, dr.two_pi * uniform(key)))
 
     def echo(back: Leg) -> Echoes:
-        # The rays' solid angle already holds the spreading on the way out.
+        # The rays' solid angle already includes the spreading loss of the outgoing leg.
         strength = phase * dr.sqrt(weight) / mi.Float(back.length)
-        coupling = strength * met.diffuse(-back.direction).dot(back.field)
-        return Echoes.at(context, out, turn, facet.velocity_at(facet.point), back, coupling)
+        coupling = strength * response.diffuse(-back.direction).dot(back.field)
+        return Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
 
     direct, retraced, scattered = echo(trace_leg(context, (), facet.point)), None, None
     if retrace:
@@ -112,12 +114,12 @@ def _light(
     if scatter:
         sample = mi.Point2f(uniform(hash_combine(key, 3)), uniform(hash_combine(key, 4)))
         local = mi.warp.square_to_cosine_hemisphere(sample)
-        # Along the face's own edge, so that the ray turns with the surface, not with the radar.
+        # Use the face's edge as tangent, so that the ray turns with the surface, not the radar.
         tangent = dr.normalize(mi.Vector3f(facet.corners[1] - facet.corners[0]))
         direction = mi.Frame3f(tangent, dr.cross(normal, tangent), normal).to_world(local)
-        survival_probability = survival(rays.survival_probability * hits.scattered)
+        survival_probability = survival_rate(rays.survival_probability * hits.scattered)
         scattered = Rays(
-            segment=onward(context, facet, direction, mi.Float(out.length)),
+            segment=outgoing_segment(context, facet, direction, mi.Float(out.length)),
             weight=weight
             * dr.pi
             / dr.maximum(local.z, 1e-3)
@@ -128,7 +130,7 @@ def _light(
             travelled=mi.Float(out.length),
             key=hash_combine(hits.cell_key, DIFFUSE),
             coherent=mi.Bool(False),
-            mirrored=mi.Bool(False),
+            mirrors_only=mi.Bool(False),
             chain=(*rays.chain, SurfaceInteraction(location, mi.UInt32(DIFFUSE))),
         )
-    return _Lit(direct, retraced, rays.coherent, scattered)
+    return _Scattering(direct, retraced, rays.coherent, scattered)

@@ -1,4 +1,4 @@
-"""The echoes that rays find, one bounce after another."""
+"""The main loop of shooting and bouncing rays."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from radar_sim_ros.propagation.device.kernels import join, take_frozen, upload_i
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import SolverContext
-from radar_sim_ros.propagation.sbr.bounce import RayHits, carry_on, first_landings, next_landings
+from radar_sim_ros.propagation.sbr.bounce import RayHits, continue_rays, first_hits, next_hits
 from radar_sim_ros.propagation.sbr.diffuse import diffuse_echoes
 from radar_sim_ros.propagation.sbr.image_method import distinct_chains, mirror_echoes
 from radar_sim_ros.propagation.sbr.launch import Lattice, with_aimed_rays
@@ -19,46 +19,51 @@ def ray_echoes(
     context: SolverContext,
     snapshot: Snapshot,
     lattice: Lattice,
-    wishes: SolverSettings,
+    settings: SolverSettings,
     seed: mi.UInt64,
 ) -> list[Echoes]:
-    """Rays of several batches may find the same echo, so all echoes wait for the last batch."""
-    caster, depth = snapshot.caster, wishes.max_depth
-    coherent = wishes.specular, wishes.transmission
+    """Bounce rays up to `max_depth` times, and return the specular and diffuse echoes found.
 
-    waiting: list[list[RayHits]] = [[] for _ in range(depth)]
-    for launch in lattice.early():
-        hits = first_landings(context, snapshot, launch)
-        for bounce, kept in enumerate(waiting, start=1):
+    Rays of different batches may find the same echo. The hits of the earlier batches are therefore
+    kept, and the echoes are computed once, with the last batch.
+    """
+    caster, depth = snapshot.caster, settings.max_depth
+    enabled = settings.specular, settings.transmission
+
+    deferred: list[list[RayHits]] = [[] for _ in range(depth)]
+    for launch in lattice.earlier_batches():
+        hits = first_hits(context, snapshot, launch)
+        for bounce, kept in enumerate(deferred, start=1):
             if not hits:
                 break
-            kept += _thinned(hits, *coherent)
-            rays = carry_on(context, caster, hits, *coherent) if bounce < depth else None
-            hits = next_landings(context, caster, rays) if rays else None
+            kept += _merge_duplicates(hits, *enabled)
+            rays = continue_rays(context, caster, hits, *enabled) if bounce < depth else None
+            hits = next_hits(context, caster, rays) if rays else None
 
+    # The last batch, which at each bounce is joined by the deferred hits.
     found: list[Echoes] = []
-    hits = first_landings(context, snapshot, with_aimed_rays(lattice.last, context, snapshot))
+    hits = first_hits(context, snapshot, with_aimed_rays(lattice.last_batch, context, snapshot))
     for bounce in range(1, depth + 1):
-        parts, rays, scattered = waiting.pop(0), None, None
+        parts, rays, scattered = deferred.pop(0), None, None
         if hits:
             parts.append(hits)
-            rays = carry_on(context, caster, hits, *coherent) if bounce < depth else None
+            rays = continue_rays(context, caster, hits, *enabled) if bounce < depth else None
         if parts:
             hits, parts = join(*parts), []
-            found += mirror_echoes(context, caster, hits, *coherent)
-            if wishes.diffuse:
+            found += mirror_echoes(context, caster, hits, *enabled)
+            if settings.diffuse:
                 echoes, scattered = diffuse_echoes(context, caster, hits, seed, depth)
                 found += echoes
-        onward = [own for own in (scattered, rays) if own]
-        hits = next_landings(context, caster, join(*onward)) if onward else None
+        outgoing = [own for own in (scattered, rays) if own]
+        hits = next_hits(context, caster, join(*outgoing)) if outgoing else None
     return found
 
 
-def _thinned(hits: RayHits, specular: bool, transmission: bool) -> list[RayHits]:
-    """One landing for each cell, with the weight of all, and one for each chain of mirrors."""
-    lights = sum_by_key(hits.cell_key, hits.lights)
-    needed = lights > 0
+def _merge_duplicates(hits: RayHits, specular: bool, transmission: bool) -> list[RayHits]:
+    """Keep one hit per scatterer cell, with the summed weight, and one per chain of mirrors."""
+    diffuse_weight = sum_by_key(hits.cell_key, hits.diffuse_weight)
+    needed = diffuse_weight > 0
     for lanes in distinct_chains(hits, specular, transmission).values():
         dr.scatter(needed, True, upload_indices(lanes))
     lanes = where(needed)
-    return [take_frozen(replace(hits, lights=lights), lanes)] if len(lanes) else []
+    return [take_frozen(replace(hits, diffuse_weight=diffuse_weight), lanes)] if len(lanes) else []

@@ -19,4 +19,4 @@ def test_the_field_of_view_is_a_box_in_azimuth_and_elevation(fov_deg):
     angles = angles[abs(angles[:, 1]) < 1.56]
     seen = antenna.sees(mi.Vector3f(unit_vectors(*angles.T).T.astype(np.float32).copy()))
     assert np.array_equal(seen.numpy(), (abs(angles) <= half).all(axis=1))
-    assert antenna.sees(Lattice(fov_deg, 50_000).last.direction).numpy().all()
+    assert antenna.sees(Lattice(fov_deg, 50_000).last_batch.direction).numpy().all()

@@ -11,7 +11,7 @@ FACING = Rotation.align_vectors([[-1, 0, 0]], [np.ones(3)])[0]
 
 
 def rcs_at(distance, *objects):
-    """In dBsm, of the paths at that range: the faces of a large corner flash nearer by."""
+    """In dBsm, of the paths at that range: a large corner's faces also echo from nearer."""
     sim = simulator(*objects, fov_deg=[180, 180])
     paths = sim.paths(0)
     paths = paths[np.abs(paths.range - distance) < 0.02]

@@ -21,7 +21,7 @@ def clutter(paths):
 
 
 def by_ground(paths):
-    """The coherent sum of the paths by the ground and a reflector, and the shortest's range."""
+    """The power in dB and the mean range of the non-diffuse paths that meet the ground."""
     own = paths[paths.touches(0) & ~(paths.kinds == Interaction.DIFFUSE).any(axis=1)]
     return db(own.power.sum()), np.average(own.range, weights=own.power)
 

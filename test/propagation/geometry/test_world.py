@@ -26,7 +26,7 @@ def moving(x, y, yaw_rate=0.0):
 def test_wheels_posed_together_are_where_each_joint_puts_them():
     models = [ASSETS[name].build() for name in ("car", "cyclist", "truck")]
     states = [moving(9, 4, 0.3), moving(6, 0, -1.9), moving(20, -5)]
-    slots = World(models, states, range(3)).snapshot(states, 1, State(), WAVELENGTH, 50).scene.slots
+    slots = World(models, states, range(3)).snapshot(states, 1, State(), WAVELENGTH, 50).scene.links
     links = [
         link.state(state, Progress.of(state, 1))
         for model, state in zip(models, states, strict=True)
@@ -38,20 +38,20 @@ def test_wheels_posed_together_are_where_each_joint_puts_them():
     np.testing.assert_allclose(twists, [[s.velocity, s.angular_velocity] for s in links], atol=1e-5)
 
 
-def test_a_hit_names_the_face_that_was_hit_as_bodies_come_and_go():
+def test_a_hit_identifies_its_face_as_objects_spawn_and_despawn():
     models = [ASSETS[name].build() for name in ("pedestrian", "car", "cyclist", "box")]
     states = [moving(4, -2), moving(9, 4, 0.3), moving(5, 0, 1), moving(7, -5)]
     world, radar = World(models, states, range(3)), moving(-2, 0, 0.1).advanced(-0.2)
-    ways = np.random.default_rng(0).uniform((1, -0.8, -0.1), (1, 0.6, 0.4), (20_000, 3))
-    ways /= np.linalg.norm(ways, axis=1, keepdims=True)
-    rays = mi.Vector3f(*(upload(axis, mi.Float) for axis in ways.T))
+    directions = np.random.default_rng(0).uniform((1, -0.8, -0.1), (1, 0.6, 0.4), (20_000, 3))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    rays = mi.Vector3f(*(upload(axis, mi.Float) for axis in directions.T))
 
     def seen(*hidden):
         snapshot = world.snapshot(states, 1, radar, WAVELENGTH, 50, hidden)
         hit = snapshot.caster.first_hit(Segment(mi.Vector3f(0), rays, mi.Float(50)), exact=True)
         facet, distance = snapshot.scene.facet(hit.location), hit.distance.numpy()
         found = np.isfinite(distance)
-        met = ways[found] * distance[found, None]
+        met = directions[found] * distance[found, None]
         np.testing.assert_allclose(facet.point.numpy().T[found], met, atol=1e-4)
         return set(facet.owner.numpy()[found].tolist())
 
@@ -84,5 +84,5 @@ def test_the_update_benchmark_poses_all_of_its_bodies(frame):
     radar = sim.scenario.radar()
     time = radar.pose_times(frame)[1]
     snapshot = sim.tracer.snapshot(radar, time, sim.scenario.scripted_poses(time))
-    owners = snapshot.scene.slots.owner.numpy()[snapshot.faces_in_reach.slot]
+    owners = snapshot.scene.links.owner.numpy()[snapshot.faces_in_reach.slot]
     assert set(owners.tolist()) >= set(range(1, 61))

@@ -30,7 +30,7 @@ def two_way_loss():
 
 
 @pytest.mark.parametrize("target", [REFLECTOR, plate(0.1, **at(15)), plate(20, **at(15))])
-def test_a_target_behind_a_radome_loses_what_one_slab_takes(target):
+def test_a_target_behind_a_radome_has_the_two_way_loss_of_one_slab(target):
     def strongest(*objects):
         paths = simulator(*objects).paths(0)
         paths = paths[np.abs(paths.range - 15) < 0.02]

@@ -2,10 +2,6 @@ import numpy as np
 import pytest
 
 from radar_sim_ros import Simulator
-from radar_sim_ros.backend import mi
-from radar_sim_ros.cores import jit_lock
-from radar_sim_ros.propagation.device.grouping import sum_by_key
-from radar_sim_ros.propagation.device.kernels import upload
 from radar_sim_ros.propagation.sbr import launch
 from radar_sim_ros.synthesis.echoes import sum_echoes
 
@@ -22,22 +18,6 @@ def yard(**solver):
     return Simulator({"objects": objects, "radars": [radar], "solver": solver})
 
 
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(("count", "kinds"), [(1, 1), (7, 3), (5000, 5000), (40_000, 900)])
-def test_weights_of_equal_keys_go_to_their_first_lane(seed, count, kinds):
-    rng = np.random.default_rng(seed)
-    pool = rng.integers(0, 2**64, kinds, np.uint64)
-    # These all have the table's last place for a home.
-    pool[: kinds // 50] |= np.uint64(0xFFFFFFFF << 32)
-    keys, weights = rng.choice(pool, count), rng.uniform(-0.2, 1, count).astype(np.float32)
-    active, expected = np.flatnonzero(weights > 0), np.zeros(count, np.float32)
-    _, first, number = np.unique(keys[active], True, True)
-    expected[active[first]] = np.bincount(number, weights[active])
-    with jit_lock():
-        found = sum_by_key(upload(keys, mi.UInt64), upload(weights, mi.Float))
-    assert np.array_equal(found.numpy(), expected)
-
-
 def test_rays_in_batches_find_each_echo_once(monkeypatch):
     whole = yard(rays=30_000, fov_deg=[120, 40])
     at_once, sensor = whole.paths(0), whole.scenario.radar().sensor
@@ -51,7 +31,7 @@ def test_rays_in_batches_find_each_echo_once(monkeypatch):
     assert np.linalg.norm(other - one) < 0.03 * np.linalg.norm(one)
 
 
-def test_scatterers_stop_multiplying_at_what_a_radar_resolves():
+def test_more_rays_add_no_scatterers_below_the_radars_resolution():
     few, many = (
         yard(rays=rays, fov_deg=[10, 4], max_depth=1).paths(0) for rays in (20_000, 200_000)
     )

@@ -12,13 +12,13 @@ from radar_sim_ros.cores import jit_lock
 from radar_sim_ros.propagation.device.kernels import kernel, take_frozen, upload, upload_indices
 from radar_sim_ros.propagation.geometry import trees
 
-DEMO = Path(__file__).parents[2] / "config/demo.yaml"
+DEMO = Path(__file__).parents[3] / "config/demo.yaml"
 CAST = re.compile(r"call void %\w+\(ptr %\w+, ptr (%\w+), ptr %\w+_ctx")
 """A call to Embree in a kernel's code, and its scene."""
 DIVISOR = re.compile(r"= [us](?:div|rem) .*, (%\w+)")
 
 
-def test_new_frames_run_the_kernels_of_earlier_ones():
+def test_later_frames_reuse_the_kernels_of_earlier_ones():
     """A count that got into a kernel's code would cost a compile and a cache file every frame."""
     simulator, seen, fresh = Simulator(DEMO), set(), []
     with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
@@ -28,12 +28,12 @@ def test_new_frames_run_the_kernels_of_earlier_ones():
             fresh.append(len(run - seen))
             seen |= run
     assert fresh[0] > 20
-    # A first path of some kind still brings its own.
+    # The first path of a new kind still needs new kernels.
     assert fresh[2:].count(0) >= 6
 
 
-def test_casting_keeps_to_what_optix_allows(monkeypatch):
-    """It drops the second scene of a kernel, and builds a group's tree for its first scene only."""
+def test_each_kernel_casts_one_scene_and_scenes_share_no_shape_group(monkeypatch):
+    """OptiX ignores a kernel's second scene, and builds a group only for its first scene."""
     plugin, given = trees._plugin, []
 
     def watched(kind, children, **values):
@@ -55,7 +55,7 @@ def test_casting_keeps_to_what_optix_allows(monkeypatch):
 
 @pytest.mark.skipif(ON_GPU, reason="reads LLVM's code")
 def test_no_kernel_can_divide_an_integer_by_zero():
-    """Lanes past the end gather zeros. Arm lets them divide, and x86-64 ends the process."""
+    """Lanes past the end gather zeros. Dividing by them is harmless on Arm but fatal on x86-64."""
     simulator = Simulator(DEMO)
     simulator.paths(0)
     with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
@@ -83,7 +83,7 @@ print(len(kernels), sum(not (launch["cache_hit"] or launch["cache_disk"]) for la
 
 
 @jit_lock()
-def test_a_kernel_does_not_depend_on_where_numpy_put_a_table():
+def test_a_kernel_does_not_depend_on_the_alignment_of_a_numpy_table():
     numbers, hashes = np.arange(40.0), set()
     with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
         for start in range(8):
@@ -97,7 +97,7 @@ def test_a_kernel_does_not_depend_on_where_numpy_put_a_table():
 
 
 @jit_lock()
-def test_one_lane_is_taken_as_often_as_each_call_asks():
+def test_a_single_lane_is_broadcast_to_the_width_of_each_call():
     for count in (3, 5, 8):
         assert (
             list(take_frozen(upload([7.0], mi.Float), upload_indices([0] * count))) == [7] * count
@@ -105,7 +105,7 @@ def test_one_lane_is_taken_as_often_as_each_call_asks():
 
 
 @jit_lock()
-def test_ctrl_c_within_a_kernels_call_stays_one():
+def test_ctrl_c_during_a_kernel_call_raises_keyboard_interrupt():
     class Pressed:
         DRJIT_STRUCT = {"value": mi.Float}  # noqa: RUF012
 

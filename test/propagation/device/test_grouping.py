@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+
+from radar_sim_ros.backend import mi
+from radar_sim_ros.cores import jit_lock
+from radar_sim_ros.propagation.device.grouping import sum_by_key
+from radar_sim_ros.propagation.device.kernels import upload
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("count", "kinds"), [(1, 1), (7, 3), (5000, 5000), (40_000, 900)])
+def test_weights_of_equal_keys_are_summed_into_their_first_lane(seed, count, kinds):
+    rng = np.random.default_rng(seed)
+    pool = rng.integers(0, 2**64, kinds, np.uint64)
+    # These keys all hash to the table's last bucket.
+    pool[: kinds // 50] |= np.uint64(0xFFFFFFFF << 32)
+    keys, weights = rng.choice(pool, count), rng.uniform(-0.2, 1, count).astype(np.float32)
+    active, expected = np.flatnonzero(weights > 0), np.zeros(count, np.float32)
+    _, first, number = np.unique(keys[active], True, True)
+    expected[active[first]] = np.bincount(number, weights[active])
+    with jit_lock():
+        found = sum_by_key(upload(keys, mi.UInt64), upload(weights, mi.Float))
+    assert np.array_equal(found.numpy(), expected)
