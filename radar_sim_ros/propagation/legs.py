@@ -108,12 +108,8 @@ def trace_leg(
         facet, image, next_point = facets[index], sources[index + 1], points[0]
         scatters, skipped = chain[index].kind == DIFFUSE, chain[index].kind == NONE
         image_height, next_height = facet.height(image), facet.height(next_point)
-        valid &= (
-            scatters
-            | skipped
-            | (dr.mulsign(next_height, image_height) < PLANE_TOLERANCE)
-            & (image_height != next_height)
-        )
+        opposite_sides = dr.mulsign(next_height, image_height) < PLANE_TOLERANCE
+        valid &= scatters | skipped | (opposite_sides & (image_height != next_height))
         crossing = image + (next_point - image) * (image_height / (image_height - next_height))
         points.insert(0, dr.select(scatters, facet.point, dr.select(skipped, next_point, crossing)))
         approach = points[0] - sources[index]

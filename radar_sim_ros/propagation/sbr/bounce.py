@@ -75,7 +75,7 @@ class RayHits:
 
 
 def survival_rate(power: mi.Float) -> mi.Float:
-    """Return the survival probability in Russian roulette. Survivors gain its inverse in weight."""
+    """Return the Russian roulette survival probability. A survivor's weight is divided by it."""
     return dr.clip(power, MIN_SURVIVAL, 1)
 
 
@@ -85,9 +85,8 @@ def outgoing_segment(
     """Return the ray leaving a facet, cut at the ellipsoid beyond which no echo is within range."""
     origin = offset_from_surface(context, facet, mi.Vector3f(facet.point), direction)
     remaining = OVERSHOOT * context.max_length - travelled
-    reach = (dr.square(remaining) - dr.squared_norm(origin)) / (
-        2 * (remaining + dr.dot(origin, direction))
-    )
+    denominator = 2 * (remaining + dr.dot(origin, direction))
+    reach = (dr.square(remaining) - dr.squared_norm(origin)) / denominator
     return Segment(origin, direction, dr.select(remaining > dr.norm(origin), reach, 0))
 
 
@@ -125,24 +124,18 @@ def _record_hits(context: SolverContext, rays: Rays, hit: Hit, lanes: mi.UInt32)
     cell = find_cell(context.scene, location, facet, solid_angle, context.range_bin)
     patch = context.scene.patch(location, facet)
     rough = dr.square(context.slabs.scattering(facet.material))
-    direction = rays.segment.direction
-    reflected, transmitted = context.slabs.power_shares(
-        facet.material,
-        context.antenna.polarisation(direction),
-        direction,
-        mi.Vector3f(facet.normal),
-    )
+    direction, normal = rays.segment.direction, mi.Vector3f(facet.normal)
+    e_field = context.antenna.polarisation(direction)
+    reflected, transmitted = context.slabs.power_shares(facet.material, e_field, direction, normal)
     mirrors_only = rays.mirrors_only & patch.mirror
     if len(rays.chain) == 2:
-        mirrors_only |= is_room_corner(
-            context, (*rays.chain, SurfaceInteraction(location, mi.UInt32(SPECULAR)))
-        )
+        third = SurfaceInteraction(location, mi.UInt32(SPECULAR))
+        mirrors_only |= is_room_corner(context, (*rays.chain, third))
     reflected, scattered = reflected * (1 - rough), reflected * rough
 
     def survives(share: mi.Float) -> mi.Bool:
-        return (share > 0) & (
-            rays.roulette_sample < survival_rate(rays.survival_probability * share)
-        )
+        probability = survival_rate(rays.survival_probability * share)
+        return (share > 0) & (rays.roulette_sample < probability)
 
     return RayHits(
         rays=rays,
@@ -184,9 +177,8 @@ def _continue_rays(
     direction, normal = rays.segment.direction, mi.Vector3f(facet.normal)
     direction -= dr.select(reflects, 2 * dr.dot(direction, normal), 0) * normal
     kind = dr.select(reflects, mi.UInt32(SPECULAR), mi.UInt32(TRANSMISSION))
-    survival_probability = survival_rate(
-        rays.survival_probability * dr.select(reflects, hits.reflected, hits.transmitted)
-    )
+    share = dr.select(reflects, hits.reflected, hits.transmitted)
+    survival_probability = survival_rate(rays.survival_probability * share)
     return Rays(
         segment=outgoing_segment(context, facet, direction, rays.travelled),
         weight=rays.weight * rays.survival_probability / survival_probability,

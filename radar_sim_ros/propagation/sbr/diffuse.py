@@ -62,10 +62,9 @@ def diffuse_echoes(
         found += result.direct.reciprocal().only(where(visible & result.coherent))
     if result.retraced:
         found += result.retraced.only(where(result.retraced.valid))
-    if result.scattered and len(
-        survivors := where(result.scattered.roulette_sample < result.scattered.survival_probability)
-    ):
-        return found, take_frozen(result.scattered, survivors)
+    rays = result.scattered
+    if rays and len(survivors := where(rays.roulette_sample < rays.survival_probability)):
+        return found, take_frozen(rays, survivors)
     return found, None
 
 
@@ -76,9 +75,8 @@ def _line_of_sight(context: SolverContext, hits: RayHits, cell_lanes: mi.UInt32)
     facet = context.scene.facet(location)
     origin = offset_from_surface(context, facet, mi.Vector3f(facet.point), -direction)
     same_side = dr.dot(facet.facing(direction), origin) < 0
-    return segment_between(
-        origin, mi.Vector3f(0), same_side & context.antenna.sees(dr.normalize(origin))
-    )
+    in_view = context.antenna.sees(dr.normalize(origin))
+    return segment_between(origin, mi.Vector3f(0), same_side & in_view)
 
 
 @kernel
@@ -118,13 +116,10 @@ def _scatter(
         tangent = dr.normalize(mi.Vector3f(facet.corners[1] - facet.corners[0]))
         direction = mi.Frame3f(tangent, dr.cross(normal, tangent), normal).to_world(local)
         survival_probability = survival_rate(rays.survival_probability * hits.scattered)
+        scattered_weight = weight * dr.pi / dr.maximum(local.z, 1e-3)
         scattered = Rays(
             segment=outgoing_segment(context, facet, direction, mi.Float(out.length)),
-            weight=weight
-            * dr.pi
-            / dr.maximum(local.z, 1e-3)
-            * rays.survival_probability
-            / survival_probability,
+            weight=scattered_weight * rays.survival_probability / survival_probability,
             survival_probability=survival_probability,
             roulette_sample=uniform(hash_combine(key, 5)) * rays.survival_probability,
             travelled=mi.Float(out.length),

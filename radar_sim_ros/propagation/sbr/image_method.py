@@ -47,18 +47,16 @@ def mirror_echoes(
     found = []
     for kind, lanes in distinct_chains(hits, specular, transmission).items():
         # Each chain gets two lanes. The odd one is cast with `RETRY_OFFSET`.
-        echoes, chain, segments = _solve_chains(
-            context, hits, upload_indices(lanes.repeat(2)), kind
-        )
+        doubled = upload_indices(lanes.repeat(2))
+        echoes, chain, segments = _solve_chains(context, hits, doubled, kind)
         if not len(where_on_host(echoes.valid)):
             continue
         outgoing = zip(chain, segments[1:], strict=True)
         after = [skip_thin_solid(context, caster, *pair) for pair in outgoing]
         *to_surfaces, to_receiver = segments[0], *after
-        found_hits = tuple(caster.first_hit(direction) for direction in to_surfaces)
-        unblocked = where_on_host(
-            echoes.valid & _matches_chain(context, chain, found_hits) & caster.is_clear(to_receiver)
-        )
+        cast = tuple(caster.first_hit(segment) for segment in to_surfaces)
+        matches = _matches_chain(context, chain, cast)
+        unblocked = where_on_host(echoes.valid & matches & caster.is_clear(to_receiver))
         found += echoes.only(upload_indices(unblocked[unblocked % 2 == 0]))
     return found
 
@@ -80,10 +78,9 @@ def distinct_chains(hits: RayHits, specular: bool, transmission: bool) -> dict[i
 def _differs_from_previous(key: mi.UInt64, mirrors_only: mi.Bool, share: mi.Float) -> mi.Bool:
     """Drop each lane that repeats the previous one. This removes most duplicates before sorting."""
     lane = dr.arange(mi.UInt32, len(key))
-    previous_key, previous_mirrors_only, previous_share = take(
-        (key, mirrors_only, share), dr.maximum(lane, 1) - 1
-    )
-    repeated = (lane > 0) & previous_mirrors_only & (previous_share > 0) & (previous_key == key)
+    previous = dr.maximum(lane, 1) - 1
+    previous_key, was_mirrors_only, previous_share = take((key, mirrors_only, share), previous)
+    repeated = (lane > 0) & was_mirrors_only & (previous_share > 0) & (previous_key == key)
     return mirrors_only & (share > 0) & ~repeated
 
 
@@ -106,12 +103,11 @@ def _solve_chains(
         amplitude, leg.length, leg.rate, leg.departure, -leg.direction, leg.vertices, valid
     )
 
-    points = [stop.point for stop in leg.vertices] + [mi.Vector3f(end)]
+    points = [vertex.point for vertex in leg.vertices] + [mi.Vector3f(end)]
     segments = [segment_between(mi.Vector3f(start), points[0], valid)]
     for interaction, point, next_point in zip(chain, points, points[1:], strict=False):
-        origin = offset_from_surface(
-            context, context.scene.facet(interaction.location), point, next_point - point
-        )
+        facet = context.scene.facet(interaction.location)
+        origin = offset_from_surface(context, facet, point, next_point - point)
         segments.append(segment_between(origin, next_point, valid))
     retry = mi.Float(dr.arange(mi.UInt32, len(lanes)) & 1)
     for segment in segments[:-1]:
@@ -127,9 +123,8 @@ def _matches_chain(context: SolverContext, chain: Chain, hits: tuple[Hit, ...]) 
     for interaction, hit in zip(chain, hits, strict=True):
         retry = take(hit, dr.arange(mi.UInt32, len(hit.distance)) | 1)
         slipped = hit.distance > retry.distance + 4 * context.scene.clearance
-        matches &= _is_on_patch(context, interaction, hit) | slipped & _is_on_patch(
-            context, interaction, retry
-        )
+        matches_on_retry = slipped & _is_on_patch(context, interaction, retry)
+        matches &= _is_on_patch(context, interaction, hit) | matches_on_retry
     return matches
 
 
@@ -138,8 +133,5 @@ def _is_on_patch(context: SolverContext, interaction: SurfaceInteraction, hit: H
         dr.gather(mi.UInt32, context.scene.faces.patch, location.face)
         for location in (interaction.location, hit.location)
     )
-    return (
-        dr.isfinite(hit.distance)
-        & (hit.location.slot == interaction.location.slot)
-        & (found == wanted)
-    )
+    same_link = hit.location.slot == interaction.location.slot
+    return dr.isfinite(hit.distance) & same_link & (found == wanted)

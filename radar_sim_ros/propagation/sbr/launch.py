@@ -129,14 +129,10 @@ def _aim(
     first, end, count = dr.gather(mi.Vector3u, spans, slot)
     start, stop = (dr.gather(mi.Float64, faces.area_before, face) for face in (first, end))
     share = (mi.Float64(dr.brev(number)) + 2**31 / MAX_AIMED_RAYS) * 2.0**-32
-    target_area, guide_row = (
-        dr.lerp(start, stop, share),
-        first + mi.UInt32(share * mi.Float64(end - first)),
-    )
-    upper = dr.select(
-        guide_row + 1 < end, dr.gather(mi.UInt32, faces.guide, guide_row + 1) + 1, end
-    )
-    bounds = dr.gather(mi.UInt32, faces.guide, guide_row), upper
+    target_area = dr.lerp(start, stop, share)
+    row = first + mi.UInt32(share * mi.Float64(end - first))
+    upper = dr.select(row + 1 < end, dr.gather(mi.UInt32, faces.guide, row + 1) + 1, end)
+    bounds = dr.gather(mi.UInt32, faces.guide, row), upper
 
     def bisect(low: mi.UInt32, high: mi.UInt32) -> tuple[mi.UInt32, mi.UInt32]:
         middle = (low + high) >> 1
@@ -156,9 +152,8 @@ def _aim(
     # Use the face's present area: samples are allotted by its area at rest, but it may deform.
     projected_area = dr.abs(dr.dot(mi.Vector3f(dr.cross(b - a, c - a)), direction)) / 2
     seen_area = projected_area * mi.Float((stop - start) / (after - before)) / mi.Float(count)
-    launch = PrimaryRays(
-        direction, seen_area / dr.square(distance), _fractional_part(number, ROOT_TWO), slot, face
-    )
+    solid_angle = seen_area / dr.square(distance)
+    launch = PrimaryRays(direction, solid_angle, _fractional_part(number, ROOT_TWO), slot, face)
     in_view = context.antenna.sees(direction)
     in_view &= ~context.scene.is_inner(location, mi.Vector3f(facet.normal), direction)
     return launch, in_view & (2 * distance < context.max_length) & (seen_area > 0)

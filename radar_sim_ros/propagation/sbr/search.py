@@ -54,7 +54,7 @@ def ray_echoes(
             if settings.diffuse:
                 echoes, scattered = diffuse_echoes(context, caster, hits, seed, depth)
                 found += echoes
-        outgoing = [own for own in (scattered, rays) if own]
+        outgoing = [part for part in (scattered, rays) if part]
         hits = next_hits(context, caster, join(*outgoing)) if outgoing else None
     return found
 
