@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from radar_sim_ros.errors import SceneWarning as SceneWarning
     from radar_sim_ros.errors import UserError as UserError
     from radar_sim_ros.frame import Frame as Frame
+    from radar_sim_ros.inputs.adapters import InputAdapter as InputAdapter
+    from radar_sim_ros.inputs.adapters import add_input_adapter as add_input_adapter
+    from radar_sim_ros.inputs.updates import ObjectList as ObjectList
+    from radar_sim_ros.inputs.updates import ObjectUpdate as ObjectUpdate
+    from radar_sim_ros.inputs.updates import Sample as Sample
+    from radar_sim_ros.inputs.updates import Transforms as Transforms
     from radar_sim_ros.pipeline.posed_scene import PosedScene as PosedScene
     from radar_sim_ros.pipeline.stages import FrameData as FrameData
     from radar_sim_ros.processing.processor import Processor as Processor
@@ -36,18 +42,24 @@ _MODULES = {
     "Dataset": "dataset.reader",
     "Frame": "frame",
     "FrameData": "pipeline.stages",
+    "InputAdapter": "inputs.adapters",
     "Interaction": "propagation.paths",
+    "ObjectList": "inputs.updates",
+    "ObjectUpdate": "inputs.updates",
     "Paths": "propagation.paths",
     "PosedScene": "pipeline.posed_scene",
     "ProcessingSettings": "processing.settings",
     "Processor": "processing.processor",
     "Product": "products",
     "Recording": "recording.recording",
+    "Sample": "inputs.updates",
     "Scenario": "scenario",
     "SceneWarning": "errors",
     "Sensor": "sensor",
     "Simulator": "simulator",
+    "Transforms": "inputs.updates",
     "UserError": "errors",
+    "add_input_adapter": "inputs.adapters",
     "add_product": "products",
     "load_scenario": "scenario",
     "load_sensor": "sensor",

@@ -13,8 +13,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.arrays import Floats
-from radar_sim_ros.guests import CENTRED, SMALLEST
-from radar_sim_ros.input_settings import NOTHING, WALL
+from radar_sim_ros.guests import CENTRED, NOTHING, SMALLEST, WALL
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.assets.solids import cuboid
 from radar_sim_ros.scene.model import Link, Model, Surface, join_triangles

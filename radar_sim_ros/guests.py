@@ -9,6 +9,10 @@ from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.settings import Vector
 
+NOTHING = "none"
+"""In place of an asset: the object is left out."""
+WALL = "wall"
+"""An asset that only static boxes have: a concrete box."""
 CLASS_ASSETS = {
     "unknown": "box",
     "scenery": "building",

@@ -19,7 +19,7 @@ from pydantic import (
 from radar_sim_ros.base.user_code import CodeSource, UserCode, import_code
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame_ids import check_frame_ids
-from radar_sim_ros.input_settings import Input, Trigger
+from radar_sim_ros.inputs.settings import ALWAYS_READ, Input, Trigger
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.products import DEFAULT_OUTPUTS, PRODUCTS
 from radar_sim_ros.propagation.settings import SolverSettings
@@ -288,6 +288,10 @@ class Scenario(Settings):
             if starts or ends:
                 lifetimes[index] = max(starts, default=-math.inf), min(ends, default=math.inf)
         return lifetimes
+
+    def all_inputs(self) -> dict[str, Input]:
+        """Give `inputs` and the topics that are always read, by topic."""
+        return {item.topic: item for item in (*ALWAYS_READ, *self.inputs)}
 
     def absent(self, time: int) -> set[int]:
         """The indices of the objects that are not there at `time`, in nanoseconds."""

@@ -18,6 +18,7 @@ from rosbags.typesys.store import Typestore
 from radar_sim_ros.arrays import Ints
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
+from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.products import PRODUCTS
@@ -27,7 +28,6 @@ from radar_sim_ros.recording.mcap import McapFile
 from radar_sim_ros.recording.source import Axes, RecordedRadar, stored_sensor
 from radar_sim_ros.recording.topics import StoredTopic, stored_topics
 from radar_sim_ros.ros.factory import Message
-from radar_sim_ros.ros.inputs import time_of
 from radar_sim_ros.ros.topics import LAYOUT_TYPES, OBJECTS, TF, TF_STATIC
 from radar_sim_ros.ros.typestore import typestore
 from radar_sim_ros.scene.motion import State

@@ -8,9 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.arrays import Complexes, Floats, Records, from_iq
 from radar_sim_ros.frame import EXTENTS, LABEL, POINT
+from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.ros.factory import Message
-from radar_sim_ros.ros.inputs import time_of
 from radar_sim_ros.ros.topics import LAYOUT_TYPES
 from radar_sim_ros.scene.motion import State
 

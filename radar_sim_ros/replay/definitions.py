@@ -13,7 +13,7 @@ from rosbags.typesys import (
 from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.input_settings import OBJECT_ARRAY
+from radar_sim_ros.inputs.adapters import OBJECT_ARRAY
 from radar_sim_ros.ros.intake import Decoder
 from radar_sim_ros.ros.typestore import typestore
 

@@ -4,15 +4,16 @@ from collections import deque
 from collections.abc import Hashable, Iterator
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.input_settings import KEYS, MARKERS, TRANSFORMS, Trigger
+from radar_sim_ros.inputs.adapters import ADAPTERS, time_of
+from radar_sim_ros.inputs.settings import Trigger
+from radar_sim_ros.inputs.updates import ObjectList, Transforms, Update
 from radar_sim_ros.recording.bag import INFO_TYPE
 from radar_sim_ros.replay.clock import StampClock, TimeLine
 from radar_sim_ros.replay.definitions import decoder_for
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.request import FrameRequest
-from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.history import Report
-from radar_sim_ros.ros.inputs import MARKER_ADD, input_topics, time_of
+from radar_sim_ros.ros.input_topics import MessageAdapter, input_topics
 from radar_sim_ros.ros.intake import Intake
 from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.ros.scheduler import FrameScheduler
@@ -40,6 +41,7 @@ class Playback:
         self._intake = Intake(self._scheduler.history, self._decoders.__getitem__, report, timing)
         if OBJECTS.name in bag.topics:
             self._scheduler.expect_objects()
+        self._adapter = MessageAdapter(scenario)
         self._count = 0
         self._time_line = TimeLine()
         self.log_times: deque[int] = deque(maxlen=8)
@@ -79,10 +81,11 @@ class Playback:
             if topic == CLOCK:
                 yield from self._tick(time_of(message.clock), logged)
             else:
-                yield from scheduler.receive(topic, message)
-                if self._stamps is None:
+                updates = self._adapter.updates(topic.name, message)
+                yield from scheduler.receive(topic.name, updates)
+                if self._stamps is None or topic.latched:
                     continue
-                for stream, stamp in _stamps_of(topic, message):
+                for stream, stamp in _stamps_of(topic.name, updates[0]):
                     if (clock := self._stamps.read(stream, stamp)) is not None:
                         yield from self._tick(clock, logged)
         if scheduler.history.clock is None:  # Nothing in the bag tells the time but its log.
@@ -107,7 +110,7 @@ class Playback:
                 inputs.append(item)
             elif not self._ours:
                 raise self._lack(scenario, f"inputs[{number}].topic", item.topic)
-            elif item.latched and item.type == MARKERS:
+            elif item.gives_static_boxes:
                 self._report(item.topic, f"the scenery on {item.topic} was not recorded")
         radars = tuple(self._triggered(scenario, radar) for radar in scenario.radars)
         return scenario.model_copy(update={"inputs": tuple(inputs), "radars": radars})
@@ -139,7 +142,7 @@ class Playback:
         return "".join(
             f"\nThe bag also has this, for `inputs`: {{topic: {name}, type: {item.msgtype}}}"
             for name, item in self._bag.topics.items()
-            if item.msgtype in KEYS and name not in self._topics
+            if item.msgtype in ADAPTERS and name not in self._topics
         )
 
 
@@ -147,16 +150,15 @@ def _absolute(topic: str) -> str:
     return "/" + topic.removeprefix("/")
 
 
-def _stamps_of(topic: Topic, message: Message) -> Iterator[tuple[Hashable, int]]:
-    """The streams that a message continues, and its stamp in each."""
-    if topic.latched:
-        return
-    if topic.type == TRANSFORMS:
-        for _, child, sample in message:
-            yield (topic.name, child), sample.time
-    else:
-        items = [message]
-        if topic.type == MARKERS:  # One that deletes others often has no stamp.
-            items = [marker for marker in message.markers if marker.action == MARKER_ADD]
-        for item in items[:1]:
-            yield topic.name, time_of(item.header.stamp)
+def _stamps_of(topic: str, update: Update) -> Iterator[tuple[Hashable, int]]:
+    """Give each stream that an update continues, with its stamp in that stream."""
+    if isinstance(update, Transforms):
+        for _, child, sample in update.items:
+            yield (topic, child), sample.time
+    elif isinstance(update, ObjectList):
+        if update.stamp is not None:
+            yield topic, update.stamp
+        elif update.items:
+            yield topic, update.items[0].sample.time
+    elif update.time is not None:
+        yield topic, update.time

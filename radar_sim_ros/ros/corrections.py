@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from radar_sim_ros.ros.sample import Sample
+from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.ros.track import Track, Window
 
 LARGE_CORRECTION = 0.5

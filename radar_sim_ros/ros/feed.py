@@ -10,7 +10,8 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from radar_sim_ros.ros.sample import RESTART, SKEW, Sample
+from radar_sim_ros.inputs.updates import Sample
+from radar_sim_ros.ros.sample import RESTART, SKEW
 from radar_sim_ros.ros.track import Track
 
 MAX_BEHIND = 1000

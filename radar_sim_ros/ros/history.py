@@ -8,9 +8,10 @@ from functools import partial, reduce
 from operator import matmul
 from typing import NamedTuple
 
+from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.ros.corrections import Corrections, is_corrected_frame
 from radar_sim_ros.ros.feed import Feed, Jump
-from radar_sim_ros.ros.sample import SKEW, Sample
+from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.ros.track import Track, resting, track_states
 from radar_sim_ros.scene.motion import State
 
@@ -71,6 +72,7 @@ class PoseHistory:
         self._listed: dict[str, Feed] = {}
         self._kept: set[tuple[str, str]] = set()
         self._chains: dict[tuple[str, str, bool], Chain] = {}
+        self._odometry_frames: set[str] = set()
         self._until_tidy = TIDY_EVERY
         self._jump: Jump | None = None
 
@@ -100,10 +102,24 @@ class PoseHistory:
                     "keeps doing so it has two publishers, so give the true poses a topic of "
                     "their own and list it under `inputs`",
                 )
-            corrected = not sample.twist and is_corrected_frame(child, self.followed)
+            corrected = not sample.twist and (
+                child in self._odometry_frames or is_corrected_frame(child, self.followed)
+            )
             edge = self._tree[child] = self._new_feed(parent, child, sample, rank, corrected)
             self._chains.clear()
         self._add(edge, sample)
+
+    def mark_odometry_frame(self, frame: str) -> None:
+        """Odometry is given in `frame`, so its own poses are corrections, whatever its name."""
+        if frame in self._odometry_frames or frame in self.followed:
+            return
+        self._odometry_frames.add(frame)
+        edge = self._tree.get(frame)
+        if isinstance(edge, Feed) and not isinstance(edge.track, Corrections):
+            del self._tree[frame]
+            self._chains.clear()
+            for sample in (*edge.track.samples, *edge.held):
+                self.add_transform(edge.parent, frame, sample, edge.rank)
 
     def add_object(self, parent: str, name: str, sample: Sample) -> None:
         feed = self._listed.get(name)

@@ -11,7 +11,7 @@ from rosbags.interfaces import Nodetype
 from rosbags.serde import SerdeError
 from rosbags.typesys.store import Typestore
 
-from radar_sim_ros.input_settings import KEYS, TRANSFORMS
+from radar_sim_ros.inputs.adapters import ADAPTERS, TRANSFORMS
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.history import PoseHistory, Report
 from radar_sim_ros.ros.sieve import TransformSieve
@@ -71,7 +71,7 @@ class Intake:
         if topic.type == TRANSFORMS:
             return self._sieve.read(data, topic.latched or self._every_transform)
         decoder = self._decoder(topic)
-        if topic.type not in KEYS and decoder.stamped:
+        if topic.type not in ADAPTERS and decoder.stamped:
             # Only a trigger's stamp is wanted, and the rest may be a whole picture.
             sec, nanosec = struct.unpack_from("><"[data[1] & 1] + "4xiI", data)
             return SimpleNamespace(header=BagFactory().header(sec * 10**9 + nanosec, ""))

@@ -10,6 +10,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.request import FrameRequest
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.backlog import Job
@@ -19,7 +20,7 @@ from radar_sim_ros.ros.copier import Copier
 from radar_sim_ros.ros.dds import room_for_cubes
 from radar_sim_ros.ros.heap import settled_heap
 from radar_sim_ros.ros.inlet import Inlet
-from radar_sim_ros.ros.inputs import input_topics, time_of
+from radar_sim_ros.ros.input_topics import MessageAdapter, input_topics
 from radar_sim_ros.ros.installed import installed_decoder
 from radar_sim_ros.ros.intake import Intake
 from radar_sim_ros.ros.interrupts import Interrupts
@@ -100,6 +101,7 @@ class RadarNode:
             scenario, report, options.stop_at_duration, own_script, options.repeats
         )
         self._intake = Intake(self._scheduler.history, installed_decoder, report)
+        self._adapter = MessageAdapter(scenario)
         self._inlet, latest = Inlet(node, report), options.pacing == "latest"
         self._tf = TfOutlet(node, self._inlet, scenario, options.player, self._warn)
         self._outlet = Outlet(node, scenario, bag, report, waits=not latest, tf=self._tf)
@@ -194,7 +196,8 @@ class RadarNode:
         if topic == CLOCK:
             self._tick(time_of(message.clock))
         else:
-            self._queue_once_heard(self._scheduler.receive(topic, message))
+            updates = self._adapter.updates(topic.name, message)
+            self._queue_once_heard(self._scheduler.receive(topic.name, updates))
 
     def _tick(self, clock: int) -> None:
         # An old run's last frames are queued before the shift, and a new run's first after it.

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.input_settings import MARKERS
-from radar_sim_ros.ros.inputs import input_topics
 from radar_sim_ros.ros.topics import TF, TF_STATIC, frame_topics, info_topic
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.settings import unknown
@@ -79,7 +77,7 @@ def read_options(
         raise UserError("record_topics: there is no recording to add them to; give record:=FOLDER")
     if record:
         # A town's static boxes have no poses in the bag, and a replay would lack them.
-        names += [t.name for t in input_topics(scenario) if t.latched and t.type == MARKERS]
+        names += [item.topic for item in scenario.inputs if item.gives_static_boxes]
     # These go into the bag without passing through DDS.
     own = {t.name for radar in scenario.radars for t in (info_topic(radar), *frame_topics(radar))}
     absolute = dict.fromkeys("/" + name.removeprefix("/") for name in names)

@@ -10,9 +10,9 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.history import FOREVER
-from radar_sim_ros.ros.inputs import time_of
 from radar_sim_ros.ros.instants import instants
 from radar_sim_ros.ros.interrupts import Interrupts
 from radar_sim_ros.ros.options import DISCOVERY_SECONDS, asks_for_wall_time, runs_the_demo

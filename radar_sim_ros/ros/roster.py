@@ -10,11 +10,11 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.fixtures import Fixture, fixtures_of
-from radar_sim_ros.guests import CENTRED, Guest, GuestState, fitted_size
-from radar_sim_ros.input_settings import NOTHING, OBJECT_ARRAY, SCENE_OBJECTS, Input
+from radar_sim_ros.guests import CENTRED, NOTHING, Guest, GuestState, fitted_size
+from radar_sim_ros.inputs.settings import Input
+from radar_sim_ros.inputs.updates import ObjectList, ObjectUpdate, Sample
 from radar_sim_ros.ros.history import FOREVER, Lag, PoseHistory, Report
-from radar_sim_ros.ros.inputs import Listing, boxes_of, size_fault
-from radar_sim_ros.ros.sample import RESTART, SKEW, Sample
+from radar_sim_ros.ros.sample import RESTART, SKEW
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.motion import State
@@ -39,7 +39,7 @@ DRIFT, LATENCY = 0.75, 0.1
 @dataclass(eq=False)
 class Entry:
     topic: str
-    first: Listing
+    first: ObjectUpdate
     """The latest listing before the first frame that it is in."""
     last: int
     """The stamp of its latest listing."""
@@ -58,7 +58,7 @@ class Entry:
     expected_until: int = 0
     """After a restart, the reading up to which frames wait for it to be listed again."""
 
-    def note(self, item: Listing, batch: int, clock: int) -> Sample:
+    def note(self, item: ObjectUpdate, batch: int, clock: int) -> Sample:
         """Take a listing, and give its pose with word of any absence before it."""
         sample, step = item.sample, item.sample.time - self.last
         if step > 0 and (self.gone or step > SKEW):
@@ -69,7 +69,7 @@ class Entry:
             self.step = step
         if step:
             self.gone = False
-        if not (self.guest or item.asset in (None, NOTHING) or size_fault(item.size)):
+        if not (self.guest or item.asset in (None, NOTHING) or item.size_fault):
             self.first = item  # A restarted simulator gives old names to new objects.
         self.last, self.batch, self.heard_at = sample.time, batch, clock
         return sample
@@ -99,8 +99,8 @@ class Roster:
         """How far that was behind the clock."""
         self._blank: set[str] = set()
         """The topics whose latest message had no markers, and so no stamp."""
-        self._scenery: dict[str, list[Listing]] = {}
-        self._unplaced: dict[tuple[str, str], list[Listing]] = {}
+        self._scenery: dict[str, list[ObjectUpdate]] = {}
+        self._unplaced: dict[tuple[str, str], list[ObjectUpdate]] = {}
         self._fixtures: dict[tuple[str, str], list[Fixture]] = {}
         self.silent: set[str] = set()
         """The lists that had stopped by the latest frame, with guests still on them."""
@@ -108,11 +108,12 @@ class Roster:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def take(self, source: Input, listings: Iterable[Listing], stamp: int | None) -> None:
-        """One message of moving objects. Only an ObjectArray is taken to be a whole list."""
+    def take(self, source: Input, update: ObjectList) -> None:
+        """Take in one message of moving objects."""
         history, topic, batch, heard_with = self._history, source.topic, next(self._batches), set()
         self._follow_blanks()
-        for item in listings:
+        stamp = update.stamp
+        for item in update.items:
             name, sample = item.name, item.sample
             stamp = sample.time if stamp is None else stamp
             if name not in history.listable:
@@ -137,11 +138,11 @@ class Roster:
         self._lags[topic] = min(max((history.clock or 0) - stamp, 0), SKEW)
         for name, entry in list(self._entries.items()):
             if entry.last < stamp and entry.topic == topic:
-                entry.gone |= source.type == OBJECT_ARRAY or entry.batch in heard_with
+                entry.gone |= update.complete or entry.batch in heard_with
                 if self._has_lapsed(entry, stamp):
                     self._forget(name)
 
-    def take_static(self, source: Input, listings: Iterable[Listing]) -> None:
+    def take_static(self, source: Input, listings: Iterable[ObjectUpdate]) -> None:
         """One message of scenery, in place of the topic's last unless it only repeats that."""
         listings = [item._replace(sample=item.sample._replace(time=0)) for item in listings]
         if listings == self._scenery.get(source.topic):
@@ -153,7 +154,7 @@ class Roster:
         for item in listings:
             if item.asset == NOTHING:
                 continue
-            if fault := item.sample.fault or size_fault(item.size):
+            if fault := item.sample.fault or item.size_fault:
                 self._report(source.topic, f"ignoring '{item.name}', which {fault}")
             else:
                 frame = item.parent or self._history.world
@@ -251,7 +252,8 @@ class Roster:
                 self._report(topic, f"{topic} is left out: {history.explain(frame, FOREVER)}")
                 continue
             place = history.states(frame, [min(span[1], max(span[0], history.needed_from))])[0]
-            assets, boxes = boxes_of(listings)
+            assets = [item.asset or NOTHING for item in listings]
+            boxes = np.array([item.sample.pose + item.size for item in listings]).reshape(-1, 10)
             del self._unplaced[topic, frame]
             boxes[:, :3] = place.to_parent(boxes[:, :3])
             turns = Rotation.from_matrix(place.rotation) * Rotation.from_quat(boxes[:, 3:7])
@@ -274,24 +276,31 @@ class Roster:
         kept_from = max(min(history.needed_from, now) - MEMORY, now - LONGEST_WAIT)
         return max(entry.last, entry.heard_at) < kept_from
 
-    def _entry(self, source: Input, item: Listing) -> Entry | None:
+    def _entry(self, source: Input, item: ObjectUpdate) -> Entry | None:
         """None if the name cannot be used, or is another topic's."""
         if (known := self._entries.get(item.name)) and self._has_lapsed(known, item.sample.time):
             self._forget(item.name)
         entry = self._entries.get(item.name) or self._enter(source, item)
         return entry if entry and entry.topic == source.topic else None
 
-    def _enter(self, source: Input, item: Listing) -> Entry | None:
+    def _enter(self, source: Input, item: ObjectUpdate) -> Entry | None:
         name = item.name
-        if name in self._scenario.placements or not name or item.asset is None:
+        ignoring = f"ignoring the object '{name}' on {source.topic}"
+        if not name:
+            self._report(name, f"ignoring an object on {source.topic} that has no id; give it one")
+        elif name in self._scenario.placements:
             self._report(
                 name,
-                f"ignoring '{name}' on {source.topic}: an id is a frame that the scenario follows, "
-                "the name of an object without a frame or parent, or new and with a class or size"
-                if source.type == SCENE_OBJECTS
-                else f"ignoring '{name}', as the scenario uses that name",
+                f"{ignoring}: the scenario has that name for something that a list cannot move, as "
+                "it is a radar or has a `frame` or `parent`. Use another id",
             )
-        elif fault := size_fault(item.size):
+        elif item.asset is None:
+            self._report(
+                name,
+                f"{ignoring}: it is not in the scenario and has neither a known class_name nor a "
+                "size. Set one of them",
+            )
+        elif fault := item.size_fault:
             self._report(name, f"ignoring '{name}' on {source.topic}, which {fault}")
         elif item.asset != NOTHING:
             self._entries[name] = Entry(source.topic, item, item.sample.time)

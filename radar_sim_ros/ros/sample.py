@@ -1,18 +1,13 @@
-"""One pose as it arrived, and how to tell a jump between two of them from motion."""
+"""How to tell a teleport between two poses from motion."""
 
 import math
-from typing import NamedTuple
 
-import numpy as np
-from scipy.spatial.transform import Rotation
-
-from radar_sim_ros.scene.motion import State
+from radar_sim_ros.inputs.updates import Sample
 
 SKEW = 10**9
 """Nanoseconds of simulation time by which poses may arrive ahead of the clock, or behind it."""
 RESTART = SKEW // 2
 """Stamps that step back by more than this, in one stream, are a new run's."""
-FARTHEST = 1e12
 FASTEST = 1000.0
 """m/s. Poses that imply more, with no twist to bear it out, have jumped."""
 NOISE = 0.5
@@ -22,35 +17,6 @@ HARDEST = 30.0
 
 Pace = tuple[float, ...]
 """The mean velocity over a step, then the mean angular velocity as that of a point 1 m out."""
-
-
-class Sample(NamedTuple):
-    """In plain numbers, because most are never looked at."""
-
-    time: int
-    """Nanoseconds."""
-    pose: tuple[float, ...]
-    """Position in metres, then the quaternion as x, y, z, w."""
-    twist: tuple[float, ...] | None = None
-    """m/s, then rad/s, in the parent's axes."""
-    travel: tuple[float, ...] | None = None
-    """As in a `State`."""
-    returned: bool = False
-    """Whether the object was away between the pose before and this one."""
-
-    @property
-    def fault(self) -> str | None:
-        """Why this cannot be used, if it cannot."""
-        if not math.hypot(*self.pose, *self.twist or (), *self.travel or ()) < FARTHEST:
-            return "holds NaN, infinity or a number beyond 1e12"
-        if abs(math.hypot(*self.pose[3:]) - 1) > 0.1:
-            return "has a quaternion that is not of unit length (for no rotation, set w to 1)"
-        return None
-
-    def state(self) -> State:
-        twist = np.array(self.twist or (0.0,) * 6)
-        rotation = Rotation.from_quat(self.pose[3:]).as_matrix()
-        return State(np.array(self.pose[:3]), rotation, twist[:3], twist[3:])
 
 
 def pace(before: Sample, after: Sample) -> Pace:

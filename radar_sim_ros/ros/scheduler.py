@@ -1,19 +1,16 @@
 """Which frames the clock and the poses have made possible."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
-from radar_sim_ros.input_settings import ODOMETRY, TRANSFORMS
+from radar_sim_ros.inputs.updates import ClockReading, ObjectList, TriggerStamp, Update
 from radar_sim_ros.request import FrameRequest
-from radar_sim_ros.ros import inputs
 from radar_sim_ros.ros.cadence import Grid, Triggered
 from radar_sim_ros.ros.cast import Cast
-from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.history import FOREVER, Lag, Report
 from radar_sim_ros.ros.sample import SKEW
-from radar_sim_ros.ros.sources import Sources
-from radar_sim_ros.ros.topics import CLOCK, Topic
+from radar_sim_ros.ros.sources import InputStatus
 from radar_sim_ros.scenario import WALL_CLOCK, Scenario
 from radar_sim_ros.scene.motion import nanoseconds
 
@@ -51,7 +48,7 @@ class FrameScheduler:
         self._triggered = [Triggered(r, end, report) for r in scenario.radars if r.trigger]
         grids = [Grid(radar, end) for radar in scenario.radars if not radar.trigger]
         self._cadences: list[Grid | Triggered] = [*grids, *self._triggered]
-        self._sources = Sources(scenario, self._cast, report)
+        self._sources = InputStatus(scenario, self._cast, report)
         self._clock_start, self._floor = 0, -FOREVER
         self._started = False
         self.joined_late = False
@@ -106,22 +103,28 @@ class FrameScheduler:
         """Say whether the first message on /radar/objects is waited for, as an input's is."""
         self._sources.objects_expected = expected
 
-    def receive(self, topic: Topic, message: Message) -> Iterator[FrameRequest]:
-        """Take in what an `Intake` made of a message, and give the frames that it allows."""
-        if topic.name == CLOCK.name:
-            return chain(self.tick(inputs.time_of(message.clock)), self.due())
-        self._sources.read(topic.name, message)
-        if topic.type not in (TRANSFORMS, ODOMETRY):
-            self._lags = []  # A list may take over a name from TF, and a trigger come first.
-        for cadence in self._triggered:
-            if cadence.topic != topic.name:
-                continue
-            if header := getattr(message, "header", None):
-                cadence.take(inputs.time_of(header.stamp), self.history.clock)
-                self._wake = -FOREVER
+    def receive(self, topic: str, updates: Iterable[Update]) -> Iterator[FrameRequest]:
+        """Take in what one message says, and give the frames that have become possible."""
+        last = []
+        for update in updates:
+            if isinstance(update, ClockReading):
+                last += self.tick(update.time)
+            elif isinstance(update, TriggerStamp):
+                self._trigger(topic, update.time)
             else:
-                self._report(topic.name, f"{topic.name} has no header, so cannot be a trigger")
-        return self.due()
+                self._sources.read(topic, update)
+                if isinstance(update, ObjectList):
+                    self._lags = []  # A list may take over a name from TF.
+        return chain(last, self.due())
+
+    def _trigger(self, topic: str, stamp: int | None) -> None:
+        if stamp is None:
+            self._report(topic, f"{topic} has no header, so it cannot be a trigger")
+            return
+        self._lags, self._wake = [], -FOREVER  # Its frame may precede the one that is waiting.
+        for cadence in self._triggered:
+            if cadence.topic == topic:
+                cadence.take(stamp, self.history.clock)
 
     def tick(self, clock: int) -> list[FrameRequest]:
         """Take a reading of the clock; if it has jumped, give the old run's last frames."""

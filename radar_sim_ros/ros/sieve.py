@@ -8,15 +8,13 @@ sends the same names each time, so even that is needed only for its first messag
 from collections.abc import Iterable, Iterator
 from struct import Struct
 
-from radar_sim_ros.ros.sample import Sample
+from radar_sim_ros.inputs.updates import Sample, Transform
 
 MAX_FRAMES = 20_000
 """Parents remembered, since frames that come and go would otherwise add up."""
 MAX_LAYOUTS = 1_000
 _FORMS = [tuple(Struct(order + f).unpack_from for f in ("I", "iI", "7d")) for order in "><"]
 
-Transform = tuple[str, str, Sample]
-"""The parent, the child, and the child's pose in the parent."""
 _Place = tuple[str, str, int, int]
 """The parent, the child, and where in a message their stamp and their pose start."""
 

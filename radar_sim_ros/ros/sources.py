@@ -1,59 +1,72 @@
-"""The topics that give poses: what each message does to the cast, and which are yet unheard."""
+"""Passes each input's updates on to the pose buffer, and knows which inputs are still unheard."""
 
-from radar_sim_ros.input_settings import MARKERS, OBJECT_ARRAY, ODOMETRY, TRANSFORMS, Input
-from radar_sim_ros.ros import inputs
+from radar_sim_ros.inputs.adapters import ADAPTERS
+from radar_sim_ros.inputs.settings import OBJECTS_TOPIC, TF_TOPICS, Input
+from radar_sim_ros.inputs.updates import ObjectList, Transforms
 from radar_sim_ros.ros.cast import Cast
-from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.history import Report
-from radar_sim_ros.ros.topics import OBJECTS, TF, TF_STATIC
 from radar_sim_ros.scenario import Scenario
 
+NAMELESS = (
+    "ignoring transforms that lack a frame name. Gazebo's dynamic_pose/info and pose/info have "
+    "none once bridged, so give each model a PosePublisher with use_pose_vector_msg and bridge that"
+)
 
-class Sources:
+
+class InputStatus:
     def __init__(self, scenario: Scenario, cast: Cast, report: Report) -> None:
         self._history, self._roster, self._report = cast.history, cast.roster, report
-        self._inputs = inputs.standing_inputs(scenario)
+        self._inputs = scenario.all_inputs()
         self.unheard = {item.topic: item for item in scenario.inputs}
         self.objects_expected = False
         """Whether /radar/objects is in use, so that its first message is worth waiting for."""
         self.list_starts: dict[str, int] = {}
         """The stamp of each object list's first message, or zero if that was empty."""
 
-    def read(self, topic: str, message: Message) -> None:
-        if (source := self._inputs.get(topic)) is None:
-            return
+    def read(self, topic: str, update: Transforms | ObjectList) -> None:
+        source = self._inputs[topic]
         self.unheard.pop(topic, None)
-        history, report = self._history, self._report
-        if source.type == TRANSFORMS:
-            # A topic of its own is ground truth, which /tf may hold a drifting estimate of.
-            rank = 0 if topic in (TF.name, TF_STATIC.name) else 2
-            inputs.read_transforms(history, report, message, source.latched, rank)
-        elif source.type == ODOMETRY:
-            inputs.read_odometry(history, report, source, message, rank=1)
-        elif source.type == MARKERS and source.latched:
-            self._roster.take_static(source, inputs.markers(source, message))
+        if isinstance(update, Transforms):
+            self._read_transforms(source, update)
+        elif source.latched:
+            self._roster.take_static(source, update.items)
         else:
-            self._read_list(source, message)
+            self._roster.take(source, update)
+            self.list_starts.setdefault(topic, update.items[0].sample.time if update.items else 0)
 
     def awaited(self, patient: bool) -> str | None:
-        """A list of moving objects may have nothing to say. Without any other, frames are wrong."""
+        """Name an unheard input that frames must wait for.
+
+        A list of moving objects may have nothing to say, so it is awaited only while `patient`.
+        """
         for topic, source in self.unheard.items():
+            latched = ", latched" if source.latched else ""
             text = (
-                f"nothing has come on {topic}; publish {source.type} there"
-                f"{', latched' * source.latched}, or take it out of the scenario's inputs"
+                f"nothing has come on {topic}; publish {source.type} there{latched}, or take it "
+                "out of the scenario's inputs"
             )
-            if patient or source.latched or source.type in (TRANSFORMS, ODOMETRY):
+            if patient or source.latched or ADAPTERS[source.type].gives is Transforms:
                 return text
             self._report(topic, text)
-        if patient and self.objects_expected and OBJECTS.name not in self.list_starts:
-            return f"nothing has come on {OBJECTS.name} yet"
+        if patient and self.objects_expected and OBJECTS_TOPIC not in self.list_starts:
+            return f"nothing has come on {OBJECTS_TOPIC} yet"
         return None
 
-    def _read_list(self, source: Input, message: Message) -> None:
-        if source.type == MARKERS:
-            listings, stamp = list(inputs.markers(source, message)), None
-        else:
-            read = inputs.object_array if source.type == OBJECT_ARRAY else inputs.scene_objects
-            listings, stamp = list(read(source, message)), inputs.time_of(message.header.stamp)
-        self._roster.take(source, listings, stamp)
-        self.list_starts.setdefault(source.topic, listings[0].sample.time if listings else 0)
+    def _read_transforms(self, source: Input, update: Transforms) -> None:
+        history, report, static = self._history, self._report, source.latched
+        # /tf may hold a drifting estimate of what a topic of its own gives as ground truth.
+        rank = 0 if source.topic in TF_TOPICS else ADAPTERS[source.type].priority
+        if update.warning:
+            report(f"messages of {source.topic}", update.warning)
+        for parent, child, sample in update.items:
+            parent = history.world if parent is None else parent
+            if not (parent and child):
+                report("nameless", NAMELESS)
+            elif fault := sample.fault:
+                report(child, f"ignoring a pose of '{child}' on {source.topic} that {fault}")
+            elif static:
+                history.add_static(parent, child, sample.state(), rank)
+            else:
+                if update.odometry:
+                    history.mark_odometry_frame(parent)
+                history.add_transform(parent, child, sample, rank)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from radar_sim_ros.inputs.settings import ALWAYS_READ
 from radar_sim_ros.products import products_named
 from radar_sim_ros.scenario import Radar
 
@@ -14,9 +15,7 @@ class Topic:
 
 
 CLOCK = Topic("/clock", "rosgraph_msgs/msg/Clock")
-TF = Topic("/tf", "tf2_msgs/msg/TFMessage")
-TF_STATIC = Topic("/tf_static", "tf2_msgs/msg/TFMessage", latched=True)
-OBJECTS = Topic("/radar/objects", "radar_sim_ros/msg/SceneObjects")
+TF, TF_STATIC, OBJECTS = (Topic(item.topic, item.type, item.latched) for item in ALWAYS_READ)
 PLAYER_CLOCK = Topic("/radar/clock", CLOCK.type)
 READY = Topic("/radar/ready", "std_msgs/msg/Empty", latched=True)
 RUN_UNTIL = Topic("/radar/run_until", "rosgraph_msgs/msg/Clock", latched=True)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from radar_sim_ros.arrays import Floats
+from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.ros.curve import LOOK_BACK, Curves
 from radar_sim_ros.ros.sample import (
     FASTEST,
     RESTART,
     SKEW,
     Pace,
-    Sample,
     belies,
     lasts,
     opens_with_jump,

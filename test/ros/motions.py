@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.ros.sample import Sample
+from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.scene.motion import State
 
 MS = 1_000_000

@@ -6,8 +6,9 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.input_settings import MARKERS, OBJECT_ARRAY, ODOMETRY
+from radar_sim_ros.inputs.adapters import MARKERS, OBJECT_ARRAY, ODOMETRY
 from radar_sim_ros.replay.definitions import release_types
+from radar_sim_ros.ros.input_topics import MessageAdapter
 from radar_sim_ros.ros.sieve import TransformSieve
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF, Topic
 from radar_sim_ros.ros.typestore import BagFactory, encode, typestore
@@ -53,11 +54,12 @@ def make(kind, release=Stores.ROS2_HUMBLE, **fields):
     return store.types[kind](**fields)
 
 
-def decoded(topic, message):
-    """A message as the scheduler takes it."""
-    if topic.type != TF.type:
-        return message
-    return TransformSieve([]).read(bytes(encode(message)), True)
+def received(scheduler, topic, message):
+    """Pass a message to the scheduler as the node does, and give the frames that it allows."""
+    if topic.type == TF.type:
+        message = TransformSieve([]).read(bytes(encode(message)), True)
+    updates = MessageAdapter(scheduler.scenario).updates(topic.name, message)
+    return scheduler.receive(topic.name, updates)
 
 
 def clock(time):

@@ -54,3 +54,15 @@ def test_a_followed_body_is_not_taken_for_odom_by_a_word_in_its_name():
     followed = ["odom_sensor", "odom"]
     frames = ["odom_sensor", "odom", "r2/map", "map_table", "odometer", "odom/base_link"]
     assert [f for f in frames if is_corrected_frame(f, followed)] == ["odom", "r2/map"]
+
+
+@pytest.mark.parametrize("odometry_starts", [0, 200])
+def test_the_frame_of_an_odometry_input_is_corrected_whatever_its_name(odometry_starts):
+    def messages(time):
+        yield send.transforms(time, {"local": moving([0.05 * (time >= 500 * MS), 0, 0])(0)})
+        if time >= odometry_starts * MS:
+            yield send.odometry(time, moving([0, 0, 0], [1, 0, 0])(time), parent="local")
+
+    run = Run(scenario_of(send.ODOM, radars=[ON_EGO])).play(messages, step=100)
+    speeds = [poses["ego"].velocity[0] for request in run.requests for poses in request.poses]
+    assert len(speeds) >= 16 and speeds == pytest.approx([1] * len(speeds))

@@ -11,10 +11,11 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.guests import GuestState
-from radar_sim_ros.input_settings import Input
+from radar_sim_ros.inputs.adapters import markers, object_array, scene_objects
+from radar_sim_ros.inputs.settings import Input
 from radar_sim_ros.request import scripted_requests
 from radar_sim_ros.ros.dds import CONFIG
-from radar_sim_ros.ros.inputs import input_topics, markers, object_array, scene_objects
+from radar_sim_ros.ros.input_topics import input_topics
 from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.scheduler import FrameScheduler
 from radar_sim_ros.ros.topics import OBJECTS, TF_STATIC, Topic
@@ -42,7 +43,7 @@ class Run:
 
     def hear(self, *events):
         for topic, message in events:
-            self.requests += self.scheduler.receive(topic, send.decoded(topic, message))
+            self.requests += send.received(self.scheduler, topic, message)
         return self
 
     def play(self, messages, end=1000, start=0, step=50):
@@ -172,10 +173,10 @@ def test_a_person_is_a_pedestrian_on_every_kind_of_list(label):
     entry = (label, (0.5, 0.5, 1.8), State())
     source = Input(topic="/list", type=MOVERS.type)
     listed = [
-        *scene_objects(source, send.own_list(0, {"a": entry})[1]),
-        *markers(source, send.boxes(0, [entry])[1]),
-        *markers(source.model_copy(update={"static": True}), send.boxes(0, [entry])[1]),
-        *object_array(source, send.actors(0, {1: (WALKER, *entry[1:])})[1]),
+        *scene_objects(source, send.own_list(0, {"a": entry})[1]).items,
+        *markers(source, send.boxes(0, [entry])[1]).items,
+        *markers(source.model_copy(update={"static": True}), send.boxes(0, [entry])[1]).items,
+        *object_array(source, send.actors(0, {1: (WALKER, *entry[1:])})[1]).items,
     ]
     assert [item.asset for item in listed] == ["pedestrian"] * 4
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 import numpy as np
 import pytest
 from ros.motions import MS, error
-from ros.senders import decoded
+from ros.senders import received
 
 from radar_sim_ros.request import scripted_requests
 from radar_sim_ros.ros import history as history_module
@@ -66,7 +66,7 @@ class Listener:
         for topic, message in (event for messages in streams for event in messages):
             if topic == CLOCK:
                 message = BagFactory()(CLOCK.type, clock=BagFactory().time(message))
-            self.requests += self.scheduler.receive(topic, decoded(topic, message))
+            self.requests += received(self.scheduler, topic, message)
         return self
 
     @property

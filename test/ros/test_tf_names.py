@@ -6,8 +6,8 @@ from ros.recordings import read_bag
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.frame import POINT, Frame
+from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.ros.bag import BagWriter
-from radar_sim_ros.ros.sample import Sample
 from radar_sim_ros.ros.tf_names import TfTree, plan_tf
 from radar_sim_ros.ros.topic_names import in_short, with_resolved_topics
 from radar_sim_ros.scenario import load_scenario

@@ -6,24 +6,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from radar_sim_ros.guests import NOTHING, WALL
+from radar_sim_ros.inputs.adapters import ADAPTERS, SCENE_OBJECTS, TRANSFORMS, type_name
+from radar_sim_ros.inputs.updates import ObjectList
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.settings import Settings, unknown
 
-TRANSFORMS = "tf2_msgs/msg/TFMessage"
-ODOMETRY = "nav_msgs/msg/Odometry"
-SCENE_OBJECTS = "radar_sim_ros/msg/SceneObjects"
-OBJECT_ARRAY = "derived_object_msgs/msg/ObjectArray"
-MARKERS = "visualization_msgs/msg/MarkerArray"
-KEYS = {
-    TRANSFORMS: {"static"},
-    ODOMETRY: {"frame", "twist"},
-    SCENE_OBJECTS: {"assets"},
-    OBJECT_ARRAY: {"assets", "origin"},
-    MARKERS: {"assets", "static"},
-}
-"""The types that give poses, and the keys that each takes beside `topic` and `type`."""
-NOTHING = "none"
-WALL = "wall"
+TF_TOPICS = ("/tf", "/tf_static")
+OBJECTS_TOPIC = "/radar/objects"
 
 
 def _topic_name(name: str) -> str:
@@ -32,14 +22,8 @@ def _topic_name(name: str) -> str:
     return name
 
 
-def _type_name(name: str) -> str:
-    if not (match := re.fullmatch(r"(\w+)/(?:msg/)?(\w+)", name, re.ASCII)):
-        raise ValueError(f"'{name}' is not a message type, as nav_msgs/Odometry is")
-    return f"{match[1]}/msg/{match[2]}"
-
-
 TopicName = Annotated[str, AfterValidator(_topic_name)]
-TypeName = Annotated[str, AfterValidator(_type_name)]
+TypeName = Annotated[str, AfterValidator(type_name)]
 
 
 class Input(Settings):
@@ -61,13 +45,13 @@ class Input(Settings):
     @field_validator("type")
     @classmethod
     def _gives_poses(cls, kind: str) -> str:
-        if kind not in KEYS:
-            raise ValueError(unknown("type", kind, KEYS))
+        if kind not in ADAPTERS:
+            raise ValueError(unknown("type", kind, ADAPTERS))
         return kind
 
     @model_validator(mode="after")
     def _keys_suit_the_type(self) -> "Input":
-        for key in sorted(self.model_fields_set - {"topic", "type"} - KEYS[self.type]):
+        for key in sorted(self.model_fields_set - {"topic", "type"} - {*ADAPTERS[self.type].keys}):
             raise ValueError(f"{key} is not for {self.type}")
         choices = {*ASSETS, NOTHING, *[WALL] * self.latched}
         for asset in sorted(set(self.assets.values()) - choices):
@@ -77,13 +61,23 @@ class Input(Settings):
     @property
     def latched(self) -> bool:
         if self.static is None:
-            return "static" in KEYS[self.type] and self.topic.endswith("static")
+            return "static" in ADAPTERS[self.type].keys and self.topic.endswith("static")
         return self.static
+
+    @property
+    def gives_static_boxes(self) -> bool:
+        return self.latched and ADAPTERS[self.type].gives is ObjectList
 
     def asset_for(self, label: str) -> str | None:
         """What `assets` says of a class or namespace. The last pattern that fits wins."""
         fits = [a for key, a in self.assets.items() if fnmatchcase(label.lower(), key.lower())]
         return fits[-1] if fits else None
+
+
+ALWAYS_READ = (
+    *(Input(topic=topic, type=TRANSFORMS) for topic in TF_TOPICS),
+    Input(topic=OBJECTS_TOPIC, type=SCENE_OBJECTS),
+)
 
 
 class Trigger(Settings):

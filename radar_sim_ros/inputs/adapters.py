@@ -1,0 +1,218 @@
+"""One adapter for each message type that gives poses.
+
+To read another type, write a function from its message to `Transforms` or an `ObjectList`, and add
+it to `ADAPTERS` at the end of this file. The node and `replay` then take it under `inputs`.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from radar_sim_ros.errors import UserError
+from radar_sim_ros.fixtures import CARLA_ASSETS
+from radar_sim_ros.guests import named_asset, road_user
+from radar_sim_ros.inputs.updates import ObjectList, ObjectUpdate, Sample, Transform, Transforms
+from radar_sim_ros.settings import Vector
+
+if TYPE_CHECKING:
+    from radar_sim_ros.inputs.settings import Input
+
+Message = Any
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
+ODOMETRY = "nav_msgs/msg/Odometry"
+SCENE_OBJECTS = "radar_sim_ros/msg/SceneObjects"
+OBJECT_ARRAY = "derived_object_msgs/msg/ObjectArray"
+MARKERS = "visualization_msgs/msg/MarkerArray"
+
+OBJECT_CLASSES = {
+    4: "pedestrian",
+    5: "cyclist",
+    6: "car",
+    7: "truck",
+    8: "motorcycle",
+    9: "other_vehicle",
+    10: "barrier",
+    11: "sign",
+}
+"""By derived_object_msgs/Object's classification. The rest are unknown."""
+MARKER_SHAPES = {1: "box", 2: "sphere", 3: "cylinder"}
+MARKER_ADD = 0
+UNSAID_TWIST = (
+    "taking the twist on {} to be in the body's axes; give its input `twist: carla` if it comes "
+    "from carla_ros_bridge, whose twist is not, or else `twist: body`"
+)
+FLIP_Y = np.array([1.0, -1.0, 1.0])
+
+
+@dataclass(frozen=True)
+class InputAdapter:
+    """How to read one message type."""
+
+    read: Callable[["Input", Message], Transforms | ObjectList]
+    """Takes the topic's entry under `inputs`, and a decoded message."""
+    gives: type[Transforms] | type[ObjectList]
+    """What `read` returns. Frames wait for the first transforms, but only 1 s for a first list."""
+    keys: tuple[str, ...] = ()
+    """Those of `Input` that `read` uses, beside `topic` and `type`."""
+    priority: int = 1
+    """Of two topics that place one frame, the higher is followed. /tf has 0."""
+
+
+def time_of(stamp: Message) -> int:
+    """Convert a builtin_interfaces/Time to nanoseconds."""
+    return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+def transforms(source: "Input", decoded: list[Transform]) -> Transforms:
+    """Read a tf2_msgs/TFMessage, which the TF decoder has already taken apart."""
+    return Transforms(decoded)
+
+
+def odometry(source: "Input", message: Message) -> Transforms:
+    """Read a nav_msgs/Odometry."""
+    if not (child := _frame(source.frame or message.child_frame_id)):
+        return Transforms(
+            [], warning=f"{source.topic} has no child_frame_id; give its input a `frame`"
+        )
+    pose, twist = message.pose.pose, _twist(message.twist.twist)
+    sample = Sample(time_of(message.header.stamp), _pose(pose.position, pose.orientation), twist)
+    if twist and not sample.fault:
+        sample = sample._replace(twist=_in_parent_axes(source, sample.pose[3:], twist))
+    unsaid = "twist" not in source.model_fields_set and source.topic.startswith("/carla/")
+    return Transforms(
+        [(_frame(message.header.frame_id) or None, child, sample)],
+        odometry=True,
+        warning=UNSAID_TWIST.format(source.topic) if unsaid else "",
+    )
+
+
+def _in_parent_axes(
+    source: "Input", quaternion: tuple[float, ...], twist: tuple[float, ...]
+) -> tuple[float, ...]:
+    rotation, (linear, angular) = Rotation.from_quat(quaternion), np.reshape(twist, (2, 3))
+    if source.twist == "carla":
+        # The bridge turns the left-handed world velocity by the right-handed pose, then flips y.
+        # That gives the body's axes only on level ground. It does not turn the angular velocity.
+        linear = FLIP_Y * rotation.apply(FLIP_Y * linear, inverse=True)
+    else:
+        linear, angular = rotation.apply([linear, angular])
+    return (*linear.tolist(), *angular.tolist())
+
+
+def scene_objects(source: "Input", message: Message) -> ObjectList:
+    """Read a radar_sim_ros/SceneObjects."""
+    time, parent = time_of(message.header.stamp), _frame(message.header.frame_id)
+    items = []
+    for item in message.objects:
+        twist = _twist(item.twist) or ((0.0,) * 6 if item.has_twist else None)
+        pose, size = _pose(item.pose.position, item.pose.orientation), _xyz(item.size)
+        asset = source.asset_for(item.class_name) or named_asset(item.class_name)
+        if asset is None and any(size):
+            asset = "box"
+        travel = _xyz(item.travel)
+        sample = Sample(time, pose, twist, travel if any(travel) else None)
+        items.append(ObjectUpdate(_frame(item.id), parent, sample, asset, size, None))
+    return ObjectList(items, time)
+
+
+def object_array(source: "Input", message: Message) -> ObjectList:
+    """Read a derived_object_msgs/ObjectArray.
+
+    The array's stamp is used: CARLA's bridge stamps each object by its own clock.
+    """
+    time, parent = time_of(message.header.stamp), _frame(message.header.frame_id)
+    prefix = _frame(source.topic)
+    items = []
+    for item in message.objects:
+        size = _solid_size(item.shape)
+        label = OBJECT_CLASSES.get(item.classification, "unknown")
+        # CARLA calls any vehicle a car unless its blueprint says otherwise.
+        vague = label in ("car", "other_vehicle") and size[0] > 0
+        asset = source.asset_for(label) or (road_user(size) if vague else named_asset(label))
+        centred = source.origin == "centre" or (source.origin == "carla" and label == "pedestrian")
+        sample = Sample(time, _pose(item.pose.position, item.pose.orientation), _twist(item.twist))
+        items.append(
+            ObjectUpdate(f"{prefix}/{item.id}", parent, sample, asset or "car", size, centred)
+        )
+    return ObjectList(items, time, complete=True)
+
+
+def markers(source: "Input", message: Message) -> ObjectList:
+    """Read the solids that a visualization_msgs/MarkerArray adds."""
+    items = []
+    for item in message.markers:
+        if item.action != MARKER_ADD or item.type not in MARKER_SHAPES:
+            continue
+        size, shape = _xyz(item.scale), MARKER_SHAPES[item.type]
+        asset = source.asset_for(item.ns) or CARLA_ASSETS.get(item.ns.lower())
+        if source.latched:
+            asset = asset or named_asset(item.ns) or shape
+        else:
+            guessed = road_user(size) if shape == "box" and not item.ns else shape
+            asset = source.asset_for(item.ns) or named_asset(item.ns) or guessed
+        name = "/".join(filter(None, (_frame(source.topic), item.ns, str(item.id))))
+        pose = _pose(item.pose.position, item.pose.orientation)
+        if not any(pose[3:]):  # RViz shows such markers unturned, so publishers get away with it.
+            pose = (*pose[:6], 1.0)
+        sample = Sample(time_of(item.header.stamp), pose)
+        items.append(ObjectUpdate(name, _frame(item.header.frame_id), sample, asset, size, True))
+    return ObjectList(items)
+
+
+def _solid_size(shape: Message) -> Vector:
+    """The box round a shape_msgs/SolidPrimitive: a box, a sphere, or a cylinder or cone."""
+    match shape.type, [float(side) for side in shape.dimensions]:
+        case 2, [radius, *_]:
+            return 2 * radius, 2 * radius, 2 * radius
+        case 3 | 4, [height, radius, *_]:
+            return 2 * radius, 2 * radius, height
+        case _, [x, y, z]:
+            return x, y, z
+    return 0.0, 0.0, 0.0
+
+
+def _frame(name: str) -> str:
+    return name.removeprefix("/")
+
+
+def _xyz(vector: Message) -> Vector:
+    return vector.x, vector.y, vector.z
+
+
+def _twist(twist: Message) -> tuple[float, ...] | None:
+    """None if all zero, as it is from publishers that never fill it in."""
+    numbers = _xyz(twist.linear) + _xyz(twist.angular)
+    return numbers if any(numbers) else None
+
+
+def _pose(point: Message, turn: Message) -> tuple[float, ...]:
+    return point.x, point.y, point.z, turn.x, turn.y, turn.z, turn.w
+
+
+ADAPTERS = {
+    TRANSFORMS: InputAdapter(transforms, Transforms, ("static",), priority=2),
+    ODOMETRY: InputAdapter(odometry, Transforms, ("frame", "twist")),
+    SCENE_OBJECTS: InputAdapter(scene_objects, ObjectList, ("assets",)),
+    OBJECT_ARRAY: InputAdapter(object_array, ObjectList, ("assets", "origin")),
+    MARKERS: InputAdapter(markers, ObjectList, ("assets", "static")),
+}
+"""By message type."""
+_BUILT_IN = frozenset(ADAPTERS)
+
+
+def add_input_adapter(message_type: str, adapter: InputAdapter) -> None:
+    """Let scenarios list another type under `inputs`. Call this in a scenario's plug-in."""
+    if (name := type_name(message_type)) in _BUILT_IN:
+        raise UserError(f"{name} has an adapter already")
+    ADAPTERS[name] = adapter
+
+
+def type_name(name: str) -> str:
+    """Write a message type in full, as nav_msgs/msg/Odometry."""
+    if not (match := re.fullmatch(r"(\w+)/(?:msg/)?(\w+)", name, re.ASCII)):
+        raise ValueError(f"'{name}' is not a message type, as nav_msgs/Odometry is")
+    return f"{match[1]}/msg/{match[2]}"
