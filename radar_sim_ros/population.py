@@ -80,7 +80,7 @@ class Population:
     def update(self, request: FrameRequest) -> Census:
         if [fixture.digest for fixture in request.fixtures] != self._digests:
             self._settle(request.fixtures)
-        self._doubts.check(self._scenario.radar(request.radar), request.stamp, request.poses[0])
+        self._doubts.check(self._scenario.radar(request.radar), request.script_time, request.poses[0])
         states = request.poses[0].items()
         wanted = {name: state.guest for name, state in states if isinstance(state, GuestState)}
         for name, (index, guest) in list(self._guests.items()):

@@ -27,6 +27,11 @@ class FrameRequest:
     epoch: int = 0
     """The time from which objects' `appear` and `vanish` count. Not zero on a wall clock."""
 
+    @property
+    def script_time(self) -> int:
+        """The stamp as the scenario counts time, for `appear` and `vanish`."""
+        return self.stamp - self.epoch
+
 
 def scripted_request(scenario: Scenario, radar: str | None, index: int) -> FrameRequest:
     """A frame of a scenario that holds all its own motion."""

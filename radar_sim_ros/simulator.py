@@ -79,7 +79,7 @@ class Simulator:
             raise UserError(f"there is no trace {number}; give 0 to {scene.traces - 1}")
         radar, poses = scene.radar, scene.request.poses[1 + number]
         time = radar.pose_times_at(scene.stamp)[1 + number]
-        paths = self.tracer.trace(radar, time, poses, scene.stamp)
+        paths = self.tracer.trace(radar, time, poses, scene.request.script_time)
         return self._stages[radar.name].apply_effects(paths, scene)
 
     def synthesise(self, scene: PosedScene, paths: Paths | Iterable[Paths]) -> Complexes:
@@ -146,5 +146,5 @@ class Simulator:
 
     def _pose(self, request: FrameRequest) -> PosedScene:
         radar, objects = self.scenario.radar(request.radar), self._objects.update(request)
-        layout = self.tracer.lay_out(radar, request.stamp, request.poses[0])
+        layout = self.tracer.lay_out(radar, request.script_time, request.poses[0])
         return PosedScene(radar, request, objects, layout)

@@ -265,7 +265,7 @@ def test_a_list_that_stops_is_reported_and_its_objects_are_not_left_frozen():
 
 @pytest.mark.parametrize(
     ("entry", "words"),
-    [(("", (0, 0, 0)), "with a class or size"), (("car", (4, np.nan, 1)), "sides must be")],
+    [(("", (0, 0, 0)), "nor a size"), (("car", (4, np.nan, 1)), "sides must be")],
 )
 def test_an_entry_that_cannot_be_shown_is_reported(entry, words):
     run = Run(scenario_of()).play(lambda t: [send.own_list(t, {"odd": (*entry, State())})])
