@@ -1,4 +1,4 @@
-"""Run every case, and rewrite the pictures and the table of docs/validation.md."""
+"""Run every case, and rewrite the pictures and the tables of docs/explanation/validation.md."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from rich.progress import track
 
 from validation.cases import PICTURES
-from validation.checks import Check, MissingData
+from validation.checks import Check, MissingData, Reference
 
 DOCS = Path(__file__).parents[1] / "docs"
 COLUMNS = 3
@@ -21,7 +21,7 @@ def draw(axes: Axes, check: Check) -> None:
         axes.plot(curve.x, curve.simulated, ".", color=line.get_color(), label=curve.label)
     low, high = axes.get_ylim()
     axes.set_ylim(low - check.bar, high + check.bar)
-    axes.set_title(check.title, fontsize=10)
+    axes.set_title(f"{check.title}\n(reference: {check.reference.value})", fontsize=10)
     axes.set(xlabel=check.x_label, ylabel=", ".join(filter(None, (check.quantity, check.unit))))
     axes.legend(fontsize=7)
 
@@ -38,19 +38,24 @@ def row(check: Check) -> str:
     unit = check.unit.replace("dBsm", "dB")
     verdict = "" if check.worst < check.bar else " **fails**"
     worst, bar = f"{check.worst:.3f} {unit}".strip(), f"{check.bar:g} {unit}".strip()
-    return f"| {check.title} | {len(check.errors)} | {worst}{verdict} | {bar} |\n"
+    reference = "" if check.reference is Reference.ITSELF else f" {check.reference.value} |"
+    return f"| {check.title} |{reference} {len(check.errors)} | {worst}{verdict} | {bar} |\n"
 
 
 def main() -> None:
-    table = "| case | points | worst error | bar |\n|---|---|---|---|\n"
-    (DOCS / "images/validation").mkdir(exist_ok=True)
+    rows = {"case": "", "consistency check": ""}
     for name, cases in PICTURES.items():
         checks = [check for case in track(cases, name) for check in case()]
         save_picture(DOCS / "images/validation" / f"{name}.png", checks)
-        table += "".join(map(row, checks))
+        for check in checks:
+            own = check.reference is Reference.ITSELF
+            rows["consistency check" if own else "case"] += row(check)
     page = DOCS / "explanation/validation.md"
-    page.write_text(re.sub(r"\| case \|.*\n(\|.*\n)*", table, page.read_text(), count=1))
-    print(table)
+    text = page.read_text()
+    for heading, body in rows.items():
+        text = re.sub(rf"(\| {heading} \|.*\n.*\n)(\|.*\n)*", rf"\g<1>{body}", text, count=1)
+        print(body)
+    page.write_text(text)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Measure the assets, and rewrite the picture and the RCS table of docs/assets.md."""
+"""Measure the assets, and rewrite the picture and table of docs/explanation/signatures.md."""
 
 import re
 from pathlib import Path
@@ -73,7 +73,7 @@ def main() -> None:
 
     table = "| object | median | mean | front | side | back | peak |\n" + "|---" * 7 + "|\n"
     table += "".join(row(*entry) for entry in patterns.items())
-    page = ROOT / "docs/reference/assets.md"
+    page = ROOT / "docs/explanation/signatures.md"
     page.write_text(re.sub(r"\| object \| median.*\n(\|.*\n)*", table, page.read_text(), count=1))
     print(table)
 

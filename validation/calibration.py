@@ -10,7 +10,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from validation import references
-from validation.checks import Check, Curve
+from validation.checks import Check, Curve, Reference
 from validation.ranges import WAVELENGTH, at, db, plate, rcs, save_mesh, simulator
 
 PLACES = ((5, 0, 0), (10, -50, 5), (20, 31, -12), (40, 58, 18), (80, -17, 3), (150, 44, -7))
@@ -98,7 +98,15 @@ def round_bodies() -> list[Check]:
     ]
     return [
         Check("Sphere and cylinder", "range, m", "RCS", "dBsm", 1.5, curves),
-        Check("Sphere and cylinder, against themselves", "range, m", "spread", "dB", 1, spreads),
+        Check(
+            "Sphere and cylinder: spread over bearings",
+            "range, m",
+            "spread",
+            "dB",
+            1,
+            spreads,
+            Reference.ITSELF,
+        ),
     ]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,15 @@ from numpy.typing import ArrayLike
 
 class MissingData(Exception):
     """A case needs a file that is not shipped."""
+
+
+class Reference(Enum):
+    """What a check compares the simulator with."""
+
+    THEORY = "theory"
+    STOCK = "Sionna RT"
+    ITSELF = "itself"
+    """Another run of the simulator. That shows consistency, and not correctness."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,7 @@ class Check:
     unit: str
     bar: float
     curves: Sequence[Curve]
+    reference: Reference = Reference.THEORY
 
     @property
     def errors(self) -> np.ndarray:

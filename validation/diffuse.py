@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.stock import Stock
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.propagation.paths import Paths
-from validation.checks import Check, Curve
+from validation.checks import Check, Curve, Reference
 from validation.ranges import RADAR, db, ending_diffusely, simulator
 
 BINS = np.arange(20, 127)
@@ -34,4 +34,4 @@ def street_canyon() -> list[Check]:
         )
         for rays in (100_000, 400_000, 1_600_000)
     ]
-    return [Check("Diffuse power against stock", "range bin", "path gain", "dB", 1, curves)]
+    return [Check("Diffuse power", "range bin", "path gain", "dB", 1, curves, Reference.STOCK)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 from validation import references
-from validation.checks import Check, Curve, MissingData
+from validation.checks import Check, Curve, MissingData, Reference
 from validation.ranges import SENSOR, db, plate, simulator, to_rcs
 
 CAR = Path(__file__).parents[2] / "shared/data/meshes/openmaterial/vehicle_example"
@@ -64,4 +64,5 @@ def detailed_car() -> list[Check]:
         Curve("radar turned by 1 degree", aspects, [level(a, turn=1) for a in aspects], plain),
         Curve("rays doubled", aspects, [level(a, rays=200_000) for a in aspects], plain),
     ]
-    return [Check("OpenMATERIAL car", "aspect, degrees", "RCS", "dBsm", 1, curves)]
+    title = "OpenMATERIAL car: other rays, or a turned radar"
+    return [Check(title, "aspect, degrees", "RCS", "dBsm", 1, curves, Reference.ITSELF)]

@@ -7,7 +7,7 @@ import numpy as np
 from radar_sim_ros.arrays import Floats
 from radar_sim_ros.simulator import Simulator
 from radar_sim_ros.synthesis.echoes import sum_echoes
-from validation.checks import Check, Curve
+from validation.checks import Check, Curve, Reference
 from validation.ranges import db, simulator
 
 DEMO = Path(__file__).parents[1] / "config" / "demo.yaml"
@@ -30,7 +30,9 @@ def utm() -> list[Check]:
     near, far = power_db([0, 0, 0]), power_db([691_234.5, 5_334_567.8, 519.3])
     worst = np.arange(len(near)), np.abs(far - near).argmax(axis=1)
     curve = Curve("worst cell of the range-Doppler map", worst[0], far[worst], near[worst])
-    return [Check("At UTM coordinates", "range bin", "power", "dB", 0.5, [curve])]
+    return [
+        Check("UTM against the origin", "range bin", "power", "dB", 0.5, [curve], Reference.ITSELF)
+    ]
 
 
 def bounce_counts() -> list[Check]:
@@ -42,4 +44,5 @@ def bounce_counts() -> list[Check]:
         for adc in (parts, sum_echoes(paths, sensor))
     )
     curve = Curve("the demo street", np.arange(len(whole)), summed, whole)
-    return [Check("Cubes by bounce count, summed", "range bin", "power", "dB", 0.05, [curve])]
+    title = "Cubes by bounce count, summed"
+    return [Check(title, "range bin", "power", "dB", 0.05, [curve], Reference.ITSELF)]

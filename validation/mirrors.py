@@ -10,7 +10,7 @@ from radar_sim_ros.propagation.paths import Interaction, Paths
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 from radar_sim_ros.simulator import Simulator
 from validation import references
-from validation.checks import Check, Curve
+from validation.checks import Check, Curve, Reference
 from validation.ranges import SENSOR, WAVELENGTH, db, echo, plate, simulator, waveform
 
 SPECULAR, THROUGH, EDGE = Interaction.SPECULAR, Interaction.TRANSMISSION, Interaction.DIFFRACTION
@@ -75,9 +75,11 @@ def against_stock() -> list[Check]:
             phases += [Curve(label, yaws, turn, zero)] * (name != "wedge")
     x = "yaw, degrees"
     return [
-        Check("Wall, slab and wedge: delay against stock", x, "extra length", "mm", 0.02, lengths),
-        Check("Wall, slab and wedge: power against stock", x, "path gain", "dB", 0.5, powers),
-        Check("Wall and slab: phase against stock", x, "difference", "degrees", 3, phases),
+        Check(
+            "Wall, slab and wedge: delay", x, "extra length", "mm", 0.02, lengths, Reference.STOCK
+        ),
+        Check("Wall, slab and wedge: power", x, "path gain", "dB", 0.5, powers, Reference.STOCK),
+        Check("Wall and slab: phase", x, "difference", "degrees", 3, phases, Reference.STOCK),
     ]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.stock import Stock
-from validation.checks import Check, Curve
+from validation.checks import Check, Curve, Reference
 from validation.ranges import WAVELENGTH, coherence, plate, simulator
 
 
@@ -51,5 +51,13 @@ def eighth_of_a_wavelength() -> list[Check]:
     alike = Curve(phase.label, names, np.abs(matches), one)
     return [
         Check("An eighth of a wavelength: phase", "", "phase", "degrees", 5, [phase]),
-        Check("An eighth of a wavelength: coherence", "", "coherence", "", 0.05, [alike]),
+        Check(
+            "An eighth of a wavelength: coherence",
+            "",
+            "coherence",
+            "",
+            0.05,
+            [alike],
+            Reference.ITSELF,
+        ),
     ]

@@ -1,7 +1,6 @@
-"""Score the twin of a measured frame, and rerun the ablations: python -m validation.twin"""
+"""Score the twin on the frame that it was fitted to, with ablations: python -m validation.twin"""
 
 import re
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -42,7 +41,6 @@ class Outcome:
     moving_rmse: float
     snr_db: Floats
     """Of each of `TARGETS`."""
-    seconds: float
     first: PowerMap
 
 
@@ -65,22 +63,19 @@ def snr_db(power: PowerMap) -> Floats:
 
 
 def simulate(seeds: Iterable[int] = SEEDS, change: Change | None = None, **solver: Any) -> Outcome:
-    """The time is that from poses to the map, on a scene that is already built."""
     reference, rows, maps = Reference(measured().power_db, channels=8), [], []
     for seed in seeds:
         simulator = Simulator(read_yaml(TWIN) | {"seed": seed, "solver": solver})
         radar = simulator.scenario.radar()
         processor, explicit = Processor(radar.sensor), radar.solver.is_explicit(radar.sensor)
-        simulator.paths(0)
-        start = time.perf_counter()
         paths = simulator.paths(0)
         paths = change(paths, simulator) if change else paths
         adc = synthesise(paths, radar.sensor, explicit, seed)
         maps.append(processor.range_doppler(processor.spectrum(adc)))
-        seconds, score = time.perf_counter() - start, reference.score(maps[-1].power_db)
-        rows.append([score.psnr_db, score.moving_rmse, seconds, *snr_db(maps[-1])])
+        score = reference.score(maps[-1].power_db)
+        rows.append([score.psnr_db, score.moving_rmse, *snr_db(maps[-1])])
     medians = np.median(rows, axis=0)
-    return Outcome(medians[0], medians[1], medians[3:], medians[2], maps[0])
+    return Outcome(medians[0], medians[1], medians[2:], maps[0])
 
 
 def one_velocity_an_object(paths: Paths, simulator: Simulator) -> Paths:
@@ -112,14 +107,14 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 
 def main() -> None:
-    heading = ["setting", "PSNR, dB", "moving RMSE", *(f"{n} SNR, dB" for n in TARGETS), "ms"]
+    heading = ["setting", "PSNR, dB", "moving RMSE", *(f"{n} SNR, dB" for n in TARGETS)]
     rows = [heading, ["---"] * len(heading)]
-    rows.append(["measured", "", "", *(f"{snr:.1f}" for snr in snr_db(measured())), ""])
+    rows.append(["measured", "", "", *(f"{snr:.1f}" for snr in snr_db(measured()))])
     for name, settings in ABLATIONS.items():
         outcome = simulate(**settings)
         figures = f"{outcome.psnr_db:.1f}", f"{outcome.moving_rmse:.3f}"
         snrs = (f"{snr:.1f}" for snr in outcome.snr_db)
-        rows.append([name, *figures, *snrs, f"{1e3 * outcome.seconds:.0f}"])
+        rows.append([name, *figures, *snrs])
         if not settings:
             score = Reference(measured().power_db, channels=8).score(outcome.first.power_db)
             save_comparison(ROOT / "docs/images/twin.png", measured(), outcome.first, score)
