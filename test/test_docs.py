@@ -1,102 +1,20 @@
-import json
-import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
-from pathlib import Path
-from textwrap import dedent
-from xml.etree import ElementTree
 
 import pytest
+from docs.pages import BLOCK, MANUAL, ROOT, TUTORIALS, anchors, blocks, check_usage, follow, read
 from placeholders import make_files, make_names
-from ruamel.yaml import YAML
-from typer.main import get_command
 
 import radar_sim_ros
-from radar_sim_ros import load_scenario, load_sensor
-from radar_sim_ros.cli.main import app, main
-from radar_sim_ros.dataset.distributions import varied
-from radar_sim_ros.dataset.drawing import Drawer
-from radar_sim_ros.dataset.template import load_template
-from radar_sim_ros.processing.settings import CfarSettings, ClutterSettings
+from docs._site import generate
+from radar_sim_ros.processing.settings import CfarSettings, ClutterSettings, ProcessingSettings
 from radar_sim_ros.propagation.settings import SolverSettings
-from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.sensor import Antennas, Frontend, Pattern, Sensor, Waveform
 from radar_sim_ros.sensor.frontend import Interferer
 
-ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
-BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
-COMMANDS = get_command(app).commands
-NEEDS_MORE = {"--ray"}
-"""A `radar-sim` command with one of these words is checked, and not run."""
-OUTSIDE = {"colcon", "pip", "ros2", "source"}
-REST_OF_SCENARIO = {"duration": 1, "objects": [], "radars": [{"name": "r", "sensor": "awr1843"}]}
-
-
-def read(page):
-    return (ROOT / page).read_text(encoding="utf-8")
-
-
-def blocks(page):
-    found = BLOCK.findall(read(page))
-    return [(language, dedent(text)) for language, text in found if language != "text"]
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", read(page)), re.MULTILINE)
-    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
-
-
-def commands(language, text):
-    """The words of each command. In a console block, the other lines are output."""
-    typed = re.findall(r"^\$ (.*)" if language == "console" else r"^(.+)", text, re.MULTILINE)
-    return [words for line in typed if (words := shlex.split(line, comments=True))]
-
-
-def check_usage(name, *arguments):
-    options = {word for item in COMMANDS[name].params for word in item.opts + item.secondary_opts}
-    assert {word for word in arguments if re.match(r"--?[a-z]", word)} <= options
-
-
-def run(words):
-    """Runs `radar-sim`. Of what takes minutes or needs ROS, checks that its files are there."""
-    match words:
-        case ["radar-sim", *arguments] if NEEDS_MORE.intersection(arguments):
-            check_usage(*arguments)
-        case ["radar-sim", *arguments]:
-            with pytest.raises(SystemExit, match=r"^0$"):
-                main(arguments)
-        case ["python", "-m", module, *_]:
-            assert find_spec(module), module
-        case ["ros2", "launch", "radar_sim_ros", name, *_]:
-            assert (ROOT / "launch" / name).is_file(), name
-        case [program, *_]:
-            assert program in OUTSIDE or os.access(ROOT / program, os.X_OK), program
-
-
-def check_yaml(text):
-    """A whole sensor, a whole scenario, or a part of one, with all the files that it names."""
-    if name := re.match(r"# (\w+\.yaml)\n", text):
-        Path(name[1]).write_text(text, encoding="utf-8")
-    values = YAML(typ="safe", pure=True).load(text)
-    if isinstance(values, list):
-        values = {"objects": values}
-    if "ros__parameters" in text:
-        return
-    if values.keys() & {"preset", "profile", "waveform"}:
-        load_sensor(values)
-        return
-    values = REST_OF_SCENARIO | values
-    if any(varied(values)):
-        Path("varied.yaml").write_text(json.dumps(values))
-        Drawer(load_template(Path("varied.yaml"))).draw(0)
-    else:
-        scenario = load_scenario(values)
-        load_models(scenario.objects, scenario.materials, scenario.source)
+PAGES = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", *MANUAL]
 
 
 @pytest.fixture(scope="module")
@@ -107,24 +25,10 @@ def placeholders(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page) and page not in TUTORIALS])
 def test_the_examples_run_as_typed(page, placeholders, tmp_path, monkeypatch):
-    """In order, in one folder. A YAML block that starts with `# name.yaml` is that file."""
     monkeypatch.chdir(shutil.copytree(placeholders, tmp_path / "work"))
-    session = make_names(page)
-    for language, text in blocks(page):
-        if language == "yaml":
-            check_yaml(text)
-        elif language == "python":
-            code = compile(text, page, "exec")
-            if not re.search("rclpy|sensor_msgs", text):
-                exec(code, session)
-        elif language == "xml":
-            ElementTree.fromstring(text)
-        else:
-            assert language in ("sh", "console")
-            for words in commands(language, text):
-                run(words)
+    follow(page, make_names(page))
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -142,8 +46,24 @@ def test_relative_links_lead_to_a_file_and_its_heading(page):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_readme_lists_every_page():
-    assert not [page for page in PAGES[1:] if page not in read("README.md")]
+def test_the_index_lists_every_page():
+    listed = {f"docs/{name}" for name in re.findall(r"\]\((\S+\.md)\)", read("docs/index.md"))}
+    assert set(MANUAL) - listed == {"docs/index.md"}
+
+
+def test_the_readme_leads_to_every_section():
+    sections = anchors("docs/index.md") - {"radar_sim_ros", "project"}
+    assert sections == set(re.findall(r"docs/index\.md#([\w-]+)", read("README.md")))
+
+
+def test_the_gallery_shows_every_example():
+    for example in ROOT.glob("config/examples/*.yaml"):
+        assert f"images/gallery/{example.stem}.png" in read("docs/gallery.md")
+
+
+def test_the_generated_pages_are_current():
+    for path, text in generate.pages().items():
+        assert path.read_text(encoding="utf-8") == text, "run scripts/docs"
 
 
 @pytest.mark.parametrize(
@@ -152,12 +72,14 @@ def test_the_readme_lists_every_page():
         ("docs/explanation/solver.md", [SolverSettings]),
         ("docs/reference/sensors.md", [Sensor, Waveform, Antennas, Pattern]),
         ("docs/reference/frontend.md", [Frontend, Interferer]),
-        ("docs/reference/processing.md", [CfarSettings, ClutterSettings]),
+        ("docs/reference/processing.md", [CfarSettings, ClutterSettings, ProcessingSettings]),
     ],
 )
 def test_every_key_is_documented(page, models):
     keys = [key for model in models for key in model.model_fields]
-    assert not [key for key in keys if not re.search(rf"[`.]{key}`|^{key}:", read(page), re.M)]
+    assert not [
+        key for key in keys if not re.search(rf"[`.]{key}`|`{key}\.|^{key}:", read(page), re.M)
+    ]
 
 
 def test_every_public_name_exists_and_is_documented():

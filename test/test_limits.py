@@ -28,9 +28,8 @@ def constant(name):
 
 
 def test_the_table_of_limits_has_the_figures_of_the_source():
-    rows = re.findall(
-        r"^\|.*\| (.*) \| (.*) \|$", (ROOT / "docs/reference/limits.md").read_text(), re.M
-    )[1:]
+    table = (ROOT / "docs/reference/limits.md").read_text().partition("## Sizes")[2]
+    rows = re.findall(r"^\|.*\| (.*) \| (.*) \|$", table, re.M)[1:]
     assert len(rows) >= 30
     for limit, name in rows:
         figure, _, unit = limit.partition(" ")

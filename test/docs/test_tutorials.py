@@ -1,0 +1,44 @@
+"""The tutorials, followed to the letter in an empty folder, give what they say they give."""
+
+import re
+
+import pytest
+from docs.pages import TUTORIALS, follow, own_pictures, read
+
+
+def first_scene(session, printed):
+    lead, walker = session["strongest"]["lead"], session["strongest"]["walker"]
+    assert (lead["range"], lead["velocity"]) == pytest.approx((13, 4), abs=0.5)
+    assert (walker["range"], walker["velocity"]) == pytest.approx((8.5, -1.4), abs=0.3)
+
+
+def ti_board(session, printed):
+    """The ranges, range rates and azimuths that `process` prints are those on the page."""
+    row = r"^ +(\d+\.\d+) +([-+][\d.]+) +([-+][\d.]+) "
+    shown = re.findall(row, read("docs/tutorials/ti-board.md"), re.M)
+    found = re.findall(row, printed, re.M)
+    assert len(shown) == 2
+    for ours, theirs in zip(found, shown, strict=True):
+        for value, stated, tolerance in zip(ours, theirs, (0.2, 0.2, 3), strict=True):
+            assert float(value) == pytest.approx(float(stated), abs=tolerance)
+
+
+def training(session, printed):
+    """Guessing would get a third of the frames right."""
+    assert len(session["test_y"]) == 20
+    assert session["losses"][-1] < session["losses"][0] / 2
+    assert session["accuracy"] >= 0.75
+
+
+OUTCOMES = {"first-scene.md": first_scene, "ti-board.md": ti_board, "training.md": training}
+
+
+@pytest.mark.parametrize("page", TUTORIALS)
+def test_a_tutorial_gives_its_pictures_and_results(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    session = follow(page, {})
+    for name in own_pictures(page):
+        assert (tmp_path / name).is_file()
+    if check := OUTCOMES.get(page.rpartition("/")[2]):
+        check(session, capsys.readouterr().out)
