@@ -34,19 +34,16 @@ from radar_sim_ros.ros.options import (
 from radar_sim_ros.ros.outlet import Outlet
 from radar_sim_ros.ros.pacing import Pacer
 from radar_sim_ros.ros.production import Production
+from radar_sim_ros.ros.reporter import Reporter
 from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.ros.scheduler import FrameScheduler
-from radar_sim_ros.ros.status import LagGrowth, RealTimeFactor, Status
 from radar_sim_ros.ros.tf_outlet import TfOutlet
-from radar_sim_ros.ros.throttle import Throttle
-from radar_sim_ros.ros.topic_names import in_short, with_resolved_topics
+from radar_sim_ros.ros.topic_names import in_short
 from radar_sim_ros.ros.topics import (
     CLOCK,
-    DIAGNOSTICS,
     OBJECTS,
     PLAYER_CLOCK,
     READY,
-    RUN_UNTIL,
     TF,
     TF_STATIC,
     Topic,
@@ -56,8 +53,6 @@ from radar_sim_ros.scenario import Scenario
 
 POLL_SECONDS = 0.01
 """Between two looks for messages, unless a frame is finished first."""
-PATIENCE_SECONDS = 3.0
-"""Wall time for which frames may be held up before the reason is given."""
 LIST_SECONDS = 1.0
 """Wall time by which the first message on /radar/objects may follow the first on /clock."""
 
@@ -94,8 +89,8 @@ class RadarNode:
     ) -> None:
         self._node, self._scenario, self._options, self._worker = node, scenario, options, worker
         self._log = node.get_logger()
-        self._names = _resolved_names(node, scenario, options)
-        self._report = report = Throttle(self._warn)
+        self._reporter = Reporter(node, scenario, options)
+        report = self._reporter.report
         own_script = options.wall_time or options.repeats
         self._scheduler = FrameScheduler(
             scenario, report, options.stop_at_duration, own_script, options.repeats
@@ -103,7 +98,7 @@ class RadarNode:
         self._intake = Intake(self._scheduler.history, installed_decoder, report)
         self._adapter = MessageAdapter(scenario)
         self._inlet, latest = Inlet(node, report), options.pacing == "latest"
-        self._tf = TfOutlet(node, self._inlet, scenario, options.player, self._warn)
+        self._tf = TfOutlet(node, self._inlet, scenario, options.player, self._reporter.warn)
         self._outlet = Outlet(node, scenario, bag, report, waits=not latest, tf=self._tf)
         self._frames = Production(worker, self._outlet, latest)
         control, lockstep = control_for(node, options.simulator), options.pacing == "lockstep"
@@ -113,17 +108,15 @@ class RadarNode:
         self._copier = bag and Copier(bag, options.record_topics)
         self._subscribe()
         self._ready = middleware.publisher(node, READY, 1)
-        self._diagnostics = middleware.publisher(node, DIAGNOSTICS, 10)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
         self._services, self._review = middleware.Every(0.25), middleware.Every(1.0)
-        self._speed, self._lag = RealTimeFactor(), LagGrowth()
+        self._objects = node.resolve_topic_name(middleware.ros_name(OBJECTS))
         self._heard: set[Topic] = set()
         self._loaded = self._announced = self._said_ready = self._overflowed = False
-        self._said_slowed = False
-        self._started_at = self._unhindered_at = time.monotonic()
+        self._started_at = time.monotonic()
         self._clock_heard_at = math.inf
-        self._shift = self._skips_told = 0
+        self._shift = 0
 
     def run(self, interrupts: Interrupts) -> None:
         """Make frames until told to stop, and then those that were already possible."""
@@ -139,7 +132,7 @@ class RadarNode:
         finally:
             self._pacer.release()
         for name in self._copier.uncopied if self._copier else ():
-            self._warn(f"nothing came on {name} while the clock ran, so the bag lacks it")
+            self._reporter.warn(f"nothing came on {name} while the clock ran, so the bag lacks it")
         self._inlet.close()
         self._finish(interrupts)
 
@@ -152,9 +145,6 @@ class RadarNode:
         """Whether to let the simulator run. If it starts paused, its clock shows that it is up."""
         heard = CLOCK in self._heard or not self._options.starts_paused
         return self._loaded and self._discovered and heard
-
-    def _warn(self, text: str) -> None:
-        self._log.warning(with_resolved_topics(text, self._names))
 
     def _subscribe(self) -> None:
         inlet, options = self._inlet, self._options
@@ -226,7 +216,7 @@ class RadarNode:
                     self._overflowed = True
                     if self._options.wall_time:
                         cause = "wall time cannot be held (pacing:=latest skips frames)"
-                    cause = with_resolved_topics(cause, self._names)
+                    cause = self._reporter.resolved(cause)
                     self._log.error(
                         f"the backlog is full at max_backlog = {bound} frames, so frame "
                         f"{request.index} of '{request.radar}' and later ones will not be made: "
@@ -234,12 +224,12 @@ class RadarNode:
                     )
                     return
             frames.backlog.add(Job(request, self._shift))
-            self._unhindered_at = time.monotonic()
+            self._reporter.note_progress()
 
     def _work(self) -> None:
         if not self._loaded and self._worker.loaded.done():
             self._log.info(self._worker.loaded.result())
-            self._loaded, self._unhindered_at = True, time.monotonic()
+            self._loaded = True
             self._log.info(f"loaded {self._scenario.source}")
         # Until others are found, a frame would seem to have no reader, and TF to be empty.
         if self._loaded and self._discovered:
@@ -252,7 +242,7 @@ class RadarNode:
         if self._services.due():
             self._executor.spin_once(0.0)
         if self._review.due():
-            self._tell_how_it_goes()
+            self._reporter.review(self._scheduler, self._frames, self._pacer, self._announced)
 
     def _announce(self) -> None:
         if scenario := self._tf.update():
@@ -265,9 +255,7 @@ class RadarNode:
 
     def _lacks_objects(self) -> bool:
         """Whether /radar/objects has a publisher, of which nothing has come."""
-        return OBJECTS not in self._heard and bool(
-            self._node.count_publishers(self._names[OBJECTS.name])
-        )
+        return OBJECTS not in self._heard and bool(self._node.count_publishers(self._objects))
 
     def _finish(self, interrupts: Interrupts) -> None:
         frames, told = self._frames, False
@@ -288,75 +276,3 @@ class RadarNode:
         self._log.info(f"{ending}: made {frames.made} frames{told_of}")
         if self._overflowed:
             raise UserError("stopped early because the backlog was full")
-
-    @property
-    def _time_hint(self) -> str:
-        """For frames that may be waiting because the node is on the wrong clock."""
-        has_clock = self._node.count_publishers(self._node.resolve_topic_name(CLOCK.name))
-        if self._options.wall_time and has_clock:
-            return ". If poses are stamped in simulation time, leave out use_sim_time:=false"
-        if not (self._options.wall_time or self._options.player or has_clock):
-            return ", or run on wall time with use_sim_time:=false" * (CLOCK not in self._heard)
-        return ""
-
-    def _tell_how_it_goes(self) -> None:
-        frames, clock, now = self._frames, self._pacer.clock, time.monotonic()
-        hindrance = self._scheduler.hindrance if self._loaded else None
-        if hindrance is None:
-            self._unhindered_at = now
-        if now - self._unhindered_at < PATIENCE_SECONDS:
-            hindrance = None
-        trouble = None if self._loaded else "loading the scene"
-        if self._loaded and self._discovered and (cause := self._pacer.hindrance):
-            self._report("pacing", trouble := cause)
-        if hindrance:
-            self._report("waiting", trouble := f"frames are waiting: {hindrance}{self._time_hint}")
-        held, options = self._pacer.holding, self._options
-        if held and options.pacing != "lockstep" and options.repeats:
-            if not self._said_slowed:
-                self._log.info("the demo is slowed to the rate at which frames can be made here")
-            self._said_slowed = True
-        elif held and options.pacing != "lockstep":
-            self._report("held", "the backlog is full, so the simulator is held until it halves")
-        if (skipped := frames.backlog.skipped) > self._skips_told:
-            self._skips_told = skipped
-            self._report("skipped", f"pacing is latest, and has skipped {skipped} frames so far")
-        speed, oldest = self._speed.update(now, clock), frames.oldest
-        lag = max(clock - oldest.stamp, 0) / 1e9 if oldest and clock else 0.0
-        if self._announced and options.pacing == "every_frame" and self._lag.update(lag):
-            self._report(
-                "lag",
-                f"frames are {lag:.1f} s behind the clock and the lag is growing, with "
-                f"{frames.left} waiting. None is lost; to stay current, use pacing:=latest or "
-                "fewer rays",
-            )
-        if not self._diagnostics.get_subscription_count():
-            return
-        status = Status(
-            pacing=self._options.pacing,
-            lag=lag,
-            real_time_factor=speed,
-            backlog=frames.left,
-            frames_made=frames.made,
-            frames_skipped=skipped,
-            frames_unread=frames.unread,
-            simulator_held=held,
-            missing_frames=self._scheduler.missing,
-        )
-        name = self._node.get_fully_qualified_name()
-        trouble = trouble and with_resolved_topics(trouble, self._names)
-        self._diagnostics.publish(
-            status.message(middleware.RosFactory(), clock or 0, name, trouble)
-        )
-
-
-def _resolved_names(node: Node, scenario: Scenario, options: Options) -> dict[str, str]:
-    """By its plain name, what to call each topic that a warning may speak of."""
-    copied = (Topic(name, "") for name in options.record_topics)
-    names = {}
-    for topic in (*input_topics(scenario), *copied, RUN_UNTIL, PLAYER_CLOCK):
-        with middleware.naming(topic.name):
-            names[topic.name] = node.resolve_topic_name(middleware.ros_name(topic))
-    if options.player or options.wall_time:
-        names[CLOCK.name] = names[PLAYER_CLOCK.name] if options.player else "the wall clock"
-    return names

@@ -1,0 +1,123 @@
+"""What the node tells its user while it runs, in the log and on /diagnostics."""
+
+import time
+
+from rclpy.node import Node
+
+from radar_sim_ros.ros import middleware
+from radar_sim_ros.ros.inputs import input_topics
+from radar_sim_ros.ros.options import Options
+from radar_sim_ros.ros.pacing import Pacer
+from radar_sim_ros.ros.production import Production
+from radar_sim_ros.ros.scheduler import FrameScheduler
+from radar_sim_ros.ros.status import LagGrowth, RealTimeFactor, Status
+from radar_sim_ros.ros.throttle import Throttle
+from radar_sim_ros.ros.topic_names import with_resolved_topics
+from radar_sim_ros.ros.topics import CLOCK, DIAGNOSTICS, PLAYER_CLOCK, RUN_UNTIL, Topic
+from radar_sim_ros.scenario import Scenario
+
+PATIENCE_SECONDS = 3.0
+"""Wall time for which frames may be held up before the reason is given."""
+
+
+class Reporter:
+    def __init__(self, node: Node, scenario: Scenario, options: Options) -> None:
+        self._node, self._options = node, options
+        self._names = _resolved_names(node, scenario, options)
+        self.report = Throttle(self.warn)
+        self._diagnostics = middleware.publisher(node, DIAGNOSTICS, 10)
+        self._speed, self._lag = RealTimeFactor(), LagGrowth()
+        self._unhindered_at = time.monotonic()
+        self._skips_told, self._said_slowed = 0, False
+
+    def resolved(self, text: str) -> str:
+        return with_resolved_topics(text, self._names)
+
+    def warn(self, text: str) -> None:
+        self._node.get_logger().warning(self.resolved(text))
+
+    def note_progress(self) -> None:
+        self._unhindered_at = time.monotonic()
+
+    def review(
+        self, scheduler: FrameScheduler, frames: Production, pacer: Pacer, started: bool
+    ) -> None:
+        """To be called about once a second. The node has `started` once it can make frames."""
+        clock, oldest = pacer.clock, frames.oldest
+        lag = max(clock - oldest.stamp, 0) / 1e9 if oldest and clock else 0.0
+        if started:
+            trouble = self._tell_hindrance(scheduler, pacer)
+            self._tell_pace(frames, pacer.holding, lag)
+        else:
+            trouble = "loading the scene"
+            self.note_progress()
+        speed = self._speed.update(time.monotonic(), clock)
+        if not self._diagnostics.get_subscription_count():
+            return
+        status = Status(
+            pacing=self._options.pacing,
+            lag=lag,
+            real_time_factor=speed,
+            backlog=frames.left,
+            frames_made=frames.made,
+            frames_skipped=frames.backlog.skipped,
+            frames_unread=frames.unread,
+            simulator_held=pacer.holding,
+            missing_frames=scheduler.missing,
+        )
+        name, trouble = self._node.get_fully_qualified_name(), trouble and self.resolved(trouble)
+        self._diagnostics.publish(
+            status.message(middleware.RosFactory(), clock or 0, name, trouble)
+        )
+
+    def _tell_hindrance(self, scheduler: FrameScheduler, pacer: Pacer) -> str | None:
+        if trouble := pacer.hindrance:
+            self.report("pacing", trouble)
+        if (hindrance := scheduler.hindrance) is None:
+            self.note_progress()
+        elif time.monotonic() - self._unhindered_at >= PATIENCE_SECONDS:
+            trouble = f"frames are waiting: {hindrance}{self._time_hint(pacer.clock)}"
+            self.report("waiting", trouble)
+        return trouble
+
+    def _time_hint(self, clock: int | None) -> str:
+        """For frames that may be waiting because the node is on the wrong clock."""
+        has_clock = self._node.count_publishers(self._node.resolve_topic_name(CLOCK.name))
+        if self._options.wall_time and has_clock:
+            return ". If poses are stamped in simulation time, leave out use_sim_time:=false"
+        could_be_real = self._options.simulator == "other" and not self._options.player
+        if clock is None and could_be_real and not has_clock:
+            return ", or run on wall time with use_sim_time:=false"
+        return ""
+
+    def _tell_pace(self, frames: Production, held: bool, lag: float) -> None:
+        pacing = self._options.pacing
+        if pacing == "lockstep":
+            return
+        if held and not self._options.repeats:
+            self.report("held", "the backlog is full, so the simulator is held until it halves")
+        elif held and not self._said_slowed:
+            self._said_slowed = True
+            self._node.get_logger().info("the demo is slowed to the rate at which frames are made")
+        if (skipped := frames.backlog.skipped) > self._skips_told:
+            self._skips_told = skipped
+            self.report("skipped", f"pacing is latest, and has skipped {skipped} frames so far")
+        if pacing == "every_frame" and self._lag.update(lag):
+            self.report(
+                "lag",
+                f"frames are {lag:.1f} s behind the clock and the lag is growing, with "
+                f"{frames.left} waiting. None is lost; to stay current, use pacing:=latest or "
+                "fewer rays",
+            )
+
+
+def _resolved_names(node: Node, scenario: Scenario, options: Options) -> dict[str, str]:
+    """By its plain name, what to call each topic that a warning may speak of."""
+    copied = (Topic(name, "") for name in options.record_topics)
+    names = {}
+    for topic in (*input_topics(scenario), *copied, RUN_UNTIL, PLAYER_CLOCK):
+        with middleware.naming(topic.name):
+            names[topic.name] = node.resolve_topic_name(middleware.ros_name(topic))
+    if options.player or options.wall_time:
+        names[CLOCK.name] = names[PLAYER_CLOCK.name] if options.player else "the wall clock"
+    return names
