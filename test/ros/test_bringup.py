@@ -141,18 +141,6 @@ def test_on_wall_time_frames_come_and_leave_a_robots_own_frames_alone(ros):
     assert sorted(frames) == ["car/front", "front", "radar_link"]
 
 
-def test_a_growing_lag_is_told_on_the_console(ros):
-    cubes, script, seconds = ros.count_cubes(), load_scenario(POLE), itertools.count()
-    ros.launch(POLE, player="false", max_backlog=10**6)
-    ros.connect()
-
-    def run_ahead():
-        ros.play(script, [1000 * next(seconds)] * 20, [CLOCK])
-        return cubes and "behind the clock and the lag is growing" in ros.errors
-
-    ros.while_running(run_ahead)
-
-
 @pytest.mark.parametrize("rmw", ["rmw_fastrtps_cpp", "rmw_cyclonedds_cpp"])
 def test_with_latest_a_stopped_viewer_holds_up_nobody(ros, tmp_path, rmw):
     """Frames come while DDS still counts the viewer, which it does for 10 s or more."""

@@ -97,8 +97,18 @@ def test_ctrl_c_finishes_the_backlog(ros, tmp_path):
     assert indices(ros.heard[ADC]) == indices(read_bag(tmp_path / "live")[ADC]) == list(range(40))
 
 
-def test_a_second_ctrl_c_says_what_was_left(ros, tmp_path):
-    queue_frames(ros, 5000)
+def test_a_growing_lag_is_told_and_a_second_ctrl_c_says_what_was_left(ros, tmp_path):
+    reports = ros.hear_diagnostics()
+    queue_frames(ros, 2500)
+    ros.while_running(lambda: reports and int(reports[-1]["frames_made"]))
+    script = load_scenario(POLE)
+
+    def is_queued():
+        ros.play(script, [500_000], [CLOCK])
+        return int(reports[-1]["backlog"]) > 2500
+
+    ros.while_running(is_queued)
+    assert "behind the clock and the lag is growing" in ros.errors
     ros.press_ctrl_c()
     ros.while_running(lambda: "Ctrl-C again" in ros.errors)
     time.sleep(1.1 * ECHO_SECONDS)
