@@ -46,7 +46,10 @@ class FrameData:
     def adc(self) -> Complexes:
         """(samples, chirps, channels) in the ADC's units."""
         if self.cube is None:
-            raise UserError("this frame has no cube; add 'adc' to the `needs` of the product")
+            raise UserError(
+                "an output needs the cube, and this frame has none; pass one to `process`, or add "
+                "'adc' to the `needs` of your own Product"
+            )
         return self.cube
 
     @cached_property
