@@ -11,7 +11,7 @@ from rich.table import Table
 
 from benchmarks.frame import WARM_UP, WHOLE, Watch, apart
 from benchmarks.workload import city
-from radar_sim_ros.backend import ON_GPU
+from radar_sim_ros.base.backend import ON_GPU
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.simulator import Simulator

@@ -9,8 +9,8 @@ import finufft
 import numpy as np
 import scipy.fft
 
-from radar_sim_ros.arrays import Complexes
-from radar_sim_ros.backend import dr
+from radar_sim_ros.base.arrays import Complexes
+from radar_sim_ros.base.backend import dr
 from radar_sim_ros.base.thread_pool import thread_pool
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
 from radar_sim_ros.propagation.geometry.world import Snapshot

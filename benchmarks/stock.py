@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Complexes, Floats
-from radar_sim_ros.backend import dr, rt
+from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.backend import dr, rt
 from radar_sim_ros.propagation.geometry.trees import mitsuba_mesh
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scene.catalogue import resolve_material

@@ -21,7 +21,7 @@ from rich.table import Table
 from benchmarks.frame import WARM_UP
 from benchmarks.stock import Stock
 from benchmarks.workload import ORIGIN, city, crowd, with_walker
-from radar_sim_ros.backend import dr
+from radar_sim_ros.base.backend import dr
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.model import Model, join_triangles
 from radar_sim_ros.scene.motion import State

@@ -12,7 +12,7 @@ from itertools import product
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import ROAD_USERS, Model

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock, RLock
 
-from radar_sim_ros.backend import dr
+from radar_sim_ros.base.backend import dr
 
 _jit_lock = RLock()
 

@@ -12,13 +12,13 @@ from functools import cache, cached_property, partial
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.guests import CENTRED, NOTHING, SMALLEST, WALL
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.assets.solids import cuboid
 from radar_sim_ros.scene.model import Link, Model, Surface, join_triangles
 from radar_sim_ros.scene.motion import State
-from radar_sim_ros.settings import Vector
 
 CARLA_ASSETS = {
     "roads": "ground",

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Records
+from radar_sim_ros.base.arrays import Complexes, Records
 from radar_sim_ros.processing.cloud import MEASURED_FIELDS
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.products import PRODUCTS

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.classes import labelled_class
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
-from radar_sim_ros.settings import Vector
 
 NOTHING = "none"
 """In place of an asset: the object is left out."""

@@ -11,18 +11,18 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros import __version__
-from radar_sim_ros.arrays import Records
+from radar_sim_ros.base.arrays import Records
+from radar_sim_ros.base.atomic_files import open_arrays, read_json, whole_file, write_arrays
+from radar_sim_ros.base.locks import writers_lock
 from radar_sim_ros.capture.source import Capture
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame, Origin
-from radar_sim_ros.locks import writers_lock
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.products import products_named
 from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.storage import open_arrays, read_json, whole_file, write_arrays
 
 FORMAT = "radar_sim_ros/npz"
 FORMAT_VERSION = 1

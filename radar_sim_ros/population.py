@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radar_sim_ros.arrays import Ints, Records
+from radar_sim_ros.base.arrays import Ints, Records
 from radar_sim_ros.doubts import Doubts
 from radar_sim_ros.fixtures import Fixture
 from radar_sim_ros.guests import Guest, GuestState, guest_model
@@ -80,7 +80,9 @@ class Population:
     def update(self, request: FrameRequest) -> Census:
         if [fixture.digest for fixture in request.fixtures] != self._digests:
             self._settle(request.fixtures)
-        self._doubts.check(self._scenario.radar(request.radar), request.script_time, request.poses[0])
+        self._doubts.check(
+            self._scenario.radar(request.radar), request.script_time, request.poses[0]
+        )
         states = request.poses[0].items()
         wanted = {name: state.guest for name, state in states if isinstance(state, GuestState)}
         for name, (index, guest) in list(self._guests.items()):

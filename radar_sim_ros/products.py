@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.settings import unknown
 
 Source = Literal["adc", "spectrum", "causes"]
 Layout = Literal["cube", "map", "detections", "points", "labels", "array"]

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from radar_sim_ros.base.settings import Settings, folder_of, read_yaml, unknown, validate
 from radar_sim_ros.base.user_code import CodeSource, UserCode, import_code
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame_ids import check_frame_ids
@@ -33,7 +34,6 @@ from radar_sim_ros.scene.playing import played
 from radar_sim_ros.scene.worlds import BodyObject, bodies_of
 from radar_sim_ros.sensor import Sensor, resolve_sensor
 from radar_sim_ros.sensor.subframes import one_radar_per_subframe
-from radar_sim_ros.settings import Settings, folder_of, read_yaml, unknown, validate
 
 MAX_OBJECTS = 100_000
 """With all that roads, worlds and animated scenes stand for."""

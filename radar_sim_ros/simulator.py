@@ -5,8 +5,8 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-from radar_sim_ros.arrays import Complexes
-from radar_sim_ros.backend import ON_GPU
+from radar_sim_ros.base.arrays import Complexes
+from radar_sim_ros.base.backend import ON_GPU
 from radar_sim_ros.cores import single_threaded
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks import gpu
-from radar_sim_ros.backend import ON_GPU
+from radar_sim_ros.base.backend import ON_GPU
 
 
 def test_the_check_passes_this_device_and_would_fail_one_that_lost_the_moving_bodies(monkeypatch):

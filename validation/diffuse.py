@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.stock import Stock
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.propagation.paths import Paths
 from validation.checks import Check, Curve, Reference
 from validation.ranges import RADAR, db, ending_diffusely, simulator

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.simulator import Simulator
 from radar_sim_ros.synthesis.echoes import sum_echoes
 from validation.checks import Check, Curve, Reference

@@ -7,7 +7,7 @@ import numpy as np
 import trimesh
 from numpy.typing import ArrayLike
 
-from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.base.arrays import Complexes
 from radar_sim_ros.propagation.paths import Interaction, Paths
 from radar_sim_ros.sensor import Waveform, load_sensor
 from radar_sim_ros.simulator import Simulator

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import fresnel, j1
 
-from radar_sim_ros.arrays import Complexes, Floats
+from radar_sim_ros.base.arrays import Complexes, Floats
 
 
 def _aperture(length: float, distance: float, wavelength: float) -> float:

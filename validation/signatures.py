@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal.windows import blackmanharris
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from validation.ranges import SENSOR, Keys, db, simulator, to_rcs
 
 DISTANCE, RADAR_HEIGHT = 30.0, 0.6

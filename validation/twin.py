@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from radar_sim_ros import Paths, Processor, Simulator, load_sensor, synthesise
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.settings import read_yaml
 from radar_sim_ros.capture.reading import open_capture
 from radar_sim_ros.capture.source import ReadOptions
 from radar_sim_ros.plots.captures import save_comparison
 from radar_sim_ros.processing.fidelity import Reference
 from radar_sim_ros.processing.maps import PowerMap
-from radar_sim_ros.settings import read_yaml
 from validation.checks import MissingData
 
 ROOT = Path(__file__).parents[1]

@@ -13,9 +13,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
+from radar_sim_ros.base.settings import Settings, folder_of, unknown
+from radar_sim_ros.base.user_files import path_in
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.settings import Settings, folder_of, unknown
-from radar_sim_ros.user_files import path_in
 
 
 def _locate(source: str, info: ValidationInfo) -> str:

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import scipy.io
 
-from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.base.arrays import Complexes
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.capture.axes import match_axes
 from radar_sim_ros.capture.source import Capture, ReadOptions
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.settings import unknown
 
 MAX_MAT_VALUES = 2**29
 """A MATLAB array is loaded whole."""

@@ -6,10 +6,10 @@ from itertools import permutations
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, from_iq
+from radar_sim_ros.base.arrays import Complexes, from_iq
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.settings import unknown
 
 CUBE_ORDER = ("frames", "samples", "chirps", "tx", "rx", "iq")
 USUAL_AXES = (

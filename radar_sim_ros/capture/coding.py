@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.base.arrays import Complexes
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor import Sensor
 

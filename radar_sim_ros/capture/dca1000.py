@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Ints, from_iq
+from radar_sim_ros.base.arrays import Complexes, Ints, from_iq
 from radar_sim_ros.capture.source import Capture, ReadOptions
 from radar_sim_ros.capture.stream import open_stream
 from radar_sim_ros.errors import UserError

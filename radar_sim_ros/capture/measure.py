@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.base.arrays import Complexes
 from radar_sim_ros.capture.source import Capture
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.maps import PowerMap

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.base.arrays import Complexes
+from radar_sim_ros.base.settings import first_few, unknown
+from radar_sim_ros.base.text import some
 from radar_sim_ros.capture.array_files import open_mat, open_npy
 from radar_sim_ros.capture.coding import coding_of
 from radar_sim_ros.capture.dca1000 import SWAPPED, check_swap, open_dca1000
@@ -19,8 +21,6 @@ from radar_sim_ros.capture.source import Capture, ReadOptions
 from radar_sim_ros.capture.stream import PART, parts_of
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.settings import first_few, unknown
-from radar_sim_ros.words import some
 
 READERS = {".mat": open_mat, ".npy": open_npy, ".bin": open_dca1000}
 OPTION_FORMATS = {"axes": (".mat", ".npy"), "variable": (".mat",), "lanes": (".bin",)}

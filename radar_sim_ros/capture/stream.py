@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Ints
+from radar_sim_ros.base.arrays import Ints
+from radar_sim_ros.base.settings import first_few
+from radar_sim_ros.base.text import some
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.settings import first_few
-from radar_sim_ros.words import some
 
 PART = re.compile(r"(.*_raw_)(\d+)(\.bin)", re.IGNORECASE)
 """The card's software starts a new file, with the next number, at each gigabyte."""

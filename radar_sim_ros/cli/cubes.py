@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.base.arrays import Complexes
 from radar_sim_ros.capture.source import Capture
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.recording.recording import Recording

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from radar_sim_ros.base.atomic_files import read_json, whole_file
+from radar_sim_ros.base.text import some
 from radar_sim_ros.capture.dca1000 import Layout, raw_format
 from radar_sim_ros.cli.cubes import recorded_cubes
 from radar_sim_ros.cli.progress import tracked
 from radar_sim_ros.cli.targets import claimed_file
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.storage import read_json, whole_file
-from radar_sim_ros.words import some
 
 USUAL_LANES = 2
 

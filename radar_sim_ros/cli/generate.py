@@ -13,6 +13,9 @@ import typer
 from rich.console import Console
 from rich.filesize import decimal
 
+from radar_sim_ros.base.locks import locked_folder
+from radar_sim_ros.base.signals import discard_dead_outputs
+from radar_sim_ros.base.text import some
 from radar_sim_ros.cli.interrupt import deferred_stop
 from radar_sim_ros.cli.progress import progress_bar, tracked
 from radar_sim_ros.cli.results import (
@@ -32,9 +35,6 @@ from radar_sim_ros.dataset.folder import (
 from radar_sim_ros.dataset.plan import Plan, plan
 from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.locks import locked_folder
-from radar_sim_ros.ros.interrupts import discard_dead_outputs
-from radar_sim_ros.words import some
 
 
 @dataclass(frozen=True)

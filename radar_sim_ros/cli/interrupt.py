@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 import typer
 
-from radar_sim_ros.ros.interrupts import noted, stop_signals
+from radar_sim_ros.base.signals import noted, stop_signals
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from radar_sim_ros import __version__
+from radar_sim_ros.base.user_files import path_in
 from radar_sim_ros.cli.dataset import dataset
 from radar_sim_ros.cli.interrupt import reported_interrupt
 from radar_sim_ros.cli.options import (
@@ -36,7 +37,6 @@ from radar_sim_ros.cli.options import (
 )
 from radar_sim_ros.cli.targets import claimed_picture, unused_path
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.user_files import path_in
 
 DEMO_SCENARIO = Path(__file__).parents[1] / "config" / "demo.yaml"
 DEMO_FOLDER = "radar_demo"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.doubts import Doubts
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.plots.framing import frame_scene
@@ -16,7 +17,6 @@ from radar_sim_ros.scenario import Radar, Scenario, load_scenario
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import nanoseconds
-from radar_sim_ros.settings import unknown
 
 EYE_DEG = (200.0, 40.0)
 """Behind the first radar and to its right: the azimuth from its heading, and the elevation."""

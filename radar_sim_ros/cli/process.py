@@ -10,6 +10,8 @@ import numpy as np
 import typer
 
 from radar_sim_ros import npz
+from radar_sim_ros.base.settings import read_yaml, validate
+from radar_sim_ros.base.text import some
 from radar_sim_ros.capture.measure import RADAR, measured_frames
 from radar_sim_ros.capture.reading import capture_files, open_capture
 from radar_sim_ros.capture.source import Capture, ReadOptions
@@ -20,8 +22,6 @@ from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.recording.results import unlinked
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.settings import read_yaml, validate
-from radar_sim_ros.words import some
 
 STORED = ("range_doppler", "range_azimuth", "points")
 HEADING = "range m  range rate m/s  azimuth deg  elevation deg  SNR dB  RCS dBsm"

@@ -8,14 +8,14 @@ from typing import Protocol
 
 import typer
 
+from radar_sim_ros.base.frozen_gc import settled_heap
+from radar_sim_ros.base.signals import discard_dead_outputs
+from radar_sim_ros.base.text import some
 from radar_sim_ros.cli.interrupt import deferred_stop
 from radar_sim_ros.cli.progress import progress_bar
 from radar_sim_ros.cli.results import require_room, room_for
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.ros.heap import settled_heap
-from radar_sim_ros.ros.interrupts import discard_dead_outputs
-from radar_sim_ros.words import some
 
 
 class Writer(Protocol):

@@ -8,6 +8,7 @@ from pathlib import Path
 import typer
 from rich.console import Console
 
+from radar_sim_ros.base.throttle import Throttle
 from radar_sim_ros.cli.offline import in_the_way
 from radar_sim_ros.cli.recording import record
 from radar_sim_ros.cli.results import Output, simulation_results
@@ -17,7 +18,6 @@ from radar_sim_ros.replay.playback import Playback
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.replay.writers import ReplayBag, ReplayFiles
 from radar_sim_ros.ros.history import FOREVER
-from radar_sim_ros.ros.throttle import Throttle
 from radar_sim_ros.scenario import Scenario, load_scenario
 
 

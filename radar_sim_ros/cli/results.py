@@ -13,9 +13,9 @@ from tempfile import TemporaryFile
 from PIL import Image
 from rich.filesize import decimal
 
+from radar_sim_ros.base.locks import locked_folder
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.locks import locked_folder
 from radar_sim_ros.recording.results import (
     check_removable,
     remove_results,

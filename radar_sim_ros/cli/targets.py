@@ -9,8 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from radar_sim_ros.base.locks import locked_file, made_folder
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.locks import locked_file, made_folder
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 

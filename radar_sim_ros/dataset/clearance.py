@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from radar_sim_ros.arrays import Bools, Floats, Ints
+from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.dataset.kept import Kept
 from radar_sim_ros.scenario import Scenario
 from radar_sim_ros.scene.model import Model

@@ -131,7 +131,7 @@ def _on_worker(job: _Job, info: SequenceInfo, folders: tuple[Path, Path] | None 
         for name, version in versions().items():
             if version != job.versions[name]:
                 raise UserError(f"{host} has {name} {version}, and needs {job.versions[name]}")
-        from radar_sim_ros.backend import dr
+        from radar_sim_ros.base.backend import dr
 
         dr.set_thread_count(min(job.threads, os.cpu_count() or 1))
         _warm.clear()

@@ -10,6 +10,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, field_validator
 
+from radar_sim_ros.base.settings import Settings, validate
+from radar_sim_ros.base.user_files import path_in
 from radar_sim_ros.dataset.clearance import Occupancy
 from radar_sim_ros.dataset.distributions import resolve, varied
 from radar_sim_ros.dataset.kept import Kept
@@ -23,8 +25,6 @@ from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.placement import Placement, Speed
-from radar_sim_ros.settings import Settings, validate
-from radar_sim_ros.user_files import path_in
 
 MAX_COPIES = 1000
 ATTEMPTS = 500

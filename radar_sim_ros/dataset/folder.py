@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from radar_sim_ros.base.atomic_files import whole_file
+from radar_sim_ros.base.locks import writers_lock
 from radar_sim_ros.dataset.manifest import MANIFEST, SCENARIO, SEQUENCES, Manifest, read_manifest
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.locks import writers_lock
 from radar_sim_ros.recording.results import check_removable, simulation_files, unlinked
-from radar_sim_ros.storage import whole_file
 
 SCRATCH = ".unfinished"
 SCRATCH_PATTERN = f"{SCRATCH}/{'[0-9a-f]' * 32}"

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from radar_sim_ros import __version__
+from radar_sim_ros.base.atomic_files import check_version, read_json
+from radar_sim_ros.base.settings import Settings, validate
 from radar_sim_ros.dataset.template import Options
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.settings import Settings, validate
-from radar_sim_ros.storage import check_version, read_json
 
 FORMAT = "radar_sim_ros/dataset"
 FORMAT_VERSION = 1

@@ -7,11 +7,11 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.dataset.manifest import SequenceInfo, read_manifest
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.recording.recording import Recording
-from radar_sim_ros.settings import unknown
 
 SPLITS = ("train", "test")
 MOST_INDEXED = 1024

@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from radar_sim_ros.base.settings import Fraction, Settings, read_yaml, validate
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.settings import Fraction, Settings, read_yaml, validate
 
 MAX_SEQUENCES = 10**6
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from radar_sim_ros.base.user_files import path_in
 from radar_sim_ros.dataset.drawing import Drawer, Drawn
 from radar_sim_ros.dataset.folder import whole_folder
 from radar_sim_ros.dataset.manifest import SCENARIO, SequenceInfo
@@ -17,7 +18,6 @@ from radar_sim_ros.dataset.warm import WarmScene
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.ros.bag import BagWriter
-from radar_sim_ros.user_files import path_in
 
 FILE_KEYS = ("mesh", "waypoints", "sensor", "profile", "pattern", "code", "plugins")
 TRIAL_FRAMES = 3

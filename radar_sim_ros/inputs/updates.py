@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.guests import LARGEST
 from radar_sim_ros.scene.motion import State
-from radar_sim_ros.settings import Vector
 
 FARTHEST = 1e12
 

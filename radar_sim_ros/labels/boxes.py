@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from radar_sim_ros.arrays import Records
+from radar_sim_ros.base.arrays import Records
 from radar_sim_ros.frame import LABEL
 from radar_sim_ros.scene.model import CLASSES, Model
 from radar_sim_ros.scene.motion import State

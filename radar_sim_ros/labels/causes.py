@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.arrays import Bools, Ints
+from radar_sim_ros.base.arrays import Bools, Ints
 from radar_sim_ros.propagation.paths import Interaction, Paths
 from radar_sim_ros.scene.model import CLASSES, ROAD_USERS
 from radar_sim_ros.sensor import Sensor

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.ndimage import convolve1d
 
-from radar_sim_ros.arrays import Floats, Ints, Records, phasor
+from radar_sim_ros.base.arrays import Floats, Ints, Records, phasor
+from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.frame import EXTENTS, LABEL
 from radar_sim_ros.labels.causes import Causes
 from radar_sim_ros.processing.angles import steering, unit_vectors
 from radar_sim_ros.processing.cloud import aliased, doppler_range_shift
 from radar_sim_ros.processing.maps import azimuth_axis, decibels
-from radar_sim_ros.processing.products import serial_matmul
 from radar_sim_ros.processing.range_azimuth import array_weights
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.windows import Window

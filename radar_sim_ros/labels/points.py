@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats, Ints, Records, phasor
+from radar_sim_ros.base.arrays import Floats, Ints, Records, phasor
 from radar_sim_ros.frame import POINT, Origin
 from radar_sim_ros.labels.causes import Causes
 from radar_sim_ros.processing.angles import unit_vectors

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Records
+from radar_sim_ros.base.arrays import Complexes, Records
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.labels.causes import Causes

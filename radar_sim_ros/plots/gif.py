@@ -5,7 +5,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import GifImagePlugin, Image
 
-from radar_sim_ros.arrays import Ints
+from radar_sim_ros.base.arrays import Ints
 
 UNCHANGED = 255
 """The transparent palette entry, through which the picture before shows."""

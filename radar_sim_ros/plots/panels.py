@@ -10,7 +10,7 @@ from matplotlib.colors import Normalize, to_rgba
 from matplotlib.image import AxesImage
 from matplotlib.patches import Arc
 
-from radar_sim_ros.arrays import Floats, Records
+from radar_sim_ros.base.arrays import Floats, Records
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.plots import colours
 from radar_sim_ros.processing.cloud import aliased

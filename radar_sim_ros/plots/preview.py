@@ -18,7 +18,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.plots import colours
 from radar_sim_ros.plots.framing import Framing
 from radar_sim_ros.plots.raster import NOTHING, View, rasterise

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 
 BATCH = 2**18
 """Rows or pixels of triangles that are worked on at once."""

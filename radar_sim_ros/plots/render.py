@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgb
 
-from radar_sim_ros.arrays import Floats, Ints
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.plots import colours
 from radar_sim_ros.scene.model import Model, join_triangles
 from radar_sim_ros.scene.motion import State

@@ -11,15 +11,15 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.atomic_files import whole_file
+from radar_sim_ros.base.text import some
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.plots import colours
 from radar_sim_ros.plots.panels import CloudPanel, edges, show_range_doppler
 from radar_sim_ros.plots.spectrogram import Spectrogram
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.storage import whole_file
-from radar_sim_ros.words import some
 
 Panel = Callable[[Axes, Axes], None]
 """Draws on the first axes, with its colour scale on the second."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.scenario import Radar, Scenario
 from radar_sim_ros.scene.materials import Material

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Floats, phasor
-from radar_sim_ros.processing.products import serial_matmul
+from radar_sim_ros.base.arrays import Complexes, Floats, phasor
+from radar_sim_ros.base.serial_blas import serial_matmul
 
 
 def unit_vectors(azimuth: Floats, elevation: Floats) -> Floats:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from radar_sim_ros.arrays import Complexes, Floats, Ints
-from radar_sim_ros.processing.products import serial_matmul
+from radar_sim_ros.base.arrays import Complexes, Floats, Ints
+from radar_sim_ros.base.serial_blas import serial_matmul
 
 
 @dataclass(frozen=True, eq=False)

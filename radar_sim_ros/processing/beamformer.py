@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Floats, Ints, phasor
-from radar_sim_ros.blocks import blocks, mean_power
+from radar_sim_ros.base.arrays import Complexes, Floats, Ints, phasor
+from radar_sim_ros.base.blocks import blocks, mean_power
 from radar_sim_ros.processing.angles import from_cosines
 from radar_sim_ros.processing.bands import BandMeter
 from radar_sim_ros.processing.beams import Beams, response

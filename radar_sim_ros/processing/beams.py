@@ -5,9 +5,9 @@ import math
 import numpy as np
 import scipy.linalg
 
-from radar_sim_ros.arrays import Complexes, Floats, Ints
+from radar_sim_ros.base.arrays import Complexes, Floats, Ints
+from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import from_cosines, steering
-from radar_sim_ros.processing.products import serial_matmul
 from radar_sim_ros.sensor import Sensor
 
 MOST_FORMED = 16

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize, special
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.processing.settings import CfarSettings
 from radar_sim_ros.processing.windows import Window
 

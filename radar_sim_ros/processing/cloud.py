@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.sensor import Sensor
 

@@ -6,7 +6,7 @@ range and a pedestrian in Doppler, but they are not so faint.
 
 import numpy as np
 
-from radar_sim_ros.arrays import Bools, Floats, Ints
+from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.processing.settings import ClutterSettings
 
 STEPS = np.concatenate([np.arange(-17, -2, 2), np.arange(3, 18, 2)])

@@ -6,8 +6,8 @@ to the next. The spectrum gives d only modulo M, so a cell has S possible speeds
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Floats, Ints, phasor
-from radar_sim_ros.blocks import blocks
+from radar_sim_ros.base.arrays import Complexes, Floats, Ints, phasor
+from radar_sim_ros.base.blocks import blocks
 from radar_sim_ros.processing.bands import BandMeter, Bands
 from radar_sim_ros.sensor import Sensor
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaincinv
 
-from radar_sim_ros.arrays import Bools, Floats
+from radar_sim_ros.base.arrays import Bools, Floats
 from radar_sim_ros.processing.maps import decibels
 
 SPAN_DB = 60.0

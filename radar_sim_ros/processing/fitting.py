@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Floats, Ints
+from radar_sim_ros.base.arrays import Complexes, Floats, Ints
 from radar_sim_ros.processing.beamformer import Beamformer
 
 LOADING = 1e-5

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import gammaincinv
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.processing.spectrum import RangeDopplerFft
 from radar_sim_ros.sensor import Sensor
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.sensor import Sensor
 
 LEAST_POWER = 1e-30

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from radar_sim_ros.arrays import Bools, Floats, Ints
+from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.processing.cfar import Cfar
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.windows import Window

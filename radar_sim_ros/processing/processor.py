@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Records
-from radar_sim_ros.blocks import mean_power
+from radar_sim_ros.base.arrays import Complexes, Records
+from radar_sim_ros.base.blocks import mean_power
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.detector import Detector

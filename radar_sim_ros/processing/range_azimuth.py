@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse
 
-from radar_sim_ros.arrays import Complexes, Floats
-from radar_sim_ros.blocks import blocks
+from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.blocks import blocks
+from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import steering, unit_vectors
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.maps import azimuth_axis
-from radar_sim_ros.processing.products import serial_matmul
 from radar_sim_ros.processing.settings import WindowName
 from radar_sim_ros.processing.spectrum import Spectrum
 from radar_sim_ros.processing.windows import taper

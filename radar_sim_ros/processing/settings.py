@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from radar_sim_ros.base.settings import Settings
 from radar_sim_ros.base.user_code import UserCode
-from radar_sim_ros.settings import Settings
 
 WindowName = Literal["rectangular", "hann", "hamming", "blackman", "blackman_harris"]
 

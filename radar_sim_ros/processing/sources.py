@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.arrays import Bools, Complexes, Floats, Ints, phasor
-from radar_sim_ros.blocks import mean_power
+from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, phasor
+from radar_sim_ros.base.blocks import mean_power
+from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import from_cosines
 from radar_sim_ros.processing.beamformer import BEAMS_PER_WIDTH, Beamformer
 from radar_sim_ros.processing.fitting import fit_amplitudes, refined
-from radar_sim_ros.processing.products import serial_matmul
 from radar_sim_ros.sensor import Sensor
 
 WEAKEST_SHARE = 10 ** (-15 / 10)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 
-from radar_sim_ros.arrays import Complexes, Floats
-from radar_sim_ros.blocks import staggered
+from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.blocks import staggered
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.processing.bands import Bands
 from radar_sim_ros.processing.settings import ProcessingSettings

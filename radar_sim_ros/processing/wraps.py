@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_sim_ros.arrays import Ints
+from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.processing.beamformer import Beamformer
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.spectrum import Spectrum

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import struct, take_frozen
 from radar_sim_ros.propagation.legs import Leg, PathVertex, SolverContext
 from radar_sim_ros.propagation.paths import Paths

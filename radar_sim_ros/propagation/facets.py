@@ -4,7 +4,7 @@ Its field is reflectivity x area x cos(incidence) / wavelength, which is physica
 much smaller than the wavelength. On a coarser mesh the echo shows the body's shape but not its RCS.
 """
 
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import kernel, upload_indices, where
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Segment

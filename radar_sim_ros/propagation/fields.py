@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.backend import dr, mi, rt
+from radar_sim_ros.base.backend import dr, mi, rt
 from radar_sim_ros.propagation.device.kernels import (
     padded,
     struct,

@@ -6,7 +6,7 @@ Every echo is two legs that meet. By reciprocity, the return leg is an outgoing 
 from dataclasses import dataclass
 from itertools import combinations
 
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import choose, struct
 from radar_sim_ros.propagation.fields import Antenna, Field, Slabs
 from radar_sim_ros.propagation.geometry.caster import Segment

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Bools, Complexes, Floats, Ints
+from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints
+from radar_sim_ros.base.atomic_files import load_archive, save_archive
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
-from radar_sim_ros.storage import load_archive, save_archive
 
 FORMAT = "radar_sim_ros/paths"
 FORMAT_VERSION = 1

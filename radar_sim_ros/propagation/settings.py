@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from radar_sim_ros.base.settings import Settings
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.settings import Settings
 
 MAX_RAYS = 10_000_000
 MAX_DEPTH = 8

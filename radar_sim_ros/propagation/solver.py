@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from radar_sim_ros.backend import mi
+from radar_sim_ros.base.backend import mi
 from radar_sim_ros.cores import single_threaded
 from radar_sim_ros.propagation.device.kernels import upload, upload_indices
 from radar_sim_ros.propagation.device_paths import Echoes, to_paths

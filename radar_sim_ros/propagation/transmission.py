@@ -5,7 +5,7 @@ The slab coefficients at the near face already include the far face, so rays ski
 
 from dataclasses import replace
 
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import kernel, where
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint

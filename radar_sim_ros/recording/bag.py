@@ -15,7 +15,8 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from radar_sim_ros.arrays import Ints
+from radar_sim_ros.base.arrays import Ints
+from radar_sim_ros.base.atomic_files import too_new
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.inputs.adapters import time_of
@@ -32,7 +33,6 @@ from radar_sim_ros.ros.topics import LAYOUT_TYPES, OBJECTS, TF, TF_STATIC
 from radar_sim_ros.ros.typestore import typestore
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.storage import too_new
 
 INFO_TYPE = "radar_sim_ros/msg/RadarInfo"
 ZERO_BLOCK = 256

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from radar_sim_ros.base.atomic_files import check_version
+from radar_sim_ros.base.settings import read_yaml
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.ros.bag import INDEX, UNFINISHED, unfinished_files
-from radar_sim_ros.settings import read_yaml
-from radar_sim_ros.storage import check_version
 
 ROSBAG2_VERSION = 9
 STORAGE = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")

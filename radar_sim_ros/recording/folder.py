@@ -10,7 +10,9 @@ from numpy.lib.npyio import NpzFile
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros import npz
-from radar_sim_ros.arrays import from_iq
+from radar_sim_ros.base.arrays import from_iq
+from radar_sim_ros.base.atomic_files import check_version, open_arrays, read_json, reading
+from radar_sim_ros.base.settings import validate
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import PRODUCT_FIELDS, Frame
 from radar_sim_ros.processing.maps import PowerMap
@@ -18,8 +20,6 @@ from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.products import PRODUCTS
 from radar_sim_ros.recording.source import Axes, RecordedRadar, stored_sensor
 from radar_sim_ros.scene.motion import State, nanoseconds
-from radar_sim_ros.settings import validate
-from radar_sim_ros.storage import check_version, open_arrays, read_json, reading
 
 VERSIONS = {npz.FORMAT: npz.FORMAT_VERSION, npz.CAPTURE_FORMAT: npz.CAPTURE_FORMAT_VERSION}
 

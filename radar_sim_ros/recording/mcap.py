@@ -24,9 +24,9 @@ from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC as MAGIC
 from rosbags.rosbag2.storage_mcap import decompress
 
-from radar_sim_ros.arrays import Records
+from radar_sim_ros.base.arrays import Records
+from radar_sim_ros.base.atomic_files import check_unpacked_size
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.storage import check_unpacked_size
 
 RECORD = struct.Struct("<BQ")
 """Opcode and length."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Complexes, Floats, Records, from_iq
+from radar_sim_ros.base.arrays import Complexes, Floats, Records, from_iq
 from radar_sim_ros.frame import EXTENTS, LABEL, POINT
 from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.processing.maps import PowerMap

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import SupportsIndex
 
 from radar_sim_ros import npz
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import PRODUCT_FIELDS, Frame
 from radar_sim_ros.recording.bag import bag_sources
 from radar_sim_ros.recording.folder import VERSIONS, FolderSource
 from radar_sim_ros.recording.source import RecordedRadar, Source
 from radar_sim_ros.ros.bag import INDEX, UNFINISHED, unfinished_files
-from radar_sim_ros.settings import unknown
 
 
 class Recording:

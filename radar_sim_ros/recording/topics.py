@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.arrays import Ints, Records
+from radar_sim_ros.base.arrays import Ints, Records
 from radar_sim_ros.recording.mcap import McapFile
 
 HEADER_BYTES = 1024

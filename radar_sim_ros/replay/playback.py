@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Hashable, Iterator
 
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import ADAPTERS, time_of
 from radar_sim_ros.inputs.settings import Trigger
@@ -19,7 +20,6 @@ from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.ros.scheduler import FrameScheduler
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, Topic, frame_topics
 from radar_sim_ros.scenario import Radar, Scenario
-from radar_sim_ros.settings import unknown
 
 
 class Playback:

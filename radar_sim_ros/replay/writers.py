@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rosbags.interfaces import Connection, ConnectionExtRosbag2
 
+from radar_sim_ros.base.signals import uninterrupted
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.replay.definitions import decoder_for
@@ -16,7 +17,6 @@ from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.ros.frame_messages import info_message
 from radar_sim_ros.ros.intake import UNREADABLE
-from radar_sim_ros.ros.interrupts import uninterrupted
 from radar_sim_ros.ros.scene_messages import carrier_message, mountings_message
 from radar_sim_ros.ros.sieve import TransformSieve
 from radar_sim_ros.ros.tf_names import TfTree, plan_tf

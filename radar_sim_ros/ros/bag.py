@@ -8,12 +8,12 @@ from pathlib import Path
 from rosbags import interfaces
 from rosbags.typesys.store import Typestore
 
+from radar_sim_ros.base.locks import writers_lock
+from radar_sim_ros.base.signals import uninterrupted
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.locks import writers_lock
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.frame_messages import frame_messages
-from radar_sim_ros.ros.interrupts import uninterrupted
 from radar_sim_ros.ros.mcap_writer import McapBag
 from radar_sim_ros.ros.scene_messages import latched_messages, pose_messages
 from radar_sim_ros.ros.topics import Topic

@@ -6,11 +6,11 @@ from typing import Any
 from rclpy.node import Node
 from rosidl_runtime_py.utilities import get_service
 
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.pacing import Control
 from radar_sim_ros.ros.topics import RUN_UNTIL, Topic
-from radar_sim_ros.settings import unknown
 
 NO_LIMIT = (2**31 - 1) * 10**9
 """The last second that a ROS time can hold."""

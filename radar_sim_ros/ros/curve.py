@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Bools, Floats, Ints
+from radar_sim_ros.base.arrays import Bools, Floats, Ints
 
 LOOK_BACK = 4
 """How many earlier samples give a sample its rates, if it came without a twist."""

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Records
+from radar_sim_ros.base.arrays import Complexes, Records
 from radar_sim_ros.frame import EXTENTS, Frame
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.products import PRODUCTS

@@ -9,6 +9,8 @@ from functools import partial
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
+from radar_sim_ros.base.frozen_gc import settled_heap
+from radar_sim_ros.base.signals import Interrupts
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.request import FrameRequest
@@ -18,12 +20,10 @@ from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.ros.controls import control_for
 from radar_sim_ros.ros.copier import Copier
 from radar_sim_ros.ros.dds import room_for_cubes
-from radar_sim_ros.ros.heap import settled_heap
 from radar_sim_ros.ros.inlet import Inlet
 from radar_sim_ros.ros.input_topics import MessageAdapter, input_topics
 from radar_sim_ros.ros.installed import installed_decoder
 from radar_sim_ros.ros.intake import Intake
-from radar_sim_ros.ros.interrupts import Interrupts
 from radar_sim_ros.ros.options import (
     DISCOVERY_SECONDS,
     Options,

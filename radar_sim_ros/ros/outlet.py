@@ -9,6 +9,7 @@ from typing import Any
 from rclpy.duration import Duration
 from rclpy.node import Node
 
+from radar_sim_ros.base.throttle import Throttle
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.ros import views
 from radar_sim_ros.ros.backlog import Job
@@ -17,7 +18,6 @@ from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.frame_messages import frame_messages, info_message
 from radar_sim_ros.ros.middleware import MissingPackage, RosFactory, publisher
 from radar_sim_ros.ros.tf_outlet import TfOutlet
-from radar_sim_ros.ros.throttle import Throttle
 from radar_sim_ros.ros.topics import Topic, frame_topics, info_topic
 from radar_sim_ros.ros.typestore import BagFactory, encode
 from radar_sim_ros.scenario import Scenario

@@ -9,12 +9,12 @@ from functools import partial
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
+from radar_sim_ros.base.signals import Interrupts
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.history import FOREVER
 from radar_sim_ros.ros.instants import instants
-from radar_sim_ros.ros.interrupts import Interrupts
 from radar_sim_ros.ros.options import DISCOVERY_SECONDS, asks_for_wall_time, runs_the_demo
 from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.shared_clock import SharedClock

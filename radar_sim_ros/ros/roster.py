@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.fixtures import Fixture, fixtures_of
 from radar_sim_ros.guests import CENTRED, NOTHING, Guest, GuestState, fitted_size
 from radar_sim_ros.inputs.settings import Input

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.ros.curve import LOOK_BACK, Curves
 from radar_sim_ros.ros.sample import (

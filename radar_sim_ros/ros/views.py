@@ -3,7 +3,7 @@
 import colorsys
 import math
 
-from radar_sim_ros.arrays import Records
+from radar_sim_ros.base.arrays import Records
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.ros.factory import Factory, Message
 from radar_sim_ros.ros.topics import Topic

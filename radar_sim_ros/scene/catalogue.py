@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from scipy.constants import epsilon_0
 
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.materials import Material
-from radar_sim_ros.settings import unknown
 
 Dielectric = Callable[[float], tuple[float, float]]
 """Maps a frequency in Hz to the relative permittivity and the conductivity in S/m."""
@@ -23,7 +23,7 @@ def itu(name: str) -> Dielectric:
     """
 
     def evaluate(frequency: float) -> tuple[float, float]:
-        from radar_sim_ros.backend import rt
+        from radar_sim_ros.base.backend import rt
 
         models = rt.radio_materials.itu
         bands = np.array(list(models.ITU_MATERIALS_PROPERTIES[name])) * 1e9

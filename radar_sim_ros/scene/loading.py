@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from radar_sim_ros.base.settings import first_few, unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.catalogue import check_material
@@ -20,7 +21,6 @@ from radar_sim_ros.scene.motion import MAX_COORDINATE
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.playing import PlayedObject
 from radar_sim_ros.scene.worlds import BodyObject
-from radar_sim_ros.settings import first_few, unknown
 
 MAX_SCENE_TRIANGLES = 100_000_000
 """With every copy counted."""

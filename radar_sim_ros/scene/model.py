@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State
 

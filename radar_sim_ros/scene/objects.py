@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from radar_sim_ros.base.settings import folder_of, unknown
+from radar_sim_ros.base.user_files import is_file, path_in
 from radar_sim_ros.scene.classes import labelled_class
 from radar_sim_ros.scene.importers import RIGS
 from radar_sim_ros.scene.importers.playback import Animation
@@ -14,8 +16,6 @@ from radar_sim_ros.scene.importers.sionna_xml import SIONNA_PREFIX, bundled_scen
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.scene.placement import Placement, Seconds
 from radar_sim_ros.scene.road import Piece, Road
-from radar_sim_ros.settings import folder_of, unknown
-from radar_sim_ros.user_files import is_file, path_in
 
 MAX_SIZE = 1e5
 Length = Annotated[float, Field(gt=0, le=MAX_SIZE)]

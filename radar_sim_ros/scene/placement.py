@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.settings import Settings, Vector, folder_of
+from radar_sim_ros.base.user_files import path_in
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.motion import MAX_COORDINATE, MAX_SPEED, MAX_TIME, State
 from radar_sim_ros.scene.trajectory import Trajectory
 from radar_sim_ros.scene.waypoints import listed_waypoints, read_waypoints
-from radar_sim_ros.settings import Settings, Vector, folder_of
-from radar_sim_ros.user_files import path_in
 
 Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 Speed = Annotated[float, Field(ge=-MAX_SPEED, le=MAX_SPEED)]

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.csv_table import Table, read_table
+from radar_sim_ros.base.user_files import is_file
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.tables import Table, read_table
-from radar_sim_ros.user_files import is_file
 
 PLACES = re.compile(r"(?:[tp]_?|p_[a-z]+_[a-z]+_)([xyz])( *[(\[].*|_[mck]?m)?")
 """TUM's and Vicon's `tx`, OpenVINS's `px` and EuRoC's `p_RS_R_x`, with any unit."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import null_space
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 

@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 from scipy.spatial import KDTree
 
-from radar_sim_ros.arrays import Complexes, Floats
+from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.settings import Settings, Vector
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.placement import Coordinate
 from radar_sim_ros.scene.spline import spline
-from radar_sim_ros.settings import Settings, Vector
 
 MAX_ROAD_LENGTH = 10_000.0
 MAX_GAPS = 1000

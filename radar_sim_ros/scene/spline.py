@@ -7,7 +7,7 @@ and nothing depends on the axes.
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Floats
+from radar_sim_ros.base.arrays import Complexes, Floats
 
 UNEVEN = 1.4
 """A piece over this many times as long as its neighbour is meant as a straight."""

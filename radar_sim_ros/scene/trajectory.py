@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
 
-from radar_sim_ros.arrays import Complexes, Floats, Ints
+from radar_sim_ros.base.arrays import Complexes, Floats, Ints
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.spline import spline, turns
 

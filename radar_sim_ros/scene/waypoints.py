@@ -8,13 +8,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, TypeAdapter, field_validator, model_validator
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.csv_table import Table, read_table
+from radar_sim_ros.base.settings import Settings, Vector, first_few
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.motion import MAX_COORDINATE, MAX_SPEED, MAX_TIME
 from radar_sim_ros.scene.pose_logs import in_plain_words
 from radar_sim_ros.scene.trajectory import JITTER, Trajectory
-from radar_sim_ros.settings import Settings, Vector, first_few
-from radar_sim_ros.tables import Table, read_table
 
 SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),

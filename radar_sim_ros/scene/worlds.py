@@ -9,6 +9,7 @@ from typing import Any
 
 from scipy.spatial.transform import Rotation
 
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.classes import guess_class
 from radar_sim_ros.scene.importers.sdf.bodies import Body, Contents
@@ -17,7 +18,6 @@ from radar_sim_ros.scene.model import Articulated
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.names import matches
 from radar_sim_ros.scene.objects import SceneObject
-from radar_sim_ros.settings import unknown
 
 
 class BodyObject(SceneObject):

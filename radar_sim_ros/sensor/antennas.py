@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.settings import Vector, folder_of, unknown
+from radar_sim_ros.base.user_files import path_in
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.pattern import Pattern, SionnaModel
 from radar_sim_ros.sensor.pattern_files import read_pattern
 from radar_sim_ros.sensor.sparse import SparseSettings
-from radar_sim_ros.settings import Vector, folder_of, unknown
-from radar_sim_ros.user_files import path_in
 
 MAX_ELEMENTS = 1024
 """Transmitters, and as many receivers."""

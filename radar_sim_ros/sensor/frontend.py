@@ -5,9 +5,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, model_validator
 
-from radar_sim_ros.arrays import Complexes, Floats
+from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.settings import Fraction, Positive, Settings, Vector
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT, RadioFrequency
-from radar_sim_ros.settings import Fraction, Positive, Settings, Vector
 
 THERMAL_NOISE_DENSITY = 1.380649e-23 * 290.0
 """kT at 290 K, in W/Hz."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes
+from radar_sim_ros.base.arrays import Complexes
 
 Scheme = Literal["tdm", "bpm", "ddm"]
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from radar_sim_ros.arrays import Floats
-from radar_sim_ros.settings import Settings
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.settings import Settings
 
 COVERED_DB = 30.0
 """A default field of view reaches out to where the one-way gain has fallen by this much."""
@@ -163,7 +163,7 @@ class Pattern(Settings):
 @cache
 def _sampled(model: SionnaModel) -> Grid:
     """Sionna's pattern at every degree. Only a sensor that names one pays for the import."""
-    from radar_sim_ros.backend import dr, mi, rt
+    from radar_sim_ros.base.backend import dr, mi, rt
 
     azimuth, elevation = np.arange(-180.0, 181), np.arange(-90.0, 91)
     phi, theta = (mi.Float(np.radians(a).ravel()) for a in np.meshgrid(azimuth, 90 - elevation))

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.csv_table import Table, read_table
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.settings import unknown
-from radar_sim_ros.tables import Table, read_table
 
 CUT_COLUMNS = ("angle_deg", "azimuth_gain_dbi", "elevation_gain_dbi")
 GRID_COLUMNS = ("azimuth_deg", "elevation_deg", "gain_dbi")

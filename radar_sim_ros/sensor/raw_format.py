@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from radar_sim_ros.settings import Settings
+from radar_sim_ros.base.settings import Settings
 
 
 class RawFormat(Settings):

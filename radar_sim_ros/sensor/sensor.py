@@ -10,14 +10,14 @@ from pydantic import (
     model_validator,
 )
 
-from radar_sim_ros.arrays import Complexes, Floats, phasor
+from radar_sim_ros.base.arrays import Complexes, Floats, phasor
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.sensor import mimo
 from radar_sim_ros.sensor.antennas import Antennas
 from radar_sim_ros.sensor.frontend import THERMAL_NOISE_DENSITY, Frontend, watts
 from radar_sim_ros.sensor.raw_format import RawFormat
 from radar_sim_ros.sensor.sparse import SparseSettings
 from radar_sim_ros.sensor.waveform import Waveform
-from radar_sim_ros.settings import unknown
 
 MAX_CUBE_BYTES = 512 * 2**20
 MAX_ARRAY_SIZE = 2**19

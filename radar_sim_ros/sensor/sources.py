@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from radar_sim_ros.base.settings import read_yaml, unknown, validate
+from radar_sim_ros.base.user_files import is_file, path_in
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.sensor import Sensor
 from radar_sim_ros.sensor.ti import Profile, is_profile
-from radar_sim_ros.settings import read_yaml, unknown, validate
-from radar_sim_ros.user_files import is_file, path_in
 
 PRESETS = {path.stem: path for path in Path(__file__).with_name("presets").glob("*.yaml")}
 WHOLE_PATTERNS = {"model", "cuts", "table"}

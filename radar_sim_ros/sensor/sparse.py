@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
-from radar_sim_ros.settings import Settings
+from radar_sim_ros.base.settings import Settings
 
 
 class SparseSettings(Settings):

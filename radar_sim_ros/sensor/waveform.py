@@ -10,10 +10,10 @@ from pydantic import (
     model_validator,
 )
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.settings import Positive
 from radar_sim_ros.sensor.mimo import Scheme
 from radar_sim_ros.sensor.sparse import SparseSettings
-from radar_sim_ros.settings import Positive
 
 SPEED_OF_LIGHT = 299_792_458.0
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.propagation.paths import Interaction, Paths
 from radar_sim_ros.synthesis.engine import Engine
 

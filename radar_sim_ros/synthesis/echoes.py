@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Floats, Ints, phasor
+from radar_sim_ros.base.arrays import Complexes, Floats, Ints, phasor
 from radar_sim_ros.base.thread_pool import Map
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor, Waveform

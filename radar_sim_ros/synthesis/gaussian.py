@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
-from radar_sim_ros.arrays import Floats
-from radar_sim_ros.blocks import blocks
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.blocks import blocks
 
 LEVELS = 2**16
 TAILS = 128

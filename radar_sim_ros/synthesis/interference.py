@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, phasor
+from radar_sim_ros.base.arrays import Complexes, phasor
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.frontend import Interferer, watts

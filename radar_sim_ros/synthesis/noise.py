@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 
-from radar_sim_ros.arrays import Complexes, Floats
-from radar_sim_ros.blocks import blocks, mean_power, staggered
+from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.blocks import blocks, mean_power, staggered
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.synthesis.gaussian import fill_normal
 

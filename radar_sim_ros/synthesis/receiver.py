@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, phasor
+from radar_sim_ros.base.arrays import Complexes, phasor
+from radar_sim_ros.base.blocks import blocks
 from radar_sim_ros.base.thread_pool import Map, thread_pool
-from radar_sim_ros.blocks import blocks
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Frontend, Sensor
 from radar_sim_ros.sensor.frontend import Interferer

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import scipy.fft
 
-from radar_sim_ros.arrays import Complexes, Floats, phasor
+from radar_sim_ros.base.arrays import Complexes, Floats, phasor
 from radar_sim_ros.synthesis.engine import Engine
 
 TOLERANCE = 3e-4

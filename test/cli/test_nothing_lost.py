@@ -18,12 +18,12 @@ from recording.made import frame_of, scenario_of, write
 from scene import sdf_files as sdf
 
 from radar_sim_ros import Recording, UserError
+from radar_sim_ros.base.atomic_files import load_archive, save_archive, whole_file
+from radar_sim_ros.base.locks import locked_folder
 from radar_sim_ros.cli.targets import claimed_file
-from radar_sim_ros.locks import locked_folder
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.sensor import load_sensor
-from radar_sim_ros.storage import load_archive, save_archive, whole_file
 
 RUN = "run scene.yaml -o out --frames 1"
 DATASET = "dataset scene.yaml -o out --sequences 2 --frames 1"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from radar_sim_ros import Simulator
-from radar_sim_ros.backend import dr
+from radar_sim_ros.base.backend import dr
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.pipeline.executor import Executor
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from radar_sim_ros.processing.products import serial_matmul
+from radar_sim_ros.base.serial_blas import serial_matmul
 
 DIGEST = """
 import hashlib

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from radar_sim_ros.backend import mi
+from radar_sim_ros.base.backend import mi
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.propagation.fields import Antenna
 from radar_sim_ros.propagation.sbr.launch import Lattice

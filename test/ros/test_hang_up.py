@@ -8,7 +8,7 @@ from ros.live import ADC, POLE, indices
 from ros.recordings import read_bag
 
 from radar_sim_ros import Recording
-from radar_sim_ros.locks import FOLDER_LOCK, locked_folder
+from radar_sim_ros.base.locks import FOLDER_LOCK, locked_folder
 from radar_sim_ros.ros.topics import CLOCK
 from radar_sim_ros.scenario import load_scenario
 

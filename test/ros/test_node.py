@@ -14,9 +14,9 @@ from ros.live import ADC, EGO, FRONT, LABELS, OTHERS, POLE, STREET, assert_same,
 from ros.recordings import read_bag, xyz
 
 from benchmarks.workload import lone_pole
+from radar_sim_ros.base.signals import ECHO_SECONDS
 from radar_sim_ros.frame import POINT
 from radar_sim_ros.inputs.adapters import time_of
-from radar_sim_ros.ros.interrupts import ECHO_SECONDS
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF
 from radar_sim_ros.scenario import load_scenario
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.constants import c, epsilon_0
 
-from radar_sim_ros.backend import rt
+from radar_sim_ros.base.backend import rt
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.catalogue import BUILT_IN, resolve_material
 from radar_sim_ros.scene.materials import Material

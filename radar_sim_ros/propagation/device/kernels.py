@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import dataclass_transform
 
-from radar_sim_ros.arrays import Ints
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.arrays import Ints
+from radar_sim_ros.base.backend import dr, mi
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])

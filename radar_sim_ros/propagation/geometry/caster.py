@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import struct, table
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.planes import Plane

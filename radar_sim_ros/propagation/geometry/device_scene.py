@@ -6,7 +6,7 @@ because the wavelength is millimetres and a scene may be kilometres wide. Vector
 
 from dataclasses import dataclass
 
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import struct
 
 BODY_CELL_ANGLE = 0.016

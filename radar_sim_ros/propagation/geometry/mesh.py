@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from radar_sim_ros.arrays import Bools, Floats, Ints
+from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.scene.model import Link
 
 WELD = 1e-6

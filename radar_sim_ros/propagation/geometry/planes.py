@@ -9,8 +9,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats, Ints
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import table
 from radar_sim_ros.propagation.geometry.mesh import FINEST_CELL
 from radar_sim_ros.scene.motion import State

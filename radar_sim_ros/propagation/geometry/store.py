@@ -11,8 +11,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
-from radar_sim_ros.arrays import Floats, Ints
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import padded, table, upload, upload_indices
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Faces
 from radar_sim_ros.propagation.geometry.mesh import LEVELS, PreparedMesh, prepare

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats, Ints
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import expand, table
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh

@@ -11,8 +11,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from radar_sim_ros.arrays import Bools, Floats, Ints, Records
-from radar_sim_ros.backend import mi
+from radar_sim_ros.base.arrays import Bools, Floats, Ints, Records
+from radar_sim_ros.base.backend import mi
 from radar_sim_ros.propagation.device.kernels import padded, table, upload
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.clusters import Clusters, Runs

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.arrays import Ints
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.arrays import Ints
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import hash_combine, kernel, struct
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.legs import SolverContext

@@ -11,7 +11,7 @@ from functools import reduce
 
 import numpy as np
 
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.grouping import group
 from radar_sim_ros.propagation.device.kernels import (
     hash_combine,

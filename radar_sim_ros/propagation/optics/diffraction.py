@@ -6,7 +6,7 @@ coefficients for faces that are not conductors:
 D = -exp(-j pi/4) / (2 n sqrt(2 pi k) sin beta) (d1 + d2 + Rn d3 + R0 d4)
 """
 
-from radar_sim_ros.backend import dr, mi, rt
+from radar_sim_ros.base.backend import dr, mi, rt
 from radar_sim_ros.propagation.device.kernels import (
     choose,
     kernel,

@@ -11,8 +11,8 @@ from functools import reduce
 
 import numpy as np
 
-from radar_sim_ros.arrays import Ints
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.arrays import Ints
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.grouping import group
 from radar_sim_ros.propagation.device.kernels import (
     choose,

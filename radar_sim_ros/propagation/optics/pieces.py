@@ -1,7 +1,7 @@
 """Triangular pieces of faces, and the physical-optics integral over one."""
 
-from radar_sim_ros.arrays import Ints
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.arrays import Ints
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import (
     choose,
     expand,

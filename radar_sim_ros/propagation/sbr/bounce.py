@@ -1,6 +1,6 @@
 """Bounce rays through the scene. Rays only find chains of surfaces; `legs` computes exact paths."""
 
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import (
     hash_combine,
     join,

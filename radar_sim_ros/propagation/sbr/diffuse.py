@@ -1,6 +1,6 @@
 """Diffuse echoes of rough surfaces: one scatterer for each cell that rays have hit."""
 
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.grouping import sum_by_key
 from radar_sim_ros.propagation.device.kernels import (
     hash_combine,

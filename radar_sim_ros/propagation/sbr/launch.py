@@ -10,8 +10,8 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from radar_sim_ros.arrays import Ints
-from radar_sim_ros.backend import ON_GPU, dr, mi
+from radar_sim_ros.base.arrays import Ints
+from radar_sim_ros.base.backend import ON_GPU, dr, mi
 from radar_sim_ros.propagation.device.kernels import (
     join,
     kernel,

@@ -6,7 +6,7 @@ the scatterer of one of its four children. A ray gives its power to the scattere
 it hits. The quadtree level is chosen so that several rays share a cell.
 """
 
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import choose, hash_combine, struct, uniform
 from radar_sim_ros.propagation.geometry.device_scene import (
     BODY_CELL_ANGLE,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from radar_sim_ros.backend import dr, mi
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.grouping import sum_by_key
 from radar_sim_ros.propagation.device.kernels import join, take_frozen, upload_indices, where
 from radar_sim_ros.propagation.device_paths import Echoes

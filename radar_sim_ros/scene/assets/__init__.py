@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.assets import calibration, pedestrian, riders, street, vehicles
 from radar_sim_ros.scene.model import Link, Model
-from radar_sim_ros.settings import Vector
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.assets.solids import Solid, cuboid, loft, rings_about_z
 from radar_sim_ros.scene.model import Link
 

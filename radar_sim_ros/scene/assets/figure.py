@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.assets.skeleton import BodyJoint, SidePose, pose_side
 from radar_sim_ros.scene.assets.solids import Solid, joined, loft, rings_about_z
 from radar_sim_ros.scene.model import Surface

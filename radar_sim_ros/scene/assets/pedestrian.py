@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.assets import gait
 from radar_sim_ros.scene.assets.figure import LOWER_BODY, UPPER_BODY, HumanMesh
 from radar_sim_ros.scene.assets.skeleton import HEIGHT

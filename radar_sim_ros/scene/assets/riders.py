@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.scene.assets.figure import LOWER_BODY, UPPER_BODY, HumanMesh
 from radar_sim_ros.scene.assets.skeleton import BodyJoint, SidePose, pose_side
 from radar_sim_ros.scene.assets.solids import Solid, cuboid, joined, loft, rings_about_z, rod
 from radar_sim_ros.scene.assets.wheels import Rolling, spoked_wheel, wheel_rotation
 from radar_sim_ros.scene.model import Link, Progress, Surface
-from radar_sim_ros.settings import Vector
 
 CYCLIST_SIZE = (1.8, 0.6, 1.75)
 MOTORCYCLE_SIZE = (2.1, 0.8, 1.62)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.arrays import Bools, Floats
+from radar_sim_ros.base.arrays import Bools, Floats
+from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.scene.assets.solids import Solid, joined, loft
 from radar_sim_ros.scene.assets.wheels import Rolling, disc_wheel
 from radar_sim_ros.scene.model import Link
-from radar_sim_ros.settings import Vector
 
 Span = tuple[float, float]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.assets.solids import closed_loft, joined, loft, rings_about_z, rod
 from radar_sim_ros.scene.model import Progress, Surface
 from radar_sim_ros.scene.motion import State

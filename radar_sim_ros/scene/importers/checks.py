@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from radar_sim_ros.base.user_files import size_fault
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.model import Model
-from radar_sim_ros.user_files import size_fault
 
 MAX_MESH_BYTES = 2 * 2**30
 MAX_TRIANGLES = 20_000_000

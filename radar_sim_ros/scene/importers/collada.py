@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.checks import check_count, check_tree
 from radar_sim_ros.scene.importers.collada_clips import clips_of, in_metres, node_matrices

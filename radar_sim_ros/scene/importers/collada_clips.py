@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.collada_file import ColladaFile, floats, words
 from radar_sim_ros.scene.importers.keyframes import Track

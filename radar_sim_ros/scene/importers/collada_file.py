@@ -14,7 +14,7 @@ from xml.parsers import expat
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
 
 ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["'](?!utf-?16)([\w-]+)""", re.IGNORECASE)

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.collada_file import (
     ColladaFile,

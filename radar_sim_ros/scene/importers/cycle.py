@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.importers.rig import Clip, Posture
 from radar_sim_ros.scene.importers.skinning import Skinning, subset
 

@@ -12,9 +12,9 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
+from radar_sim_ros.base.user_files import read_bytes
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.checks import MAX_MESH_BYTES, MAX_TRIANGLES, check_count
-from radar_sim_ros.user_files import read_bytes
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}

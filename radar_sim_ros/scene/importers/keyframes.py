@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.errors import UserError
 
 Channel = Literal["translation", "rotation", "stretch", "weights"]

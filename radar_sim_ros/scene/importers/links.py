@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
 from radar_sim_ros.scene.importers.rig import Clip, Part, Posture
 from radar_sim_ros.scene.importers.skinning import Skinning

@@ -9,14 +9,14 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.settings import Settings, unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.cycle import Cycle, Survey
 from radar_sim_ros.scene.importers.links import links_of, surfaces_of
 from radar_sim_ros.scene.importers.openmaterial import on_wheels
 from radar_sim_ros.scene.importers.rig import Clip, Posture, Rig
 from radar_sim_ros.scene.model import Link, Model, Progress
-from radar_sim_ros.settings import Settings, unknown
 
 SQUARE = np.radians(10)
 """A gait this near to an axis is taken to be along it."""

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from radar_sim_ros.arrays import Ints
+from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
 from radar_sim_ros.scene.importers.checks import check_count

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from mapbox_earcut import triangulate_float64
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 
 
 def triangulated(vertices: Floats, corners: Ints, sides: Ints) -> Ints:

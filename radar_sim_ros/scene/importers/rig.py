@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Bools, Floats, Ints
+from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.keyframes import Track
 

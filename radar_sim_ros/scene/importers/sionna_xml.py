@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from radar_sim_ros.base.settings import unknown, validate
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link, Model, Surface
-from radar_sim_ros.settings import unknown, validate
 
 SIONNA_PREFIX = "sionna:"
 
@@ -25,7 +25,7 @@ def bundled_scene(name: str) -> Path:
 
 def read_sionna_scene(path: Path) -> Model:
     """One part for each shape, named `<shape>/<material>`."""
-    from radar_sim_ros.backend import rt
+    from radar_sim_ros.base.backend import rt
 
     scene = rt.load_scene(str(path), merge_shapes=False)
     materials = {name: _material(radio) for name, radio in scene.radio_materials.items()}
@@ -44,7 +44,7 @@ def read_sionna_scene(path: Path) -> Model:
 
 def _material(radio: Any) -> str | Material:
     """An ITU material's name, which is a built-in's too, or the values that the file gives."""
-    from radar_sim_ros.backend import rt
+    from radar_sim_ros.base.backend import rt
 
     if isinstance(radio, rt.ITURadioMaterial):
         return str(radio.itu_type)

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.rig import Part, Posture
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
 from radar_sim_ros.scene.importers.checks import check_count

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers import RIGS, read_rig, read_rigid
 from radar_sim_ros.scene.importers.checks import checked, parsing
@@ -13,7 +14,6 @@ from radar_sim_ros.scene.importers.obj import model_of, obj_parts
 from radar_sim_ros.scene.importers.playback import at_rest
 from radar_sim_ros.scene.importers.rig import Y_UP_TO_Z_UP
 from radar_sim_ros.scene.model import Surface
-from radar_sim_ros.settings import unknown
 
 Submesh = tuple[str, Surface]
 """A name, which the surfaces of one node or group share, and the surface of one material."""

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.scene.importers.keyframes import Track
 from radar_sim_ros.scene.importers.links import Following, is_rigid, links_of
 from radar_sim_ros.scene.importers.playback import Animation, Playing, Repertoire

@@ -7,11 +7,11 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.frontend import Frontend, Leakage, PhaseNoise
 from radar_sim_ros.sensor.pattern import Pattern
 from radar_sim_ros.sensor.ti.script import Command, Script
-from radar_sim_ros.settings import Vector
 
 Grid = tuple[tuple[float, float], ...]
 """Each channel's steps to the radar's left and up, starting with TX1 or RX1."""

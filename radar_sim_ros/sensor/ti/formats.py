@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from radar_sim_ros.base.user_files import read_text
 from radar_sim_ros.sensor.ti.script import MAX_PROFILE_BYTES, Script, read_script
 from radar_sim_ros.sensor.ti.studio_json import read_studio_json
 from radar_sim_ros.sensor.ti.studio_xml import read_studio_xml
 from radar_sim_ros.sensor.ti.xwrl import is_xwrl, translate_xwrl
-from radar_sim_ros.user_files import read_text
 
 
 def is_profile(path: Path) -> bool:

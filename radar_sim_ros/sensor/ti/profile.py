@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from radar_sim_ros.base.settings import validate
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.ti.boards import Board, choose_board
 from radar_sim_ros.sensor.ti.formats import read_commands
@@ -14,7 +15,6 @@ from radar_sim_ros.sensor.ti.modes import refusal, refuse_other_modes
 from radar_sim_ros.sensor.ti.script import Command
 from radar_sim_ros.sensor.ti.sequence import Sequence, profiles_of, read_sequence
 from radar_sim_ros.sensor.waveform import Waveform
-from radar_sim_ros.settings import validate
 
 MOST_BACKOFF_DB = 30
 ROUNDING_US = 0.01

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from radar_sim_ros.base.user_files import read_text
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.user_files import read_text
 
 MAX_PROFILE_BYTES = 2**20
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from radar_sim_ros.base.user_files import read_text
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.ti.cascade import joined
 from radar_sim_ros.sensor.ti.script import MAX_PROFILE_BYTES, Command, Script
-from radar_sim_ros.user_files import read_text
 
 COMMANDS = {
     "rlChanCfg_t": "channelCfg",

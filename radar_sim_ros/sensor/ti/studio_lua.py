@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from radar_sim_ros.base.user_files import read_text
 from radar_sim_ros.sensor.ti import studio_calls
 from radar_sim_ros.sensor.ti.cascade import joined
 from radar_sim_ros.sensor.ti.frames import MOST_SUBFRAMES
 from radar_sim_ros.sensor.ti.lua import Call, find_calls
 from radar_sim_ros.sensor.ti.lua_values import Unknown
 from radar_sim_ros.sensor.ti.script import FORMS, MAX_PROFILE_BYTES, Command, Script
-from radar_sim_ros.user_files import read_text
 
 TICKS_PER_MS = 200_000
 CHIPS = {"1443": "xWR14xx", "1843": "xWR18xx", "2243": "xWR22xx", "6843": "xWR68xx"}

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
+from radar_sim_ros.base.user_files import read_text
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.ti import studio_calls
 from radar_sim_ros.sensor.ti.frames import span
 from radar_sim_ros.sensor.ti.script import MAX_PROFILE_BYTES, Command, Script
-from radar_sim_ros.user_files import read_text
 
 PANELS = {
     "apiname_channel_cfg": ("channelCfg", studio_calls.channels),

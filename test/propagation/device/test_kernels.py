@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from radar_sim_ros import Simulator
-from radar_sim_ros.backend import ON_GPU, dr, mi
+from radar_sim_ros.base.backend import ON_GPU, dr, mi
 from radar_sim_ros.cores import jit_lock
 from radar_sim_ros.propagation.device.kernels import kernel, take_frozen, upload, upload_indices
 from radar_sim_ros.propagation.geometry import trees
@@ -70,7 +70,7 @@ def test_no_kernel_can_divide_an_integer_by_zero():
 def test_a_second_run_compiles_nothing():
     script = f"""
 from radar_sim_ros import Simulator
-from radar_sim_ros.backend import dr
+from radar_sim_ros.base.backend import dr
 dr.set_flag(dr.JitFlag.KernelHistory, True)
 list(Simulator({str(DEMO)!r}).frames(3))
 kernels = dr.kernel_history([dr.KernelType.JIT])

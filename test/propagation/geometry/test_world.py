@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.workload import crowd
-from radar_sim_ros.backend import mi
+from radar_sim_ros.base.backend import mi
 from radar_sim_ros.propagation.device.kernels import upload
 from radar_sim_ros.propagation.geometry.caster import Segment
 from radar_sim_ros.propagation.geometry.clusters import Clusters

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.settings import first_few, unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.sdf.document import read_document
 from radar_sim_ros.scene.importers.sdf.elements import read_pose
@@ -18,7 +19,6 @@ from radar_sim_ros.scene.importers.sdf.script import Script
 from radar_sim_ros.scene.importers.sdf.shapes import Primitive, Shape
 from radar_sim_ros.scene.motion import MAX_COORDINATE, State
 from radar_sim_ros.scene.names import matches
-from radar_sim_ros.settings import first_few, unknown
 
 MOST_FAULTS = 20
 STEEPEST_GROUND = math.radians(45)

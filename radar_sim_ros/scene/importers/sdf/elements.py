@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.sdf.frames import LinkFrame, Visual
 from radar_sim_ros.scene.importers.sdf.heightmaps import ELEVATION_MODELS, IMAGES, Heightmap

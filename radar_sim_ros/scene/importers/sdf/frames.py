@@ -6,11 +6,11 @@ This is SDFormat's pose frame semantics. A URDF robot is read into the same tree
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.scene.importers.sdf.markup import Element
 from radar_sim_ros.scene.importers.sdf.script import Script
 from radar_sim_ros.scene.importers.sdf.shapes import Shape
 from radar_sim_ros.scene.motion import State
-from radar_sim_ros.settings import unknown
 
 OWN_FRAME = ("", "__model__")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.assets.solids import Solid, split_quads
 from radar_sim_ros.scene.importers.checks import check_count, parsing

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from radar_sim_ros.base.user_files import read_text
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.sdf.markup import MAX_XML_BYTES, Element, parse, read_markup
 from radar_sim_ros.scene.importers.sdf.resources import Unavailable, find
-from radar_sim_ros.user_files import read_text
 
 
 def read_plain(path: Path) -> Element:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.user_files import read_text
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.motion import MAX_COORDINATE
-from radar_sim_ros.user_files import read_text
 
 MAX_XML_BYTES = 64 * 2**20
 NAME = r"[^\s<>/=\"'!?]+"

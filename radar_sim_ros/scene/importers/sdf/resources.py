@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from radar_sim_ros.base.user_files import is_file
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.sdf.markup import Element, read_markup
-from radar_sim_ros.user_files import is_file
 
 SEARCH_PATHS = (
     "GZ_SIM_RESOURCE_PATH",

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.assets.solids import Solid, cuboid, joined, split_quads
 from radar_sim_ros.scene.importers.sdf.heightmaps import Heightmap
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.links import KeyedLink
 from radar_sim_ros.scene.importers.sdf.actors import read_actor

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.scene.importers.sdf.elements import (
     DIMENSIONS,
     euler_pose,
@@ -13,7 +14,6 @@ from radar_sim_ros.scene.importers.sdf.markup import Element
 from radar_sim_ros.scene.importers.sdf.resources import Unavailable, find
 from radar_sim_ros.scene.importers.sdf.shapes import MeshFile, Shape
 from radar_sim_ros.scene.motion import State
-from radar_sim_ros.settings import unknown
 
 PRIMITIVES = ("box", "cylinder", "sphere", "capsule")
 

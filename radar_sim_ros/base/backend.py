@@ -5,7 +5,7 @@ import typing
 
 import typing_extensions
 
-from radar_sim_ros import llvm
+from radar_sim_ros.base import llvm
 
 if sys.version_info < (3, 11):
     # Sionna RT 2.2.0 declares Python 3.10, which Humble has, but imports this name from 3.11.

@@ -10,8 +10,8 @@ from typing import Annotated, Any, TypeVar
 import pydantic
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, YAMLError
 
+from radar_sim_ros.base.user_files import read_bytes
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.user_files import read_bytes
 
 MAX_YAML_BYTES = 16 * 2**20
 MAX_YAML_VALUES = 5_000_000

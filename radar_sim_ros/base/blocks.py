@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_sim_ros.arrays import Complexes, Floats
+from radar_sim_ros.base.arrays import Complexes, Floats
 
 BLOCK_VALUES = 2**16
 

@@ -10,9 +10,9 @@ from statistics import median_low
 
 import numpy as np
 
-from radar_sim_ros.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.user_files import read_text
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.user_files import read_text
 
 SEPARATORS = ";\t|, "
 SAMPLE = 50

@@ -2,8 +2,8 @@ from math import nan
 
 import pytest
 
+from radar_sim_ros.base.csv_table import read_table
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.tables import read_table
 
 
 def table(tmp_path, text, encoding="utf-8"):

@@ -1,6 +1,6 @@
 """Which LLVM library Dr.Jit compiles its CPU kernels with.
 
-`python -m radar_sim_ros.llvm` prints its path, or says why there is none that works.
+`python -m radar_sim_ros.base.llvm` prints its path, or says why there is none that works.
 """
 
 import argparse
@@ -67,7 +67,7 @@ def refusal(version: int) -> UserError:
     if path:
         return UserError(f"{need}, and Dr.Jit was imported with {found}; set {VARIABLE}={path}")
     if platform.machine() == "x86_64":
-        command = f"{shlex.quote(sys.executable)} -m radar_sim_ros.llvm --download"
+        command = f"{shlex.quote(sys.executable)} -m radar_sim_ros.base.llvm --download"
         cure = f"`sudo apt-get install libllvm19`, or on Ubuntu 22.04 `{command}`"
     else:
         cure = "`sudo apt-get install libllvm19` (libllvm15 on Ubuntu 22.04)"
@@ -135,7 +135,7 @@ def _load_error(path: Path) -> str | None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m radar_sim_ros.llvm", description=__doc__)
+    parser = argparse.ArgumentParser("python -m radar_sim_ros.base.llvm", description=__doc__)
     parser.add_argument(
         "--download", action="store_true", help=f"first fetch LLVM 19 (40 MB) into {DOWNLOADS}"
     )

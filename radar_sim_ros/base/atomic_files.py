@@ -14,9 +14,9 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
+from radar_sim_ros.base.locks import locked_file
+from radar_sim_ros.base.user_files import read_bytes
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.locks import locked_file
-from radar_sim_ros.user_files import read_bytes
 
 ZIP_MAGIC = b"PK"
 DEFLATE_LEVEL = 1

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from lz4 import _version
 
-from radar_sim_ros import llvm
+from radar_sim_ros.base import llvm
 from radar_sim_ros.errors import UserError
 
 ROOT = Path(__file__).parents[1]
@@ -91,7 +91,7 @@ def test_a_download_with_the_wrong_checksum_installs_nothing(x86, tmp_path, monk
 def test_a_command_refuses_too_old_an_llvm_in_one_line_and_writes_nothing(tmp_path):
     code = """
 import platform, sys
-from radar_sim_ros import llvm
+from radar_sim_ros.base import llvm
 llvm.choose_library()
 import drjit
 drjit.detail.llvm_version = lambda: (16, 0, 6)
@@ -106,7 +106,7 @@ main(["demo", "-o", sys.argv[1]])
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1
     assert "needs LLVM 17 or newer, and found LLVM 16" in line
-    assert "libllvm19" in line and "-m radar_sim_ros.llvm --download" in line
+    assert "libllvm19" in line and "-m radar_sim_ros.base.llvm --download" in line
     assert not (tmp_path / "out").exists()
 
 
@@ -121,7 +121,7 @@ def set_up(folder, machine, installed, offered, root=True, **variables):
     package = folder / "llvm.conda"
     driver = f"""
 import pathlib, platform
-from radar_sim_ros import llvm
+from radar_sim_ros.base import llvm
 platform.machine = lambda: {machine!r}
 llvm.SYSTEM_FOLDERS, llvm.DOWNLOADS = [{str(system)!r}], pathlib.Path({str(venv / "lib")!r})
 llvm.URL, llvm.SHA256 = {package.as_uri()!r}, {conda_package(package)!r}
