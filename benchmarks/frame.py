@@ -20,7 +20,7 @@ from benchmarks.workload import city
 from radar_sim_ros.cores import single_threaded
 from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.propagation.paths import Paths
-from radar_sim_ros.request import scripted_request
+from radar_sim_ros.scenario.request import scripted_request
 from radar_sim_ros.simulator import Simulator
 from radar_sim_ros.synthesis.receiver import Receiver
 

@@ -15,7 +15,7 @@ from radar_sim_ros.base.thread_pool import thread_pool
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.paths import Paths
-from radar_sim_ros.scenario import Radar
+from radar_sim_ros.scenario.scenario import Radar
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.synthesis.transform import TOLERANCE, UPSAMPLING
 from radar_sim_ros.tracer import Tracer

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from radar_sim_ros.propagation.paths import Interaction as Interaction
     from radar_sim_ros.propagation.paths import Paths as Paths
     from radar_sim_ros.recording.recording import Recording as Recording
-    from radar_sim_ros.scenario import Scenario as Scenario
-    from radar_sim_ros.scenario import load_scenario as load_scenario
+    from radar_sim_ros.scenario.scenario import Scenario as Scenario
+    from radar_sim_ros.scenario.scenario import load_scenario as load_scenario
     from radar_sim_ros.sensor import Sensor as Sensor
     from radar_sim_ros.sensor import load_sensor as load_sensor
     from radar_sim_ros.simulator import Simulator as Simulator
@@ -53,7 +53,7 @@ _MODULES = {
     "Product": "products",
     "Recording": "recording.recording",
     "Sample": "inputs.updates",
-    "Scenario": "scenario",
+    "Scenario": "scenario.scenario",
     "SceneWarning": "errors",
     "Sensor": "sensor",
     "Simulator": "simulator",
@@ -61,7 +61,7 @@ _MODULES = {
     "UserError": "errors",
     "add_input_adapter": "inputs.adapters",
     "add_product": "products",
-    "load_scenario": "scenario",
+    "load_scenario": "scenario.scenario",
     "load_sensor": "sensor",
     "synthesise": "synthesis.receiver",
 }

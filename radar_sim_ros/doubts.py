@@ -11,7 +11,7 @@ import numpy as np
 
 from radar_sim_ros.carriers import Carriers, encloses, holds
 from radar_sim_ros.errors import SceneWarning
-from radar_sim_ros.scenario import Radar, Scenario
+from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import ROAD_USERS, Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import SceneObject

@@ -20,7 +20,7 @@ from radar_sim_ros.frame import Frame, Origin
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.products import products_named
-from radar_sim_ros.scenario import Radar, Scenario
+from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.sensor import Sensor
 

@@ -17,10 +17,10 @@ from radar_sim_ros.population import Population
 from radar_sim_ros.products import products_named
 from radar_sim_ros.propagation.geometry.world import World
 from radar_sim_ros.propagation.paths import Paths
-from radar_sim_ros.request import FrameRequest, scripted_request, scripted_requests
-from radar_sim_ros.scenario import Scenario, load_scenario
-from radar_sim_ros.scene.account import material_account
+from radar_sim_ros.scenario.request import FrameRequest, scripted_request, scripted_requests
+from radar_sim_ros.scenario.scenario import Scenario, load_scenario
 from radar_sim_ros.scene.loading import load_models
+from radar_sim_ros.scene.material_report import material_account
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.synthesis.engine import engine_for
 from radar_sim_ros.tracer import Tracer, WorldBuilder

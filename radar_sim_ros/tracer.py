@@ -6,11 +6,11 @@ from itertools import count
 
 from radar_sim_ros.carriers import Carriers
 from radar_sim_ros.cores import jit_lock
-from radar_sim_ros.guests import GuestState
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.solver import Solver
-from radar_sim_ros.scenario import Radar, Scenario
+from radar_sim_ros.scenario.scenario import Radar, Scenario
+from radar_sim_ros.scene.dynamic_objects import GuestState
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.worlds import BodyObject

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import trimesh
 
-from radar_sim_ros.guests import Guest, GuestState, guest_model
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.assets import ASSETS
+from radar_sim_ros.scene.dynamic_objects import Guest, GuestState, guest_model
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.tracer import Tracer
 

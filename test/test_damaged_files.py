@@ -14,7 +14,7 @@ from scene.test_polygons import WRITERS
 from sensor.profiles import PROFILE, PROFILE_BPM, PROFILE_DDM
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.loading import load_models
 
 pytestmark = pytest.mark.filterwarnings("ignore")

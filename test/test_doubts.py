@@ -8,7 +8,7 @@ import pytest
 import trimesh
 
 from radar_sim_ros import SceneWarning, Simulator
-from radar_sim_ros.request import FrameRequest
+from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scene.motion import State
 
 CONFIG = Path(__file__).parents[1] / "config"

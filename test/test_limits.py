@@ -8,7 +8,7 @@ from scene.test_collada import dae
 from scene.test_gltf import File
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.loading import load_models
 
 ROOT = Path(__file__).parents[1]
@@ -139,7 +139,7 @@ def test_the_longest_chain_of_parents_loads():
 
 
 def test_what_a_road_stands_for_counts_as_objects(monkeypatch):
-    monkeypatch.setattr("radar_sim_ros.scenario.MAX_OBJECTS", 10)
+    monkeypatch.setattr("radar_sim_ros.scenario.scenario.MAX_OBJECTS", 10)
     with pytest.raises(UserError, match=r"objects: .* over the limit of 10$"):
         load([{"name": "it", "road": {"length": 300, "poles": "both"}}])
 

@@ -8,7 +8,7 @@ from processing.analytic import Target, cube, process
 
 from radar_sim_ros.frame import LABEL, POINT, Frame
 from radar_sim_ros.npz import FORMAT, NpzWriter, written_files
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.sensor import load_sensor
 
 RADAR = {

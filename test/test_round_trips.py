@@ -12,7 +12,7 @@ from scene.test_gltf import CORNERS, File
 from scene.test_polygons import words
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.waypoints import read_waypoints
 from radar_sim_ros.sensor import load_sensor

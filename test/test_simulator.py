@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.frame import Origin
-from radar_sim_ros.request import FrameRequest
+from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.simulator import Simulator
 from validation.ranges import SENSOR, at, coherence, plate, simulator

@@ -13,9 +13,9 @@ from radar_sim_ros import npz
 from radar_sim_ros.cli.recording import Writer, record
 from radar_sim_ros.cli.results import PICTURES, Output, simulation_results
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.request import frame_counts
 from radar_sim_ros.ros import bag
-from radar_sim_ros.scenario import Scenario, load_scenario
+from radar_sim_ros.scenario.request import frame_counts
+from radar_sim_ros.scenario.scenario import Scenario, load_scenario
 
 
 def run_scenario(

@@ -18,7 +18,7 @@ from radar_sim_ros.replay.playback import Playback
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.replay.writers import ReplayBag, ReplayFiles
 from radar_sim_ros.ros.history import FOREVER
-from radar_sim_ros.scenario import Scenario, load_scenario
+from radar_sim_ros.scenario.scenario import Scenario, load_scenario
 
 
 def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwrite: bool) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.dataset.kept import Kept
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.scene.objects import SceneObject

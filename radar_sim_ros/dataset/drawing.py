@@ -17,8 +17,8 @@ from radar_sim_ros.dataset.distributions import resolve, varied
 from radar_sim_ros.dataset.kept import Kept
 from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.request import frame_counts
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.request import frame_counts
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Model

@@ -14,9 +14,9 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.fixtures import CARLA_ASSETS
-from radar_sim_ros.guests import named_asset, road_user
 from radar_sim_ros.inputs.updates import ObjectList, ObjectUpdate, Sample, Transform, Transforms
+from radar_sim_ros.scene.dynamic_objects import named_asset, road_user
+from radar_sim_ros.scene.static_boxes import CARLA_ASSETS
 
 if TYPE_CHECKING:
     from radar_sim_ros.inputs.settings import Input

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from radar_sim_ros.base.settings import Settings, unknown
-from radar_sim_ros.guests import NOTHING, WALL
 from radar_sim_ros.inputs.adapters import ADAPTERS, SCENE_OBJECTS, TRANSFORMS, type_name
 from radar_sim_ros.inputs.updates import ObjectList
 from radar_sim_ros.scene.assets import ASSETS
+from radar_sim_ros.scene.dynamic_objects import NOTHING, WALL
 
 TF_TOPICS = ("/tf", "/tf_static")
 OBJECTS_TOPIC = "/radar/objects"

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.settings import Vector
-from radar_sim_ros.guests import LARGEST
+from radar_sim_ros.scene.dynamic_objects import LARGEST
 from radar_sim_ros.scene.motion import State
 
 FARTHEST = 1e12

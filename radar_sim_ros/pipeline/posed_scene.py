@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from radar_sim_ros.population import Census
-from radar_sim_ros.request import FrameRequest
-from radar_sim_ros.scenario import Radar
+from radar_sim_ros.scenario.request import FrameRequest
+from radar_sim_ros.scenario.scenario import Radar
 from radar_sim_ros.tracer import Layout
 
 

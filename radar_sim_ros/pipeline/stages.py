@@ -20,7 +20,7 @@ from radar_sim_ros.processing.processor import Processor, make_processor
 from radar_sim_ros.processing.spectrum import Spectrum
 from radar_sim_ros.products import Product
 from radar_sim_ros.propagation.paths import Paths
-from radar_sim_ros.scenario import Radar, Scenario
+from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.sensor.frontend import Interferer
 from radar_sim_ros.synthesis.engine import Engine
 from radar_sim_ros.synthesis.interference import heard_from

@@ -18,7 +18,7 @@ from radar_sim_ros.plots.gif import GifWriter
 from radar_sim_ros.plots.panels import CloudPanel, RangeDopplerPanel, ScenePanel
 from radar_sim_ros.plots.render import Beam, Camera, Renderer
 from radar_sim_ros.plots.sheet import DPI, add_axes
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.processing.angles import unit_vectors
-from radar_sim_ros.scenario import Radar, Scenario
+from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Model, join_triangles
 from radar_sim_ros.scene.motion import State, nanoseconds

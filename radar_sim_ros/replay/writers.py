@@ -21,7 +21,7 @@ from radar_sim_ros.ros.scene_messages import carrier_message, mountings_message
 from radar_sim_ros.ros.sieve import TransformSieve
 from radar_sim_ros.ros.tf_names import TfTree, plan_tf
 from radar_sim_ros.ros.topics import OBJECTS, TF, TF_STATIC, info_topic
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 
 BATCH = 100
 """Messages that are copied between two chances to stop."""

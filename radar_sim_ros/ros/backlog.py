@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from radar_sim_ros.request import FrameRequest
+from radar_sim_ros.scenario.request import FrameRequest
 
 
 @dataclass(frozen=True, eq=False)

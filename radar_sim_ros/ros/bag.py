@@ -18,7 +18,7 @@ from radar_sim_ros.ros.mcap_writer import McapBag
 from radar_sim_ros.ros.scene_messages import latched_messages, pose_messages
 from radar_sim_ros.ros.topics import Topic
 from radar_sim_ros.ros.typestore import BagFactory, encode, typestore
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State
 
 INDEX = "metadata.yaml"

@@ -5,7 +5,7 @@ from itertools import dropwhile
 
 from radar_sim_ros.ros.history import FOREVER, Report
 from radar_sim_ros.ros.sample import RESTART, SKEW
-from radar_sim_ros.scenario import Radar
+from radar_sim_ros.scenario.scenario import Radar
 from radar_sim_ros.scene.motion import nanoseconds
 
 MAX_TRIGGERS = 100_000

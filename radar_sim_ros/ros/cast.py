@@ -12,7 +12,7 @@ from radar_sim_ros.ros.history import FOREVER, Lag, PoseHistory, Report
 from radar_sim_ros.ros.packing import PackedPoses
 from radar_sim_ros.ros.roster import Roster
 from radar_sim_ros.ros.sample import SKEW
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.scene.worlds import BodyObject
 

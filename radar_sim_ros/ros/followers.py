@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from radar_sim_ros.ros.history import Lag, PoseHistory, Report
 from radar_sim_ros.ros.sample import SKEW
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.worlds import BodyObject
 

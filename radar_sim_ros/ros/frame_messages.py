@@ -12,7 +12,7 @@ from radar_sim_ros.products import PRODUCTS
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.topics import IMAGE, Topic, frame_topics, info_topic
 from radar_sim_ros.ros.typestore import BagFactory, encode
-from radar_sim_ros.scenario import Radar, Scenario
+from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.sensor import Sensor
 

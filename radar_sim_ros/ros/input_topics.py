@@ -4,7 +4,7 @@ from radar_sim_ros.inputs.adapters import ADAPTERS, time_of
 from radar_sim_ros.inputs.updates import ClockReading, TriggerStamp, Update
 from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.topics import CLOCK, Topic
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 
 
 def input_topics(scenario: Scenario) -> list[Topic]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import count, groupby
 from math import isfinite
 
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import nanoseconds
 
 STEP = 20_000_000

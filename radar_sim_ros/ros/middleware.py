@@ -21,7 +21,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.ros.dds import CONFIG
 from radar_sim_ros.ros.factory import Factory, Message
 from radar_sim_ros.ros.topics import Topic
-from radar_sim_ros.scenario import Scenario, load_scenario
+from radar_sim_ros.scenario.scenario import Scenario, load_scenario
 
 INPUT_DEPTH = 10_000
 """Messages that wait on each pose topic while the node is busy."""

@@ -13,7 +13,6 @@ from radar_sim_ros.base.frozen_gc import settled_heap
 from radar_sim_ros.base.signals import Interrupts
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import time_of
-from radar_sim_ros.request import FrameRequest
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.backlog import Job
 from radar_sim_ros.ros.bag import BagWriter
@@ -49,7 +48,8 @@ from radar_sim_ros.ros.topics import (
     Topic,
 )
 from radar_sim_ros.ros.worker import Worker
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.request import FrameRequest
+from radar_sim_ros.scenario.scenario import Scenario
 
 POLL_SECONDS = 0.01
 """Between two looks for messages, unless a frame is finished first."""

@@ -20,7 +20,7 @@ from radar_sim_ros.ros.middleware import MissingPackage, RosFactory, publisher
 from radar_sim_ros.ros.tf_outlet import TfOutlet
 from radar_sim_ros.ros.topics import Topic, frame_topics, info_topic
 from radar_sim_ros.ros.typestore import BagFactory, encode
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 
 OUTPUT_DEPTH = 10
 """Messages kept on each topic for subscribers that have yet to acknowledge them."""

@@ -20,7 +20,7 @@ from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.shared_clock import SharedClock
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, PLAYER_CLOCK, READY, RUN_UNTIL
 from radar_sim_ros.ros.typestore import BagFactory, encode
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import nanoseconds
 
 HOLD_SECONDS = 0.1

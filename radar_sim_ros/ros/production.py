@@ -6,9 +6,9 @@ from concurrent.futures import Future
 from typing import Protocol
 
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.request import FrameRequest
 from radar_sim_ros.ros.backlog import Backlog, Job
 from radar_sim_ros.ros.worker import Worker
+from radar_sim_ros.scenario.request import FrameRequest
 
 
 class Sink(Protocol):

@@ -14,7 +14,7 @@ from radar_sim_ros.ros.scheduler import FrameScheduler
 from radar_sim_ros.ros.status import LagGrowth, RealTimeFactor, Status
 from radar_sim_ros.ros.topic_names import with_resolved_topics
 from radar_sim_ros.ros.topics import CLOCK, DIAGNOSTICS, PLAYER_CLOCK, RUN_UNTIL, Topic
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 
 PATIENCE_SECONDS = 3.0
 """Wall time for which frames may be held up before the reason is given."""

@@ -9,15 +9,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.arrays import Floats
-from radar_sim_ros.fixtures import Fixture, fixtures_of
-from radar_sim_ros.guests import CENTRED, NOTHING, Guest, GuestState, fitted_size
 from radar_sim_ros.inputs.settings import Input
 from radar_sim_ros.inputs.updates import ObjectList, ObjectUpdate, Sample
 from radar_sim_ros.ros.history import FOREVER, Lag, PoseHistory, Report
 from radar_sim_ros.ros.sample import RESTART, SKEW
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.assets import ASSETS
+from radar_sim_ros.scene.dynamic_objects import CENTRED, NOTHING, Guest, GuestState, fitted_size
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.static_boxes import Fixture, fixtures_of
 
 MEMORY = 10 * SKEW
 """How long after its last listing a guest that comes back is still the same one."""

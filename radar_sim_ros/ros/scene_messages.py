@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.guests import GuestState
 from radar_sim_ros.ros.factory import Factory, Message
 from radar_sim_ros.ros.frame_messages import info_message
 from radar_sim_ros.ros.tf_names import TfPlan, mounting
 from radar_sim_ros.ros.topics import OBJECTS, TF, TF_STATIC, Topic, info_topic
 from radar_sim_ros.ros.typestore import BagFactory
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
+from radar_sim_ros.scene.dynamic_objects import GuestState
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import SceneObject

@@ -5,13 +5,13 @@ from functools import partial
 from itertools import chain
 
 from radar_sim_ros.inputs.updates import ClockReading, ObjectList, TriggerStamp, Update
-from radar_sim_ros.request import FrameRequest
 from radar_sim_ros.ros.cadence import Grid, Triggered
 from radar_sim_ros.ros.cast import Cast
 from radar_sim_ros.ros.history import FOREVER, Lag, Report
 from radar_sim_ros.ros.sample import SKEW
 from radar_sim_ros.ros.sources import InputStatus
-from radar_sim_ros.scenario import WALL_CLOCK, Scenario
+from radar_sim_ros.scenario.request import FrameRequest
+from radar_sim_ros.scenario.scenario import WALL_CLOCK, Scenario
 from radar_sim_ros.scene.motion import nanoseconds
 
 LEAP = 3600 * SKEW

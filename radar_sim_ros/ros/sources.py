@@ -5,7 +5,7 @@ from radar_sim_ros.inputs.settings import OBJECTS_TOPIC, TF_TOPICS, Input
 from radar_sim_ros.inputs.updates import ObjectList, Transforms
 from radar_sim_ros.ros.cast import Cast
 from radar_sim_ros.ros.history import Report
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 
 NAMELESS = (
     "ignoring transforms that lack a frame name. Gazebo's dynamic_pose/info and pose/info have "

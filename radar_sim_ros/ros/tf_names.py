@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from radar_sim_ros.inputs.updates import Sample
-from radar_sim_ros.scenario import Radar, Scenario
+from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.placement import Placement
 from radar_sim_ros.scene.worlds import BodyObject

@@ -16,7 +16,7 @@ from radar_sim_ros.ros.scene_messages import carrier_message, mountings_message
 from radar_sim_ros.ros.tf_names import TfPlan, TfTree, plan_tf
 from radar_sim_ros.ros.topics import TF, TF_STATIC, Topic
 from radar_sim_ros.ros.typestore import BagFactory, encode, typestore
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 
 CLAIM = "std_msgs/msg/String"
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from radar_sim_ros.inputs.settings import ALWAYS_READ
 from radar_sim_ros.products import products_named
-from radar_sim_ros.scenario import Radar
+from radar_sim_ros.scenario.scenario import Radar
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from radar_sim_ros.base.arrays import Records
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.ros.factory import Factory, Message
 from radar_sim_ros.ros.topics import Topic
-from radar_sim_ros.scenario import Radar
+from radar_sim_ros.scenario.scenario import Radar
 from radar_sim_ros.scene.model import CLASSES
 
 SCAN = "radar_msgs/msg/RadarScan"

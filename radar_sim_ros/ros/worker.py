@@ -15,8 +15,8 @@ from typing import Any
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.request import FrameRequest
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.request import FrameRequest
+from radar_sim_ros.scenario.scenario import Scenario
 
 
 class Worker:

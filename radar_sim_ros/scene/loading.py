@@ -9,9 +9,9 @@ import numpy as np
 
 from radar_sim_ros.base.settings import first_few, unknown
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.scene.animated_scenes import PlayedObject
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.catalogue import check_material
-from radar_sim_ros.scene.finish import Finisher, names_part
 from radar_sim_ros.scene.importers import Reader
 from radar_sim_ros.scene.importers.checks import checked, parsing
 from radar_sim_ros.scene.importers.sdf.geometry import Builder
@@ -19,7 +19,7 @@ from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import MAX_COORDINATE
 from radar_sim_ros.scene.objects import SceneObject
-from radar_sim_ros.scene.playing import PlayedObject
+from radar_sim_ros.scene.overrides import Finisher, names_part
 from radar_sim_ros.scene.worlds import BodyObject
 
 MAX_SCENE_TRIANGLES = 100_000_000

@@ -6,7 +6,7 @@ from PIL import Image
 
 from radar_sim_ros.plots import animation
 from radar_sim_ros.plots.animation import VIEW_WIDTH, Animation
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.simulator import Simulator
 
 SCENARIO = load_scenario(

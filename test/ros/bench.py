@@ -25,7 +25,7 @@ from radar_sim_ros.ros.topics import (
     frame_topics,
     info_topic,
 )
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 
 GIVE_UP_SECONDS = 240
 """Only so that a hang ends as a failure."""

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.frame import POINT
 from radar_sim_ros.ros.dds import CONFIG
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.motion import State
 
 LABELS_TYPE = "radar_sim_ros/msg/RadarLabels"

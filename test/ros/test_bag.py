@@ -15,7 +15,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import LABEL, POINT, Frame, Origin
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.ros.bag import BagWriter
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.sensor import load_sensor
 

@@ -17,7 +17,7 @@ from ros.recordings import read_bag, stamp_of, xyz
 
 from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.ros.topics import CLOCK, TF, TF_STATIC
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.motion import State
 
 LABELS_TYPE = "radar_sim_ros/msg/RadarLabels"

@@ -20,7 +20,7 @@ from ruamel.yaml import YAML
 from scipy.integrate import solve_ivp
 
 from radar_sim_ros.ros.dds import CONFIG
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 
 PREFIXES = (ros_environment() or {}).get("AMENT_PREFIX_PATH", "").split(":")
 pytestmark = pytest.mark.skipif(

@@ -10,7 +10,7 @@ from ros.recordings import read_bag
 from radar_sim_ros import Recording
 from radar_sim_ros.base.locks import FOLDER_LOCK, locked_folder
 from radar_sim_ros.ros.topics import CLOCK
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 
 
 @pytest.mark.parametrize(

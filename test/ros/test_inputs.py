@@ -10,16 +10,16 @@ from ros.senders import ARRAY, CAMERA, CAR, MOVERS, ODOM, SEDAN, TOWN, TRUTH, WA
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.guests import GuestState
 from radar_sim_ros.inputs.adapters import markers, object_array, scene_objects
 from radar_sim_ros.inputs.settings import Input
-from radar_sim_ros.request import scripted_requests
 from radar_sim_ros.ros.dds import CONFIG
 from radar_sim_ros.ros.input_topics import input_topics
 from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.scheduler import FrameScheduler
 from radar_sim_ros.ros.topics import OBJECTS, TF_STATIC, Topic
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.request import scripted_requests
+from radar_sim_ros.scenario.scenario import load_scenario
+from radar_sim_ros.scene.dynamic_objects import GuestState
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.simulator import Simulator

@@ -18,7 +18,7 @@ from radar_sim_ros.base.signals import ECHO_SECONDS
 from radar_sim_ros.frame import POINT
 from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 
 
 @pytest.mark.parametrize("rmw", ["rmw_fastrtps_cpp", "rmw_cyclonedds_cpp"])

@@ -8,7 +8,7 @@ from radar_sim_ros.ros.cadence import Grid
 from radar_sim_ros.ros.options import read_options
 from radar_sim_ros.ros.pacing import OVERRUN, POSE_SECONDS, REPEAT_SECONDS, STEP_SECONDS, Pacer
 from radar_sim_ros.ros.status import LagGrowth, RealTimeFactor
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 
 SCENARIO = load_scenario({"objects": [], "radars": [{"name": "front", "sensor": "awr1843"}]})
 NEEDS = [SCENARIO.radar().pose_times(index)[-1] for index in range(3)]

@@ -8,7 +8,6 @@ from ros.motions import MS, error
 from ros.senders import received
 
 from radar_sim_ros.base.throttle import Throttle
-from radar_sim_ros.request import scripted_requests
 from radar_sim_ros.ros import history as history_module
 from radar_sim_ros.ros import track
 from radar_sim_ros.ros.instants import instants
@@ -16,7 +15,8 @@ from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.scheduler import FrameScheduler
 from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF
 from radar_sim_ros.ros.typestore import BagFactory
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.request import scripted_requests
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.motion import State
 
 FRONT = {"name": "front", "sensor": "awr1843"}

@@ -18,7 +18,7 @@ from ros.live import ADC, LABELS, indices, replayed
 from ros.recordings import read_bag, stamp_of
 
 from radar_sim_ros.ros.dds import CONFIG
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 
 
 def install_carla(prefix):

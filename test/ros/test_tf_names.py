@@ -10,7 +10,7 @@ from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.ros.tf_names import TfTree, plan_tf
 from radar_sim_ros.ros.topic_names import in_short, with_resolved_topics
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 
 EGO = {"name": "ego", "asset": "car", "velocity": [3, 0, 0]}
 MAST = {"name": "mast", "asset": "pole", "position": [5, 5, 0]}

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.loading import load_models
 
 STREET = load_scenario(Path(__file__).parents[2] / "config" / "demo.yaml")

@@ -9,7 +9,7 @@ from scene.test_collada import channel, dae, edited
 from scipy.spatial import KDTree
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene import importers
 from radar_sim_ros.scene.catalogue import resolve_material
 from radar_sim_ros.scene.importers.playback import at_rest

@@ -3,7 +3,7 @@ import pytest
 from scene import sdf_files as sdf
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.objects import SceneObject

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial import KDTree
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.simulator import Simulator

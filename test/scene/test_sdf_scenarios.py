@@ -8,9 +8,9 @@ import trimesh
 from scene.sdf_files import include, joint, link, model, world, write
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scenario import load_scenario
-from radar_sim_ros.scene.account import material_account
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.loading import load_models
+from radar_sim_ros.scene.material_report import material_account
 from radar_sim_ros.scene.model import CLASSES, Progress
 from radar_sim_ros.simulator import Simulator
 

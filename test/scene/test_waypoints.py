@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.waypoints import read_waypoints
 
 ROWS = [[0, 0, 0, 0, 0], [2, 10, 0.5, 0, 10], [3.5, 15, 4, 0.25, 80], [6, 15.5, 20, 0.5, 90]]

@@ -12,7 +12,7 @@ from sensor.profiles import (
 )
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.sensor import Pattern, load_sensor
 
 

@@ -8,7 +8,7 @@ import pytest
 from sensor.profiles import PROFILE, assert_finds_a_reflector
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.sensor import load_sensor
 
 SUBFRAMES = (

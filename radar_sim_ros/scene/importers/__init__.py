@@ -7,6 +7,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.checks import checked, parsing
 from radar_sim_ros.scene.importers.collada import collada_rig
 from radar_sim_ros.scene.importers.gltf import gltf_rig
+from radar_sim_ros.scene.importers.moving_parts import Member, members_of
 from radar_sim_ros.scene.importers.obj import read_obj
 from radar_sim_ros.scene.importers.openmaterial import openmaterial_class
 from radar_sim_ros.scene.importers.playback import Animation, Repertoire, animate, at_rest
@@ -14,7 +15,6 @@ from radar_sim_ros.scene.importers.ply import read_ply
 from radar_sim_ros.scene.importers.rig import Rig
 from radar_sim_ros.scene.importers.sionna_xml import read_sionna_scene
 from radar_sim_ros.scene.importers.stl import read_stl
-from radar_sim_ros.scene.importers.travellers import Member, members_of
 from radar_sim_ros.scene.model import Model
 
 RIGID = {".obj": read_obj, ".stl": read_stl, ".ply": read_ply, ".xml": read_sionna_scene}

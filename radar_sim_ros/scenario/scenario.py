@@ -19,18 +19,18 @@ from pydantic import (
 from radar_sim_ros.base.settings import Settings, folder_of, read_yaml, unknown, validate
 from radar_sim_ros.base.user_code import CodeSource, UserCode, import_code
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.frame_ids import check_frame_ids
 from radar_sim_ros.inputs.settings import ALWAYS_READ, Input, Trigger
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.products import DEFAULT_OUTPUTS, PRODUCTS
 from radar_sim_ros.propagation.settings import SolverSettings
+from radar_sim_ros.scenario.frame_ids import check_frame_ids
+from radar_sim_ros.scene.animated_scenes import played
 from radar_sim_ros.scene.importers import Reader
 from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.placement import Placement, Seconds
-from radar_sim_ros.scene.playing import played
 from radar_sim_ros.scene.worlds import BodyObject, bodies_of
 from radar_sim_ros.sensor import Sensor, resolve_sensor
 from radar_sim_ros.sensor.subframes import one_radar_per_subframe

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.request import frame_counts, scripted_requests
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.request import frame_counts, scripted_requests
+from radar_sim_ros.scenario.scenario import load_scenario
 
 CAR = {"name": "car", "asset": "car"}
 FRONT = {"name": "front", "sensor": "awr1843"}

@@ -3,7 +3,7 @@
 import pytest
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scenario import load_scenario
+from radar_sim_ros.scenario.scenario import load_scenario
 
 
 def scenario(*radars):

@@ -1,14 +1,14 @@
 import pytest
 from scene.sdf_files import link, model, write
 
-from radar_sim_ros.guests import named_asset
-from radar_sim_ros.scenario import load_scenario
-from radar_sim_ros.scene.account import material_account
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.catalogue import BUILT_IN
 from radar_sim_ros.scene.classes import guess_class
-from radar_sim_ros.scene.guessing import BY_CLASS, VOCABULARIES, Guesser
+from radar_sim_ros.scene.dynamic_objects import named_asset
 from radar_sim_ros.scene.loading import load_models
+from radar_sim_ros.scene.material_guessing import BY_CLASS, VOCABULARIES, Guesser
+from radar_sim_ros.scene.material_report import material_account
 from radar_sim_ros.scene.objects import SceneObject
 
 RADAR = {"name": "front", "sensor": "awr1843"}

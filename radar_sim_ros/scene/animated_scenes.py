@@ -5,7 +5,7 @@ from collections import Counter
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.classes import guess_class
 from radar_sim_ros.scene.importers import Reader
-from radar_sim_ros.scene.importers.travellers import Member
+from radar_sim_ros.scene.importers.moving_parts import Member
 from radar_sim_ros.scene.model import Progress
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import SceneObject

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
-from radar_sim_ros.scene.guessing import Guess, Guesser, is_trihedral
+from radar_sim_ros.scene.material_guessing import Guess, Guesser, is_trihedral
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link, Model, Progress, Surface
 from radar_sim_ros.scene.names import matches

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import repeat
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.fixtures import Fixture
-from radar_sim_ros.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.static_boxes import Fixture
 
 
 @dataclass(frozen=True, eq=False)

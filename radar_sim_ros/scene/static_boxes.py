@@ -14,9 +14,9 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.settings import Vector
-from radar_sim_ros.guests import CENTRED, NOTHING, SMALLEST, WALL
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.assets.solids import cuboid
+from radar_sim_ros.scene.dynamic_objects import CENTRED, NOTHING, SMALLEST, WALL
 from radar_sim_ros.scene.model import Link, Model, Surface, join_triangles
 from radar_sim_ros.scene.motion import State
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from radar_sim_ros.scene.finish import Finish, Finisher
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Model, Surface
 from radar_sim_ros.scene.objects import SceneObject
+from radar_sim_ros.scene.overrides import Finish, Finisher
 
 MOST_FILES = 6
 MOST_ROWS = 12
