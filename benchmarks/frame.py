@@ -17,8 +17,8 @@ from rich.table import Table
 from benchmarks.limits import bare_casting, bare_ffts, bare_nufft
 from benchmarks.stock import Stock, matrix_product
 from benchmarks.workload import city
-from radar_sim_ros.cores import single_threaded
 from radar_sim_ros.processing.processor import Processor
+from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.request import scripted_request
 from radar_sim_ros.simulator import Simulator

@@ -12,13 +12,13 @@ import scipy.fft
 from radar_sim_ros.base.arrays import Complexes
 from radar_sim_ros.base.backend import dr
 from radar_sim_ros.base.thread_pool import thread_pool
+from radar_sim_ros.pipeline.tracer import Tracer
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.scenario import Radar
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.synthesis.transform import TOLERANCE, UPSAMPLING
-from radar_sim_ros.tracer import Tracer
 
 
 class _Listener:

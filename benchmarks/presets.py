@@ -8,8 +8,8 @@ from rich.table import Table
 from benchmarks.frame import WARM_UP, WHOLE, Result, Watch, apart, finish
 from benchmarks.stock import matrix_product
 from benchmarks.workload import city
-from radar_sim_ros.cores import single_threaded
 from radar_sim_ros.processing.processor import Processor
+from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.sensor.sources import PRESETS
 from radar_sim_ros.simulator import Simulator
 from radar_sim_ros.synthesis.receiver import Receiver

@@ -7,14 +7,15 @@ from typing import Any
 
 from radar_sim_ros.base.arrays import Complexes
 from radar_sim_ros.base.backend import ON_GPU
-from radar_sim_ros.cores import single_threaded
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.pipeline.executor import Executor
+from radar_sim_ros.pipeline.object_table import Population
 from radar_sim_ros.pipeline.posed_scene import PosedScene
 from radar_sim_ros.pipeline.stages import Stages
-from radar_sim_ros.population import Population
+from radar_sim_ros.pipeline.tracer import Tracer, WorldBuilder
 from radar_sim_ros.products import products_named
+from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.geometry.world import World
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.request import FrameRequest, scripted_request, scripted_requests
@@ -23,7 +24,6 @@ from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.material_report import material_account
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.synthesis.engine import engine_for
-from radar_sim_ros.tracer import Tracer, WorldBuilder
 
 Outputs = Collection[str] | None
 

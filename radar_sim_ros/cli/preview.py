@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from radar_sim_ros.base.settings import unknown
-from radar_sim_ros.doubts import Doubts
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.pipeline.scene_checks import Doubts
 from radar_sim_ros.plots.framing import frame_scene
 from radar_sim_ros.plots.preview import Route, save_preview
 from radar_sim_ros.plots.survey import Survey, poses_at, survey
@@ -106,7 +106,7 @@ def _listed(names: Sequence[str]) -> str:
 def _strongest_routes(
     scenario: Scenario, models: Sequence[Model], radars: Sequence[Radar], time: float, count: int
 ) -> list[Route]:
-    from radar_sim_ros.tracer import Tracer
+    from radar_sim_ros.pipeline.tracer import Tracer
 
     tracer, poses, routes = Tracer(scenario, models), poses_at(scenario, time), []
     for radar in radars:

@@ -7,7 +7,7 @@ from threading import Event
 from typing import Any, TypeVar
 
 from radar_sim_ros.base.thread_pool import thread_pool
-from radar_sim_ros.cores import jit_threads
+from radar_sim_ros.propagation.device.threads import jit_threads
 
 T = TypeVar("T")
 

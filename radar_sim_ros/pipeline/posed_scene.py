@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from radar_sim_ros.population import Census
+from radar_sim_ros.pipeline.object_table import Census
+from radar_sim_ros.pipeline.tracer import Layout
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Radar
-from radar_sim_ros.tracer import Layout
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,11 @@ from radar_sim_ros.base.blocks import blocks
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import steering, unit_vectors
 from radar_sim_ros.processing.demodulation import Demodulator
+from radar_sim_ros.processing.doppler_ambiguity import WrapFinder
 from radar_sim_ros.processing.maps import azimuth_axis
 from radar_sim_ros.processing.settings import WindowName
 from radar_sim_ros.processing.spectrum import Spectrum
 from radar_sim_ros.processing.windows import taper
-from radar_sim_ros.processing.wraps import WrapFinder
 from radar_sim_ros.sensor import Sensor
 
 DEPTH = 1e-6

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from radar_sim_ros.base.backend import mi
-from radar_sim_ros.cores import single_threaded
 from radar_sim_ros.propagation.device.kernels import upload, upload_indices
+from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.device_paths import Echoes, to_paths
 from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs

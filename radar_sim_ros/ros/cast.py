@@ -6,7 +6,7 @@ else does so for `SKEW` at most, and then rests or vanishes.
 
 from collections.abc import Sequence
 
-from radar_sim_ros.carriers import MountedState, Mounts
+from radar_sim_ros.pipeline.carriers import MountedState, Mounts
 from radar_sim_ros.ros.followers import Followers
 from radar_sim_ros.ros.history import FOREVER, Lag, PoseHistory, Report
 from radar_sim_ros.ros.packing import PackedPoses

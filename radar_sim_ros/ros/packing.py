@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from radar_sim_ros.carriers import MountedState
+from radar_sim_ros.pipeline.carriers import MountedState
 from radar_sim_ros.scene.dynamic_objects import GuestState
 from radar_sim_ros.scene.motion import State
 

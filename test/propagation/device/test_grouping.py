@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from radar_sim_ros.base.backend import mi
-from radar_sim_ros.cores import jit_lock
 from radar_sim_ros.propagation.device.grouping import sum_by_key
 from radar_sim_ros.propagation.device.kernels import upload
+from radar_sim_ros.propagation.device.threads import jit_lock
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -8,8 +8,8 @@ import pytest
 
 from radar_sim_ros import Simulator
 from radar_sim_ros.base.backend import ON_GPU, dr, mi
-from radar_sim_ros.cores import jit_lock
 from radar_sim_ros.propagation.device.kernels import kernel, take_frozen, upload, upload_indices
+from radar_sim_ros.propagation.device.threads import jit_lock
 from radar_sim_ros.propagation.geometry import trees
 
 DEMO = Path(__file__).parents[3] / "config/demo.yaml"

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from radar_sim_ros.carriers import Carriers
-from radar_sim_ros.cores import jit_lock
+from radar_sim_ros.pipeline.carriers import Carriers
+from radar_sim_ros.propagation.device.threads import jit_lock
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.solver import Solver

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import trimesh
 
+from radar_sim_ros.pipeline.tracer import Tracer
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.dynamic_objects import Guest, GuestState, guest_model
 from radar_sim_ros.scene.loading import load_models
-from radar_sim_ros.tracer import Tracer
 
 DRIVING = {"velocity": [5, 0, 0]}
 COURSE = {"waypoints": [[0, 0, 0], [2, 10, 0], [4, 15, 5]]}

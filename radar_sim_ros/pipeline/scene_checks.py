@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from radar_sim_ros.carriers import Carriers, encloses, holds
 from radar_sim_ros.errors import SceneWarning
+from radar_sim_ros.pipeline.carriers import Carriers, encloses, holds
 from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import ROAD_USERS, Model
 from radar_sim_ros.scene.motion import State

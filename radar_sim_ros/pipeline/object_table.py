@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from radar_sim_ros.base.arrays import Ints, Records
-from radar_sim_ros.doubts import Doubts
 from radar_sim_ros.labels.boxes import label_objects
 from radar_sim_ros.labels.extents import ECHO_FIELDS
+from radar_sim_ros.pipeline.scene_checks import Doubts
+from radar_sim_ros.pipeline.tracer import Layout, Tracer, WorldBuilder
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.dynamic_objects import Guest, GuestState, guest_model
 from radar_sim_ros.scene.model import CLASSES, Model
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.static_boxes import Fixture
-from radar_sim_ros.tracer import Layout, Tracer, WorldBuilder
 
 
 class Member(NamedTuple):
