@@ -21,7 +21,7 @@ install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${package_dir}
   PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE
   PATTERN "config" EXCLUDE PATTERN "definitions" EXCLUDE)
 install(DIRECTORY config DESTINATION ${package_dir})
-install(DIRECTORY msg/ DESTINATION ${package_dir}/ros/definitions)
+install(DIRECTORY msg/ DESTINATION ${package_dir}/messages/definitions)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME}
   PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
 

@@ -11,13 +11,13 @@ import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from radar_sim_ros.base.frozen_gc import settled_heap
+from radar_sim_ros.messages.encode_scene import pose_messages
+from radar_sim_ros.messages.factory import Message
+from radar_sim_ros.messages.topics import CLOCK, OBJECTS, TF, Topic
+from radar_sim_ros.messages.typestore import BagFactory, encode, typestore
+from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.replay.playback import Playback
 from radar_sim_ros.replay.source import SourceBag
-from radar_sim_ros.ros.bag import BagWriter
-from radar_sim_ros.ros.factory import Message
-from radar_sim_ros.ros.scene_messages import pose_messages
-from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF, Topic
-from radar_sim_ros.ros.typestore import BagFactory, encode, typestore
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.static_boxes import fixtures_of

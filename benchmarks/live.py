@@ -19,10 +19,10 @@ from ros.bench import Bench
 from rosbags.highlevel import AnyReader
 from workload import city, lone_pole
 
+from radar_sim_ros.messages.encode_scene import pose_messages
+from radar_sim_ros.messages.topics import CLOCK, OBJECTS, TF, Topic, frame_topics
+from radar_sim_ros.messages.typestore import BagFactory, encode
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.scene_messages import pose_messages
-from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF, Topic, frame_topics
-from radar_sim_ros.ros.typestore import BagFactory, encode
 from radar_sim_ros.scenario.request import scripted_requests
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.motion import State

@@ -13,7 +13,7 @@ from radar_sim_ros import npz
 from radar_sim_ros.cli.recording import Writer, record
 from radar_sim_ros.cli.results import PICTURES, Output, simulation_results
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.ros import bag
+from radar_sim_ros.recording import bag_writer
 from radar_sim_ros.scenario.request import frame_counts
 from radar_sim_ros.scenario.scenario import Scenario, load_scenario
 
@@ -49,7 +49,7 @@ def _simulate(
     typer.echo(simulator.devices, err=True)
     if account := simulator.account():
         typer.echo(account)
-    frame_writer = npz.NpzWriter if output_format == "npz" else bag.BagWriter
+    frame_writer = npz.NpzWriter if output_format == "npz" else bag_writer.BagWriter
     writers: list[AbstractContextManager[Writer]] = [frame_writer(folder, scenario)]
     if pictures:
         from radar_sim_ros.plots.animation import Animation
@@ -69,5 +69,5 @@ def in_the_way(
     if output_format == "npz":
         found = [path for r in scenario.radars for path in npz.in_the_way(folder / r.name)]
     else:
-        found = bag.in_the_way(folder)
+        found = bag_writer.in_the_way(folder)
     return found + [folder / n for n in PICTURES if pictures and os.path.lexists(folder / n)]

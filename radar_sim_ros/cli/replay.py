@@ -14,10 +14,10 @@ from radar_sim_ros.cli.recording import record
 from radar_sim_ros.cli.results import Output, simulation_results
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
+from radar_sim_ros.poses.buffer import FOREVER
 from radar_sim_ros.replay.playback import Playback
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.replay.writers import ReplayBag, ReplayFiles
-from radar_sim_ros.ros.history import FOREVER
 from radar_sim_ros.scenario.scenario import Scenario, load_scenario
 
 

@@ -17,7 +17,7 @@ from radar_sim_ros.dataset.manifest import SCENARIO, SequenceInfo
 from radar_sim_ros.dataset.warm import WarmScene
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.npz import NpzWriter
-from radar_sim_ros.ros.bag import BagWriter
+from radar_sim_ros.recording.bag_writer import BagWriter
 
 FILE_KEYS = ("mesh", "waypoints", "sensor", "profile", "pattern", "code", "plugins")
 TRIAL_FRAMES = 3

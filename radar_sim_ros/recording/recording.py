@@ -10,10 +10,10 @@ from radar_sim_ros import npz
 from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import PRODUCT_FIELDS, Frame
-from radar_sim_ros.recording.bag import bag_sources
-from radar_sim_ros.recording.folder import VERSIONS, FolderSource
+from radar_sim_ros.recording.bag_reader import bag_sources
+from radar_sim_ros.recording.bag_writer import INDEX, UNFINISHED, unfinished_files
+from radar_sim_ros.recording.npz_reader import VERSIONS, FolderSource
 from radar_sim_ros.recording.source import RecordedRadar, Source
-from radar_sim_ros.ros.bag import INDEX, UNFINISHED, unfinished_files
 
 
 class Recording:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from radar_sim_ros import npz
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.recording.bag import INFO_TYPE
 from radar_sim_ros.recording.bag_files import read_index
-from radar_sim_ros.recording.mcap import writing_library
-from radar_sim_ros.ros.bag import INDEX, UNFINISHED, unfinished_files
-from radar_sim_ros.ros.mcap_writer import BAG_VERSION
+from radar_sim_ros.recording.bag_reader import INFO_TYPE
+from radar_sim_ros.recording.bag_writer import INDEX, UNFINISHED, unfinished_files
+from radar_sim_ros.recording.mcap_reader import writing_library
+from radar_sim_ros.recording.mcap_writer import BAG_VERSION
 
 LIBRARIES = ("radar_sim_ros ", "rosbags-")
 """How the header of one of our MCAP files starts its writer's name, after and up to 0.2.0."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from radar_sim_ros.base.arrays import Ints, Records
-from radar_sim_ros.recording.mcap import McapFile
+from radar_sim_ros.recording.mcap_reader import McapFile
 
 HEADER_BYTES = 1024
 """Enough for a header, with its frame's name, and the number after it."""

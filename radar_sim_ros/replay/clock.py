@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Hashable
 from operator import itemgetter
 
-from radar_sim_ros.ros.sample import RESTART
+from radar_sim_ros.poses.teleports import RESTART
 
 MAX_READINGS = 200_000
 

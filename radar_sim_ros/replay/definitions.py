@@ -14,8 +14,8 @@ from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import OBJECT_ARRAY
-from radar_sim_ros.ros.intake import Decoder
-from radar_sim_ros.ros.typestore import typestore
+from radar_sim_ros.messages.decoder import Decoder
+from radar_sim_ros.messages.typestore import typestore
 
 RELEASES = (Stores.ROS2_HUMBLE, Stores.ROS2_FOXY)
 """Markers and solids gained fields between these. CARLA's bridge is most often run on Foxy."""

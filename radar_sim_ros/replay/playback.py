@@ -8,16 +8,16 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import ADAPTERS, time_of
 from radar_sim_ros.inputs.settings import Trigger
 from radar_sim_ros.inputs.updates import ObjectList, Transforms, Update
-from radar_sim_ros.recording.bag import INFO_TYPE
+from radar_sim_ros.messages.decoder import Intake
+from radar_sim_ros.messages.input_topics import MessageAdapter, input_topics
+from radar_sim_ros.messages.topics import CLOCK, OBJECTS, Topic, frame_topics
+from radar_sim_ros.poses.buffer import Report
+from radar_sim_ros.poses.scheduler import FrameScheduler
+from radar_sim_ros.poses.teleports import SKEW
+from radar_sim_ros.recording.bag_reader import INFO_TYPE
 from radar_sim_ros.replay.clock import StampClock, TimeLine
 from radar_sim_ros.replay.definitions import decoder_for
 from radar_sim_ros.replay.source import SourceBag
-from radar_sim_ros.ros.history import Report
-from radar_sim_ros.ros.input_topics import MessageAdapter, input_topics
-from radar_sim_ros.ros.intake import Intake
-from radar_sim_ros.ros.sample import SKEW
-from radar_sim_ros.ros.scheduler import FrameScheduler
-from radar_sim_ros.ros.topics import CLOCK, OBJECTS, Topic, frame_topics
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Radar, Scenario
 

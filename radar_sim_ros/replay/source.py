@@ -22,7 +22,7 @@ from ruamel.yaml import YAMLError
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.recording.bag_files import bag_files, report_unclosed
-from radar_sim_ros.recording.mcap import McapFile
+from radar_sim_ros.recording.mcap_reader import McapFile
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -11,16 +11,16 @@ from rosbags.interfaces import Connection, ConnectionExtRosbag2
 
 from radar_sim_ros.base.signals import uninterrupted
 from radar_sim_ros.frame import Frame
+from radar_sim_ros.messages.decoder import UNREADABLE
+from radar_sim_ros.messages.encode_frame import info_message
+from radar_sim_ros.messages.encode_scene import carrier_message, mountings_message
+from radar_sim_ros.messages.tf_decoder import TransformSieve
+from radar_sim_ros.messages.tf_plan import TfTree, plan_tf
+from radar_sim_ros.messages.topics import OBJECTS, TF, TF_STATIC, info_topic
 from radar_sim_ros.npz import NpzWriter
+from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.replay.definitions import decoder_for
 from radar_sim_ros.replay.source import SourceBag
-from radar_sim_ros.ros.bag import BagWriter
-from radar_sim_ros.ros.frame_messages import info_message
-from radar_sim_ros.ros.intake import UNREADABLE
-from radar_sim_ros.ros.scene_messages import carrier_message, mountings_message
-from radar_sim_ros.ros.sieve import TransformSieve
-from radar_sim_ros.ros.tf_names import TfTree, plan_tf
-from radar_sim_ros.ros.topics import OBJECTS, TF, TF_STATIC, info_topic
 from radar_sim_ros.scenario.scenario import Scenario
 
 BATCH = 100

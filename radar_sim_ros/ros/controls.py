@@ -8,9 +8,9 @@ from rosidl_runtime_py.utilities import get_service
 
 from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.messages.topics import RUN_UNTIL, Topic
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.pacing import Control
-from radar_sim_ros.ros.topics import RUN_UNTIL, Topic
 
 NO_LIMIT = (2**31 - 1) * 10**9
 """The last second that a ROS time can hold."""

@@ -11,8 +11,8 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from radar_sim_ros.base.throttle import Throttle
+from radar_sim_ros.messages.topics import CLOCK, Topic
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.topics import CLOCK, Topic
 
 SURVEY_SECONDS = 0.25
 

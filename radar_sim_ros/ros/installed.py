@@ -11,8 +11,8 @@ from rosbags.typesys.store import Typestore
 from rosidl_runtime_py import get_interface_path
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.ros.intake import Decoder
-from radar_sim_ros.ros.topics import Topic
+from radar_sim_ros.messages.decoder import Decoder
+from radar_sim_ros.messages.topics import Topic
 
 
 @cache

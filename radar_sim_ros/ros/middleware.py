@@ -18,9 +18,9 @@ from rclpy.signals import SignalHandlerOptions
 from rosidl_runtime_py.utilities import get_message
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.messages.factory import Factory, Message
+from radar_sim_ros.messages.topics import Topic
 from radar_sim_ros.ros.dds import CONFIG
-from radar_sim_ros.ros.factory import Factory, Message
-from radar_sim_ros.ros.topics import Topic
 from radar_sim_ros.scenario.scenario import Scenario, load_scenario
 
 INPUT_DEPTH = 10_000

@@ -13,16 +13,27 @@ from radar_sim_ros.base.frozen_gc import settled_heap
 from radar_sim_ros.base.signals import Interrupts
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import time_of
+from radar_sim_ros.messages.decoder import Intake
+from radar_sim_ros.messages.input_topics import MessageAdapter, input_topics
+from radar_sim_ros.messages.topics import (
+    CLOCK,
+    OBJECTS,
+    PLAYER_CLOCK,
+    READY,
+    TF,
+    TF_STATIC,
+    Topic,
+)
+from radar_sim_ros.poses.scheduler import FrameScheduler
+from radar_sim_ros.poses.teleports import SKEW
+from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.backlog import Job
-from radar_sim_ros.ros.bag import BagWriter
 from radar_sim_ros.ros.controls import control_for
 from radar_sim_ros.ros.copier import Copier
 from radar_sim_ros.ros.dds import room_for_cubes
 from radar_sim_ros.ros.inlet import Inlet
-from radar_sim_ros.ros.input_topics import MessageAdapter, input_topics
 from radar_sim_ros.ros.installed import installed_decoder
-from radar_sim_ros.ros.intake import Intake
 from radar_sim_ros.ros.options import (
     DISCOVERY_SECONDS,
     Options,
@@ -34,19 +45,8 @@ from radar_sim_ros.ros.outlet import Outlet
 from radar_sim_ros.ros.pacing import Pacer
 from radar_sim_ros.ros.production import Production
 from radar_sim_ros.ros.reporter import Reporter
-from radar_sim_ros.ros.sample import SKEW
-from radar_sim_ros.ros.scheduler import FrameScheduler
 from radar_sim_ros.ros.tf_outlet import TfOutlet
 from radar_sim_ros.ros.topic_names import in_short
-from radar_sim_ros.ros.topics import (
-    CLOCK,
-    OBJECTS,
-    PLAYER_CLOCK,
-    READY,
-    TF,
-    TF_STATIC,
-    Topic,
-)
 from radar_sim_ros.ros.worker import Worker
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Scenario

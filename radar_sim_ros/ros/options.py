@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.ros.topics import TF, TF_STATIC, frame_topics, info_topic
+from radar_sim_ros.messages.topics import TF, TF_STATIC, frame_topics, info_topic
 from radar_sim_ros.scenario.scenario import Scenario
 
 PACINGS = get_args(Scenario.model_fields["pacing"].annotation)

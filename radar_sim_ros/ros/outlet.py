@@ -11,15 +11,15 @@ from rclpy.node import Node
 
 from radar_sim_ros.base.throttle import Throttle
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.ros import views
+from radar_sim_ros.messages import encode_standard
+from radar_sim_ros.messages.encode_frame import frame_messages, info_message
+from radar_sim_ros.messages.factory import Message
+from radar_sim_ros.messages.topics import Topic, frame_topics, info_topic
+from radar_sim_ros.messages.typestore import BagFactory, encode
+from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.ros.backlog import Job
-from radar_sim_ros.ros.bag import BagWriter
-from radar_sim_ros.ros.factory import Message
-from radar_sim_ros.ros.frame_messages import frame_messages, info_message
 from radar_sim_ros.ros.middleware import MissingPackage, RosFactory, publisher
 from radar_sim_ros.ros.tf_outlet import TfOutlet
-from radar_sim_ros.ros.topics import Topic, frame_topics, info_topic
-from radar_sim_ros.ros.typestore import BagFactory, encode
 from radar_sim_ros.scenario.scenario import Scenario
 
 OUTPUT_DEPTH = 10
@@ -51,8 +51,12 @@ class Outlet:
         self._outputs: dict[str, dict[Topic, str]] = {name: {} for name in self._recorded}
         self._publishers: dict[Topic, Any] = {}
         for radar in scenario.radars:
-            for topic, output in (frame_topics(radar) | views.view_topics(radar)).items():
-                with suppress(MissingPackage) if topic.type == views.SCAN else nullcontext():
+            for topic, output in (frame_topics(radar) | encode_standard.view_topics(radar)).items():
+                with (
+                    suppress(MissingPackage)
+                    if topic.type == encode_standard.SCAN
+                    else nullcontext()
+                ):
                     self._publishers[topic] = publisher(node, topic, OUTPUT_DEPTH)
                     self._outputs[radar.name][topic] = output
         self._unacknowledged: Counter[Topic] = Counter()
@@ -111,10 +115,13 @@ class Outlet:
         for topic in topics:
             if topic in encoded:
                 yield topic, bytes(encoded[topic])
-            elif topic.type == views.SCAN and frame.points is not None:
-                yield topic, views.scan_message(RosFactory(), frame, frame_id)
-            elif topic.type == views.MARKERS and frame.labels is not None:
-                yield topic, views.marker_message(RosFactory(), frame, frame_id, frame.labels)
+            elif topic.type == encode_standard.SCAN and frame.points is not None:
+                yield topic, encode_standard.scan_message(RosFactory(), frame, frame_id)
+            elif topic.type == encode_standard.MARKERS and frame.labels is not None:
+                yield (
+                    topic,
+                    encode_standard.marker_message(RosFactory(), frame, frame_id, frame.labels),
+                )
 
     def _acknowledged(self, topic: Topic) -> bool:
         if done := self._publishers[topic].wait_for_all_acked(_NO_WAIT):

@@ -12,14 +12,14 @@ from rclpy.node import Node
 from radar_sim_ros.base.signals import Interrupts
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import time_of
+from radar_sim_ros.messages.encode_scene import pose_messages
+from radar_sim_ros.messages.topics import CLOCK, OBJECTS, PLAYER_CLOCK, READY, RUN_UNTIL
+from radar_sim_ros.messages.typestore import BagFactory, encode
+from radar_sim_ros.poses.buffer import FOREVER
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.history import FOREVER
 from radar_sim_ros.ros.instants import instants
 from radar_sim_ros.ros.options import DISCOVERY_SECONDS, asks_for_wall_time, runs_the_demo
-from radar_sim_ros.ros.scene_messages import pose_messages
 from radar_sim_ros.ros.shared_clock import SharedClock
-from radar_sim_ros.ros.topics import CLOCK, OBJECTS, PLAYER_CLOCK, READY, RUN_UNTIL
-from radar_sim_ros.ros.typestore import BagFactory, encode
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import nanoseconds
 

@@ -5,15 +5,15 @@ import time
 from rclpy.node import Node
 
 from radar_sim_ros.base.throttle import Throttle
+from radar_sim_ros.messages.topics import CLOCK, DIAGNOSTICS, PLAYER_CLOCK, RUN_UNTIL, Topic
+from radar_sim_ros.poses.scheduler import FrameScheduler
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.inputs import input_topics
 from radar_sim_ros.ros.options import Options
 from radar_sim_ros.ros.pacing import Pacer
 from radar_sim_ros.ros.production import Production
-from radar_sim_ros.ros.scheduler import FrameScheduler
 from radar_sim_ros.ros.status import LagGrowth, RealTimeFactor, Status
 from radar_sim_ros.ros.topic_names import with_resolved_topics
-from radar_sim_ros.ros.topics import CLOCK, DIAGNOSTICS, PLAYER_CLOCK, RUN_UNTIL, Topic
 from radar_sim_ros.scenario.scenario import Scenario
 
 PATIENCE_SECONDS = 3.0

@@ -6,8 +6,8 @@ from typing import Any
 
 from rclpy.node import Node
 
+from radar_sim_ros.messages.topics import CLOCK
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.topics import CLOCK
 
 TRIAL_SECONDS = 0.5
 """For players that make their publishers at the same moment to find each other."""

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
-from radar_sim_ros.ros.factory import Factory, Message
-from radar_sim_ros.ros.topics import DIAGNOSTICS
+from radar_sim_ros.messages.factory import Factory, Message
+from radar_sim_ros.messages.topics import DIAGNOSTICS
 
 _OK, _WARN = b"\x00", b"\x01"
 LAG_SECONDS = 1.0

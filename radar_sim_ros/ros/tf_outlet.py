@@ -9,13 +9,13 @@ from rclpy.node import Node
 
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.inputs.updates import Transform
+from radar_sim_ros.messages.encode_scene import carrier_message, mountings_message
+from radar_sim_ros.messages.factory import Message
+from radar_sim_ros.messages.tf_plan import TfPlan, TfTree, plan_tf
+from radar_sim_ros.messages.topics import TF, TF_STATIC, Topic
+from radar_sim_ros.messages.typestore import BagFactory, encode, typestore
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.factory import Message
 from radar_sim_ros.ros.inlet import Inlet
-from radar_sim_ros.ros.scene_messages import carrier_message, mountings_message
-from radar_sim_ros.ros.tf_names import TfPlan, TfTree, plan_tf
-from radar_sim_ros.ros.topics import TF, TF_STATIC, Topic
-from radar_sim_ros.ros.typestore import BagFactory, encode, typestore
 from radar_sim_ros.scenario.scenario import Scenario
 
 CLAIM = "std_msgs/msg/String"

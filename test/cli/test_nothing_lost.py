@@ -22,7 +22,7 @@ from radar_sim_ros.base.atomic_files import load_archive, save_archive, whole_fi
 from radar_sim_ros.base.locks import locked_folder
 from radar_sim_ros.cli.targets import claimed_file
 from radar_sim_ros.npz import NpzWriter
-from radar_sim_ros.ros.bag import BagWriter
+from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.sensor import load_sensor
 
 RUN = "run scene.yaml -o out --frames 1"

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ros import senders as send
+from messages import senders as send
+from messages.senders import ARRAY, CAMERA, CAR, MOVERS, ODOM, SEDAN, TOWN, WALKER, moving
+from poses.motions import MS
+from recording.bags import read_bag, stamp_of
 from ros.installation import ISOLATED, obstacle, ros_environment
-from ros.motions import MS
-from ros.recordings import read_bag, stamp_of
-from ros.senders import ARRAY, CAMERA, CAR, MOVERS, ODOM, SEDAN, TOWN, WALKER, moving
 from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ros import senders as send
-from ros.motions import MS
-from ros.recordings import read_bag, xyz
+from messages import senders as send
+from poses.motions import MS
+from recording.bags import read_bag, xyz
 
-from radar_sim_ros.ros.topics import TF_STATIC
+from radar_sim_ros.messages.topics import TF_STATIC
 
 SENSOR = {"preset": "awr1843", "waveform": {"chirps": 32}}
 ROBOT, LINK = send.moving([0, 0, 0], [4, 0, 0]), send.moving([2, 0, 0.5])

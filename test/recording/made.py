@@ -5,7 +5,7 @@ import numpy as np
 from radar_sim_ros.frame import LABEL, POINT, Frame
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.processing.processor import Processor
-from radar_sim_ros.ros.bag import BagWriter
+from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 

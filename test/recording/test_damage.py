@@ -12,9 +12,9 @@ from recording.test_recording import assert_same, rewritten
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from radar_sim_ros import Recording, UserError
+from radar_sim_ros.recording import mcap_writer
+from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.replay.source import SourceBag, zstd
-from radar_sim_ros.ros import mcap_writer
-from radar_sim_ros.ros.bag import BagWriter
 
 SCENARIO = scenario_of({"sensor": {"preset": "awr1843", "waveform": {"samples": 32, "chirps": 8}}})
 

@@ -18,8 +18,8 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 
 import radar_sim_ros
 from radar_sim_ros import Recording, UserError
-from radar_sim_ros.recording import mcap
-from radar_sim_ros.ros.bag import BagWriter
+from radar_sim_ros.recording import mcap_reader
+from radar_sim_ros.recording.bag_writer import BagWriter
 
 both_formats = pytest.mark.parametrize("kind", WRITERS)
 TWO = scenario_of(
@@ -204,8 +204,10 @@ def test_a_compressed_bag_is_unpacked_once_to_open_it_and_once_to_read_it(tmp_pa
     with BagWriter(tmp_path, scenario, compress=True) as writer:
         for frame in frames:
             writer.write(frame)
-    unpacked, unpack = [], mcap.decompress
-    monkeypatch.setattr(mcap, "decompress", lambda *given: unpacked.append(given) or unpack(*given))
+    unpacked, unpack = [], mcap_reader.decompress
+    monkeypatch.setattr(
+        mcap_reader, "decompress", lambda *given: unpacked.append(given) or unpack(*given)
+    )
     for read, frame in zip(Recording(tmp_path), frames, strict=True):
         assert_same(read, frame)
     chunks = len(set(unpacked))

@@ -14,9 +14,8 @@ from rcl_interfaces.srv import DescribeParameters
 from rclpy.executors import SingleThreadedExecutor
 from rosbag2_interfaces.srv import Resume
 
-from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.scene_messages import pose_messages
-from radar_sim_ros.ros.topics import (
+from radar_sim_ros.messages.encode_scene import pose_messages
+from radar_sim_ros.messages.topics import (
     CLOCK,
     DIAGNOSTICS,
     READY,
@@ -25,6 +24,7 @@ from radar_sim_ros.ros.topics import (
     frame_topics,
     info_topic,
 )
+from radar_sim_ros.ros import middleware
 from radar_sim_ros.scenario.scenario import load_scenario
 
 GIVE_UP_SECONDS = 240

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from recording.bags import stamp_of, xyz
 from ros.live import ADC, LABELS, assert_same, indices
-from ros.recordings import stamp_of, xyz
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.frame import POINT

@@ -5,11 +5,11 @@ import subprocess
 import sys
 
 import numpy as np
-from ros.recordings import read_bag
+from recording.bags import read_bag
 from rosbags.rosbag2 import Reader, Writer
 
 from radar_sim_ros.frame import POINT
-from radar_sim_ros.ros.bag import BagWriter
+from radar_sim_ros.recording.bag_writer import BagWriter
 
 ADC, LABELS = "/radar/front/adc", "/radar/front/labels"
 EGO = {"name": "ego", "asset": "car", "velocity": [3, 0.5, 0], "angular_velocity": [0, 0, 0.2]}

@@ -5,12 +5,12 @@ import os
 from collections import deque
 from xml.etree import ElementTree
 
+from messages.senders import carla_twist
 from ros.cosimulation import circling, driving
-from ros.senders import carla_twist
 from ruamel.yaml import YAML
 
+from radar_sim_ros.messages.topics import CLOCK, TF, Topic
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.topics import CLOCK, TF, Topic
 from radar_sim_ros.scene.motion import State
 
 make = middleware.RosFactory()

@@ -12,11 +12,11 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+from recording.bags import read_bag, stamp_of, xyz
 from ros.live import ADC, EGO, FRONT, LABELS, OTHERS, POLE, STREET, indices
-from ros.recordings import read_bag, stamp_of, xyz
 
 from radar_sim_ros.inputs.adapters import time_of
-from radar_sim_ros.ros.topics import CLOCK, TF, TF_STATIC
+from radar_sim_ros.messages.topics import CLOCK, TF, TF_STATIC
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.motion import State
 

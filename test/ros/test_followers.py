@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 import pytest
-from ros.motions import MS, error
-from ros.test_scheduler import FRONT, Listener
+from poses.motions import MS, error
+from poses.test_scheduler import FRONT, Listener
 from scene.sdf_files import joint, link, model, robot, urdf_joint, urdf_link, world, write
 
-from radar_sim_ros.ros import history as history_module
-from radar_sim_ros.ros.topics import CLOCK, TF
-from radar_sim_ros.ros.typestore import BagFactory
+from radar_sim_ros.messages.topics import CLOCK, TF
+from radar_sim_ros.messages.typestore import BagFactory
+from radar_sim_ros.poses import buffer as history_module
 from radar_sim_ros.scenario.request import scripted_requests
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.motion import State

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from recording.bags import read_bag, stamp_of, xyz
 from ros.cosimulation import (
     LABELS_TYPE,
     assert_replay_agrees,
@@ -15,7 +16,6 @@ from ros.cosimulation import (
 )
 from ros.installation import ros_environment
 from ros.live import ADC, LABELS, replayed
-from ros.recordings import read_bag, stamp_of, xyz
 from ruamel.yaml import YAML
 from scipy.integrate import solve_ivp
 

@@ -4,12 +4,12 @@ import os
 import signal
 
 import pytest
+from recording.bags import read_bag
 from ros.live import ADC, POLE, indices
-from ros.recordings import read_bag
 
 from radar_sim_ros import Recording
 from radar_sim_ros.base.locks import FOLDER_LOCK, locked_folder
-from radar_sim_ros.ros.topics import CLOCK
+from radar_sim_ros.messages.topics import CLOCK
 from radar_sim_ros.scenario.scenario import load_scenario
 
 

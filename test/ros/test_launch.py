@@ -6,9 +6,9 @@ import re
 import shutil
 import subprocess
 
+from recording.bags import read_bag
 from ros.installation import ROOT
 from ros.live import ADC, POLE, indices
-from ros.recordings import read_bag
 
 PAGES = {"sim": "reference/ros.md", "carla": "how-to/carla.md", "gazebo": "how-to/gazebo.md"}
 PASSED_ON = {"carla": {"town"}}

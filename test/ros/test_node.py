@@ -10,14 +10,14 @@ import subprocess
 import time
 
 import pytest
+from recording.bags import read_bag, xyz
 from ros.live import ADC, EGO, FRONT, LABELS, OTHERS, POLE, STREET, assert_same, indices, offline
-from ros.recordings import read_bag, xyz
 
 from benchmarks.workload import lone_pole
 from radar_sim_ros.base.signals import ECHO_SECONDS
 from radar_sim_ros.frame import POINT
 from radar_sim_ros.inputs.adapters import time_of
-from radar_sim_ros.ros.topics import CLOCK, OBJECTS, TF
+from radar_sim_ros.messages.topics import CLOCK, OBJECTS, TF
 from radar_sim_ros.scenario.scenario import load_scenario
 
 

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.poses.frame_timing import Grid
 from radar_sim_ros.ros.backlog import Backlog, Job
-from radar_sim_ros.ros.cadence import Grid
 from radar_sim_ros.ros.options import read_options
 from radar_sim_ros.ros.pacing import OVERRUN, POSE_SECONDS, REPEAT_SECONDS, STEP_SECONDS, Pacer
 from radar_sim_ros.ros.status import LagGrowth, RealTimeFactor

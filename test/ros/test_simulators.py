@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from recording.bags import read_bag, stamp_of
 from ros.cosimulation import (
     LABELS_TYPE,
     assert_replay_agrees,
@@ -15,7 +16,6 @@ from ros.cosimulation import (
     strongest_on,
 )
 from ros.live import ADC, LABELS, indices, replayed
-from ros.recordings import read_bag, stamp_of
 
 from radar_sim_ros.ros.dds import CONFIG
 from radar_sim_ros.scenario.scenario import load_scenario

@@ -1,0 +1,1 @@
+"""ROS messages in and out, as CDR through `rosbags`. Nothing here needs ROS."""

@@ -1,0 +1,83 @@
+"""Messages in CDR, from DDS or from a bag, as the scheduler takes them.
+
+`rosbags` decodes for the node too, since rclpy takes ten times as long over an object list.
+"""
+
+import struct
+from collections.abc import Callable
+from types import SimpleNamespace
+
+from rosbags.interfaces import Nodetype
+from rosbags.serde import SerdeError
+from rosbags.typesys.store import Typestore
+
+from radar_sim_ros.inputs.adapters import ADAPTERS, TRANSFORMS
+from radar_sim_ros.messages.factory import Message
+from radar_sim_ros.messages.tf_decoder import TransformSieve
+from radar_sim_ros.messages.topics import Topic
+from radar_sim_ros.messages.typestore import BagFactory
+from radar_sim_ros.poses.buffer import PoseHistory, Report
+
+UNREADABLE = (AssertionError, IndexError, SerdeError, ValueError, struct.error)
+
+
+class Decoder:
+    """Reads one type, by whichever of its definitions fits."""
+
+    def __init__(self, kind: str, stores: list[Typestore]) -> None:
+        self._kind = kind
+        self.stores = stores
+        """Those that may define it, the likeliest first."""
+
+    @property
+    def stamped(self) -> bool:
+        """Whether it begins with a header. A type that nothing defines is taken to."""
+        firsts = (store.fielddefs[self._kind][1][0][1] for store in self.stores)
+        return all(first == (Nodetype.NAME, "std_msgs/msg/Header") for first in firsts)
+
+    def __call__(self, data: bytes) -> Message | None:
+        for store in self.stores:
+            try:
+                message = store.deserialize_cdr(data, self._kind)
+            except UNREADABLE:
+                continue
+            self.stores.sort(key=lambda other: other is not store)
+            return message
+        return None
+
+
+class Intake:
+    def __init__(
+        self,
+        history: PoseHistory,
+        decoder: Callable[[Topic], Decoder],
+        report: Report,
+        every_transform: bool = False,
+    ) -> None:
+        self._sieve = TransformSieve([history.world, *history.followed])
+        self._decoder, self._report, self._every_transform = decoder, report, every_transform
+
+    def read(self, topic: Topic, data: bytes) -> Message | None:
+        """None, with a warning, if it is damaged."""
+        try:
+            message = self._decode(topic, data)
+        except UNREADABLE:
+            message = None
+        if message is None:
+            self._report(topic.name, f"leaving out messages on {topic.name} that are damaged")
+        return message
+
+    def _decode(self, topic: Topic, data: bytes) -> Message | None:
+        if topic.type == TRANSFORMS:
+            return self._sieve.read(data, topic.latched or self._every_transform)
+        decoder = self._decoder(topic)
+        if topic.type not in ADAPTERS and decoder.stamped:
+            # Only a trigger's stamp is wanted, and the rest may be a whole picture.
+            sec, nanosec = struct.unpack_from("><"[data[1] & 1] + "4xiI", data)
+            return SimpleNamespace(header=BagFactory().header(sec * 10**9 + nanosec, ""))
+        if (message := decoder(data)) is None:
+            return None
+        # TF must then place the frames that its poses are given in.
+        parts = (message, *getattr(message, "markers", ()))
+        self._sieve.want({part.header.frame_id for part in parts if hasattr(part, "header")})
+        return message

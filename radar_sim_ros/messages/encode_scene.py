@@ -1,0 +1,85 @@
+"""Where the radars and objects are, as messages."""
+
+from collections.abc import Iterator, Mapping
+
+from radar_sim_ros.frame import Frame
+from radar_sim_ros.messages.encode_frame import info_message
+from radar_sim_ros.messages.factory import Factory, Message
+from radar_sim_ros.messages.tf_plan import TfPlan, mounting
+from radar_sim_ros.messages.topics import OBJECTS, TF, TF_STATIC, Topic, info_topic
+from radar_sim_ros.messages.typestore import BagFactory
+from radar_sim_ros.scenario.scenario import Scenario
+from radar_sim_ros.scene.dynamic_objects import GuestState
+from radar_sim_ros.scene.model import CLASSES
+from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.objects import SceneObject
+
+
+def latched_messages(make: BagFactory, scenario: Scenario) -> dict[Topic, Message]:
+    """What is said once: each radar's description, and its mounting on whatever carries it."""
+    messages = {info_topic(radar): info_message(make, radar) for radar in scenario.radars}
+    if mountings := _mountings(scenario):
+        messages[TF_STATIC] = mountings_message(make, mountings)
+    return messages
+
+
+def mountings_message(make: Factory, mountings: Mapping[str, tuple[str, State]]) -> Message:
+    """For /tf_static, from the parent of each frame and its pose there."""
+    transforms = [make.transform(0, p, frame, state) for frame, (p, state) in mountings.items()]
+    return make(TF_STATIC.type, transforms=transforms)
+
+
+def carrier_message(make: Factory, plan: TfPlan, frame: Frame) -> Iterator[Message]:
+    """For /tf: where the carrier of a frame's radar was, if that is ours to publish."""
+    scenario = plan.scenario
+    if (carrier := scenario.carrier(frame.radar)) in plan.moving:
+        state = frame.pose @ scenario.locate(frame.radar, {carrier: State()}).inverse()
+        transform = make.transform(frame.stamp, scenario.world_frame, plan.moving[carrier], state)
+        yield make(TF.type, transforms=[transform])
+
+
+def pose_messages(
+    make: Factory, scenario: Scenario, time: int, poses: Mapping[str, State]
+) -> dict[Topic, Message]:
+    """The world states of what moves and is there, as an object list and, but for guests, on TF."""
+    header = make.header(time, scenario.world_frame)
+    carriers = {scenario.carrier(radar.name) for radar in scenario.radars}
+    absent = {scenario.objects[index].name for index in scenario.absent(time)} - carriers
+    states = {name: state for name, state in poses.items() if name not in absent}
+    # An object that carries a radar is on TF even if it stands still, to join that to the world.
+    shown = {item.name: item.start for item in scenario.objects if item.name in carriers} | states
+    placed = dict(zip(shown, make.poses(shown.values()), strict=True))
+    listed = [_listed(make, scenario, name, state, placed[name]) for name, state in states.items()]
+    frames = {name: name for name in scenario.anchors | scenario.placements.keys()}
+    frames |= {radar.name: radar.frame_id for radar in scenario.radars if radar.scripted}
+    on_tf = {frames[name]: pose for name, pose in placed.items() if name in frames}
+    mounted = _mountings(scenario)
+    transforms = [make.placing(header, f, pose) for f, pose in on_tf.items() if f not in mounted]
+    return {
+        OBJECTS: make(OBJECTS.type, header=header, objects=listed),
+        TF: make(TF.type, transforms=transforms),
+    }
+
+
+def _mountings(scenario: Scenario) -> dict[str, tuple[str, State]]:
+    return {r.frame_id: mount for r in scenario.radars if (mount := mounting(scenario, r))}
+
+
+def _listed(make: Factory, scenario: Scenario, name: str, state: State, pose: Message) -> Message:
+    item = scenario.placements.get(name)
+    category, size = None, None
+    if isinstance(item, SceneObject):
+        category, size = item.category or item.asset, item.size
+        category = category if category in CLASSES else None
+    elif isinstance(state, GuestState):
+        category, size = state.guest.class_name, state.guest.size
+    return make(
+        "radar_sim_ros/msg/SceneObject",
+        id=name,
+        class_name=category or "",
+        pose=pose,
+        size=make.vector(size or (0, 0, 0)),
+        twist=make.twist(state),
+        has_twist=True,
+        travel=make.vector(state.travel.tolist()),
+    )

@@ -1,0 +1,81 @@
+"""Frames in the forms that other ROS software takes: a radar_msgs scan, and markers for RViz."""
+
+import colorsys
+import math
+
+from radar_sim_ros.base.arrays import Records
+from radar_sim_ros.frame import Frame
+from radar_sim_ros.messages.factory import Factory, Message
+from radar_sim_ros.messages.topics import Topic
+from radar_sim_ros.scenario.scenario import Radar
+from radar_sim_ros.scene.model import CLASSES
+
+SCAN = "radar_msgs/msg/RadarScan"
+MARKERS = "visualization_msgs/msg/MarkerArray"
+
+_CUBE, _TEXT = 1, 9
+_DELETE_ALL = 3
+_TEXT_HEIGHT = 0.6
+_GOLDEN_RATIO = 0.618
+
+
+def view_topics(radar: Radar) -> dict[Topic, str]:
+    """Topics that are published and not recorded, each with the output that it is made from."""
+    views = {}
+    if {"points", "detections"} & set(radar.outputs):
+        views[Topic(f"/radar/{radar.name}/scan", SCAN)] = "points"
+    if "labels" in radar.outputs:
+        views[Topic(f"/radar/{radar.name}/markers", MARKERS)] = "labels"
+    return views
+
+
+def scan_message(make: Factory, frame: Frame, frame_id: str) -> Message:
+    """The detections, with SNR as their amplitude."""
+    assert frame.points is not None
+    names = ("range", "azimuth", "elevation", "doppler_velocity", "amplitude")
+    rows = frame.points[["range", "azimuth", "elevation", "velocity", "intensity"]].tolist()
+    kind = "radar_msgs/msg/RadarReturn"
+    returns = [make(kind, **dict(zip(names, row, strict=True))) for row in rows]
+    return make(SCAN, header=make.header(frame.stamp, frame_id), returns=returns)
+
+
+def marker_message(make: Factory, frame: Frame, frame_id: str, labels: Records) -> Message:
+    """A box for each label, coloured by class, and a name over all but scenery."""
+    header = make.header(frame.stamp, frame_id)
+
+    def marker(**fields: object) -> Message:
+        return make("visualization_msgs/msg/Marker", header=header, **fields)
+
+    markers = [marker(action=_DELETE_ALL)]
+    for label in labels:
+        number, class_id = label["id"].item(), label["class_id"].item()
+        scenery = CLASSES[class_id] == "scenery"
+        hue = class_id * _GOLDEN_RATIO % 1
+        r, g, b = colorsys.hsv_to_rgb(hue, 0.0 if scenery else 0.6, 1.0)
+        half, centre, size = label["heading"] / 2, label["center"], label["size"]
+        turn = make("geometry_msgs/msg/Quaternion", z=math.sin(half), w=math.cos(half))
+        markers.append(
+            marker(
+                ns="scenery" if scenery else "objects",
+                id=number,
+                type=_CUBE,
+                pose=make("geometry_msgs/msg/Pose", position=make.point(centre), orientation=turn),
+                # RViz complains of a box that is flat.
+                scale=make.vector([max(length, 0.01) for length in size]),
+                color=make("std_msgs/msg/ColorRGBA", r=r, g=g, b=b, a=0.1 if scenery else 0.4),
+            )
+        )
+        if not scenery:
+            above = make.point([*centre[:2], centre[2] + size[2] / 2 + _TEXT_HEIGHT])
+            markers.append(
+                marker(
+                    ns="names",
+                    id=number,
+                    type=_TEXT,
+                    text=frame.names[number],
+                    pose=make("geometry_msgs/msg/Pose", position=above),
+                    scale=make.vector([0, 0, _TEXT_HEIGHT]),
+                    color=make("std_msgs/msg/ColorRGBA", r=r, g=g, b=b, a=1.0),
+                )
+            )
+    return make(MARKERS, markers=markers)

@@ -1,0 +1,36 @@
+"""Our messages without ROS, through `rosbags`."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from radar_sim_ros.messages.factory import Factory, Message
+
+DEFINITIONS = Path(__file__).with_name("definitions")
+
+
+@cache
+def typestore() -> Typestore:
+    """The standard ROS 2 types and this package's."""
+    store = get_typestore(Stores.ROS2_JAZZY)
+    for path in sorted(DEFINITIONS.glob("*.msg")):
+        store.register(get_types_from_msg(path.read_text(), f"radar_sim_ros/msg/{path.stem}"))
+    return store
+
+
+class BagFactory(Factory):
+    """Makes the messages of `typestore`."""
+
+    def __init__(self) -> None:
+        self._types = typestore().types
+
+    def __call__(self, kind: str, /, **fields: Any) -> Message:
+        return self._types[kind](**fields)
+
+
+def encode(message: Message) -> memoryview:
+    """One of a `BagFactory`'s messages in CDR, for a bag or a publisher."""
+    return typestore().serialize_cdr(message, message.__msgtype__)

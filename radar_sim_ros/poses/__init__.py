@@ -1,0 +1,1 @@
+"""From timed poses to `FrameRequest`s. Nothing here knows a message type."""
