@@ -12,10 +12,10 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from radar_sim_ros.dataset.drawing import Drawer
 from radar_sim_ros.dataset.folder import whole_folder
+from radar_sim_ros.dataset.sampling import Drawer
+from radar_sim_ros.dataset.scene_reuse import WarmScene
 from radar_sim_ros.dataset.template import load_template
-from radar_sim_ros.dataset.warm import WarmScene
 from radar_sim_ros.dataset.worker import Worker
 from radar_sim_ros.recording.recording import Recording
 

@@ -24,8 +24,7 @@ from radar_sim_ros.cli.results import (
     require_room_to_replace,
     writable_place,
 )
-from radar_sim_ros.dataset.crews import InProcess, OnRay, on_ray
-from radar_sim_ros.dataset.drawing import Drawer
+from radar_sim_ros.dataset.executors import InProcess, OnRay, on_ray
 from radar_sim_ros.dataset.folder import (
     SCRATCH_PATTERN,
     missing_sequences,
@@ -33,6 +32,7 @@ from radar_sim_ros.dataset.folder import (
     writing,
 )
 from radar_sim_ros.dataset.plan import Plan, plan
+from radar_sim_ros.dataset.sampling import Drawer
 from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
 

@@ -12,7 +12,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.pipeline.scene_checks import Doubts
 from radar_sim_ros.plots.framing import frame_scene
 from radar_sim_ros.plots.preview import Route, save_preview
-from radar_sim_ros.plots.survey import Survey, poses_at, survey
+from radar_sim_ros.plots.scene_view import Survey, poses_at, survey
 from radar_sim_ros.scenario.scenario import Radar, Scenario, load_scenario
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.model import Model

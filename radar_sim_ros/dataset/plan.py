@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from radar_sim_ros.dataset.drawing import Drawer, Drawn
 from radar_sim_ros.dataset.manifest import Manifest, SequenceInfo, versions
+from radar_sim_ros.dataset.sampling import Drawer, Drawn
 from radar_sim_ros.products import PRODUCTS
 
 

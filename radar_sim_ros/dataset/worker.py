@@ -11,10 +11,10 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from radar_sim_ros.base.user_files import path_in
-from radar_sim_ros.dataset.drawing import Drawer, Drawn
 from radar_sim_ros.dataset.folder import whole_folder
 from radar_sim_ros.dataset.manifest import SCENARIO, SequenceInfo
-from radar_sim_ros.dataset.warm import WarmScene
+from radar_sim_ros.dataset.sampling import Drawer, Drawn
+from radar_sim_ros.dataset.scene_reuse import WarmScene
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.recording.bag_writer import BagWriter

@@ -7,7 +7,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.plots.raster import meeting
-from radar_sim_ros.plots.survey import Body, Sight, Survey, box_round
+from radar_sim_ros.plots.scene_view import Body, Sight, Survey, box_round
 
 MARGIN = 0.06
 SLACK = 1e-3

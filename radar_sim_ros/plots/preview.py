@@ -22,8 +22,8 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.plots import colours
 from radar_sim_ros.plots.framing import Framing
 from radar_sim_ros.plots.raster import NOTHING, View, rasterise
+from radar_sim_ros.plots.scene_view import Survey
 from radar_sim_ros.plots.sheet import add_axes, page
-from radar_sim_ros.plots.survey import Survey
 
 WIDTH, HEIGHT = 1840, 840
 PANEL_BOTTOM, PANEL_HEIGHT = 110, 660

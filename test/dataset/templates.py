@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from radar_sim_ros.dataset.drawing import Drawer
+from radar_sim_ros.dataset.sampling import Drawer
 from radar_sim_ros.dataset.template import load_template
 
 ROOT = Path(__file__).parents[2]

@@ -15,7 +15,6 @@ import trimesh
 from dataset.templates import COMMAND, GROUND, RADAR, ROOT, SENSOR, TRAFFIC, contents, write
 
 from radar_sim_ros import Dataset, Simulator, UserError, load_scenario, npz
-from radar_sim_ros.dataset import drawing, warm
 from radar_sim_ros.dataset.folder import writing
 
 MAKE = "dataset scene.yaml -o out"

@@ -16,7 +16,7 @@ from typer.main import get_command
 from radar_sim_ros import load_scenario, load_sensor
 from radar_sim_ros.cli.main import app, main
 from radar_sim_ros.dataset.distributions import varied
-from radar_sim_ros.dataset.drawing import Drawer
+from radar_sim_ros.dataset.sampling import Drawer
 from radar_sim_ros.dataset.template import load_template
 from radar_sim_ros.scene.loading import load_models
 

@@ -7,7 +7,7 @@ from dataset.templates import GROUND, RADAR, ROOT, TRAFFIC, drawer
 from scipy.optimize import linprog
 
 from radar_sim_ros import UserError
-from radar_sim_ros.dataset.drawing import Drawer
+from radar_sim_ros.dataset.sampling import Drawer
 from radar_sim_ros.dataset.template import Options, load_template
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from radar_sim_ros.dataset.drawing import Drawer
 from radar_sim_ros.dataset.manifest import SequenceInfo, versions
+from radar_sim_ros.dataset.sampling import Drawer
 from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
 

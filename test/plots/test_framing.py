@@ -1,7 +1,7 @@
 import pytest
 
 from radar_sim_ros.plots.framing import frame_scene
-from radar_sim_ros.plots.survey import survey
+from radar_sim_ros.plots.scene_view import survey
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.loading import load_models
 

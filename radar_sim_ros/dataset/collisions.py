@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
-from radar_sim_ros.dataset.kept import Kept
+from radar_sim_ros.dataset.cache import Kept
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State, nanoseconds

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Sequence
 from functools import partial
 
-from radar_sim_ros.dataset.drawing import Drawn
+from radar_sim_ros.dataset.sampling import Drawn
 from radar_sim_ros.propagation.geometry.world import World
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State

@@ -12,9 +12,9 @@ from pydantic import Field, field_validator
 
 from radar_sim_ros.base.settings import Settings, validate
 from radar_sim_ros.base.user_files import path_in
-from radar_sim_ros.dataset.clearance import Occupancy
+from radar_sim_ros.dataset.cache import Kept
+from radar_sim_ros.dataset.collisions import Occupancy
 from radar_sim_ros.dataset.distributions import resolve, varied
-from radar_sim_ros.dataset.kept import Kept
 from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scenario.request import frame_counts
