@@ -25,9 +25,10 @@ install(DIRECTORY msg/ DESTINATION ${package_dir}/messages/definitions)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME}
   PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
 
-foreach(MODULE node player)
-  configure_file(resource/executable.in bin/radar_${MODULE} @ONLY)
-  install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/radar_${MODULE} DESTINATION lib/${PROJECT_NAME})
+foreach(MODULE node.node cosim.player)
+  string(REGEX REPLACE ".*\\." "radar_" program ${MODULE})
+  configure_file(resource/executable.in bin/${program} @ONLY)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/${program} DESTINATION lib/${PROJECT_NAME})
 endforeach()
 install(PROGRAMS examples/nearest_target.py DESTINATION lib/${PROJECT_NAME} RENAME nearest_target)
 

@@ -2,14 +2,24 @@
 
 import ast
 from collections import defaultdict
-from graphlib import TopologicalSorter
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "radar_sim_ros"
-CHAIN = "sensor scene propagation synthesis processing labels simulator ros recording plots cli"
+LAYERS = [
+    "errors",
+    "base",
+    "sensor scene products",
+    "propagation processing inputs",
+    "synthesis scenario frame",
+    "labels poses capture",
+    "pipeline messages npz",
+    "simulator recording",
+    "ros replay dataset plots",
+    "cli",
+]
+"""Every part of the package. A part imports only from the lines above its own."""
 
 
 @pytest.fixture(scope="module")
@@ -25,22 +35,30 @@ def imports():
     return dict(found)
 
 
-def test_no_import_runs_up_the_chain_or_in_a_circle(imports):
-    graph = TopologicalSorter()
-    for earlier, later in pairwise(CHAIN.split()):
-        assert imports[earlier] and imports[later]
-        graph.add(later, earlier)
-    for part, names in imports.items():
-        own = (name.split(".")[1] for name in names if name.startswith("radar_sim_ros."))
-        graph.add(part, *set(own) - {part})
-    graph.prepare()  # Raises an error that names the parts in a circle.
+def test_a_part_imports_only_from_the_layers_before_its_own(imports):
+    layer = {part: number for number, line in enumerate(LAYERS) for part in line.split()}
+    assert layer.keys() == imports.keys() - {"__init__"}
+    upward = [
+        (part, name)
+        for part in layer
+        for name in imports[part]
+        if name.startswith("radar_sim_ros.")
+        and (other := name.split(".")[1]) not in (part, "__version__")
+        and layer[other] >= layer[part]
+    ]
+    assert upward == []
+
+
+def test_only_launch_files_and_executables_import_the_ros_package(imports):
+    users = [p for p in imports if any(n.startswith("radar_sim_ros.ros.") for n in imports[p])]
+    assert users == ["ros"]
 
 
 @pytest.mark.parametrize(
     ("libraries", "home"),
     [
-        ({"sionna", "mitsuba", "drjit"}, "backend"),
-        ({"rclpy"}, "ros"),
+        ({"sionna", "mitsuba", "drjit"}, "base"),
+        ({"rclpy", "launch", "launch_ros", "rosidl_runtime_py", "ament_index_python"}, "ros"),
         ({"typer"}, "cli"),
     ],
 )

@@ -9,7 +9,7 @@ from radar_sim_ros.frame import POINT, Frame
 from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.messages.tf_plan import TfTree, plan_tf
 from radar_sim_ros.recording.bag_writer import BagWriter
-from radar_sim_ros.ros.topic_names import in_short, with_resolved_topics
+from radar_sim_ros.ros.node.topic_names import in_short, with_resolved_topics
 from radar_sim_ros.scenario.scenario import load_scenario
 
 EGO = {"name": "ego", "asset": "car", "velocity": [3, 0, 0]}

@@ -5,7 +5,7 @@ from inputs.test_inputs import FRONT, ON_EGO, Run, guests_of, scenario_of
 from messages import senders as send
 from messages.senders import ARRAY, CAMERA, CAR, MOVERS, SEDAN, moving
 from poses.motions import MS
-from ros.test_arrival import in_order
+from poses.test_arrival_order import in_order
 
 DRIVE = moving([9, 0, 0.75], [5, 0, 0])
 

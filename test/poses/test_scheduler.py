@@ -14,7 +14,7 @@ from radar_sim_ros.messages.typestore import BagFactory
 from radar_sim_ros.poses import buffer as history_module
 from radar_sim_ros.poses import time_cache
 from radar_sim_ros.poses.scheduler import FrameScheduler
-from radar_sim_ros.ros.instants import instants
+from radar_sim_ros.ros.cosim.pose_times import instants
 from radar_sim_ros.scenario.request import scripted_requests
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.motion import State

@@ -4,10 +4,16 @@ import pytest
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.poses.frame_timing import Grid
-from radar_sim_ros.ros.backlog import Backlog, Job
-from radar_sim_ros.ros.options import read_options
-from radar_sim_ros.ros.pacing import OVERRUN, POSE_SECONDS, REPEAT_SECONDS, STEP_SECONDS, Pacer
-from radar_sim_ros.ros.status import LagGrowth, RealTimeFactor
+from radar_sim_ros.ros.cosim.pacing import (
+    OVERRUN,
+    POSE_SECONDS,
+    REPEAT_SECONDS,
+    STEP_SECONDS,
+    Pacer,
+)
+from radar_sim_ros.ros.node.backlog import Backlog, Job
+from radar_sim_ros.ros.node.diagnostics import LagGrowth, RealTimeFactor
+from radar_sim_ros.ros.node.parameters import read_options
 from radar_sim_ros.scenario.scenario import load_scenario
 
 SCENARIO = load_scenario({"objects": [], "radars": [{"name": "front", "sensor": "awr1843"}]})

@@ -15,7 +15,7 @@ from radar_sim_ros.messages.tf_plan import TfPlan, TfTree, plan_tf
 from radar_sim_ros.messages.topics import TF, TF_STATIC, Topic
 from radar_sim_ros.messages.typestore import BagFactory, encode, typestore
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.inlet import Inlet
+from radar_sim_ros.ros.node.subscriptions import Inlet
 from radar_sim_ros.scenario.scenario import Scenario
 
 CLAIM = "std_msgs/msg/String"

@@ -8,12 +8,12 @@ from radar_sim_ros.base.throttle import Throttle
 from radar_sim_ros.messages.topics import CLOCK, DIAGNOSTICS, PLAYER_CLOCK, RUN_UNTIL, Topic
 from radar_sim_ros.poses.scheduler import FrameScheduler
 from radar_sim_ros.ros import middleware
+from radar_sim_ros.ros.cosim.pacing import Pacer
 from radar_sim_ros.ros.inputs import input_topics
-from radar_sim_ros.ros.options import Options
-from radar_sim_ros.ros.pacing import Pacer
-from radar_sim_ros.ros.production import Production
-from radar_sim_ros.ros.status import LagGrowth, RealTimeFactor, Status
-from radar_sim_ros.ros.topic_names import with_resolved_topics
+from radar_sim_ros.ros.node.diagnostics import LagGrowth, RealTimeFactor, Status
+from radar_sim_ros.ros.node.frame_queue import Production
+from radar_sim_ros.ros.node.parameters import Options
+from radar_sim_ros.ros.node.topic_names import with_resolved_topics
 from radar_sim_ros.scenario.scenario import Scenario
 
 PATIENCE_SECONDS = 3.0

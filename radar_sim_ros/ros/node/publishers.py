@@ -17,9 +17,9 @@ from radar_sim_ros.messages.factory import Message
 from radar_sim_ros.messages.topics import Topic, frame_topics, info_topic
 from radar_sim_ros.messages.typestore import BagFactory, encode
 from radar_sim_ros.recording.bag_writer import BagWriter
-from radar_sim_ros.ros.backlog import Job
 from radar_sim_ros.ros.middleware import MissingPackage, RosFactory, publisher
-from radar_sim_ros.ros.tf_outlet import TfOutlet
+from radar_sim_ros.ros.node.backlog import Job
+from radar_sim_ros.ros.node.tf_publisher import TfOutlet
 from radar_sim_ros.scenario.scenario import Scenario
 
 OUTPUT_DEPTH = 10

@@ -6,8 +6,8 @@ from concurrent.futures import Future
 from typing import Protocol
 
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.ros.backlog import Backlog, Job
-from radar_sim_ros.ros.worker import Worker
+from radar_sim_ros.ros.node.backlog import Backlog, Job
+from radar_sim_ros.ros.node.simulator_process import Worker
 from radar_sim_ros.scenario.request import FrameRequest
 
 

@@ -17,9 +17,9 @@ from radar_sim_ros.messages.topics import CLOCK, OBJECTS, PLAYER_CLOCK, READY, R
 from radar_sim_ros.messages.typestore import BagFactory, encode
 from radar_sim_ros.poses.buffer import FOREVER
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.instants import instants
-from radar_sim_ros.ros.options import DISCOVERY_SECONDS, asks_for_wall_time, runs_the_demo
-from radar_sim_ros.ros.shared_clock import SharedClock
+from radar_sim_ros.ros.cosim.pose_times import instants
+from radar_sim_ros.ros.cosim.shared_clock import SharedClock
+from radar_sim_ros.ros.node.parameters import DISCOVERY_SECONDS, asks_for_wall_time, runs_the_demo
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import nanoseconds
 

@@ -28,26 +28,26 @@ from radar_sim_ros.poses.scheduler import FrameScheduler
 from radar_sim_ros.poses.teleports import SKEW
 from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.backlog import Job
-from radar_sim_ros.ros.controls import control_for
-from radar_sim_ros.ros.copier import Copier
+from radar_sim_ros.ros.cosim.controls import control_for
+from radar_sim_ros.ros.cosim.pacing import Pacer
 from radar_sim_ros.ros.dds import room_for_cubes
-from radar_sim_ros.ros.inlet import Inlet
-from radar_sim_ros.ros.installed import installed_decoder
-from radar_sim_ros.ros.options import (
+from radar_sim_ros.ros.node.backlog import Job
+from radar_sim_ros.ros.node.frame_queue import Production
+from radar_sim_ros.ros.node.installed_types import installed_decoder
+from radar_sim_ros.ros.node.parameters import (
     DISCOVERY_SECONDS,
     Options,
     asks_for_wall_time,
     read_options,
     runs_the_demo,
 )
-from radar_sim_ros.ros.outlet import Outlet
-from radar_sim_ros.ros.pacing import Pacer
-from radar_sim_ros.ros.production import Production
-from radar_sim_ros.ros.reporter import Reporter
-from radar_sim_ros.ros.tf_outlet import TfOutlet
-from radar_sim_ros.ros.topic_names import in_short
-from radar_sim_ros.ros.worker import Worker
+from radar_sim_ros.ros.node.publishers import Outlet
+from radar_sim_ros.ros.node.reporter import Reporter
+from radar_sim_ros.ros.node.simulator_process import Worker
+from radar_sim_ros.ros.node.subscriptions import Inlet
+from radar_sim_ros.ros.node.tf_publisher import TfOutlet
+from radar_sim_ros.ros.node.topic_names import in_short
+from radar_sim_ros.ros.node.topic_recorder import Copier
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Scenario
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from radar_sim_ros.messages.topics import Topic
 from radar_sim_ros.recording.bag_writer import BagWriter
-from radar_sim_ros.ros.installed import installed_types
+from radar_sim_ros.ros.node.installed_types import installed_types
 
 BEFORE_CLOCK = 100
 """Messages of each topic that are kept until there is a simulation time to log them at."""

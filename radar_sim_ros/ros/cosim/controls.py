@@ -10,7 +10,7 @@ from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.messages.topics import RUN_UNTIL, Topic
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.pacing import Control
+from radar_sim_ros.ros.cosim.pacing import Control
 
 NO_LIMIT = (2**31 - 1) * 10**9
 """The last second that a ROS time can hold."""

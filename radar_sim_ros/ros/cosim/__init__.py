@@ -1,0 +1,1 @@
+"""Co-simulation: pausing and stepping a simulator, and the player that stands in for one."""

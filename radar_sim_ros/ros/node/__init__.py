@@ -1,0 +1,1 @@
+"""The running radar node: subscriptions, the frame queue and publishers."""
