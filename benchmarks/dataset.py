@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 
 from radar_sim_ros.dataset.folder import whole_folder
-from radar_sim_ros.dataset.sampling import Drawer
+from radar_sim_ros.dataset.sampling import ScenarioSampler
 from radar_sim_ros.dataset.scene_reuse import WarmScene
 from radar_sim_ros.dataset.template import load_template
 from radar_sim_ros.dataset.worker import Worker
@@ -31,9 +31,11 @@ WAYS = {
 }
 
 
-def drawer(**options: object) -> Drawer:
+def drawer(**options: object) -> ScenarioSampler:
     """The example's scenario, with the default options in place of its own."""
-    return Drawer(load_template(EXAMPLE, **{"outputs": EVERYTHING, "int16": False, **options}))
+    return ScenarioSampler(
+        load_template(EXAMPLE, **{"outputs": EVERYTHING, "int16": False, **options})
+    )
 
 
 def writing(folder: Path, sequences: int) -> Table:

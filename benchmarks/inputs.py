@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from radar_sim_ros.base.frozen_gc import settled_heap
+from radar_sim_ros.base.frozen_gc import frozen_gc
 from radar_sim_ros.messages.encode_scene import pose_messages
 from radar_sim_ros.messages.factory import Message
 from radar_sim_ros.messages.topics import CLOCK, OBJECTS, TF, Topic
@@ -20,7 +20,7 @@ from radar_sim_ros.replay.playback import Playback
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import load_scenario
-from radar_sim_ros.scene.static_boxes import fixtures_of
+from radar_sim_ros.scene.static_boxes import static_boxes_of
 from radar_sim_ros.simulator import Simulator
 
 FRAMES = 10
@@ -74,7 +74,7 @@ def reading(
                 for place, (line, message) in enumerate(messages(stamp)):
                     bag.write(lines[line], stamp + place, encode(message))
         playback = Playback(SourceBag(path), load_scenario(following(scripted, followed)), print)
-        with settled_heap():
+        with frozen_gc():
             return _milliseconds(lambda: sum(1 for _ in playback.requests()))
 
 
@@ -91,7 +91,7 @@ def writing(scripted: dict[str, Any]) -> float:
 
     with tempfile.TemporaryDirectory() as path, BagWriter(Path(path), simulator.scenario) as bag:
         write(range(1))
-        with settled_heap():
+        with frozen_gc():
             return _milliseconds(lambda: write(range(1, 1 + FRAMES)))
 
 
@@ -104,7 +104,7 @@ def town() -> list[float]:
             sides, flat = size * rng.uniform(0.7, 1.4, 3), asset == "ground"
             rows.append([x, y * (not flat), sides[2] / 2 * (not flat), 0, 0, 0, 1, *sides])
             assets.append(asset)
-    fixtures = tuple(fixtures_of("town", assets, np.array(rows), print))
+    fixtures = tuple(static_boxes_of("town", assets, np.array(rows), print))
     simulator, seconds = Simulator({"objects": [], "radars": [RADAR]}), []
     for index in range(4):
         start = time.process_time()

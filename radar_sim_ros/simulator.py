@@ -10,7 +10,7 @@ from radar_sim_ros.base.backend import ON_GPU
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.pipeline.executor import Executor
-from radar_sim_ros.pipeline.object_table import Population
+from radar_sim_ros.pipeline.object_table import ObjectTable
 from radar_sim_ros.pipeline.posed_scene import PosedScene
 from radar_sim_ros.pipeline.stages import Stages
 from radar_sim_ros.pipeline.tracer import Tracer, WorldBuilder
@@ -21,7 +21,7 @@ from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.request import FrameRequest, scripted_request, scripted_requests
 from radar_sim_ros.scenario.scenario import Scenario, load_scenario
 from radar_sim_ros.scene.loading import load_models
-from radar_sim_ros.scene.material_report import material_account
+from radar_sim_ros.scene.material_report import material_report
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.synthesis.engine import engine_for
 
@@ -49,7 +49,7 @@ class Simulator:
         engine = engine_for(ON_GPU)
         self.devices = f"Tracing on {'CUDA' if ON_GPU else 'the CPU'}, synthesis on {engine.name}"
         self.executor = Executor()
-        self._objects = Population(scenario, self.models, build_world)
+        self._objects = ObjectTable(scenario, self.models, build_world)
         self._stages = {r.name: Stages(scenario, r, engine, self.executor) for r in scenario.radars}
 
     def frame(self, index: int, radar: str | None = None) -> Frame:
@@ -142,9 +142,9 @@ class Simulator:
 
     def account(self) -> str:
         """Say which material each part of the scenario's files was given."""
-        return material_account(self.scenario.objects, self.models, self.scenario.materials)
+        return material_report(self.scenario.objects, self.models, self.scenario.materials)
 
     def _pose(self, request: FrameRequest) -> PosedScene:
         radar, objects = self.scenario.radar(request.radar), self._objects.update(request)
-        layout = self.tracer.lay_out(radar, request.script_time, request.poses[0])
+        layout = self.tracer.world_states(radar, request.script_time, request.poses[0])
         return PosedScene(radar, request, objects, layout)

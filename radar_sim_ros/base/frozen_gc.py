@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def settled_heap() -> Iterator[None]:
+def frozen_gc() -> Iterator[None]:
     """Poses come by the thousand, and would have every loaded module searched each few frames."""
     gc.freeze()
     try:

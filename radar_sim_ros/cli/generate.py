@@ -32,7 +32,7 @@ from radar_sim_ros.dataset.folder import (
     writing,
 )
 from radar_sim_ros.dataset.plan import Plan, plan
-from radar_sim_ros.dataset.sampling import Drawer
+from radar_sim_ros.dataset.sampling import ScenarioSampler
 from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
 
@@ -56,7 +56,7 @@ def generate(template: Template, folder: Path, run: Run) -> None:
 
 
 def _generate(template: Template, folder: Path, place: Path, run: Run) -> None:
-    drawer = Drawer(template)
+    drawer = ScenarioSampler(template)
     count = template.options.sequences
     planned = plan(drawer, tracked(range(count), "Checking"))
     missing = missing_sequences(folder, planned.manifest, run.overwrite)

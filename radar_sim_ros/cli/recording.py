@@ -8,7 +8,7 @@ from typing import Protocol
 
 import typer
 
-from radar_sim_ros.base.frozen_gc import settled_heap
+from radar_sim_ros.base.frozen_gc import frozen_gc
 from radar_sim_ros.base.signals import discard_dead_outputs
 from radar_sim_ros.base.text import some
 from radar_sim_ros.cli.interrupt import deferred_stop
@@ -37,7 +37,7 @@ def record(
     of_total = "" if callable(total) else f" of {total}"
     with deferred_stop() as stop:
         try:
-            with settled_heap(), ExitStack() as stack:
+            with frozen_gc(), ExitStack() as stack:
                 opened = [stack.enter_context(writer) for writer in writers]
                 bar = stack.enter_context(progress_bar(counted=not callable(total)))
                 stack.callback(discard_dead_outputs)

@@ -9,7 +9,7 @@ PATIENCE = 6
 """Sequences for which something unused is kept, as a `choice` may come back to it."""
 
 
-class Kept:
+class SequenceCache:
     """Nothing is dropped within a sequence, so what shares a key there always shares a value."""
 
     def __init__(self) -> None:

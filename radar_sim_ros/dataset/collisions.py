@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
-from radar_sim_ros.dataset.cache import Kept
+from radar_sim_ros.dataset.cache import SequenceCache
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State, nanoseconds
@@ -47,7 +47,7 @@ class Occupancy:
     """The room that a scenario's objects and radars take up over `duration`, and then copies."""
 
     def __init__(
-        self, scenario: Scenario, models: Sequence[Model], duration: float, kept: Kept
+        self, scenario: Scenario, models: Sequence[Model], duration: float, kept: SequenceCache
     ) -> None:
         self._times = np.linspace(0, duration, min(math.ceil(duration / STEP), MOST_STEPS) + 1)
         poses = [scenario.scripted_poses(nanoseconds(time)) for time in self._times]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from radar_sim_ros.dataset.manifest import SequenceInfo, versions
-from radar_sim_ros.dataset.sampling import Drawer
+from radar_sim_ros.dataset.sampling import ScenarioSampler
 from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
 
@@ -28,7 +28,7 @@ POLL_SECONDS = 0.25
 class InProcess:
     size = 1
 
-    def __init__(self, drawer: Drawer) -> None:
+    def __init__(self, drawer: ScenarioSampler) -> None:
         self._worker = _worker(drawer)
 
     def trial(self, info: SequenceInfo) -> "Trial":
@@ -135,7 +135,7 @@ def _on_worker(job: _Job, info: SequenceInfo, folders: tuple[Path, Path] | None 
 
         dr.set_thread_count(min(job.threads, os.cpu_count() or 1))
         _warm.clear()
-        _warm[job.name] = _worker(Drawer(job.template))
+        _warm[job.name] = _worker(ScenarioSampler(job.template))
     if folders is None:
         return _warm[job.name].trial(info)
     if not folders[1].is_dir():
@@ -143,7 +143,7 @@ def _on_worker(job: _Job, info: SequenceInfo, folders: tuple[Path, Path] | None 
     return _warm[job.name].make(info, *folders)
 
 
-def _worker(drawer: Drawer) -> "Worker":
+def _worker(drawer: ScenarioSampler) -> "Worker":
     """Imported late, so that the machine which drives a cluster needs no LLVM."""
     from radar_sim_ros.dataset.worker import Worker
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from radar_sim_ros.dataset.manifest import Manifest, SequenceInfo, versions
-from radar_sim_ros.dataset.sampling import Drawer, Drawn
+from radar_sim_ros.dataset.sampling import SampledScenario, ScenarioSampler
 from radar_sim_ros.products import PRODUCTS
 
 
@@ -24,7 +24,7 @@ class Plan:
         return sum(fixed_bytes + scale * self.bulk[index] for index in indices)
 
 
-def plan(drawer: Drawer, indices: Iterable[int]) -> Plan:
+def plan(drawer: ScenarioSampler, indices: Iterable[int]) -> Plan:
     """Draw and check each sequence, and keep only what the manifest says of it."""
     template, sequences, bulk = drawer.template, [], []
     for index in indices:
@@ -44,7 +44,7 @@ def plan(drawer: Drawer, indices: Iterable[int]) -> Plan:
     return Plan(manifest, bulk)
 
 
-def _bulk(drawn: Drawn) -> float:
+def _bulk(drawn: SampledScenario) -> float:
     return sum(
         drawn.frames[radar.name]
         * (

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 
 from radar_sim_ros.base.settings import Settings, validate
 from radar_sim_ros.base.user_files import path_in
-from radar_sim_ros.dataset.cache import Kept
+from radar_sim_ros.dataset.cache import SequenceCache
 from radar_sim_ros.dataset.collisions import Occupancy
 from radar_sim_ros.dataset.distributions import resolve, varied
 from radar_sim_ros.dataset.template import Template
@@ -72,7 +72,7 @@ class _Entry:
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
+class SampledScenario:
     """One sequence, ready to simulate."""
 
     values: dict[str, Any]
@@ -86,13 +86,13 @@ class Drawn:
     """Of the values, and of what was read from the files that they name."""
 
 
-class Drawer:
+class ScenarioSampler:
     """Keeps what it has loaded for the sequences that follow. They do not depend on that."""
 
     def __init__(self, template: Template) -> None:
-        self.template, self._kept = template, Kept()
+        self.template, self._kept = template, SequenceCache()
 
-    def draw(self, index: int) -> Drawn:
+    def draw(self, index: int) -> SampledScenario:
         self._kept.next_sequence()
         source = f"{self.template.source}: sequence {index}"
         try:
@@ -101,7 +101,7 @@ class Drawer:
             lines = (line.removeprefix(f"{source}: ") for line in str(error).splitlines())
             raise UserError("\n".join(f"{source}: {line}" for line in lines)) from None
 
-    def _draw(self, seed: int, source: str) -> Drawn:
+    def _draw(self, seed: int, source: str) -> SampledScenario:
         typed, options = dict(self.template.values), self.template.options
         listed = typed.pop("objects", None)
         if not isinstance(listed, list) or not all(isinstance(item, dict) for item in listed):
@@ -130,7 +130,7 @@ class Drawer:
             scenario, models, residents = self._assemble(checked, entries, source)
         values["objects"] = [entry.values for entry in sorted(entries, key=lambda e: e.visits)]
         digest = _digest(values, scenario, entries, self.template.folder)
-        return Drawn(values, scenario, models, residents, frames, digest)
+        return SampledScenario(values, scenario, models, residents, frames, digest)
 
     def _entry(
         self,

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Sequence
 from functools import partial
 
-from radar_sim_ros.dataset.sampling import Drawn
+from radar_sim_ros.dataset.sampling import SampledScenario
 from radar_sim_ros.propagation.geometry.world import World
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
@@ -18,13 +18,13 @@ class WarmScene:
         self._world: World | None = None
         self._visitors = range(0)
 
-    def simulator(self, drawn: Drawn) -> Simulator:
+    def simulator(self, drawn: SampledScenario) -> Simulator:
         """It takes the scene from the one before, which must not be used again."""
         return Simulator(drawn.scenario, drawn.models, partial(self._world_for, drawn))
 
     def _world_for(
         self,
-        drawn: Drawn,
+        drawn: SampledScenario,
         models: Sequence[Model],
         states: Sequence[State],
         movable: Collection[int],

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from radar_sim_ros.base.user_files import path_in
 from radar_sim_ros.dataset.folder import whole_folder
 from radar_sim_ros.dataset.manifest import SCENARIO, SequenceInfo
-from radar_sim_ros.dataset.sampling import Drawer, Drawn
+from radar_sim_ros.dataset.sampling import SampledScenario, ScenarioSampler
 from radar_sim_ros.dataset.scene_reuse import WarmScene
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.npz import NpzWriter
@@ -35,7 +35,7 @@ class Trial:
 
 
 class Worker:
-    def __init__(self, drawer: Drawer) -> None:
+    def __init__(self, drawer: ScenarioSampler) -> None:
         self._drawer, self._scene = drawer, WarmScene()
 
     def make(
@@ -80,13 +80,13 @@ class Worker:
         median = sorted(seconds[1:])[TRIAL_FRAMES // 2]
         return Trial(median, fixed, each / len(radars), simulator.devices)
 
-    def writer(self, folder: Path, drawn: Drawn) -> NpzWriter | BagWriter:
+    def writer(self, folder: Path, drawn: SampledScenario) -> NpzWriter | BagWriter:
         options = self._drawer.template.options
         if options.format == "mcap":
             return BagWriter(folder, drawn.scenario, compress=options.compress)
         return NpzWriter(folder, drawn.scenario, options.int16, options.compress)
 
-    def _checked(self, info: SequenceInfo) -> Drawn:
+    def _checked(self, info: SequenceInfo) -> SampledScenario:
         drawn = self._drawer.draw(info.index)
         if drawn.digest != info.digest:
             raise UserError(
@@ -95,7 +95,7 @@ class Worker:
             )
         return drawn
 
-    def _plain_scenario(self, drawn: Drawn) -> bytes:
+    def _plain_scenario(self, drawn: SampledScenario) -> bytes:
         yaml, text = YAML(typ="safe", pure=True), BytesIO()
         yaml.default_flow_style = False
         # The order of `parts` matters.

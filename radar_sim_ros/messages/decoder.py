@@ -13,10 +13,10 @@ from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.inputs.adapters import ADAPTERS, TRANSFORMS
 from radar_sim_ros.messages.factory import Message
-from radar_sim_ros.messages.tf_decoder import TransformSieve
+from radar_sim_ros.messages.tf_decoder import TfDecoder
 from radar_sim_ros.messages.topics import Topic
 from radar_sim_ros.messages.typestore import BagFactory
-from radar_sim_ros.poses.buffer import PoseHistory, Report
+from radar_sim_ros.poses.buffer import PoseBuffer, Report
 
 UNREADABLE = (AssertionError, IndexError, SerdeError, ValueError, struct.error)
 
@@ -46,15 +46,15 @@ class Decoder:
         return None
 
 
-class Intake:
+class InputDecoder:
     def __init__(
         self,
-        history: PoseHistory,
+        history: PoseBuffer,
         decoder: Callable[[Topic], Decoder],
         report: Report,
         every_transform: bool = False,
     ) -> None:
-        self._sieve = TransformSieve([history.world, *history.followed])
+        self._sieve = TfDecoder([history.world, *history.followed])
         self._decoder, self._report, self._every_transform = decoder, report, every_transform
 
     def read(self, topic: Topic, data: bytes) -> Message | None:

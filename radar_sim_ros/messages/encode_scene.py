@@ -9,7 +9,7 @@ from radar_sim_ros.messages.tf_plan import TfPlan, mounting
 from radar_sim_ros.messages.topics import OBJECTS, TF, TF_STATIC, Topic, info_topic
 from radar_sim_ros.messages.typestore import BagFactory
 from radar_sim_ros.scenario.scenario import Scenario
-from radar_sim_ros.scene.dynamic_objects import GuestState
+from radar_sim_ros.scene.dynamic_objects import DynamicObjectState
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import SceneObject
@@ -71,7 +71,7 @@ def _listed(make: Factory, scenario: Scenario, name: str, state: State, pose: Me
     if isinstance(item, SceneObject):
         category, size = item.category or item.asset, item.size
         category = category if category in CLASSES else None
-    elif isinstance(state, GuestState):
+    elif isinstance(state, DynamicObjectState):
         category, size = state.guest.class_name, state.guest.size
     return make(
         "radar_sim_ros/msg/SceneObject",

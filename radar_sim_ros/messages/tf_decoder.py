@@ -19,7 +19,7 @@ _Place = tuple[str, str, int, int]
 """The parent, the child, and where in a message their stamp and their pose start."""
 
 
-class TransformSieve:
+class TfDecoder:
     """Lets through the transforms on the way from each wanted frame to the root of its tree."""
 
     def __init__(self, frames: Iterable[str]) -> None:

@@ -6,7 +6,6 @@ only if it encloses it. Nothing else is ever left out, wherever the radar is.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import product
 
@@ -14,6 +13,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.processing.angles import unit_vectors
+from radar_sim_ros.scenario.request import MountedState, Mounts
 from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import ROAD_USERS, Model
 from radar_sim_ros.scene.motion import State
@@ -31,23 +31,6 @@ AHEAD = unit_vectors(*np.radians(list(product((-21, -7, 7, 21), (-9, 1, 9)))).T)
 ALL_ROUND = unit_vectors(2.4 * np.arange(32), np.arcsin(np.linspace(-31, 31, 32) / 32))
 ENCLOSING = 0.75
 """An object encloses a radar if it lies in this share of all directions. It may lack a floor."""
-
-
-@dataclass(frozen=True)
-class Mounts:
-    """The TF frames that a frame rides on."""
-
-    fixed: frozenset[str]
-    """Itself, and those that static transforms tie it to."""
-    above: frozenset[str] = frozenset()
-    """Its other ancestors."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class MountedState(State):
-    """The world state of a TF frame that a radar follows, among a request's poses."""
-
-    mounts: Mounts
 
 
 class Carriers:

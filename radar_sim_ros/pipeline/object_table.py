@@ -9,25 +9,25 @@ from radar_sim_ros.base.arrays import Ints, Records
 from radar_sim_ros.labels.boxes import label_objects
 from radar_sim_ros.labels.extents import ECHO_FIELDS
 from radar_sim_ros.pipeline.scene_checks import Doubts
-from radar_sim_ros.pipeline.tracer import Layout, Tracer, WorldBuilder
+from radar_sim_ros.pipeline.tracer import Tracer, WorldBuilder, WorldStates
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Scenario
-from radar_sim_ros.scene.dynamic_objects import Guest, GuestState, guest_model
+from radar_sim_ros.scene.dynamic_objects import DynamicObject, DynamicObjectState, dynamic_model
 from radar_sim_ros.scene.model import CLASSES, Model
 from radar_sim_ros.scene.objects import SceneObject
-from radar_sim_ros.scene.static_boxes import Fixture
+from radar_sim_ros.scene.static_boxes import StaticBoxes
 
 
-class Member(NamedTuple):
+class ObjectRecord(NamedTuple):
     id: int
     name: str
     model: Model
 
 
-class Census:
+class FrameObjects:
     """The members of one request, by the tracer's index."""
 
-    def __init__(self, members: Mapping[int, Member]) -> None:
+    def __init__(self, members: Mapping[int, ObjectRecord]) -> None:
         self._members = dict(members)
 
     @property
@@ -41,7 +41,7 @@ class Census:
         points["object_id"][real] = ids[points["object_id"][real]]
         return points
 
-    def labels(self, layout: Layout, echoes: Records, reach: float) -> Records:
+    def labels(self, layout: WorldStates, echoes: Records, reach: float) -> Records:
         """Of all within `reach` that does not carry the radar, in order of id.
 
         `echoes` are by the tracer's index.
@@ -67,7 +67,7 @@ class Census:
         return table
 
 
-class Population:
+class ObjectTable:
     """Keeps a tracer in step with requests. Its indices are reused; the members' ids never are."""
 
     def __init__(
@@ -77,26 +77,31 @@ class Population:
         self._doubts = Doubts(scenario, models)
         self._settle(())
 
-    def update(self, request: FrameRequest) -> Census:
+    def update(self, request: FrameRequest) -> FrameObjects:
         if [fixture.digest for fixture in request.fixtures] != self._digests:
             self._settle(request.fixtures)
         self._doubts.check(
             self._scenario.radar(request.radar), request.script_time, request.poses[0]
         )
         states = request.poses[0].items()
-        wanted = {name: state.guest for name, state in states if isinstance(state, GuestState)}
+        wanted = {
+            name: state.guest for name, state in states if isinstance(state, DynamicObjectState)
+        }
         for name, (index, guest) in list(self._guests.items()):
             if wanted.get(name) != guest:
-                self.tracer.drop(name)
+                self.tracer.despawn(name)
                 del self._guests[name], self._members[index]
         for name in sorted(wanted.keys() - self._guests.keys()):
             guest = wanted[name]
-            model = guest_model(guest.asset, guest.size)
-            index = self.tracer.admit(name, model)
-            self._guests[name], self._members[index] = (index, guest), Member(guest.id, name, model)
-        return Census(self._members)
+            model = dynamic_model(guest.asset, guest.size)
+            index = self.tracer.spawn(name, model)
+            self._guests[name], self._members[index] = (
+                (index, guest),
+                ObjectRecord(guest.id, name, model),
+            )
+        return FrameObjects(self._members)
 
-    def _settle(self, fixtures: Sequence[Fixture]) -> None:
+    def _settle(self, fixtures: Sequence[StaticBoxes]) -> None:
         scenery = [fixture.build() for fixture in fixtures]
         self.tracer = Tracer(self._scenario, self._models, scenery, self._build_world)
         self._doubts.grounds = [
@@ -106,7 +111,9 @@ class Population:
         ]
         self._digests = [fixture.digest for fixture in fixtures]
         own = zip(self._scenario.objects, self._models, strict=True)
-        members = [Member(index, item.name, model) for index, (item, model) in enumerate(own)]
-        members += [Member(f.id, f.name, m) for f, (m, _) in zip(fixtures, scenery, strict=True)]
+        members = [ObjectRecord(index, item.name, model) for index, (item, model) in enumerate(own)]
+        members += [
+            ObjectRecord(f.id, f.name, m) for f, (m, _) in zip(fixtures, scenery, strict=True)
+        ]
         self._members = dict(enumerate(members))
-        self._guests: dict[str, tuple[int, Guest]] = {}
+        self._guests: dict[str, tuple[int, DynamicObject]] = {}

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from radar_sim_ros.pipeline.object_table import Census
-from radar_sim_ros.pipeline.tracer import Layout
+from radar_sim_ros.pipeline.object_table import FrameObjects
+from radar_sim_ros.pipeline.tracer import WorldStates
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Radar
 
@@ -15,9 +15,9 @@ class PosedScene:
     radar: Radar
     """The radar's entry in the scenario, with its `name` and `sensor`."""
     request: FrameRequest
-    objects: Census
+    objects: FrameObjects
     """The id, name and model of each object, by its index in `Paths.objects`."""
-    layout: Layout
+    layout: WorldStates
     """The world states of the radar and of every object, at `stamp`."""
 
     @property

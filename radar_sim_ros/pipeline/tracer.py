@@ -10,7 +10,7 @@ from radar_sim_ros.propagation.geometry.world import Snapshot, World
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.solver import Solver
 from radar_sim_ros.scenario.scenario import Radar, Scenario
-from radar_sim_ros.scene.dynamic_objects import GuestState
+from radar_sim_ros.scene.dynamic_objects import DynamicObjectState
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.worlds import BodyObject
@@ -20,7 +20,7 @@ WorldBuilder = Callable[[Sequence[Model], Sequence[State], Collection[int]], Wor
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class WorldStates:
     """Where everything is in the world at one instant."""
 
     radar: State
@@ -61,10 +61,10 @@ class Tracer:
         self._solvers: dict[str, Solver] = {}
 
     @jit_lock()
-    def admit(self, name: str, model: Model) -> int:
+    def spawn(self, name: str, model: Model) -> int:
         """Take in an object that the scenario lacks, to be seen whenever poses include `name`.
 
-        Its index in paths and layouts is returned. After a `drop` another may be given that index.
+        Return its index in paths and world states. After `despawn`, another may get that index.
         """
         if name in self._guests or name in self._scenario.placements:
             raise ValueError(f"'{name}' is in the scene already")
@@ -79,12 +79,12 @@ class Tracer:
         return index
 
     @jit_lock()
-    def drop(self, name: str) -> None:
+    def despawn(self, name: str) -> None:
         index, _ = self._guests.pop(name)
         if self._world:
             self._world.despawn(index)
 
-    def lay_out(self, radar: Radar, stamp: int, poses: Mapping[str, State]) -> Layout:
+    def world_states(self, radar: Radar, stamp: int, poses: Mapping[str, State]) -> WorldStates:
         """What is there is so as of the frame's `stamp`, so that labels and all traces agree."""
         scenario = self._scenario
         own = scenario.locate(radar.name, poses)
@@ -96,11 +96,13 @@ class Tracer:
         hidden = scenario.absent(stamp) | self._carriers[radar.name].hidden(poses, states, own)
         for name, (index, _) in self._guests.items():
             state = poses.get(name)
-            if not state or (isinstance(state, GuestState) and radar.name in state.guest.carries):
+            if not state or (
+                isinstance(state, DynamicObjectState) and radar.name in state.guest.carries
+            ):
                 hidden.add(index)
             else:
                 states[index] = state
-        return Layout(own, states, frozenset(hidden), driven)
+        return WorldStates(own, states, frozenset(hidden), driven)
 
     @jit_lock()
     def snapshot(
@@ -111,7 +113,7 @@ class Tracer:
         `stamp` is that of the frame, if it is not the last on the radar's grid.
         """
         stamp = radar.stamp(radar.first_frame_from(time + 1) - 1) if stamp is None else stamp
-        layout, scenario = self.lay_out(radar, stamp, poses), self._scenario
+        layout, scenario = self.world_states(radar, stamp, poses), self._scenario
         listed = len(self._models)
         movable = {i for i in layout.driven | layout.hidden if i < listed}
         if self._world is None or not movable <= self._world.movable:

@@ -9,10 +9,10 @@ from operator import matmul
 from typing import NamedTuple
 
 from radar_sim_ros.inputs.updates import Sample
-from radar_sim_ros.poses.clock_reset import Feed, Jump
+from radar_sim_ros.poses.clock_reset import ClockResetFilter, TimeJump
 from radar_sim_ros.poses.corrections import Corrections, is_corrected_frame
 from radar_sim_ros.poses.teleports import SKEW
-from radar_sim_ros.poses.time_cache import Track, resting, track_states
+from radar_sim_ros.poses.time_cache import TimeCache, resting, track_states
 from radar_sim_ros.scene.motion import State
 
 Report = Callable[[str, str], None]
@@ -36,12 +36,12 @@ class Fixed:
     rank: int
 
 
-Edge = Feed | Fixed
+Edge = ClockResetFilter | Fixed
 Chain = tuple[list[Edge], list[Edge], bool]
 """The edges up from a name and from a base, to where they meet, and whether they do."""
 
 
-class Lag(NamedTuple):
+class PendingTransform(NamedTuple):
     """A frame waits until `name` is known in `base` at `time`, or the clock reads `deadline`."""
 
     name: str
@@ -50,7 +50,7 @@ class Lag(NamedTuple):
     deadline: int = FOREVER
 
 
-class PoseHistory:
+class PoseBuffer:
     """A TF tree and an object list, from which the `followed` names are located in `world`.
 
     A name on the object list is taken from there rather than from TF, for the sake of its twist.
@@ -69,12 +69,12 @@ class PoseHistory:
         """No state will be asked for before this time."""
         self._report = report
         self._tree: dict[str, Edge] = {}
-        self._listed: dict[str, Feed] = {}
+        self._listed: dict[str, ClockResetFilter] = {}
         self._kept: set[tuple[str, str]] = set()
         self._chains: dict[tuple[str, str, bool], Chain] = {}
         self._odometry_frames: set[str] = set()
         self._until_tidy = TIDY_EVERY
-        self._jump: Jump | None = None
+        self._jump: TimeJump | None = None
 
     def __len__(self) -> int:
         """The samples in memory."""
@@ -94,8 +94,8 @@ class PoseHistory:
         edge = self._tree.get(child)
         if edge and edge.rank > rank:
             return
-        if not (isinstance(edge, Feed) and edge.parent == parent and edge.rank == rank):
-            if isinstance(edge, Feed) and edge.rank == rank and self._matters(edge):
+        if not (isinstance(edge, ClockResetFilter) and edge.parent == parent and edge.rank == rank):
+            if isinstance(edge, ClockResetFilter) and edge.rank == rank and self._matters(edge):
                 self._report(
                     child,
                     f"'{child}' has changed its parent from '{edge.parent}' to '{parent}'; if it "
@@ -115,7 +115,7 @@ class PoseHistory:
             return
         self._odometry_frames.add(frame)
         edge = self._tree.get(frame)
-        if isinstance(edge, Feed) and not isinstance(edge.track, Corrections):
+        if isinstance(edge, ClockResetFilter) and not isinstance(edge.track, Corrections):
             del self._tree[frame]
             self._chains.clear()
             for sample in (*edge.track.samples, *edge.held):
@@ -148,7 +148,7 @@ class PoseHistory:
         """Where a frame is on the moving body that static transforms fix it to, if there is one."""
         place = State()
         for edge in self._chain(frame)[0]:
-            if isinstance(edge, Feed):
+            if isinstance(edge, ClockResetFilter):
                 return place
             place = edge.state @ place
         return None
@@ -157,12 +157,14 @@ class PoseHistory:
         """`frame` with the frames above it by static transforms alone, and then the rest."""
         edges = self._chain(frame)[0]
         names = [frame, *(edge.parent for edge in edges)]
-        fixed = next((n for n, edge in enumerate(edges) if isinstance(edge, Feed)), len(edges))
+        fixed = next(
+            (n for n, edge in enumerate(edges) if isinstance(edge, ClockResetFilter)), len(edges)
+        )
         return names[: fixed + 1], names[fixed + 1 :]
 
     def restart(self, clock: int) -> None:
         """The clock has jumped back to `clock`: all but static transforms are out of date."""
-        self._jump = Jump(self.clock or 0, clock)
+        self._jump = TimeJump(self.clock or 0, clock)
         self.clock, self.needed_from = clock, -FOREVER
         for feed in self._feeds():
             feed.restart(self._jump)
@@ -182,21 +184,23 @@ class PoseHistory:
         if not joined:
             return None
         first, last = -FOREVER, FOREVER
-        for feed in (edge for edge in (*up, *down) if isinstance(edge, Feed)):
+        for feed in (edge for edge in (*up, *down) if isinstance(edge, ClockResetFilter)):
             feed.settle(self.clock or 0)
             if (span := feed.track.span) is None:
                 return None
             first, last = max(first, span[0]), min(last, span[1])
         return (first, last) if first <= last else None
 
-    def lags(self, lag: Lag) -> bool:
+    def lags(self, lag: PendingTransform) -> bool:
         span = self.span(lag.name, lag.base)
         return (self.clock or 0) < lag.deadline and (span is None or span[1] < lag.time)
 
     def is_current(self, name: str, base: str | None = None) -> bool:
         """Whether the poses that place `name` all still come."""
         up, down, _ = self._chain(name, base)
-        return all(e.is_current(self.clock or 0) for e in (*up, *down) if isinstance(e, Feed))
+        return all(
+            e.is_current(self.clock or 0) for e in (*up, *down) if isinstance(e, ClockResetFilter)
+        )
 
     def states(self, name: str, times: Sequence[int], base: str | None = None) -> list[State]:
         """The states of `name` at times within its `span`; only the world's have their `travel`."""
@@ -207,10 +211,10 @@ class PoseHistory:
     ) -> list[list[State]]:
         """`states` for many names, each in its base, at little more than the cost of one."""
         chains = [(self._chain(name, base), base in (None, self.world)) for name, base in pairs]
-        metered: dict[Track, bool] = {}
+        metered: dict[TimeCache, bool] = {}
         for (up, down, _), odometer in chains:
             for edge in (*up, *down):
-                if isinstance(edge, Feed):
+                if isinstance(edge, ClockResetFilter):
                     metered[edge.track] = odometer or metered.get(edge.track, False)
         found = track_states(metered, times)
 
@@ -250,7 +254,7 @@ class PoseHistory:
                 f"TF leads from '{name}' to '{up[-1].parent}' but not on to '{base}'; "
                 f"publish the missing transform{other_cure}"
             )
-        for feed in (edge for edge in (*up, *down) if isinstance(edge, Feed)):
+        for feed in (edge for edge in (*up, *down) if isinstance(edge, ClockResetFilter)):
             poses, span = f"the poses of '{name}' (in '{feed.parent}')", feed.track.span
             if span and span[1] >= time:
                 continue
@@ -293,17 +297,25 @@ class PoseHistory:
 
     def _new_feed(
         self, parent: str, name: str, first: Sample, rank: int, corrected: bool = False
-    ) -> Feed:
+    ) -> ClockResetFilter:
         if corrected:
-            feed = Feed(parent, partial(Corrections, partial(self._tell_correction, name)), rank)
+            feed = ClockResetFilter(
+                parent, partial(Corrections, partial(self._tell_correction, name)), rank
+            )
         else:
-            feed = Feed(parent, partial(Track, partial(self._tell_break, name)), rank)
+            feed = ClockResetFilter(
+                parent, partial(TimeCache, partial(self._tell_break, name)), rank
+            )
         if self._jump and self.is_left_behind(first.time):
             feed.restart(self._jump)
         return feed
 
-    def _feeds(self) -> list[Feed]:
-        return [e for e in (*self._tree.values(), *self._listed.values()) if isinstance(e, Feed)]
+    def _feeds(self) -> list[ClockResetFilter]:
+        return [
+            e
+            for e in (*self._tree.values(), *self._listed.values())
+            if isinstance(e, ClockResetFilter)
+        ]
 
     def _pairs(self) -> list[tuple[str, str]]:
         return [*((name, self.world) for name in {*self.listable, *self._listed}), *self._kept]
@@ -315,7 +327,9 @@ class PoseHistory:
     def _tell_correction(self, name: str, first: Sample, latest: Sample) -> None:
         """Warn if a followed frame has no motion other than the corrections of `name`."""
         for frame, base in self._pairs():
-            feeds = [edge for edge in self._chain(frame, base)[0] if isinstance(edge, Feed)]
+            feeds = [
+                edge for edge in self._chain(frame, base)[0] if isinstance(edge, ClockResetFilter)
+            ]
             if frame != name and feeds[:1] == [self._tree.get(name)]:
                 self._report(
                     f"correction of {name}",
@@ -341,7 +355,7 @@ class PoseHistory:
             )
         self._report(f"break in {name}", text)
 
-    def _add(self, feed: Feed, sample: Sample) -> None:
+    def _add(self, feed: ClockResetFilter, sample: Sample) -> None:
         feed.add(sample, self.clock)
         self._until_tidy -= 1
         if not self._until_tidy:
@@ -349,11 +363,11 @@ class PoseHistory:
             self._tidy(sample.time if self.clock is None else self.clock)
 
     def _tidy(self, now: int) -> None:
-        used: set[Feed] = set()
-        metered: set[Feed] = set()
+        used: set[ClockResetFilter] = set()
+        metered: set[ClockResetFilter] = set()
         for name, base in self._pairs():
             up, down, _ = self._chain(name, base)
-            feeds = [edge for edge in (*up, *down) if isinstance(edge, Feed)]
+            feeds = [edge for edge in (*up, *down) if isinstance(edge, ClockResetFilter)]
             used.update(feeds)
             metered.update(feeds * (base == self.world))
         for feed in self._feeds():
@@ -363,7 +377,7 @@ class PoseHistory:
             feed.track.forget(max(oldest, self.needed_from), keep_odometer=feed in metered)
             del feed.held[:-limit]
         for child, edge in list(self._tree.items()):
-            if isinstance(edge, Feed) and edge not in used:
+            if isinstance(edge, ClockResetFilter) and edge not in used:
                 latest = edge.held or edge.track.samples
                 if not latest or abs(latest[-1].time - now) > 10 * SKEW:
                     del self._tree[child]

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.poses.teleports import RESTART, SKEW
-from radar_sim_ros.poses.time_cache import Track
+from radar_sim_ros.poses.time_cache import TimeCache
 
 MAX_BEHIND = 1000
 
 
-class Jump(NamedTuple):
+class TimeJump(NamedTuple):
     """The clock's last reading in one run, and its first in the next."""
 
     before: int
@@ -34,10 +34,10 @@ class Jump(NamedTuple):
         return not (late or self.left_behind(time, clock))
 
 
-class Feed:
+class ClockResetFilter:
     """The poses of one frame in `parent`, as they arrive."""
 
-    def __init__(self, parent: str, new_track: Callable[[], Track], rank: int) -> None:
+    def __init__(self, parent: str, new_track: Callable[[], TimeCache], rank: int) -> None:
         self.parent, self.rank, self._new_track = parent, rank, new_track
         self.track = new_track()
         """The poses of the run that the clock is in."""
@@ -45,7 +45,7 @@ class Feed:
         """Poses of which it is not yet known which run they belong to."""
         self._old_end: int | None = None
         """The last stamp of the old run, from the clock's jump until these stamps follow it."""
-        self._jump = Jump(0, 0)
+        self._jump = TimeJump(0, 0)
         self._heard_at = 0
         """The clock's reading when the track last grew."""
         self._behind: deque[tuple[Sample, int]] = deque(maxlen=MAX_BEHIND)
@@ -98,7 +98,7 @@ class Feed:
         elif min(clock - SKEW, self.held[-1].time) > self.track.samples[-1].time:
             self._release()
 
-    def restart(self, jump: Jump) -> None:
+    def restart(self, jump: TimeJump) -> None:
         samples, held = self.track.samples, self.held
         middle = (jump.before + jump.after) // 2
         # A stream that merely lags has gone on past the middle.

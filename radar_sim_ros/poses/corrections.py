@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from radar_sim_ros.inputs.updates import Sample
-from radar_sim_ros.poses.time_cache import Track, Window
+from radar_sim_ros.poses.time_cache import SampleWindow, TimeCache
 
 LARGE_CORRECTION = 0.5
 """Metres from its first pose at which a correction is reported, if it is a frame's only motion."""
@@ -27,7 +27,7 @@ def is_corrected_frame(frame: str, followed: Collection[str]) -> bool:
     return "odom" in words or "odometry" in words or words[-1] == "map"
 
 
-class Corrections(Track):
+class Corrections(TimeCache):
     """Samples that each hold, at rest, until the next one."""
 
     _first: Sample | None = None
@@ -44,11 +44,11 @@ class Corrections(Track):
     def span(self) -> tuple[int, int] | None:
         return (self.samples[0].time, self.samples[-1].time) if self.samples else None
 
-    def window(self, times: Sequence[int], odometer: bool) -> Window:
+    def window(self, times: Sequence[int], odometer: bool) -> SampleWindow:
         """The sample at the first of `times` serves them all, so no step falls within a frame."""
         held = self.samples[max(self._piece(times[0]), 0)]
         pair = [held, held._replace(time=held.time + 1)]
-        return Window(pair, [held.time] * (len(times) + 1), np.zeros(3), paused=True)
+        return SampleWindow(pair, [held.time] * (len(times) + 1), np.zeros(3), paused=True)
 
     def forget(self, before: int, keep_odometer: bool) -> None:
         del self.samples[: max(self._piece(before) - 1, 0)]

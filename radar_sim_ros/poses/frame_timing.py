@@ -12,7 +12,7 @@ MAX_TRIGGERS = 100_000
 """Stamps that may wait for their poses."""
 
 
-class Grid:
+class PeriodicTiming:
     """Frame `k` starts at `time_offset + k / frame_rate`."""
 
     def __init__(self, radar: Radar, end: int | None) -> None:
@@ -44,7 +44,7 @@ class Grid:
         self.index = 0
 
 
-class Triggered:
+class TriggeredTiming:
     """Frames are numbered from the first of a run that has poses."""
 
     def __init__(self, radar: Radar, end: int | None, report: Report) -> None:
@@ -108,7 +108,7 @@ class Triggered:
             self.index += self.index > 0
 
     def next_need(self, clock: int) -> int:
-        """As a `Grid`'s, for the stamps that have come and those that are likely to."""
+        """As a `PeriodicTiming`'s, for the stamps that have come and those that are likely to."""
         wait, period = self.radar.pose_times_at(0)[-1], self._likely_period
         likely = clock + period - (clock - wait - (self.latest or 0)) % period
         return next((stamp + wait for stamp in self._stamps if stamp + wait > clock), likely)

@@ -4,7 +4,7 @@ from radar_sim_ros.inputs.adapters import ADAPTERS
 from radar_sim_ros.inputs.settings import OBJECTS_TOPIC, TF_TOPICS, Input
 from radar_sim_ros.inputs.updates import ObjectList, Transforms
 from radar_sim_ros.poses.buffer import Report
-from radar_sim_ros.poses.resolver import Cast
+from radar_sim_ros.poses.resolver import PoseResolver
 from radar_sim_ros.scenario.scenario import Scenario
 
 NAMELESS = (
@@ -14,7 +14,7 @@ NAMELESS = (
 
 
 class InputStatus:
-    def __init__(self, scenario: Scenario, cast: Cast, report: Report) -> None:
+    def __init__(self, scenario: Scenario, cast: PoseResolver, report: Report) -> None:
         self._history, self._roster, self._report = cast.history, cast.roster, report
         self._inputs = scenario.all_inputs()
         self.unheard = {item.topic: item for item in scenario.inputs}

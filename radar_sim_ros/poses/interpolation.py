@@ -15,7 +15,7 @@ ROUGHNESS = 0.005
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
-class Curves:
+class HermiteSplines:
     """Cubic Hermite pieces in position, and in the rotation vector from each piece's start.
 
     A missing twist is the slope of the cubic through its sample and the three before, which is of

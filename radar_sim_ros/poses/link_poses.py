@@ -6,7 +6,7 @@ Unlike a scenario's `frame`, these never stop a run: one that has no poses is re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from radar_sim_ros.poses.buffer import Lag, PoseHistory, Report
+from radar_sim_ros.poses.buffer import PendingTransform, PoseBuffer, Report
 from radar_sim_ros.poses.teleports import SKEW
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State
@@ -28,8 +28,8 @@ class Follower:
         return f"'{self.key}' is not static, but is left at rest: {cause}"
 
 
-class Followers:
-    def __init__(self, scenario: Scenario, history: PoseHistory, report: Report) -> None:
+class LinkPoses:
+    def __init__(self, scenario: Scenario, history: PoseBuffer, report: Report) -> None:
         self._history, self._report = history, report
         self._followers: list[Follower] = []
         self._last: dict[str, State] = {}
@@ -65,14 +65,14 @@ class Followers:
     def restart(self) -> None:
         self._last.clear()
 
-    def awaited(self, time: int, clock: int, patient: bool) -> list[Lag]:
+    def awaited(self, time: int, clock: int, patient: bool) -> list[PendingTransform]:
         """Those whose poses up to `time` may yet come. With `patient`, even if none ever has."""
         lags = []
         for follower in self._active():
             span = self._history.span(follower.frame, follower.base)
             deadline = span[1] + SKEW if span else clock + patient
             if clock < deadline and not (span and span[1] >= time):
-                lags.append(Lag(follower.frame, time, follower.base, deadline))
+                lags.append(PendingTransform(follower.frame, time, follower.base, deadline))
         return lags
 
     def states(self, times: Sequence[int]) -> dict[str, list[State]]:

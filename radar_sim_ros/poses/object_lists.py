@@ -11,13 +11,19 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.inputs.settings import Input
 from radar_sim_ros.inputs.updates import ObjectList, ObjectUpdate, Sample
-from radar_sim_ros.poses.buffer import FOREVER, Lag, PoseHistory, Report
+from radar_sim_ros.poses.buffer import FOREVER, PendingTransform, PoseBuffer, Report
 from radar_sim_ros.poses.teleports import RESTART, SKEW
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.assets import ASSETS
-from radar_sim_ros.scene.dynamic_objects import CENTRED, NOTHING, Guest, GuestState, fitted_size
+from radar_sim_ros.scene.dynamic_objects import (
+    CENTRED,
+    NOTHING,
+    DynamicObject,
+    DynamicObjectState,
+    fitted_size,
+)
 from radar_sim_ros.scene.motion import State
-from radar_sim_ros.scene.static_boxes import Fixture, fixtures_of
+from radar_sim_ros.scene.static_boxes import StaticBoxes, static_boxes_of
 
 MEMORY = 10 * SKEW
 """How long after its last listing a guest that comes back is still the same one."""
@@ -37,7 +43,7 @@ DRIFT, LATENCY = 0.75, 0.1
 
 
 @dataclass(eq=False)
-class Entry:
+class TrackedObject:
     topic: str
     first: ObjectUpdate
     """The latest listing before the first frame that it is in."""
@@ -47,7 +53,7 @@ class Entry:
     """The number of the message that held that."""
     gone: bool = False
     """Whether its publisher has since sent a list without it."""
-    guest: Guest | None = None
+    guest: DynamicObject | None = None
     """Set by the first frame that it is in."""
     places: dict[str, Floats] | None = None
     """Where followed frames have been found to ride in it. None before its first frame."""
@@ -75,10 +81,10 @@ class Entry:
         return sample
 
 
-class Roster:
+class ObjectListTracker:
     """Ids follow the scenario's own, in the order in which frames first show their objects."""
 
-    def __init__(self, scenario: Scenario, history: PoseHistory, report: Report) -> None:
+    def __init__(self, scenario: Scenario, history: PoseBuffer, report: Report) -> None:
         self._scenario, self._history, self._report = scenario, history, report
         self._ids = count(len(scenario.objects))
         self._batches = count()
@@ -92,7 +98,7 @@ class Roster:
             frame, asset = scenario.carrier(item.name), ASSETS.get(item.asset or "")
             length = item.scale * (item.size or asset.size)[0] if asset else np.inf
             self._lengths[frame] = max(self._lengths.get(frame, 0), length)
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, TrackedObject] = {}
         self._heard: dict[str, int] = {}
         """The latest stamp on each topic."""
         self._lags: dict[str, int] = {}
@@ -101,7 +107,7 @@ class Roster:
         """The topics whose latest message had no markers, and so no stamp."""
         self._scenery: dict[str, list[ObjectUpdate]] = {}
         self._unplaced: dict[tuple[str, str], list[ObjectUpdate]] = {}
-        self._fixtures: dict[tuple[str, str], list[Fixture]] = {}
+        self._fixtures: dict[tuple[str, str], list[StaticBoxes]] = {}
         self.silent: set[str] = set()
         """The lists that had stopped by the latest frame, with guests still on them."""
 
@@ -193,9 +199,13 @@ class Roster:
                 return self._history.explain(name, times[-1])
         return None
 
-    def cut_off(self, time: int) -> list[Lag]:
+    def cut_off(self, time: int) -> list[PendingTransform]:
         """The guests whose steady poses have yet to reach `time`."""
-        lags = (Lag(n, time) for n, e in self._entries.items() if e.last < time and not e.gone)
+        lags = (
+            PendingTransform(n, time)
+            for n, e in self._entries.items()
+            if e.last < time and not e.gone
+        )
         return [
             lag for lag in lags if self._history.lags(lag) and self._history.is_current(lag.name)
         ]
@@ -240,12 +250,12 @@ class Roster:
             return []
         radars = frozenset(name for frame in riders for name in self._radars.get(frame, ()))
         if entry.guest is None:
-            entry.guest = Guest(next(self._ids), asset, size, radars)
+            entry.guest = DynamicObject(next(self._ids), asset, size, radars)
         elif entry.guest.carries != radars:
             entry.guest = replace(entry.guest, carries=radars)
-        return [GuestState(**vars(state), guest=entry.guest) for state in states]
+        return [DynamicObjectState(**vars(state), guest=entry.guest) for state in states]
 
-    def fixtures(self) -> tuple[Fixture, ...]:
+    def fixtures(self) -> tuple[StaticBoxes, ...]:
         history = self._history
         for (topic, frame), listings in list(self._unplaced.items()):
             if (span := history.span(frame)) is None:
@@ -258,7 +268,7 @@ class Roster:
             boxes[:, :3] = place.to_parent(boxes[:, :3])
             turns = Rotation.from_matrix(place.rotation) * Rotation.from_quat(boxes[:, 3:7])
             boxes[:, 3:7] = turns.as_quat()
-            found = fixtures_of(topic, assets, boxes, self._report)
+            found = static_boxes_of(topic, assets, boxes, self._report)
             self._fixtures[topic, frame] = [replace(f, id=next(self._ids)) for f in found]
         return tuple(fixture for group in self._fixtures.values() for fixture in group)
 
@@ -270,20 +280,20 @@ class Roster:
                 if entry.topic == topic and entry.last + MISSED_STEPS * entry.step < stamp:
                     entry.gone = True
 
-    def _has_lapsed(self, entry: Entry, stamp: int) -> bool:
+    def _has_lapsed(self, entry: TrackedObject, stamp: int) -> bool:
         history = self._history
         now = stamp if history.clock is None else min(stamp, history.clock + SKEW)
         kept_from = max(min(history.needed_from, now) - MEMORY, now - LONGEST_WAIT)
         return max(entry.last, entry.heard_at) < kept_from
 
-    def _entry(self, source: Input, item: ObjectUpdate) -> Entry | None:
+    def _entry(self, source: Input, item: ObjectUpdate) -> TrackedObject | None:
         """None if the name cannot be used, or is another topic's."""
         if (known := self._entries.get(item.name)) and self._has_lapsed(known, item.sample.time):
             self._forget(item.name)
         entry = self._entries.get(item.name) or self._enter(source, item)
         return entry if entry and entry.topic == source.topic else None
 
-    def _enter(self, source: Input, item: ObjectUpdate) -> Entry | None:
+    def _enter(self, source: Input, item: ObjectUpdate) -> TrackedObject | None:
         name = item.name
         ignoring = f"ignoring the object '{name}' on {source.topic}"
         if not name:
@@ -303,7 +313,7 @@ class Roster:
         elif fault := item.size_fault:
             self._report(name, f"ignoring '{name}' on {source.topic}, which {fault}")
         elif item.asset != NOTHING:
-            self._entries[name] = Entry(source.topic, item, item.sample.time)
+            self._entries[name] = TrackedObject(source.topic, item, item.sample.time)
         return self._entries.get(name)
 
     def _forget(self, name: str) -> None:
@@ -312,7 +322,7 @@ class Roster:
 
     def _riders(
         self,
-        entry: Entry,
+        entry: TrackedObject,
         state: State,
         asset: str,
         size: Sequence[float],

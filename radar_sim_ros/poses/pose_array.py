@@ -5,8 +5,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from radar_sim_ros.pipeline.carriers import MountedState
-from radar_sim_ros.scene.dynamic_objects import GuestState
+from radar_sim_ros.scenario.request import MountedState
+from radar_sim_ros.scene.dynamic_objects import DynamicObjectState
 from radar_sim_ros.scene.motion import State
 
 
@@ -39,6 +39,6 @@ class PackedPoses(Mapping[str, State]):
 
 def _kind(state: State) -> Callable[..., State]:
     """What makes a state like this one from its numbers."""
-    if isinstance(state, GuestState):
-        return partial(GuestState, guest=state.guest)
+    if isinstance(state, DynamicObjectState):
+        return partial(DynamicObjectState, guest=state.guest)
     return partial(MountedState, mounts=state.mounts) if isinstance(state, MountedState) else State

@@ -6,18 +6,18 @@ else does so for `SKEW` at most, and then rests or vanishes.
 
 from collections.abc import Sequence
 
-from radar_sim_ros.pipeline.carriers import MountedState, Mounts
-from radar_sim_ros.poses.buffer import FOREVER, Lag, PoseHistory, Report
-from radar_sim_ros.poses.link_poses import Followers
-from radar_sim_ros.poses.object_lists import Roster
+from radar_sim_ros.poses.buffer import FOREVER, PendingTransform, PoseBuffer, Report
+from radar_sim_ros.poses.link_poses import LinkPoses
+from radar_sim_ros.poses.object_lists import ObjectListTracker
 from radar_sim_ros.poses.pose_array import PackedPoses
 from radar_sim_ros.poses.teleports import SKEW
+from radar_sim_ros.scenario.request import MountedState, Mounts
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.scene.worlds import BodyObject
 
 
-class Cast:
+class PoseResolver:
     def __init__(
         self, scenario: Scenario, report: Report, own_script: bool, repeats: bool = False
     ) -> None:
@@ -32,9 +32,9 @@ class Cast:
         # Our own recordings list the links of models too, each in its model's frame.
         free |= {k for i in objects if isinstance(i, BodyObject) for k in i.link_keys.values()}
         self._optional = sorted(free - scenario.anchors)
-        self.history = PoseHistory(scenario.world_frame, free | scenario.anchors, report)
-        self._followers = Followers(scenario, self.history, report)
-        self.roster = Roster(scenario, self.history, report)
+        self.history = PoseBuffer(scenario.world_frame, free | scenario.anchors, report)
+        self._followers = LinkPoses(scenario, self.history, report)
+        self.roster = ObjectListTracker(scenario, self.history, report)
         self.epoch = 0
         """The time at which scripts start."""
         self._anchors = sorted(scenario.anchors - self._followers.actors)
@@ -59,7 +59,7 @@ class Cast:
         self._followers.restart()
         self.roster.restart()
 
-    def coverage(self, times: Sequence[int] | None) -> tuple[int, list[Lag]]:
+    def coverage(self, times: Sequence[int] | None) -> tuple[int, list[PendingTransform]]:
         """From when the anchors of a frame are known, and those that have yet to reach it.
 
         With no `times`, this is for the anchors that every frame needs.
@@ -74,20 +74,20 @@ class Cast:
                     until = times[0] - SKEW // 10  # Its poses may end with it.
             span = self.history.span(name)
             if span is None or span[1] < until:
-                lags.append(Lag(name, until))
+                lags.append(PendingTransform(name, until))
             else:
                 first = max(first, span[0])
         return first, lags
 
-    def awaited(self, times: Sequence[int], clock: int, patient: bool) -> list[Lag]:
+    def awaited(self, times: Sequence[int], clock: int, patient: bool) -> list[PendingTransform]:
         """The scenario's other poses that may yet come. With `patient`, even if none ever has."""
         return self._followers.awaited(times[-1], clock, patient) + [
-            Lag(name, times[-1], deadline=end + SKEW)
+            PendingTransform(name, times[-1], deadline=end + SKEW)
             for name, end in self._listed(times)
             if end < times[-1] and clock < end + SKEW
         ]
 
-    def cut_off(self, times: Sequence[int], clock: int) -> list[Lag]:
+    def cut_off(self, times: Sequence[int], clock: int) -> list[PendingTransform]:
         """The poses that a frame lacks only because its run has ended."""
         lags = self.awaited(times, clock, patient=False)
         current = [lag for lag in lags if self.history.is_current(lag.name, lag.base)]

@@ -5,10 +5,10 @@ from functools import partial
 from itertools import chain
 
 from radar_sim_ros.inputs.updates import ClockReading, ObjectList, TriggerStamp, Update
-from radar_sim_ros.poses.buffer import FOREVER, Lag, Report
-from radar_sim_ros.poses.frame_timing import Grid, Triggered
+from radar_sim_ros.poses.buffer import FOREVER, PendingTransform, Report
+from radar_sim_ros.poses.frame_timing import PeriodicTiming, TriggeredTiming
 from radar_sim_ros.poses.input_status import InputStatus
-from radar_sim_ros.poses.resolver import Cast
+from radar_sim_ros.poses.resolver import PoseResolver
 from radar_sim_ros.poses.teleports import SKEW
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import WALL_CLOCK, Scenario
@@ -39,15 +39,15 @@ class FrameScheduler:
         With `repeats`, the script starts again after each `duration`.
         """
         self.scenario = scenario
-        self._cast = Cast(scenario, report, own_script or bool(scenario.inputs), repeats)
+        self._cast = PoseResolver(scenario, report, own_script or bool(scenario.inputs), repeats)
         self.history = self._cast.history
         self._report, self._bounded = report, bounded
         if bounded:
             scenario.frame_count(scenario.radar())
         end = nanoseconds(scenario.duration or 0) if bounded else None
-        self._triggered = [Triggered(r, end, report) for r in scenario.radars if r.trigger]
-        grids = [Grid(radar, end) for radar in scenario.radars if not radar.trigger]
-        self._cadences: list[Grid | Triggered] = [*grids, *self._triggered]
+        self._triggered = [TriggeredTiming(r, end, report) for r in scenario.radars if r.trigger]
+        grids = [PeriodicTiming(radar, end) for radar in scenario.radars if not radar.trigger]
+        self._cadences: list[PeriodicTiming | TriggeredTiming] = [*grids, *self._triggered]
         self._sources = InputStatus(scenario, self._cast, report)
         self._clock_start, self._floor = 0, -FOREVER
         self._started = False
@@ -57,7 +57,7 @@ class FrameScheduler:
         self._wake = -FOREVER
         """No frame can be due before the clock reads this."""
         self._waiting: Callable[[], str] | None = None
-        self._lags: list[Lag] = []
+        self._lags: list[PendingTransform] = []
         """Nor before these are over. They spare a look at every pose for every message."""
 
     @property
@@ -72,7 +72,7 @@ class FrameScheduler:
         return min(stamps, default=None) if self._started else None
 
     @property
-    def hindrance(self) -> str | None:
+    def blocked_reason(self) -> str | None:
         """What keeps back a frame that the clock has reached."""
         if self.history.clock is None:
             return "nothing has come on /clock; publish the simulation time there"
@@ -200,7 +200,9 @@ class FrameScheduler:
                 name, epoch = cadence.radar.name, self._cast.epoch
                 yield FrameRequest(name, index, poses, stamp, fixtures, epoch)
 
-    def _must_wait(self, times: Sequence[int], lags: list[Lag], clock: int, ending: bool) -> bool:
+    def _must_wait(
+        self, times: Sequence[int], lags: list[PendingTransform], clock: int, ending: bool
+    ) -> bool:
         """`lags` are the anchors'."""
         if times[-1] > clock:
             self._wake = times[-1]
@@ -219,7 +221,7 @@ class FrameScheduler:
             return False
         return True
 
-    def _explain(self, lags: list[Lag], time: int) -> str:
+    def _explain(self, lags: list[PendingTransform], time: int) -> str:
         lag = next(filter(self.history.lags, lags), lags[0])
         return self.history.explain(lag.name, time, lag.base)
 
@@ -247,13 +249,13 @@ class FrameScheduler:
             starts = self._sources.list_starts.values()
             first = max([first, *(start for start in starts if start < clock + SKEW)])
         for cadence in self._cadences:
-            if self._bounded and isinstance(cadence, Grid):
+            if self._bounded and isinstance(cadence, PeriodicTiming):
                 self._lose(cadence, first)
             cadence.skip_to(first)
         self._started = True
         return True
 
-    def _lose(self, cadence: Grid | Triggered, first: int) -> None:
+    def _lose(self, cadence: PeriodicTiming | TriggeredTiming, first: int) -> None:
         index, name = cadence.index, cadence.radar.name
         cadence.skip_to(first)
         if index < cadence.index:
@@ -263,6 +265,6 @@ class FrameScheduler:
                 f"known from {first / 1e9:.3f} s on",
             )
 
-    def _idle_triggers(self) -> list[Triggered]:
+    def _idle_triggers(self) -> list[TriggeredTiming]:
         since = (self.history.clock or 0) - SKEW
         return [c for c in self._triggered if max(c.latest or 0, self._clock_start) < since]

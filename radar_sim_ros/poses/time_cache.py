@@ -12,7 +12,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.inputs.updates import Sample
-from radar_sim_ros.poses.interpolation import LOOK_BACK, Curves
+from radar_sim_ros.poses.interpolation import LOOK_BACK, HermiteSplines
 from radar_sim_ros.poses.teleports import (
     FASTEST,
     RESTART,
@@ -35,7 +35,7 @@ UNREAD = 200
 _time = itemgetter(0)
 
 
-class Window(NamedTuple):
+class SampleWindow(NamedTuple):
     """The samples of one unbroken stretch that some states are made from."""
 
     samples: list[Sample]
@@ -47,7 +47,7 @@ class Window(NamedTuple):
     """Whether what follows these samples is a silence, rather than a jump."""
 
 
-class Track:
+class TimeCache:
     """Samples in rising order of time, and an odometer that outlives them.
 
     A teleport, a silence or an absence breaks the track into stretches. No curve crosses a break,
@@ -142,7 +142,7 @@ class Track:
             and samples[last + 1].returned
         )
 
-    def window(self, times: Sequence[int], odometer: bool) -> Window:
+    def window(self, times: Sequence[int], odometer: bool) -> SampleWindow:
         """For rising `times`. All are taken from the stretch of the first, so that they agree."""
         samples, breaks = self.samples, self._breaks
         low, high, paused = 0, len(samples) - (self._doubt is not None), False
@@ -163,7 +163,7 @@ class Track:
         chosen = samples[first : min(max(last + 1, first + 3), high)]
         if len(chosen) == 1:
             chosen.append(_echo(chosen[0]))
-        return Window(chosen, within, reading, paused)
+        return SampleWindow(chosen, within, reading, paused)
 
     def note_odometer(self, time: int, reading: Floats) -> None:
         self._odometer_time, self._odometer = time, reading
@@ -205,7 +205,9 @@ class Track:
         return bisect_right(self.samples, time, key=_time) - 1
 
 
-def track_states(metered: dict[Track, bool], times: Sequence[int]) -> dict[Track, list[State]]:
+def track_states(
+    metered: dict[TimeCache, bool], times: Sequence[int]
+) -> dict[TimeCache, list[State]]:
     """Each track's states at rising `times`, with their `travel` if it is `metered`."""
     if not metered:
         return {}
@@ -214,7 +216,7 @@ def track_states(metered: dict[Track, bool], times: Sequence[int]) -> dict[Track
     samples = [sample for window in windows for sample in window.samples]
     numbers = chain.from_iterable(s.pose + (s.twist or NO_TWIST) for s in samples)
     stamps = np.array([sample.time for sample in samples]) - times[0]
-    curves = Curves(stamps / 1e9, np.fromiter(numbers, float).reshape(-1, 13), counts)
+    curves = HermiteSplines(stamps / 1e9, np.fromiter(numbers, float).reshape(-1, 13), counts)
     pieces = np.array(
         [
             [bisect_left(w.samples, time, 1, len(w.samples) - 1, key=_time) - 1 for time in w.times]

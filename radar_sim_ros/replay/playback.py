@@ -8,7 +8,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import ADAPTERS, time_of
 from radar_sim_ros.inputs.settings import Trigger
 from radar_sim_ros.inputs.updates import ObjectList, Transforms, Update
-from radar_sim_ros.messages.decoder import Intake
+from radar_sim_ros.messages.decoder import InputDecoder
 from radar_sim_ros.messages.input_topics import MessageAdapter, input_topics
 from radar_sim_ros.messages.topics import CLOCK, OBJECTS, Topic, frame_topics
 from radar_sim_ros.poses.buffer import Report
@@ -38,7 +38,9 @@ class Playback:
         # With no followed frame and no /clock, any transform must serve to tell the time.
         followed = scenario.anchors - scenario.scripted_poses(0).keys()
         timing = self._stamps is not None and not followed
-        self._intake = Intake(self._scheduler.history, self._decoders.__getitem__, report, timing)
+        self._intake = InputDecoder(
+            self._scheduler.history, self._decoders.__getitem__, report, timing
+        )
         if OBJECTS.name in bag.topics:
             self._scheduler.expect_objects()
         self._adapter = MessageAdapter(scenario)
@@ -56,7 +58,7 @@ class Playback:
             self.log_times.append(self._time_line.logged(request.stamp))
             yield request
         if not self._count:
-            cause = self._scheduler.hindrance or "it is shorter than a frame"
+            cause = self._scheduler.blocked_reason or "it is shorter than a frame"
             raise UserError(f"{self._bag.path}: gives no frame: {cause}{self._unread()}")
 
     def check_end(self) -> None:
@@ -66,10 +68,10 @@ class Playback:
         if stamp is not None and stamp + SKEW < clock:
             raise UserError(
                 f"{self._bag.path}: gives {self._count} frames, which are written, but none from "
-                f"{stamp / 1e9:.3f} s to its end at {clock / 1e9:.3f} s: {scheduler.hindrance}"
+                f"{stamp / 1e9:.3f} s to its end at {clock / 1e9:.3f} s: {scheduler.blocked_reason}"
             )
-        if (stamp is None or stamp > clock) and scheduler.hindrance:
-            self._report("end", f"at the bag's end, {scheduler.hindrance}")
+        if (stamp is None or stamp > clock) and scheduler.blocked_reason:
+            self._report("end", f"at the bag's end, {scheduler.blocked_reason}")
 
     def _play(self) -> Iterator[FrameRequest]:
         bag, scheduler = self._bag, self._scheduler

@@ -14,7 +14,7 @@ from radar_sim_ros.frame import Frame
 from radar_sim_ros.messages.decoder import UNREADABLE
 from radar_sim_ros.messages.encode_frame import info_message
 from radar_sim_ros.messages.encode_scene import carrier_message, mountings_message
-from radar_sim_ros.messages.tf_decoder import TransformSieve
+from radar_sim_ros.messages.tf_decoder import TfDecoder
 from radar_sim_ros.messages.tf_plan import TfTree, plan_tf
 from radar_sim_ros.messages.topics import OBJECTS, TF, TF_STATIC, info_topic
 from radar_sim_ros.npz import NpzWriter
@@ -111,7 +111,7 @@ class ReplayFiles(NpzWriter):
 
 
 def _tf_tree(source: SourceBag) -> TfTree:
-    tree, sieve = TfTree(), TransformSieve([])
+    tree, sieve = TfTree(), TfDecoder([])
     for connection, _, data in source.messages([TF.name, TF_STATIC.name]):
         static = connection.topic == TF_STATIC.name
         with suppress(*UNREADABLE):  # Playback warns of these.

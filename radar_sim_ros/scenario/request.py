@@ -11,7 +11,24 @@ from itertools import repeat
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State
-from radar_sim_ros.scene.static_boxes import Fixture
+from radar_sim_ros.scene.static_boxes import StaticBoxes
+
+
+@dataclass(frozen=True)
+class Mounts:
+    """The TF frames that a frame rides on."""
+
+    fixed: frozenset[str]
+    """Itself, and those that static transforms tie it to."""
+    above: frozenset[str] = frozenset()
+    """Its other ancestors."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MountedState(State):
+    """The world state of a TF frame that a radar follows, among a request's poses."""
+
+    mounts: Mounts
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +37,10 @@ class FrameRequest:
     index: int
     poses: tuple[Mapping[str, State], ...]
     """For each of `Radar.pose_times_at(stamp)`, the world states that `Scenario.locate` takes,
-    and a `GuestState` for each object that only an object list knows."""
+    and a `DynamicObjectState` for each object that only an object list knows."""
     stamp: int
     """Nanoseconds."""
-    fixtures: tuple[Fixture, ...] = ()
+    fixtures: tuple[StaticBoxes, ...] = ()
     epoch: int = 0
     """The time from which objects' `appear` and `vanish` count. Not zero on a wall clock."""
 

@@ -31,7 +31,7 @@ LOWEST_RIDER = 1.4
 
 
 @dataclass(frozen=True)
-class Guest:
+class DynamicObject:
     id: int
     """In labels and points. No other object has it, before or after."""
     asset: str
@@ -47,10 +47,10 @@ class Guest:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GuestState(State):
+class DynamicObjectState(State):
     """The world state of a guest's asset, among a request's poses."""
 
-    guest: Guest
+    guest: DynamicObject
 
 
 def named_asset(name: str) -> str | None:
@@ -89,5 +89,5 @@ def fitted_size(asset: str, size: Vector) -> Vector:
 
 
 @lru_cache(maxsize=128)
-def guest_model(asset: str, size: Vector) -> Model:
+def dynamic_model(asset: str, size: Vector) -> Model:
     return ASSETS[asset].build(size if any(size) else None)

@@ -14,7 +14,7 @@ MOST_NAMES = 3
 LONGEST_NAME = 32
 
 
-def material_account(
+def material_report(
     objects: Sequence[SceneObject], models: Sequence[Model], materials: Mapping[str, Material]
 ) -> str:
     """Text for the objects that come from files, and their `load_models`; empty if none does."""

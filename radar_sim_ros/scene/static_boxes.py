@@ -50,7 +50,7 @@ SOLID = {"building": "brick", WALL: "concrete"}
 
 
 @dataclass(frozen=True, eq=False)
-class Fixture:
+class StaticBoxes:
     """All the boxes of one asset."""
 
     name: str
@@ -99,10 +99,10 @@ class Fixture:
         ]
 
 
-def fixtures_of(
+def static_boxes_of(
     topic: str, assets: Sequence[str], boxes: Floats, report: Callable[[str, str], None]
-) -> Iterator[Fixture]:
-    """Sort `boxes`, laid out as a `Fixture`'s, by their `assets`, and fit them to those."""
+) -> Iterator[StaticBoxes]:
+    """Sort `boxes`, laid out as a `StaticBoxes`'s, by their `assets`, and fit them to those."""
     kinds, bent = np.array(assets), 0
     for asset in sorted(set(assets) - {NOTHING}):
         own = boxes[kinds == asset]
@@ -128,7 +128,7 @@ def fixtures_of(
                 report(f"plants of {topic}", f"{text}; to have those, give the town as a mesh")
             own = own[~low]
         if len(own):
-            yield Fixture(f"{topic.removeprefix('/')}/{asset}", asset, own)
+            yield StaticBoxes(f"{topic.removeprefix('/')}/{asset}", asset, own)
     if bent:
         report(
             f"barriers of {topic}",

@@ -9,7 +9,7 @@ from radar_sim_ros.synthesis.engine import Engine
 Place = tuple[float, float, float]
 
 
-class Detours:
+class ElementPathOffsets:
     """A synthetic array takes every wave as plane. An explicit one measures from each element to
     the point that the wave spreads from, as seen through any mirrors between."""
 

@@ -21,7 +21,7 @@ from radar_sim_ros.base.thread_pool import Map
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor, Waveform
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
-from radar_sim_ros.synthesis.array import Detours, Place
+from radar_sim_ros.synthesis.array import ElementPathOffsets, Place
 from radar_sim_ros.synthesis.engine import CPU, Engine
 from radar_sim_ros.synthesis.transform import Sampling, transform_for
 
@@ -140,7 +140,10 @@ class _Band:
         origin = waveform.start_frequency + slope * (waveform.samples // 2) / waveform.sample_rate
         self._cycles_a_metre = ((origin - slope * delay) / SPEED_OF_LIGHT).astype(np.float32)
         self._beat_a_metre = slope / waveform.sample_rate / SPEED_OF_LIGHT
-        self._antennas, self._detours = antennas, Detours(paths, members, explicit, engine)
+        self._antennas, self._detours = (
+            antennas,
+            ElementPathOffsets(paths, members, explicit, engine),
+        )
 
         def whole() -> _Part:
             curve = (rate**2 - reference**2) * float(np.mean(time**2) * sampling.period**2)

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from radar_sim_ros.dataset.sampling import Drawer
+from radar_sim_ros.dataset.sampling import ScenarioSampler
 from radar_sim_ros.dataset.template import load_template
 
 ROOT = Path(__file__).parents[2]
@@ -35,7 +35,7 @@ def write(folder, name="scene.yaml", **keys):
 
 
 def drawer(folder, **keys):
-    return Drawer(load_template(write(folder, **keys)))
+    return ScenarioSampler(load_template(write(folder, **keys)))
 
 
 def contents(folder):

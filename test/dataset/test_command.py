@@ -39,7 +39,10 @@ def test_a_sequence_is_the_same_from_a_warm_scene_and_a_cold_one(
     crate["material"] = {"choice": ["fur", "brick", "metal"]}
     mover = {"name": "mover", "asset": "car", "position": [20, -8, 0], "velocity": [1, 0, 0]}
     write(tmp_path, objects=[crate, GROUND, TRAFFIC, mover], materials=materials)
-    worlds, loads = calls_to(monkeypatch, warm, "World"), calls_to(monkeypatch, drawing, "_load")
+    worlds, loads = (
+        calls_to(monkeypatch, scene_reuse, "World"),
+        calls_to(monkeypatch, sampling, "_load"),
+    )
     assert radar_sim(f"{MAKE} {options}").status == 0
     assert len(worlds) == 1
     assert [objects[0].name for objects, *_ in loads].count("ground") == 1

@@ -7,7 +7,7 @@ from dataset.templates import GROUND, RADAR, ROOT, TRAFFIC, drawer
 from scipy.optimize import linprog
 
 from radar_sim_ros import UserError
-from radar_sim_ros.dataset.sampling import Drawer
+from radar_sim_ros.dataset.sampling import ScenarioSampler
 from radar_sim_ros.dataset.template import Options, load_template
 
 
@@ -106,7 +106,7 @@ def test_data_sets_with_neighbouring_seeds_share_no_sequence():
 
 
 def test_the_example_varies_all_but_its_street():
-    drawing = Drawer(load_template(ROOT / "config/examples/dataset.yaml"))
+    drawing = ScenarioSampler(load_template(ROOT / "config/examples/dataset.yaml"))
     first, second = drawing.draw(0), drawing.draw(1)
     assert first.models[: first.residents] == second.models[: second.residents]
     assert first.scenario.objects[first.residents].name == "ego"

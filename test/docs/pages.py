@@ -16,7 +16,7 @@ from typer.main import get_command
 from radar_sim_ros import load_scenario, load_sensor
 from radar_sim_ros.cli.main import app, main
 from radar_sim_ros.dataset.distributions import varied
-from radar_sim_ros.dataset.sampling import Drawer
+from radar_sim_ros.dataset.sampling import ScenarioSampler
 from radar_sim_ros.dataset.template import load_template
 from radar_sim_ros.scene.loading import load_models
 
@@ -89,7 +89,7 @@ def check_yaml(text):
     values = REST_OF_SCENARIO | values
     if any(varied(values)):
         Path("varied.yaml").write_text(json.dumps(values))
-        Drawer(load_template(Path("varied.yaml"))).draw(0)
+        ScenarioSampler(load_template(Path("varied.yaml"))).draw(0)
     else:
         scenario = load_scenario(values)
         load_models(scenario.objects, scenario.materials, scenario.source)

@@ -19,7 +19,7 @@ from radar_sim_ros.poses.scheduler import FrameScheduler
 from radar_sim_ros.ros.dds import CONFIG
 from radar_sim_ros.scenario.request import scripted_requests
 from radar_sim_ros.scenario.scenario import load_scenario
-from radar_sim_ros.scene.dynamic_objects import GuestState
+from radar_sim_ros.scene.dynamic_objects import DynamicObjectState
 from radar_sim_ros.scene.model import CLASSES
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.simulator import Simulator
@@ -58,7 +58,7 @@ class Run:
 
 
 def guests_of(request):
-    return {n: s.guest for n, s in request.poses[0].items() if isinstance(s, GuestState)}
+    return {n: s.guest for n, s in request.poses[0].items() if isinstance(s, DynamicObjectState)}
 
 
 def test_each_topic_is_listed_once_with_what_a_subscriber_needs():
@@ -134,12 +134,12 @@ def test_ground_truth_wins_over_tf_even_if_it_comes_later_or_stops():
         yield send.transforms(time, {"ego": drifting(time)})
 
     run = Run(scenario_of(TRUTH, radars=[ON_EGO])).play(messages, end=250)
-    assert "nothing has come on /truth" in run.scheduler.hindrance
+    assert "nothing has come on /truth" in run.scheduler.blocked_reason
     run.play(messages, start=300, end=2500)
     assert [request.index for request in run.requests] == list(range(3, 10))
     assert max(error(r.poses[0]["ego"], true(r.stamp), KINEMATICS) for r in run.requests) < 1e-9
     assert run.scheduler.missing == ["ego"]
-    assert "end at 1.000 s" in run.scheduler.hindrance
+    assert "end at 1.000 s" in run.scheduler.blocked_reason
 
 
 def test_carlas_actors_take_their_assets_and_stand_on_the_road():
@@ -379,7 +379,7 @@ def test_a_triggered_radar_takes_a_late_cameras_stamps_beside_one_on_its_grid(se
     assert max(error(r.poses[0]["ego"], ego(r.stamp)) for r in run.requests) < 1e-7
     assert len(run.requests) == 30 + 40
     assert run.warnings == []
-    assert "is triggered by /camera/info" in run.scheduler.hindrance
+    assert "is triggered by /camera/info" in run.scheduler.blocked_reason
 
 
 @pytest.mark.parametrize("camera_first", [False, True])

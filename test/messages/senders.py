@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.inputs.adapters import MARKERS, OBJECT_ARRAY, ODOMETRY
 from radar_sim_ros.messages.input_topics import MessageAdapter
-from radar_sim_ros.messages.tf_decoder import TransformSieve
+from radar_sim_ros.messages.tf_decoder import TfDecoder
 from radar_sim_ros.messages.topics import CLOCK, OBJECTS, TF, Topic
 from radar_sim_ros.messages.typestore import BagFactory, encode, typestore
 from radar_sim_ros.replay.definitions import release_types
@@ -57,7 +57,7 @@ def make(kind, release=Stores.ROS2_HUMBLE, **fields):
 def received(scheduler, topic, message):
     """Pass a message to the scheduler as the node does, and give the frames that it allows."""
     if topic.type == TF.type:
-        message = TransformSieve([]).read(bytes(encode(message)), True)
+        message = TfDecoder([]).read(bytes(encode(message)), True)
     updates = MessageAdapter(scheduler.scenario).updates(topic.name, message)
     return scheduler.receive(topic.name, updates)
 

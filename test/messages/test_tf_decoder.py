@@ -3,7 +3,7 @@ import pytest
 from recording.bags import stamp_of, xyz
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.messages.tf_decoder import TransformSieve
+from radar_sim_ros.messages.tf_decoder import TfDecoder
 from radar_sim_ros.messages.topics import TF
 from radar_sim_ros.messages.typestore import BagFactory, typestore
 from radar_sim_ros.scene.motion import State
@@ -29,7 +29,7 @@ def test_it_reads_what_rosbags_writes_with_names_of_any_length(little_endian):
     edges = [("é" * a, "c" * b) for a in range(5) for b in range(10)]
     edges += [("p" * a, "c" * b) for a in range(10) for b in range(10)]
     message, data = serialised(edges, little_endian)
-    read = TransformSieve([]).read(data, everything=True)
+    read = TfDecoder([]).read(data, everything=True)
     for (parent, child, sample), sent in zip(read, message.transforms, strict=True):
         turn = sent.transform.rotation
         assert (parent, child) == (sent.header.frame_id, sent.child_frame_id)
@@ -41,7 +41,7 @@ def test_it_reads_what_rosbags_writes_with_names_of_any_length(little_endian):
 
 def test_after_a_first_sight_it_keeps_only_the_way_to_the_root_and_the_nameless():
     edges = [("map", "odom"), ("base", "wheel"), ("", ""), ("/odom", "/base"), ("map", "other")]
-    sieve = TransformSieve(["base"])
+    sieve = TfDecoder(["base"])
     assert len(children(sieve, edges)) == 5
     assert children(sieve, edges) == ["odom", "", "base"]
     sieve.want(["/other"])
@@ -49,14 +49,14 @@ def test_after_a_first_sight_it_keeps_only_the_way_to_the_root_and_the_nameless(
 
 
 def test_it_follows_a_frame_to_a_new_parent_and_survives_a_loop():
-    sieve, edges = TransformSieve(["cup"]), [("arm", "hand"), ("hand", "arm"), ("map", "table")]
+    sieve, edges = TfDecoder(["cup"]), [("arm", "hand"), ("hand", "arm"), ("map", "table")]
     children(sieve, [*edges, ("table", "cup")])
     assert children(sieve, [*edges, ("hand", "cup")]) == ["hand", "arm", "table", "cup"]
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_publishers_that_take_turns_with_names_of_one_length_are_never_confused(seed):
-    rng, sieve = np.random.default_rng(seed), TransformSieve(["a0", "a3", "b1"])
+    rng, sieve = np.random.default_rng(seed), TfDecoder(["a0", "a3", "b1"])
     robots = [[("map", f"{name}{n}") for n in range(5)] for name in "abc"]
     sent = [serialised(edges[::order])[1] for edges in robots for order in (1, -1)]
     for data in sent:
@@ -65,5 +65,5 @@ def test_publishers_that_take_turns_with_names_of_one_length_are_never_confused(
     for turn, number in enumerate(rng.integers(len(sent), size=60)):
         if turn == 30:
             sieve.want(wanted := wanted | {"c2"})
-        whole = TransformSieve([]).read(sent[number], everything=True)
+        whole = TfDecoder([]).read(sent[number], everything=True)
         assert sieve.read(sent[number]) == [item for item in whole if item[1] in wanted]

@@ -7,7 +7,7 @@ import trimesh
 from radar_sim_ros.pipeline.tracer import Tracer
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.assets import ASSETS
-from radar_sim_ros.scene.dynamic_objects import Guest, GuestState, guest_model
+from radar_sim_ros.scene.dynamic_objects import DynamicObject, DynamicObjectState, dynamic_model
 from radar_sim_ros.scene.loading import load_models
 
 DRIVING = {"velocity": [5, 0, 0]}
@@ -28,7 +28,7 @@ def tracer_of(objects, radar):
 
 def hidden(radar, **objects):
     tracer, scenario = tracer_of(objects, radar)
-    layout = tracer.lay_out(scenario.radar(), 0, scenario.scripted_poses(0))
+    layout = tracer.world_states(scenario.radar(), 0, scenario.scripted_poses(0))
     return {scenario.objects[index].name for index in layout.hidden}
 
 
@@ -96,7 +96,9 @@ def test_a_body_that_rides_on_the_radars_vehicle_and_encloses_the_radar_is_left_
 
 def test_a_listed_truck_is_seen_from_under_it():
     tracer, scenario = tracer_of({}, at(0, 0, 0.1))
-    guest = Guest(0, "truck", ASSETS["truck"].size)
-    tracer.admit("truck", guest_model(guest.asset, guest.size))
-    paths = tracer.trace(scenario.radar(), 0, {"truck": GuestState(np.zeros(3), guest=guest)})
+    guest = DynamicObject(0, "truck", ASSETS["truck"].size)
+    tracer.spawn("truck", dynamic_model(guest.asset, guest.size))
+    paths = tracer.trace(
+        scenario.radar(), 0, {"truck": DynamicObjectState(np.zeros(3), guest=guest)}
+    )
     assert paths.touches(0).sum() > 100

@@ -58,10 +58,10 @@ def test_a_body_must_appear_before_it_vanishes():
 def test_a_guest_echoes_as_it_would_in_the_scenario_with_no_rebuild(asset, trees):
     sim, poses = simulator(WALL), {"object1": placed(9, 3)}
     before = trace(sim, {})
-    assert sim.tracer.admit("object1", ASSETS[asset].build()) == 1
+    assert sim.tracer.spawn("object1", ASSETS[asset].build()) == 1
     assert np.array_equal(trace(sim, {}).amplitude, before.amplitude)
     guest = trace(sim, poses)
-    sim.tracer.drop("object1")
+    sim.tracer.despawn("object1")
     assert np.array_equal(trace(sim, poses).amplitude, before.amplitude)
     assert len(trees) == 1
 
@@ -79,15 +79,15 @@ def test_guests_take_each_others_room_and_leave_those_that_stay_untouched(trees)
     sim, rng = simulator(WALL), np.random.default_rng(0)
     models = [ASSETS[name].build() for name in ("van", "pedestrian", "pole", "box")]
     trace(sim, {})
-    sim.tracer.admit("first", models[0])
-    sim.tracer.admit("stays", ASSETS["car"].build())
+    sim.tracer.spawn("first", models[0])
+    sim.tracer.spawn("stays", ASSETS["car"].build())
     poses, here = {"stays": placed(9, 3)}, ["first"]
     before, sizes = trace(sim, poses), []
     for number in range(120):
         here.append(f"guest{number}")
-        assert sim.tracer.admit(here[-1], models[number % 4]) <= 6
+        assert sim.tracer.spawn(here[-1], models[number % 4]) <= 6
         if len(here) > 4:
-            sim.tracer.drop(here.pop(rng.integers(2)))
+            sim.tracer.despawn(here.pop(rng.integers(2)))
         if number in (39, 119):
             snapshot = sim.tracer.snapshot(sim.scenario.radar(), 0, poses)
             sizes.append(len(snapshot.face_spans) + len(snapshot.scene.faces.outline))
@@ -99,5 +99,5 @@ def test_guests_take_each_others_room_and_leave_those_that_stay_untouched(trees)
 def test_guests_outlast_a_rebuild_and_may_come_to_an_empty_world():
     for sim, index in ((simulator(WALL), 1), (simulator(), 0)):
         trace(sim, {})
-        sim.tracer.admit("guest", ASSETS["car"].build())
+        sim.tracer.spawn("guest", ASSETS["car"].build())
         assert trace(sim, {"guest": placed(9, 3), "object0": placed(20, 0)}).touches(index).any()

@@ -120,7 +120,7 @@ def test_every_frame_comes_once_and_in_order_across_gaps_repeats_and_jumps_of_th
 def test_a_history_is_the_same_whatever_is_repeated_or_forgotten(seed, twist):
     rng, motion = np.random.default_rng(seed), Circling()
     sent = [(time, sample(motion(time), time, twist)) for time in stamps(rng, 0, 10)]
-    whole, lean = (buffer.PoseHistory("map", ["body"], print) for _ in range(2))
+    whole, lean = (buffer.PoseBuffer("map", ["body"], print) for _ in range(2))
     for _, pose in sent:
         whole.add_transform("map", "body", pose)
     asked = iter(range(0, 2 * LENGTH, 37 * MS))

@@ -5,7 +5,7 @@ import pytest
 from poses.motions import MS, Circling, error, sample, steady
 
 from radar_sim_ros.poses import buffer as history_module
-from radar_sim_ros.poses.buffer import SPARE_SAMPLES, TIDY_EVERY, PoseHistory
+from radar_sim_ros.poses.buffer import SPARE_SAMPLES, TIDY_EVERY, PoseBuffer
 from radar_sim_ros.scene.motion import State
 
 KINEMATICS = ("position", "rotation", "velocity", "angular_velocity")
@@ -16,7 +16,7 @@ def no_report(subject, text):
 
 
 def history_of(motion, times, twist=False, epoch=0):
-    history = PoseHistory("map", ["body"], no_report)
+    history = PoseBuffer("map", ["body"], no_report)
     add = history.add_object if twist else history.add_transform
     for time in times:
         add("map", "body", sample(motion(time), time + epoch, twist))
@@ -88,7 +88,7 @@ def test_chains_compose_when_the_world_frame_is_not_the_root(seed):
     rng = np.random.default_rng(seed)
     world, crane, base, mount = steady(rng), steady(rng), steady(rng), steady(rng)(0)
     mount = State(mount.position, mount.rotation)
-    history = PoseHistory("deck", ["body"], no_report)
+    history = PoseBuffer("deck", ["body"], no_report)
     history.add_static("base", "body", mount)
     edges = [("sea", "deck", world, 30), ("sea", "crane", crane, 70), ("crane", "base", base, 10)]
     for parent, child, motion, step in edges:
@@ -104,7 +104,7 @@ def test_chains_compose_when_the_world_frame_is_not_the_root(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_repeated_and_late_poses_do_no_harm(seed):
     rng = np.random.default_rng(seed)
-    motion, history = steady(rng), PoseHistory("map", ["body"], no_report)
+    motion, history = steady(rng), PoseBuffer("map", ["body"], no_report)
     times = list(range(0, 3000 * MS, 20 * MS))
     for at in sorted(rng.integers(5, 80, 8), reverse=True):
         times[at:at] = times[at - rng.integers(1, 5) : at][: rng.integers(1, 4)]
@@ -116,7 +116,7 @@ def test_repeated_and_late_poses_do_no_harm(seed):
 
 
 def test_memory_is_flat_and_the_odometer_survives_forgetting():
-    motion, history, sizes = Circling(acceleration=0), PoseHistory("map", ["body"], no_report), []
+    motion, history, sizes = Circling(acceleration=0), PoseBuffer("map", ["body"], no_report), []
     for time in range(0, 100_000 * MS, 10 * MS):
         history.clock = history.needed_from = time
         pose = sample(motion(time), time, twist=True)
@@ -135,7 +135,7 @@ def test_memory_is_bounded_while_no_frame_can_be_made(monkeypatch):
 
 
 def test_a_loop_in_the_tree_is_explained_rather_than_followed():
-    history = PoseHistory("map", ["a"], no_report)
+    history = PoseBuffer("map", ["a"], no_report)
     history.add_static("a", "b", State())
     history.add_static("b", "a", State())
     assert history.span("a") is None

@@ -146,7 +146,7 @@ def test_a_frame_that_never_comes_is_missing_and_its_near_namesake_is_offered():
         lambda time: [send.transforms(time, {"Ego1": State(), "ego_": State()})]
     )
     assert run.scheduler.missing == ["ego"]
-    assert "did you mean 'ego_'" in run.scheduler.hindrance
+    assert "did you mean 'ego_'" in run.scheduler.blocked_reason
 
 
 def test_a_frame_with_two_parents_is_reported():
@@ -187,7 +187,7 @@ def test_no_mixture_of_faults_crashes_or_gives_a_pose_that_is_not_finite(seed, m
             ][kind]
             if not rarely(0.1):
                 run.hear(event())
-        assert isinstance(run.scheduler.hindrance or "", str)
+        assert isinstance(run.scheduler.blocked_reason or "", str)
         assert set(run.scheduler.missing) <= {"ego", "box", ARRAY.name, CAMERA.name}
     states = [s for request in run.requests for poses in request.poses for s in poses.values()]
     assert len(run.requests) > 10

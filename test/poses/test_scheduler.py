@@ -106,7 +106,7 @@ def test_a_frame_waits_for_both_the_clock_and_the_poses_of_its_middle(late):
 def test_a_paused_clock_gives_no_more_frames():
     listener = Listener(scenario_of(BOX)).hear([(CLOCK, 0)], [(CLOCK, 250 * MS)] * 50)
     assert listener.indices == [0, 1, 2]
-    assert listener.scheduler.hindrance is None
+    assert listener.scheduler.blocked_reason is None
     assert listener.hear([(CLOCK, 350 * MS)]).indices == [0, 1, 2, 3]
 
 
@@ -187,12 +187,12 @@ def test_an_object_moves_while_it_is_listed_and_then_rests():
 def test_what_frames_wait_for_is_named():
     scenario = scenario_of(BOX | {"frame": "base_link"})
     listener = Listener(scenario)
-    assert "/clock" in listener.scheduler.hindrance
+    assert "/clock" in listener.scheduler.blocked_reason
     listener.hear(stream(CLOCK, scenario))
-    assert "no pose of 'base_link'" in listener.scheduler.hindrance
+    assert "no pose of 'base_link'" in listener.scheduler.blocked_reason
     poses = stream(TF, scenario, end=240, poses=lambda _: {"base_link": State()})
-    assert "too few" in listener.hear(poses[:2]).scheduler.hindrance
-    assert "end at 0.240 s" in listener.hear(poses[2:]).scheduler.hindrance
+    assert "too few" in listener.hear(poses[:2]).scheduler.blocked_reason
+    assert "end at 0.240 s" in listener.hear(poses[2:]).scheduler.blocked_reason
     assert listener.indices == [0, 1, 2]
 
 

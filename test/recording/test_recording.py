@@ -219,9 +219,9 @@ def test_a_compressed_bag_is_unpacked_once_to_open_it_and_once_to_read_it(tmp_pa
 @pytest.mark.parametrize(
     ("kind", "limit", "named"),
     [
-        ("npz", "storage.MAX_ARCHIVE_BYTES", "000000.npz"),
-        ("npz", "storage.MAX_JSON_BYTES", "info.json"),
-        ("mcap", "recording.mcap.MAX_CHUNK_BYTES", "mcap: a chunk"),
+        ("npz", "base.atomic_files.MAX_ARCHIVE_BYTES", "000000.npz"),
+        ("npz", "base.atomic_files.MAX_JSON_BYTES", "info.json"),
+        ("mcap", "recording.mcap_reader.MAX_CHUNK_BYTES", "mcap: a chunk"),
     ],
 )
 def test_what_would_unpack_beyond_a_limit_is_refused(tmp_path, monkeypatch, kind, limit, named):

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.poses.frame_timing import Grid
+from radar_sim_ros.poses.frame_timing import PeriodicTiming
 from radar_sim_ros.ros.cosim.pacing import (
     OVERRUN,
     POSE_SECONDS,
@@ -30,7 +30,7 @@ class Buttons:
     def next_step(self):
         if self.lacks_poses:
             return self.pacer.clock + 1, True
-        return Grid(SCENARIO.radar(), None).next_need(self.pacer.clock), False
+        return PeriodicTiming(SCENARIO.radar(), None).next_need(self.pacer.clock), False
 
     def pause(self, clock):
         self.pressed.append("pause")
@@ -67,17 +67,17 @@ def test_a_hold_is_sent_again_only_if_the_clock_goes_on():
 def test_a_simulator_that_starts_paused_is_resumed_once_the_node_is_ready_and_until_it_runs():
     buttons = Buttons(lockstep=False, paused=True)
     buttons.connected = False
-    assert "start it by hand, or plug it in" in buttons.pacer.hindrance
+    assert "start it by hand, or plug it in" in buttons.pacer.blocked_reason
     buttons.connected = True
     assert buttons.after(60, clock=0, ready=False) == []
     assert [buttons.after(), buttons.after()] == [["resume"], []]
     assert buttons.after(REPEAT_SECONDS, clock=0) == ["resume"]
-    assert buttons.pacer.hindrance is None
+    assert buttons.pacer.blocked_reason is None
     for _ in range(round(STEP_SECONDS / REPEAT_SECONDS)):
         buttons.after(1.1 * REPEAT_SECONDS)
-    assert "cannot be started" in buttons.pacer.hindrance
+    assert "cannot be started" in buttons.pacer.blocked_reason
     assert buttons.after(60, clock=1) == buttons.after(60) == []
-    assert buttons.pacer.hindrance is None
+    assert buttons.pacer.blocked_reason is None
     assert buttons.after(left=10) == ["pause"]
 
 
@@ -110,9 +110,9 @@ def test_lockstep_waits_for_a_steps_poses_but_not_for_ever():
 def test_a_step_that_does_nothing_is_sent_again_and_reported():
     buttons = Buttons(lockstep=True)
     buttons.after(clock=0), buttons.after()
-    assert buttons.pacer.hindrance is None
+    assert buttons.pacer.blocked_reason is None
     assert buttons.after(STEP_SECONDS * 1.1) == [NEEDS[0]]
-    assert "does not move" in buttons.pacer.hindrance
+    assert "does not move" in buttons.pacer.blocked_reason
 
 
 def test_latest_keeps_one_frame_of_each_radar_in_its_turn():

@@ -8,7 +8,7 @@ from radar_sim_ros.scene.classes import guess_class
 from radar_sim_ros.scene.dynamic_objects import named_asset
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.material_guessing import BY_CLASS, VOCABULARIES, Guesser
-from radar_sim_ros.scene.material_report import material_account
+from radar_sim_ros.scene.material_report import material_report
 from radar_sim_ros.scene.objects import SceneObject
 
 RADAR = {"name": "front", "sensor": "awr1843"}
@@ -141,7 +141,7 @@ def test_openmaterial_models_get_their_class_and_materials(load, data):
 
 
 def account(objects):
-    return material_account(objects, load_models(objects, {}, "street.yaml"), {})
+    return material_report(objects, load_models(objects, {}, "street.yaml"), {})
 
 
 def test_the_account_says_what_got_what_and_why(tmp_path):

@@ -10,7 +10,7 @@ from scene.sdf_files import include, joint, link, model, world, write
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.loading import load_models
-from radar_sim_ros.scene.material_report import material_account
+from radar_sim_ros.scene.material_report import material_report
 from radar_sim_ros.scene.model import CLASSES, Progress
 from radar_sim_ros.simulator import Simulator
 
@@ -76,7 +76,7 @@ def test_a_world_is_placed_scaled_and_given_materials_as_a_whole(park):
     assert_box(boxes(scenario)["north_wall"], [0, 20, 1], [8, 0.4, 4])
     models = models_of(scenario)
     assert [m.links[0].surfaces[0].material for m in models] == ["concrete", "car_paint", "wood"]
-    account = material_account(scenario.objects, models, {})
+    account = material_report(scenario.objects, models, {})
     assert all(word in account for word in ("concrete", "car_paint", "parts: crate"))
 
 

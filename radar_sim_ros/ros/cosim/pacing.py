@@ -85,7 +85,7 @@ class Pacer:
         return None
 
     @property
-    def hindrance(self) -> str | None:
+    def blocked_reason(self) -> str | None:
         """What keeps the simulator from being started or stepped."""
         cure = self._control.cure
         if self._unstarted and (self._unheeded or not self._control.connected):

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.ros.node.backlog import Backlog, Job
-from radar_sim_ros.ros.node.simulator_process import Worker
+from radar_sim_ros.ros.node.simulator_process import SimulatorProcess
 from radar_sim_ros.scenario.request import FrameRequest
 
 
@@ -19,8 +19,8 @@ class Sink(Protocol):
     def send(self, job: Job, frame: Frame) -> None: ...
 
 
-class Production:
-    def __init__(self, worker: Worker, outlet: Sink, latest: bool) -> None:
+class FrameQueue:
+    def __init__(self, worker: SimulatorProcess, outlet: Sink, latest: bool) -> None:
         self._worker, self._outlet = worker, outlet
         self.backlog = Backlog(latest)
         # With three, the worker traces one and finishes one while one is published; but they age.

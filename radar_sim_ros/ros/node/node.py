@@ -9,11 +9,11 @@ from functools import partial
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from radar_sim_ros.base.frozen_gc import settled_heap
+from radar_sim_ros.base.frozen_gc import frozen_gc
 from radar_sim_ros.base.signals import Interrupts
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import time_of
-from radar_sim_ros.messages.decoder import Intake
+from radar_sim_ros.messages.decoder import InputDecoder
 from radar_sim_ros.messages.input_topics import MessageAdapter, input_topics
 from radar_sim_ros.messages.topics import (
     CLOCK,
@@ -32,7 +32,7 @@ from radar_sim_ros.ros.cosim.controls import control_for
 from radar_sim_ros.ros.cosim.pacing import Pacer
 from radar_sim_ros.ros.dds import room_for_cubes
 from radar_sim_ros.ros.node.backlog import Job
-from radar_sim_ros.ros.node.frame_queue import Production
+from radar_sim_ros.ros.node.frame_queue import FrameQueue
 from radar_sim_ros.ros.node.installed_types import installed_decoder
 from radar_sim_ros.ros.node.parameters import (
     DISCOVERY_SECONDS,
@@ -41,13 +41,13 @@ from radar_sim_ros.ros.node.parameters import (
     read_options,
     runs_the_demo,
 )
-from radar_sim_ros.ros.node.publishers import Outlet
+from radar_sim_ros.ros.node.publishers import Publishers
 from radar_sim_ros.ros.node.reporter import Reporter
-from radar_sim_ros.ros.node.simulator_process import Worker
-from radar_sim_ros.ros.node.subscriptions import Inlet
-from radar_sim_ros.ros.node.tf_publisher import TfOutlet
+from radar_sim_ros.ros.node.simulator_process import SimulatorProcess
+from radar_sim_ros.ros.node.subscriptions import Subscriptions
+from radar_sim_ros.ros.node.tf_publisher import TfPublisher
 from radar_sim_ros.ros.node.topic_names import in_short
-from radar_sim_ros.ros.node.topic_recorder import Copier
+from radar_sim_ros.ros.node.topic_recorder import TopicRecorder
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Scenario
 
@@ -70,9 +70,11 @@ def _serve(interrupts: Interrupts, node: Node) -> None:
         bag = None
         if options.record:
             bag = stack.enter_context(BagWriter(options.record, scenario, options.record_topics))
-        worker = stack.enter_context(Worker(scenario, lambda text: node.get_logger().warning(text)))
+        worker = stack.enter_context(
+            SimulatorProcess(scenario, lambda text: node.get_logger().warning(text))
+        )
         radar = RadarNode(node, scenario, options, worker, bag)
-        with settled_heap():
+        with frozen_gc():
             radar.run(interrupts)
 
 
@@ -84,7 +86,7 @@ class RadarNode:
         node: Node,
         scenario: Scenario,
         options: Options,
-        worker: Worker,
+        worker: SimulatorProcess,
         bag: BagWriter | None,
     ) -> None:
         self._node, self._scenario, self._options, self._worker = node, scenario, options, worker
@@ -95,17 +97,17 @@ class RadarNode:
         self._scheduler = FrameScheduler(
             scenario, report, options.stop_at_duration, own_script, options.repeats
         )
-        self._intake = Intake(self._scheduler.history, installed_decoder, report)
+        self._intake = InputDecoder(self._scheduler.history, installed_decoder, report)
         self._adapter = MessageAdapter(scenario)
-        self._inlet, latest = Inlet(node, report), options.pacing == "latest"
-        self._tf = TfOutlet(node, self._inlet, scenario, options.player, self._reporter.warn)
-        self._outlet = Outlet(node, scenario, bag, report, waits=not latest, tf=self._tf)
-        self._frames = Production(worker, self._outlet, latest)
+        self._inlet, latest = Subscriptions(node, report), options.pacing == "latest"
+        self._tf = TfPublisher(node, self._inlet, scenario, options.player, self._reporter.warn)
+        self._outlet = Publishers(node, scenario, bag, report, waits=not latest, tf=self._tf)
+        self._frames = FrameQueue(worker, self._outlet, latest)
         control, lockstep = control_for(node, options.simulator), options.pacing == "lockstep"
         self._pacer = Pacer(
             self._scheduler.next_step, control, lockstep, options.max_backlog, options.starts_paused
         )
-        self._copier = bag and Copier(bag, options.record_topics)
+        self._copier = bag and TopicRecorder(bag, options.record_topics)
         self._subscribe()
         self._ready = middleware.publisher(node, READY, 1)
         self._executor = SingleThreadedExecutor()

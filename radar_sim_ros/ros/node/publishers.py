@@ -19,7 +19,7 @@ from radar_sim_ros.messages.typestore import BagFactory, encode
 from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.ros.middleware import MissingPackage, RosFactory, publisher
 from radar_sim_ros.ros.node.backlog import Job
-from radar_sim_ros.ros.node.tf_publisher import TfOutlet
+from radar_sim_ros.ros.node.tf_publisher import TfPublisher
 from radar_sim_ros.scenario.scenario import Scenario
 
 OUTPUT_DEPTH = 10
@@ -32,7 +32,7 @@ PARTING_SECONDS = 1.0
 _NO_WAIT = Duration()
 
 
-class Outlet:
+class Publishers:
     """The publishers of all radars, and the bag if there is one."""
 
     def __init__(
@@ -42,7 +42,7 @@ class Outlet:
         bag: BagWriter | None,
         report: Throttle,
         waits: bool,
-        tf: TfOutlet,
+        tf: TfPublisher,
     ) -> None:
         """Unless it `waits`, a subscriber that falls behind misses frames and holds up nobody."""
         self._waits, self._tf = waits, tf

@@ -11,7 +11,7 @@ from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.cosim.pacing import Pacer
 from radar_sim_ros.ros.inputs import input_topics
 from radar_sim_ros.ros.node.diagnostics import LagGrowth, RealTimeFactor, Status
-from radar_sim_ros.ros.node.frame_queue import Production
+from radar_sim_ros.ros.node.frame_queue import FrameQueue
 from radar_sim_ros.ros.node.parameters import Options
 from radar_sim_ros.ros.node.topic_names import with_resolved_topics
 from radar_sim_ros.scenario.scenario import Scenario
@@ -40,7 +40,7 @@ class Reporter:
         self._unhindered_at = time.monotonic()
 
     def review(
-        self, scheduler: FrameScheduler, frames: Production, pacer: Pacer, started: bool
+        self, scheduler: FrameScheduler, frames: FrameQueue, pacer: Pacer, started: bool
     ) -> None:
         """To be called about once a second. The node has `started` once it can make frames."""
         clock, oldest = pacer.clock, frames.oldest
@@ -71,12 +71,12 @@ class Reporter:
         )
 
     def _tell_hindrance(self, scheduler: FrameScheduler, pacer: Pacer) -> str | None:
-        if trouble := pacer.hindrance:
+        if trouble := pacer.blocked_reason:
             self.report("pacing", trouble)
-        if (hindrance := scheduler.hindrance) is None:
+        if (blocked_reason := scheduler.blocked_reason) is None:
             self.note_progress()
         elif time.monotonic() - self._unhindered_at >= PATIENCE_SECONDS:
-            trouble = f"frames are waiting: {hindrance}{self._time_hint(pacer.clock)}"
+            trouble = f"frames are waiting: {blocked_reason}{self._time_hint(pacer.clock)}"
             self.report("waiting", trouble)
         return trouble
 
@@ -90,7 +90,7 @@ class Reporter:
             return ", or run on wall time with use_sim_time:=false"
         return ""
 
-    def _tell_pace(self, frames: Production, held: bool, lag: float) -> None:
+    def _tell_pace(self, frames: FrameQueue, held: bool, lag: float) -> None:
         pacing = self._options.pacing
         if pacing == "lockstep":
             return

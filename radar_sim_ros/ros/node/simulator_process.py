@@ -19,7 +19,7 @@ from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Scenario
 
 
-class Worker:
+class SimulatorProcess:
     """A context manager that makes frames in the order asked. Futures fail with `UserError`."""
 
     def __init__(self, scenario: Scenario, warn: Callable[[str], object]) -> None:
@@ -40,7 +40,7 @@ class Worker:
         self.loaded: Future[str] = self._ask(scenario)
         """Done when the scene is built, with the simulator's `devices` and `account`."""
 
-    def __enter__(self) -> "Worker":
+    def __enter__(self) -> "SimulatorProcess":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -27,7 +27,7 @@ class _Polled(ReentrantCallbackGroup):
         return False
 
 
-class Inlet:
+class Subscriptions:
     def __init__(self, node: Node, report: Throttle) -> None:
         self._node, self._report = node, report
         self._lines: list[_Line] = []

@@ -15,13 +15,13 @@ from radar_sim_ros.messages.tf_plan import TfPlan, TfTree, plan_tf
 from radar_sim_ros.messages.topics import TF, TF_STATIC, Topic
 from radar_sim_ros.messages.typestore import BagFactory, encode, typestore
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.node.subscriptions import Inlet
+from radar_sim_ros.ros.node.subscriptions import Subscriptions
 from radar_sim_ros.scenario.scenario import Scenario
 
 CLAIM = "std_msgs/msg/String"
 
 
-class TfOutlet:
+class TfPublisher:
     """Publishes nothing on TF until the first `update`, by when the others have been heard.
 
     Radar nodes that start together cannot see each other on TF. So each first lists the frames
@@ -29,7 +29,12 @@ class TfOutlet:
     """
 
     def __init__(
-        self, node: Node, inlet: Inlet, scenario: Scenario, played: bool, warn: Callable[[str], Any]
+        self,
+        node: Node,
+        inlet: Subscriptions,
+        scenario: Scenario,
+        played: bool,
+        warn: Callable[[str], Any],
     ) -> None:
         self._node, self._scenario, self._played, self._warn = node, scenario, played, warn
         self._prefix = node.get_fully_qualified_name().removesuffix("/radar")[1:] or "radar"

@@ -11,7 +11,7 @@ BEFORE_CLOCK = 100
 """Messages of each topic that are kept until there is a simulation time to log them at."""
 
 
-class Copier:
+class TopicRecorder:
     def __init__(self, bag: BagWriter, names: Iterable[str]) -> None:
         self._bag = bag
         self.uncopied = set(names)
