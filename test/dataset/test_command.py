@@ -15,6 +15,7 @@ import trimesh
 from dataset.templates import COMMAND, GROUND, RADAR, ROOT, SENSOR, TRAFFIC, contents, write
 
 from radar_sim_ros import Dataset, Simulator, UserError, load_scenario, npz
+from radar_sim_ros.dataset import sampling, scene_reuse
 from radar_sim_ros.dataset.folder import writing
 
 MAKE = "dataset scene.yaml -o out"
