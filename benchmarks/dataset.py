@@ -14,7 +14,7 @@ from rich.table import Table
 
 from radar_sim_ros.dataset.folder import whole_folder
 from radar_sim_ros.dataset.sampling import ScenarioSampler
-from radar_sim_ros.dataset.scene_reuse import WarmScene
+from radar_sim_ros.dataset.scene_reuse import SceneCache
 from radar_sim_ros.dataset.template import load_template
 from radar_sim_ros.dataset.worker import Worker
 from radar_sim_ros.recording.recording import Recording
@@ -31,7 +31,7 @@ WAYS = {
 }
 
 
-def drawer(**options: object) -> ScenarioSampler:
+def sampler(**options: object) -> ScenarioSampler:
     """The example's scenario, with the default options in place of its own."""
     return ScenarioSampler(
         load_template(EXAMPLE, **{"outputs": EVERYTHING, "int16": False, **options})
@@ -40,16 +40,16 @@ def drawer(**options: object) -> ScenarioSampler:
 
 def writing(folder: Path, sequences: int) -> Table:
     """The same frames written each way, up to the rename that follows their flush to the disk."""
-    drawing, scene, count = drawer(), WarmScene(), 0
+    drawing, scene, count = sampler(), SceneCache(), 0
     costs = {way: np.zeros(3) for way in WAYS}
     for index in range(sequences):
-        drawn = drawing.draw(index)
-        frames = list(scene.simulator(drawn).frames())
+        sampled = drawing.draw(index)
+        frames = list(scene.simulator(sampled).frames())
         count += len(frames)
         for number, (way, options) in enumerate(WAYS.items()):
-            target, worker = folder / f"{index}_{number}", Worker(drawer(**options))
+            target, worker = folder / f"{index}_{number}", Worker(sampler(**options))
             started = time.process_time()
-            with whole_folder(target, folder) as partial, worker.writer(partial, drawn) as writer:
+            with whole_folder(target, folder) as partial, worker.writer(partial, sampled) as writer:
                 for frame in frames:
                     writer.write(frame)
             written = time.process_time()

@@ -1,6 +1,6 @@
 """Wording that messages and pictures share."""
 
 
-def some(count: int, noun: str) -> str:
+def pluralise(count: int, noun: str) -> str:
     """Such as "1 frame" and "3 frames"."""
     return f"{count} {noun}{'s' * (count != 1)}"

@@ -13,7 +13,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes
 from radar_sim_ros.base.settings import first_few, unknown
-from radar_sim_ros.base.text import some
+from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.capture.array_files import open_mat, open_npy
 from radar_sim_ros.capture.coding import coding_of
 from radar_sim_ros.capture.dca1000 import SWAPPED, check_swap, open_dca1000
@@ -89,7 +89,7 @@ def _open_in_turn(folder: Path, files: list[Path], sensor: Sensor, options: Read
         return opened(index).cube(frame - starts[index])
 
     count, (first, *others) = len(starts) - 1, layouts
-    span = f"{some(count, 'file')} from {files[0].name} to {files[count - 1].name}: {first}"
+    span = f"{pluralise(count, 'file')} from {files[0].name} to {files[count - 1].name}: {first}"
     notes = [f"{layouts[layout]}: {layout}" for layout in others]
     return Capture(folder, first_few([span, *notes], 10, "; "), starts[-1], cube)
 

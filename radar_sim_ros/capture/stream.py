@@ -12,7 +12,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.settings import first_few
-from radar_sim_ros.base.text import some
+from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.errors import UserError
 
 PART = re.compile(r"(.*_raw_)(\d+)(\.bin)", re.IGNORECASE)
@@ -130,7 +130,7 @@ def _reassembled(
     ):
         raise UserError("has damaged packet headers: their numbers and byte counts disagree")
 
-    notes = [*notes, f"{some(len(pieces), 'packet')} with {header}-byte headers"]
+    notes = [*notes, f"{pluralise(len(pieces), 'packet')} with {header}-byte headers"]
     if skipped:
         notes.append(f"starting at the radar's frame {skipped}")
     if late:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from radar_sim_ros.base.atomic_files import read_json, whole_file
-from radar_sim_ros.base.text import some
+from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.capture.dca1000 import Layout, raw_format
 from radar_sim_ros.cli.cubes import recorded_cubes
 from radar_sim_ros.cli.progress import tracked
@@ -68,4 +68,4 @@ def _export(
             file.write(layout.encode(adc).data)
         description.write(sensor.model_dump_json(indent=2).encode() + b"\n")
     order = ", Q before I," if form.swap_iq else ""
-    return f"Wrote {some(cubes.frames, 'frame')} of {layout}{order} to {output}, and {beside}"
+    return f"Wrote {pluralise(cubes.frames, 'frame')} of {layout}{order} to {output}, and {beside}"

@@ -15,7 +15,7 @@ from rich.filesize import decimal
 
 from radar_sim_ros.base.locks import locked_folder
 from radar_sim_ros.base.signals import discard_dead_outputs
-from radar_sim_ros.base.text import some
+from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.cli.interrupt import deferred_stop
 from radar_sim_ros.cli.progress import progress_bar, tracked
 from radar_sim_ros.cli.results import (
@@ -56,15 +56,15 @@ def generate(template: Template, folder: Path, run: Run) -> None:
 
 
 def _generate(template: Template, folder: Path, place: Path, run: Run) -> None:
-    drawer = ScenarioSampler(template)
+    sampler = ScenarioSampler(template)
     count = template.options.sequences
-    planned = plan(drawer, tracked(range(count), "Checking"))
+    planned = plan(sampler, tracked(range(count), "Checking"))
     missing = missing_sequences(folder, planned.manifest, run.overwrite)
     replaced = replaceable_files(folder, [run.scenario]) if run.overwrite else []
     tests = sum(info.split == "test" for info in planned.manifest.sequences)
-    typer.echo(f"{some(count, 'sequence')} checked: {count - tests} train, {tests} test")
+    typer.echo(f"{pluralise(count, 'sequence')} checked: {count - tests} train, {tests} test")
     if len(missing) < count:
-        typer.echo(f"Already in {folder}: {some(count - len(missing), 'sequence')}")
+        typer.echo(f"Already in {folder}: {pluralise(count - len(missing), 'sequence')}")
     if not missing:
         if not run.dry_run:
             # A killed run may have left scratch behind, or have been asked for more sequences.
@@ -72,30 +72,30 @@ def _generate(template: Template, folder: Path, place: Path, run: Run) -> None:
                 typer.echo("Nothing is left to make")
         return
 
-    hired: AbstractContextManager[InProcess | OnRay] = (
-        nullcontext(InProcess(drawer))
+    executor_context: AbstractContextManager[InProcess | OnRay] = (
+        nullcontext(InProcess(sampler))
         if run.ray is None
         else on_ray(run.ray, template, run.workers)
     )
-    with hired as crew:
+    with executor_context as executor:
         with Console(stderr=True).status("Trying a few frames"):
-            trial = crew.trial(planned.manifest.sequences[missing[0]])
+            trial = executor.trial(planned.manifest.sequences[missing[0]])
         typer.echo(trial.devices, err=True)
-        frames, workers = planned.frames(missing), min(crew.size, len(missing))
+        frames, workers = planned.frames(missing), min(executor.size, len(missing))
         size = planned.size(missing, trial.fixed_bytes, trial.frame_bytes)
         seconds = trial.frame_seconds * frames / len(missing) * math.ceil(len(missing) / workers)
         typer.echo(
-            f"To make: {some(frames, 'frame')}, about {decimal(round(size))} and "
-            f"{timedelta(seconds=math.ceil(seconds))} on {some(workers, 'worker')}"
+            f"To make: {pluralise(frames, 'frame')}, about {decimal(round(size))} and "
+            f"{timedelta(seconds=math.ceil(seconds))} on {pluralise(workers, 'worker')}"
         )
         _require_room(folder, place, size, replaced)
         if not run.dry_run:
             if replaced:
                 require_room_to_replace(folder, round(2 * trial.frame_bytes) + CLOSING_BYTES)
-            _make(crew, planned, folder, run.overwrite)
+            _make(executor, planned, folder, run.overwrite)
 
 
-def _make(crew: InProcess | OnRay, planned: Plan, folder: Path, overwrite: bool) -> None:
+def _make(executor: InProcess | OnRay, planned: Plan, folder: Path, overwrite: bool) -> None:
     started, listed = time.monotonic(), planned.manifest.sequences
 
     def state() -> str:
@@ -115,7 +115,7 @@ def _make(crew: InProcess | OnRay, planned: Plan, folder: Path, overwrite: bool)
                     if stop:
                         raise KeyboardInterrupt
 
-                crew.make([listed[index] for index in missing], folder, scratch, advance)
+                executor.make([listed[index] for index in missing], folder, scratch, advance)
         except KeyboardInterrupt:
             discard_dead_outputs()
             typer.echo(f"Interrupted: {state()}{_without(overwrite)}", err=True)
@@ -124,7 +124,9 @@ def _make(crew: InProcess | OnRay, planned: Plan, folder: Path, overwrite: bool)
             raise UserError(f"{error}\n{state()}{_without(overwrite)}") from None
     size = decimal(_bytes_in([listed[index].folder(folder) for index in missing]))
     seconds = time.monotonic() - started
-    typer.echo(f"Wrote {some(len(missing), 'sequence')}, {size}, to {folder} in {seconds:.1f} s")
+    typer.echo(
+        f"Wrote {pluralise(len(missing), 'sequence')}, {size}, to {folder} in {seconds:.1f} s"
+    )
 
 
 def _require_room(folder: Path, place: Path, size: float, replaced: list[Path]) -> None:

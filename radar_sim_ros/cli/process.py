@@ -11,7 +11,7 @@ import typer
 
 from radar_sim_ros import npz
 from radar_sim_ros.base.settings import read_yaml, validate
-from radar_sim_ros.base.text import some
+from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.capture.measure import RADAR, measured_frames
 from radar_sim_ros.capture.reading import capture_files, open_capture
 from radar_sim_ros.capture.source import Capture, ReadOptions
@@ -88,7 +88,7 @@ def _process(
 ) -> None:
     frames = measured_frames(capture, sensor, settings, STORED if output else ["points"])
     first = next(frames)
-    typer.echo(f"{capture.path}: {capture.layout}; {some(capture.frames, 'frame')}")
+    typer.echo(f"{capture.path}: {capture.layout}; {pluralise(capture.frames, 'frame')}")
     typer.echo(_table(first, top))
     if output is None:
         for frame in frames:
@@ -116,7 +116,7 @@ def _table(frame: Frame, top: int) -> str:
     count = len(frame.points)
     strongest = np.argsort(-frame.points["intensity"], kind="stable")[:top]
     shown = f", the strongest {top}" if count > top else ""
-    title = f"\nframe {frame.index}: {some(count, 'detection')}{shown}"
+    title = f"\nframe {frame.index}: {pluralise(count, 'detection')}{shown}"
     rows = [
         f"{point['range']:7.2f}{point['velocity']:+16.2f}{math.degrees(point['azimuth']):+13.1f}"
         f"{math.degrees(point['elevation']):+15.1f}{point['intensity']:8.1f}{point['rcs']:10.1f}"

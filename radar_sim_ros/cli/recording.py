@@ -10,7 +10,7 @@ import typer
 
 from radar_sim_ros.base.frozen_gc import frozen_gc
 from radar_sim_ros.base.signals import discard_dead_outputs
-from radar_sim_ros.base.text import some
+from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.cli.interrupt import deferred_stop
 from radar_sim_ros.cli.progress import progress_bar
 from radar_sim_ros.cli.results import require_room, room_for
@@ -61,4 +61,4 @@ def record(
             typer.echo(f"Interrupted: {written}{of_total} frames are in {folder}", err=True)
             raise typer.Exit(128 + stop[0])
     seconds = time.monotonic() - started
-    typer.echo(f"Wrote {some(written, 'frame')} to {folder} in {seconds:.1f} s")
+    typer.echo(f"Wrote {pluralise(written, 'frame')} to {folder} in {seconds:.1f} s")

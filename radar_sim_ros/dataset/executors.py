@@ -28,8 +28,8 @@ POLL_SECONDS = 0.25
 class InProcess:
     size = 1
 
-    def __init__(self, drawer: ScenarioSampler) -> None:
-        self._worker = _worker(drawer)
+    def __init__(self, sampler: ScenarioSampler) -> None:
+        self._worker = _worker(sampler)
 
     def trial(self, info: SequenceInfo) -> "Trial":
         return self._worker.trial(info)
@@ -143,8 +143,8 @@ def _on_worker(job: _Job, info: SequenceInfo, folders: tuple[Path, Path] | None 
     return _warm[job.name].make(info, *folders)
 
 
-def _worker(drawer: ScenarioSampler) -> "Worker":
+def _worker(sampler: ScenarioSampler) -> "Worker":
     """Imported late, so that the machine which drives a cluster needs no LLVM."""
     from radar_sim_ros.dataset.worker import Worker
 
-    return Worker(drawer)
+    return Worker(sampler)

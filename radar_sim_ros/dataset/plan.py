@@ -24,16 +24,16 @@ class Plan:
         return sum(fixed_bytes + scale * self.bulk[index] for index in indices)
 
 
-def plan(drawer: ScenarioSampler, indices: Iterable[int]) -> Plan:
+def plan(sampler: ScenarioSampler, indices: Iterable[int]) -> Plan:
     """Draw and check each sequence, and keep only what the manifest says of it."""
-    template, sequences, bulk = drawer.template, [], []
+    template, sequences, bulk = sampler.template, [], []
     for index in indices:
-        drawn, split = drawer.draw(index), template.options.split(index)
-        seed, frames = drawn.scenario.seed, drawn.frames
+        sampled, split = sampler.draw(index), template.options.split(index)
+        seed, frames = sampled.scenario.seed, sampled.frames
         sequences.append(
-            SequenceInfo(index=index, split=split, seed=seed, frames=frames, digest=drawn.digest)
+            SequenceInfo(index=index, split=split, seed=seed, frames=frames, digest=sampled.digest)
         )
-        bulk.append(_bulk(drawn))
+        bulk.append(_bulk(sampled))
     manifest = Manifest(
         versions=versions(),
         seed=template.seed,
@@ -44,13 +44,13 @@ def plan(drawer: ScenarioSampler, indices: Iterable[int]) -> Plan:
     return Plan(manifest, bulk)
 
 
-def _bulk(drawn: SampledScenario) -> float:
+def _bulk(sampled: SampledScenario) -> float:
     return sum(
-        drawn.frames[radar.name]
+        sampled.frames[radar.name]
         * (
             math.prod(radar.sensor.cube_shape)
             if any(PRODUCTS[name].axes for name in radar.outputs)
             else 1
         )
-        for radar in drawn.scenario.radars
+        for radar in sampled.scenario.radars
     )

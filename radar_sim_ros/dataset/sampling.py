@@ -79,7 +79,7 @@ class SampledScenario:
     """A plain scenario."""
     scenario: Scenario
     models: list[Model]
-    residents: int
+    shared_objects: int
     """How many of the first objects make up the scene that the others visit."""
     frames: dict[str, int]
     digest: str
@@ -118,7 +118,7 @@ class ScenarioSampler:
             for number, entry in enumerate(listed)
             if "count" not in entry
         ]
-        scenario, models, residents = self._assemble(values, entries, source)
+        scenario, models, shared_objects = self._assemble(values, entries, source)
         frames = frame_counts(scenario, options.frames)
         self._check_radars(scenario, frames)
         if crowds := {n: entry for n, entry in enumerate(listed) if "count" in entry}:
@@ -127,10 +127,10 @@ class ScenarioSampler:
             for number, entry in crowds.items():
                 entries += self._copies(entry, str(seed), number, materials, room)
             checked = values | {"radars": scenario.radars}
-            scenario, models, residents = self._assemble(checked, entries, source)
+            scenario, models, shared_objects = self._assemble(checked, entries, source)
         values["objects"] = [entry.values for entry in sorted(entries, key=lambda e: e.visits)]
         digest = _digest(values, scenario, entries, self.template.folder)
-        return SampledScenario(values, scenario, models, residents, frames, digest)
+        return SampledScenario(values, scenario, models, shared_objects, frames, digest)
 
     def _entry(
         self,
@@ -198,15 +198,15 @@ class ScenarioSampler:
         self, values: dict[str, Any], entries: Sequence[_Entry], source: str
     ) -> tuple[Scenario, list[Model], int]:
         """The residents come first, so that their indices do not depend on the visitors."""
-        residents = [entry for entry in entries if not entry.visits]
-        parts = [(entry, slice(1)) for entry in residents]
-        parts += [(entry, slice(1, None)) for entry in residents]
+        shared_objects = [entry for entry in entries if not entry.visits]
+        parts = [(entry, slice(1)) for entry in shared_objects]
+        parts += [(entry, slice(1, None)) for entry in shared_objects]
         parts += [(entry, slice(1)) for entry in entries if entry.visits]
         objects = [item for entry, part in parts for item in entry.objects[part]]
         models = [model for entry, part in parts for model in entry.models[part]]
         scenario = validate(_Assembled, values | {"objects": objects}, source, self.template.folder)
         scenario._source = source
-        return scenario, models, sum(len(entry.objects) for entry in residents)
+        return scenario, models, sum(len(entry.objects) for entry in shared_objects)
 
     def _check_radars(self, scenario: Scenario, frames: dict[str, int]) -> None:
         int16 = self.template.options.int16

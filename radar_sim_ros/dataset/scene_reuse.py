@@ -10,7 +10,7 @@ from radar_sim_ros.scene.motion import State
 from radar_sim_ros.simulator import Simulator
 
 
-class WarmScene:
+class SceneCache:
     """Visitors enter a new world as they do a kept one, so frames do not show which it was."""
 
     def __init__(self) -> None:
@@ -18,24 +18,24 @@ class WarmScene:
         self._world: World | None = None
         self._visitors = range(0)
 
-    def simulator(self, drawn: SampledScenario) -> Simulator:
+    def simulator(self, sampled: SampledScenario) -> Simulator:
         """It takes the scene from the one before, which must not be used again."""
-        return Simulator(drawn.scenario, drawn.models, partial(self._world_for, drawn))
+        return Simulator(sampled.scenario, sampled.models, partial(self._world_for, sampled))
 
     def _world_for(
         self,
-        drawn: SampledScenario,
+        sampled: SampledScenario,
         models: Sequence[Model],
         states: Sequence[State],
         movable: Collection[int],
     ) -> World:
-        count = drawn.residents
+        count = sampled.shared_objects
         moving = {index for index in movable if index < count}
         places = (
             None if index in moving else (state.position.tobytes(), state.rotation.tobytes())
             for index, state in enumerate(states[:count])
         )
-        key = tuple(models[:count]), tuple(places), tuple(drawn.scenario.materials)
+        key = tuple(models[:count]), tuple(places), tuple(sampled.scenario.materials)
         # Set aside, so that an interruption cannot leave it half changed.
         world, self._world = self._world if key == self._key else None, None
         if world is None:

@@ -14,7 +14,7 @@ from radar_sim_ros.base.user_files import path_in
 from radar_sim_ros.dataset.folder import whole_folder
 from radar_sim_ros.dataset.manifest import SCENARIO, SequenceInfo
 from radar_sim_ros.dataset.sampling import SampledScenario, ScenarioSampler
-from radar_sim_ros.dataset.scene_reuse import WarmScene
+from radar_sim_ros.dataset.scene_reuse import SceneCache
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.recording.bag_writer import BagWriter
@@ -35,8 +35,8 @@ class Trial:
 
 
 class Worker:
-    def __init__(self, drawer: ScenarioSampler) -> None:
-        self._drawer, self._scene = drawer, WarmScene()
+    def __init__(self, sampler: ScenarioSampler) -> None:
+        self._sampler, self._scene = sampler, SceneCache()
 
     def make(
         self,
@@ -46,61 +46,61 @@ class Worker:
         after_frame: Callable[[], None] = lambda: None,
     ) -> None:
         """Add one sequence to the data set in `folder`. An exception leaves nothing of it."""
-        drawn = self._checked(info)
-        frames = self._scene.simulator(drawn).frames(self._drawer.template.options.frames)
+        sampled = self._checked(info)
+        frames = self._scene.simulator(sampled).frames(self._sampler.template.options.frames)
         try:
             with whole_folder(info.folder(folder), scratch) as partial:
-                with self.writer(partial, drawn) as writer:
+                with self.writer(partial, sampled) as writer:
                     for frame in frames:
                         writer.write(frame)
                         after_frame()
-                (partial / SCENARIO).write_bytes(self._plain_scenario(drawn))
+                (partial / SCENARIO).write_bytes(self._plain_scenario(sampled))
         except OSError as error:
             raise UserError(f"{folder}: sequence {info.index}: {error.strerror or error}") from None
 
     def trial(self, info: SequenceInfo) -> Trial:
         """Write a few frames to a temporary folder, which also warms the scene."""
-        drawn = self._checked(info)
-        simulator, radars = self._scene.simulator(drawn), list(drawn.frames)
+        sampled = self._checked(info)
+        simulator, radars = self._scene.simulator(sampled), list(sampled.frames)
         seconds, sizes = [], []
         # One round of the radars and then several, which tells a sequence's bytes from a frame's.
         for rounds in (1, TRIAL_FRAMES):
             with TemporaryDirectory() as name:
-                with self.writer(Path(name), drawn) as writer:
+                with self.writer(Path(name), sampled) as writer:
                     for number in range(rounds):
                         started = time.perf_counter()
                         for radar in radars:
-                            index = max(drawn.frames[radar], rounds) * number // rounds
+                            index = max(sampled.frames[radar], rounds) * number // rounds
                             writer.write(simulator.frame(index, radar))
                         seconds.append((time.perf_counter() - started) / len(radars))
                 sizes.append(sum(p.stat().st_size for p in Path(name).rglob("*") if p.is_file()))
         each = (sizes[1] - sizes[0]) / (TRIAL_FRAMES - 1)
-        fixed = sizes[0] - each + len(self._plain_scenario(drawn))
+        fixed = sizes[0] - each + len(self._plain_scenario(sampled))
         # The median passes over a frame that waited for a kernel to compile.
         median = sorted(seconds[1:])[TRIAL_FRAMES // 2]
         return Trial(median, fixed, each / len(radars), simulator.devices)
 
-    def writer(self, folder: Path, drawn: SampledScenario) -> NpzWriter | BagWriter:
-        options = self._drawer.template.options
+    def writer(self, folder: Path, sampled: SampledScenario) -> NpzWriter | BagWriter:
+        options = self._sampler.template.options
         if options.format == "mcap":
-            return BagWriter(folder, drawn.scenario, compress=options.compress)
-        return NpzWriter(folder, drawn.scenario, options.int16, options.compress)
+            return BagWriter(folder, sampled.scenario, compress=options.compress)
+        return NpzWriter(folder, sampled.scenario, options.int16, options.compress)
 
     def _checked(self, info: SequenceInfo) -> SampledScenario:
-        drawn = self._drawer.draw(info.index)
-        if drawn.digest != info.digest:
+        sampled = self._sampler.draw(info.index)
+        if sampled.digest != info.digest:
             raise UserError(
-                f"{drawn.scenario.source}: is not what was checked; a file that it names has "
+                f"{sampled.scenario.source}: is not what was checked; a file that it names has "
                 "changed, or differs on this machine"
             )
-        return drawn
+        return sampled
 
-    def _plain_scenario(self, drawn: SampledScenario) -> bytes:
+    def _plain_scenario(self, sampled: SampledScenario) -> bytes:
         yaml, text = YAML(typ="safe", pure=True), BytesIO()
         yaml.default_flow_style = False
         # The order of `parts` matters.
         yaml.representer.sort_base_mapping_type_on_output = False
-        yaml.dump(_with_whole_paths(drawn.values, self._drawer.template.folder), text)
+        yaml.dump(_with_whole_paths(sampled.values, self._sampler.template.folder), text)
         return text.getvalue()
 
 

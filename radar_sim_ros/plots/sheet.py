@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.atomic_files import whole_file
-from radar_sim_ros.base.text import some
+from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.plots import colours
 from radar_sim_ros.plots.panels import CloudPanel, edges, show_range_doppler
@@ -90,7 +90,9 @@ def draw_range_azimuth(power: PowerMap, axes: Axes, scale: Axes) -> None:
 
 def draw_cloud(frame: Frame, sensor: Sensor, reach: float, axes: Axes, scale: Axes) -> None:
     assert frame.points is not None
-    title = some(len(frame.points), "detection") + " and true boxes" * (frame.labels is not None)
+    title = pluralise(len(frame.points), "detection") + " and true boxes" * (
+        frame.labels is not None
+    )
     # A point at the side of a wide beam needs more room than one straight ahead.
     widest = np.abs(frame.points["y"]).max(initial=0) * 2 * axes.bbox.height / axes.bbox.width
     panel = CloudPanel(axes, scale, sensor, title, max(reach, float(widest)))

@@ -34,7 +34,7 @@ def write(folder, name="scene.yaml", **keys):
     return folder / name
 
 
-def drawer(folder, **keys):
+def sampler(folder, **keys):
     return ScenarioSampler(load_template(write(folder, **keys)))
 
 

@@ -24,16 +24,16 @@ def test_numbers_follow_their_distribution(value, law):
 
 def test_integers_include_both_ends_and_choices_follow_their_weights():
     assert set(sample({"integer": [2, 4]})) == {2, 3, 4}
-    drawn = sample({"choice": ["car", "van", "bus"], "weights": [3, 1, 0]})
-    assert "bus" not in drawn
-    assert drawn.count("car") / len(drawn) == pytest.approx(0.75, abs=0.05)
+    sampled = sample({"choice": ["car", "van", "bus"], "weights": [3, 1, 0]})
+    assert "bus" not in sampled
+    assert sampled.count("car") / len(sampled) == pytest.approx(0.75, abs=0.05)
 
 
 def test_a_choice_of_mappings_lies_over_the_keys_beside_it():
     lanes = {"y": 0, "z": 5, "choice": [{"y": -2, "v": {"uniform": [1, 2]}}, {"y": 2, "v": -1}]}
-    drawn = sample(lanes, 30)
-    assert {d["y"] for d in drawn} == {-2, 2}
-    assert all(d["z"] == 5 and d["y"] * d["v"] < 0 for d in drawn)
+    sampled = sample(lanes, 30)
+    assert {d["y"] for d in sampled} == {-2, 2}
+    assert all(d["z"] == 5 and d["y"] * d["v"] < 0 for d in sampled)
 
 
 def test_a_draw_depends_on_its_own_key_alone():

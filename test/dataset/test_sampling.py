@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 import trimesh
-from dataset.templates import GROUND, RADAR, ROOT, TRAFFIC, drawer
+from dataset.templates import GROUND, RADAR, ROOT, TRAFFIC, sampler
 from scipy.optimize import linprog
 
 from radar_sim_ros import UserError
@@ -11,14 +11,16 @@ from radar_sim_ros.dataset.sampling import ScenarioSampler
 from radar_sim_ros.dataset.template import Options, load_template
 
 
-def boxes_meet(drawn, pair, time):
+def boxes_meet(sampled, pair, time):
     """Whether some point lies in both boxes, by linear programming."""
-    poses, rows, limits = drawn.scenario.scripted_poses(round(time * 1e9)), [], []
-    states = [drawn.scenario.locate(drawn.scenario.objects[index].name, poses) for index in pair]
+    poses, rows, limits = sampled.scenario.scripted_poses(round(time * 1e9)), [], []
+    states = [
+        sampled.scenario.locate(sampled.scenario.objects[index].name, poses) for index in pair
+    ]
     if np.linalg.norm(states[0].position - states[1].position) > 6:
         return False
     for index, state in zip(pair, states, strict=True):
-        (low, high), axes = drawn.models[index].bounds, state.rotation.T
+        (low, high), axes = sampled.models[index].bounds, state.rotation.T
         rows += [axes, -axes]
         limits += [high + axes @ state.position, -low - axes @ state.position]
     return linprog([0, 0, 0], np.vstack(rows), np.hstack(limits), bounds=(None, None)).success
@@ -27,12 +29,12 @@ def boxes_meet(drawn, pair, time):
 def test_copies_never_meet_each_other_or_a_listed_object(tmp_path):
     ego = {"name": "ego", "asset": "car", "waypoints": [[0, 5, 0], [1, 12, 2], [2, 20, -3]]}
     crowd = TRAFFIC | {"count": 7, "clearance": 0.1, "angular_velocity": [0, 0, 0.3]}
-    drawing = drawer(tmp_path, duration=2, objects=[ego, crowd])
+    drawing = sampler(tmp_path, duration=2, objects=[ego, crowd])
     for index in range(2):
-        drawn = drawing.draw(index)
-        assert [item.name for item in drawn.scenario.objects[-2:]] == ["traffic_6", "traffic_7"]
+        sampled = drawing.draw(index)
+        assert [item.name for item in sampled.scenario.objects[-2:]] == ["traffic_6", "traffic_7"]
         for pair in combinations(range(8), 2):
-            assert not any(boxes_meet(drawn, pair, time) for time in np.linspace(0, 2, 14))
+            assert not any(boxes_meet(sampled, pair, time) for time in np.linspace(0, 2, 14))
 
 
 BULLET = {"name": "b", "count": 1, "asset": "box", "size": [0.2] * 3, "position": [3, 0, 0.6]}
@@ -59,7 +61,7 @@ def test_a_copy_has_room_only_if_its_whole_course_is_clear(tmp_path, other, bull
     trimesh.creation.box(bounds=[[-10, -5, 0], [10, 5, 3]]).export(tmp_path / "room.stl")
     objects = [{"name": "other"} | other, BULLET | bullet]
     radars = [RADAR | {"position": [0, 0, 0.6]}]
-    drawing = drawer(tmp_path, duration=1, objects=objects, radars=radars)
+    drawing = sampler(tmp_path, duration=1, objects=objects, radars=radars)
     if fits:
         assert drawing.draw(0).scenario.objects[-1].name == "b_1"
     else:
@@ -68,7 +70,7 @@ def test_a_copy_has_room_only_if_its_whole_course_is_clear(tmp_path, other, bull
 
 
 def test_speed_follows_the_drawn_heading(tmp_path):
-    item = drawer(tmp_path, objects=[TRAFFIC | {"speed": 3}]).draw(0).scenario.objects[0]
+    item = sampler(tmp_path, objects=[TRAFFIC | {"speed": 3}]).draw(0).scenario.objects[0]
     yaw = np.radians(item.rpy_deg[2])
     assert item.velocity == pytest.approx([3 * np.cos(yaw), 3 * np.sin(yaw), 0])
 
@@ -92,7 +94,7 @@ def test_speed_follows_the_drawn_heading(tmp_path):
 )
 def test_a_mistake_names_the_file_and_key(tmp_path, keys, message):
     with pytest.raises(UserError, match=rf"^\S*scene.yaml: .*{message}"):
-        drawer(tmp_path, **keys).draw(0)
+        sampler(tmp_path, **keys).draw(0)
 
 
 def test_the_split_has_its_share_at_every_length():
@@ -108,7 +110,7 @@ def test_data_sets_with_neighbouring_seeds_share_no_sequence():
 def test_the_example_varies_all_but_its_street():
     drawing = ScenarioSampler(load_template(ROOT / "config/examples/dataset.yaml"))
     first, second = drawing.draw(0), drawing.draw(1)
-    assert first.models[: first.residents] == second.models[: second.residents]
-    assert first.scenario.objects[first.residents].name == "ego"
+    assert first.models[: first.shared_objects] == second.models[: second.shared_objects]
+    assert first.scenario.objects[first.shared_objects].name == "ego"
     assert first.scenario.materials != second.scenario.materials
     assert first.scenario.radar().sensor != second.scenario.radar().sensor
