@@ -104,11 +104,11 @@ def town() -> list[float]:
             sides, flat = size * rng.uniform(0.7, 1.4, 3), asset == "ground"
             rows.append([x, y * (not flat), sides[2] / 2 * (not flat), 0, 0, 0, 1, *sides])
             assets.append(asset)
-    fixtures = tuple(static_boxes_of("town", assets, np.array(rows), print))
+    static_boxes = tuple(static_boxes_of("town", assets, np.array(rows), print))
     simulator, seconds = Simulator({"objects": [], "radars": [RADAR]}), []
     for index in range(4):
         start = time.process_time()
-        simulator.simulate(FrameRequest("front", index, ({}, {}), index * 10**8, fixtures))
+        simulator.simulate(FrameRequest("front", index, ({}, {}), index * 10**8, static_boxes))
         seconds.append(time.process_time() - start)
     return [seconds[0], seconds[-1]]
 

@@ -95,7 +95,7 @@ def _compare(label: str, scripted: Any, topic: Topic, frames: int, **arguments: 
     def poses(now: int) -> bytes:
         message = pose_messages(BagFactory(), script, now, script.scripted_poses(now))[topic]
         for number in range(len(message.transforms), TRANSFORMS) if topic == TF else ():
-            parent = message.transforms[number % len(script.anchors)].child_frame_id
+            parent = message.transforms[number % len(script.required_frames)].child_frame_id
             link = BagFactory().transform(now, parent, f"{parent}/link_{number}", State())
             message.transforms.append(link)
         return bytes(encode(message))

@@ -50,7 +50,7 @@ def pose_messages(
     shown = {item.name: item.start for item in scenario.objects if item.name in carriers} | states
     placed = dict(zip(shown, make.poses(shown.values()), strict=True))
     listed = [_listed(make, scenario, name, state, placed[name]) for name, state in states.items()]
-    frames = {name: name for name in scenario.anchors | scenario.placements.keys()}
+    frames = {name: name for name in scenario.required_frames | scenario.placements.keys()}
     frames |= {radar.name: radar.frame_id for radar in scenario.radars if radar.scripted}
     on_tf = {frames[name]: pose for name, pose in placed.items() if name in frames}
     mounted = _mountings(scenario)
@@ -72,7 +72,7 @@ def _listed(make: Factory, scenario: Scenario, name: str, state: State, pose: Me
         category, size = item.category or item.asset, item.size
         category = category if category in CLASSES else None
     elif isinstance(state, DynamicObjectState):
-        category, size = state.guest.class_name, state.guest.size
+        category, size = state.dynamic_object.class_name, state.dynamic_object.size
     return make(
         "radar_sim_ros/msg/SceneObject",
         id=name,

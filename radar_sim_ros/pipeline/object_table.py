@@ -78,42 +78,44 @@ class ObjectTable:
         self._settle(())
 
     def update(self, request: FrameRequest) -> FrameObjects:
-        if [fixture.digest for fixture in request.fixtures] != self._digests:
-            self._settle(request.fixtures)
+        if [boxes.digest for boxes in request.static_boxes] != self._digests:
+            self._settle(request.static_boxes)
         self._doubts.check(
             self._scenario.radar(request.radar), request.script_time, request.poses[0]
         )
         states = request.poses[0].items()
         wanted = {
-            name: state.guest for name, state in states if isinstance(state, DynamicObjectState)
+            name: state.dynamic_object
+            for name, state in states
+            if isinstance(state, DynamicObjectState)
         }
-        for name, (index, guest) in list(self._guests.items()):
-            if wanted.get(name) != guest:
+        for name, (index, dynamic_object) in list(self._dynamic_objects.items()):
+            if wanted.get(name) != dynamic_object:
                 self.tracer.despawn(name)
-                del self._guests[name], self._members[index]
-        for name in sorted(wanted.keys() - self._guests.keys()):
-            guest = wanted[name]
-            model = dynamic_model(guest.asset, guest.size)
+                del self._dynamic_objects[name], self._members[index]
+        for name in sorted(wanted.keys() - self._dynamic_objects.keys()):
+            dynamic_object = wanted[name]
+            model = dynamic_model(dynamic_object.asset, dynamic_object.size)
             index = self.tracer.spawn(name, model)
-            self._guests[name], self._members[index] = (
-                (index, guest),
-                ObjectRecord(guest.id, name, model),
+            self._dynamic_objects[name], self._members[index] = (
+                (index, dynamic_object),
+                ObjectRecord(dynamic_object.id, name, model),
             )
         return FrameObjects(self._members)
 
-    def _settle(self, fixtures: Sequence[StaticBoxes]) -> None:
-        scenery = [fixture.build() for fixture in fixtures]
+    def _settle(self, static_boxes: Sequence[StaticBoxes]) -> None:
+        scenery = [boxes.build() for boxes in static_boxes]
         self.tracer = Tracer(self._scenario, self._models, scenery, self._build_world)
         self._doubts.grounds = [
-            (SceneObject(name=fixture.name, asset="ground"), *built)
-            for fixture, built in zip(fixtures, scenery, strict=True)
-            if fixture.asset == "ground"
+            (SceneObject(name=boxes.name, asset="ground"), *built)
+            for boxes, built in zip(static_boxes, scenery, strict=True)
+            if boxes.asset == "ground"
         ]
-        self._digests = [fixture.digest for fixture in fixtures]
+        self._digests = [boxes.digest for boxes in static_boxes]
         own = zip(self._scenario.objects, self._models, strict=True)
         members = [ObjectRecord(index, item.name, model) for index, (item, model) in enumerate(own)]
         members += [
-            ObjectRecord(f.id, f.name, m) for f, (m, _) in zip(fixtures, scenery, strict=True)
+            ObjectRecord(f.id, f.name, m) for f, (m, _) in zip(static_boxes, scenery, strict=True)
         ]
         self._members = dict(enumerate(members))
-        self._guests: dict[str, tuple[int, DynamicObject]] = {}
+        self._dynamic_objects: dict[str, tuple[int, DynamicObject]] = {}

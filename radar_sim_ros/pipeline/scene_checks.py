@@ -62,7 +62,7 @@ class Doubts:
             for doubt in _of_times(item, scenario.duration):
                 self._warn(doubt)
         poses = scenario.scripted_poses(0)
-        if scenario.anchors <= poses.keys() and not scenario.inputs:
+        if scenario.required_frames <= poses.keys() and not scenario.inputs:
             for radar in scenario.radars:
                 self.check(radar, 0, poses)
 

@@ -52,10 +52,10 @@ class Tracer:
         self._carriers = {
             radar.name: Carriers(scenario, radar, models) for radar in scenario.radars
         }
-        at_rest = dict.fromkeys(scenario.anchors, State())
+        at_rest = dict.fromkeys(scenario.required_frames, State())
         self._rest = [scenario.locate(item.name, at_rest) for item in scenario.objects]
         self._rest += [place for _, place in scenery]
-        self._guests: dict[str, tuple[int, Model]] = {}
+        self._dynamic_objects: dict[str, tuple[int, Model]] = {}
         self._build_world = build_world
         self._world: World | None = None
         self._solvers: dict[str, Solver] = {}
@@ -66,11 +66,11 @@ class Tracer:
 
         Return its index in paths and world states. After `despawn`, another may get that index.
         """
-        if name in self._guests or name in self._scenario.placements:
+        if name in self._dynamic_objects or name in self._scenario.placements:
             raise ValueError(f"'{name}' is in the scene already")
-        used = {index for index, _ in self._guests.values()}
+        used = {index for index, _ in self._dynamic_objects.values()}
         index = next(n for n in count(len(self._models)) if n not in used)
-        self._guests[name] = index, model
+        self._dynamic_objects[name] = index, model
         if self._world:
             known = len(self._world.materials)
             self._world.spawn(index, model)
@@ -80,7 +80,7 @@ class Tracer:
 
     @jit_lock()
     def despawn(self, name: str) -> None:
-        index, _ = self._guests.pop(name)
+        index, _ = self._dynamic_objects.pop(name)
         if self._world:
             self._world.despawn(index)
 
@@ -89,15 +89,15 @@ class Tracer:
         scenario = self._scenario
         own = scenario.locate(radar.name, poses)
         driven = frozenset(index for index, name in self._drivers if name in poses)
-        length = max((index + 1 for index, _ in self._guests.values()), default=0)
+        length = max((index + 1 for index, _ in self._dynamic_objects.values()), default=0)
         states = self._rest + [State()] * (length - len(self._rest))
         for index in driven:
             states[index] = scenario.locate(scenario.objects[index].name, poses)
         hidden = scenario.absent(stamp) | self._carriers[radar.name].hidden(poses, states, own)
-        for name, (index, _) in self._guests.items():
+        for name, (index, _) in self._dynamic_objects.items():
             state = poses.get(name)
             if not state or (
-                isinstance(state, DynamicObjectState) and radar.name in state.guest.carries
+                isinstance(state, DynamicObjectState) and radar.name in state.dynamic_object.carries
             ):
                 hidden.add(index)
             else:
@@ -120,7 +120,7 @@ class Tracer:
             movable.update(scenario.lifetimes, self._world.movable if self._world else ())
             self._world = self._build_world(self._models, layout.objects[:listed], movable)
             self._solvers = {}
-            for index, model in self._guests.values():
+            for index, model in self._dynamic_objects.values():
                 self._world.spawn(index, model)
         if radar.name not in self._solvers:
             self._solvers[radar.name] = Solver(

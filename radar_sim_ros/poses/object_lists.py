@@ -53,7 +53,7 @@ class TrackedObject:
     """The number of the message that held that."""
     gone: bool = False
     """Whether its publisher has since sent a list without it."""
-    guest: DynamicObject | None = None
+    dynamic_object: DynamicObject | None = None
     """Set by the first frame that it is in."""
     places: dict[str, Floats] | None = None
     """Where followed frames have been found to ride in it. None before its first frame."""
@@ -75,7 +75,7 @@ class TrackedObject:
             self.step = step
         if step:
             self.gone = False
-        if not (self.guest or item.asset in (None, NOTHING) or item.size_fault):
+        if not (self.dynamic_object or item.asset in (None, NOTHING) or item.size_fault):
             self.first = item  # A restarted simulator gives old names to new objects.
         self.last, self.batch, self.heard_at = sample.time, batch, clock
         return sample
@@ -88,7 +88,7 @@ class ObjectListTracker:
         self._scenario, self._history, self._report = scenario, history, report
         self._ids = count(len(scenario.objects))
         self._batches = count()
-        self._frames = sorted(scenario.anchors - scenario.placements.keys())
+        self._frames = sorted(scenario.required_frames - scenario.placements.keys())
         self._radars: dict[str, list[str]] = {}
         for radar in scenario.radars:
             self._radars.setdefault(scenario.carrier(radar.name), []).append(radar.name)
@@ -107,7 +107,7 @@ class ObjectListTracker:
         """The topics whose latest message had no markers, and so no stamp."""
         self._scenery: dict[str, list[ObjectUpdate]] = {}
         self._unplaced: dict[tuple[str, str], list[ObjectUpdate]] = {}
-        self._fixtures: dict[tuple[str, str], list[StaticBoxes]] = {}
+        self._static_boxes: dict[tuple[str, str], list[StaticBoxes]] = {}
         self.silent: set[str] = set()
         """The lists that had stopped by the latest frame, with guests still on them."""
 
@@ -154,7 +154,7 @@ class ObjectListTracker:
         if listings == self._scenery.get(source.topic):
             return
         self._scenery[source.topic] = listings
-        for held in (self._unplaced, self._fixtures):
+        for held in (self._unplaced, self._static_boxes):
             for key in [key for key in held if key[0] == source.topic]:
                 del held[key]
         for item in listings:
@@ -172,7 +172,7 @@ class ObjectListTracker:
         """A new run's objects are new objects, whatever they are called."""
         clock = self._history.clock or 0
         for name, entry in self._entries.items():
-            entry.guest, entry.places, entry.heard_at = None, None, clock
+            entry.dynamic_object, entry.places, entry.heard_at = None, None, clock
             if self._history.listed_since(name) is None:
                 entry.last, entry.expected_until = clock - 1, clock + SKEW
 
@@ -237,7 +237,11 @@ class ObjectListTracker:
         """A guest's states as a request holds them, or none if the scenario has it already."""
         entry = self._entries[name]
         asset = str(entry.first.asset)
-        size = entry.guest.size if entry.guest else fitted_size(asset, entry.first.size)
+        size = (
+            entry.dynamic_object.size
+            if entry.dynamic_object
+            else fitted_size(asset, entry.first.size)
+        )
         if entry.first.centred is not None:
             lift = (asset in CENTRED) * size[2] - entry.first.centred * (
                 entry.first.size[2] or size[2]
@@ -249,13 +253,16 @@ class ObjectListTracker:
         if any(self._lengths.get(frame, 0) > size[0] / 2 for frame in riders):
             return []
         radars = frozenset(name for frame in riders for name in self._radars.get(frame, ()))
-        if entry.guest is None:
-            entry.guest = DynamicObject(next(self._ids), asset, size, radars)
-        elif entry.guest.carries != radars:
-            entry.guest = replace(entry.guest, carries=radars)
-        return [DynamicObjectState(**vars(state), guest=entry.guest) for state in states]
+        if entry.dynamic_object is None:
+            entry.dynamic_object = DynamicObject(next(self._ids), asset, size, radars)
+        elif entry.dynamic_object.carries != radars:
+            entry.dynamic_object = replace(entry.dynamic_object, carries=radars)
+        return [
+            DynamicObjectState(**vars(state), dynamic_object=entry.dynamic_object)
+            for state in states
+        ]
 
-    def fixtures(self) -> tuple[StaticBoxes, ...]:
+    def static_boxes(self) -> tuple[StaticBoxes, ...]:
         history = self._history
         for (topic, frame), listings in list(self._unplaced.items()):
             if (span := history.span(frame)) is None:
@@ -269,8 +276,8 @@ class ObjectListTracker:
             turns = Rotation.from_matrix(place.rotation) * Rotation.from_quat(boxes[:, 3:7])
             boxes[:, 3:7] = turns.as_quat()
             found = static_boxes_of(topic, assets, boxes, self._report)
-            self._fixtures[topic, frame] = [replace(f, id=next(self._ids)) for f in found]
-        return tuple(fixture for group in self._fixtures.values() for fixture in group)
+            self._static_boxes[topic, frame] = [replace(f, id=next(self._ids)) for f in found]
+        return tuple(boxes for group in self._static_boxes.values() for boxes in group)
 
     def _follow_blanks(self) -> None:
         """A list with no markers is taken to be as far behind the clock as it last was."""

@@ -40,5 +40,5 @@ class PackedPoses(Mapping[str, State]):
 def _kind(state: State) -> Callable[..., State]:
     """What makes a state like this one from its numbers."""
     if isinstance(state, DynamicObjectState):
-        return partial(DynamicObjectState, guest=state.guest)
+        return partial(DynamicObjectState, dynamic_object=state.dynamic_object)
     return partial(MountedState, mounts=state.mounts) if isinstance(state, MountedState) else State

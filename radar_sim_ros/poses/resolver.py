@@ -31,20 +31,22 @@ class PoseResolver:
         free = {item.name for item in objects if scenario.carrier(item.name) == item.name}
         # Our own recordings list the links of models too, each in its model's frame.
         free |= {k for i in objects if isinstance(i, BodyObject) for k in i.link_keys.values()}
-        self._optional = sorted(free - scenario.anchors)
-        self.history = PoseBuffer(scenario.world_frame, free | scenario.anchors, report)
+        self._optional = sorted(free - scenario.required_frames)
+        self.history = PoseBuffer(scenario.world_frame, free | scenario.required_frames, report)
         self._followers = LinkPoses(scenario, self.history, report)
         self.roster = ObjectListTracker(scenario, self.history, report)
         self.epoch = 0
         """The time at which scripts start."""
-        self._anchors = sorted(scenario.anchors - self._followers.actors)
+        self._required_frames = sorted(scenario.required_frames - self._followers.actors)
         placed = scenario.placements
         self._scripted = {
-            n for n in self._anchors if own_script and n in placed and placed[n].scripted
+            n for n in self._required_frames if own_script and n in placed and placed[n].scripted
         }
-        self._radar_frames = {scenario.carrier(r.name) for r in scenario.radars} & {*self._anchors}
+        self._radar_frames = {scenario.carrier(r.name) for r in scenario.radars} & {
+            *self._required_frames
+        }
         self._resting: list[str] = []
-        riders: dict[str, list[int]] = {name: [] for name in self._anchors}
+        riders: dict[str, list[int]] = {name: [] for name in self._required_frames}
         for index, item in enumerate((*objects, *scenario.radars)):
             riders.get(scenario.carrier(item.name), []).append(index)
         self._lives = {
@@ -65,7 +67,7 @@ class PoseResolver:
         With no `times`, this is for the anchors that every frame needs.
         """
         first, lags = -FOREVER, []
-        for name in self._sent_anchors():
+        for name in self._published_frames():
             until = -FOREVER if times is None else times[-1]
             if name in self._lives:
                 if times is None or not self._alive(name, times[0]):
@@ -96,24 +98,26 @@ class PoseResolver:
     def poses(self, times: Sequence[int]) -> tuple[PackedPoses, ...]:
         """Those of a request, once its anchors are covered."""
         history, scenario = self.history, self._scenario
-        sent = [name for name in self._sent_anchors() if self._alive(name, times[0])]
-        states = {name: [State()] * len(times) for name in self._anchors if name in self._lives}
+        sent = [name for name in self._published_frames() if self._alive(name, times[0])]
+        states = {
+            name: [State()] * len(times) for name in self._required_frames if name in self._lives
+        }
         start = self.epoch + max(times[0] - self.epoch, 0) // self._period * self._period
-        for name in self._scripted.difference(self._sent_anchors()):
+        for name in self._scripted.difference(self._published_frames()):
             script = scenario.placements[name].scripted_state
             states[name] = [script((time - start) / 1e9) for time in times]
         self._resting = []
         for name, end in self._listed(times):
             (sent if end >= times[-1] and history.span(name) else self._resting).append(name)
-        guests = self.roster.present(times)
-        found = history.all_states([(name, None) for name in (*sent, *guests)], times)
+        dynamic_objects = self.roster.present(times)
+        found = history.all_states([(name, None) for name in (*sent, *dynamic_objects)], times)
         states |= dict(zip(sent, found, strict=False)) | self._followers.states(times)
         for name in self._resting:
             if self._is_there(name, times[0]):
                 self._report(name, f"'{name}' is left at rest: {history.explain(name, times[-1])}")
             if state := history.last_listed(name):
                 states[name] = [state] * len(times)
-        for name, listed in zip(guests, found[len(sent) :], strict=True):
+        for name, listed in zip(dynamic_objects, found[len(sent) :], strict=True):
             if dressed := self.roster.dress(name, listed, states):
                 states[name] = dressed
         for frame in self._radar_frames & set(sent):
@@ -123,7 +127,7 @@ class PoseResolver:
 
     def missing(self) -> list[str]:
         clock = self.history.clock or 0
-        spans = {name: self.history.span(name) for name in self._sent_anchors()}
+        spans = {name: self.history.span(name) for name in self._published_frames()}
         lost = [name for name, span in spans.items() if span is None or span[1] + SKEW < clock]
         names = [name for name in (*lost, *self._resting) if self._is_there(name, clock)]
         return [*names, *self._followers.unserved, *self.roster.silent]
@@ -131,12 +135,14 @@ class PoseResolver:
     def _mounts(self, frame: str) -> Mounts:
         fixed, above = self.history.ancestors(frame)
         if above:  # Frames that are fixed to the world do not carry each other.
-            fixed += [n for n in self._anchors if self.history.ancestors(n)[0][-1] == fixed[-1]]
+            fixed += [
+                n for n in self._required_frames if self.history.ancestors(n)[0][-1] == fixed[-1]
+            ]
         return Mounts(frozenset(fixed), frozenset(above))
 
-    def _sent_anchors(self) -> list[str]:
+    def _published_frames(self) -> list[str]:
         knows = self.history.knows
-        return [name for name in self._anchors if name not in self._scripted or knows(name)]
+        return [name for name in self._required_frames if name not in self._scripted or knows(name)]
 
     def _alive(self, name: str, time: int) -> bool:
         lives = self._lives.get(name)

@@ -194,11 +194,11 @@ class FrameScheduler:
             elif first > stamp:
                 self._lose(cadence, first)
             else:
-                fixtures = self._cast.roster.fixtures()
+                static_boxes = self._cast.roster.static_boxes()
                 poses, index = self._cast.poses(times), cadence.index
                 cadence.advance()
                 name, epoch = cadence.radar.name, self._cast.epoch
-                yield FrameRequest(name, index, poses, stamp, fixtures, epoch)
+                yield FrameRequest(name, index, poses, stamp, static_boxes, epoch)
 
     def _must_wait(
         self, times: Sequence[int], lags: list[PendingTransform], clock: int, ending: bool

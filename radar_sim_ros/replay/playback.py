@@ -36,7 +36,7 @@ class Playback:
             self._check_type(name, topic, scenario)
         self._stamps = None if CLOCK.name in bag.topics else StampClock()
         # With no followed frame and no /clock, any transform must serve to tell the time.
-        followed = scenario.anchors - scenario.scripted_poses(0).keys()
+        followed = scenario.required_frames - scenario.scripted_poses(0).keys()
         timing = self._stamps is not None and not followed
         self._intake = InputDecoder(
             self._scheduler.history, self._decoders.__getitem__, report, timing

@@ -40,7 +40,7 @@ class FrameRequest:
     and a `DynamicObjectState` for each object that only an object list knows."""
     stamp: int
     """Nanoseconds."""
-    fixtures: tuple[StaticBoxes, ...] = ()
+    static_boxes: tuple[StaticBoxes, ...] = ()
     epoch: int = 0
     """The time from which objects' `appear` and `vanish` count. Not zero on a wall clock."""
 

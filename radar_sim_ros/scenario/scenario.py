@@ -298,7 +298,7 @@ class Scenario(Settings):
         return {index for index, (start, end) in self.lifetimes.items() if not start <= time < end}
 
     @cached_property
-    def anchors(self) -> frozenset[str]:
+    def required_frames(self) -> frozenset[str]:
         """What every frame needs a pose for: followed TF frames, and whatever is scripted."""
         items = self.placements.values()
         frames = {item.frame for item in items if item.frame} - {self.world_frame}
@@ -321,7 +321,7 @@ class Scenario(Settings):
     def locate(self, name: str, poses: Mapping[str, State]) -> State:
         """The world state of an object or radar.
 
-        `poses` holds the world states of all `anchors`, and of any other object that a
+        `poses` holds the world states of all `required_frames`, and of any other object that a
         simulator moves by its name; and any of `BodyObject.link_keys`.
         """
         item = self.placements[name]

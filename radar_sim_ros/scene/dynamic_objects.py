@@ -50,7 +50,7 @@ class DynamicObject:
 class DynamicObjectState(State):
     """The world state of a guest's asset, among a request's poses."""
 
-    guest: DynamicObject
+    dynamic_object: DynamicObject
 
 
 def named_asset(name: str) -> str | None:

@@ -57,8 +57,12 @@ class Run:
         return [simulator.simulate(request, ["labels"]) for request in self.requests]
 
 
-def guests_of(request):
-    return {n: s.guest for n, s in request.poses[0].items() if isinstance(s, DynamicObjectState)}
+def dynamic_objects_of(request):
+    return {
+        n: s.dynamic_object
+        for n, s in request.poses[0].items()
+        if isinstance(s, DynamicObjectState)
+    }
 
 
 def test_each_topic_is_listed_once_with_what_a_subscriber_needs():
@@ -226,7 +230,7 @@ def test_guests_are_there_just_while_listed_and_never_share_an_id(seed, sender):
     assert [request.index for request in run.requests] == list(range(46))
     ids = set()
     for request, frame in zip(run.requests, run.labels(), strict=True):
-        there = {int(name.rpartition("/")[2]): name for name in guests_of(request)}
+        there = {int(name.rpartition("/")[2]): name for name in dynamic_objects_of(request)}
         assert set(there) == {n for n, (a, b) in lives.items() if a <= request.stamp <= b}
         for number, name in there.items():
             truth = paths[number](request.stamp)
@@ -250,7 +254,10 @@ def test_memory_is_flat_over_thousands_of_comings_and_goings():
             item.id = 2 * step + number
         run.hear((ARRAY, template), send.clock(step * 200 * MS))
         sizes.append(len(run.scheduler.history))
-    assert max(guest.id for guest in guests_of(run.requests[-1]).values()) > 1980
+    assert (
+        max(dynamic_object.id for dynamic_object in dynamic_objects_of(run.requests[-1]).values())
+        > 1980
+    )
     assert max(sizes[500:]) <= max(sizes[:500]) < 400
 
 
@@ -258,7 +265,7 @@ def test_a_list_that_stops_is_reported_and_its_objects_are_not_left_frozen():
     run = Run(scenario_of(ARRAY))
     run.play(lambda t: [send.actors(t, {1: (CAR, SEDAN, moving([9, 0, 0], [5, 0, 0])(t))})], 500)
     run.play(lambda _: [], start=550, end=2000)
-    assert [len(guests_of(request)) for request in run.requests] == [1] * 6 + [0] * 14
+    assert [len(dynamic_objects_of(request)) for request in run.requests] == [1] * 6 + [0] * 14
     assert "nothing has come on /carla/objects since 0.500 s" in run.warnings[0]
     assert run.scheduler.missing == ["/carla/objects"]
 
@@ -269,7 +276,7 @@ def test_a_list_that_stops_is_reported_and_its_objects_are_not_left_frozen():
 )
 def test_an_entry_that_cannot_be_shown_is_reported(entry, words):
     run = Run(scenario_of()).play(lambda t: [send.own_list(t, {"odd": (*entry, State())})])
-    assert [guests_of(request) for request in run.requests] == [{}] * 10
+    assert [dynamic_objects_of(request) for request in run.requests] == [{}] * 10
     assert words in run.warnings[0]
 
 
@@ -315,7 +322,7 @@ def test_a_listed_truck_over_a_robot_is_not_taken_for_the_robot(robot, seen_from
     run.play(lambda t: [send.transforms(t, {"ego": robot(t)}), send.actors(t, truck)], end=1200)
     assert len(run.requests) == 12
     for request in run.requests[seen_from:]:
-        assert guests_of(request)["carla/objects/1"].carries == frozenset()
+        assert dynamic_objects_of(request)["carla/objects/1"].carries == frozenset()
 
 
 @pytest.mark.parametrize(("mounted_on", "seen"), [("ego", {"other"}), ("robot", {"body", "other"})])
@@ -402,14 +409,14 @@ def test_an_object_list_that_is_in_use_is_waited_for_though_the_clock_comes_firs
     run.scheduler.expect_objects()
     run.play(lambda _: [], end=300)
     run.hear(*(send.own_list(t, {"a": ("car", SEDAN, car(t))}) for t in (0, 150 * MS, 300 * MS)))
-    assert [list(guests_of(request)) for request in run.requests] == [["a"]] * 3
+    assert [list(dynamic_objects_of(request)) for request in run.requests] == [["a"]] * 3
 
 
 def test_joining_a_running_simulator_makes_no_frame_from_before_its_list_was_heard():
     run, car = Run(scenario_of(ARRAY)), moving([9, 0, 0], [1, 0, 0])
     run.scheduler.joined_late = True
     run.play(lambda t: [send.actors(t, {1: (CAR, SEDAN, car(t))})] * (t > 5220 * MS), 5500, 5000)
-    assert [(r.index, len(guests_of(r))) for r in run.requests] == [(53, 1), (54, 1)]
+    assert [(r.index, len(dynamic_objects_of(r))) for r in run.requests] == [(53, 1), (54, 1)]
 
 
 @pytest.mark.parametrize(("last", "delay", "frames"), [(750, 0, 8), (750, 400, 4), (250, 0, 9)])
@@ -430,7 +437,7 @@ def test_at_the_end_a_short_frame_does_not_wait_behind_a_long_one():
 def test_static_boxes_that_are_sent_again_stay_the_same_scenery():
     town = [("Poles", (0.2, 0.2, 6), moving([15, 4, 3])(0))]
     run = Run(scenario_of(TOWN)).play(lambda time: [send.boxes(time, town)], end=300)
-    assert len({request.fixtures for request in run.requests}) == 1
+    assert len({request.static_boxes for request in run.requests}) == 1
 
 
 def test_lockstep_steps_to_the_frames_of_a_trigger_that_is_faster_than_the_frame_rate():

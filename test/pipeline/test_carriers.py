@@ -96,9 +96,11 @@ def test_a_body_that_rides_on_the_radars_vehicle_and_encloses_the_radar_is_left_
 
 def test_a_listed_truck_is_seen_from_under_it():
     tracer, scenario = tracer_of({}, at(0, 0, 0.1))
-    guest = DynamicObject(0, "truck", ASSETS["truck"].size)
-    tracer.spawn("truck", dynamic_model(guest.asset, guest.size))
+    dynamic_object = DynamicObject(0, "truck", ASSETS["truck"].size)
+    tracer.spawn("truck", dynamic_model(dynamic_object.asset, dynamic_object.size))
     paths = tracer.trace(
-        scenario.radar(), 0, {"truck": DynamicObjectState(np.zeros(3), guest=guest)}
+        scenario.radar(),
+        0,
+        {"truck": DynamicObjectState(np.zeros(3), dynamic_object=dynamic_object)},
     )
     assert paths.touches(0).sum() > 100

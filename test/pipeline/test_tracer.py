@@ -60,17 +60,17 @@ def test_a_guest_echoes_as_it_would_in_the_scenario_with_no_rebuild(asset, trees
     before = trace(sim, {})
     assert sim.tracer.spawn("object1", ASSETS[asset].build()) == 1
     assert np.array_equal(trace(sim, {}).amplitude, before.amplitude)
-    guest = trace(sim, poses)
+    dynamic_object = trace(sim, poses)
     sim.tracer.despawn("object1")
     assert np.array_equal(trace(sim, poses).amplitude, before.amplitude)
     assert len(trees) == 1
 
     listed = trace(simulator(WALL, {"asset": asset}), poses)
     # Speckle is hashed from face numbers, which differ, so the two agree only on the whole.
-    powers = [np.abs(p.amplitude[p.touches(1)]) ** 2 for p in (guest, listed)]
+    powers = [np.abs(p.amplitude[p.touches(1)]) ** 2 for p in (dynamic_object, listed)]
     assert powers[0].sum() == pytest.approx(powers[1].sum(), rel=0.2)
     for name in ("range", "range_rate"):
-        values = [getattr(p, name)[p.touches(1)] for p in (guest, listed)]
+        values = [getattr(p, name)[p.touches(1)] for p in (dynamic_object, listed)]
         means = [np.average(v, weights=w) for v, w in zip(values, powers, strict=True)]
         assert means[0] == pytest.approx(means[1], abs=0.1)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from inputs.test_inputs import FRONT, KINEMATICS, ON_EGO, Run, guests_of, scenario_of
+from inputs.test_inputs import FRONT, KINEMATICS, ON_EGO, Run, dynamic_objects_of, scenario_of
 from messages import senders as send
 from messages.senders import ARRAY, CAMERA, CAR, ODOM, SEDAN, moving
 from poses.motions import MS, Circling, error, sample
@@ -90,7 +90,7 @@ def frames_of(events):
 
 def assert_same_poses(found, expected):
     assert (found.index, found.stamp) == (expected.index, expected.stamp)
-    assert guests_of(found).keys() == guests_of(expected).keys()
+    assert dynamic_objects_of(found).keys() == dynamic_objects_of(expected).keys()
     for poses, true in zip(found.poses, expected.poses, strict=True):
         assert max(error(poses[name], true[name], KINEMATICS) for name in true) < 1e-9
 

@@ -1,7 +1,7 @@
 """Who is in which frame, as objects leave and return and the simulator restarts."""
 
 import pytest
-from inputs.test_inputs import FRONT, ON_EGO, Run, guests_of, scenario_of
+from inputs.test_inputs import FRONT, ON_EGO, Run, dynamic_objects_of, scenario_of
 from messages import senders as send
 from messages.senders import ARRAY, CAMERA, CAR, MOVERS, SEDAN, moving
 from poses.motions import MS
@@ -11,7 +11,10 @@ DRIVE = moving([9, 0, 0.75], [5, 0, 0])
 
 
 def shown(run, name=""):
-    return "".join(".#"[any(name in guest for guest in guests_of(r))] for r in run.requests)
+    return "".join(
+        ".#"[any(name in dynamic_object for dynamic_object in dynamic_objects_of(r))]
+        for r in run.requests
+    )
 
 
 def marker(time, there=True, size=SEDAN):
@@ -23,8 +26,8 @@ def test_a_restarted_simulator_reuses_names_but_not_ids():
     for size in (SEDAN, (5.2, 2.0, 2.4)):
         car = moving([9, size[2], 0], [5, 0, 0])
         run.play(lambda t, size=size, car=car: [send.actors(t, {1: (CAR, size, car(t))})], 500)
-    guests = [guests_of(request)["carla/objects/1"] for request in run.requests]
-    assert [(g.id, g.asset) for g in guests] == [(0, "car")] * 5 + [(1, "van")] * 5
+    dynamic_objects = [dynamic_objects_of(request)["carla/objects/1"] for request in run.requests]
+    assert [(g.id, g.asset) for g in dynamic_objects] == [(0, "car")] * 5 + [(1, "van")] * 5
 
 
 def test_a_list_that_lags_a_restart_hides_nobody_in_the_new_run():
@@ -33,7 +36,7 @@ def test_a_list_that_lags_a_restart_hides_nobody_in_the_new_run():
 
     run = Run(scenario_of(ARRAY)).play(listed, 1950)
     run.hear(send.clock(0), *listed(2000 * MS)).play(listed)
-    assert [len(guests_of(request)) for request in run.requests] == [1] * 30
+    assert [len(dynamic_objects_of(request)) for request in run.requests] == [1] * 30
 
 
 @pytest.mark.parametrize("lead", [-300, 0, 300])
@@ -59,7 +62,7 @@ def test_a_guest_is_in_the_frames_that_it_was_listed_for_on_both_sides_of_a_rest
             expected += [there] * (now % 100 == 0 and now < 3000)
     run = Run(scenario_of(ARRAY)).hear(*in_order([events]))
     cut_off = 2 * (lead < 0 and expected[27])  # The restart comes before these frames' poses.
-    assert [bool(guests_of(request)) for request in run.requests] == expected[
+    assert [bool(dynamic_objects_of(request)) for request in run.requests] == expected[
         : 30 - cut_off
     ] + expected[30:]
 
@@ -71,7 +74,9 @@ def test_a_guests_last_frame_does_not_depend_on_where_it_comes_back():
         away, car = 200 * MS < now < 1500 * MS, stays[now <= 200 * MS]
         run.hear(send.actors(now, {} if away else {1: (CAR, SEDAN, car(now))}))
     run.play(lambda _: [], 1900)
-    assert [len(guests_of(request)) for request in run.requests] == [1] * 3 + [0] * 12 + [1] * 4
+    assert [len(dynamic_objects_of(request)) for request in run.requests] == [1] * 3 + [0] * 12 + [
+        1
+    ] * 4
     assert run.requests[2].poses[1]["carla/objects/1"].velocity == pytest.approx([5, 0, 0])
     assert run.warnings == []
 
@@ -107,8 +112,15 @@ def test_a_markers_id_that_is_used_again_much_later_is_a_new_object():
         return [marker(time, late or time < 500 * MS, (0.5, 0.5, 1.8) if late else SEDAN)]
 
     run = Run(scenario_of(MOVERS)).play(listed, 12_600, step=100)
-    guests = [guest for n in (0, -1) for guest in guests_of(run.requests[n]).values()]
-    assert [(guest.id, guest.asset) for guest in guests] == [(0, "car"), (1, "pedestrian")]
+    dynamic_objects = [
+        dynamic_object
+        for n in (0, -1)
+        for dynamic_object in dynamic_objects_of(run.requests[n]).values()
+    ]
+    assert [(dynamic_object.id, dynamic_object.asset) for dynamic_object in dynamic_objects] == [
+        (0, "car"),
+        (1, "pedestrian"),
+    ]
 
 
 def test_an_absence_is_kept_if_the_first_pose_after_it_is_faulty():
@@ -176,4 +188,6 @@ def test_one_list_stamped_far_ahead_costs_no_object_its_id_or_a_frame():
         return [send.actors(stamp, {1: (CAR, SEDAN, DRIVE(time))}) for stamp in stamps]
 
     run = Run(scenario_of(ARRAY)).play(listed)
-    assert [guests_of(request)["carla/objects/1"].id for request in run.requests] == [0] * 10
+    assert [dynamic_objects_of(request)["carla/objects/1"].id for request in run.requests] == [
+        0
+    ] * 10

@@ -101,7 +101,7 @@ def _last_instant(scenario: Scenario) -> float:
 
 
 def _refuse_followed_frames(scenario: Scenario) -> None:
-    for frame in sorted(scenario.anchors - scenario.scripted_poses(0).keys()):
+    for frame in sorted(scenario.required_frames - scenario.scripted_poses(0).keys()):
         raise UserError(
             f"{scenario.source}: the TF frame '{frame}' is followed, and the player only knows "
             "scripted motion; launch with player:=false beside the simulator that publishes it"
