@@ -140,7 +140,7 @@ class Simulator:
     def tracer(self) -> Tracer:
         return self._objects.tracer
 
-    def account(self) -> str:
+    def material_report(self) -> str:
         """Say which material each part of the scenario's files was given."""
         return material_report(self.scenario.objects, self.models, self.scenario.materials)
 

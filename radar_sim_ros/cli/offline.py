@@ -47,7 +47,7 @@ def _simulate(
         simulated = simulator.frames(frames)
         first = next(simulated)
     typer.echo(simulator.devices, err=True)
-    if account := simulator.account():
+    if report := simulator.material_report():
         typer.echo(account)
     frame_writer = npz.NpzWriter if output_format == "npz" else bag_writer.BagWriter
     writers: list[AbstractContextManager[Writer]] = [frame_writer(folder, scenario)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.pipeline.scene_checks import Doubts
+from radar_sim_ros.pipeline.scene_checks import SceneChecker
 from radar_sim_ros.plots.framing import frame_scene
 from radar_sim_ros.plots.preview import Route, save_preview
 from radar_sim_ros.plots.scene_view import Survey, poses_at, survey
@@ -53,7 +53,7 @@ def preview_scenario(path: Path, options: PreviewOptions, output: Path) -> str:
             f"{path}: --focus: '{focus}' is not there at {time:g} s; give another --time"
         )
     models = load_models(scenario.objects, scenario.materials, scenario.source)
-    Doubts(scenario, models)
+    SceneChecker(scenario, models)
     scene = survey(scenario, models, time)
     notes = _notes(scenario, time)
 

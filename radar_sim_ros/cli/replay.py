@@ -47,7 +47,7 @@ def _replay(source: SourceBag, scenario: Scenario, output: Output, output_format
         simulated = simulator.simulate_all(chain([request], requests))
         first = next(simulated)
     typer.echo(simulator.devices, err=True)
-    if account := simulator.account():
+    if report := simulator.material_report():
         typer.echo(account)
     bag = (
         None if output_format == "npz" else ReplayBag(folder, scenario, source, playback.log_times)

@@ -8,7 +8,7 @@ import numpy as np
 from radar_sim_ros.base.arrays import Ints, Records
 from radar_sim_ros.labels.boxes import label_objects
 from radar_sim_ros.labels.extents import ECHO_FIELDS
-from radar_sim_ros.pipeline.scene_checks import Doubts
+from radar_sim_ros.pipeline.scene_checks import SceneChecker
 from radar_sim_ros.pipeline.tracer import Tracer, WorldBuilder, WorldStates
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Scenario
@@ -74,7 +74,7 @@ class ObjectTable:
         self, scenario: Scenario, models: Sequence[Model], build_world: WorldBuilder
     ) -> None:
         self._scenario, self._models, self._build_world = scenario, models, build_world
-        self._doubts = Doubts(scenario, models)
+        self._doubts = SceneChecker(scenario, models)
         self._settle(())
 
     def update(self, request: FrameRequest) -> FrameObjects:

@@ -39,7 +39,7 @@ UP = np.array([0.0, 0.0, 1.0])
 Scene = Sequence[tuple[SceneObject, Model, State]]
 
 
-class Doubts:
+class SceneChecker:
     """Warns of each doubt once: on being made, or when poses first give cause."""
 
     def __init__(self, scenario: Scenario, models: Sequence[Model]) -> None:

@@ -17,7 +17,7 @@ from radar_sim_ros.processing.floor import NoiseFloor
 from radar_sim_ros.processing.maps import decibels
 from radar_sim_ros.processing.peaks import PeakFinder, Peaks
 from radar_sim_ros.processing.settings import ProcessingSettings
-from radar_sim_ros.processing.sources import WaveFinder
+from radar_sim_ros.processing.sources import AngleEstimator
 from radar_sim_ros.processing.spectrum import RangeDopplerFft, Spectrum
 from radar_sim_ros.sensor import Sensor
 
@@ -35,7 +35,7 @@ class Detector:
         self._demodulator, self._floor = demodulator, floor
         cfar = Cfar(settings.cfar, fft.windows, sensor.round_channels, floor.least)
         self._find_peaks = PeakFinder(settings, fft.windows, cfar)
-        self._find_waves = WaveFinder(sensor, settings.targets_per_cell)
+        self._find_waves = AngleEstimator(sensor, settings.targets_per_cell)
 
     def __call__(self, spectrum: Spectrum) -> Records:
         sensor, most = self._sensor, self._settings.max_detections

@@ -13,7 +13,7 @@ ROW_SHARE = 1e-2
 """A cell is tested for aliasing if it has this much power over the noise, and of its row's peak."""
 
 
-class WrapFinder:
+class AmbiguityResolver:
     def __init__(self, sensor: Sensor, demodulator: Demodulator) -> None:
         self._sensor, self._demodulator = sensor, demodulator
         self._beamformer = Beamformer(sensor, elevation=False)

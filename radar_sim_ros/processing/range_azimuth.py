@@ -10,7 +10,7 @@ from radar_sim_ros.base.blocks import blocks
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import steering, unit_vectors
 from radar_sim_ros.processing.demodulation import Demodulator
-from radar_sim_ros.processing.doppler_ambiguity import WrapFinder
+from radar_sim_ros.processing.doppler_ambiguity import AmbiguityResolver
 from radar_sim_ros.processing.maps import azimuth_axis
 from radar_sim_ros.processing.settings import WindowName
 from radar_sim_ros.processing.spectrum import Spectrum
@@ -61,7 +61,7 @@ class AzimuthScan:
         # The real part of a product is the dot product of one factor and the other's conjugate.
         looks = steering(baselines, directions) * shares.astype(np.float32)
         self._by_baseline = looks.view(np.float32).T
-        self._demodulator, self._find_wraps = demodulator, WrapFinder(sensor, demodulator)
+        self._demodulator, self._find_wraps = demodulator, AmbiguityResolver(sensor, demodulator)
 
     def summed(self, spectrum: Spectrum) -> Floats:
         """(range, azimuth) W, the sum over Doppler."""

@@ -62,7 +62,7 @@ class _Fit:
         return _Fit(*(values[which] for values in vars(self).values()))
 
 
-class WaveFinder:
+class AngleEstimator:
     def __init__(self, sensor: Sensor, most: int) -> None:
         self._sensor, self._beams = sensor, Beamformer(sensor)
         self._channels = sensor.round_channels

@@ -91,7 +91,7 @@ def _serve(pipe: Connection) -> None:
 
             warnings.showwarning = partial(_pass_on, pipe, warnings.showwarning)
             simulator = Simulator(scenario)
-            pipe.send(f"{simulator.devices}\n{simulator.account()}".rstrip())
+            pipe.send(f"{simulator.devices}\n{simulator.material_report()}".rstrip())
             while True:
                 for frame in simulator.executor.prefetch(starmap(simulator.submit, _asked(pipe))):
                     pipe.send(frame)
