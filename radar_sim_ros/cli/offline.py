@@ -48,7 +48,7 @@ def _simulate(
         first = next(simulated)
     typer.echo(simulator.devices, err=True)
     if report := simulator.material_report():
-        typer.echo(account)
+        typer.echo(report)
     frame_writer = npz.NpzWriter if output_format == "npz" else bag_writer.BagWriter
     writers: list[AbstractContextManager[Writer]] = [frame_writer(folder, scenario)]
     if pictures:

@@ -48,7 +48,7 @@ def _replay(source: SourceBag, scenario: Scenario, output: Output, output_format
         first = next(simulated)
     typer.echo(simulator.devices, err=True)
     if report := simulator.material_report():
-        typer.echo(account)
+        typer.echo(report)
     bag = (
         None if output_format == "npz" else ReplayBag(folder, scenario, source, playback.log_times)
     )

@@ -38,7 +38,7 @@ class SimulatorProcess:
         # Apart, so that the next request is in the pipe before the last frame is out of it.
         self._sender, self._receiver = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self.loaded: Future[str] = self._ask(scenario)
-        """Done when the scene is built, with the simulator's `devices` and `account`."""
+        """Done when the scene is built, with the simulator's `devices` and `material_report`."""
 
     def __enter__(self) -> "SimulatorProcess":
         return self
