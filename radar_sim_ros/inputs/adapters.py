@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.updates import ObjectList, ObjectUpdate, Sample, Transform, Transforms
-from radar_sim_ros.scene.dynamic_objects import named_asset, road_user
+from radar_sim_ros.scene.dynamic_objects import guess_road_user, named_asset
 from radar_sim_ros.scene.static_boxes import CARLA_ASSETS
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ def object_array(source: "Input", message: Message) -> ObjectList:
         label = OBJECT_CLASSES.get(item.classification, "unknown")
         # CARLA calls any vehicle a car unless its blueprint says otherwise.
         vague = label in ("car", "other_vehicle") and size[0] > 0
-        asset = source.asset_for(label) or (road_user(size) if vague else named_asset(label))
+        asset = source.asset_for(label) or (guess_road_user(size) if vague else named_asset(label))
         centred = source.origin == "centre" or (source.origin == "carla" and label == "pedestrian")
         sample = Sample(time, _pose(item.pose.position, item.pose.orientation), _twist(item.twist))
         items.append(
@@ -152,7 +152,7 @@ def markers(source: "Input", message: Message) -> ObjectList:
         if source.latched:
             asset = asset or named_asset(item.ns) or shape
         else:
-            guessed = road_user(size) if shape == "box" and not item.ns else shape
+            guessed = guess_road_user(size) if shape == "box" and not item.ns else shape
             asset = source.asset_for(item.ns) or named_asset(item.ns) or guessed
         name = "/".join(filter(None, (_frame(source.topic), item.ns, str(item.id))))
         pose = _pose(item.pose.position, item.pose.orientation)

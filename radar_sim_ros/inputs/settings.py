@@ -10,7 +10,7 @@ from radar_sim_ros.base.settings import Settings, unknown
 from radar_sim_ros.inputs.adapters import ADAPTERS, SCENE_OBJECTS, TRANSFORMS, type_name
 from radar_sim_ros.inputs.updates import ObjectList
 from radar_sim_ros.scene.assets import ASSETS
-from radar_sim_ros.scene.dynamic_objects import NOTHING, WALL
+from radar_sim_ros.scene.dynamic_objects import NO_ASSET, WALL
 
 TF_TOPICS = ("/tf", "/tf_static")
 OBJECTS_TOPIC = "/radar/objects"
@@ -40,7 +40,7 @@ class Input(Settings):
     origin: Literal["carla", "centre", "ground"] = "carla"
     """What an ObjectArray's poses are of. CARLA's are a walker's centre and a vehicle's foot."""
     assets: dict[str, str] = Field(default_factory=dict)
-    """Assets, or `NOTHING`, by the class or marker namespace that is sent, or by a pattern."""
+    """Assets, or `NO_ASSET`, by the class or marker namespace that is sent, or by a pattern."""
 
     @field_validator("type")
     @classmethod
@@ -53,7 +53,7 @@ class Input(Settings):
     def _keys_suit_the_type(self) -> "Input":
         for key in sorted(self.model_fields_set - {"topic", "type"} - {*ADAPTERS[self.type].keys}):
             raise ValueError(f"{key} is not for {self.type}")
-        choices = {*ASSETS, NOTHING, *[WALL] * self.latched}
+        choices = {*ASSETS, NO_ASSET, *[WALL] * self.latched}
         for asset in sorted(set(self.assets.values()) - choices):
             raise ValueError(f"assets: {unknown('asset', asset, choices)}")
         return self

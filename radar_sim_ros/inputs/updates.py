@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.settings import Vector
-from radar_sim_ros.scene.dynamic_objects import LARGEST
+from radar_sim_ros.scene.dynamic_objects import MAX_SIDE
 from radar_sim_ros.scene.motion import State
 
 FARTHEST = 1e12
@@ -74,9 +74,9 @@ class ObjectUpdate(NamedTuple):
     @property
     def size_fault(self) -> str | None:
         """Why its size cannot be used, if it cannot."""
-        if all(0 <= side <= LARGEST for side in self.size):
+        if all(0 <= side <= MAX_SIDE for side in self.size):
             return None
-        return f"has the size {list(self.size)}, and sides must be from 0 to {LARGEST:g} m"
+        return f"has the size {list(self.size)}, and sides must be from 0 to {MAX_SIDE:g} m"
 
 
 class ObjectList(NamedTuple):

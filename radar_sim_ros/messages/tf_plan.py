@@ -146,7 +146,7 @@ def _placed_by_us(scenario: Scenario, played: bool) -> list[Placement]:
     def is_placed(item: Placement) -> bool:
         if item.scripted:
             return played or item.name in carriers
-        simulated = isinstance(item, BodyObject) and item.roams and not played
+        simulated = isinstance(item, BodyObject) and item.simulator_driven and not played
         follows = item.frame not in (None, scenario.world_frame)
         return item.name in carriers and not (isinstance(item, Radar) or follows or simulated)
 

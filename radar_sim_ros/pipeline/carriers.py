@@ -18,7 +18,7 @@ from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import ROAD_USERS, Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.placement import Placement
-from radar_sim_ros.scene.probing import share_stopped
+from radar_sim_ros.scene.probing import blocked_fraction
 from radar_sim_ros.scene.worlds import BodyObject
 
 SKIN = 0.02
@@ -54,7 +54,7 @@ class Carriers:
                 continue
             item, narrow = self._scenario.objects[index], _is_narrow(model)
             vehicle = model.category in ROAD_USERS or self._roots[index] in poses
-            vehicle |= narrow and isinstance(item, BodyObject) and item.roams
+            vehicle |= narrow and isinstance(item, BodyObject) and item.simulator_driven
             if index not in carrying:
                 blinds = narrow and encloses(model, inside)
             else:
@@ -87,7 +87,7 @@ class Carriers:
             (item.frame is None, index)
             for index, item in enumerate(self._scenario.objects)
             if isinstance(item, BodyObject)
-            and (item.roams or item.link_keys or item.frame)
+            and (item.simulator_driven or item.link_keys or item.frame)
             and item.category != "scenery"
             and any(map(item.owns, frames))
         ]
@@ -139,4 +139,4 @@ def _share(
     model: Model, origin: tuple[float, ...], directions: tuple[float, ...], reach: float
 ) -> float:
     ways = np.reshape(directions, (-1, 3))
-    return share_stopped(model, np.array(origin), ways, reach)
+    return blocked_fraction(model, np.array(origin), ways, reach)

@@ -16,7 +16,7 @@ from radar_sim_ros.scene.model import ROAD_USERS, Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.placement import Placement
-from radar_sim_ros.scene.probing import crossings
+from radar_sim_ros.scene.probing import line_intersections
 
 LONGEST_ROAD_USER = 40.0
 TALL, FLAT = 50.0, 12.0
@@ -140,7 +140,7 @@ def _of_height(radar: Radar, own: State, scene: Scene) -> Iterator[str]:
                 found.append((height, True, item.name))
         aside = np.cross(model.bounds.mean(axis=0) - origin, up)
         if np.linalg.norm(aside) <= np.linalg.norm(sides) / 2:
-            heights, facing = crossings(model, origin, up)
+            heights, facing = line_intersections(model, origin, up)
             tops = (facing > 0) | (item.asset == "ground")
             found += [(h, top, item.name) for h, top in zip(heights, tops, strict=True)]
     over = [row for row in found if row[0] > -TOUCHING]

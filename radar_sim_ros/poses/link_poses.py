@@ -36,7 +36,7 @@ class LinkPoses:
         self.unserved: set[str] = set()
         """The TF frames of those that were at rest in the latest frame."""
         bodies = [item for item in scenario.objects if isinstance(item, BodyObject)]
-        self._actors = [item for item in bodies if item.acts]
+        self._actors = [item for item in bodies if item.has_actor_script]
         self.actors = {item.name for item in self._actors}
         for name, place in dict(item.world for item in bodies if item.world).items():
             if name != scenario.world_frame:  # Gazebo gives poses in a frame of its world's name.
@@ -44,7 +44,9 @@ class LinkPoses:
         # Copies of a URDF have the same frames. They go to one that asks by name, or the first.
         claimed: dict[str, str] = {}
         for item in sorted(bodies, key=lambda item: item.frame is None):
-            own = [Follower(item.name, item.base, scenario.world_frame, item)] * item.roams
+            own = [
+                Follower(item.name, item.base, scenario.world_frame, item)
+            ] * item.simulator_driven
             own += [
                 Follower(k, item.prefix + n, item.base, item) for n, k in item.link_keys.items()
             ]

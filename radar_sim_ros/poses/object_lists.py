@@ -17,7 +17,7 @@ from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.dynamic_objects import (
     CENTRED,
-    NOTHING,
+    NO_ASSET,
     DynamicObject,
     DynamicObjectState,
     fitted_size,
@@ -75,7 +75,7 @@ class TrackedObject:
             self.step = step
         if step:
             self.gone = False
-        if not (self.dynamic_object or item.asset in (None, NOTHING) or item.size_fault):
+        if not (self.dynamic_object or item.asset in (None, NO_ASSET) or item.size_fault):
             self.first = item  # A restarted simulator gives old names to new objects.
         self.last, self.batch, self.heard_at = sample.time, batch, clock
         return sample
@@ -158,7 +158,7 @@ class ObjectListTracker:
             for key in [key for key in held if key[0] == source.topic]:
                 del held[key]
         for item in listings:
-            if item.asset == NOTHING:
+            if item.asset == NO_ASSET:
                 continue
             if fault := item.sample.fault or item.size_fault:
                 self._report(source.topic, f"ignoring '{item.name}', which {fault}")
@@ -269,7 +269,7 @@ class ObjectListTracker:
                 self._report(topic, f"{topic} is left out: {history.explain(frame, FOREVER)}")
                 continue
             place = history.states(frame, [min(span[1], max(span[0], history.needed_from))])[0]
-            assets = [item.asset or NOTHING for item in listings]
+            assets = [item.asset or NO_ASSET for item in listings]
             boxes = np.array([item.sample.pose + item.size for item in listings]).reshape(-1, 10)
             del self._unplaced[topic, frame]
             boxes[:, :3] = place.to_parent(boxes[:, :3])
@@ -319,7 +319,7 @@ class ObjectListTracker:
             )
         elif fault := item.size_fault:
             self._report(name, f"ignoring '{name}' on {source.topic}, which {fault}")
-        elif item.asset != NOTHING:
+        elif item.asset != NO_ASSET:
             self._entries[name] = TrackedObject(source.topic, item, item.sample.time)
         return self._entries.get(name)
 

@@ -24,7 +24,7 @@ from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.products import DEFAULT_OUTPUTS, PRODUCTS
 from radar_sim_ros.propagation.settings import SolverSettings
 from radar_sim_ros.scenario.frame_ids import check_frame_ids
-from radar_sim_ros.scene.animated_scenes import played
+from radar_sim_ros.scene.animated_scenes import split_animated_scene
 from radar_sim_ros.scene.importers import Reader
 from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
 from radar_sim_ros.scene.materials import Material
@@ -185,7 +185,7 @@ class Scenario(Settings):
             first, *more = (
                 bodies_of(entry, index, bodies)
                 if entry.describes_bodies
-                else played(entry, index, reader) or entry.expanded()
+                else split_animated_scene(entry, index, reader) or entry.expanded()
             )
             listed.append(first)
             added += more

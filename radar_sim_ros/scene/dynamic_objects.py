@@ -9,7 +9,7 @@ from radar_sim_ros.scene.classes import labelled_class
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 
-NOTHING = "none"
+NO_ASSET = "none"
 """In place of an asset: the object is left out."""
 WALL = "wall"
 """An asset that only static boxes have: a concrete box."""
@@ -23,8 +23,8 @@ CLASS_ASSETS = {
 """The asset of each class that has none of its own name."""
 CENTRED = frozenset({"box", "plate", "sphere", "cylinder", "corner_reflector"})
 """Assets that are built round their origin. The rest stand on it."""
-LARGEST = 1000.0
-SMALLEST = 0.01
+MAX_SIDE = 1000.0
+MIN_SIDE = 0.01
 """Metres. A side under this is taken as not given."""
 LOWEST_RIDER = 1.4
 """A two-wheeler's box that is lower than this leaves its rider out."""
@@ -62,7 +62,7 @@ def named_asset(name: str) -> str | None:
     return category and CLASS_ASSETS.get(category, category)
 
 
-def road_user(size: Vector) -> str:
+def guess_road_user(size: Vector) -> str:
     """The likeliest asset for a moving box."""
     length, width, height = size
     if length < 1.0 and width < 1.0:
@@ -81,10 +81,10 @@ def fitted_size(asset: str, size: Vector) -> Vector:
 
     A ground with no size keeps none, and so has no edge.
     """
-    if ASSETS[asset].endless and max(size) < SMALLEST:
+    if ASSETS[asset].endless and max(size) < MIN_SIDE:
         return 0.0, 0.0, 0.0
     usual = ASSETS[asset].size
-    x, y, z = (side if side >= SMALLEST else own for side, own in zip(size, usual, strict=True))
+    x, y, z = (side if side >= MIN_SIDE else own for side, own in zip(size, usual, strict=True))
     return x, y, usual[2] if asset in ("cyclist", "motorcycle") and z < LOWEST_RIDER else z
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from radar_sim_ros.base.settings import first_few, unknown
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.animated_scenes import PlayedObject
+from radar_sim_ros.scene.animated_scenes import AnimatedObject
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.catalogue import check_material
 from radar_sim_ros.scene.importers import Reader
@@ -19,7 +19,7 @@ from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import MAX_COORDINATE
 from radar_sim_ros.scene.objects import SceneObject
-from radar_sim_ros.scene.overrides import Finisher, names_part
+from radar_sim_ros.scene.overrides import OverrideApplier, matches_part
 from radar_sim_ros.scene.worlds import BodyObject
 
 MAX_SCENE_TRIANGLES = 100_000_000
@@ -31,13 +31,13 @@ def load_models(
     objects: Sequence[SceneObject], materials: Mapping[str, Material], source: str
 ) -> list[Model]:
     """Each object's model. Objects that are alike share their links; errors name `source`."""
-    reader, finisher, assemble = Reader(), Finisher(materials), cache(Builder().build)
+    reader, finisher, assemble = Reader(), OverrideApplier(materials), cache(Builder().build)
     build = cache(lambda asset, size: ASSETS[asset].build(size))
     check_reach, triangles = cache(_check_reach), 0
     models: list[Model] = []
     entries: dict[int, tuple[SceneObject, list[Model]]] = {}
     for index, item in enumerate(objects):
-        entry = item.entry if isinstance(item, BodyObject | PlayedObject) else index
+        entry = item.entry if isinstance(item, BodyObject | AnimatedObject) else index
         key = f"{source}: objects[{entry}]"
         with _blame(f"{key}.material"):
             if item.material is not None:
@@ -47,9 +47,9 @@ def load_models(
         with _blame(f"{key}.mesh: {item.mesh}" if item.mesh else f"{key}.size"):
             if isinstance(item, BodyObject):
                 model = assemble(item.body)
-            elif isinstance(item, PlayedObject) and item.mesh:
+            elif isinstance(item, AnimatedObject) and item.mesh:
                 with parsing(item.mesh):
-                    model = checked(item.member.model())
+                    model = checked(item.group.model())
             elif item.mesh:
                 model = reader.model(_real_file(item.mesh), item.animation, item.moved)
             else:
@@ -62,11 +62,11 @@ def load_models(
             )
         entries.setdefault(entry, (item, []))[1].append(model)
         models.append(finisher.finished(item, model))
-    for entry, (item, members) in entries.items():
+    for entry, (item, part_groups) in entries.items():
         with _blame(f"{source}: objects[{entry}].parts"):
             for pattern, material in item.parts.items():
                 check_material(material, materials)
-                _check_pattern(pattern, members)
+                _check_pattern(pattern, part_groups)
     return models
 
 
@@ -95,7 +95,7 @@ def _check_reach(model: Model, scale: float) -> None:
 
 def _check_pattern(pattern: str, models: Sequence[Model]) -> None:
     parts = sorted({s.name for model in models for link in model.links for s in link.surfaces})
-    if not any(names_part(pattern, part) for part in parts):
+    if not any(matches_part(pattern, part) for part in parts):
         raise UserError(
             f"'{pattern}' matches no part; the parts are {first_few(parts, MOST_PARTS)}"
         )

@@ -122,7 +122,7 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class Guesser:
+class MaterialGuesser:
     category: str
     own: frozenset[str]
     """The scenario's own materials."""
@@ -130,7 +130,7 @@ class Guesser:
     """Whether the parts taken together are those of a vehicle."""
 
     @classmethod
-    def of(cls, parts: Iterable[str], category: str, own: Iterable[str]) -> "Guesser":
+    def of(cls, parts: Iterable[str], category: str, own: Iterable[str]) -> "MaterialGuesser":
         words = {word for part in parts for step in part.split("/") for word in _words(step)}
         kinds = {OF_VEHICLES.get(word) for word in words}
         wheeled = kinds >= {"rubber", "glass"} and not words & OF_SCENERY.keys()

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Model, Surface
 from radar_sim_ros.scene.objects import SceneObject
-from radar_sim_ros.scene.overrides import Finish, Finisher
+from radar_sim_ros.scene.overrides import OverrideApplier, Overrides
 
 MOST_FILES = 6
 MOST_ROWS = 12
@@ -18,7 +18,7 @@ def material_report(
     objects: Sequence[SceneObject], models: Sequence[Model], materials: Mapping[str, Material]
 ) -> str:
     """Text for the objects that come from files, and their `load_models`; empty if none does."""
-    alike, finisher = defaultdict(list), Finisher(materials)
+    alike, finisher = defaultdict(list), OverrideApplier(materials)
     for item, model in zip(objects, models, strict=True):
         if item.mesh:
             alike[item.mesh, finisher.finish(item, model, scale=1.0)].append((item.name, model))
@@ -39,7 +39,7 @@ def material_report(
     return "\n".join(lines)
 
 
-def _reason(surface: Surface, finish: Finish) -> str:
+def _reason(surface: Surface, finish: Overrides) -> str:
     chosen = finish.given(surface.name) or (finish.guesser and finish.guesser.guess(surface.name))
     return chosen.reason if chosen and chosen.material == surface.material else "from the file"
 

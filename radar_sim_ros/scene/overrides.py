@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
-from radar_sim_ros.scene.material_guessing import Guess, Guesser, is_trihedral
+from radar_sim_ros.scene.material_guessing import Guess, MaterialGuesser, is_trihedral
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link, Model, Progress, Surface
 from radar_sim_ros.scene.names import matches
@@ -13,22 +13,22 @@ from radar_sim_ros.scene.objects import SceneObject
 
 
 @dataclass(frozen=True)
-class Finish:
+class Overrides:
     scale: float
     material: str | None
     parts: tuple[tuple[str, str], ...]
-    guesser: Guesser | None
+    guesser: MaterialGuesser | None
     """For a file's parts. Those of an asset or a Sionna scene have their materials."""
 
     def given(self, part: str) -> Guess | None:
         """The material that the scenario itself gives a part."""
         for pattern, material in reversed(self.parts):
-            if names_part(pattern, part):
+            if matches_part(pattern, part):
                 return Guess(material, f"parts: {pattern}")
         return Guess(self.material, "material") if self.material else None
 
 
-class Finisher:
+class OverrideApplier:
     """Does the work for objects that are alike once, so that they share one model."""
 
     def __init__(self, materials: Mapping[str, Material]) -> None:
@@ -39,26 +39,26 @@ class Finisher:
         links = self._links(model, self.finish(item, model, item.scale))
         return self._model(links, item.category or model.category)
 
-    def finish(self, item: SceneObject, model: Model, scale: float) -> Finish:
+    def finish(self, item: SceneObject, model: Model, scale: float) -> Overrides:
         """`scale` is that which `model` has yet to be given."""
         guesser = None
         if item.mesh and item.mesh.suffix.lower() != ".xml":
             guesser = self._guesser(model, item.category or model.category, scale)
-        return Finish(scale, item.material, tuple(item.parts.items()), guesser)
+        return Overrides(scale, item.material, tuple(item.parts.items()), guesser)
 
-    def _guess(self, model: Model, category: str, scale: float) -> Guesser:
+    def _guess(self, model: Model, category: str, scale: float) -> MaterialGuesser:
         if category == "unknown" and is_trihedral(model, scale):
             category = "reflector"
         parts = (surface.name for link in model.links for surface in link.surfaces)
-        return Guesser.of(parts, category, self._materials)
+        return MaterialGuesser.of(parts, category, self._materials)
 
 
-def names_part(pattern: str, part: str) -> bool:
+def matches_part(pattern: str, part: str) -> bool:
     """A part is named like a path, and answers to the whole of it and to each step."""
     return matches(pattern, (part, *part.split("/")))
 
 
-def _finished(model: Model, finish: Finish) -> tuple[Link, ...]:
+def _finished(model: Model, finish: Overrides) -> tuple[Link, ...]:
     # Cached, so that links which shared their surfaces, as wheels do, still share them.
     @cache
     def finished(surfaces: tuple[Surface, ...]) -> tuple[Surface, ...]:
@@ -67,7 +67,7 @@ def _finished(model: Model, finish: Finish) -> tuple[Link, ...]:
     return tuple(_scaled(link, finished(link.surfaces), finish.scale) for link in model.links)
 
 
-def _finished_surface(surface: Surface, finish: Finish) -> Surface:
+def _finished_surface(surface: Surface, finish: Overrides) -> Surface:
     chosen = finish.given(surface.name)
     if chosen is None and finish.guesser and surface.material == DEFAULT_MATERIAL:
         chosen = finish.guesser.guess(surface.name)

@@ -21,7 +21,7 @@ WHOLE_SECONDS = re.compile(r"(.*?)(?:sec|secs|seconds)")
 NANOSECONDS = ("nsec", "nsecs", "nanosec", "nanoseconds")
 
 
-def in_plain_words(table: Table) -> Table:
+def normalise_pose_log(table: Table) -> Table:
     """Such a log with columns named as a waypoint file names them; any other table as it is."""
     if not table.names:
         return _by_layout(table)

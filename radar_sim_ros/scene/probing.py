@@ -8,7 +8,7 @@ from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 
 
-def crossings(model: Model, origin: Floats, direction: Floats) -> tuple[Floats, Floats]:
+def line_intersections(model: Model, origin: Floats, direction: Floats) -> tuple[Floats, Floats]:
     """Where a line in the model's frame meets its triangles, endless planes aside.
 
     Returns the signed distances along the line, and the signs of the triangles' normals along it.
@@ -28,7 +28,7 @@ def crossings(model: Model, origin: Floats, direction: Floats) -> tuple[Floats, 
     return np.linalg.det(arms[met]) / facing[met], np.sign(facing[met])
 
 
-def share_stopped(model: Model, origin: Floats, directions: Floats, reach: float) -> float:
+def blocked_fraction(model: Model, origin: Floats, directions: Floats, reach: float) -> float:
     """The share of the rays from `origin` that meet a triangle within `reach` metres."""
-    distances = (crossings(model, origin, direction)[0] for direction in directions)
+    distances = (line_intersections(model, origin, direction)[0] for direction in directions)
     return float(np.mean([((own >= 0) & (own < reach)).any() for own in distances]))

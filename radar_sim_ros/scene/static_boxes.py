@@ -16,16 +16,16 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.assets.solids import cuboid
-from radar_sim_ros.scene.dynamic_objects import CENTRED, NOTHING, SMALLEST, WALL
+from radar_sim_ros.scene.dynamic_objects import CENTRED, MIN_SIDE, NO_ASSET, WALL
 from radar_sim_ros.scene.model import Link, Model, Surface, join_triangles
 from radar_sim_ros.scene.motion import State
 
 CARLA_ASSETS = {
     "roads": "ground",
-    "roadlines": NOTHING,
-    "sidewalks": NOTHING,
-    "bridge": NOTHING,
-    "railtrack": NOTHING,
+    "roadlines": NO_ASSET,
+    "sidewalks": NO_ASSET,
+    "bridge": NO_ASSET,
+    "railtrack": NO_ASSET,
     "buildings": "building",
     "walls": WALL,
     "fences": "guard_rail",
@@ -74,7 +74,7 @@ class StaticBoxes:
         template = cache(self._template)
         for centre, turn, size in zip(self.boxes[:, :3], turns, self.boxes[:, 7:], strict=True):
             # Near sizes share a shape, which is stretched to fit.
-            near = np.exp2(np.rint(2 * np.log2(np.maximum(size, SMALLEST))) / 2)
+            near = np.exp2(np.rint(2 * np.log2(np.maximum(size, MIN_SIDE))) / 2)
             for surface in template(tuple(near.tolist())):
                 vertices = (surface.vertices * (size / near)) @ turn.T + (centre - origin)
                 parts.setdefault((surface.name, surface.material), []).append((vertices, surface))
@@ -104,7 +104,7 @@ def static_boxes_of(
 ) -> Iterator[StaticBoxes]:
     """Sort `boxes`, laid out as a `StaticBoxes`'s, by their `assets`, and fit them to those."""
     kinds, bent = np.array(assets), 0
-    for asset in sorted(set(assets) - {NOTHING}):
+    for asset in sorted(set(assets) - {NO_ASSET}):
         own = boxes[kinds == asset]
         if asset == "ground":
             own = _ground(own, partial(report, f"ground of {topic}"))

@@ -13,7 +13,7 @@ from radar_sim_ros.base.csv_table import Table, read_table
 from radar_sim_ros.base.settings import Settings, Vector, first_few
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.motion import MAX_COORDINATE, MAX_SPEED, MAX_TIME
-from radar_sim_ros.scene.pose_logs import in_plain_words
+from radar_sim_ros.scene.pose_logs import normalise_pose_log
 from radar_sim_ros.scene.trajectory import JITTER, Trajectory
 
 SECONDS = {
@@ -78,7 +78,7 @@ def listed_waypoints(entries: Any) -> Trajectory:
 
 
 def read_waypoints(path: Path) -> Trajectory:
-    table = in_plain_words(read_table(path))
+    table = normalise_pose_log(read_table(path))
     if table.names:
         columns = [_named_column(table, key, *naming) for key, naming in COLUMNS.items()]
     elif not 3 <= (count := table.values.shape[1]) <= 5:

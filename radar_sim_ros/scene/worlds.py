@@ -34,21 +34,21 @@ class BodyObject(SceneObject):
     """The name of the Gazebo world that it is in, and that world's place in ours."""
 
     @property
-    def acts(self) -> bool:
+    def has_actor_script(self) -> bool:
         """Whether it follows an actor's script, which no simulator need publish."""
         return bool(self.body.script and self.body.script.trajectories)
 
     @property
     def scripted(self) -> bool:
-        return self.acts or super().scripted
+        return self.has_actor_script or super().scripted
 
     def scripted_state(self, time: float) -> State:
-        if self.body.script and self.acts:
+        if self.body.script and self.has_actor_script:
             return self.start @ self.body.script.state(time).scaled(self.scale)
         return super().scripted_state(time)
 
     @property
-    def roams(self) -> bool:
+    def simulator_driven(self) -> bool:
         """Whether it is for a simulator to say where this is."""
         static = self.body.static if self.static is None else self.static
         return not (static or self.moved)
@@ -116,12 +116,12 @@ def _alone(entry: SceneObject, index: int, body: Body) -> BodyObject:
     if not (entry.moved or {"position", "rpy_deg"} & entry.model_fields_set):
         keys = _placing(body.pose.scaled(entry.scale))
     if entry.moved and body.script:
-        body = replace(body, script=body.script.led())
+        body = replace(body, script=body.script.without_trajectories())
     frame = entry.frame or ""
     named = [link for link in body.links if f"/{frame}".endswith(f"/{link}")]
     if named:
         link = max(named, key=len)
-        body, keys = body.about(link), {"prefix": frame.removesuffix(link), "base": frame}
+        body, keys = body.with_origin_at(link), {"prefix": frame.removesuffix(link), "base": frame}
     elif body.urdf:
         keys |= {"prefix": "", "base": body.root}
     elif frame and not body.static:

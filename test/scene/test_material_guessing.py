@@ -7,7 +7,7 @@ from radar_sim_ros.scene.catalogue import BUILT_IN
 from radar_sim_ros.scene.classes import guess_class
 from radar_sim_ros.scene.dynamic_objects import named_asset
 from radar_sim_ros.scene.loading import load_models
-from radar_sim_ros.scene.material_guessing import BY_CLASS, VOCABULARIES, Guesser
+from radar_sim_ros.scene.material_guessing import BY_CLASS, VOCABULARIES, MaterialGuesser
 from radar_sim_ros.scene.material_report import material_report
 from radar_sim_ros.scene.objects import SceneObject
 
@@ -58,7 +58,7 @@ def materials(model):
     ],
 )
 def test_the_most_particular_word_decides(part, category, material):
-    assert Guesser.of([part], category, ["plaster"]).guess(part).material == material
+    assert MaterialGuesser.of([part], category, ["plaster"]).guess(part).material == material
 
 
 @pytest.mark.parametrize("pattern", ["{}", "{}/link/visual", "site/{}"])
@@ -69,7 +69,7 @@ def test_a_word_that_only_qualifies_a_place_or_a_machine_decides_nothing(pattern
         part = pattern.format(name)
         category = guess_class([name])
         assert category == ("scenery" if name == "paint_shop" else "unknown"), name
-        assert Guesser.of([part], "unknown", []).guess(part).reason == "default", name
+        assert MaterialGuesser.of([part], "unknown", []).guess(part).reason == "default", name
 
 
 @pytest.mark.parametrize("name", ["bus_depot", "assembly_plant", "car", "tree"])

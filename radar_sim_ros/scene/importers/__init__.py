@@ -7,7 +7,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.checks import checked, parsing
 from radar_sim_ros.scene.importers.collada import collada_rig
 from radar_sim_ros.scene.importers.gltf import gltf_rig
-from radar_sim_ros.scene.importers.moving_parts import Member, members_of
+from radar_sim_ros.scene.importers.moving_parts import PartGroup, split_moving_parts
 from radar_sim_ros.scene.importers.obj import read_obj
 from radar_sim_ros.scene.importers.openmaterial import openmaterial_class
 from radar_sim_ros.scene.importers.playback import Animation, Repertoire, animate, at_rest
@@ -58,7 +58,7 @@ class Reader:
 
     def __init__(self) -> None:
         self._rigid, self._repertoire = cache(read_rigid), cache(_repertoire)
-        self.model, self.members = cache(self._model), cache(self._members)
+        self.model, self.part_groups = cache(self._model), cache(self._part_groups)
 
     def _model(self, path: Path, animation: Animation, moved: bool) -> Model:
         """With its clips playing. `moved` says whether the object travels."""
@@ -69,13 +69,13 @@ class Reader:
             model = checked(animate(repertoire, animation, moved))
             return Model(model.links, openmaterial_class(path))
 
-    def _members(self, path: Path, animation: Animation) -> list[Member]:
+    def _part_groups(self, path: Path, animation: Animation) -> list[PartGroup]:
         if path.suffix.lower() not in RIGS or animation.clip == ():
             return []
         with parsing(path):
             stamp, repertoire = self._repertoire(path, True)
-            if members := members_of(repertoire, animation):
+            if part_groups := split_moving_parts(repertoire, animation):
                 checked(at_rest(repertoire.rig))
             else:
                 _awaiting_model[path.resolve()] = stamp, repertoire
-            return members
+            return part_groups

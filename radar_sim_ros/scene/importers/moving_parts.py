@@ -23,7 +23,7 @@ ALONG = 0.85
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class PartGroup:
     """A car or a walker with all that it carries, or else the rest of the scene."""
 
     name: str
@@ -44,7 +44,7 @@ class Member:
         return Model(links_of(clip, self.parts, lambda at: frame.seen(playing(at)), samples))
 
 
-def members_of(repertoire: Repertoire, animation: Animation) -> list[Member]:
+def split_moving_parts(repertoire: Repertoire, animation: Animation) -> list[PartGroup]:
     """What stays, if anything does, and then each traveller. Empty if nothing travels."""
     rig, clip = repertoire.rig, repertoire.clip(animation, moved=False)
     if not clip.moves:
@@ -72,12 +72,12 @@ def members_of(repertoire: Repertoire, animation: Animation) -> list[Member]:
     users = Counter(
         path for parts in crowds for path in {p for part in parts for p in _paths(part)}
     )
-    members = [Member("", staying, playing)] if staying else []
+    part_groups = [PartGroup("", staying, playing)] if staying else []
     for node, frame in travellers.items():
         own = [path for path in _paths(groups[node][0]) if users[path] == 1]
         name = own[0].rpartition("/")[2] if own else rig.names[node] or "node"
-        members.append(Member(name, groups[node], playing, frame, [*inner[node], *morphs]))
-    return members
+        part_groups.append(PartGroup(name, groups[node], playing, frame, [*inner[node], *morphs]))
+    return part_groups
 
 
 def _bearers(part: Part) -> Ints:

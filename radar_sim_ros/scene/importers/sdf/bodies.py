@@ -64,7 +64,7 @@ class Body:
         pieces = dict.fromkeys(part.piece for part in self.parts)
         return [piece for piece in pieces if piece not in ("", self.pieces.get(self.root))]
 
-    def about(self, link: str) -> "Body":
+    def with_origin_at(self, link: str) -> "Body":
         """The same body, with its frame at one of its links."""
         back = self.links[link].inverse()
         return replace(

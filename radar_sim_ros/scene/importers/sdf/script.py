@@ -80,7 +80,7 @@ class Script:
     animation: Animation | None = None
     """What the skin plays if there is no trajectory; if None, its own clip by time."""
 
-    def led(self) -> "Script":
+    def without_trajectories(self) -> "Script":
         """For an actor that something else moves: its first walk, in step with that motion."""
         walks = [t.animation for t in self.trajectories if t.animation and t.animation.by_distance]
         own = Animation(self.skin, by_distance=True) if self.skin else None
