@@ -19,6 +19,8 @@ SUN = np.array([-0.55, -0.3, 0.78])
 SHADOW_LIFT = 0.02
 """m. Shadow rays start this far towards the sun, clear of their own surface."""
 BEAM_TINT = 0.13
+HORIZON = 1e4
+"""Metres from the camera to which an endless plane is drawn."""
 SUBPIXELS = np.array([[-1, 1], [1, -1]]) / 3
 """Where a pixel on an edge is sampled, besides its centre."""
 
@@ -58,6 +60,7 @@ class Renderer:
     def __init__(self, models: Sequence[Model]) -> None:
         self._models = models
         links = [link for model in models for link in model.links]
+        self._endless = {n: link.triangles[0] for n, link in enumerate(links) if link.endless}
         self._triangles = join_triangles(links) if links else np.zeros((0, 3), int)
         parts = [
             (colours.material_colour(surface.material, index), len(surface.triangles))
@@ -72,6 +75,8 @@ class Renderer:
     def render(self, camera: Camera, states: Sequence[State], time: float, beam: Beam) -> Ints:
         """(height, width, 4) uint8 RGBA of the models at their world `states`."""
         posed = [v for m, s in zip(self._models, states, strict=True) for v in m.posed(s, time)]
+        for number, triangle in self._endless.items():
+            posed[number] = _extend_to_horizon(posed[number], triangle, camera.pose.position)
         # Mitsuba works in float32, so the camera is the origin.
         vertices = np.concatenate([np.zeros((0, 3)), *posed]) - camera.pose.position
         scene, shades = self._scene(vertices), self._shades(vertices)
@@ -111,6 +116,15 @@ class Renderer:
         shaded = np.stack([plain, plain + tint], axis=1).reshape(-1, 3)
         rgb = np.concatenate([[to_rgb(colours.SKY)], shaded]).clip(0, 1)
         return (255 * np.column_stack([rgb, np.ones(len(rgb))])).round().astype(np.uint8)
+
+
+def _extend_to_horizon(vertices: Floats, triangle: Ints, camera: Floats) -> Floats:
+    """Centre a plane's vertices under the camera and scale them up, within the same plane."""
+    a, b, c = vertices[triangle]
+    normal = np.cross(b - a, c - a)
+    centre = camera - normal * ((camera - a) @ normal) / (normal @ normal)
+    offsets = vertices - vertices.mean(axis=0)
+    return np.asarray(centre + offsets * HORIZON / np.abs(offsets).max())
 
 
 def _cast(scene: Any, camera: Camera, beam: Beam, columns: Floats, rows: Floats) -> Ints:

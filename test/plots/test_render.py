@@ -30,3 +30,12 @@ def test_the_nearer_body_hides_the_farther_in_either_order():
     np.testing.assert_array_equal(picture, render(far, near))
     assert picture[60, 80, :3].argmax() == 1
     assert picture[60, 95, :3].argmax() == 0
+
+
+def test_an_endless_ground_reaches_the_horizon_far_from_its_origin():
+    renderer = Renderer(load_models([SceneObject(name="ground", asset="ground")], {}, "view"))
+    ground = State(ORIGIN + np.array([-3000, 500, -8]))
+    picture = renderer.render(CAMERA, [ground], 0.0, Beam(CAMERA.pose, 30, 120))
+    is_sky = (picture == render()).all(axis=-1)
+    assert is_sky[:59].all()
+    assert not is_sky[60:].any()
