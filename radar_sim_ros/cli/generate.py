@@ -2,12 +2,15 @@
 
 import math
 import os
+import re
 import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import typer
 from rich.console import Console
@@ -51,8 +54,24 @@ class Run:
 def generate(template: Template, folder: Path, run: Run) -> None:
     """Nothing in `folder` changes until all is checked and a trial has been simulated."""
     place = writable_place(folder)
-    with nullcontext() if run.dry_run else locked_folder(folder):
+    with nullcontext() if run.dry_run else locked_folder(folder), _each_warning_once():
         _generate(template, folder, place, run)
+
+
+@contextmanager
+def _each_warning_once() -> Iterator[None]:
+    """Show a warning only for the first sequence that causes it."""
+    show, shown = warnings.showwarning, set()
+
+    def show_if_new(message: Warning | str, *details: Any, **named: Any) -> None:
+        text = re.sub(r": sequence \d+:", ":", str(message))
+        if text not in shown:
+            shown.add(text)
+            show(message, *details, **named)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show_if_new
+        yield
 
 
 def _generate(template: Template, folder: Path, place: Path, run: Run) -> None:

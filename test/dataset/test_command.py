@@ -242,3 +242,13 @@ assert not {"sionna", "mitsuba", "drjit", "rclpy", "ray", "torch"} & set(sys.mod
     Path("out/manifest.json").write_text(json.dumps(manifest | {"format_version": 2, "new": 1}))
     with pytest.raises(UserError, match="upgrade"):
         Dataset("out")
+
+
+@pytest.mark.filterwarnings("always::radar_sim_ros.SceneWarning")
+def test_a_warning_about_every_sequence_is_shown_once(radar_sim, tmp_path):
+    radars = [RADAR | {"name": name, "position": [0, 0, 0]} for name in ("left", "right")]
+    write(tmp_path, objects=[GROUND], radars=radars)
+    outcome = radar_sim(f"{MAKE} --frames 1")
+    assert outcome.status == 0
+    for name in ("left", "right"):
+        assert outcome.err.count(f"the radar '{name}' is in the surface of the ground") == 1
