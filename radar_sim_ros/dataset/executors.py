@@ -108,7 +108,9 @@ def on_ray(address: str, template: Template, limit: int | None) -> Iterator[OnRa
     try:
         import ray
     except ImportError:
-        raise UserError("--ray needs Ray: pip install ray") from None
+        raise UserError(
+            "--ray needs Ray; in this project's checkout, run pip install '.[ray]'"
+        ) from None
     own: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)

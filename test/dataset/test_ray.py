@@ -41,4 +41,5 @@ def test_two_workers_and_a_killed_one_give_the_bytes_of_one_process(radar_sim, t
 def test_without_ray_the_command_that_installs_it_is_named(radar_sim, tmp_path, monkeypatch):
     write(tmp_path)
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert radar_sim("dataset scene.yaml -o o --ray auto").err.endswith("pip install ray\n")
+    message = radar_sim("dataset scene.yaml -o o --ray auto").err
+    assert message.endswith("checkout, run pip install '.[ray]'\n")
