@@ -5,11 +5,11 @@ import time
 from rclpy.node import Node
 
 from radar_sim_ros.base.throttle import Throttle
+from radar_sim_ros.messages.input_topics import input_topics
 from radar_sim_ros.messages.topics import CLOCK, DIAGNOSTICS, PLAYER_CLOCK, RUN_UNTIL, Topic
 from radar_sim_ros.poses.scheduler import FrameScheduler
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.cosim.pacing import Pacer
-from radar_sim_ros.ros.inputs import input_topics
 from radar_sim_ros.ros.node.diagnostics import LagGrowth, RealTimeFactor, Status
 from radar_sim_ros.ros.node.frame_queue import FrameQueue
 from radar_sim_ros.ros.node.parameters import Options
