@@ -1,4 +1,4 @@
-"""The objects that a scenario's entry for an animated scene stands for."""
+"""Split an animated glTF or COLLADA scene into its moving objects and its static remainder."""
 
 from collections import Counter
 
@@ -12,11 +12,11 @@ from radar_sim_ros.scene.objects import SceneObject
 
 
 class AnimatedObject(SceneObject):
-    """Something that travels in an animated scene, or the rest of that scene."""
+    """One moving object of an animated scene, or that scene's static remainder."""
 
     group: PartGroup
     entry: int
-    """Its file's place among the scenario's objects."""
+    """The index of the file's entry in the scenario's `objects`."""
 
     @property
     def scripted(self) -> bool:
@@ -30,24 +30,24 @@ class AnimatedObject(SceneObject):
 def split_animated_scene(
     entry: SceneObject, index: int, reader: Reader
 ) -> tuple[AnimatedObject, ...]:
-    """Empty unless something travels in the entry's file, and the scenario does not move that.
+    """Make each moving body of a file an object, so that it is labelled and traced separately.
 
-    Each traveller becomes an object, so that it has its own label and is traced as a body.
+    Returns nothing if no body in the file travels, or if the scenario moves the whole entry.
     """
     if not entry.mesh or entry.moved or entry.animation.drive == "distance":
         return ()
     try:
         part_groups = reader.part_groups(entry.mesh, entry.animation)
     except UserError:
-        return ()  # Loading meets the same fault, and reports it under the entry's key.
+        return ()  # `load_models` hits the same error, and reports it with the entry's key.
     objects, seen = [], Counter[str]()
     for group in part_groups:
         keys = {key: getattr(entry, key) for key in SceneObject.model_fields}
         if group.frame and len(part_groups) > 1:
             seen[group.name] += 1
-            repeat = f"_{seen[group.name]}" * (seen[group.name] > 1)
-            keys["name"] = f"{entry.name}/{group.name}{repeat}"
-        # Beside scenery, the entry's class is the scenery's.
+            suffix = f"_{seen[group.name]}" if seen[group.name] > 1 else ""
+            keys["name"] = f"{entry.name}/{group.name}{suffix}"
+        # If the file has a static remainder, the entry's class applies only to that.
         if group.frame and not (entry.category and part_groups[0].frame):
             keys["category"] = _class_of(group)
         objects.append(AnimatedObject.model_construct(**keys, group=group, entry=index))
@@ -55,7 +55,9 @@ def split_animated_scene(
 
 
 def _class_of(group: PartGroup) -> str:
-    steps = (part.name.split("/") for part in group.parts)
-    own = (step for s in steps for step in s[s.index(group.name) if group.name in s else 0 :])
-    guess = guess_class(own)
+    names: list[str] = []
+    for part in group.parts:
+        path = part.name.split("/")
+        names += path[path.index(group.name) :] if group.name in path else path
+    guess = guess_class(names)
     return "unknown" if guess == "scenery" else guess

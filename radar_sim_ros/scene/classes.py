@@ -1,4 +1,4 @@
-"""An object's class, from a label that states it or from what a model is called."""
+"""Find an object's class from a detector's label, or guess it from a model's name."""
 
 from collections.abc import Iterable
 
@@ -25,7 +25,7 @@ SYNONYMS = _by_word(
     vegetation="tree bush hedge shrub pottedplant houseplant",
     reflector="trihedral",
 ) | {category: category for category in CLASSES}
-"""Words that mean a class wherever they stand. Two words may be written as one."""
+"""Words that give the same class in a label and in a name. Two words may be joined."""
 
 LABELS = SYNONYMS | _by_word(
     car="regularvehicle passengercar police",
@@ -37,7 +37,7 @@ LABELS = SYNONYMS | _by_word(
     pole="trafficlight",
     unknown="misc dontcare animal bicyclerack debris pushablepullable",
 )
-"""With those of COCO, KITTI, nuScenes, Waymo, Argoverse, Autoware and CARLA."""
+"""The synonyms, plus the labels of COCO, KITTI, nuScenes, Waymo, Argoverse, Autoware and CARLA."""
 
 NOUNS = SYNONYMS | _by_word(
     scenery="ground floor ceiling roof terrain road street asphalt track grass "
@@ -46,16 +46,16 @@ NOUNS = SYNONYMS | _by_word(
     car="prius polarisranger",
     pedestrian="worker actor",
     pole="mast lightpost",
-    # These only keep their last word from counting.
+    # Listed so that their last word does not decide: a toy car is not a car.
     unknown="toycar cablecar elevatorcar railcar handtruck pallettruck coattree shoetree",
 )
-"""What the name of a model may end in."""
+"""Classes by the last noun of a model's name."""
 
 
 def labelled_class(label: str) -> str | None:
-    """The class that a detector's or a data set's label means, in any letter case.
+    """Return the class of a detector's or a data set's label, in any letter case.
 
-    In a label such as `vehicle.bus.rigid`, the last step that is known decides.
+    In a dotted label such as `vehicle.bus.rigid`, the last known component decides.
     """
     steps = ["".join(words_in(step)).removeprefix("type") for step in label.split(".")]
     for end in range(len(steps), 0, -1):
@@ -67,6 +67,6 @@ def labelled_class(label: str) -> str | None:
 
 
 def guess_class(names: Iterable[str]) -> str:
-    """By the first name whose subject is known: a bus_stop_sign is a sign, a bus_stop unknown."""
+    """Guess from the first name whose last noun is known: `bus_stop_sign` is a sign."""
     nouns = (noun for name in names for noun in nouns_of(name))
     return next((NOUNS[noun] for noun in nouns if noun in NOUNS), "unknown")

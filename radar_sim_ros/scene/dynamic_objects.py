@@ -1,4 +1,4 @@
-"""Objects that the scenario does not name, but an object list brings and takes away."""
+"""Objects that are not in the scenario, and that an object list spawns and despawns."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,7 +10,7 @@ from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 
 NO_ASSET = "none"
-"""In place of an asset: the object is left out."""
+"""An asset name that means: leave the object out."""
 WALL = "wall"
 """An asset that only static boxes have: a concrete box."""
 CLASS_ASSETS = {
@@ -20,41 +20,41 @@ CLASS_ASSETS = {
     "vegetation": "tree",
     "reflector": "corner_reflector",
 }
-"""The asset of each class that has none of its own name."""
+"""The asset for each class that has no asset of the same name."""
 CENTRED = frozenset({"box", "plate", "sphere", "cylinder", "corner_reflector"})
-"""Assets that are built round their origin. The rest stand on it."""
+"""Assets whose origin is at their centre. The others have it on the ground."""
 MAX_SIDE = 1000.0
 MIN_SIDE = 0.01
-"""Metres. A side under this is taken as not given."""
-LOWEST_RIDER = 1.4
-"""A two-wheeler's box that is lower than this leaves its rider out."""
+"""Metres. A shorter side counts as not given."""
+MIN_RIDER_HEIGHT = 1.4
+"""Metres. A two-wheeler's box that is lower than this does not include the rider."""
 
 
 @dataclass(frozen=True)
 class DynamicObject:
     id: int
-    """In labels and points. No other object has it, before or after."""
+    """The id in labels and point clouds. It is never reused."""
     asset: str
     size: Vector
     carries: frozenset[str] = frozenset()
-    """The radars that ride on it, and so do not see it."""
+    """The radars that are mounted on this object, and so do not see it."""
 
     @property
     def class_name(self) -> str:
-        """What an object list calls it, to be given the same asset."""
+        """The class name that selects the same asset when an object list sends it."""
         category = ASSETS[self.asset].category
         return category if named_asset(category) == self.asset else self.asset
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DynamicObjectState(State):
-    """The world state of a guest's asset, among a request's poses."""
+    """A dynamic object's world state, as it appears in a request's poses."""
 
     dynamic_object: DynamicObject
 
 
 def named_asset(name: str) -> str | None:
-    """The asset for the name of an asset or a class, or for a detector's label."""
+    """Return the asset for an asset's name, a class or a detector's label, or None."""
     name = name.strip().lower()
     if name in ASSETS:
         return name
@@ -63,7 +63,7 @@ def named_asset(name: str) -> str | None:
 
 
 def guess_road_user(size: Vector) -> str:
-    """The likeliest asset for a moving box."""
+    """Return the most likely asset for a moving box of this size."""
     length, width, height = size
     if length < 1.0 and width < 1.0:
         return "pedestrian" if height > 0.8 else "box"
@@ -77,15 +77,15 @@ def guess_road_user(size: Vector) -> str:
 
 
 def fitted_size(asset: str, size: Vector) -> Vector:
-    """A listed size, with the asset's own for the sides that it leaves out.
+    """Fill in the missing sides of `size` from the asset's default size.
 
-    A ground with no size keeps none, and so has no edge.
+    A ground without a size stays without one, which makes it an infinite plane.
     """
     if ASSETS[asset].endless and max(size) < MIN_SIDE:
         return 0.0, 0.0, 0.0
-    usual = ASSETS[asset].size
-    x, y, z = (side if side >= MIN_SIDE else own for side, own in zip(size, usual, strict=True))
-    return x, y, usual[2] if asset in ("cyclist", "motorcycle") and z < LOWEST_RIDER else z
+    default = ASSETS[asset].size
+    x, y, z = (side if side >= MIN_SIDE else own for side, own in zip(size, default, strict=True))
+    return x, y, default[2] if asset in ("cyclist", "motorcycle") and z < MIN_RIDER_HEIGHT else z
 
 
 @lru_cache(maxsize=128)

@@ -1,4 +1,4 @@
-"""From the scenario's objects to their geometry."""
+"""Load the geometry of the scenario's objects."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,28 +23,28 @@ from radar_sim_ros.scene.overrides import OverrideApplier, matches_part
 from radar_sim_ros.scene.worlds import BodyObject
 
 MAX_SCENE_TRIANGLES = 100_000_000
-"""With every copy counted."""
-MOST_PARTS = 30
+"""Counting every instance."""
+MAX_LISTED_PARTS = 30
 
 
 def load_models(
     objects: Sequence[SceneObject], materials: Mapping[str, Material], source: str
 ) -> list[Model]:
-    """Each object's model. Objects that are alike share their links; errors name `source`."""
-    reader, finisher, assemble = Reader(), OverrideApplier(materials), cache(Builder().build)
+    """Return each object's model. Identical objects share their links. Errors name `source`."""
+    reader, applier, assemble = Reader(), OverrideApplier(materials), cache(Builder().build)
     build = cache(lambda asset, size: ASSETS[asset].build(size))
-    check_reach, triangles = cache(_check_reach), 0
+    check_extent, triangles = cache(_check_extent), 0
     models: list[Model] = []
     entries: dict[int, tuple[SceneObject, list[Model]]] = {}
     for index, item in enumerate(objects):
         entry = item.entry if isinstance(item, BodyObject | AnimatedObject) else index
         key = f"{source}: objects[{entry}]"
-        with _blame(f"{key}.material"):
+        with _prefix_errors(f"{key}.material"):
             if item.material is not None:
                 check_material(item.material, materials)
         if not item.mesh and item.asset not in ASSETS:
             raise UserError(f"{key}.asset: {unknown('asset', item.asset, ASSETS)}")
-        with _blame(f"{key}.mesh: {item.mesh}" if item.mesh else f"{key}.size"):
+        with _prefix_errors(f"{key}.mesh: {item.mesh}" if item.mesh else f"{key}.size"):
             if isinstance(item, BodyObject):
                 model = assemble(item.body)
             elif isinstance(item, AnimatedObject) and item.mesh:
@@ -54,41 +54,41 @@ def load_models(
                 model = reader.model(_real_file(item.mesh), item.animation, item.moved)
             else:
                 model = build(item.asset, item.size)
-            check_reach(model, item.scale)
+            check_extent(model, item.scale)
         if (triangles := triangles + model.triangle_count) > MAX_SCENE_TRIANGLES:
             raise UserError(
                 f"{source}: objects: '{item.name}' takes the scene over the limit of "
                 f"{MAX_SCENE_TRIANGLES:,} triangles"
             )
         entries.setdefault(entry, (item, []))[1].append(model)
-        models.append(finisher.finished(item, model))
-    for entry, (item, part_groups) in entries.items():
-        with _blame(f"{source}: objects[{entry}].parts"):
+        models.append(applier.apply(item, model))
+    for entry, (item, entry_models) in entries.items():
+        with _prefix_errors(f"{source}: objects[{entry}].parts"):
             for pattern, material in item.parts.items():
                 check_material(material, materials)
-                _check_pattern(pattern, part_groups)
+                _check_pattern(pattern, entry_models)
     return models
 
 
 def _real_file(path: Path) -> Path:
-    """A mesh's own files lie beside it, unless it is a link into a cache that renames files."""
+    """Follow a symlink to find the mesh's side files, unless it leads to a cache's renamed blob."""
     target = path.resolve()
     return target if target.suffix.lower() == path.suffix.lower() else path
 
 
 @contextmanager
-def _blame(key: str) -> Iterator[None]:
+def _prefix_errors(key: str) -> Iterator[None]:
     try:
         yield
     except UserError as error:
         raise UserError(f"{key}: {error}") from None
 
 
-def _check_reach(model: Model, scale: float) -> None:
-    reach = scale * max(np.abs(s.vertices).max() for link in model.links for s in link.surfaces)
-    if not reach <= MAX_COORDINATE:
+def _check_extent(model: Model, scale: float) -> None:
+    extent = scale * max(np.abs(s.vertices).max() for link in model.links for s in link.surfaces)
+    if not extent <= MAX_COORDINATE:
         raise UserError(
-            f"at a scale of {scale:g} it reaches {reach:.3g} m from its origin, over the limit of "
+            f"at a scale of {scale:g} it reaches {extent:.3g} m from its origin, over the limit of "
             f"{MAX_COORDINATE:g} m"
         )
 
@@ -97,5 +97,5 @@ def _check_pattern(pattern: str, models: Sequence[Model]) -> None:
     parts = sorted({s.name for model in models for link in model.links for s in link.surfaces})
     if not any(matches_part(pattern, part) for part in parts):
         raise UserError(
-            f"'{pattern}' matches no part; the parts are {first_few(parts, MOST_PARTS)}"
+            f"'{pattern}' matches no part; the parts are {first_few(parts, MAX_LISTED_PARTS)}"
         )

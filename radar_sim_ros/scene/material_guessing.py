@@ -1,4 +1,4 @@
-"""Radio materials for a file's parts, from the words in their names and the object's class."""
+"""Guess radio materials for a file's parts from their names and the object's class."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -37,21 +37,21 @@ SUBSTANCES = _vocabulary(
     # With no body under it, cloth is a weak, opaque scatterer.
     carpet="carpet fabric cloth tissue textile leather",
 )
-OF_VEHICLES = _vocabulary(
+VEHICLE_PARTS = _vocabulary(
     glass="window windshield windscreen sunroof",
     rubber="tyre tire wheel",
     plastic="bumper lens dashboard steeringwheel windowtrim",
     rough_metal="rim hubcap brakerotor brakedisc licenseplate licenceplate numberplate",
 )
-OF_PEOPLE = _vocabulary(
+PERSON_PARTS = _vocabulary(
     skin="skin hair",
     clothing="clothing clothes shirt tshirt sweater jacket vest pants trousers jeans skirt shoe",
 )
-ONLY_ON_PEOPLE = _vocabulary(
+PERSON_ONLY_WORDS = _vocabulary(
     skin="head face hand eye iris pupil lips teeth",
     clothing="fabric cloth tissue textile leather",
 )
-OF_SCENERY = _vocabulary(
+SCENERY_PARTS = _vocabulary(
     asphalt="road street lane highway marking",
     concrete="sidewalk pavement kerb curb wall building house bridge tunnel floor ceiling "
     "jerseybarrier",
@@ -62,9 +62,9 @@ OF_SCENERY = _vocabulary(
     plastic="trafficcone constructioncone",
     rough_metal="pole post lamp streetlight sign guardrail rail railing fence",
 )
-"""Two words that follow each other are also tried as one."""
+"""Keys may be two adjacent words, joined."""
 
-MADE_THINGS = frozenset(
+MADE_OF_NOUNS = frozenset(
     _vocabulary(
         shapes="box cube block ball sphere cylinder cone plate panel board sheet slab bar "
         "rod beam tube pipe peg slat strip ring",
@@ -75,25 +75,25 @@ MADE_THINGS = frozenset(
     )
 ).union(
     word
-    for things in (OF_VEHICLES, OF_PEOPLE, OF_SCENERY)
+    for things in (VEHICLE_PARTS, PERSON_PARTS, SCENERY_PARTS)
     for word, material in things.items()
     if material != "vegetation"
 )
-"""Nouns after which a substance says what the thing is made of: a glass door, but no glass shop."""
-OTHER_THINGS = frozenset(
+"""Nouns for which a preceding substance is the material: a glass door, but not a glass shop."""
+NOT_MADE_OF_NOUNS = frozenset(
     _vocabulary(
         places="factory plant mill works shop store depot yard warehouse station quarry mine",
         machines="mixer crusher cutter cleaner machine truck",
         plants="tree bush",
     )
 )
-"""Nouns after which it does not, even in what may be the name of a material."""
+"""Nouns for which a preceding substance is not the material, even in a material's name."""
 
 BODIES = _vocabulary(
     car_paint="car vehicle van truck lorry bus suv sedan hatchback motorcycle",
     clothing="human person pedestrian man woman walker",
 )
-"""Words for a whole vehicle or person, which tell how to read the names of its parts."""
+"""Words for a whole vehicle or person. They select the vocabulary for its parts."""
 BY_CLASS = _vocabulary(
     car_paint="car van truck bus motorcycle",
     clothing="pedestrian",
@@ -101,18 +101,18 @@ BY_CLASS = _vocabulary(
     concrete="scenery",
     metal="reflector",
 )
-"""What a part gets whose name says nothing."""
+"""The default material of each class, for parts whose names give no clue."""
 
 VOCABULARIES: Mapping[str | None, tuple[Mapping[str, str], ...]] = {
-    # All of a vehicle's metal takes the diffuse share that stands for the detail a mesh lacks.
+    # A vehicle's metal becomes car paint, whose diffuse scattering models detail that meshes lack.
     "car_paint": (
         {word: "car_paint" if m == "rough_metal" else m for word, m in SUBSTANCES.items()},
-        {**OF_VEHICLES, "paint": "car_paint"},
+        {**VEHICLE_PARTS, "paint": "car_paint"},
     ),
-    "clothing": ({**SUBSTANCES, **ONLY_ON_PEOPLE}, OF_PEOPLE),
-    None: (SUBSTANCES, {**OF_SCENERY, **OF_VEHICLES, **OF_PEOPLE}),
+    "clothing": ({**SUBSTANCES, **PERSON_ONLY_WORDS}, PERSON_PARTS),
+    None: (SUBSTANCES, {**SCENERY_PARTS, **VEHICLE_PARTS, **PERSON_PARTS}),
 }
-"""By the kind of body: what a part is made of, and failing that, what it is."""
+"""For each kind of body, the vocabularies to try in order: substances, then kinds of part."""
 
 
 @dataclass(frozen=True)
@@ -124,31 +124,35 @@ class Guess:
 @dataclass(frozen=True)
 class MaterialGuesser:
     category: str
-    own: frozenset[str]
-    """The scenario's own materials."""
-    wheeled: bool
-    """Whether the parts taken together are those of a vehicle."""
+    custom_materials: frozenset[str]
+    """The names of the materials that the scenario defines."""
+    is_vehicle: bool
+    """Whether the part names include wheels and windows, and so suggest a vehicle."""
 
     @classmethod
-    def of(cls, parts: Iterable[str], category: str, own: Iterable[str]) -> "MaterialGuesser":
+    def of(
+        cls, parts: Iterable[str], category: str, custom_materials: Iterable[str]
+    ) -> "MaterialGuesser":
         words = {word for part in parts for step in part.split("/") for word in _words(step)}
-        kinds = {OF_VEHICLES.get(word) for word in words}
-        wheeled = kinds >= {"rubber", "glass"} and not words & OF_SCENERY.keys()
-        return cls(category, frozenset(own), wheeled and category == "unknown")
+        kinds = {VEHICLE_PARTS.get(word) for word in words}
+        is_vehicle = kinds >= {"rubber", "glass"} and not words & SCENERY_PARTS.keys()
+        return cls(category, frozenset(custom_materials), is_vehicle and category == "unknown")
 
     def guess(self, part: str) -> Guess:
-        """The last step of the name that says anything decides: a material, then its node.
+        """Guess from the last informative component of a part's path: its material, then its node.
 
-        Within a vehicle or a person any word counts. Elsewhere `_telling_words` do.
+        Within a vehicle or a person any word counts. Elsewhere only `_significant_words` do.
         """
         steps = part.split("/")[::-1]
-        body = "car_paint" if self.wheeled else BY_CLASS.get(self.category)
+        body = "car_paint" if self.is_vehicle else BY_CLASS.get(self.category)
         if body not in VOCABULARIES or body is None:
             body = next((BODIES[w] for step in steps for w in nouns_of(step) if w in BODIES), None)
         for number, step in enumerate(steps):
             if exact := self._named_exactly(step):
                 return Guess(exact, "by name")
-            words = _words(step) if body else _telling_words(step, number == 0 and len(steps) > 1)
+            words = (
+                _words(step) if body else _significant_words(step, number == 0 and len(steps) > 1)
+            )
             for vocabulary in VOCABULARIES[body]:
                 for word in words:
                     if word in vocabulary:
@@ -157,22 +161,25 @@ class MaterialGuesser:
                 return Guess(body, "by name")
         if self.category in BY_CLASS:
             return Guess(BY_CLASS[self.category], f"class: {self.category}")
-        if self.wheeled:
+        if self.is_vehicle:
             return Guess("car_paint", "wheels and windows")
         if any("paint" in nouns_of(step) for step in steps):
             return Guess("car_paint", "by name")
         return Guess(DEFAULT_MATERIAL, "default")
 
     def _named_exactly(self, step: str) -> str | None:
-        """With Blender's `.001` or Sionna's `itu_` or not. Smooth metal would hardly be seen."""
+        """Return the material of this name, ignoring Blender's `.001` and Sionna's `itu_`.
+
+        `metal` is excluded: a smooth metal part would be nearly invisible to the radar.
+        """
         name = re.sub(r"^(mat-)?(itu_)?|\.\d+$", "", step)
-        if name in self.own:
+        if name in self.custom_materials:
             return name
         return name.lower() if name.lower() in BUILT_IN.keys() - {"metal"} else None
 
 
 def is_trihedral(model: Model, scale: float) -> bool:
-    """Whether all of it lies in three planes at right angles, and is under 2 m across."""
+    """Return whether a model lies in three perpendicular planes and is under 2 m across."""
     link = model.links[0]
     if len(model.links) > 1 or not 3 <= len(link.triangles) <= 20_000:
         return False
@@ -191,23 +198,23 @@ def is_trihedral(model: Model, scale: float) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _telling_words(step: str, may_be_material: bool) -> tuple[str, ...]:
-    """The noun that a name ends in, after any substance that the name says the thing is made of.
+def _significant_words(step: str, may_be_material: bool) -> tuple[str, ...]:
+    """Return any substances that a name says the object is made of, followed by its head noun.
 
-    A material's own name, such as `Wood_Walnut`, may have its substance anywhere.
+    A material's name, such as `Wood_Walnut`, may have the substance anywhere.
     """
     nouns, words = nouns_of(step), set(words_in(step))
     if may_be_material or words & {"mat", "material", "mtl"}:
-        made_of = OTHER_THINGS.isdisjoint(nouns)
+        made_of = NOT_MADE_OF_NOUNS.isdisjoint(nouns)
     else:
-        made_of = "wooden" in words or any(n in MADE_THINGS or n in SUBSTANCES for n in nouns)
+        made_of = "wooden" in words or any(n in MADE_OF_NOUNS or n in SUBSTANCES for n in nouns)
     subject = _words("_".join(subject_of(step))) if made_of else ()
     return *(word for word in subject if word in SUBSTANCES), *nouns
 
 
 @lru_cache(maxsize=4096)
 def _words(step: str) -> tuple[str, ...]:
-    """Pairs, then single words, from the last: a `road_sign` is a sign. Plurals lose their s."""
+    """Return word pairs, then words, last first (a `road_sign` is a sign), also without an s."""
     words = words_in(step)
 
     def forms() -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""How the names of parts, links and models are matched and read."""
+"""Match the names of parts, links and models, and split them into words."""
 
 import re
 from collections.abc import Iterable
@@ -21,35 +21,35 @@ QUALIFIERS = frozenset(
     )
 )
 """Words that may follow a noun in a name without changing what the thing is."""
-LINKS = frozenset({"with", "without", "no", "on", "in", "for", "at", "near", "by", "under"})
-"""What follows one of these words is about something else."""
+PREPOSITIONS = frozenset({"with", "without", "no", "on", "in", "for", "at", "near", "by", "under"})
+"""The words after one of these describe some other object."""
 
 
 def matches(pattern: str, names: Iterable[str]) -> bool:
-    """Whether `pattern`, as it stands or as a shell would read it, is any of `names`."""
+    """Return whether `pattern` matches any of `names`, literally or as a shell pattern."""
     return any(name == pattern or fnmatchcase(name, pattern) for name in names)
 
 
 def words_in(name: str) -> list[str]:
-    """In lower case, whether capitals or anything but letters set them apart."""
+    """Split a name into lower-case words, at capitals and at non-letters."""
     return [word.lower() for word in WORD.findall(name)]
 
 
 def subject_of(name: str) -> list[str]:
-    """The words of a name up to the noun that says what the thing is, which in English is last.
+    """Return a name's words up to its head noun, which in English comes last.
 
     A `bus_depot` is a depot, and `Bus_Red_02_with_driver` is a bus.
     """
     words = words_in(name)
-    words = words[: next((n for n, word in enumerate(words) if n and word in LINKS), None)]
+    words = words[: next((n for n, word in enumerate(words) if n and word in PREPOSITIONS), None)]
     while words and (len(words[-1]) < 3 or words[-1] in QUALIFIERS):
         words.pop()
     return words
 
 
 def nouns_of(name: str) -> list[str]:
-    """What to look up for a name's subject: its last two words as one, then its last. Each comes
-    with and without a plural's s."""
+    """Return lookup keys for a name's head noun: its last two words joined, then the last alone.
+    Each comes with and without a final s."""
     words = subject_of(name)
     nouns = ("".join(words[-2:]), *words[-1:])
     return [form for noun in nouns for form in (noun, noun.removesuffix("s"))]

@@ -20,7 +20,7 @@ from radar_sim_ros.scene.road import Piece, Road
 MAX_SIZE = 1e5
 Length = Annotated[float, Field(gt=0, le=MAX_SIZE)]
 Extent = Annotated[float, Field(ge=0, le=MAX_SIZE)]
-DESCRIPTIONS = (".sdf", ".world", ".urdf", ".xacro", ".config")
+DESCRIPTION_SUFFIXES = (".sdf", ".world", ".urdf", ".xacro", ".config")
 ROAD_KEYS = {"name", "road", "position", "rpy_deg", "material", "category", "appear", "vanish"}
 
 
@@ -36,7 +36,7 @@ class SceneObject(Placement):
     animation: Animation = Animation()
     """How the clips in a mesh file play."""
     material: str | None = None
-    """For the whole object."""
+    """The material of the whole object."""
     parts: dict[str, str] = Field(default_factory=dict)
     """Materials by part name or shell-style pattern; these win over `material`."""
     category: str | None = Field(None, alias="class")
@@ -46,14 +46,14 @@ class SceneObject(Placement):
     classes: dict[str, str] = Field(default_factory=dict)
     """Classes by the names or patterns of such a file's models; these win over `class`."""
     static: bool | None = None
-    """Whether such a file's models ignore TF, if not as the file says."""
+    """Whether such a file's models ignore TF. By default, the file decides."""
     appear: Seconds | None = None
     vanish: Seconds | None = None
-    """The object, and all that rides on it, is there from `appear` until just before `vanish`."""
+    """The object, and all that is mounted on it, exists from `appear` until before `vanish`."""
 
     @field_validator("mesh")
     @classmethod
-    def _beside_the_scenario(cls, mesh: Path | None, info: ValidationInfo) -> Path | None:
+    def _resolve_mesh_path(cls, mesh: Path | None, info: ValidationInfo) -> Path | None:
         if mesh is None:
             return None
         if str(mesh).startswith(SIONNA_PREFIX):
@@ -78,10 +78,12 @@ class SceneObject(Placement):
     @property
     def describes_bodies(self) -> bool:
         """Whether `mesh` is an SDF or URDF file, or a Gazebo model's folder."""
-        return bool(self.mesh and (self.mesh.suffix.lower() in DESCRIPTIONS or self.mesh.is_dir()))
+        return bool(
+            self.mesh and (self.mesh.suffix.lower() in DESCRIPTION_SUFFIXES or self.mesh.is_dir())
+        )
 
     @model_validator(mode="after")
-    def _has_models_to_choose_from(self) -> "SceneObject":
+    def _check_sdf_only_keys(self) -> "SceneObject":
         for key in ("exclude", "classes", "static"):
             if key in self.model_fields_set and not self.describes_bodies:
                 raise ValueError(f"'{self.name}': {key} is for SDF and URDF files")
@@ -98,29 +100,29 @@ class SceneObject(Placement):
         return self
 
     @model_validator(mode="after")
-    def _is_there_at_some_time(self) -> "SceneObject":
+    def _check_lifetime(self) -> "SceneObject":
         if self.vanish is not None and self.vanish <= (self.appear or 0):
             raise ValueError(f"'{self.name}': vanish must come after {self.appear or 0:g} s")
         return self
 
     @model_validator(mode="after")
-    def _keeps_a_road_level_and_still(self) -> "SceneObject":
+    def _check_road_keys(self) -> "SceneObject":
         if self.road:
-            for key in sorted(self.model_dump(exclude_defaults=True).keys() - ROAD_KEYS):
-                raise ValueError(f"'{self.name}': a road takes no {key}")
+            if extra := self.model_dump(exclude_defaults=True).keys() - ROAD_KEYS:
+                raise ValueError(f"'{self.name}': a road takes no {min(extra)}")
             if any(self.rpy_deg[:2]):
                 raise ValueError(f"'{self.name}': a road is level; rpy_deg may hold only a yaw")
         return self
 
     def expanded(self) -> tuple["SceneObject", ...]:
-        """The plain objects that this entry stands for. The first keeps its name and its index."""
+        """Expand a road into its objects; the first keeps the entry's name and index."""
         if self.road is None:
             return (self,)
         ground, pieces = self.road.lay_out(self.name)
-        looks = self.model_dump(include={"material", "category"})
+        ground_keys = self.model_dump(include={"material", "category"})
         # Copying is many times quicker than filling in the defaults for each piece.
         blank = SceneObject.model_construct(name="", appear=self.appear, vanish=self.vanish)
-        first = blank.model_copy(update=self._keys(self.name, ground) | looks)
+        first = blank.model_copy(update=self._keys(self.name, ground) | ground_keys)
         return first, *(blank.model_copy(update=self._keys(*named)) for named in pieces.items())
 
     def _keys(self, name: str, piece: Piece) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What a scenario changes in a file or an asset: its scale, and its parts' materials."""
+"""Apply a scenario's scale and materials to the model of a file or an asset."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,10 +18,10 @@ class Overrides:
     material: str | None
     parts: tuple[tuple[str, str], ...]
     guesser: MaterialGuesser | None
-    """For a file's parts. Those of an asset or a Sionna scene have their materials."""
+    """None for an asset or a Sionna scene, whose parts already have materials."""
 
     def given(self, part: str) -> Guess | None:
-        """The material that the scenario itself gives a part."""
+        """Return the material that the scenario sets for a part, if any."""
         for pattern, material in reversed(self.parts):
             if matches_part(pattern, part):
                 return Guess(material, f"parts: {pattern}")
@@ -29,18 +29,22 @@ class Overrides:
 
 
 class OverrideApplier:
-    """Does the work for objects that are alike once, so that they share one model."""
+    """Applies overrides, with caching so that identical objects share one model."""
 
     def __init__(self, materials: Mapping[str, Material]) -> None:
         self._materials = materials
-        self._guesser, self._links, self._model = cache(self._guess), cache(_finished), cache(Model)
+        self._guesser, self._links, self._model = (
+            cache(self._guess),
+            cache(_overridden_links),
+            cache(Model),
+        )
 
-    def finished(self, item: SceneObject, model: Model) -> Model:
-        links = self._links(model, self.finish(item, model, item.scale))
+    def apply(self, item: SceneObject, model: Model) -> Model:
+        links = self._links(model, self.overrides(item, model, item.scale))
         return self._model(links, item.category or model.category)
 
-    def finish(self, item: SceneObject, model: Model, scale: float) -> Overrides:
-        """`scale` is that which `model` has yet to be given."""
+    def overrides(self, item: SceneObject, model: Model, scale: float) -> Overrides:
+        """Collect an object's overrides. `scale` is the factor still to be applied to `model`."""
         guesser = None
         if item.mesh and item.mesh.suffix.lower() != ".xml":
             guesser = self._guesser(model, item.category or model.category, scale)
@@ -54,32 +58,32 @@ class OverrideApplier:
 
 
 def matches_part(pattern: str, part: str) -> bool:
-    """A part is named like a path, and answers to the whole of it and to each step."""
+    """Return whether `pattern` matches a part's whole path, or any component of it."""
     return matches(pattern, (part, *part.split("/")))
 
 
-def _finished(model: Model, finish: Overrides) -> tuple[Link, ...]:
+def _overridden_links(model: Model, overrides: Overrides) -> tuple[Link, ...]:
     # Cached, so that links which shared their surfaces, as wheels do, still share them.
     @cache
-    def finished(surfaces: tuple[Surface, ...]) -> tuple[Surface, ...]:
-        return tuple(_finished_surface(surface, finish) for surface in surfaces)
+    def overridden(surfaces: tuple[Surface, ...]) -> tuple[Surface, ...]:
+        return tuple(_overridden_surface(surface, overrides) for surface in surfaces)
 
-    return tuple(_scaled(link, finished(link.surfaces), finish.scale) for link in model.links)
+    return tuple(_scaled(link, overridden(link.surfaces), overrides.scale) for link in model.links)
 
 
-def _finished_surface(surface: Surface, finish: Overrides) -> Surface:
-    chosen = finish.given(surface.name)
-    if chosen is None and finish.guesser and surface.material == DEFAULT_MATERIAL:
-        chosen = finish.guesser.guess(surface.name)
+def _overridden_surface(surface: Surface, overrides: Overrides) -> Surface:
+    chosen = overrides.given(surface.name)
+    if chosen is None and overrides.guesser and surface.material == DEFAULT_MATERIAL:
+        chosen = overrides.guesser.guess(surface.name)
     return replace(
         surface,
         material=chosen.material if chosen else surface.material,
-        vertices=surface.vertices if finish.scale == 1 else surface.vertices * finish.scale,
+        vertices=surface.vertices if overrides.scale == 1 else surface.vertices * overrides.scale,
     )
 
 
 def _scaled(link: Link, surfaces: tuple[Surface, ...], scale: float) -> Link:
-    """`link`'s motion on `surfaces`. A wheel twice the size turns half as far in a metre."""
+    """Give `link` new surfaces and scale its motion: a wheel twice the size turns half as fast."""
     joint, deformation = link.joint, link.deformation
     if scale == 1:
         return replace(link, surfaces=surfaces)

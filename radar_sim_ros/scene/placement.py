@@ -23,7 +23,7 @@ Seconds = Annotated[float, Field(ge=0, lt=MAX_TIME)]
 
 
 class Placement(Settings):
-    """A pose at time zero and a steady twist, or a fixed offset from something that moves."""
+    """A pose at time zero and a constant twist, or an offset from a frame, parent or waypoints."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
@@ -38,9 +38,9 @@ class Placement(Settings):
     frame: str | None = Field(None, min_length=1)
     """The TF frame to follow."""
     parent: str | None = None
-    """The object to ride on."""
+    """The object that this one is mounted on."""
     waypoints: Trajectory | None = None
-    """The course to follow: a list, or a CSV file."""
+    """The trajectory to follow: a list, or a CSV file."""
     delay: float = Field(default=0.0, gt=-MAX_TIME, lt=MAX_TIME)
     """Seconds added to the waypoints' times."""
 
@@ -52,8 +52,8 @@ class Placement(Settings):
                 return listed_waypoints(source)
             if isinstance(source, str | Path):
                 # Many actors may follow one file, each with its own delay.
-                path, read = path_in(folder_of(info), source), info.context or {}
-                return read.get(path) or read.setdefault(path, read_waypoints(path))
+                path, loaded = path_in(folder_of(info), source), info.context or {}
+                return loaded.get(path) or loaded.setdefault(path, read_waypoints(path))
         except UserError as error:
             raise ValueError(str(error)) from None
         if source is not None:
@@ -62,7 +62,7 @@ class Placement(Settings):
 
     @field_validator("frame")
     @classmethod
-    def _as_tf2_names_it(cls, frame: str | None) -> str | None:
+    def _strip_leading_slash(cls, frame: str | None) -> str | None:
         return frame and frame.removeprefix("/")
 
     @model_validator(mode="after")
@@ -73,12 +73,12 @@ class Placement(Settings):
         if len(given) > 1:
             raise ValueError(f"'{self.name}' has both {given[0]} and {given[1]}; keep one")
         if self.delay and not self.waypoints:
-            raise ValueError(f"'{self.name}' has a delay, but no waypoints to put off")
+            raise ValueError(f"'{self.name}' has a delay, but no waypoints; remove the delay")
         return self
 
     @property
     def scripted(self) -> bool:
-        """Whether the scenario itself says how this moves."""
+        """Whether the scenario defines the motion, by waypoints or a twist."""
         return bool(self.waypoints) or any(self.velocity) or any(self.angular_velocity)
 
     @property
@@ -92,7 +92,7 @@ class Placement(Settings):
         return tuple(time + self.delay for time in self.waypoints.span) if self.waypoints else ()
 
     def scripted_state(self, time: float) -> State:
-        """The world state, at `time` in seconds, of something that is `scripted`."""
+        """Return the world state at `time`, in seconds. Only for a `scripted` placement."""
         if self.waypoints is None:
             return self.start.advanced(time)
         state = self.waypoints.at(time - self.delay, self._travel_at_zero)
@@ -100,7 +100,8 @@ class Placement(Settings):
 
     @cached_property
     def _travel_at_zero(self) -> Floats | float:
-        """Odometers start with the run, as they do when the node is sent these poses."""
+        """The odometer at time zero. It is subtracted, to match the node's count from these
+        poses."""
         return self.waypoints.at(-self.delay).travel if self.waypoints else 0.0
 
     @cached_property

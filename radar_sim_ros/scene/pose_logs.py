@@ -1,4 +1,4 @@
-"""The logs of poses that other tools save, each known by its own header or layout."""
+"""Recognise the pose logs of other tools by their header or layout, and normalise them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,16 +13,18 @@ from radar_sim_ros.base.csv_table import Table, read_table
 from radar_sim_ros.base.user_files import is_file
 from radar_sim_ros.errors import UserError
 
-PLACES = re.compile(r"(?:[tp]_?|p_[a-z]+_[a-z]+_)([xyz])( *[(\[].*|_[mck]?m)?")
+POSITION_COLUMN = re.compile(r"(?:[tp]_?|p_[a-z]+_[a-z]+_)([xyz])( *[(\[].*|_[mck]?m)?")
 """TUM's and Vicon's `tx`, OpenVINS's `px` and EuRoC's `p_RS_R_x`, with any unit."""
-MESSAGE_PLACES = re.compile(r"(.*?)[./](?:pose[./])*(position|point|transform[./]translation)[./]x")
-"""The topic and the field of a place in a ROS message that has been spread over columns."""
+MESSAGE_POSITION = re.compile(
+    r"(.*?)[./](?:pose[./])*(position|point|transform[./]translation)[./]x"
+)
+"""The topic and field of a position, in a ROS message that was flattened into columns."""
 WHOLE_SECONDS = re.compile(r"(.*?)(?:sec|secs|seconds)")
 NANOSECONDS = ("nsec", "nsecs", "nanosec", "nanoseconds")
 
 
 def normalise_pose_log(table: Table) -> Table:
-    """Such a log with columns named as a waypoint file names them; any other table as it is."""
+    """Give a known log the column names of a waypoint file. Return any other table unchanged."""
     if not table.names:
         return _by_layout(table)
     if "frame" in table.names and any("length units" in row for row in table.titles):
@@ -32,12 +34,14 @@ def normalise_pose_log(table: Table) -> Table:
     if {"frame", "sub frame"} <= set(table.names) and not _has_time(table):
         table = _vicon_clock(table)
     if "p_rs_r_x" in "".join(table.names):
-        table = _renamed(table, {"timestamp": "time (ns)"})  # EuRoC leaves it unsaid in some files.
+        table = _renamed(table, {"timestamp": "time (ns)"})  # Some EuRoC files omit the unit.
     if table.names == ("", "x", "y", "z", "qw", "qx", "qy", "qz"):
         table = _renamed(table, {"": "time"})  # evo's data frame has its stamps as the index.
     if not any(re.match(r"x\b|x_|.*(pos|position|location)[._/ ]?x", n) for n in table.names):
-        plain = {n: m[1] + (m[2] or "") for n in table.names if (m := PLACES.fullmatch(n))}
-        table = _renamed(table, plain)
+        renames = {
+            n: m[1] + (m[2] or "") for n in table.names if (m := POSITION_COLUMN.fullmatch(n))
+        }
+        table = _renamed(table, renames)
     if {"%time", "__time"} & set(table.names):
         return _messages(table)
     if not _has_time(table):
@@ -61,13 +65,17 @@ def _with_time(table: Table, seconds: Floats) -> Table:
     return replace(table, names=(*table.names, "time (s)"), values=values)
 
 
-def _course(table: Table, time: Floats, place: Sequence[Floats], unit: str = "m") -> Table:
+def _position_table(
+    table: Table, time: Floats, position: Sequence[Floats], unit: str = "m"
+) -> Table:
     names = ("time (s)", *(f"{axis} ({unit})" for axis in "xyz"))
-    return Table(table.path, names, np.column_stack([time, *place]), table.lines, {}, frozenset())
+    return Table(
+        table.path, names, np.column_stack([time, *position]), table.lines, {}, frozenset()
+    )
 
 
 def _split_stamps(table: Table, name: str) -> Floats | None:
-    """The stamps, if `name` is a column of whole seconds and another has their nanoseconds."""
+    """Return stamps in seconds, if column `name` has whole seconds and another has nanoseconds."""
     if whole := WHOLE_SECONDS.fullmatch(name):
         for part in (whole[1] + ending for ending in NANOSECONDS):
             if part in table.names:
@@ -79,15 +87,15 @@ def _by_layout(table: Table) -> Table:
     values, width = table.values, table.values.shape[1]
     if width == 12 and _are_ones(np.linalg.norm(values.reshape(-1, 3, 4)[..., :3], axis=2)):
         return _kitti(table)
-    placed = np.isfinite(values[:, :4]).all(axis=1)
-    # TUM's, and EuRoC's with more columns after these.
-    if width >= 8 and _are_ones(np.linalg.norm(values[placed, 4:8], axis=1)):
+    complete = np.isfinite(values[:, :4]).all(axis=1)
+    # TUM's layout, or EuRoC's, which has more columns after these.
+    if width >= 8 and _are_ones(np.linalg.norm(values[complete, 4:8], axis=1)):
         return replace(table, names=("time", "x", "y", "z", *[""] * (width - 4)))
     # `ros2 topic echo --csv` has a stamp in two parts, one or two frames, and then the fields.
     start = 2 + int(np.isfinite(values[:, 2:5]).any(axis=0).argmax()) if width > 5 else 2
     if start > 2 and width - start in (3, 7, 43, 85) and not (values[:, :2] % 1).any():
         stamps = table.column(0) + table.column(1) * 1e-9
-        return _course(table, stamps, [table.column(start + axis) for axis in range(3)])
+        return _position_table(table, stamps, [table.column(start + axis) for axis in range(3)])
     return table
 
 
@@ -97,14 +105,14 @@ def _are_ones(lengths: Floats) -> bool:
 
 
 def _kitti(table: Table) -> Table:
-    """Each row is a 3 by 4 matrix, and the times are in a file of their own."""
+    """Read KITTI poses: each row is a 3 by 4 matrix, and the times are in a separate file."""
     path = table.path
-    places: list[Path] = [
+    candidates: list[Path] = [
         path.with_name(f"{path.stem}_times.txt"),
         path.parent.parent / "sequences" / path.stem / "times.txt",
         path.with_name("times.txt"),
     ]
-    if (file := next(filter(is_file, places), None)) is None:
+    if (file := next(filter(is_file, candidates), None)) is None:
         raise UserError(
             f"{path}: holds KITTI poses, which have no times; put their times.txt beside it"
         )
@@ -115,12 +123,12 @@ def _kitti(table: Table) -> Table:
     x, y, z = poses[..., 3].T
     # KITTI's own poses are a camera's, which travels along its z. A lidar's travels along its x.
     travel = np.einsum("nij,ni->j", poses[:-1, :, :3], np.diff(poses[..., 3], axis=0))
-    return _course(table, times, (z, -x, -y) if np.abs(travel).argmax() == 2 else (x, y, z))
+    return _position_table(table, times, (z, -x, -y) if np.abs(travel).argmax() == 2 else (x, y, z))
 
 
 def _messages(table: Table) -> Table:
-    """What `rostopic echo -p` prints and PlotJuggler exports."""
-    found = [m for name in table.names if (m := MESSAGE_PLACES.fullmatch(name))]
+    """Read the output of `rostopic echo -p`, or a PlotJuggler export."""
+    found = [m for name in table.names if (m := MESSAGE_POSITION.fullmatch(name))]
     if len(found) > 1:
         fields = ", ".join(match[0][:-2] for match in found)
         raise UserError(f"{table.path}: holds several positions ({fields}); export only one")
@@ -133,23 +141,29 @@ def _messages(table: Table) -> Table:
         topic = field[:-1]
     else:
         return _renamed(table, {"__time": "time (s)", "%time": "time (ns)"})
-    arrival, mark, scale = ("%time", ".", 1e-9) if "%time" in table.names else ("__time", "/", 1.0)
-    stamp = mark.join((topic, "header", "stamp"))
-    seconds = _split_stamps(table, f"{stamp}{mark}sec")
+    arrival, separator, scale = (
+        ("%time", ".", 1e-9) if "%time" in table.names else ("__time", "/", 1.0)
+    )
+    stamp = separator.join((topic, "header", "stamp"))
+    seconds = _split_stamps(table, f"{stamp}{separator}sec")
     if stamp in table.names:
         seconds = table.column(stamp, gaps=True) * scale
-    # A message may arrive by another clock than that of its stamp.
+    # Prefer the header's stamp, as the arrival time may come from a different clock.
     if seconds is None or not np.nan_to_num(seconds).any():
         seconds = table.column(arrival) * scale
-    turn = field.replace("position", "orientation").replace("translation", "rotation")
-    yaws = [n for n in (f"{turn}yaw_deg", f"{turn}yaw", f"{field}theta") if n in table.names]
-    plain = {f"{field}{axis}": axis for axis in "xyz"}
-    plain |= {name: name.rpartition(mark)[2] for name in yaws[:1]}
-    return _with_time(_renamed(table, dict.fromkeys(table.names, "") | plain), seconds)
+    orientation = field.replace("position", "orientation").replace("translation", "rotation")
+    yaws = [
+        n
+        for n in (f"{orientation}yaw_deg", f"{orientation}yaw", f"{field}theta")
+        if n in table.names
+    ]
+    renames = {f"{field}{axis}": axis for axis in "xyz"}
+    renames |= {name: name.rpartition(separator)[2] for name in yaws[:1]}
+    return _with_time(_renamed(table, dict.fromkeys(table.names, "") | renames), seconds)
 
 
 def _motive(table: Table) -> Table:
-    """OptiTrack's export. Rows above the header say what each column is, and y is up."""
+    """Read an OptiTrack Motive export. Rows above the header describe the columns, and y is up."""
     settings = dict(pairwise(next(row for row in table.titles if "length units" in row)))
     kinds = next((row for row in table.titles if "type" in row[:2]), ())
     columns = [n for n, word in enumerate(table.titles[-1]) if word == "position"]
@@ -160,21 +174,21 @@ def _motive(table: Table) -> Table:
         )
     x, y, z = (table.column(n, gaps=True) for n in columns)
     time = table.column("time (seconds)" if "time (seconds)" in table.names else "time")
-    return _course(table, time, (x, -z, y), settings.get("length units", "m"))
+    return _position_table(table, time, (x, -z, y), settings.get("length units", "m"))
 
 
 def _qualisys(table: Table) -> Table:
-    """Its unit is the millimetre, and a body that was not seen is at zero."""
+    """Read a Qualisys export. Positions are in millimetres, and zero when the body is not seen."""
     columns = [n for n, name in enumerate(table.names) if name.split()[-1:] == ["x"]]
     if len(columns) != 1:
         raise UserError(f"{table.path}: holds {len(columns)} positions; export one body from QTM")
-    place = np.array([table.column(columns[0] + axis, gaps=True) for axis in range(3)])
-    place[:, ~place.any(axis=0)] = np.nan
-    return _course(table, table.column("time"), list(place), "mm")
+    position = np.array([table.column(columns[0] + axis, gaps=True) for axis in range(3)])
+    position[:, ~position.any(axis=0)] = np.nan
+    return _position_table(table, table.column("time"), list(position), "mm")
 
 
 def _vicon_clock(table: Table) -> Table:
-    """Frames count from 1, at the rate that has a line of its own above the header."""
+    """Add a time column. Frames count from 1, and a line above the header gives the frame rate."""
     rates = [row[0] for row in table.titles if len(row) == 1 and re.fullmatch(r"\d+\.?\d*", row[0])]
     if len(rates) != 1 or not float(rates[0]):
         raise UserError(f"{table.path}: has Vicon's frames, but no frame rate above its header")

@@ -1,4 +1,4 @@
-"""A road and what lines it, laid out from a few keys. Places are written x + iy."""
+"""Generate a road and its roadside objects. Ground positions are complex numbers, x + iy."""
 
 import zlib
 from collections.abc import Iterator
@@ -17,11 +17,11 @@ from radar_sim_ros.scene.spline import spline
 
 MAX_ROAD_LENGTH = 10_000.0
 MAX_GAPS = 1000
-SAMPLE = 0.25
-"""Metres between the points that stand for a curve."""
-STRAY = 0.03
-LONGEST_PIECE = 100.0
-"""A kerb or rail is straight pieces within this many metres of its line, and at most this long."""
+SAMPLE_SPACING = 0.25
+"""Metres between the sample points of a curve."""
+MAX_DEVIATION = 0.03
+MAX_PIECE_LENGTH = 100.0
+"""Metres. Limits on the straight pieces that approximate a kerb or guard rail."""
 PARKING_WIDTH = 2.2
 KERB = 0.15, 0.12
 """Width and height."""
@@ -31,30 +31,30 @@ BUILDINGS = ((12, 10, 6), (15, 10, 9), (18, 12, 12), (21, 12, 9), (24, 14, 15))
 """A few sizes only, so that many buildings share each mesh."""
 
 
-def _yes_or_no(value: Any) -> Any:
+def _sides_from_bool(value: Any) -> Any:
     return ("both" if value else "none") if isinstance(value, bool) else value
 
 
-Sides = Annotated[Literal["left", "right", "both", "none"], BeforeValidator(_yes_or_no)]
+Sides = Annotated[Literal["left", "right", "both", "none"], BeforeValidator(_sides_from_bool)]
 Spacing = Annotated[float, Field(ge=2)]
 
 
 @dataclass(frozen=True)
 class Piece:
-    """An asset standing in the road's frame."""
+    """An asset placed in the road's frame."""
 
     asset: str
     place: complex
     yaw: float = 0.0
     size: Vector | None = None
     height: float = 0.0
-    """Of its origin."""
+    """The z of the asset's origin."""
     material: str | None = None
     category: str | None = None
 
 
 class Line:
-    """A curve as closely spaced points, with the metres of centre line at which each is abreast."""
+    """A densely sampled curve. `stations` are the matching distances along the centre line."""
 
     def __init__(self, points: Complexes, stations: Floats | None = None) -> None:
         self.points = points
@@ -64,29 +64,31 @@ class Line:
         tangents = np.gradient(points)
         self._directions = tangents / np.maximum(np.abs(tangents), 1e-12)
 
-    def beside(self, left: float) -> "Line":
+    def offset(self, left: float) -> "Line":
         return Line(self.points + 1j * left * self._directions, self.stations)
 
     def at(self, metres: float) -> tuple[complex, float]:
-        """The place that far along, and the heading there."""
+        """Return the position and heading at a distance along the curve."""
         place, direction = (
             np.interp(metres, self.metres, v) for v in (self.points, self._directions)
         )
         return complex(place), float(np.angle(direction))
 
-    def straights(self, first: int, last: int) -> Iterator[tuple[complex, complex]]:
-        """The ends of chords that follow the line between two of its points."""
+    def chords(self, first: int, last: int) -> Iterator[tuple[complex, complex]]:
+        """Yield the ends of chords that approximate the curve between two sample indices."""
         start, end = self.points[[first, last]]
-        aside = ((self.points[first:last] - start) * np.exp(-1j * np.angle(end - start))).imag
-        if last - first > 1 and (abs(end - start) > LONGEST_PIECE or np.abs(aside).max() > STRAY):
-            yield from self.straights(first, (first + last) // 2)
-            yield from self.straights((first + last) // 2, last)
+        deviation = ((self.points[first:last] - start) * np.exp(-1j * np.angle(end - start))).imag
+        if last - first > 1 and (
+            abs(end - start) > MAX_PIECE_LENGTH or np.abs(deviation).max() > MAX_DEVIATION
+        ):
+            yield from self.chords(first, (first + last) // 2)
+            yield from self.chords((first + last) // 2, last)
         else:
             yield complex(start), complex(end)
 
 
 class Road(Settings):
-    """Left and right are as seen from the road's start."""
+    """The scenario keys of a road. Left and right are as seen from the road's start."""
 
     length: float | None = Field(None, ge=1, le=MAX_ROAD_LENGTH)
     centre_line: tuple[tuple[Coordinate, Coordinate], ...] | None = None
@@ -107,11 +109,11 @@ class Road(Settings):
     occupancy: float = Field(default=0.7, ge=0, le=1)
     """The share of parking places that are taken."""
     gaps: tuple[tuple[float, float], ...] = Field(default=(), max_length=MAX_GAPS)
-    """Stretches, in metres along the centre line, where nothing stands: junctions and drives."""
+    """Intervals, in metres along the centre line, kept clear for junctions and driveways."""
     seed: int = Field(default=0, ge=0)
 
     @model_validator(mode="after")
-    def _has_one_course(self) -> "Road":
+    def _check_centre_line(self) -> "Road":
         if (self.length is None) == (self.centre_line is None):
             raise ValueError("needs either a length or a centre_line")
         length = np.abs(np.diff(self._knots())).sum()
@@ -130,12 +132,12 @@ class Road(Settings):
         return points[np.abs(np.diff(points, prepend=np.inf)) > 0]
 
     def lay_out(self, name: str) -> tuple[Piece, dict[str, Piece]]:
-        """The ground, and all that stands on it by a name that starts with the road's."""
+        """Return the ground, and the roadside objects by names that start with `name`."""
         knots = self._knots()
         pieces = spline(knots)
-        marks = np.append(0, np.cumsum(np.abs(np.diff(knots))))
-        spaced = np.linspace(0, marks[-1], round(marks[-1] / SAMPLE) + 1)
-        parameter = np.interp(spaced, marks, np.arange(len(knots)))
+        knot_distances = np.append(0, np.cumsum(np.abs(np.diff(knots))))
+        spaced = np.linspace(0, knot_distances[-1], round(knot_distances[-1] / SAMPLE_SPACING) + 1)
+        parameter = np.interp(spaced, knot_distances, np.arange(len(knots)))
         piece = np.minimum(parameter.astype(int), len(knots) - 2)
         points = np.polynomial.polynomial.polyval(parameter - piece, pieces[:, piece], tensor=False)
         centre = Line(points)
@@ -149,7 +151,7 @@ class Road(Settings):
 
 
 class _Side:
-    """Everything along one side of a road."""
+    """Generates the rows of objects along one side of a road."""
 
     def __init__(self, road: Road, centre: Line, label: str, sign: int, seed: list[int]) -> None:
         self._road, self._centre, self._label, self._sign = road, centre, label, sign
@@ -175,40 +177,40 @@ class _Side:
         return sides in ("both", self._label)
 
     def _line(self, behind_kerb: float) -> Line:
-        return self._centre.beside(self._sign * (self._kerb + behind_kerb))
+        return self._centre.offset(self._sign * (self._kerb + behind_kerb))
 
     def _random(self, row: str) -> np.random.Generator:
-        """One for each row, so that changing one leaves the others as they were."""
+        """Return a row's own generator, so that changing one row does not change the others."""
         return np.random.default_rng([*self._seed, zlib.crc32(f"{row} {self._label}".encode())])
 
     def _off_the_lanes(self, places: Complexes) -> Any:
-        """Inside a tight bend, and where a road meets itself, a row runs onto the lanes."""
+        """Return which positions are off the lanes. A row can cross them in a bend or a loop."""
         distance, _ = self._nearest.query(np.column_stack([places.real, places.imag]))
         return distance >= self._half_width
 
-    def _runs(self, behind_kerb: float) -> Iterator[tuple[complex, float, float]]:
-        """The middle, heading and length of each straight piece of an unbroken row."""
+    def _segments(self, behind_kerb: float) -> Iterator[tuple[complex, float, float]]:
+        """Yield the centre, heading and length of each straight piece of a continuous row."""
         line = self._line(behind_kerb)
         free = self._off_the_lanes(line.points)
         for begin, stop in self._road.gaps:
             free &= (line.stations <= begin) | (line.stations >= stop)
         edges = np.flatnonzero(np.diff(free, prepend=False, append=False)).reshape(-1, 2)
         for first, past in edges:
-            for start, end in line.straights(first, past - 1) if past - first > 1 else ():
-                # In whole steps, so that pieces share their meshes.
-                if length := STRAY * np.floor(abs(end - start) / STRAY):
+            for start, end in line.chords(first, past - 1) if past - first > 1 else ():
+                # Round the length down, so that pieces share their meshes.
+                if length := MAX_DEVIATION * np.floor(abs(end - start) / MAX_DEVIATION):
                     yield (start + end) / 2, float(np.angle(end - start)), float(length)
 
     def _kerbs(self) -> Iterator[Piece]:
-        for place, yaw, length in self._runs(KERB[0] / 2):
+        for place, yaw, length in self._segments(KERB[0] / 2):
             yield Piece("box", place, yaw, (length, *KERB), KERB[1] / 2, "concrete", "scenery")
 
     def _rails(self) -> Iterator[Piece]:
-        for place, yaw, length in self._runs(BEHIND_KERB["guard_rail"]):
+        for place, yaw, length in self._segments(BEHIND_KERB["guard_rail"]):
             yield Piece("guard_rail", place, yaw, (length, *ASSETS["guard_rail"].size[1:]))
 
-    def _stood(self, line: Line, metres: float, asset: str, size: Vector) -> Iterator[Piece]:
-        """The asset facing the way that traffic on this side goes, if there is room for it."""
+    def _place_asset(self, line: Line, metres: float, asset: str, size: Vector) -> Iterator[Piece]:
+        """Yield the asset, facing along this side's traffic, unless a gap or a lane is there."""
         place, yaw = line.at(metres)
         start, end = np.interp(
             [metres - size[0] / 2, metres + size[0] / 2], line.metres, line.stations
@@ -223,7 +225,7 @@ class _Side:
     def _spaced(self, asset: str, spacing: float, first: float) -> Iterator[Piece]:
         line = self._line(BEHIND_KERB[asset])
         for metres in np.arange(first * min(spacing, line.length), line.length, spacing):
-            yield from self._stood(line, float(metres), asset, ASSETS[asset].size)
+            yield from self._place_asset(line, float(metres), asset, ASSETS[asset].size)
 
     def _parked(self) -> Iterator[Piece]:
         line, random, metres = self._line(-PARKING_WIDTH / 2), self._random("parked"), 0.0
@@ -234,7 +236,7 @@ class _Side:
             if (metres := metres + bay) > line.length:
                 return
             if random.random() < self._road.occupancy:
-                yield from self._stood(line, metres - bay / 2, asset, size)
+                yield from self._place_asset(line, metres - bay / 2, asset, size)
 
     def _buildings(self) -> Iterator[Piece]:
         random, metres = self._random("building"), 0.0
@@ -246,4 +248,4 @@ class _Side:
             if (metres := metres + plot) > front.length:
                 return
             middle = np.interp(metres - plot / 2, front.metres, lines[size].metres)
-            yield from self._stood(lines[size], float(middle), "building", size)
+            yield from self._place_asset(lines[size], float(middle), "building", size)

@@ -35,16 +35,16 @@ CARLA_ASSETS = {
     "trafficsigns": "sign",
     "vegetation": "tree",
 }
-"""By marker namespace. As solids, paint would reflect and a bridge would block the road."""
-THICKEST_BARRIER = 1.5
-"""m. A wider box is that of a curve or an enclosure, and says nothing of where the barrier runs."""
-LOWEST_PLANT = 0.5
-THICKEST_POLE = 0.3
-"""m. A wider box takes in a lamp's arm."""
-LEVEL = 0.5
-"""Metres by which roads may rise or fall and still be taken as one plane without a word."""
-THINNEST_MARKER = 0.1
-"""CARLA gives flat things this height, about their true one."""
+"""Assets by marker namespace. As boxes, road paint would reflect and a bridge block the road."""
+MAX_BARRIER_THICKNESS = 1.5
+"""Metres. A wider box surrounds a curve or an enclosure, and does not locate the barrier."""
+MIN_PLANT_HEIGHT = 0.5
+MAX_POLE_THICKNESS = 0.3
+"""Metres. A wider box includes a lamp's arm."""
+ROAD_HEIGHT_TOLERANCE = 0.5
+"""Metres by which roads may deviate from the ground plane without a warning."""
+FLAT_MARKER_HEIGHT = 0.1
+"""Metres. CARLA gives flat objects a box this high, centred on their true height."""
 SOLID = {"building": "brick", WALL: "concrete"}
 """Built as plain boxes of these materials: a town's windows would take millions of triangles."""
 
@@ -61,29 +61,31 @@ class StaticBoxes:
 
     @cached_property
     def digest(self) -> bytes:
-        """Tells a copy that has come through a pipe from new scenery."""
+        """A hash that distinguishes new scenery from a copy sent by another process."""
         return hashlib.sha1(f"{self.id} {self.asset}".encode() + self.boxes.tobytes()).digest()
 
     def build(self) -> tuple[Model, State]:
-        """One model of every box, and its place: its own middle, so that float32 is enough."""
+        """Merge the boxes into one model. Return it and its pose, centred to suit float32."""
         origin = self.boxes[:, :3].mean(axis=0)
         if self.asset == "ground":
             return ASSETS["ground"].build(), State(origin)
-        turns = Rotation.from_quat(self.boxes[:, 3:7]).as_matrix()
+        rotations = Rotation.from_quat(self.boxes[:, 3:7]).as_matrix()
         parts: dict[tuple[str, object], list[tuple[Floats, Surface]]] = {}
         template = cache(self._template)
-        for centre, turn, size in zip(self.boxes[:, :3], turns, self.boxes[:, 7:], strict=True):
-            # Near sizes share a shape, which is stretched to fit.
-            near = np.exp2(np.rint(2 * np.log2(np.maximum(size, MIN_SIDE))) / 2)
-            for surface in template(tuple(near.tolist())):
-                vertices = (surface.vertices * (size / near)) @ turn.T + (centre - origin)
+        for centre, rotation, size in zip(
+            self.boxes[:, :3], rotations, self.boxes[:, 7:], strict=True
+        ):
+            # Boxes of similar size share a template, which is stretched to fit.
+            rounded = np.exp2(np.rint(2 * np.log2(np.maximum(size, MIN_SIDE))) / 2)
+            for surface in template(tuple(rounded.tolist())):
+                vertices = (surface.vertices * (size / rounded)) @ rotation.T + (centre - origin)
                 parts.setdefault((surface.name, surface.material), []).append((vertices, surface))
         category = "scenery" if self.asset in SOLID else ASSETS[self.asset].category
         surfaces = tuple(_merged(pieces) for pieces in parts.values())
         return Model((Link(surfaces),), category), State(origin)
 
     def _template(self, size: Vector) -> list[Surface]:
-        """The asset at rest, about the centre of its box."""
+        """Return the asset's surfaces at rest, relative to the centre of its box."""
         if self.asset in SOLID:
             return [cuboid(size).surface("walls", SOLID[self.asset])]
         model = ASSETS[self.asset].build(size)
@@ -102,49 +104,49 @@ class StaticBoxes:
 def static_boxes_of(
     topic: str, assets: Sequence[str], boxes: Floats, report: Callable[[str, str], None]
 ) -> Iterator[StaticBoxes]:
-    """Sort `boxes`, laid out as a `StaticBoxes`'s, by their `assets`, and fit them to those."""
-    kinds, bent = np.array(assets), 0
+    """Group `boxes`, laid out as in `StaticBoxes`, by asset, and fit each to its asset's shape."""
+    kinds, skipped = np.array(assets), 0
     for asset in sorted(set(assets) - {NO_ASSET}):
         own = boxes[kinds == asset]
         if asset == "ground":
             own = _ground(own, partial(report, f"ground of {topic}"))
         elif asset in ("guard_rail", WALL):
-            straight = own[:, 7:9].min(axis=1) <= THICKEST_BARRIER
-            bent += int(np.count_nonzero(~straight))
-            own = _turned(own[straight], own[straight, 8] > own[straight, 7])
+            straight = own[:, 7:9].min(axis=1) <= MAX_BARRIER_THICKNESS
+            skipped += int(np.count_nonzero(~straight))
+            own = _swap_xy(own[straight], own[straight, 8] > own[straight, 7])
         elif asset == "building":
             roads = boxes[kinds == "ground", :3]
             clear = np.array([not _covers(box, roads) for box in own])
-            bent += int(np.count_nonzero(~clear))
+            skipped += int(np.count_nonzero(~clear))
             own = own[clear]
         elif asset == "sign":
-            own = _turned(own, own[:, 7] > own[:, 8])
+            own = _swap_xy(own, own[:, 7] > own[:, 8])
             own[:, 7] = np.minimum(own[:, 7], ASSETS["sign"].size[0])
         elif asset == "pole":
-            own[:, 7:9] = np.minimum(own[:, 7:9].min(axis=1, keepdims=True), THICKEST_POLE)
+            own[:, 7:9] = np.minimum(own[:, 7:9].min(axis=1, keepdims=True), MAX_POLE_THICKNESS)
         elif asset == "tree":
-            if (low := own[:, 9] < LOWEST_PLANT).any():
-                text = f"plants under {LOWEST_PLANT} m high are left out ({low.sum()} of them)"
+            if (low := own[:, 9] < MIN_PLANT_HEIGHT).any():
+                text = f"plants under {MIN_PLANT_HEIGHT} m high are left out ({low.sum()} of them)"
                 report(f"plants of {topic}", f"{text}; to have those, give the town as a mesh")
             own = own[~low]
         if len(own):
             yield StaticBoxes(f"{topic.removeprefix('/')}/{asset}", asset, own)
-    if bent:
+    if skipped:
         report(
             f"barriers of {topic}",
-            f"{bent} boxes are left out, as they cannot be the shapes of what is in them: barriers "
-            f"over {THICKEST_BARRIER} m thick, or buildings that stand on a road; to have those, "
-            "give the town as a mesh",
+            f"{skipped} boxes are left out because they are much larger than their objects "
+            f"(barriers over {MAX_BARRIER_THICKNESS} m thick, or buildings that cover a road); "
+            "to have those, give the town as a mesh",
         )
 
 
 def _ground(roads: Floats, warn: Callable[[str], None]) -> Floats:
-    """One endless plane under all roads, at the height that most of their area has."""
-    heights = roads[:, 2] - np.maximum(roads[:, 9] - THINNEST_MARKER, 0) / 2
+    """Return the box of one infinite plane, at the roads' area-weighted median height."""
+    heights = roads[:, 2] - np.maximum(roads[:, 9] - FLAT_MARKER_HEIGHT, 0) / 2
     order = np.argsort(heights)
     areas = np.cumsum(roads[order, 7] * roads[order, 8])
     level = heights[order[np.searchsorted(areas, areas[-1] / 2)]]
-    if (worst := np.max(np.abs(roads[:, 2] - level) + roads[:, 9] / 2)) > LEVEL:
+    if (worst := np.max(np.abs(roads[:, 2] - level) + roads[:, 9] / 2)) > ROAD_HEIGHT_TOLERANCE:
         warn(
             f"the ground is one plane at z = {level:.2f} m, and roads lie up to {worst:.1f} m "
             "from it; for a town with hills, give its mesh instead"
@@ -158,8 +160,8 @@ def _covers(box: Floats, points: Floats) -> bool:
     return bool(np.all(np.abs(own[:, :2]) < box[7:9] / 2, axis=1).any())
 
 
-def _turned(boxes: Floats, which: np.ndarray) -> Floats:
-    """The same boxes, with the x and y axes of some exchanged."""
+def _swap_xy(boxes: Floats, which: np.ndarray) -> Floats:
+    """Swap the x and y axes of the selected boxes, in place, keeping the volume they occupy."""
     if which.any():
         quarter = Rotation.from_euler("z", 90, degrees=True)
         boxes[which, 3:7] = (Rotation.from_quat(boxes[which, 3:7]) * quarter).as_quat()

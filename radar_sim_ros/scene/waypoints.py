@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, TypeAdapter, field_validator, model_validator
 
-from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.base.csv_table import Table, read_table
 from radar_sim_ros.base.settings import Settings, Vector, first_few
 from radar_sim_ros.errors import UserError
@@ -37,10 +37,10 @@ COLUMNS = {
     "z": ("z", METRES),
     "yaw": ("yaw|theta|psi", RADIANS),
 }
-"""What each column may be called, and the units that may follow its name."""
+"""For each column: its accepted names, and the units that may follow the name."""
 PREFIX = r"(?:.*(?:pos|pose|position|location|translation)[._/ ]?)?"
 LOGGED_STEP = 0.2
-"""Seconds. Where steps are no longer than this, a row may have been stamped a step too early."""
+"""Seconds. In a log with steps this short, a repeated stamp may be one step too early."""
 YAW_JITTER = np.radians(5)
 
 
@@ -60,7 +60,7 @@ class Waypoint(Settings):
 
     @field_validator("position", mode="before")
     @classmethod
-    def _on_the_ground(cls, place: Any) -> Any:
+    def _default_z(cls, place: Any) -> Any:
         return (*place, 0.0) if isinstance(place, list | tuple) and len(place) == 2 else place
 
 
@@ -74,7 +74,7 @@ def listed_waypoints(entries: Any) -> Trajectory:
         raise UserError("give yaw_deg at every waypoint, or at none")
     yaw = [np.radians(given)] if given else []
     rows = np.column_stack([[p.time for p in points], [p.position for p in points], *yaw])
-    return _checked(rows, lambda row: f"waypoint [{row}]")
+    return _validated_trajectory(rows, lambda row: f"waypoint [{row}]")
 
 
 def read_waypoints(path: Path) -> Trajectory:
@@ -89,32 +89,35 @@ def read_waypoints(path: Path) -> Trajectory:
     else:
         columns = [table.column(n) if n < count else None for n in range(5)]
         columns[4] = None if columns[4] is None else np.radians(columns[4])
-    # A row with no place at all is one of another topic, or a frame in which the body was lost.
-    placed = np.isfinite([column for column in columns[1:4] if column is not None]).any(axis=0)
-    if not placed.any():
+    # Skip rows without a position: they belong to another topic, or tracking was lost.
+    has_position = np.isfinite([column for column in columns[1:4] if column is not None]).any(
+        axis=0
+    )
+    if not has_position.any():
         raise UserError(f"{path}: no row gives a position")
     if columns[3] is None:
         columns[3] = np.zeros(len(table.values))
-    rows = np.column_stack([column for column in columns if column is not None])[placed]
-    lines = table.lines[placed]
-    for row, column in np.argwhere(np.isnan(rows)):
+    rows = np.column_stack([column for column in columns if column is not None])[has_position]
+    lines = table.lines[has_position]
+    if np.isnan(rows).any():
+        row, column = np.argwhere(np.isnan(rows))[0]
         raise UserError(
             f"{path}: line {lines[row]}: column '{list(COLUMNS)[column]}' needs a number"
         )
-    return _checked(rows, lambda row: f"{path}: line {lines[row]}")
+    return _validated_trajectory(rows, lambda row: f"{path}: line {lines[row]}")
 
 
 def _named_column(table: Table, key: str, names: str, units: Mapping[str, float]) -> Floats | None:
-    """The column in SI units with NaN in its gaps, or None if it is optional and absent."""
+    """Return a column in SI units, with NaN in empty cells. An absent z or yaw gives None."""
     pattern = re.compile(rf"{PREFIX}(?:{names})(?:[ _/]*[(\[](.*)[)\]]|[ _/]+(?:in )?(\S+))?")
     matches = {
         n: m[1] or m[2] for n, name in enumerate(table.names) if (m := pattern.fullmatch(name))
     }
-    # `yaw_rate` is another column, whereas `yaw (gon)` is this one in a unit that we lack.
+    # `yaw_rate` is a different quantity, whereas `yaw (gon)` is the yaw in an unsupported unit.
     found = {n: unit for n, unit in matches.items() if unit is None or unit in units}
     for n in matches:
         if not found and re.fullmatch(rf"(?:{names})[ _/]*[(\[].*", table.names[n]):
-            raise UserError(f"{table.path}: '{table.names[n]}' must be in {_listed(units)}")
+            raise UserError(f"{table.path}: '{table.names[n]}' must be in {_unit_names(units)}")
     if not found and key in ("z", "yaw"):
         return None
     if len(found) != 1:
@@ -125,43 +128,47 @@ def _named_column(table: Table, key: str, names: str, units: Mapping[str, float]
         )
     [(index, unit)] = found.items()
     values = table.column(index, gaps=True)
-    reach = np.abs(np.nan_to_num(values)).max()
-    if key == "yaw" and unit is None and reach > 2 * np.pi + 0.01:
+    largest = np.abs(np.nan_to_num(values)).max()
+    if key == "yaw" and unit is None and largest > 2 * np.pi + 0.01:
         raise UserError(
-            f"{table.path}: '{table.names[index]}' reaches {reach:g}, which is a "
+            f"{table.path}: '{table.names[index]}' reaches {largest:g}, which is a "
             "lot for radians; name the column yaw_deg or yaw_rad"
         )
     return values * units.get(unit or "", 1.0)
 
 
-def _listed(units: Mapping[str, float]) -> str:
-    """The first name of each."""
+def _unit_names(units: Mapping[str, float]) -> str:
+    """List the units, each by its first spelling."""
     return ", ".join(next(n for n in units if units[n] == s) for s in dict.fromkeys(units.values()))
 
 
-def _checked(rows: Floats, where: Callable[[int], str]) -> Trajectory:
-    """`rows` hold time, x, y, z and perhaps yaw; `where` names one for the user."""
-    for n in np.flatnonzero(np.abs(rows[:, 0]) >= MAX_TIME).tolist():
+def _first_true(mask: Bools) -> int | None:
+    return int(mask.argmax()) if mask.any() else None
+
+
+def _validated_trajectory(rows: Floats, where: Callable[[int], str]) -> Trajectory:
+    """Validate rows of time, x, y, z and optional yaw. `where` names a row in errors."""
+    if (n := _first_true(np.abs(rows[:, 0]) >= MAX_TIME)) is not None:
         time = rows[n, 0]
         unit = next((u for u in ("ms", "us") if abs(time) * SECONDS[u] < MAX_TIME), "ns")
         raise UserError(
             f"{where(n)}: the time {time:g} is too large for seconds; if it is in {unit}, give "
             f"seconds, or name a file's column 'time ({unit})'"
         )
-    for n in np.flatnonzero((np.abs(rows[:, 1:4]) > MAX_COORDINATE).any(axis=1)).tolist():
+    if (n := _first_true((np.abs(rows[:, 1:4]) > MAX_COORDINATE).any(axis=1))) is not None:
         raise UserError(f"{where(n)}: {rows[n, 1:4].tolist()} is out of range; is it in metres?")
     kept = _first_of_each_stamp(rows, where)
     if len(kept) < 2:
-        raise UserError(f"{where(0)}: is the only one; give two, or a position")
+        raise UserError(f"{where(0)}: is the only waypoint; give at least two, or use position")
     if np.all(np.diff(rows[kept, 0]) < 0):
         kept = kept[::-1]
     times, points = rows[kept, 0], rows[kept, 1:4]
     seconds, metres = np.diff(times), np.linalg.norm(np.diff(points, axis=0), axis=1)
-    for n in np.flatnonzero(seconds <= 0).tolist():
+    if (n := _first_true(seconds <= 0)) is not None:
         raise UserError(
             f"{where(kept[n + 1])}: times must rise, but {times[n + 1]} follows {times[n]}"
         )
-    for n in np.flatnonzero(metres > MAX_SPEED * seconds).tolist():
+    if (n := _first_true(metres > MAX_SPEED * seconds)) is not None:
         raise UserError(
             f"{where(kept[n + 1])}: {metres[n]:g} m in {seconds[n]:g} s is over {MAX_SPEED:g} m/s"
         )
@@ -169,7 +176,10 @@ def _checked(rows: Floats, where: Callable[[int], str]) -> Trajectory:
 
 
 def _first_of_each_stamp(rows: Floats, where: Callable[[int], str]) -> Ints:
-    """Loggers repeat a stamp when they round it, or get two messages in one tick of their clock."""
+    """Return the index of the first row of each stamp, and check that its repeats agree.
+
+    Loggers repeat a stamp when they round it, or get two messages in one tick of their clock.
+    """
     new = np.append(True, np.diff(rows[:, 0]) != 0)
     kept, stamp = np.flatnonzero(new), np.cumsum(new) - 1
     steps = np.diff(rows[kept], axis=0)
@@ -179,8 +189,8 @@ def _first_of_each_stamp(rows: Floats, where: Callable[[int], str]) -> Ints:
     offsets = rows - rows[kept[stamp]]
     metres = np.linalg.norm(offsets[:, 1:4], axis=1)
     turns = np.abs(np.angle(np.exp(1j * offsets[:, 4:].sum(axis=1))))
-    for n in np.flatnonzero((metres > allowed[stamp]) | (turns > YAW_JITTER)).tolist():
-        turned = f" and {np.degrees(turns[n]):.3g} degrees" * bool(turns[n] > YAW_JITTER)
+    if (n := _first_true((metres > allowed[stamp]) | (turns > YAW_JITTER))) is not None:
+        turned = f" and {np.degrees(turns[n]):.3g} degrees" if turns[n] > YAW_JITTER else ""
         raise UserError(
             f"{where(n)}: times must rise, but {rows[n, 0]} comes again, {metres[n]:.3g} m{turned} "
             "from where it was first; keep one body, and one row for each time"

@@ -1,4 +1,4 @@
-"""The objects that a scenario's entry for an SDF or URDF file stands for."""
+"""Expand a scenario's entry for an SDF or URDF file into one object per model."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -25,17 +25,17 @@ class BodyObject(SceneObject):
 
     body: Body
     entry: int
-    """Its file's place among the scenario's objects."""
+    """The index of the file's entry in the scenario's `objects`."""
     prefix: str
-    """What TF puts before the names of its links."""
+    """The prefix of its links' TF frames."""
     base: str
     """The TF frame of its origin."""
     world: tuple[str, State] | None = None
-    """The name of the Gazebo world that it is in, and that world's place in ours."""
+    """The name of its Gazebo world, and that world's pose in the scenario's world frame."""
 
     @property
     def has_actor_script(self) -> bool:
-        """Whether it follows an actor's script, which no simulator need publish."""
+        """Whether it follows an SDF actor's script, so that it needs no poses from a simulator."""
         return bool(self.body.script and self.body.script.trajectories)
 
     @property
@@ -49,40 +49,41 @@ class BodyObject(SceneObject):
 
     @property
     def simulator_driven(self) -> bool:
-        """Whether it is for a simulator to say where this is."""
+        """Whether its pose comes from a simulator: it is neither static nor moved by the
+        scenario."""
         static = self.body.static if self.static is None else self.static
         return not (static or self.moved)
 
     @cached_property
     def link_keys(self) -> dict[str, str]:
-        """For each link that follows TF, the key in a request's poses of its state in `base`."""
+        """For each link that follows TF, its key in a request's poses, where it is in `base`."""
         moving = () if self.static or self.scripted else self.body.moving
         return {link: f"{self.name}::{link}" for link in moving}
 
     def articulated(self, state: State, poses: Mapping[str, State]) -> State:
-        """`state`, with the motion of those of its links that `poses` holds."""
+        """Add to `state` the displacement from rest of each link that has an entry in `poses`."""
         moves = {
-            link: (poses[key] @ self._undo[link]).scaled(self.scale)
+            link: (poses[key] @ self._inverse_rest_poses[link]).scaled(self.scale)
             for link, key in self.link_keys.items()
             if key in poses
         }
         return Articulated(**vars(state), moves=moves) if moves else state
 
     def owns(self, frame: str) -> bool:
-        """Whether a TF frame is its own, or that of one of its links or sensors."""
+        """Return whether a TF frame belongs to this body, its links or its sensors."""
         if self.prefix:
             return frame == self.base or frame.startswith(self.prefix)
         return frame in self.body.links and frame != "world"
 
     @cached_property
-    def _undo(self) -> dict[str, State]:
+    def _inverse_rest_poses(self) -> dict[str, State]:
         return {link: self.body.links[link].inverse() for link in self.link_keys}
 
 
 def bodies_of(
     entry: SceneObject, index: int, read: Callable[[Path, tuple[str, ...]], Contents]
 ) -> tuple[BodyObject, ...]:
-    """An object for each model of a world, or the one for a model's or a robot's file."""
+    """Return one object per model of a world file, or a single one for a model or robot file."""
     assert entry.mesh
     try:
         contents = read(entry.mesh, entry.exclude)
@@ -90,31 +91,31 @@ def bodies_of(
             raise UserError("holds no model with a visual or a collision shape")
         _check_classes(entry, contents.bodies)
         if contents.world is None:
-            return (_alone(entry, index, contents.bodies[0]),)
+            return (_single_model(entry, index, contents.bodies[0]),)
         if entry.moved:
-            raise UserError("is a world, which stands still; place it by position and rpy_deg only")
+            raise UserError("is a world, which cannot move; place it by position and rpy_deg only")
     except UserError as error:
         cause = str(error).removeprefix(f"{entry.mesh}: ")
         file = "" if cause.startswith(str(entry.mesh)) else f"{entry.mesh}: "
         raise ValueError(f"'{entry.name}': {file}{cause}") from None
     return tuple(
-        _object(
+        _body_object(
             entry,
             index,
             body,
             name=body.name,
             world=(contents.world, entry.start),
-            **_placing(entry.start @ body.pose.scaled(entry.scale)),
+            **_pose_keys(entry.start @ body.pose.scaled(entry.scale)),
         )
         for body in contents.bodies
     )
 
 
-def _alone(entry: SceneObject, index: int, body: Body) -> BodyObject:
-    """The entry is to the model as an <include> is: it gives the name, and may give the pose."""
+def _single_model(entry: SceneObject, index: int, body: Body) -> BodyObject:
+    """Place a single model as an SDF <include> does: with the entry's name, and its pose if any."""
     keys: dict[str, Any] = {}
     if not (entry.moved or {"position", "rpy_deg"} & entry.model_fields_set):
-        keys = _placing(body.pose.scaled(entry.scale))
+        keys = _pose_keys(body.pose.scaled(entry.scale))
     if entry.moved and body.script:
         body = replace(body, script=body.script.without_trajectories())
     frame = entry.frame or ""
@@ -126,41 +127,43 @@ def _alone(entry: SceneObject, index: int, body: Body) -> BodyObject:
         keys |= {"prefix": "", "base": body.root}
     elif frame and not body.static:
         keys = {"prefix": f"{frame}/", "base": frame}
-    return _object(entry, index, body, name=entry.name, **keys)
+    return _body_object(entry, index, body, name=entry.name, **keys)
 
 
-def _object(entry: SceneObject, index: int, body: Body, name: str, **keys: Any) -> BodyObject:
-    own = {key: getattr(entry, key) for key in SceneObject.model_fields}
-    own |= {"name": name, "category": _class_of(entry, body)}
-    own |= {"body": body, "entry": index, "prefix": f"{name}/", "base": name}
-    return BodyObject.model_construct(**own | keys)
+def _body_object(entry: SceneObject, index: int, body: Body, name: str, **keys: Any) -> BodyObject:
+    values = {key: getattr(entry, key) for key in SceneObject.model_fields}
+    values |= {"name": name, "category": _class_of(entry, body)}
+    values |= {"body": body, "entry": index, "prefix": f"{name}/", "base": name}
+    return BodyObject.model_construct(**values | keys)
 
 
-def _placing(pose: State) -> dict[str, Any]:
+def _pose_keys(pose: State) -> dict[str, Any]:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # At a pitch of 90 degrees, any of the answers will do.
+        warnings.simplefilter("ignore")  # In gimbal lock, any of the equivalent angles will do.
         rpy_deg = Rotation.from_matrix(pose.rotation).as_euler("xyz", degrees=True)
     return {"position": tuple(pose.position.tolist()), "rpy_deg": tuple(rpy_deg.tolist())}
 
 
-def _answers(body: Body, pattern: str) -> bool:
+def _matches_body(body: Body, pattern: str) -> bool:
     return matches(pattern, (body.name, *body.aliases))
 
 
 def _check_classes(entry: SceneObject, bodies: tuple[Body, ...]) -> None:
     for pattern in entry.classes:
-        if not any(_answers(body, pattern) for body in bodies):
+        if not any(_matches_body(body, pattern) for body in bodies):
             raise UserError(f"classes: {unknown('model', pattern, [b.name for b in bodies])}")
 
 
 def _class_of(entry: SceneObject, body: Body) -> str:
-    given = [category for pattern, category in entry.classes.items() if _answers(body, pattern)]
+    given = [
+        category for pattern, category in entry.classes.items() if _matches_body(body, pattern)
+    ]
     if given or entry.category:
         return given[-1] if given else str(entry.category)
     if body.script and body.script.skin:
         return "pedestrian"
     if all(part.endless or isinstance(part.shape, Heightmap) for part in body.parts):
         return "scenery"
-    # What an included model is called in its own file says more than its name in the world.
+    # An included model's name in its own file is a better clue than its name in the world.
     guess = guess_class((*body.aliases, body.name))
     return "unknown" if guess == "scenery" and not body.static else guess

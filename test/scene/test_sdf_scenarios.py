@@ -104,7 +104,7 @@ def test_a_mesh_keeps_its_files_own_axes_and_a_mirrored_one_faces_outwards(tmp_p
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"velocity": [1, 0, 0]}, "'it': .*park.world: is a world, which stands still"),
+        ({"velocity": [1, 0, 0]}, "'it': .*park.world: is a world, which cannot move"),
         ({"exclude": ["*"]}, "holds no model"),
         ({"classes": {"crates": "car"}}, "classes: unknown model 'crates'; did you mean 'crate'"),
         ({"classes": {"crate": "cart"}}, "unknown class 'cart'"),

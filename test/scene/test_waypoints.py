@@ -194,7 +194,7 @@ def test_a_mistake_in_a_file_is_named(tmp_path, text, message):
         ("none.csv", {}, "none.csv: No such file"),
         (5, {}, "should be a list or a CSV file's name"),
         ([], {}, "waypoints: .*at least 1"),
-        ([[0, 1, 2]], {}, "is the only one"),
+        ([[0, 1, 2]], {}, "is the only waypoint"),
         ([[0, 1, 2], [1, 2]], {}, r"waypoints\[1\]: should be \[time, x, y\]"),
         ([[0, 1, 2], {"tim": 1}], {}, "did you mean 'time'"),
         ([[0, 1, 2], [1, 2, 3, 0, 9]], {}, "yaw_deg at every waypoint, or at none"),
