@@ -24,7 +24,7 @@ COMMANDS = (
     "process raw/adc.bin --sensor raw/adc.sensor.yaml --lanes 2",
     "plot frames --kind spectrogram --window 128",
 )
-AT_ONCE = ("--help", "run --help", "info awr1843")
+QUICK_COMMANDS = ("--help", "run --help", "info awr1843")
 SCENES = {"the street": city(), "200 actors": traffic(200)}
 
 
@@ -63,7 +63,7 @@ def main() -> None:
             each = f"{1e3 * (many - few) / (9 * frames):.0f} ms"
             table.add_row(command, f"{few:.1f} s", f"{many:.1f} s", each, f"{megabytes:.0f} MB")
         Console().print(table)
-    for command in AT_ONCE:
+    for command in QUICK_COMMANDS:
         print(f"{command}: {min(run(command, '.')[0] for _ in range(3)):.2f} s")
 
 

@@ -12,16 +12,16 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from radar_sim_ros.dataset.folder import whole_folder
+from radar_sim_ros.dataset.folder import atomic_folder
 from radar_sim_ros.dataset.sampling import ScenarioSampler
 from radar_sim_ros.dataset.scene_reuse import SceneCache
 from radar_sim_ros.dataset.template import load_template
-from radar_sim_ros.dataset.worker import Worker
+from radar_sim_ros.dataset.worker import SequenceWorker
 from radar_sim_ros.recording.recording import Recording
 
 EXAMPLE = Path(__file__).parents[1] / "config/examples/dataset.yaml"
 EVERYTHING = ["adc", "range_doppler", "range_azimuth", "detections", "points", "labels"]
-WAYS = {
+STORAGE_OPTIONS = {
     "the default": {},
     "--int16": {"int16": True},
     "--compress": {"compress": True},
@@ -40,27 +40,30 @@ def sampler(**options: object) -> ScenarioSampler:
 
 def writing(folder: Path, sequences: int) -> Table:
     """The same frames written each way, up to the rename that follows their flush to the disk."""
-    drawing, scene, count = sampler(), SceneCache(), 0
-    costs = {way: np.zeros(3) for way in WAYS}
+    scenarios, scene, count = sampler(), SceneCache(), 0
+    costs = {label: np.zeros(3) for label in STORAGE_OPTIONS}
     for index in range(sequences):
-        sampled = drawing.draw(index)
+        sampled = scenarios.draw(index)
         frames = list(scene.simulator(sampled).frames())
         count += len(frames)
-        for number, (way, options) in enumerate(WAYS.items()):
-            target, worker = folder / f"{index}_{number}", Worker(sampler(**options))
+        for number, (label, options) in enumerate(STORAGE_OPTIONS.items()):
+            target, worker = folder / f"{index}_{number}", SequenceWorker(sampler(**options))
             started = time.process_time()
-            with whole_folder(target, folder) as partial, worker.writer(partial, sampled) as writer:
+            with (
+                atomic_folder(target, folder) as partial,
+                worker.writer(partial, sampled) as writer,
+            ):
                 for frame in frames:
                     writer.write(frame)
             written = time.process_time()
             assert sum(1 for _ in Recording(target)) == len(frames)
             read = time.process_time()
             size = sum(path.stat().st_size for path in target.rglob("*") if path.is_file())
-            costs[way] += [size / 1e6, 1e3 * (written - started), 1e3 * (read - written)]
+            costs[label] += [size / 1e6, 1e3 * (written - started), 1e3 * (read - written)]
     table = Table("options", "size", "writing", "reading", title="A frame, in CPU time")
-    for way, cost in costs.items():
+    for label, cost in costs.items():
         size, writes, reads = cost / count
-        table.add_row(way, f"{size:.2f} MB", f"{writes:.1f} ms", f"{reads:.1f} ms")
+        table.add_row(label, f"{size:.2f} MB", f"{writes:.1f} ms", f"{reads:.1f} ms")
     return table
 
 

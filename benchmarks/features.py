@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.frame import WARM_UP, WHOLE, Result, Watch, apart
+from benchmarks.frame import WARM_UP, WHOLE, Result, Stopwatch, in_new_process
 from benchmarks.workload import city, four_radars, hall, terrain, traffic
 from radar_sim_ros.simulator import Simulator
 
@@ -38,7 +38,7 @@ CASES: dict[str, Callable[[Path], dict[str, Any]]] = {
 
 def measure(scenario: dict[str, Any], seconds: float) -> tuple[float, Result]:
     """Seconds to the first frame; then as many frames of every radar as fit, and at least one."""
-    start, simulator, watch = time.perf_counter(), Simulator(scenario), Watch()
+    start, simulator, watch = time.perf_counter(), Simulator(scenario), Stopwatch()
     names = [radar.name for radar in simulator.scenario.radars]
     for index in range(WARM_UP + 9):
         watch(WHOLE, lambda own=index: [simulator.frame(own, name) for name in names])
@@ -58,7 +58,7 @@ def main() -> None:
     table = Table("case", "to the first frame", WHOLE, "paths", "peak memory")
     with tempfile.TemporaryDirectory() as folder:
         for name in options.cases:
-            first, result = apart(measure, CASES[name](Path(folder)), options.seconds)
+            first, result = in_new_process(measure, CASES[name](Path(folder)), options.seconds)
             frame, memory = f"{result.milliseconds[WHOLE]:.0f} ms", f"{result.megabytes:.0f} MB"
             table.add_row(name, f"{first:.1f} s", frame, f"{result.paths:.0f}", memory)
     Console().print(table)

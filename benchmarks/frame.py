@@ -40,7 +40,7 @@ class Result:
     """Peak resident memory of the process."""
 
 
-class Watch:
+class Stopwatch:
     def __init__(self) -> None:
         self._seconds: dict[str, list[float]] = defaultdict(list)
         self._paths: list[int] = []
@@ -59,13 +59,15 @@ class Watch:
         return Result(medians, float(np.median(self._paths[WARM_UP:] or 0)), peak)
 
 
-def apart(run: Callable[..., Any], *arguments: Any) -> Any:
+def in_new_process(run: Callable[..., Any], *arguments: Any) -> Any:
     """In a new process, so that the peak memory is its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(run, *arguments).result()
 
 
-def finish(watch: Watch, adc: Any, receiver: Receiver, processor: Processor, index: int) -> None:
+def finish(
+    watch: Stopwatch, adc: Any, receiver: Receiver, processor: Processor, index: int
+) -> None:
     """The stages after synthesis, for which the baseline borrows our code."""
     watch("front end", lambda: receiver.digitise(adc, receiver.noise(index), 0))
 
@@ -79,7 +81,7 @@ def finish(watch: Watch, adc: Any, receiver: Receiver, processor: Processor, ind
 
 
 def ours(scenario: dict[str, Any], frames: int) -> Result:
-    simulator, watch = Simulator(scenario), Watch()
+    simulator, watch = Simulator(scenario), Stopwatch()
     radar, tracer = simulator.scenario.radar(), simulator.tracer
     receiver = Receiver(radar.sensor, parallel=simulator.executor.map)
     processor = Processor(radar.sensor, radar.processing)
@@ -101,7 +103,7 @@ def ours(scenario: dict[str, Any], frames: int) -> Result:
 
 def limits(scenario: dict[str, Any], frames: int) -> Result:
     """What the libraries alone take over the work that each stage cannot do without."""
-    simulator, watch = Simulator(scenario), Watch()
+    simulator, watch = Simulator(scenario), Stopwatch()
     radar, tracer = simulator.scenario.radar(), simulator.tracer
     for index in range(WARM_UP + frames):
         poses = scripted_request(simulator.scenario, None, index).poses[1]
@@ -115,7 +117,7 @@ def limits(scenario: dict[str, Any], frames: int) -> Result:
 
 
 def baseline(scenario: dict[str, Any], frames: int) -> Result:
-    simulator, watch = Simulator(scenario), Watch()
+    simulator, watch = Simulator(scenario), Stopwatch()
     radar, stock = simulator.scenario.radar(), Stock(simulator)
     receiver, processor = Receiver(radar.sensor), Processor(radar.sensor, radar.processing)
 
@@ -136,7 +138,7 @@ def main() -> None:
     options = parser.parse_args()
     alike, whole = city(options.rays, physical_optics=False, diffraction=False), city(options.rays)
     runs = (baseline, alike), (ours, alike), (ours, whole), (limits, whole)
-    *results, least = (apart(run, scenario, options.frames) for run, scenario in runs)
+    *results, least = (in_new_process(run, scenario, options.frames) for run, scenario in runs)
     slow, *fast = results
     table = Table("stage", "baseline", "ours, its mechanisms", "ours, all mechanisms", "limit")
     for stage, base in (slow.milliseconds | {IN_A_RUN: slow.milliseconds[WHOLE]}).items():

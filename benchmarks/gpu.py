@@ -9,7 +9,7 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.frame import WARM_UP, WHOLE, Watch, apart
+from benchmarks.frame import WARM_UP, WHOLE, Stopwatch, in_new_process
 from benchmarks.workload import city
 from radar_sim_ros.base.backend import ON_GPU
 from radar_sim_ros.propagation.paths import Paths
@@ -33,7 +33,7 @@ class Run:
 
 
 def measure(rays: int, frames: int) -> Run:
-    simulator, watch = Simulator(city(rays, fov_deg=[180, 180])), Watch()
+    simulator, watch = Simulator(city(rays, fov_deg=[180, 180])), Stopwatch()
     sensor, engine = simulator.scenario.radar().sensor, engine_for(ON_GPU)
     for index in reversed(range(WARM_UP + frames)):
         paths = watch("update and paths", simulator.paths, index)
@@ -58,7 +58,7 @@ def compare(rays: int, frames: int) -> bool:
     """Print the times and the errors, and say whether the devices agree."""
     own = measure(rays, frames)
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    reference, console = apart(measure, rays, 1), Console()
+    reference, console = in_new_process(measure, rays, 1), Console()
     table = Table("stage", own.devices, reference.devices)
     for stage, milliseconds in own.milliseconds.items():
         table.add_row(stage, f"{milliseconds:.1f} ms", f"{reference.milliseconds[stage]:.0f} ms")

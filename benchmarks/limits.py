@@ -21,7 +21,7 @@ from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.synthesis.transform import TOLERANCE, UPSAMPLING
 
 
-class _Listener:
+class _RecordingCaster:
     """A caster that remembers what it was asked."""
 
     def __init__(self, caster: Caster) -> None:
@@ -39,11 +39,11 @@ def bare_casting(
     tracer: Tracer, radar: Radar, snapshot: Snapshot
 ) -> tuple[Paths, Callable[[], None]]:
     """A snapshot's paths, and a function that only casts all their rays again."""
-    listener = _Listener(snapshot.caster)
-    paths = tracer.solve(radar, replace(snapshot, caster=listener))
+    recorder = _RecordingCaster(snapshot.caster)
+    paths = tracer.solve(radar, replace(snapshot, caster=recorder))
 
     def cast_again() -> None:
-        for cast in listener.casts:
+        for cast in recorder.casts:
             cast()
         dr.sync_thread()
 

@@ -104,16 +104,19 @@ def _compare(label: str, scripted: Any, topic: Topic, frames: int, **arguments: 
     messages = {now: poses(now) for now in range(0, script.radar().stamp(WARM_UP + frames), step)}
     with bench() as ros:
         told = live if topic == TF else live | {"objects": []}
-        feed, spent = Feed(ros, told, topic, step, messages.__getitem__, **arguments), []
+        pose_source, spent = (
+            PoseSource(ros, told, topic, step, messages.__getitem__, **arguments),
+            [],
+        )
         requests = scripted_requests(script, WARM_UP + frames)
         # The two take turns, so that a machine whose speed drifts slows both alike.
         for first in range(0, WARM_UP + frames, TURN):
             start = np.array([time.process_time(), time.monotonic()])
             list(simulator.simulate_all(islice(requests, TURN * len(script.radars))))
             alone = [time.process_time(), time.monotonic()] - start
-            start = feed.times()
-            feed.until(first + TURN)
-            spent.append([*alone, *feed.times() - start])
+            start = pose_source.times()
+            pose_source.until(first + TURN)
+            spent.append([*alone, *pose_source.times() - start])
     each = np.mean(spent[WARM_UP // TURN :], axis=0) / TURN / len(script.radars) * 1e3
     cpu, wall, node, worker, live_wall = each
     print(
@@ -148,14 +151,14 @@ def memory(frames: int = 5000) -> None:
 
     print("frames  node, MB  simulation process, MB")
     with bench() as ros:
-        feed = Feed(ros, scenario, OBJECTS, 5 * POSE_STEP, listed)
+        pose_source = PoseSource(ros, scenario, OBJECTS, 5 * POSE_STEP, listed)
         for count in range(frames // 10, frames + 1, frames // 10):
-            feed.until(count)
-            node, worker = map(_megabytes, feed.pids)
+            pose_source.until(count)
+            node, worker = map(_megabytes, pose_source.pids)
             print(f"{count:6}  {node:8.1f}  {worker:22.1f}", flush=True)
 
 
-class Feed:
+class PoseSource:
     """A simulator that keeps a few frames ahead of the node, and a subscriber to all it makes."""
 
     def __init__(

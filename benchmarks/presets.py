@@ -5,7 +5,7 @@ import argparse
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.frame import WARM_UP, WHOLE, Result, Watch, apart, finish
+from benchmarks.frame import WARM_UP, WHOLE, Result, Stopwatch, finish, in_new_process
 from benchmarks.stock import matrix_product
 from benchmarks.workload import city
 from radar_sim_ros.processing.processor import Processor
@@ -19,7 +19,7 @@ STAGES = ("synthesis", "front end", "maps and cloud", WHOLE)
 
 
 def measure(preset: str, frames: int) -> Result:
-    simulator, watch = Simulator(city(sensor=preset)), Watch()
+    simulator, watch = Simulator(city(sensor=preset)), Stopwatch()
     radar = simulator.scenario.radar()
     sensor, explicit = radar.sensor, radar.solver.is_explicit(radar.sensor)
     receiver, processor = Receiver(sensor, parallel=simulator.executor.map), Processor(sensor)
@@ -42,7 +42,7 @@ def main() -> None:
     options = parser.parse_args()
     table = Table("preset", "paths", BASELINE, *STAGES, "peak memory")
     for preset in options.presets:
-        result = apart(measure, preset, options.frames)
+        result = in_new_process(measure, preset, options.frames)
         times, base = result.milliseconds, result.milliseconds.get(BASELINE)
         versus = f"{base:.0f} ms ({base / times['synthesis']:.1f}x)" if base else ""
         stages = (f"{times[stage]:.1f} ms" for stage in STAGES)

@@ -69,13 +69,15 @@ class Stock:
                 pieces.setdefault(surface.material, []).append(own)
         return {key: np.concatenate(own) for key, own in pieces.items()}
 
-    def update(self, frame: int, parting: Any = (0, 0, 0)) -> None:
-        """Move everything to the frame's middle; the antennas go `parting` either way."""
+    def update(self, frame: int, antenna_offset: Any = (0, 0, 0)) -> None:
+        """Move everything to the frame's middle; the antennas go `antenna_offset` either way."""
         time = self._radar.pose_times(frame)[1]
-        self.move(time, self._scenario.scripted_poses(time), parting, set_velocities=frame == 0)
+        self.move(
+            time, self._scenario.scripted_poses(time), antenna_offset, set_velocities=frame == 0
+        )
 
     def move(
-        self, time: int, poses: Any, parting: Any = (0, 0, 0), set_velocities: bool = False
+        self, time: int, poses: Any, antenna_offset: Any = (0, 0, 0), set_velocities: bool = False
     ) -> None:
         parameters = self._scene.mi_scene_params
         for index, item in enumerate(self._scenario.objects):
@@ -90,7 +92,7 @@ class Stock:
         self._pose = pose = self._scenario.locate(self._radar.name, poses)
         for name, side in (("tx", 1), ("rx", -1)):
             device = self._scene.get(name)
-            device.position = pose.to_parent(side * np.array(parting)).tolist()
+            device.position = pose.to_parent(side * np.array(antenna_offset)).tolist()
             device.orientation = Rotation.from_matrix(pose.rotation).as_euler("ZYX").tolist()
             device.velocity = pose.velocity.tolist()
         dr.sync_thread()
@@ -116,14 +118,17 @@ class Stock:
         keep = np.flatnonzero(
             found.valid.numpy().ravel() & (delay * SPEED_OF_LIGHT < 2 * max_range)
         )
-        ways, gain = [], np.ones(len(keep))
+        directions, gain = [], np.ones(len(keep))
         for theta, phi in ((found.theta_t, found.phi_t), (found.theta_r, found.phi_r)):
             theta, phi = theta.numpy().ravel()[keep], phi.numpy().ravel()[keep]
             world = np.stack(
                 [np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta)]
             )
-            ways.append(way := world.T @ self._pose.rotation)
-            azimuth, elevation = np.arctan2(way[:, 1], way[:, 0]), np.arcsin(way[:, 2].clip(-1, 1))
+            directions.append(direction := world.T @ self._pose.rotation)
+            azimuth, elevation = (
+                np.arctan2(direction[:, 1], direction[:, 0]),
+                np.arcsin(direction[:, 2].clip(-1, 1)),
+            )
             in_view = (np.abs(azimuth) <= half_azimuth) & (np.abs(elevation) <= half_elevation)
             gain *= np.sqrt(sensor.antennas.pattern.gain(azimuth, elevation)) * in_view
         real, imag = (part.numpy().ravel()[keep] for part in found.a)
@@ -132,8 +137,8 @@ class Stock:
             amplitude=((real - 1j * imag) * gain).astype(np.complex64),
             delay=delay[keep],
             range_rate=-found.doppler.numpy().ravel()[keep] * sensor.waveform.wavelength / 2,
-            departure=ways[0],
-            arrival=ways[1],
+            departure=directions[0],
+            arrival=directions[1],
             kinds=kinds,
             objects=np.zeros(kinds.shape, np.int32),
             points=np.zeros((*kinds.shape, 3), np.float32),

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros import __version__
 from radar_sim_ros.base.arrays import Records
-from radar_sim_ros.base.atomic_files import open_arrays, read_json, whole_file, write_arrays
+from radar_sim_ros.base.atomic_files import atomic_file, open_arrays, read_json, write_arrays
 from radar_sim_ros.base.locks import writers_lock
 from radar_sim_ros.capture.source import Capture
 from radar_sim_ros.errors import UserError
@@ -47,7 +47,7 @@ class NpzWriter:
         with ExitStack() as stack:
             stack.enter_context(writers_lock(self._folder))
             for radar in self._scenario.radars:
-                for path in in_the_way(self._folder / radar.name):
+                for path in conflicting_paths(self._folder / radar.name):
                     raise UserError(
                         f"{self._folder}: already holds {path.relative_to(self._folder)}; "
                         "choose another folder"
@@ -87,7 +87,7 @@ class CaptureWriter:
         _write_frame(self._folder, frame.index, frame.product_arrays)
 
 
-def in_the_way(radar_folder: Path) -> list[Path]:
+def conflicting_paths(radar_folder: Path) -> list[Path]:
     """What would be replaced by one radar's files, or be taken for one of its frames."""
     if os.path.lexists(radar_folder) and not os.access(f"{radar_folder}/", os.W_OK | os.X_OK):
         return [radar_folder]
@@ -121,7 +121,7 @@ def frame_files(radar_folder: Path) -> list[Path]:
 
 def _write_info(folder: Path, info: dict[str, Any]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    with whole_file(folder / INFO) as file:
+    with atomic_file(folder / INFO) as file:
         file.write(json.dumps(info, indent=2).encode() + b"\n")
 
 

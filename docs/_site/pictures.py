@@ -10,7 +10,7 @@ from docs.pages import ROOT, TUTORIALS, follow, own_pictures, run
 from PIL import Image
 
 from radar_sim_ros import Simulator
-from radar_sim_ros.plots.animation import Animation
+from radar_sim_ros.plots.animation import DemoAnimation
 
 IMAGES, EXAMPLES = ROOT / "docs/images", ROOT / "config/examples"
 WIDTH = 1120
@@ -32,7 +32,7 @@ def radar_sim(*words: object) -> None:
 
 def scene(scenario: Path, index: int, place: Path) -> None:
     simulator = Simulator(scenario)
-    with Animation(Path(), simulator.scenario, simulator.models) as animation:
+    with DemoAnimation(Path(), simulator.scenario, simulator.models) as animation:
         animation.write(simulator.frame(index))
     keep("demo.png", place)
 

@@ -31,7 +31,7 @@ DAMAGE = (
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` only once it is complete."""
     partial = path.with_name(f".{path.name}.partial")
     with locked_file(partial, path) as lock:
@@ -44,7 +44,7 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
 def write_arrays(path: Path, arrays: Mapping[str, Any], compress: bool = False) -> None:
     """As `np.savez` does, which takes no level of compression."""
     method = ZIP_DEFLATED if compress else ZIP_STORED
-    with whole_file(path) as file, ZipFile(file, "w", method, compresslevel=DEFLATE_LEVEL) as npz:
+    with atomic_file(path) as file, ZipFile(file, "w", method, compresslevel=DEFLATE_LEVEL) as npz:
         for name, array in arrays.items():
             with npz.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
@@ -140,8 +140,8 @@ def check_unpacked_size(what: str | Path, size: int, limit: int) -> None:
 
 def check_version(path: Path, found: int, known: int, kind: str = "format") -> None:
     if found > known:
-        raise too_new(path, f"has {kind} version {found}, and {known} is the last known")
+        raise newer_format_error(path, f"has {kind} version {found}, and {known} is the last known")
 
 
-def too_new(path: Path, evidence: str) -> UserError:
+def newer_format_error(path: Path, evidence: str) -> UserError:
     return UserError(f"{path}: {evidence}; newer software wrote it, so upgrade radar_sim_ros")

@@ -21,12 +21,12 @@ try:
 except ImportError as error:
     if "LLVM" not in str(error):
         raise
-    raise llvm.refusal(dr.detail.llvm_version()[0]) from None
+    raise llvm.unusable_error(dr.detail.llvm_version()[0]) from None
 
 __all__ = ["ON_GPU", "dr", "mi", "rt"]
 
 ON_GPU: bool = mi.variant().startswith("cuda")
 
 # With too old a version, LLVM would abort the whole process in the first trace.
-if not ON_GPU and (_version := dr.detail.llvm_version()[0]) < llvm.least_version():
-    raise llvm.refusal(_version)
+if not ON_GPU and (_version := dr.detail.llvm_version()[0]) < llvm.minimum_version():
+    raise llvm.unusable_error(_version)

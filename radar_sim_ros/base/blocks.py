@@ -13,7 +13,7 @@ def blocks(count: int, values_each: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, max(count, 1), step)]
 
 
-def staggered(columns: int) -> int:
+def padded_width(columns: int) -> int:
     """A width, of at least `columns`, that puts complex64 rows an odd number of cache lines apart.
 
     With a large power of two between them, an FFT down the columns takes three times as long.

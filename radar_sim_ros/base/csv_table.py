@@ -62,7 +62,7 @@ def read_table(path: Path) -> Table:
     lines, rows = _rows(path)
     numbers = [[_number(cell) for cell in row] for row in rows]
     counts = [
-        0 if _remark(row) else sum(map(math.isfinite, parsed))
+        0 if _is_comment(row) else sum(map(math.isfinite, parsed))
         for row, parsed in zip(rows, numbers, strict=True)
     ]
     if not any(counts):
@@ -77,7 +77,7 @@ def read_table(path: Path) -> Table:
     while names and first > place + 1 and _only_numbers(rows[first - 1]):
         first -= 1
     titles = tuple(tuple(cell.lower() for cell in row) for row in rows[:place])
-    kept = [n for n in range(first, len(rows)) if not _remark(rows[n])]
+    kept = [n for n in range(first, len(rows)) if not _is_comment(rows[n])]
     lines, rows = [lines[n] for n in kept], [rows[n] for n in kept]
 
     width = len(names) or len(rows[0])
@@ -94,18 +94,18 @@ def read_table(path: Path) -> Table:
                 f"{'header' if names else 'first row'} {width}; are decimal commas unquoted?"
             )
         target[: len(numbers[n])] = numbers[n]
-    sound = np.isfinite(values)
-    _refuse_doubtful_commas(path, lines, rows, sound.all(axis=0).nonzero()[0].tolist())
+    finite = np.isfinite(values)
+    _refuse_ambiguous_commas(path, lines, rows, finite.all(axis=0).nonzero()[0].tolist())
     faults, sparse = {}, set()
-    for column in np.flatnonzero(~sound.all(axis=0)).tolist():
-        unsound = np.flatnonzero(~sound[:, column]).tolist()
-        cells = {n: "".join(rows[n][column : column + 1]) for n in unsound}
+    for column in np.flatnonzero(~finite.all(axis=0)).tolist():
+        invalid = np.flatnonzero(~finite[:, column]).tolist()
+        cells = {n: "".join(rows[n][column : column + 1]) for n in invalid}
         n, cell = max(cells.items(), key=lambda item: not _is_gap(item[1]))
         if _is_gap(cell):
             sparse.add(column)
         name = f"'{names[column]}'" if names else column + 1
         faults[column] = f"line {lines[n]}: column {name} needs a number, got {cell!r:.40}"
-    values = np.where(sound, values, np.nan)
+    values = np.where(finite, values, np.nan)
     return Table(path, names, values, np.array(lines), faults, frozenset(sparse), titles)
 
 
@@ -129,7 +129,7 @@ def _rows(path: Path) -> tuple[list[int], list[list[str]]]:
     source = read_text(path, MAX_TABLE_BYTES).split("\n")
     sample = [line for line in source if line.strip()][-SAMPLE:]
     try:
-        separator = max(SEPARATORS, key=lambda mark: _fit(sample, mark))
+        separator = max(SEPARATORS, key=lambda mark: _separator_score(sample, mark))
         reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
         numbered = [(reader.line_num, _trimmed(row)) for row in reader]
     except csv.Error as error:
@@ -137,7 +137,7 @@ def _rows(path: Path) -> tuple[list[int], list[list[str]]]:
     return [line for line, row in numbered if row], [row for _, row in numbered if row]
 
 
-def _fit(lines: list[str], separator: str) -> tuple[int, int]:
+def _separator_score(lines: list[str], separator: str) -> tuple[int, int]:
     """The right separator gives the most numbers, and the least else."""
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     cells = [cell for row in rows for cell in row]
@@ -158,7 +158,7 @@ def _number(cell: str) -> float:
         return math.nan
 
 
-def _remark(row: list[str]) -> bool:
+def _is_comment(row: list[str]) -> bool:
     return row[0].startswith("#") and not (row[1:] and SPREADSHEET_ERROR.fullmatch(row[0]))
 
 
@@ -169,7 +169,7 @@ def _header(above: list[list[str]], columns: int) -> tuple[tuple[str, ...], int]
     """
     units: list[str] = []
     worded = [n for n, row in enumerate(above) if not _only_numbers(row)]
-    for place in sorted(reversed(worded), key=lambda n: _remark(above[n])):
+    for place in sorted(reversed(worded), key=lambda n: _is_comment(above[n])):
         row = above[place]
         cells = [cell.lstrip("# ").lower() for cell in (row[1:] if row[0] == "#" else row)]
         if not units and all(map(UNIT.fullmatch, cells)):
@@ -181,7 +181,7 @@ def _header(above: list[list[str]], columns: int) -> tuple[tuple[str, ...], int]
     return (tuple(units), worded[-1]) if any(units) else ((), 0)
 
 
-def _refuse_doubtful_commas(
+def _refuse_ambiguous_commas(
     path: Path, lines: list[int], rows: list[list[str]], columns: list[int]
 ) -> None:
     """A comma is the decimal mark if no number has a point, and one cannot be read otherwise."""

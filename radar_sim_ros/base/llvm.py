@@ -34,7 +34,7 @@ SHA256 = "22909d64038bdc87de61311c4ae615dc574a548a7340b963bb7c9eb61b191669"
 LIBRARY = "libLLVM.so.19.1"
 
 
-def least_version() -> int:
+def minimum_version() -> int:
     """Dr.Jit emits `llvm.maximum`, on which LLVM's x86 code generator aborts before version 17."""
     return 17 if platform.machine() == "x86_64" else 15
 
@@ -44,7 +44,7 @@ def newest_library() -> Path | None:
     folders = [DOWNLOADS, *(Path(f.format(machine=platform.machine())) for f in SYSTEM_FOLDERS)]
     found = [path for folder in folders for path in sorted(folder.glob("libLLVM*.so*"))]
     for path in sorted(found, key=_version_of, reverse=True):
-        if _version_of(path) >= least_version() and not _load_error(path):
+        if _version_of(path) >= minimum_version() and not _load_error(path):
             return path
     return None
 
@@ -55,9 +55,9 @@ def choose_library() -> None:
         os.environ[VARIABLE] = str(path)
 
 
-def refusal(version: int) -> UserError:
+def unusable_error(version: int) -> UserError:
     """Why the LLVM in use cannot trace, and the cure. `version` is negative if none has loaded."""
-    need = f"ray tracing on this CPU needs LLVM {least_version()} or newer"
+    need = f"ray tracing on this CPU needs LLVM {minimum_version()} or newer"
     found = f"LLVM {version}" if version > 0 else "no usable LLVM"
     named, path = os.environ.get(VARIABLE), newest_library()
     if named == str(path):
@@ -84,7 +84,7 @@ def download() -> None:
         from backports import zstd
 
     if platform.machine() != "x86_64":
-        raise UserError(f"the download is for x86-64; install LLVM {least_version()} or newer")
+        raise UserError(f"the download is for x86-64; install LLVM {minimum_version()} or newer")
     try:
         with urlopen(URL, timeout=60) as response:
             package = response.read()
@@ -111,13 +111,13 @@ def download() -> None:
 def working_library() -> Path:
     """The library that Dr.Jit will be given, judged without importing Dr.Jit."""
     if named := os.environ.get(VARIABLE):
-        version = -1 if _load_error(Path(named)) else _version_of(Path(named)) or least_version()
-        if version < least_version():
-            raise refusal(version)
+        version = -1 if _load_error(Path(named)) else _version_of(Path(named)) or minimum_version()
+        if version < minimum_version():
+            raise unusable_error(version)
         return Path(named)
     if path := newest_library():
         return path
-    raise refusal(-1)
+    raise unusable_error(-1)
 
 
 def _version_of(path: Path) -> int:

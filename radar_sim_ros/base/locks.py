@@ -52,7 +52,7 @@ def _is_at(file: BinaryIO, path: Path) -> bool:
 
 
 @contextmanager
-def made_folder(folder: Path) -> Iterator[None]:
+def created_folder(folder: Path) -> Iterator[None]:
     """Make `folder`. The folders that this adds are removed again if they stay empty."""
     added = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     try:
@@ -67,7 +67,7 @@ def made_folder(folder: Path) -> Iterator[None]:
 @contextmanager
 def locked_folder(folder: Path) -> Iterator[None]:
     """Keep every other run out of `folder`, which is made if need be."""
-    with made_folder(folder), locked_file(folder / FOLDER_LOCK, folder):
+    with created_folder(folder), locked_file(folder / FOLDER_LOCK, folder):
         holder = threading.get_ident(), folder.resolve()
         _held.add(holder)
         try:

@@ -18,8 +18,8 @@ MAX_YAML_VALUES = 5_000_000
 """With each alias counted as all that it stands for."""
 MAX_YAML_DEPTH = 50
 TOO_DEEP = f"is nested deeper than the limit of {MAX_YAML_DEPTH}"
-MOST_CHOICES = 50
-MOST_PROBLEMS = 20
+MAX_CHOICES = 50
+MAX_PROBLEMS = 20
 
 Vector = tuple[float, float, float]
 Positive = Annotated[float, pydantic.Field(gt=0)]
@@ -55,7 +55,7 @@ def unknown(what: str, value: object, choices: Any) -> str:
     near = difflib.get_close_matches(str(value).lower(), list(choices), n=1)
     if near:
         return f"unknown {what} '{value}'; did you mean '{near[0]}'?"
-    return f"unknown {what} '{value}'; choose from {first_few(sorted(choices), MOST_CHOICES)}"
+    return f"unknown {what} '{value}'; choose from {first_few(sorted(choices), MAX_CHOICES)}"
 
 
 def first_few(items: Sequence[str], most: int, between: str = ", ") -> str:
@@ -112,7 +112,7 @@ def validate(model: type[S], values: Any, source: str | Path, folder: Path) -> S
         # A list whose only entry is wrong is also reported as too short.
         causes = [p for p in problems if p["type"] != "too_short"] or problems
         lines = [f"{source}: {_describe(problem)}" for problem in causes]
-        raise UserError(first_few(lines, MOST_PROBLEMS, "\n")) from None
+        raise UserError(first_few(lines, MAX_PROBLEMS, "\n")) from None
 
 
 def folder_of(info: pydantic.ValidationInfo) -> Path:

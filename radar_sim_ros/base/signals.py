@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-ECHO_SECONDS = 1.0
+DUPLICATE_SECONDS = 1.0
 """One key press can arrive twice: from the terminal, and passed on by `ros2 launch`."""
 OUTPUTS = (1, 2)
 
@@ -70,11 +70,11 @@ class Interrupts:
         now = time.monotonic()
         if not self._stop:
             self._stop, self._first = True, now
-        self._abort |= number != signal.SIGINT or now - self._first > ECHO_SECONDS
+        self._abort |= number != signal.SIGINT or now - self._first > DUPLICATE_SECONDS
 
 
 @contextmanager
-def noted(numbers: Iterable[int], most: float = math.inf) -> Iterator[list[int]]:
+def collected_signals(numbers: Iterable[int], most: float = math.inf) -> Iterator[list[int]]:
     """Yields a list that gains these signals. One beyond the `most` raises `KeyboardInterrupt`."""
     received: list[int] = []
 
@@ -102,7 +102,7 @@ def uninterrupted() -> Iterator[None]:
     handled = [n for n in STOP_SIGNALS if on_main_thread and callable(signal.getsignal(n))]
     received: list[int] = []
     try:
-        with noted(handled) as received:
+        with collected_signals(handled) as received:
             yield
     finally:
         for number in received:

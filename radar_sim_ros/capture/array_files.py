@@ -69,12 +69,12 @@ def _capture(
         raise UserError(f"{name} should hold plain numbers, and has the type {array.dtype}")
     frames = match_axes(array, sensor, options.axes)
     layout = f"{name} {array.shape} as {frames.axes}"
-    in_turn = frames.values.strides[0] * len(frames.values) == array.nbytes
+    frames_contiguous = frames.values.strides[0] * len(frames.values) == array.nbytes
 
     def cube(index: int) -> Complexes:
         values = frames.cube(index)
         # Pages that were read count as this process's memory until they are given back.
-        if in_turn and isinstance(array.base, mmap.mmap):
+        if frames_contiguous and isinstance(array.base, mmap.mmap):
             array.base.madvise(mmap.MADV_DONTNEED)
         return values
 

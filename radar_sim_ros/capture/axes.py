@@ -21,7 +21,7 @@ USUAL_AXES = (
 
 
 @dataclass(frozen=True, eq=False)
-class Frames:
+class FrameArray:
     """An array seen as frames, with nothing copied until one is asked for."""
 
     axes: str
@@ -35,7 +35,7 @@ class Frames:
         return samples.reshape(*samples.shape[:2], -1)
 
 
-def match_axes(array: np.ndarray, sensor: Sensor, axes: str | None) -> Frames:
+def match_axes(array: np.ndarray, sensor: Sensor, axes: str | None) -> FrameArray:
     """Read `array` along the named `axes`, or else in the only way that fits the sensor."""
     sizes = {
         "samples": sensor.waveform.samples,
@@ -52,7 +52,7 @@ def match_axes(array: np.ndarray, sensor: Sensor, axes: str | None) -> Frames:
     [(order, names)] = fitting.items()
     order += tuple(part for part in CUBE_ORDER if part not in order)
     split = array.reshape([sizes[part] for part in order])
-    return Frames(",".join(names), split.transpose([order.index(part) for part in CUBE_ORDER]))
+    return FrameArray(",".join(names), split.transpose([order.index(part) for part in CUBE_ORDER]))
 
 
 def _parse(axes: str) -> tuple[str, ...]:

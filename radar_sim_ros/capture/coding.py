@@ -14,7 +14,7 @@ from radar_sim_ros.sensor import Sensor
 
 WIDTHS = (12, 14, 16)
 """Bits."""
-MOST = 0.8
+MAJORITY = 0.8
 """The share of words that decides. A full-scale sine has at most two thirds in either place."""
 
 
@@ -50,16 +50,16 @@ def coding_of(cube: Complexes, sensor: Sensor) -> Coding | None:
     if low < 0:
         # Offset binary read as int16 is near both limits. A clipped signal is exactly at them.
         unclipped = abs(words[(words > -(2**15)) & (words < 2**15 - 1)])
-        far = high > 0 and np.count_nonzero(unclipped > 2**14) > MOST * len(unclipped)
+        far = high > 0 and np.count_nonzero(unclipped > 2**14) > MAJORITY * len(unclipped)
         return Coding(16, True, real) if far else None
     bits = next(bits for bits in WIDTHS if high < 2**bits)
     half = 2 ** (bits - 1)
     central = np.mean(abs(words - half) < half / 2)
-    if central > MOST:
+    if central > MAJORITY:
         return Coding(bits, True, real)
-    if high < half or (central >= 1 - MOST and bits < 16):
+    if high < half or (central >= 1 - MAJORITY and bits < 16):
         return None
-    if central >= 1 - MOST:
+    if central >= 1 - MAJORITY:
         raise UserError(
             "has unsigned samples that could be offset binary or int16 stored unsigned; save them "
             "as signed numbers"

@@ -51,7 +51,7 @@ def raw_format(sensor: Sensor, lanes: int | None, swap_iq: bool | None) -> RawFo
     return stated.model_copy(update=changes)
 
 
-class Layout:
+class FrameLayout:
     """How one of a sensor's frames lies in a file."""
 
     def __init__(self, sensor: Sensor, form: RawFormat) -> None:
@@ -104,7 +104,7 @@ class Layout:
 def open_dca1000(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
     """Frames are read one at a time, so the file may be larger than memory."""
     form = raw_format(sensor, options.lanes, options.swap_iq)
-    layout = Layout(sensor, form)
+    layout = FrameLayout(sensor, form)
     stream = open_stream(path, layout.frame_size)
     if stream.size >= len(LVDS_HEADER) and stream.read(0, len(LVDS_HEADER)) == LVDS_HEADER:
         raise UserError(

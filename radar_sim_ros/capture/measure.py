@@ -31,8 +31,10 @@ def measured_frames(
     """
     # An ideal front end would have its noise assumed and not measured.
     noisy = sensor.model_copy(update={"frontend": sensor.frontend or Frontend()})
-    unsifted = settings.model_copy(update={"clutter": NO_CLUTTER_TEST})
-    processor_for = cache(lambda counts: make_processor(noisy, settings if counts else unsifted))
+    without_clutter_test = settings.model_copy(update={"clutter": NO_CLUTTER_TEST})
+    processor_for = cache(
+        lambda counts: make_processor(noisy, settings if counts else without_clutter_test)
+    )
     for index in range(capture.frames):
         cube, scale = _scaled(capture.cube(index), sensor)
         processor = processor_for(scale is None)

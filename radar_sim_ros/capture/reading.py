@@ -24,7 +24,7 @@ from radar_sim_ros.sensor import Sensor
 
 READERS = {".mat": open_mat, ".npy": open_npy, ".bin": open_dca1000}
 OPTION_FORMATS = {"axes": (".mat", ".npy"), "variable": (".mat",), "lanes": (".bin",)}
-MOST_BLANK_FRAMES = 16
+MAX_BLANK_FRAMES = 16
 """That are skipped in search of one that shows how the samples are stored."""
 
 
@@ -33,7 +33,7 @@ def open_capture(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
     files = capture_files(path)
     if len(files) == 1:
         return _open_file(files[0], sensor, options)
-    return _open_in_turn(path, files, sensor, options)
+    return _open_folder(path, files, sensor, options)
 
 
 def capture_files(path: Path) -> list[Path]:
@@ -46,7 +46,7 @@ def capture_files(path: Path) -> list[Path]:
     visible = (file for file in path.iterdir() if not file.name.startswith("."))
     files = sorted((f for f in visible if f.suffix.lower() in READERS), key=_natural_order)
     suffixes = sorted({file.suffix.lower() for file in files})
-    with _naming(str(path)):
+    with _error_prefix(str(path)):
         if not suffixes:
             raise UserError("holds no .mat, .npy or .bin file")
         if len(suffixes) > 1:
@@ -68,7 +68,7 @@ def _natural_order(file: Path) -> tuple[list[Any], str]:
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], file.name
 
 
-def _open_in_turn(folder: Path, files: list[Path], sensor: Sensor, options: ReadOptions) -> Capture:
+def _open_folder(folder: Path, files: list[Path], sensor: Sensor, options: ReadOptions) -> Capture:
     """Every file is checked first, but only one is open at a time."""
     starts = [0]
     layouts: dict[str, str] = {}
@@ -98,7 +98,7 @@ def _open_file(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
     # A missing file is the first thing to report.
     path.open("rb").close()
     suffix = path.suffix.lower()
-    with _naming(str(path)):
+    with _error_prefix(str(path)):
         if suffix not in READERS:
             raise UserError(unknown("capture format", suffix, READERS))
         for option, formats in OPTION_FORMATS.items():
@@ -111,14 +111,14 @@ def _open_file(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
     swap = bool(options.swap_iq) and suffix != ".bin"
 
     def as_stored(index: int) -> Complexes:
-        with _naming(f"{path}: frame {index}"):
+        with _error_prefix(f"{path}: frame {index}"):
             adc = stored.cube(index)
             if not np.isfinite(adc).all():
                 raise UserError("holds NaN or infinity")
         return adc
 
-    first = next(filter(np.any, map(as_stored, range(min(frames, MOST_BLANK_FRAMES)))), None)
-    with _naming(str(path)):
+    first = next(filter(np.any, map(as_stored, range(min(frames, MAX_BLANK_FRAMES)))), None)
+    with _error_prefix(str(path)):
         coding = None if first is None else coding_of(first, sensor)
 
     def cube(index: int) -> Complexes:
@@ -129,7 +129,7 @@ def _open_file(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
     return Capture(path, ", ".join(map(str, notes)), frames, cube)
 
 
-def fitting(options: ReadOptions, path: Path) -> ReadOptions:
+def applicable_options(options: ReadOptions, path: Path) -> ReadOptions:
     """Those of `options` that apply to the format of `path`."""
     suffix = capture_files(path)[0].suffix.lower()
     unfit: dict[str, Any] = {o: None for o, kinds in OPTION_FORMATS.items() if suffix not in kinds}
@@ -137,7 +137,7 @@ def fitting(options: ReadOptions, path: Path) -> ReadOptions:
 
 
 @contextmanager
-def _naming(place: str) -> Iterator[None]:
+def _error_prefix(place: str) -> Iterator[None]:
     try:
         yield
     except UserError as error:

@@ -23,7 +23,7 @@ packet's length between them."""
 PAYLOADS = (1456, 1462)
 """Bytes in a full packet, by the card's firmware."""
 PACKETS_TESTED = 8
-MOST_LOST = 100
+MAX_LOSS_RATIO = 100
 """Bytes for each byte that arrived. Beyond this a header must be damaged."""
 
 
@@ -126,7 +126,7 @@ def _reassembled(
     if (
         (starts < ends).any()
         or (np.diff(numbers) < 1).any()
-        or starts[-1] > MOST_LOST * lengths.sum()
+        or starts[-1] > MAX_LOSS_RATIO * lengths.sum()
     ):
         raise UserError("has damaged packet headers: their numbers and byte counts disagree")
 

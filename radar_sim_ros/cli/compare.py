@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from radar_sim_ros.capture.measure import measured_frames
-from radar_sim_ros.capture.reading import READERS, fitting, open_capture
+from radar_sim_ros.capture.reading import READERS, applicable_options, open_capture
 from radar_sim_ros.capture.source import Capture, ReadOptions
 from radar_sim_ros.cli.cubes import recorded_cubes
 from radar_sim_ros.cli.progress import tracked
@@ -35,25 +35,33 @@ def compare_captures(
     as_json: bool,
 ) -> str:
     """Score frames in pairs, as far as both go, and draw the first pair."""
-    ours, own_sensor = _open_simulated(simulated, sensor, radar, options)
-    sensor = sensor or own_sensor
+    simulation, simulated_sensor = _open_simulated(simulated, sensor, radar, options)
+    sensor = sensor or simulated_sensor
     # With two captures, an option may be meant for the other.
     both = simulated.suffix.lower() in READERS
-    theirs = open_capture(measured, sensor, fitting(options, measured) if both else options)
+    measurement = open_capture(
+        measured, sensor, applicable_options(options, measured) if both else options
+    )
     rows: list[dict[str, Score]] = []
-    pairs = zip(_maps(theirs, sensor, settings), _maps(ours, own_sensor, settings), strict=False)
-    for _ in tracked(range(min(theirs.frames, ours.frames)), "Comparing"):
-        real, made = next(pairs)
-        reference = Reference(real.power_db, sensor.round_channels)
+    pairs = zip(
+        _maps(measurement, sensor, settings),
+        _maps(simulation, simulated_sensor, settings),
+        strict=False,
+    )
+    for _ in tracked(range(min(measurement.frames, simulation.frames)), "Comparing"):
+        measured_map, simulated_map = next(pairs)
+        reference = Reference(measured_map.power_db, sensor.round_channels)
         if not rows:
-            _check_axes(real, made, simulated)
-            shown = real, made
-        rows.append({SIMULATED: reference.score(made.power_db), **reference.controls()})
+            _check_axes(measured_map, simulated_map, simulated)
+            shown = measured_map, simulated_map
+        rows.append({SIMULATED: reference.score(simulated_map.power_db), **reference.controls()})
     save_comparison(picture, *shown, rows[0][SIMULATED])
     figures = {name: _means([row[name] for row in rows]) for name in rows[0]}
     if as_json:
         return json.dumps({"frames": len(rows), "picture": str(picture), **figures}, indent=2)
-    counts = f"{len(rows)} of {theirs.frames} measured and {ours.frames} simulated frames"
+    counts = (
+        f"{len(rows)} of {measurement.frames} measured and {simulation.frames} simulated frames"
+    )
     return f"{counts}\n{_table(figures)}\nPicture: {picture}"
 
 
@@ -65,7 +73,7 @@ def _open_simulated(
             raise UserError(
                 f"{path}: holds no sensor, as a bag or an npz folder does; give --sensor"
             )
-        return open_capture(path, sensor, fitting(options, path)), sensor
+        return open_capture(path, sensor, applicable_options(options, path)), sensor
     cubes, recorded = recorded_cubes(path, radar)
     return cubes, recorded.sensor
 
@@ -76,10 +84,10 @@ def _maps(capture: Capture, sensor: Sensor, settings: ProcessingSettings) -> Ite
         yield frame.range_doppler
 
 
-def _check_axes(real: PowerMap, made: PowerMap, path: Path) -> None:
+def _check_axes(measured_map: PowerMap, simulated_map: PowerMap, path: Path) -> None:
     for name, one, other in (
-        ("range", real.range, made.range),
-        ("range rate", real.columns, made.columns),
+        ("range", measured_map.range, simulated_map.range),
+        ("range rate", measured_map.columns, simulated_map.columns),
     ):
         step = np.ptp(one) / max(len(one) - 1, 1)
         if len(one) != len(other) or abs(one - other).max() > AXIS_TOLERANCE * step:

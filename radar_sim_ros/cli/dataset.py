@@ -62,7 +62,7 @@ def dataset(
     if workers and ray is None:
         raise UserError("--workers goes with --ray; for this machine's CPUs, add --ray local")
     with reported_interrupt():
-        from radar_sim_ros.cli.generate import Run, generate
+        from radar_sim_ros.cli.generate import RunOptions, generate
         from radar_sim_ros.dataset.template import load_template
 
         template = load_template(
@@ -76,4 +76,4 @@ def dataset(
             int16=int16,
             compress=compress,
         )
-        generate(template, output, Run(ray, workers, dry_run, overwrite, scenario))
+        generate(template, output, RunOptions(ray, workers, dry_run, overwrite, scenario))

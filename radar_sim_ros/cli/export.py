@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from radar_sim_ros.base.atomic_files import read_json, whole_file
+from radar_sim_ros.base.atomic_files import atomic_file, read_json
 from radar_sim_ros.base.text import pluralise
-from radar_sim_ros.capture.dca1000 import Layout, raw_format
+from radar_sim_ros.capture.dca1000 import FrameLayout, raw_format
 from radar_sim_ros.cli.cubes import recorded_cubes
 from radar_sim_ros.cli.progress import tracked
 from radar_sim_ros.cli.targets import claimed_file
 from radar_sim_ros.errors import UserError
 
-USUAL_LANES = 2
+DEFAULT_LANES = 2
 
 
 def export_recording(
@@ -24,10 +24,10 @@ def export_recording(
     """Write one radar's frames, and its sensor beside them, and say how to read them."""
     if output.suffix.lower() != ".bin":
         raise UserError(f"{output}: a DCA1000 file's name ends in .bin")
-    beside = output.with_suffix(".sensor.yaml")
-    with claimed_file(output, overwrite, [path]), claimed_file(beside, overwrite, [path]):
-        _check_was_exported(beside)
-        return _export(path, output, beside, name, lanes, swap_iq)
+    sensor_file = output.with_suffix(".sensor.yaml")
+    with claimed_file(output, overwrite, [path]), claimed_file(sensor_file, overwrite, [path]):
+        _check_was_exported(sensor_file)
+        return _export(path, output, sensor_file, name, lanes, swap_iq)
 
 
 def _check_was_exported(description: Path) -> None:
@@ -45,7 +45,7 @@ def _check_was_exported(description: Path) -> None:
 def _export(
     path: Path,
     output: Path,
-    beside: Path,
+    sensor_file: Path,
     name: str | None,
     lanes: int | None,
     swap_iq: bool | None,
@@ -58,14 +58,18 @@ def _export(
             "front end, or give its own one gain_db and adc_bits"
         )
     if lanes is None and not (sensor.dca1000 and sensor.dca1000.lanes):
-        lanes = USUAL_LANES
+        lanes = DEFAULT_LANES
     # The file holds this radar alone, also if it is one sub-frame of several.
     alone = {"samples_before": 0, "samples_after": 0}
-    form = raw_format(sensor, lanes, swap_iq).model_copy(update=alone)
-    sensor, layout = sensor.model_copy(update={"dca1000": form}), Layout(sensor, form)
-    with whole_file(output) as file, whole_file(beside) as description:
+    stored_format = raw_format(sensor, lanes, swap_iq).model_copy(update=alone)
+    sensor, layout = (
+        sensor.model_copy(update={"dca1000": stored_format}),
+        FrameLayout(sensor, stored_format),
+    )
+    with atomic_file(output) as file, atomic_file(sensor_file) as description:
         for adc in map(cubes.cube, tracked(range(cubes.frames), "Exporting")):
             file.write(layout.encode(adc).data)
         description.write(sensor.model_dump_json(indent=2).encode() + b"\n")
-    order = ", Q before I," if form.swap_iq else ""
-    return f"Wrote {pluralise(cubes.frames, 'frame')} of {layout}{order} to {output}, and {beside}"
+    order = ", Q before I," if stored_format.swap_iq else ""
+    count = pluralise(cubes.frames, "frame")
+    return f"Wrote {count} of {layout}{order} to {output}, and {sensor_file}"

@@ -24,8 +24,8 @@ from radar_sim_ros.cli.progress import progress_bar, tracked
 from radar_sim_ros.cli.results import (
     CLOSING_BYTES,
     free_bytes,
+    nearest_writable_folder,
     require_room_to_replace,
-    writable_place,
 )
 from radar_sim_ros.dataset.executors import InProcess, OnRay, on_ray
 from radar_sim_ros.dataset.folder import (
@@ -41,7 +41,7 @@ from radar_sim_ros.errors import UserError
 
 
 @dataclass(frozen=True)
-class Run:
+class RunOptions:
     """What has no bearing on the data."""
 
     ray: str | None
@@ -51,9 +51,9 @@ class Run:
     scenario: Path
 
 
-def generate(template: Template, folder: Path, run: Run) -> None:
+def generate(template: Template, folder: Path, run: RunOptions) -> None:
     """Nothing in `folder` changes until all is checked and a trial has been simulated."""
-    place = writable_place(folder)
+    place = nearest_writable_folder(folder)
     with nullcontext() if run.dry_run else locked_folder(folder), _each_warning_once():
         _generate(template, folder, place, run)
 
@@ -74,7 +74,7 @@ def _each_warning_once() -> Iterator[None]:
         yield
 
 
-def _generate(template: Template, folder: Path, place: Path, run: Run) -> None:
+def _generate(template: Template, folder: Path, place: Path, run: RunOptions) -> None:
     sampler = ScenarioSampler(template)
     count = template.options.sequences
     planned = plan(sampler, tracked(range(count), "Checking"))

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 import typer
 
-from radar_sim_ros.base.signals import noted, stop_signals
+from radar_sim_ros.base.signals import collected_signals, stop_signals
 
 
 @contextmanager
@@ -14,7 +14,7 @@ def reported_interrupt() -> Iterator[None]:
     """Ends a run that is still being prepared at any stop signal, so that it can tidy up."""
     received: list[int] = []
     try:
-        with noted(stop_signals(), most=0) as received:
+        with collected_signals(stop_signals(), most=0) as received:
             yield
     except KeyboardInterrupt:
         typer.echo("Interrupted before any frame was written", err=True)
@@ -23,4 +23,4 @@ def reported_interrupt() -> Iterator[None]:
 
 def deferred_stop() -> AbstractContextManager[list[int]]:
     """Yields a list that gains each stop signal. Only the second raises `KeyboardInterrupt`."""
-    return noted(stop_signals(), most=1)
+    return collected_signals(stop_signals(), most=1)

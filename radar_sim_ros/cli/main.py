@@ -20,7 +20,6 @@ from radar_sim_ros.cli.options import (
     FormatOption,
     Frames,
     Json,
-    Kind,
     Lanes,
     OneRadar,
     OneSubframe,
@@ -28,11 +27,12 @@ from radar_sim_ros.cli.options import (
     OverwritePicture,
     Pair,
     Picture,
+    PlotKind,
     Processing,
     ScenarioFile,
     SwapIq,
     Variable,
-    present,
+    require_exists,
     source,
 )
 from radar_sim_ros.cli.targets import claimed_picture, unused_path
@@ -122,7 +122,10 @@ def replay(
     scene: Annotated[
         Path,
         typer.Option(
-            "--scene", metavar="SCENARIO", callback=present, help="The radars, and what they see."
+            "--scene",
+            metavar="SCENARIO",
+            callback=require_exists,
+            help="The radars, and what they see.",
         ),
     ],
     output: Folder,
@@ -218,7 +221,7 @@ def plot(
         int | None, typer.Option(min=0, metavar="N", help="Its index; by default the first.")
     ] = None,
     kind: Annotated[
-        list[Kind] | None,
+        list[PlotKind] | None,
         typer.Option(case_sensitive=False, help="Repeat it for several; by default all."),
     ] = None,
     gate: Annotated[

@@ -11,7 +11,7 @@ from rich.console import Console
 
 from radar_sim_ros import npz
 from radar_sim_ros.cli.recording import Writer, record
-from radar_sim_ros.cli.results import PICTURES, Output, simulation_results
+from radar_sim_ros.cli.results import PICTURES, OutputFolder, simulation_results
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.recording import bag_writer
 from radar_sim_ros.scenario.request import frame_counts
@@ -30,14 +30,14 @@ def run_scenario(
     scenario = load_scenario(path)
     if not any(frame_counts(scenario, frames).values()):
         raise UserError(f"{path}: duration: ends before any radar's time_offset, so has no frames")
-    needed = partial(in_the_way, output_format, scenario, pictures=pictures)
-    output = Output(folder, needed, simulation_results, overwrite, [path])
+    needed = partial(conflicting_paths, output_format, scenario, pictures=pictures)
+    output = OutputFolder(folder, needed, simulation_results, overwrite, [path])
     with output.claimed():
         _simulate(scenario, output, output_format, frames, pictures)
 
 
 def _simulate(
-    scenario: Scenario, output: Output, output_format: str, frames: int | None, pictures: bool
+    scenario: Scenario, output: OutputFolder, output_format: str, frames: int | None, pictures: bool
 ) -> None:
     folder, total = output.folder, sum(frame_counts(scenario, frames).values())
     with Console(stderr=True).status("Building the scene"):
@@ -52,9 +52,9 @@ def _simulate(
     frame_writer = npz.NpzWriter if output_format == "npz" else bag_writer.BagWriter
     writers: list[AbstractContextManager[Writer]] = [frame_writer(folder, scenario)]
     if pictures:
-        from radar_sim_ros.plots.animation import Animation
+        from radar_sim_ros.plots.animation import DemoAnimation
 
-        writers.append(Animation(folder, scenario, simulator.models))
+        writers.append(DemoAnimation(folder, scenario, simulator.models))
 
     output.clear_for(first)
     record(chain([first], simulated), total, writers, folder, "Simulating")
@@ -62,12 +62,12 @@ def _simulate(
         typer.echo(f"Pictures: {', '.join(str(folder / name) for name in PICTURES)}")
 
 
-def in_the_way(
+def conflicting_paths(
     output_format: str, scenario: Scenario, folder: Path, pictures: bool = False
 ) -> list[Path]:
     """What in `folder` has a name that a simulation's output needs."""
     if output_format == "npz":
-        found = [path for r in scenario.radars for path in npz.in_the_way(folder / r.name)]
+        found = [path for r in scenario.radars for path in npz.conflicting_paths(folder / r.name)]
     else:
-        found = bag_writer.in_the_way(folder)
+        found = bag_writer.conflicting_paths(folder)
     return found + [folder / n for n in PICTURES if pictures and os.path.lexists(folder / n)]

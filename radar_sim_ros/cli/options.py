@@ -12,14 +12,14 @@ class Format(str, Enum):
     npz = "npz"
 
 
-class Kind(str, Enum):
+class PlotKind(str, Enum):
     range_doppler = "range_doppler"
     range_azimuth = "range_azimuth"
     points = "points"
     spectrogram = "spectrogram"
 
 
-def present(path: Path) -> Path:
+def require_exists(path: Path) -> Path:
     """A mistyped name is reported before the command's libraries load."""
     path.stat()
     return path
@@ -27,7 +27,7 @@ def present(path: Path) -> Path:
 
 def source(metavar: str, text: str) -> Any:
     """An argument that names a file or folder to read."""
-    return typer.Argument(metavar=metavar, callback=present, help=text)
+    return typer.Argument(metavar=metavar, callback=require_exists, help=text)
 
 
 ScenarioFile = Annotated[Path, source("SCENARIO", "A scenario YAML file.")]

@@ -152,9 +152,9 @@ class Plotter:
         if self._options.window is not None:
             return self._options.window
         finer = "adc" in self.radar.products and (
-            spectrogram.is_busy(sensor) or frames < FEW_FRAMES
+            spectrogram.has_high_duty_cycle(sensor) or frames < FEW_FRAMES
         )
-        return spectrogram.usual_window(sensor) if finer else 0
+        return spectrogram.default_window(sensor) if finer else 0
 
     def _positions(self) -> list[int]:
         """The frames within the span, of the run that the chosen frame is in."""

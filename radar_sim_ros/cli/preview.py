@@ -11,16 +11,16 @@ from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.pipeline.scene_checks import SceneChecker
 from radar_sim_ros.plots.framing import frame_scene
-from radar_sim_ros.plots.preview import Route, save_preview
-from radar_sim_ros.plots.scene_view import Survey, poses_at, survey
+from radar_sim_ros.plots.preview import PathLine, save_preview
+from radar_sim_ros.plots.scene_view import SceneView, poses_at, scene_view_at
 from radar_sim_ros.scenario.scenario import Radar, Scenario, load_scenario
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import nanoseconds
 
-EYE_DEG = (200.0, 40.0)
+DEFAULT_VIEW_DEG = (200.0, 40.0)
 """Behind the first radar and to its right: the azimuth from its heading, and the elevation."""
-SAME_PLACE = 4
+MERGE_BINS = 4
 """Range bins. Paths that stop this near each other all the way are drawn as one."""
 MAX_LISTED = 8
 MAX_ROWS = 40
@@ -54,7 +54,7 @@ def preview_scenario(path: Path, options: PreviewOptions, output: Path) -> str:
         )
     models = load_models(scenario.objects, scenario.materials, scenario.source)
     SceneChecker(scenario, models)
-    scene = survey(scenario, models, time)
+    scene = scene_view_at(scenario, models, time)
     notes = _notes(scenario, time)
 
     framing = frame_scene(scene, focus)
@@ -62,30 +62,30 @@ def preview_scenario(path: Path, options: PreviewOptions, output: Path) -> str:
         notes.append(
             f"The close views are cut open under a ceiling, at z = {framing.ceiling:.2f} m."
         )
-    routes = []
+    path_lines = []
     if options.paths:
         radars = [radar for radar in scenario.radars if radar.name == focus] or scenario.radars
-        routes = _strongest_routes(scenario, models, radars, time, options.paths)
-        notes += ["No path comes back at this time."] * (not routes)
-    forward = scene.sights[0].pose.rotation[:, 0]
+        path_lines = _strongest_paths(scenario, models, radars, time, options.paths)
+        notes += ["No path comes back at this time."] * (not path_lines)
+    forward = scene.fields_of_view[0].pose.rotation[:, 0]
     heading = math.degrees(math.atan2(forward[1], forward[0]))
-    eye_deg = options.eye_deg or (heading + EYE_DEG[0], EYE_DEG[1])
+    eye_deg = options.eye_deg or (heading + DEFAULT_VIEW_DEG[0], DEFAULT_VIEW_DEG[1])
     title = f"{path} at {time:g} s, in the frame '{scenario.world_frame}'"
-    save_preview(output, scene, framing, eye_deg, routes, title, notes)
+    save_preview(output, scene, framing, eye_deg, path_lines, title, notes)
     return "\n".join([*_table(scene), *notes])
 
 
 def _notes(scenario: Scenario, time: float) -> list[str]:
     notes = []
-    followers = [
+    on_tf = [
         f"{item.name} ({item.frame})"
         for item in scenario.placements.values()
         if item.frame not in (None, scenario.world_frame)
     ]
-    if followers:
+    if on_tf:
         notes.append(
             "There is no TF here, so these are drawn at their rest offsets, with their frames at "
-            f"the origin: {_listed(followers)}."
+            f"the origin: {_listed(on_tf)}."
         )
     if absent := _absent(scenario, time):
         notes.append(f"Not there at this time: {_listed(absent)}.")
@@ -103,12 +103,12 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:MAX_LISTED]) + more
 
 
-def _strongest_routes(
+def _strongest_paths(
     scenario: Scenario, models: Sequence[Model], radars: Sequence[Radar], time: float, count: int
-) -> list[Route]:
+) -> list[PathLine]:
     from radar_sim_ros.pipeline.tracer import Tracer
 
-    tracer, poses, routes = Tracer(scenario, models), poses_at(scenario, time), []
+    tracer, poses, path_lines = Tracer(scenario, models), poses_at(scenario, time), []
     for radar in radars:
         pose, paths = (
             scenario.locate(radar.name, poses),
@@ -117,27 +117,31 @@ def _strongest_routes(
         paths = paths[np.argsort(-paths.power, kind="stable")]
         paths = paths[paths.power > 0]
         # Or else they would all be glints of one bumper.
-        cells = np.rint(paths.points / (SAME_PLACE * radar.sensor.waveform.range_resolution))
+        cells = np.rint(paths.points / (MERGE_BINS * radar.sensor.waveform.range_resolution))
         _, firsts = np.unique(cells.astype(int), axis=0, return_index=True)
         chosen = paths[np.sort(firsts)[:count]]
-        for stops, kinds, power in zip(chosen.points, chosen.kinds, chosen.power, strict=True):
-            points = np.vstack([np.zeros(3), stops[kinds > 0], np.zeros(3)])
-            routes.append(Route(pose.to_parent(points), 10 * math.log10(power)))
-    return routes
+        for vertices, kinds, power in zip(chosen.points, chosen.kinds, chosen.power, strict=True):
+            points = np.vstack([np.zeros(3), vertices[kinds > 0], np.zeros(3)])
+            path_lines.append(PathLine(pose.to_parent(points), 10 * math.log10(power)))
+    return path_lines
 
 
-def _table(scene: Survey) -> list[str]:
+def _table(scene: SceneView) -> list[str]:
     alike: dict[object, list[tuple[str, ...]]] = {}
     counts = np.bincount(scene.owners, minlength=len(scene.bodies))
-    for body, finishes in zip(
-        scene.bodies, np.split(scene.finishes, np.cumsum(counts)), strict=False
+    for body, material_indices in zip(
+        scene.bodies, np.split(scene.material_indices, np.cumsum(counts)), strict=False
     ):
         size = " x ".join(f"{side:.4g}" for side in np.ptp(body.model.bounds, axis=0).round(6))
         size = "no edge" if body.model.endless else size
         origin = ", ".join(f"{value:.10g}" for value in body.pose.position.round(2) + 0)
-        materials = ", ".join(scene.materials[number] for number in np.unique(finishes))
-        key = (size, len(finishes), materials) if len(scene.bodies) > MAX_ROWS else body.name
-        alike.setdefault(key, []).append((body.name, size, origin, f"{len(finishes):,}", materials))
+        materials = ", ".join(scene.materials[number] for number in np.unique(material_indices))
+        key = (
+            (size, len(material_indices), materials) if len(scene.bodies) > MAX_ROWS else body.name
+        )
+        alike.setdefault(key, []).append(
+            (body.name, size, origin, f"{len(material_indices):,}", materials)
+        )
     rows: list[tuple[str, ...]] = [
         ("object", "size along its x, y, z (m)", "origin (m)", "triangles", "materials")
     ]

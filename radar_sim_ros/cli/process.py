@@ -16,11 +16,11 @@ from radar_sim_ros.capture.measure import RADAR, measured_frames
 from radar_sim_ros.capture.reading import capture_files, open_capture
 from radar_sim_ros.capture.source import Capture, ReadOptions
 from radar_sim_ros.cli.recording import record
-from radar_sim_ros.cli.results import Output
+from radar_sim_ros.cli.results import OutputFolder
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.settings import ProcessingSettings
-from radar_sim_ros.recording.results import unlinked
+from radar_sim_ros.recording.results import regular_files
 from radar_sim_ros.sensor import Sensor
 
 STORED = ("range_doppler", "range_azimuth", "points")
@@ -69,22 +69,30 @@ def process_capture(
 ) -> None:
     """Print every frame; or, given a folder, print the first and write them all."""
     capture = open_capture(path, sensor, options)
-    output = Output(folder, _in_the_way, _earlier_results, overwrite, [path]) if folder else None
+    output = (
+        OutputFolder(folder, _conflicting_paths, _earlier_results, overwrite, [path])
+        if folder
+        else None
+    )
     with output.claimed() if output else nullcontext():
         _process(capture, sensor, settings, top, output)
 
 
-def _in_the_way(folder: Path) -> list[Path]:
+def _conflicting_paths(folder: Path) -> list[Path]:
     picture = folder / RADAR / npz.CAPTURE_PICTURE
-    return [*npz.in_the_way(folder / RADAR), *filter(os.path.lexists, [picture])]
+    return [*npz.conflicting_paths(folder / RADAR), *filter(os.path.lexists, [picture])]
 
 
 def _earlier_results(folder: Path) -> list[Path]:
-    return unlinked(folder, npz.written_files(folder / RADAR, npz.CAPTURE_FORMAT))
+    return regular_files(folder, npz.written_files(folder / RADAR, npz.CAPTURE_FORMAT))
 
 
 def _process(
-    capture: Capture, sensor: Sensor, settings: ProcessingSettings, top: int, output: Output | None
+    capture: Capture,
+    sensor: Sensor,
+    settings: ProcessingSettings,
+    top: int,
+    output: OutputFolder | None,
 ) -> None:
     frames = measured_frames(capture, sensor, settings, STORED if output else ["points"])
     first = next(frames)

@@ -9,9 +9,9 @@ import typer
 from rich.console import Console
 
 from radar_sim_ros.base.throttle import Throttle
-from radar_sim_ros.cli.offline import in_the_way
+from radar_sim_ros.cli.offline import conflicting_paths
 from radar_sim_ros.cli.recording import record
-from radar_sim_ros.cli.results import Output, simulation_results
+from radar_sim_ros.cli.results import OutputFolder, simulation_results
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.poses.buffer import FOREVER
@@ -28,16 +28,18 @@ def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwr
         raise UserError(
             f"{folder}: holds the bag that is being read; choose another folder with -o"
         )
-    needed = partial(in_the_way, output_format, scenario)
-    output = Output(folder, needed, simulation_results, overwrite, [scene, *source.files])
+    needed = partial(conflicting_paths, output_format, scenario)
+    output = OutputFolder(folder, needed, simulation_results, overwrite, [scene, *source.files])
     with output.claimed():
         _replay(source, scenario, output, output_format)
 
 
-def _replay(source: SourceBag, scenario: Scenario, output: Output, output_format: str) -> None:
+def _replay(
+    source: SourceBag, scenario: Scenario, output: OutputFolder, output_format: str
+) -> None:
     folder = output.folder
-    report = Throttle(lambda text: typer.echo(f"warning: {text}", err=True))
-    playback = Playback(source, scenario, report)
+    warn = Throttle(lambda text: typer.echo(f"warning: {text}", err=True))
+    playback = Playback(source, scenario, warn)
     requests = playback.requests()
     with Console(stderr=True).status("Building the scene"):
         request = next(requests)

@@ -18,9 +18,9 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.recording.results import (
     check_removable,
+    regular_files,
     remove_results,
     simulation_files,
-    unlinked,
 )
 
 PICTURES = ("demo.gif", "demo.png")
@@ -29,11 +29,11 @@ CLOSING_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputFolder:
     """What a command writes."""
 
     folder: Path
-    in_the_way: Callable[[Path], list[Path]]
+    conflicting_paths: Callable[[Path], list[Path]]
     """Finds what has a name that the command needs in the folder."""
     earlier: Callable[[Path], list[Path]]
     """Finds the files of an earlier run of this kind, which are all that it may replace."""
@@ -43,7 +43,7 @@ class Output:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Keep other runs out, and refuse at once a folder that cannot be used."""
-        writable_place(self.folder)
+        nearest_writable_folder(self.folder)
         with locked_folder(self.folder):
             self._replaceable()
             yield
@@ -56,7 +56,7 @@ class Output:
 
     def _replaceable(self) -> list[Path]:
         folder, results = self.folder, self.earlier(self.folder)
-        if foreign := set(self.in_the_way(folder)).difference(results):
+        if foreign := set(self.conflicting_paths(folder)).difference(results):
             raise UserError(
                 f"{folder}: already holds {min(foreign).relative_to(folder)}, which is not from a "
                 "run of this command and is never overwritten; choose another folder with -o"
@@ -70,7 +70,7 @@ class Output:
         return results
 
 
-def writable_place(folder: Path) -> Path:
+def nearest_writable_folder(folder: Path) -> Path:
     """`folder`, or the nearest above it that exists, once it is known to take files."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not nearest.is_dir():
@@ -83,7 +83,7 @@ def writable_place(folder: Path) -> Path:
 def simulation_results(folder: Path) -> list[Path]:
     """The bag or the frames of an earlier simulation, and the demo's pictures of them."""
     files = simulation_files(folder)
-    pictures = unlinked(folder, [folder / name for name in PICTURES if files])
+    pictures = regular_files(folder, [folder / name for name in PICTURES if files])
     return [*filter(_is_demo_picture, pictures), *files]
 
 

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from radar_sim_ros.base.locks import locked_file, made_folder
+from radar_sim_ros.base.locks import created_folder, locked_file
 from radar_sim_ros.errors import UserError
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
@@ -38,7 +38,7 @@ def claimed_file(path: Path, overwrite: bool, inputs: Sequence[Path]) -> Iterato
     for source in inputs:
         if path.exists() and source.exists() and path.samefile(source):
             raise UserError(f"{path}: is the input {source}; choose another file with -o")
-    with made_folder(path.parent), locked_file(path.with_name(f".{path.name}.lock"), path):
+    with created_folder(path.parent), locked_file(path.with_name(f".{path.name}.lock"), path):
         _check_file(path, overwrite)  # Another command may have finished it just now.
         yield path
 

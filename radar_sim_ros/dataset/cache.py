@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-PATIENCE = 6
+MAX_IDLE_SEQUENCES = 6
 """Sequences for which something unused is kept, as a `choice` may come back to it."""
 
 
@@ -14,14 +14,14 @@ class SequenceCache:
 
     def __init__(self) -> None:
         self._values: dict[Hashable, tuple[int, Any]] = {}
-        self._turn = 0
+        self._sequence = 0
 
     def get(self, key: Hashable, make: Callable[..., T], *arguments: Any) -> T:
         value: T = self._values[key][1] if key in self._values else make(*arguments)
-        self._values[key] = self._turn, value
+        self._values[key] = self._sequence, value
         return value
 
     def next_sequence(self) -> None:
-        self._turn += 1
-        oldest = self._turn - PATIENCE
+        self._sequence += 1
+        oldest = self._sequence - MAX_IDLE_SEQUENCES
         self._values = {key: kept for key, kept in self._values.items() if kept[0] >= oldest}

@@ -19,7 +19,7 @@ from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.scene.objects import SceneObject
 
 STEP = 0.1
-MOST_STEPS = 2000
+MAX_STEPS = 2000
 KERB = 0.2
 """Metres. What reaches no higher than this above an object's underside is driven over."""
 RADAR_BOUNDS = np.array([[-0.05] * 3, [0.05] * 3])
@@ -47,12 +47,12 @@ class Occupancy:
     """The room that a scenario's objects and radars take up over `duration`, and then copies."""
 
     def __init__(
-        self, scenario: Scenario, models: Sequence[Model], duration: float, kept: SequenceCache
+        self, scenario: Scenario, models: Sequence[Model], duration: float, cache: SequenceCache
     ) -> None:
-        self._times = np.linspace(0, duration, min(math.ceil(duration / STEP), MOST_STEPS) + 1)
+        self._times = np.linspace(0, duration, min(math.ceil(duration / STEP), MAX_STEPS) + 1)
         poses = [scenario.scripted_poses(nanoseconds(time)) for time in self._times]
-        self._taken: list[Prisms] = []
-        self._reach = np.zeros((0, 2, 2))
+        self._occupied: list[Prisms] = []
+        self._rectangles = np.zeros((0, 2, 2))
         """For each of those, the low and high corner of the rectangle that it stays within."""
         bounds, states = [], []
         for index, item in enumerate((*scenario.objects, *scenario.radars)):
@@ -62,34 +62,34 @@ class Occupancy:
             moves = scenario.placements[scenario.carrier(item.name)].scripted
             if isinstance(item, SceneObject) and model and not moves and _hollow(item, model):
                 key = "triangles", model, state.position.tobytes(), state.rotation.tobytes()
-                self._take(kept.get(key, _triangles, model, state))
+                self._add(cache.get(key, _triangles, model, state))
             elif moves or index in scenario.lifetimes:
-                course = [scenario.locate(item.name, pose) for pose in poses]
+                trajectory = [scenario.locate(item.name, pose) for pose in poses]
                 start, end = scenario.lifetimes.get(index, (0, math.inf))
-                self._take(_course(box, course, self._absent(start / 1e9, end / 1e9)))
+                self._add(_swept_box(box, trajectory, self._absent(start / 1e9, end / 1e9)))
             else:
                 bounds.append(box)
                 states.append(state)
         if states:
             outline, heights = _boxes(np.array(bounds), states)
-            self._take(Prisms.of(outline[:, None], heights[:, None]))
+            self._add(Prisms.of(outline[:, None], heights[:, None]))
 
-    def admit(self, item: SceneObject, model: Model, clearance: float) -> bool:
+    def try_add(self, item: SceneObject, model: Model, clearance: float) -> bool:
         """Give `item` its room, if it stays `clearance` metres from everything else."""
-        course = [item.scripted_state(t) if item.scripted else item.start for t in self._times]
+        trajectory = [item.scripted_state(t) if item.scripted else item.start for t in self._times]
         gone = self._absent(item.appear or 0, item.vanish or math.inf)
         margin = np.array([[-clearance, -clearance, 0], [clearance, clearance, 0]])
-        wide = _course(model.bounds + margin, course, gone)
-        near = _within_reach(wide, *self._reach.swapaxes(0, 1))
-        if any(_meet(wide, self._taken[number]) for number in near):
+        wide = _swept_box(model.bounds + margin, trajectory, gone)
+        near = _overlapping_rectangles(wide, *self._rectangles.swapaxes(0, 1))
+        if any(_collide(wide, self._occupied[number]) for number in near):
             return False
-        self._take(_course(model.bounds, course, gone))
+        self._add(_swept_box(model.bounds, trajectory, gone))
         return True
 
-    def _take(self, prisms: Prisms) -> None:
-        self._taken.append(prisms)
+    def _add(self, prisms: Prisms) -> None:
+        self._occupied.append(prisms)
         corners = np.fmin.reduce(prisms.low), np.fmax.reduce(prisms.high)
-        self._reach = np.concatenate([self._reach, [corners]])
+        self._rectangles = np.concatenate([self._rectangles, [corners]])
 
     def _absent(self, appear: float, vanish: float) -> Bools:
         """With a step to spare at each end, as things come and go between the instants."""
@@ -124,19 +124,19 @@ def _boxes(bounds: Floats, states: Sequence[State]) -> tuple[Floats, Floats]:
     return ends[:, RING, [0, 1]] @ axes + position[:, None, :2], heights + position[:, 2:]
 
 
-def _course(bounds: Floats, states: Sequence[State], absent: Bools) -> Prisms:
+def _swept_box(bounds: Floats, states: Sequence[State], absent: Bools) -> Prisms:
     outline, heights = _boxes(bounds[None], states)
     outline[absent] = np.nan
     return Prisms.of(outline[None], heights[None])
 
 
-def _within_reach(one: Prisms, low: Floats, high: Floats) -> Ints:
+def _overlapping_rectangles(one: Prisms, low: Floats, high: Floats) -> Ints:
     """Those of the rectangles from `low` to `high` (rectangles, 2) that meet that of `one`."""
     return np.flatnonzero(((low <= one.high) & (one.low <= high)).all(1))
 
 
-def _meet(one: Prisms, others: Prisms) -> bool:
-    near = _within_reach(one, others.low, others.high)
+def _collide(one: Prisms, others: Prisms) -> bool:
+    near = _overlapping_rectangles(one, others.low, others.high)
     if not len(near):
         return False
     own, (bottom, top) = one.outline[0], one.heights[0].T

@@ -13,7 +13,7 @@ from radar_sim_ros.base.settings import Positive, Settings, validate
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.synthesis.noise import stream
 
-Whole = Annotated[int, Field(ge=-(2**62), le=2**62)]
+Integer = Annotated[int, Field(ge=-(2**62), le=2**62)]
 KINDS = ("uniform", "log_uniform", "integer", "normal")
 CHOICE_KEYS = ("choice", "weights")
 NAMED_BY_USERS = ("materials", "parts", "classes")
@@ -23,7 +23,7 @@ NAMED_BY_USERS = ("materials", "parts", "classes")
 class Numbers(Settings):
     uniform: tuple[float, float] | None = None
     log_uniform: tuple[Positive, Positive] | None = None
-    integer: tuple[Whole, Whole] | None = None
+    integer: tuple[Integer, Integer] | None = None
     """Both ends included."""
     normal: tuple[float, Positive] | None = None
     """The mean and the standard deviation."""

@@ -17,7 +17,7 @@ from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
 
 if TYPE_CHECKING:
-    from radar_sim_ros.dataset.worker import Trial, Worker
+    from radar_sim_ros.dataset.worker import SequenceWorker, Trial
 
 Advance = Callable[[int], None]
 """Is told often how many more frames are made, and may raise to stop the run."""
@@ -122,31 +122,31 @@ def on_ray(address: str, template: Template, limit: int | None) -> Iterator[OnRa
         ray.shutdown()
 
 
-_warm: dict[str, "Worker"] = {}
+_workers: dict[str, "SequenceWorker"] = {}
 """In a Ray worker's process, the worker of the latest job."""
 
 
 def _on_worker(job: _Job, info: SequenceInfo, folders: tuple[Path, Path] | None = None) -> Any:
     """Make the sequence; with no folders, only try it."""
     host = os.uname().nodename
-    if job.name not in _warm:
+    if job.name not in _workers:
         for name, version in versions().items():
             if version != job.versions[name]:
                 raise UserError(f"{host} has {name} {version}, and needs {job.versions[name]}")
         from radar_sim_ros.base.backend import dr
 
         dr.set_thread_count(min(job.threads, os.cpu_count() or 1))
-        _warm.clear()
-        _warm[job.name] = _worker(ScenarioSampler(job.template))
+        _workers.clear()
+        _workers[job.name] = _worker(ScenarioSampler(job.template))
     if folders is None:
-        return _warm[job.name].trial(info)
+        return _workers[job.name].trial(info)
     if not folders[1].is_dir():
         raise UserError(f"{folders[0]}: {host} does not see it; write to a shared file system")
-    return _warm[job.name].make(info, *folders)
+    return _workers[job.name].make(info, *folders)
 
 
-def _worker(sampler: ScenarioSampler) -> "Worker":
+def _worker(sampler: ScenarioSampler) -> "SequenceWorker":
     """Imported late, so that the machine which drives a cluster needs no LLVM."""
-    from radar_sim_ros.dataset.worker import Worker
+    from radar_sim_ros.dataset.worker import SequenceWorker
 
-    return Worker(sampler)
+    return SequenceWorker(sampler)

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from radar_sim_ros.base.atomic_files import whole_file
+from radar_sim_ros.base.atomic_files import atomic_file
 from radar_sim_ros.base.locks import writers_lock
 from radar_sim_ros.dataset.manifest import MANIFEST, SCENARIO, SEQUENCES, Manifest, read_manifest
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.recording.results import check_removable, simulation_files, unlinked
+from radar_sim_ros.recording.results import check_removable, regular_files, simulation_files
 
 SCRATCH = ".unfinished"
 SCRATCH_PATTERN = f"{SCRATCH}/{'[0-9a-f]' * 32}"
@@ -47,7 +47,7 @@ def replaceable_files(folder: Path, inputs: Sequence[Path]) -> list[Path]:
     """The files of the sequences in `folder`. Each sequence goes whole, so it may hold no other."""
     files = []
     for sequence in _sequence_folders(folder):
-        own = unlinked(folder, [*simulation_files(sequence), sequence / SCENARIO])
+        own = regular_files(folder, [*simulation_files(sequence), sequence / SCENARIO])
         folders = {sequence, *(file.parent for file in own)}
         others = {sequence, *sequence.rglob("*")}.difference(own, folders if own else ())
         if others:
@@ -102,7 +102,7 @@ def writing(folder: Path, plan: Manifest, overwrite: bool) -> Iterator[tuple[Pat
                 for sequence in _sequence_folders(folder):
                     _discard(sequence, folder)
             scratch.mkdir(parents=True)
-            with whole_file(folder / MANIFEST) as file:
+            with atomic_file(folder / MANIFEST) as file:
                 file.write(plan.model_dump_json(indent=1).encode() + b"\n")
                 file.flush()
                 os.fsync(file.fileno())
@@ -127,7 +127,7 @@ def _discard(path: Path, folder: Path) -> None:
 
 
 @contextmanager
-def whole_folder(target: Path, scratch: Path) -> Iterator[Path]:
+def atomic_folder(target: Path, scratch: Path) -> Iterator[Path]:
     """A folder to fill, which becomes `target` only once all of it is on the disk."""
     own = scratch / uuid4().hex
     # A bag's file is named after its folder.

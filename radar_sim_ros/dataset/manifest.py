@@ -7,7 +7,7 @@ from typing import Any, Literal
 from radar_sim_ros import __version__
 from radar_sim_ros.base.atomic_files import check_version, read_json
 from radar_sim_ros.base.settings import Settings, validate
-from radar_sim_ros.dataset.template import Options
+from radar_sim_ros.dataset.template import DatasetOptions
 from radar_sim_ros.errors import UserError
 
 FORMAT = "radar_sim_ros/dataset"
@@ -36,7 +36,7 @@ class Manifest(Settings):
     format_version: int = FORMAT_VERSION
     versions: dict[str, str]
     seed: int
-    options: Options
+    options: DatasetOptions
     scenario: dict[str, Any]
     """As typed, with its distributions."""
     sequences: tuple[SequenceInfo, ...]

@@ -12,7 +12,7 @@ from radar_sim_ros.products import PRODUCTS
 @dataclass(frozen=True, eq=False)
 class Plan:
     manifest: Manifest
-    bulk: list[float]
+    relative_sizes: list[float]
     """For each sequence, a number in proportion to the bytes of its frames."""
 
     def frames(self, indices: Iterable[int]) -> int:
@@ -20,20 +20,20 @@ class Plan:
 
     def size(self, indices: Sequence[int], fixed_bytes: float, frame_bytes: float) -> float:
         """Bytes for these sequences, from those of the first."""
-        scale = frame_bytes * self.frames(indices[:1]) / self.bulk[indices[0]]
-        return sum(fixed_bytes + scale * self.bulk[index] for index in indices)
+        scale = frame_bytes * self.frames(indices[:1]) / self.relative_sizes[indices[0]]
+        return sum(fixed_bytes + scale * self.relative_sizes[index] for index in indices)
 
 
 def plan(sampler: ScenarioSampler, indices: Iterable[int]) -> Plan:
     """Draw and check each sequence, and keep only what the manifest says of it."""
-    template, sequences, bulk = sampler.template, [], []
+    template, sequences, relative_sizes = sampler.template, [], []
     for index in indices:
         sampled, split = sampler.draw(index), template.options.split(index)
         seed, frames = sampled.scenario.seed, sampled.frames
         sequences.append(
             SequenceInfo(index=index, split=split, seed=seed, frames=frames, digest=sampled.digest)
         )
-        bulk.append(_bulk(sampled))
+        relative_sizes.append(_relative_size(sampled))
     manifest = Manifest(
         versions=versions(),
         seed=template.seed,
@@ -41,10 +41,10 @@ def plan(sampler: ScenarioSampler, indices: Iterable[int]) -> Plan:
         scenario=template.values,
         sequences=tuple(sequences),
     )
-    return Plan(manifest, bulk)
+    return Plan(manifest, relative_sizes)
 
 
-def _bulk(sampled: SampledScenario) -> float:
+def _relative_size(sampled: SampledScenario) -> float:
     return sum(
         sampled.frames[radar.name]
         * (

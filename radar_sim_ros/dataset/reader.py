@@ -14,7 +14,7 @@ from radar_sim_ros.frame import Frame
 from radar_sim_ros.recording.recording import Recording
 
 SPLITS = ("train", "test")
-MOST_INDEXED = 1024
+MAX_CACHED_RECORDINGS = 1024
 """Sequences whose lists of frames are kept in memory."""
 
 
@@ -71,7 +71,7 @@ class Dataset:
                     "it, and run radar-sim dataset again"
                 )
             # The newest goes: in a shuffled epoch no sequence is likelier than another.
-            if len(self._indexed) >= MOST_INDEXED:
+            if len(self._indexed) >= MAX_CACHED_RECORDINGS:
                 self._indexed.popitem()
             self._indexed[sequence.index] = recording
         return recording

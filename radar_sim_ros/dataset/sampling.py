@@ -28,7 +28,7 @@ from radar_sim_ros.scene.placement import Placement, Speed
 
 MAX_COPIES = 1000
 ATTEMPTS = 500
-VISITOR_SIZE = 30.0
+MAX_SEQUENCE_OBJECT_SIZE = 30.0
 """Metres across. Anything larger belongs to the scene, even if it varies."""
 PLACE_KEYS = {*Placement.model_fields, "appear", "vanish"}
 COPY_KEYS = ("count", "clearance")
@@ -46,7 +46,7 @@ class _Materials(Settings):
     materials: dict[str, Material] = Field(default_factory=dict)
 
 
-class _Pace(Settings):
+class _Speed(Settings):
     speed: Speed
 
 
@@ -67,7 +67,7 @@ class _Entry:
     objects: tuple[SceneObject, ...]
     models: Sequence[Model]
     shape_digest: bytes
-    visits: bool
+    per_sequence: bool
     """Whether it comes and goes with the sequence, leaving the rest of the scene as it is."""
 
 
@@ -90,10 +90,10 @@ class ScenarioSampler:
     """Keeps what it has loaded for the sequences that follow. They do not depend on that."""
 
     def __init__(self, template: Template) -> None:
-        self.template, self._kept = template, SequenceCache()
+        self.template, self._cache = template, SequenceCache()
 
     def draw(self, index: int) -> SampledScenario:
-        self._kept.next_sequence()
+        self._cache.next_sequence()
         source = f"{self.template.source}: sequence {index}"
         try:
             return self._draw(self.template.sequence_seed(index), source)
@@ -121,14 +121,16 @@ class ScenarioSampler:
         scenario, models, shared_objects = self._assemble(values, entries, source)
         frames = frame_counts(scenario, options.frames)
         self._check_radars(scenario, frames)
-        if crowds := {n: entry for n, entry in enumerate(listed) if "count" in entry}:
+        if counted := {n: entry for n, entry in enumerate(listed) if "count" in entry}:
             end = max(radar.stamp(frames[radar.name]) for radar in scenario.radars) / 1e9
-            room = Occupancy(scenario, models, max(end, scenario.duration or 0), self._kept)
-            for number, entry in crowds.items():
-                entries += self._copies(entry, str(seed), number, materials, room)
+            occupancy = Occupancy(scenario, models, max(end, scenario.duration or 0), self._cache)
+            for number, entry in counted.items():
+                entries += self._copies(entry, str(seed), number, materials, occupancy)
             checked = values | {"radars": scenario.radars}
             scenario, models, shared_objects = self._assemble(checked, entries, source)
-        values["objects"] = [entry.values for entry in sorted(entries, key=lambda e: e.visits)]
+        values["objects"] = [
+            entry.values for entry in sorted(entries, key=lambda e: e.per_sequence)
+        ]
         digest = _digest(values, scenario, entries, self.template.folder)
         return SampledScenario(values, scenario, models, shared_objects, frames, digest)
 
@@ -149,13 +151,13 @@ class ScenarioSampler:
         if copy is not None and "name" in values:
             values["name"] = f"{values['name']}_{copy + 1}"
         text = json.dumps(values)
-        item = self._kept.get(("entry", text), validate, SceneObject, values, key, folder)
+        item = self._cache.get(("entry", text), validate, SceneObject, values, key, folder)
         try:
-            objects = self._kept.get(("objects", text), Scenario.expand, (item,))
+            objects = self._cache.get(("objects", text), Scenario.expand, (item,))
             plain = len(objects) == 1 and objects[0] is item
-            look = (item.model_dump_json(exclude=PLACE_KEYS), item.moved) if plain else text
-            models, digest = self._kept.get(
-                (look, *materials), _load, objects, materials, not plain
+            appearance = (item.model_dump_json(exclude=PLACE_KEYS), item.moved) if plain else text
+            models, digest = self._cache.get(
+                (appearance, *materials), _load, objects, materials, not plain
             )
         except (UserError, ValueError) as error:
             # An entry is loaded alone, and so as the first.
@@ -163,9 +165,12 @@ class ScenarioSampler:
             raise UserError(f"{key}{'' if problem[:1] in '.:' else ': '}{problem}") from None
         if copy is not None and (len(objects) > 1 or item.parent or item.frame):
             raise UserError(f"{key}: count is for a single body with no parent or frame")
-        small = len(objects) == 1 and np.linalg.norm(np.ptp(models[0].bounds, 0)) < VISITOR_SIZE
-        visits = copy is not None or (bool(small) and any(varied(typed, key)))
-        return _Entry(values, objects, models, digest, visits)
+        small = (
+            len(objects) == 1
+            and np.linalg.norm(np.ptp(models[0].bounds, 0)) < MAX_SEQUENCE_OBJECT_SIZE
+        )
+        per_sequence = copy is not None or (bool(small) and any(varied(typed, key)))
+        return _Entry(values, objects, models, digest, per_sequence)
 
     def _copies(
         self,
@@ -173,7 +178,7 @@ class ScenarioSampler:
         seed: str,
         number: int,
         materials: dict[str, Material],
-        room: Occupancy,
+        occupancy: Occupancy,
     ) -> list[_Entry]:
         """Each is drawn afresh until it has room."""
         key = f"objects[{number}]"
@@ -183,7 +188,7 @@ class ScenarioSampler:
         for copy in range(copies.count):
             for attempt in range(ATTEMPTS if any(varied(single, key)) else 1):
                 entry = self._entry(single, f"{seed}/{copy}/{attempt}", number, materials, copy)
-                if room.admit(entry.objects[0], entry.models[0], copies.clearance):
+                if occupancy.try_add(entry.objects[0], entry.models[0], copies.clearance):
                     placed.append(entry)
                     break
             else:
@@ -198,10 +203,10 @@ class ScenarioSampler:
         self, values: dict[str, Any], entries: Sequence[_Entry], source: str
     ) -> tuple[Scenario, list[Model], int]:
         """The residents come first, so that their indices do not depend on the visitors."""
-        shared_objects = [entry for entry in entries if not entry.visits]
+        shared_objects = [entry for entry in entries if not entry.per_sequence]
         parts = [(entry, slice(1)) for entry in shared_objects]
         parts += [(entry, slice(1, None)) for entry in shared_objects]
-        parts += [(entry, slice(1)) for entry in entries if entry.visits]
+        parts += [(entry, slice(1)) for entry in entries if entry.per_sequence]
         objects = [item for entry, part in parts for item in entry.objects[part]]
         models = [model for entry, part in parts for model in entry.models[part]]
         scenario = validate(_Assembled, values | {"objects": objects}, source, self.template.folder)
@@ -226,7 +231,7 @@ def _with_velocity(values: dict[str, Any], key: str, folder: Path) -> dict[str, 
         return values
     if "velocity" in values:
         raise UserError(f"{key}: has both speed and velocity; keep one")
-    speed = validate(_Pace, {"speed": values.pop("speed")}, key, folder).speed
+    speed = validate(_Speed, {"speed": values.pop("speed")}, key, folder).speed
     facing = {"name": "facing", "rpy_deg": values.get("rpy_deg", (0, 0, 0))}
     forward = validate(Placement, facing, key, folder).start.rotation[:, 0]
     return values | {"velocity": _rounded(speed * forward, 9).tolist()}

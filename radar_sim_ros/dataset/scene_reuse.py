@@ -16,7 +16,7 @@ class SceneCache:
     def __init__(self) -> None:
         self._key: Hashable = None
         self._world: World | None = None
-        self._visitors = range(0)
+        self._sequence_objects = range(0)
 
     def simulator(self, sampled: SampledScenario) -> Simulator:
         """It takes the scene from the one before, which must not be used again."""
@@ -41,10 +41,10 @@ class SceneCache:
         if world is None:
             world = World(models[:count], states[:count], moving)
         else:
-            for index in self._visitors:
+            for index in self._sequence_objects:
                 world.despawn(index)
-        self._visitors = range(count, len(models))
-        for index in self._visitors:
+        self._sequence_objects = range(count, len(models))
+        for index in self._sequence_objects:
             world.spawn(index, models[index])
         self._key, self._world = key, world
         return world

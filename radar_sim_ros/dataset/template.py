@@ -16,7 +16,7 @@ from radar_sim_ros.errors import UserError
 MAX_SEQUENCES = 10**6
 
 
-class Options(Settings):
+class DatasetOptions(Settings):
     """The `dataset` block."""
 
     sequences: int = Field(default=10, ge=1, le=MAX_SEQUENCES)
@@ -49,7 +49,7 @@ class _Fixed(Settings):
     """What cannot vary."""
 
     seed: int = Field(default=0, ge=0, lt=2**63)
-    dataset: Options = Options()
+    dataset: DatasetOptions = DatasetOptions()
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Template:
     values: dict[str, Any]
     """As typed, less `seed` and `dataset`."""
     seed: int
-    options: Options
+    options: DatasetOptions
 
     def sequence_seed(self, index: int) -> int:
         """Hashed, so that data sets with neighbouring seeds share no sequence."""
@@ -81,7 +81,7 @@ def load_template(path: Path, seed: int | None = None, **options: Any) -> Templa
     }
     fixed = validate(_Fixed, own, path, path.parent)
     given = fixed.dataset.model_dump() | _set(options)
-    chosen = validate(Options, given, "the command line", path.parent)
+    chosen = validate(DatasetOptions, given, "the command line", path.parent)
     seed = fixed.seed if seed is None else seed
     return Template(str(path), path.parent.absolute(), values, seed, chosen)
 

@@ -11,7 +11,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from radar_sim_ros.base.user_files import path_in
-from radar_sim_ros.dataset.folder import whole_folder
+from radar_sim_ros.dataset.folder import atomic_folder
 from radar_sim_ros.dataset.manifest import SCENARIO, SequenceInfo
 from radar_sim_ros.dataset.sampling import SampledScenario, ScenarioSampler
 from radar_sim_ros.dataset.scene_reuse import SceneCache
@@ -34,7 +34,7 @@ class Trial:
     devices: str
 
 
-class Worker:
+class SequenceWorker:
     def __init__(self, sampler: ScenarioSampler) -> None:
         self._sampler, self._scene = sampler, SceneCache()
 
@@ -49,7 +49,7 @@ class Worker:
         sampled = self._checked(info)
         frames = self._scene.simulator(sampled).frames(self._sampler.template.options.frames)
         try:
-            with whole_folder(info.folder(folder), scratch) as partial:
+            with atomic_folder(info.folder(folder), scratch) as partial:
                 with self.writer(partial, sampled) as writer:
                     for frame in frames:
                         writer.write(frame)
@@ -100,16 +100,16 @@ class Worker:
         yaml.default_flow_style = False
         # The order of `parts` matters.
         yaml.representer.sort_base_mapping_type_on_output = False
-        yaml.dump(_with_whole_paths(sampled.values, self._sampler.template.folder), text)
+        yaml.dump(_with_absolute_paths(sampled.values, self._sampler.template.folder), text)
         return text.getvalue()
 
 
-def _with_whole_paths(value: Any, folder: Path, key: str = "") -> Any:
+def _with_absolute_paths(value: Any, folder: Path, key: str = "") -> Any:
     """So that the scenario finds its files from the sequence's folder."""
     if isinstance(value, dict):
-        return {name: _with_whole_paths(item, folder, name) for name, item in value.items()}
+        return {name: _with_absolute_paths(item, folder, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [_with_whole_paths(item, folder, key) for item in value]
+        return [_with_absolute_paths(item, folder, key) for item in value]
     if key in FILE_KEYS and isinstance(value, str):
         path = path_in(folder, value)
         return str(path) if path.is_file() or (key == "mesh" and path.is_dir()) else value

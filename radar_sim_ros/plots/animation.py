@@ -28,7 +28,7 @@ MAX_FRAMES = 100
 """Later frames are left out, which keeps the GIF to a size that a browser will play."""
 
 
-class Animation:
+class DemoAnimation:
     """Writes `demo.gif` and `demo.png`, from the middle of the run, for the first radar."""
 
     def __init__(self, folder: Path, scenario: Scenario, models: Sequence[Model]) -> None:
@@ -52,7 +52,7 @@ class Animation:
         self._pixels = np.asarray(self._canvas.buffer_rgba())
         self._backdrop = self._pixels.copy()
 
-    def __enter__(self) -> "Animation":
+    def __enter__(self) -> "DemoAnimation":
         return self
 
     def __exit__(self, *_: object) -> None:

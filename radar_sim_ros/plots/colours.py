@@ -20,7 +20,7 @@ BEAM = "#5fd4c8"
 TRUTH = "#aab6c8"
 SCENERY = "#465166"
 STILL = "#b4bdcb"
-TRACK = "#ffe9a8"
+TRAJECTORY = "#ffe9a8"
 RADARS = (BEAM, "#ff8fd0", "#9dff70", "#8fb4ff", "#ffb066")
 XYZ = ("#ff7a70", "#7be07b", "#7fb0ff")
 
@@ -60,7 +60,7 @@ MATERIALS = {
     "clothing": "#e86fc0",
 }
 OTHER_MATERIAL = "#9a968c"
-APART = 0.24
+MIN_COLOUR_DISTANCE = 0.24
 """The distance in RGB at which two colours are told apart, whatever their shading."""
 
 
@@ -71,7 +71,7 @@ def material_colour(material: str | Material, object_id: int) -> tuple[float, fl
     return to_rgb(MATERIALS.get(str(material), OTHER_MATERIAL))
 
 
-def told_apart(materials: Sequence[str]) -> Floats:
+def distinct_colours(materials: Sequence[str]) -> Floats:
     """(materials, 3) RGB for a legend: each one's natural colour, unless an earlier one has it."""
     spare = matplotlib.colormaps["tab20"](np.arange(20))[:, :3]
     used = [np.array(to_rgb(PANEL))]
@@ -79,5 +79,5 @@ def told_apart(materials: Sequence[str]) -> Floats:
         natural = [to_rgb(MATERIALS[material])] if material in MATERIALS else []
         choices = np.array([*natural, *spare[::2], *spare[1::2]])
         distances = np.linalg.norm(choices[:, None] - np.array(used), axis=-1).min(axis=1)
-        used.append(choices[np.argmax(np.minimum(distances, APART))])
+        used.append(choices[np.argmax(np.minimum(distances, MIN_COLOUR_DISTANCE))])
     return np.array(used)[1:]

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
-from radar_sim_ros.plots.raster import meeting
-from radar_sim_ros.plots.scene_view import Body, Sight, Survey, box_round
+from radar_sim_ros.plots.raster import triangles_in_box
+from radar_sim_ros.plots.scene_view import FieldOfView, PosedObject, SceneView, bounding_box
 
 MARGIN = 0.06
 SLACK = 1e-3
 """The share of a box that keeps a floor or a roof clear of its faces."""
 NEAR = 1.5
 """An object is near if all of it lies within this many times a radar's range."""
-ASTRAY = 10
+OUTLIER_RANGES = 10
 """An object this many times a radar's range above or below it does not widen the views."""
 HEADROOM = 1.0
 """m. What is less than this above a radar is its housing or its vehicle, not a ceiling."""
@@ -31,18 +31,22 @@ class Framing:
     """The height from which the close views are cut away, to look indoors."""
 
 
-def frame_scene(scene: Survey, focus: str | None) -> Framing:
-    fans = [sight.fan for sight in scene.sights]
+def frame_scene(scene: SceneView, focus: str | None) -> Framing:
+    fans = [field.fan for field in scene.fields_of_view]
     standing = [
-        body.box for body in scene.bodies if not (_is_ground(body) or _is_astray(body, scene))
+        body.box for body in scene.bodies if not (_is_ground(body) or _is_outlier(body, scene))
     ]
-    whole = _padded(box_round(np.vstack([*standing, *fans, *scene.tracks.values()])), MARGIN)
+    whole = _padded(
+        bounding_box(np.vstack([*standing, *fans, *scene.trajectories.values()])), MARGIN
+    )
     heights, slack = np.append(scene.vertices[:, 2], whole[:, 2]), SLACK * np.ptp(whole[:, 0])
     whole[:, 2] = heights.min() - slack, heights.max() + slack
     for body in scene.bodies:
         if body.name == focus:
             return Framing(_padded(body.box, 3 * MARGIN), whole, None)
-    close = _round_radars(scene, [s for s in scene.sights if focus in (None, s.name)], bool(focus))
+    close = _box_around_radars(
+        scene, [s for s in scene.fields_of_view if focus in (None, s.name)], bool(focus)
+    )
     ceiling = _ceiling(scene)
     if ceiling is None:
         return Framing(close, whole, None)
@@ -50,22 +54,26 @@ def frame_scene(scene: Survey, focus: str | None) -> Framing:
     return Framing(close, whole, ceiling)
 
 
-def _round_radars(scene: Survey, sights: Sequence[Sight], whole_view: bool) -> Floats:
-    places = np.array([sight.pose.position for sight in sights])
+def _box_around_radars(
+    scene: SceneView, fields_of_view: Sequence[FieldOfView], whole_view: bool
+) -> Floats:
+    places = np.array([field.pose.position for field in fields_of_view])
     near = []
     for body in scene.bodies:
-        if body.model.endless or _is_astray(body, scene):
+        if body.model.endless or _is_outlier(body, scene):
             continue
-        if any(np.abs(body.box - s.pose.position)[:, :2].max() < NEAR * s.reach for s in sights):
+        if any(
+            np.abs(body.box - s.pose.position)[:, :2].max() < NEAR * s.reach for s in fields_of_view
+        ):
             near.append(body.box)
         elif not _is_ground(body):
             whole_view = True
     # A long-range radar's view would dwarf a room, or a reflector on a bench.
-    fans = [sight.fan for sight in sights if whole_view or not near]
-    box = _padded(box_round(np.vstack([*near, places, *fans])), MARGIN)
+    fans = [field.fan for field in fields_of_view if whole_view or not near]
+    box = _padded(bounding_box(np.vstack([*near, places, *fans])), MARGIN)
     # As high and low as what stands there, but never a tower of a box.
     standing = scene.vertices[
-        scene.triangles[meeting(box[:, :2], scene.vertices[:, :2], scene.triangles)], 2
+        scene.triangles[triangles_in_box(box[:, :2], scene.vertices[:, :2], scene.triangles)], 2
     ]
     heights, size = np.append(standing, places[:, 2]), np.ptp(box, axis=0).max()
     low = max(heights.min(), places[:, 2].min() - size)
@@ -74,16 +82,18 @@ def _round_radars(scene: Survey, sights: Sequence[Sight], whole_view: bool) -> F
     return box
 
 
-def _is_ground(body: Body) -> bool:
+def _is_ground(body: PosedObject) -> bool:
     """A level plane, which is made far larger than the scene and says nothing of its extent."""
     level = body.model.category == "scenery" and np.ptp(body.box[:, 2]) < 1e-6
     return bool(level or body.model.endless)
 
 
-def _is_astray(body: Body, scene: Survey) -> bool:
+def _is_outlier(body: PosedObject, scene: SceneView) -> bool:
     """Far above or below every radar, as what a physics engine has flung away or dropped."""
     low, high = body.box[:, 2]
-    heights = [(sight.pose.position[2], ASTRAY * sight.reach) for sight in scene.sights]
+    heights = [
+        (field.pose.position[2], OUTLIER_RANGES * field.reach) for field in scene.fields_of_view
+    ]
     return all(low > z + far or high < z - far for z, far in heights)
 
 
@@ -96,9 +106,11 @@ def _padded(box: Floats, share: float) -> Floats:
     return np.asarray(box.mean(axis=0) + np.array([[-0.5], [0.5]]) * size)
 
 
-def _ceiling(scene: Survey) -> float | None:
+def _ceiling(scene: SceneView) -> float | None:
     """Just under the lowest face that covers the highest radar, and would hide it from above."""
-    place = max((sight.pose.position for sight in scene.sights), key=lambda position: position[2])
+    place = max(
+        (field.pose.position for field in scene.fields_of_view), key=lambda position: position[2]
+    )
     indoors = [np.ptp(body.box, axis=0)[:2].min() > 3 * HEADROOM for body in scene.bodies]
     high = (scene.vertices[:, 2] > place[2] + HEADROOM)[scene.triangles].all(axis=1)
     corners = scene.vertices[scene.triangles[high & np.array(indoors, bool)[scene.owners]]]

@@ -22,7 +22,7 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.plots import colours
 from radar_sim_ros.plots.framing import Framing
 from radar_sim_ros.plots.raster import NOTHING, View, rasterise
-from radar_sim_ros.plots.scene_view import Survey
+from radar_sim_ros.plots.scene_view import SceneView
 from radar_sim_ros.plots.sheet import add_axes, page
 
 WIDTH, HEIGHT = 1840, 840
@@ -32,7 +32,7 @@ LIGHT = np.array([-0.35, 0.45, 0.82])
 """Towards the lamp, in the view's own axes."""
 STEP = 6
 """Pixels of nearness between neighbours that make an outline."""
-SPECK = 8
+SMALL_OBJECT_PIXELS = 8
 """Pixels. A smaller object is ringed."""
 MAX_NAMES = 60
 MAX_MATERIALS = 20
@@ -40,7 +40,7 @@ HALO = [withStroke(linewidth=2, foreground=colours.PAGE)]
 
 
 @dataclass(frozen=True, eq=False)
-class Route:
+class PathLine:
     """A propagation path."""
 
     points: Floats
@@ -50,20 +50,20 @@ class Route:
 
 def save_preview(
     path: Path,
-    scene: Survey,
+    scene: SceneView,
     framing: Framing,
     eye_deg: tuple[float, float],
-    routes: Sequence[Route],
+    path_lines: Sequence[PathLine],
     title: str,
     notes: Sequence[str],
 ) -> None:
     """`eye_deg` is the direction of the 3D view's eye."""
-    painter = Painter(scene, routes)
+    painter = Painter(scene, path_lines)
     above = View.looking_from(-90, 90)
     with page(path, WIDTH, HEIGHT) as figure:
         figure.text(60 / WIDTH, 1 - 26 / HEIGHT, title, size=12)
         lines = [line for note in notes for line in textwrap.wrap(note, 230)]
-        figure.text(60 / WIDTH, 62 / HEIGHT, "\n".join(lines), va="top", color=colours.TRACK)
+        figure.text(60 / WIDTH, 62 / HEIGHT, "\n".join(lines), va="top", color=colours.TRAJECTORY)
 
         top = _panel(figure, "From above", 70, PANEL_BOTTOM, 650, PANEL_HEIGHT)
         low, high = framing.whole[:, 2]
@@ -83,24 +83,29 @@ def save_preview(
         whole.add_patch(Rectangle(tuple(corner), width, height, fill=False, color=colours.TEXT))
         for axes in (top, whole):
             axes.set(xlabel="x (m)", ylabel="y (m)")
-        painter.explain(figure)
+        painter.draw_legend(figure)
 
 
 class Painter:
     """Draws one scene in any view."""
 
-    def __init__(self, scene: Survey, routes: Sequence[Route]) -> None:
-        self._scene, self._routes = scene, sorted(routes, key=lambda route: route.gain_db)
+    def __init__(self, scene: SceneView, path_lines: Sequence[PathLine]) -> None:
+        self._scene, self._path_lines = (
+            scene,
+            sorted(path_lines, key=lambda path_line: path_line.gain_db),
+        )
         a, b, c = scene.vertices[scene.triangles.T]
         normals = np.cross(b - a, c - a)
         areas = np.linalg.norm(normals, axis=1)
         self._normals = normals / np.maximum(areas, 1e-30)[:, None]
-        self._ranking = np.argsort(-np.bincount(scene.finishes, areas, len(scene.materials)))
+        self._ranking = np.argsort(
+            -np.bincount(scene.material_indices, areas, len(scene.materials))
+        )
         self._palette = np.zeros((len(scene.materials), 3))
-        self._palette[self._ranking] = colours.told_apart(
+        self._palette[self._ranking] = colours.distinct_colours(
             [scene.materials[n] for n in self._ranking]
         )
-        gains = [route.gain_db for route in routes] or [0.0]
+        gains = [path_line.gain_db for path_line in path_lines] or [0.0]
         self._gains = ScalarMappable(Normalize(min(*gains, max(gains) - 10), max(gains)), "autumn")
 
     def draw(self, axes: Axes, view: View) -> None:
@@ -108,33 +113,41 @@ class Painter:
         axes.imshow(self._image(view), extent=(left, right, bottom, top), origin="lower")
         axes.set(xlim=(left, right), ylim=(bottom, top))
         flat = view.axes[:, :2]
-        for number, sight in enumerate(self._scene.sights):
+        for number, field in enumerate(self._scene.fields_of_view):
             colour = colours.RADARS[number % len(colours.RADARS)]
-            axes.add_patch(Polygon(sight.fan @ flat, facecolor=(colour, 0.1), edgecolor=colour))
+            axes.add_patch(Polygon(field.fan @ flat, facecolor=(colour, 0.1), edgecolor=colour))
             # What is below the floor would seem to lie on it.
             floor = view.box[0, 2]
-            lines = [np.where(line[:, 2:] < floor, np.nan, line) @ flat for line in sight.outline]
+            lines = [np.where(line[:, 2:] < floor, np.nan, line) @ flat for line in field.outline]
             axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.6, alpha=0.6))
-            axes.plot(*sight.pose.position @ flat, "o", color=colour, mec=colours.PAGE, zorder=4)
-        for track in self._scene.tracks.values():
-            line = track @ flat
-            axes.plot(*line.T, color=colours.TRACK, linewidth=1, linestyle=(0, (4, 2)))
+            axes.plot(*field.pose.position @ flat, "o", color=colour, mec=colours.PAGE, zorder=4)
+        for trajectory in self._scene.trajectories.values():
+            line = trajectory @ flat
+            axes.plot(*line.T, color=colours.TRAJECTORY, linewidth=1, linestyle=(0, (4, 2)))
             before = line[np.any(line != line[-1], axis=1)][-1:]
             for tail in before:
-                arrow = {"arrowstyle": "-|>", "color": colours.TRACK, "shrinkA": 0, "shrinkB": 0}
+                arrow = {
+                    "arrowstyle": "-|>",
+                    "color": colours.TRAJECTORY,
+                    "shrinkA": 0,
+                    "shrinkB": 0,
+                }
                 axes.annotate("", tuple(line[-1]), tuple(tail), arrowprops=arrow)
-        shades = self._gains.to_rgba(np.array([route.gain_db for route in self._routes]))
-        for route, shade in zip(self._routes, shades, strict=True):
+        shades = self._gains.to_rgba(
+            np.array([path_line.gain_db for path_line in self._path_lines])
+        )
+        for path_line, shade in zip(self._path_lines, shades, strict=True):
             style = {"linewidth": 0.8, "markersize": 4, "path_effects": HALO}
-            axes.plot(*(route.points @ flat).T, ".-", color=shade)[0].set(**style)
+            axes.plot(*(path_line.points @ flat).T, ".-", color=shade)[0].set(**style)
 
     def name(self, axes: Axes, view: View) -> None:
         """Radars, then what moves, then the rest from the smallest, as far as there is room."""
         scene, (low, high) = self._scene, view.bounds[:, :2]
         bodies = sorted(
-            scene.bodies, key=lambda b: (b.name not in scene.tracks, np.ptp(b.box, axis=0).max())
+            scene.bodies,
+            key=lambda b: (b.name not in scene.trajectories, np.ptp(b.box, axis=0).max()),
         )
-        places = [(sight.name, sight.pose.position[:2], -11) for sight in scene.sights]
+        places = [(field.name, field.pose.position[:2], -11) for field in scene.fields_of_view]
         places += [
             (body.name.rpartition("/")[2], np.array([body.box[:, 0].mean(), body.box[1, 1]]), 4)
             for body in bodies
@@ -144,7 +157,7 @@ class Painter:
         specks = [
             b.box.mean(axis=0)
             for b in bodies
-            if np.ptp(b.box, axis=0)[:2].max() < SPECK * view.pixel
+            if np.ptp(b.box, axis=0)[:2].max() < SMALL_OBJECT_PIXELS * view.pixel
         ]
         axes.plot(*np.reshape(specks, (-1, 3)).T[:2], "o", color=colours.TEXT, mfc="none", mew=0.6)
         taken: list[Bbox] = []
@@ -158,7 +171,7 @@ class Painter:
             else:
                 taken.append(extent)
 
-    def explain(self, figure: Figure) -> None:
+    def draw_legend(self, figure: Figure) -> None:
         scene = self._scene
         keys: list[Artist] = [
             Patch(color=tuple(self._palette[number]), label=scene.materials[number])
@@ -166,15 +179,15 @@ class Painter:
         ]
         if len(self._ranking) > MAX_MATERIALS:
             keys.append(Patch(alpha=0, label=f"and {len(self._ranking) - MAX_MATERIALS} more"))
-        for number, sight in enumerate(scene.sights):
+        for number, field in enumerate(scene.fields_of_view):
             label = "{}: {:.0f}° x {:.0f}°, {:.3g} m".format(
-                sight.name, *sight.fov_deg, sight.reach
+                field.name, *field.fov_deg, field.reach
             )
             colour = colours.RADARS[number % len(colours.RADARS)]
             keys.append(Line2D([], [], color=colour, marker="o", label=label))
-        if scene.tracks:
+        if scene.trajectories:
             label = f"trajectory, 0 to {scene.duration:g} s"
-            keys.append(Line2D([], [], color=colours.TRACK, linestyle="--", label=label))
+            keys.append(Line2D([], [], color=colours.TRAJECTORY, linestyle="--", label=label))
         figure.legend(
             handles=keys,
             loc="upper left",
@@ -182,7 +195,7 @@ class Painter:
             frameon=False,
             labelspacing=0.5 if len(keys) < 18 else 0.1,
         )
-        if self._routes:
+        if self._path_lines:
             scale = add_axes(figure, 1210, PANEL_BOTTOM + PANEL_HEIGHT + 22, 270, 8)
             figure.colorbar(self._gains, scale, orientation="horizontal")
             scale.set_title("path gain (dB)", size=8.5, color=colours.FAINT_TEXT)
@@ -193,7 +206,7 @@ class Painter:
         facing, lit = np.einsum("tw,dw->dt", self._normals, [view.axes[:, 2], view.axes @ LIGHT])
         light = 0.5 + 0.55 * (np.copysign(1, facing) * lit).clip(0)
         shades = np.ones((len(light) + 1, 4), np.float32)
-        shades[:-1, :3] = (light[:, None] * self._palette[scene.finishes]).clip(0, 1)
+        shades[:-1, :3] = (light[:, None] * self._palette[scene.material_indices]).clip(0, 1)
         shades[NOTHING] = 0
         image = shades[seen]
         # The far side of a step is darkened, or a roof would merge with ground of its material.

@@ -46,7 +46,7 @@ class View:
         return float(np.ptp(self.bounds[:, 0]) / self.width)
 
 
-def meeting(box: Floats, vertices: Floats, triangles: Ints) -> Ints:
+def triangles_in_box(box: Floats, vertices: Floats, triangles: Ints) -> Ints:
     """The triangles that do not lie wholly beyond one of the box's faces."""
     beyond = np.packbits(np.hstack([vertices < box[0], vertices > box[1]]), axis=1)[:, 0]
     a, b, c = beyond[triangles.T]
@@ -59,7 +59,7 @@ def rasterise(view: View, vertices: Floats, triangles: Ints) -> tuple[Ints, Floa
     Nearness is in pixels. A triangle too thin to cover a pixel's centre is drawn by its edges, so
     a wall shows from above and a small object from afar.
     """
-    kept = meeting(view.box, vertices, triangles)
+    kept = triangles_in_box(view.box, vertices, triangles)
     origin, pixel = view.bounds[0], view.pixel
     # By einsum, since BLAS wakes its threads for a product that is too thin to gain from them.
     corners = (np.einsum("tcw,wv->tcv", vertices[triangles[kept]], view.axes) - origin) / pixel

@@ -14,14 +14,14 @@ from radar_sim_ros.scene.motion import State, nanoseconds
 
 DEFAULT_DURATION = 5.0
 """Seconds of trajectory, where the scenario gives neither a duration nor waypoints."""
-TRACK_RATE = 5.0
-"""Points a second, as far as the least and most `TRACK_POINTS` allow."""
-TRACK_POINTS = (101, 501)
+TRAJECTORY_RATE = 5.0
+"""Points a second, as far as the least and most `TRAJECTORY_POINTS` allow."""
+TRAJECTORY_POINTS = (101, 501)
 ARC_POINTS = 61
 
 
 @dataclass(frozen=True, eq=False)
-class Body:
+class PosedObject:
     name: str
     model: Model
     pose: State
@@ -30,7 +30,7 @@ class Body:
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
+class FieldOfView:
     """A radar's field of view: the directions and range within which paths are traced."""
 
     name: str
@@ -39,7 +39,7 @@ class Sight:
     reach: float
 
     @classmethod
-    def of(cls, radar: Radar, pose: State) -> "Sight":
+    def of(cls, radar: Radar, pose: State) -> "FieldOfView":
         fov_deg = radar.solver.fov_deg or radar.sensor.antennas.pattern.coverage_deg
         return cls(
             radar.name, pose, fov_deg, radar.solver.max_range or radar.sensor.waveform.max_range
@@ -65,20 +65,20 @@ class Sight:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class SceneView:
     time: float
-    bodies: list[Body]
+    bodies: list[PosedObject]
     """Those that are there at `time`."""
-    sights: list[Sight]
+    fields_of_view: list[FieldOfView]
     vertices: Floats
     """(vertices, 3) m."""
     triangles: Ints
     owners: Ints
     """(triangles,) indices into `bodies`."""
-    finishes: Ints
+    material_indices: Ints
     """(triangles,) indices into `materials`."""
     materials: list[str]
-    tracks: dict[str, Floats]
+    trajectories: dict[str, Floats]
     """(times, 3) of what the scenario moves, while it is there, from zero to `duration`."""
     duration: float
 
@@ -89,7 +89,7 @@ def poses_at(scenario: Scenario, time: float) -> Mapping[str, State]:
     return dict.fromkeys(frames, State()) | scenario.scripted_poses(nanoseconds(time))
 
 
-def survey(scenario: Scenario, models: Sequence[Model], time: float) -> Survey:
+def scene_view_at(scenario: Scenario, models: Sequence[Model], time: float) -> SceneView:
     poses, absent = poses_at(scenario, time), scenario.absent(nanoseconds(time))
     bodies, vertices = [], []
     for index, (item, model) in enumerate(zip(scenario.objects, models, strict=True)):
@@ -98,7 +98,7 @@ def survey(scenario: Scenario, models: Sequence[Model], time: float) -> Survey:
         pose = scenario.locate(item.name, poses)
         posed = model.posed(pose, time)
         vertices += posed
-        bodies.append(Body(item.name, model, pose, box_round(np.concatenate(posed))))
+        bodies.append(PosedObject(item.name, model, pose, bounding_box(np.concatenate(posed))))
     links = [link for body in bodies for link in body.model.links]
     materials: dict[str, int] = {}
     parts = [
@@ -107,26 +107,30 @@ def survey(scenario: Scenario, models: Sequence[Model], time: float) -> Survey:
         for link in body.model.links
         for s in link.surfaces
     ]
-    owners, finishes, counts = np.array(parts, int).reshape(-1, 3).T
+    owners, material_indices, counts = np.array(parts, int).reshape(-1, 3).T
     ends = [item.span[-1] for item in scenario.placements.values() if item.span]
     duration = max(scenario.duration or max(ends, default=DEFAULT_DURATION), time)
-    sights = [Sight.of(radar, scenario.locate(radar.name, poses)) for radar in scenario.radars]
-    tracks = _tracks(scenario, duration)
+    fields_of_view = [
+        FieldOfView.of(radar, scenario.locate(radar.name, poses)) for radar in scenario.radars
+    ]
+    trajectories = _trajectories(scenario, duration)
     bounded = [body.box for body in bodies if not body.model.endless]
-    extent = box_round(np.vstack([*bounded, *(sight.fan for sight in sights), *tracks.values()]))
+    extent = bounding_box(
+        np.vstack([*bounded, *(field.fan for field in fields_of_view), *trajectories.values()])
+    )
     for number, link in enumerate(links):
         if link.endless:
             vertices[number] = _spread(vertices[number], extent)
-    return Survey(
+    return SceneView(
         time=time,
         bodies=bodies,
-        sights=sights,
+        fields_of_view=fields_of_view,
         vertices=np.concatenate([np.zeros((0, 3)), *vertices]),
         triangles=join_triangles(links) if links else np.zeros((0, 3), int),
         owners=np.repeat(owners, counts),
-        finishes=np.repeat(finishes, counts),
+        material_indices=np.repeat(material_indices, counts),
         materials=list(materials),
-        tracks=tracks,
+        trajectories=trajectories,
         duration=duration,
     )
 
@@ -137,7 +141,7 @@ def material_name(material: str | Material) -> str:
     return f"permittivity {material.permittivity:.3g}, {material.conductivity:.3g} S/m"
 
 
-def box_round(points: Floats) -> Floats:
+def bounding_box(points: Floats) -> Floats:
     return np.array([points.min(axis=0), points.max(axis=0)])
 
 
@@ -150,12 +154,16 @@ def _spread(corners: Floats, box: Floats) -> Floats:
     return np.asarray(foot + (corners - middle) * scale)
 
 
-def _tracks(scenario: Scenario, duration: float) -> dict[str, Floats]:
-    count = round(np.clip(TRACK_RATE * duration, *TRACK_POINTS))
-    tracks: dict[str, list[Floats]] = {}
+def _trajectories(scenario: Scenario, duration: float) -> dict[str, Floats]:
+    count = round(np.clip(TRAJECTORY_RATE * duration, *TRAJECTORY_POINTS))
+    trajectories: dict[str, list[Floats]] = {}
     for time in map(nanoseconds, np.linspace(0, duration, count).tolist()):
         absent = {scenario.objects[index].name for index in scenario.absent(time)}
         for name, state in scenario.scripted_poses(time).items():
             if name not in absent:
-                tracks.setdefault(name, []).append(state.position)
-    return {name: np.array(track) for name, track in tracks.items() if np.ptp(track, axis=0).any()}
+                trajectories.setdefault(name, []).append(state.position)
+    return {
+        name: np.array(trajectory)
+        for name, trajectory in trajectories.items()
+        if np.ptp(trajectory, axis=0).any()
+    }

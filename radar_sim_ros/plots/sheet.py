@@ -12,7 +12,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from radar_sim_ros.base.arrays import Floats
-from radar_sim_ros.base.atomic_files import whole_file
+from radar_sim_ros.base.atomic_files import atomic_file
 from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.plots import colours
@@ -40,7 +40,7 @@ def page(path: Path, width: int, height: int) -> Iterator[Figure]:
         figure = Figure((width / DPI, height / DPI), DPI, facecolor=colours.PAGE)
         yield figure
         path.parent.mkdir(parents=True, exist_ok=True)
-        with whole_file(path) as file:
+        with atomic_file(path) as file:
             figure.savefig(file, format=path.suffix[1:].lower())
 
 

@@ -19,11 +19,11 @@ Gate = tuple[float, float]
 """The least and greatest range, m."""
 
 EVERY_RANGE = (-math.inf, math.inf)
-LEAST_WINDOW = 4
+MIN_WINDOW = 4
 ENOUGH_COLUMNS = 400
 """Windows overlap by more than half only until the picture has this many."""
 MAX_COLUMNS = 2000
-BUSY = 0.5
+HIGH_DUTY_CYCLE = 0.5
 """A radar that chirps for this share of its frame period is drawn without the pauses."""
 
 
@@ -61,8 +61,8 @@ def gated(power: PowerMap, gate: Gate) -> PowerMap:
     return PowerMap(power.power_db[rows], power.range[rows], power.columns)
 
 
-def is_busy(sensor: Sensor) -> bool:
-    return sensor.frame_duration * sensor.waveform.frame_rate >= BUSY
+def has_high_duty_cycle(sensor: Sensor) -> bool:
+    return sensor.frame_duration * sensor.waveform.frame_rate >= HIGH_DUTY_CYCLE
 
 
 def frame_spectrogram(frames: Iterable[Frame], sensor: Sensor, gate: Gate) -> Spectrogram:
@@ -86,8 +86,8 @@ def chirp_spectrogram(
     scale and MIMO decoding. None spans two frames, since chirps are not evenly spaced there.
     """
     chirps = sensor.waveform.chirps
-    if not LEAST_WINDOW <= window <= chirps:
-        raise UserError(f"--window {window}: give from {LEAST_WINDOW} to a frame's {chirps} chirps")
+    if not MIN_WINDOW <= window <= chirps:
+        raise UserError(f"--window {window}: give from {MIN_WINDOW} to a frame's {chirps} chirps")
     try:
         short = _with_chirps(sensor, window)
     except UserError as error:
@@ -108,13 +108,15 @@ def chirp_spectrogram(
                 yield frame.stamp / 1e9 + offset, processor.range_doppler(spectrum)
 
     pause = 1 / sensor.waveform.frame_rate - spare * sensor.chirp_period
-    return _collect(maps(), gate, (pause if is_busy(sensor) else rows * sensor.chirp_period) / 2)
+    return _collect(
+        maps(), gate, (pause if has_high_duty_cycle(sensor) else rows * sensor.chirp_period) / 2
+    )
 
 
-def usual_window(sensor: Sensor) -> int:
+def default_window(sensor: Sensor) -> int:
     """Half a frame's chirps, or the next count that holds whole rounds of the MIMO code; else 0."""
     chirps = sensor.waveform.chirps
-    for window in range(max(math.ceil(chirps / 2), LEAST_WINDOW), chirps):
+    for window in range(max(math.ceil(chirps / 2), MIN_WINDOW), chirps):
         with suppress(UserError):
             return _with_chirps(sensor, window).waveform.chirps
     return 0

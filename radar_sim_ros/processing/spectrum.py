@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 
 from radar_sim_ros.base.arrays import Complexes, Floats
-from radar_sim_ros.base.blocks import staggered
+from radar_sim_ros.base.blocks import padded_width
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.processing.bands import Bands
 from radar_sim_ros.processing.settings import ProcessingSettings
@@ -67,7 +67,7 @@ class RangeDopplerFft:
         if self._remove_static:
             # The weighted mean leaves a notch no wider than the window's main lobe.
             cube = cube - (cube * self._slow).sum(axis=1, keepdims=True)
-        ranges = np.empty((len(cube), staggered(cube[0].size)), np.complex64)[:, : cube[0].size]
+        ranges = np.empty((len(cube), padded_width(cube[0].size)), np.complex64)[:, : cube[0].size]
         parts = cube.reshape(ranges.shape).view(np.float32)
         np.multiply(parts, self._in_range, out=ranges.view(np.float32))
         ranges = scipy.fft.fft(ranges, axis=0, overwrite_x=True)

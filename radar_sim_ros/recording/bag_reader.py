@@ -16,7 +16,7 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typest
 from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.base.arrays import Ints
-from radar_sim_ros.base.atomic_files import too_new
+from radar_sim_ros.base.atomic_files import newer_format_error
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.inputs.adapters import time_of
@@ -55,7 +55,7 @@ def bag_sources(path: Path) -> list["BagSource"]:
     files = [McapFile(file, bag.closed) for file in bag.paths]
     if not (closed := all(file.closed for file in files)):
         report_unclosed(path)
-    with _blame(path):
+    with _as_user_error(path):
         topics = stored_topics(files)
         infos = [name for name, t in topics.items() if t.type == INFO_TYPE and len(t.messages)]
         sources = [BagSource(path, topics, name, closed) for name in infos]
@@ -123,13 +123,15 @@ class BagSource:
         present = {leaf: number for leaf, number in numbers if number >= 0}
         found: dict[str, Any] = {}
         names = {}
-        with _blame(self._path):
+        with _as_user_error(self._path):
             for leaf, number in present.items():
                 product, decode = self._fields[leaf], decode_frame.DECODERS[self._topics[leaf].type]
                 if product in products and product not in found:
                     message = self._message(leaf, number)
                     if leaf == "adc" and message.encoding not in decode_frame.ENCODINGS:
-                        raise too_new(self._path, f"a cube has the encoding {message.encoding}")
+                        raise newer_format_error(
+                            self._path, f"a cube has the encoding {message.encoding}"
+                        )
                     found[product] = decode(message)
                     if not self._topics[leaf].has_checksum(number):
                         self._check_unverified(leaf, message)
@@ -256,11 +258,11 @@ def _check_fields(path: Path, topic: StoredTopic) -> None:
         if kind.startswith("radar_sim_ros/"):
             for name, _ in fields:
                 if kind not in known or name not in dict(known[kind][1]):
-                    raise too_new(path, f"its {kind} has the unknown field '{name}'")
+                    raise newer_format_error(path, f"its {kind} has the unknown field '{name}'")
 
 
 @contextmanager
-def _blame(path: Path) -> Iterator[None]:
+def _as_user_error(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -32,7 +32,7 @@ def unfinished_files(folder: Path) -> list[Path]:
     return [file for file in files if file.stem == file.parent.name and file.is_file()]
 
 
-def in_the_way(folder: Path) -> list[Path]:
+def conflicting_paths(folder: Path) -> list[Path]:
     """What a new bag in `folder` would replace, or be mixed up with."""
     found = [path for path in folder.glob("*") if path.name == INDEX]
     found += [*folder.glob("*.mcap"), *folder.glob("*.db3"), *unfinished_files(folder)]
@@ -71,7 +71,7 @@ class BagWriter:
     def __enter__(self) -> "BagWriter":
         with self._reporting_file_errors(), ExitStack() as stack:
             stack.enter_context(writers_lock(self._folder))
-            for path in in_the_way(self._folder):
+            for path in conflicting_paths(self._folder):
                 raise UserError(
                     f"{self._folder}: holds a recording already "
                     f"({path.relative_to(self._folder)}); choose another folder"

@@ -75,7 +75,7 @@ class McapFile:
         self.channels: dict[int, records.Channel] = {}
         self.chunks: list[Chunk] = []
         found = [np.empty(0, MESSAGE)]
-        with self._blame(), path.open("rb") as file:
+        with self._as_user_error(), path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             start = file.read(len(MAGIC))
             file.seek(max(size - len(MAGIC), 0))
@@ -105,7 +105,7 @@ class McapFile:
         _, _, _, number, start, size = message.item()
         if number == NO_CHUNK or self.chunks[number].compression:
             return bytes(self.read(message)[:count])
-        with self._blame(), self._absolute.open("rb", buffering=0) as file:
+        with self._as_user_error(), self._absolute.open("rb", buffering=0) as file:
             file.seek(self.chunks[number].start + start)
             return file.read(min(count, size))
 
@@ -119,7 +119,7 @@ class McapFile:
                 self._records(chunk)
 
     def _records(self, chunk: Chunk) -> bytes:
-        with self._blame():
+        with self._as_user_error():
             return _verified(self._absolute, self._absolute.stat().st_mtime_ns, chunk)
 
     def _walk(self, file: BinaryIO, size: int) -> Iterator[Records]:
@@ -204,7 +204,7 @@ class McapFile:
             file.seek(end)
 
     @contextmanager
-    def _blame(self) -> Iterator[None]:
+    def _as_user_error(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

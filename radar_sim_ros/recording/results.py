@@ -22,10 +22,10 @@ def simulation_files(folder: Path) -> list[Path]:
     files = _bag_files(folder)
     for info in sorted(folder.glob(f"*/{npz.INFO}")):
         files += npz.written_files(info.parent, npz.FORMAT)
-    return unlinked(folder, files)
+    return regular_files(folder, files)
 
 
-def unlinked(folder: Path, files: Iterable[Path]) -> list[Path]:
+def regular_files(folder: Path, files: Iterable[Path]) -> list[Path]:
     """Those that are really in `folder`. A link and its target are always a user's."""
     root = folder.resolve()
     return [f for f in files if f.is_file() and f.resolve() == root / f.relative_to(folder)]

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 
 from radar_sim_ros.base.arrays import Complexes, Floats
-from radar_sim_ros.base.blocks import blocks, mean_power, staggered
+from radar_sim_ros.base.blocks import blocks, mean_power, padded_width
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.synthesis.gaussian import fill_normal
 
@@ -77,7 +77,7 @@ def _range_profile(echoes: Complexes) -> Floats:
 def _white(rng: np.random.Generator, sensor: Sensor, columns: int) -> Complexes:
     """(samples, columns) spectra of power two in each range bin, and none beyond them."""
     waveform = sensor.waveform
-    spectra = np.empty((waveform.samples, staggered(columns)), np.complex64)
+    spectra = np.empty((waveform.samples, padded_width(columns)), np.complex64)
     fill_normal(rng, spectra[: waveform.range_bins].view(np.float32).ravel())
     spectra[waveform.range_bins :] = 0
     return spectra[:, :columns]

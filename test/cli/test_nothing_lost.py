@@ -18,7 +18,7 @@ from recording.made import frame_of, scenario_of, write
 from scene import sdf_files as sdf
 
 from radar_sim_ros import Recording, UserError
-from radar_sim_ros.base.atomic_files import load_archive, save_archive, whole_file
+from radar_sim_ros.base.atomic_files import atomic_file, load_archive, save_archive
 from radar_sim_ros.base.locks import locked_folder
 from radar_sim_ros.cli.targets import claimed_file
 from radar_sim_ros.npz import NpzWriter
@@ -180,9 +180,9 @@ def test_a_write_that_fails_leaves_the_frames_before_it_readable():
 
 
 def test_one_file_has_one_writer_and_is_never_an_input():
-    with whole_file(Path("a.bin")) as file:
+    with atomic_file(Path("a.bin")) as file:
         file.write(b"first")
-        with pytest.raises(UserError, match="another run"), whole_file(Path("a.bin")):
+        with pytest.raises(UserError, match="another run"), atomic_file(Path("a.bin")):
             pass
     Path("b.mcap").symlink_to("a.bin")
     with pytest.raises(UserError, match="is the input"):

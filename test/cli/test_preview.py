@@ -5,7 +5,7 @@ import pytest
 import trimesh
 from matplotlib.patches import Polygon
 
-from radar_sim_ros.plots.colours import told_apart
+from radar_sim_ros.plots.colours import distinct_colours
 from radar_sim_ros.scene.catalogue import BUILT_IN
 
 
@@ -104,7 +104,7 @@ def test_an_empty_scene_shows_its_radar(radar_sim, write_scenario, figures):
 
 
 def test_a_dozen_materials_have_colours_that_differ():
-    colours = told_apart(list(BUILT_IN)[:12])
+    colours = distinct_colours(list(BUILT_IN)[:12])
     distances = np.linalg.norm(colours[:, None] - colours, axis=-1)
     assert distances[np.triu_indices(12, 1)].min() > 0.2
 

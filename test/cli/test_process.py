@@ -278,9 +278,9 @@ def test_a_strong_or_clipped_signal_is_not_taken_for_offset_binary(process, gain
 def test_a_cut_dca1000_file_names_the_option_that_reads_its_whole_frames(process):
     write_bin(recorded(), 2)
     Path("adc.bin").write_bytes(Path("adc.bin").read_bytes()[:-101])
-    refusal = process("adc.bin --lanes 2").err
-    assert "adc.bin: is truncated" in refusal
-    assert "--frames 2" in refusal
+    unusable_error = process("adc.bin --lanes 2").err
+    assert "adc.bin: is truncated" in unusable_error
+    assert "--frames 2" in unusable_error
     assert process("adc.bin --lanes 2 --frames 3").status == 1
     assert_targets(process("adc.bin --lanes 2 --frames 2"), TARGETS[:2])
 

@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 
 from radar_sim_ros import UserError
 from radar_sim_ros.dataset.sampling import ScenarioSampler
-from radar_sim_ros.dataset.template import Options, load_template
+from radar_sim_ros.dataset.template import DatasetOptions, load_template
 
 
 def boxes_meet(sampled, pair, time):
@@ -98,7 +98,9 @@ def test_a_mistake_names_the_file_and_key(tmp_path, keys, message):
 
 
 def test_the_split_has_its_share_at_every_length():
-    tests = np.cumsum([Options(test_share=0.3).split(index) == "test" for index in range(200)])
+    tests = np.cumsum(
+        [DatasetOptions(test_share=0.3).split(index) == "test" for index in range(200)]
+    )
     assert abs(tests - 0.3 * np.arange(1, 201)).max() <= 0.5 + 1e-9
 
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from radar_sim_ros.plots import animation
-from radar_sim_ros.plots.animation import VIEW_WIDTH, Animation
+from radar_sim_ros.plots.animation import VIEW_WIDTH, DemoAnimation
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.simulator import Simulator
 
@@ -27,7 +27,7 @@ def run():
 
 def test_the_scene_the_map_and_the_cloud_all_follow_the_frames(run, tmp_path):
     models, frames = run
-    with Animation(tmp_path, SCENARIO, models) as pictures:
+    with DemoAnimation(tmp_path, SCENARIO, models) as pictures:
         for frame in frames:
             pictures.write(frame)
     with Image.open(tmp_path / "demo.gif") as gif, Image.open(tmp_path / "demo.png") as still:
@@ -48,7 +48,7 @@ def test_the_scene_the_map_and_the_cloud_all_follow_the_frames(run, tmp_path):
 def test_an_interrupted_or_overlong_run_leaves_a_playable_gif(run, tmp_path, monkeypatch):
     models, frames = run
     monkeypatch.setattr(animation, "MAX_FRAMES", 2)
-    with pytest.raises(KeyboardInterrupt), Animation(tmp_path, SCENARIO, models) as pictures:
+    with pytest.raises(KeyboardInterrupt), DemoAnimation(tmp_path, SCENARIO, models) as pictures:
         pictures.write(replace(frames[0], points=None, labels=None, range_doppler=None))
         pictures.write(replace(frames[1], points=frames[1].points[:0]))
         pictures.write(frames[2])

@@ -1,7 +1,7 @@
 import pytest
 
 from radar_sim_ros.plots.framing import frame_scene
-from radar_sim_ros.plots.scene_view import survey
+from radar_sim_ros.plots.scene_view import scene_view_at
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.loading import load_models
 
@@ -9,7 +9,7 @@ from radar_sim_ros.scene.loading import load_models
 def framing_of(*places):
     cars = [{"name": f"car{n}", "asset": "car", "position": at} for n, at in enumerate(places)]
     scenario = load_scenario({"objects": cars, "radars": [{"name": "front", "sensor": "awr1843"}]})
-    return frame_scene(survey(scenario, load_models(scenario.objects, {}, ""), 0.0), None)
+    return frame_scene(scene_view_at(scenario, load_models(scenario.objects, {}, ""), 0.0), None)
 
 
 @pytest.mark.parametrize("height", [3e5, -3e5])
