@@ -14,7 +14,7 @@ from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.catalogue import check_material
 from radar_sim_ros.scene.importers import Reader
 from radar_sim_ros.scene.importers.checks import checked, parsing
-from radar_sim_ros.scene.importers.sdf.geometry import Builder
+from radar_sim_ros.scene.importers.sdf.geometry import BodyBuilder
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import MAX_COORDINATE
@@ -31,7 +31,7 @@ def load_models(
     objects: Sequence[SceneObject], materials: Mapping[str, Material], source: str
 ) -> list[Model]:
     """Return each object's model. Identical objects share their links. Errors name `source`."""
-    reader, applier, assemble = Reader(), OverrideApplier(materials), cache(Builder().build)
+    reader, applier, assemble = Reader(), OverrideApplier(materials), cache(BodyBuilder().build)
     build = cache(lambda asset, size: ASSETS[asset].build(size))
     check_extent, triangles = cache(_check_extent), 0
     models: list[Model] = []

@@ -142,7 +142,7 @@ def _unit_names(units: Mapping[str, float]) -> str:
     return ", ".join(next(n for n in units if units[n] == s) for s in dict.fromkeys(units.values()))
 
 
-def _first_true(mask: Bools) -> int | None:
+def _first_true(mask: Bools | np.bool_) -> int | None:
     return int(mask.argmax()) if mask.any() else None
 
 

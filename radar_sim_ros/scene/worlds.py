@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.classes import guess_class
-from radar_sim_ros.scene.importers.sdf.bodies import Body, Contents
+from radar_sim_ros.scene.importers.sdf.bodies import Contents, SdfBody
 from radar_sim_ros.scene.importers.sdf.heightmaps import Heightmap
 from radar_sim_ros.scene.model import Articulated
 from radar_sim_ros.scene.motion import State
@@ -23,7 +23,7 @@ from radar_sim_ros.scene.objects import SceneObject
 class BodyObject(SceneObject):
     """One model, actor or robot of a file."""
 
-    body: Body
+    body: SdfBody
     entry: int
     """The index of the file's entry in the scenario's `objects`."""
     prefix: str
@@ -111,7 +111,7 @@ def bodies_of(
     )
 
 
-def _single_model(entry: SceneObject, index: int, body: Body) -> BodyObject:
+def _single_model(entry: SceneObject, index: int, body: SdfBody) -> BodyObject:
     """Place a single model as an SDF <include> does: with the entry's name, and its pose if any."""
     keys: dict[str, Any] = {}
     if not (entry.moved or {"position", "rpy_deg"} & entry.model_fields_set):
@@ -130,7 +130,9 @@ def _single_model(entry: SceneObject, index: int, body: Body) -> BodyObject:
     return _body_object(entry, index, body, name=entry.name, **keys)
 
 
-def _body_object(entry: SceneObject, index: int, body: Body, name: str, **keys: Any) -> BodyObject:
+def _body_object(
+    entry: SceneObject, index: int, body: SdfBody, name: str, **keys: Any
+) -> BodyObject:
     values = {key: getattr(entry, key) for key in SceneObject.model_fields}
     values |= {"name": name, "category": _class_of(entry, body)}
     values |= {"body": body, "entry": index, "prefix": f"{name}/", "base": name}
@@ -144,17 +146,17 @@ def _pose_keys(pose: State) -> dict[str, Any]:
     return {"position": tuple(pose.position.tolist()), "rpy_deg": tuple(rpy_deg.tolist())}
 
 
-def _matches_body(body: Body, pattern: str) -> bool:
+def _matches_body(body: SdfBody, pattern: str) -> bool:
     return matches(pattern, (body.name, *body.aliases))
 
 
-def _check_classes(entry: SceneObject, bodies: tuple[Body, ...]) -> None:
+def _check_classes(entry: SceneObject, bodies: tuple[SdfBody, ...]) -> None:
     for pattern in entry.classes:
         if not any(_matches_body(body, pattern) for body in bodies):
             raise UserError(f"classes: {unknown('model', pattern, [b.name for b in bodies])}")
 
 
-def _class_of(entry: SceneObject, body: Body) -> str:
+def _class_of(entry: SceneObject, body: SdfBody) -> str:
     given = [
         category for pattern, category in entry.classes.items() if _matches_body(body, pattern)
     ]

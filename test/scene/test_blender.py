@@ -61,7 +61,7 @@ def scenario(exported, radar=(), **keys):
     return load_scenario({"objects": [street], "radars": radars})
 
 
-def test_what_travels_in_a_scene_is_an_object_of_its_own_in_the_same_place(exported):
+def test_a_moving_body_of_a_scene_is_a_separate_object_in_the_same_place(exported):
     placing = {"position": [1, 2, 3], "rpy_deg": [0, 0, 180], "scale": 2}
     # The node hands its scenario to a worker process.
     street = pickle.loads(pickle.dumps(scenario(exported, **placing, parts={"Tyre": "wood"})))
@@ -83,7 +83,7 @@ def test_what_travels_in_a_scene_is_an_object_of_its_own_in_the_same_place(expor
         assert KDTree(ours).query(theirs)[0].max() < 2e-4
 
 
-def test_a_traveller_is_detected_and_labelled_with_its_own_motion(exported):
+def test_a_moving_body_is_detected_and_labelled_with_its_own_motion(exported):
     frame = Simulator(scenario(exported, {"position": [0, 0, 1]})).frame(10)
     car = frame.labels[1]
     # Blender eases from key to key, and halfway is at 1.5 times the mean velocity.
@@ -93,7 +93,7 @@ def test_a_traveller_is_detected_and_labelled_with_its_own_motion(exported):
     assert hits["range"].min() == pytest.approx(car["center"][0] - 1.2, abs=0.5)
 
 
-def test_a_radar_rides_on_a_traveller(exported):
+def test_a_radar_can_be_mounted_on_a_moving_body(exported):
     street = scenario(exported, {"parent": "street/Car", "position": [1, 0, 0]})
     radar = street.locate("front", street.scripted_poses(2 * 10**9))
     np.testing.assert_allclose(radar.position, [18 + np.cos(0.9), 3 + np.sin(0.9), 1], atol=1e-4)

@@ -78,7 +78,7 @@ def velocities(model, time):
     ("mode", "triangles"),
     [(5, [[0, 1, 2], [1, 3, 2], [2, 3, 4]]), (6, [[1, 2, 0], [2, 3, 0], [3, 4, 0]])],
 )
-def test_strips_and_fans(file, mode, triangles):
+def test_strips_and_fans_become_triangles(file, mode, triangles):
     file.primitive |= {"mode": mode, "attributes": {"POSITION": file.add(np.eye(5, 3))}}
     assert read_model(file.saved()).links[0].triangles.tolist() == triangles
 
@@ -271,7 +271,7 @@ def test_plain_arrays_beside_draco_data_are_preferred(file):
         "MOZ_lightmap",
     ],
 )
-def test_a_required_extension_about_looks_does_not_matter(file, name):
+def test_a_required_extension_about_appearance_does_not_matter(file, name):
     file.json |= {"extensionsRequired": [name], "materials": [{"extensions": {"MOZ_lightmap": {}}}]}
     file.primitive["material"] = 7
     assert places(file.played(), 0) == pytest.approx(z_up(CORNERS))

@@ -19,7 +19,7 @@ def test_parts_win_over_material_and_a_later_pattern_over_an_earlier(load):
     assert (chosen["body"], chosen["bumpers"], chosen["tyres"]) == ("metal", "glass", "wood")
 
 
-def test_like_objects_share_links_and_wheels_share_surfaces():
+def test_identical_objects_share_links_and_wheels_share_surfaces():
     keys = {"asset": "car", "scale": 2, "parts": {"body": "own"}}
     objects = [
         SceneObject(name="a", **keys),

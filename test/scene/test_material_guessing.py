@@ -144,7 +144,7 @@ def account(objects):
     return material_report(objects, load_models(objects, {}, "street.yaml"), {})
 
 
-def test_the_account_says_what_got_what_and_why(tmp_path):
+def test_the_report_gives_each_parts_material_and_the_reason(tmp_path):
     keys = {"mesh": obj(tmp_path / "a.obj", "Window", "Hood", "Seat"), "parts": {"S*": "wood"}}
     cars = [SceneObject(name=name, **keys, **{"class": "car"}) for name in ("lead", "next")]
     title, *rows = account([*cars, SceneObject(name="road", asset="ground")]).splitlines()
@@ -157,7 +157,7 @@ def test_the_account_says_what_got_what_and_why(tmp_path):
     assert account([SceneObject(name="road", asset="ground")]) == ""
 
 
-def test_the_account_of_a_big_scene_is_short(tmp_path):
+def test_the_report_of_a_big_scene_is_short(tmp_path):
     names = [f"wall{n}" for n in range(50)]
     objects = [
         SceneObject(name=f"o{n}", mesh=obj(tmp_path / f"{n}.obj", *names)) for n in range(20)

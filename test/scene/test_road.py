@@ -63,7 +63,7 @@ def test_the_cross_section_follows_the_keys_and_the_placement():
     assert np.diff([car.position[1] for car in parked]).min() > 5.2
 
 
-def test_the_seed_settles_the_layout_and_rows_do_not_disturb_each_other():
+def test_the_seed_determines_the_layout_and_rows_are_independent():
     def cars(**keys):
         loaded = scenario({"length": 200, "parked_cars": "both", **keys})
         return [(item.asset, item.position) for item in row(loaded, "parked")]

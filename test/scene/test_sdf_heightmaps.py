@@ -9,7 +9,7 @@ from scene.test_sdf_scenarios import models_of, scenario_of
 
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
-from radar_sim_ros.scene.importers.sdf.geometry import Builder
+from radar_sim_ros.scene.importers.sdf.geometry import BodyBuilder
 
 LEVELS = np.array([[40, 40, 200], [40, 100, 40], [80, 40, 40]], np.uint8)
 SIZE = "<size>20 10 5</size>"
@@ -19,7 +19,7 @@ def terrain(file, keys=SIZE, pose=""):
     shape = f"<heightmap><uri>{file.name}</uri><texture><diffuse>no.png</diffuse></texture>{keys}"
     hill = model(inner=pose + link(inner=pose, shape=f"{shape}</heightmap>", visual=pose))
     (body,) = read_bodies(write(file.with_name("it.sdf"), world(hill))).bodies
-    (surface,) = Builder().build(body).links[0].surfaces
+    (surface,) = BodyBuilder().build(body).links[0].surfaces
     return trimesh.Trimesh(body.pose.to_parent(surface.vertices), surface.triangles)
 
 

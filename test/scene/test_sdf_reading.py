@@ -19,7 +19,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.classes import guess_class
 from radar_sim_ros.scene.importers.sdf import document, resources
 from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
-from radar_sim_ros.scene.importers.sdf.geometry import Builder
+from radar_sim_ros.scene.importers.sdf.geometry import BodyBuilder
 
 YAW = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
 """A quarter turn to the left."""
@@ -330,11 +330,11 @@ def test_gazebos_ground_plane_need_not_be_installed(read, uri):
     (ground,) = read(world(include(uri, "<pose>0 0 -1 0 0 0</pose>"))).values()
     assert places(ground) == {"ground_plane/link/visual": [0, 0, -1]}
     assert ground.static
-    assert Builder().build(ground).endless
+    assert BodyBuilder().build(ground).endless
     assert ground.parts[0].shape.solid().vertices.max(axis=0) == pytest.approx([50, 50, 0])
 
 
-def test_only_a_plane_that_gazebo_stands_things_on_has_no_edge(read):
+def test_only_an_upward_collision_plane_is_infinite(read):
     def slab(name, inner="<static>true</static>", visual="", solid=True):
         collision = "<collision name='c'><geometry><plane/></geometry></collision>" * solid
         return model(name, inner + link(inner=collision, shape="<plane/>", visual=visual))
@@ -348,10 +348,10 @@ def test_only_a_plane_that_gazebo_stands_things_on_has_no_edge(read):
             slab("raft", ""),
         )
     )
-    assert [name for name, body in bodies.items() if Builder().build(body).endless] == ["floor"]
+    assert [name for name, body in bodies.items() if BodyBuilder().build(body).endless] == ["floor"]
 
 
-def test_only_gazebos_own_missing_ground_plane_is_stood_in_for(read, tmp_path):
+def test_only_gazebos_own_missing_ground_plane_is_substituted(read, tmp_path):
     with pytest.raises(UserError, match="not in Fuel's cache"):
         read(world(include(f"{FUEL.replace('OpenRobotics', 'someone')}/Ground Plane")))
     write(tmp_path / "models/ground_plane/model.sdf", model("lawn"))

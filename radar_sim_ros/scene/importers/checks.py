@@ -1,4 +1,4 @@
-"""What is asked of every file. Errors give the cause; the caller names the file."""
+"""Limits and checks for every mesh file. Errors give the cause; the caller names the file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ MAX_MESH_BYTES = 2 * 2**30
 MAX_TRIANGLES = 20_000_000
 """In one file, or one model of a world."""
 MAX_NODES = 200_000
-"""In one file, and as many parts, with every instance counted."""
+"""The limit on one file's nodes, and on its parts, counting every instance."""
 MAX_NODE_DEPTH = 256
 
 
@@ -39,7 +39,7 @@ def check_count(triangles: int) -> None:
 
 
 def check_tree(count: int, depth: int = 0) -> None:
-    """Call it as a tree grows: instances of instances can stand for billions."""
+    """Check a tree's size. Call this as it grows: nested instances can expand to billions."""
     if count > MAX_NODES:
         raise UserError(f"is over the limit of {MAX_NODES:,} nodes or parts; join some")
     if depth > MAX_NODE_DEPTH:

@@ -1,4 +1,4 @@
-"""COLLADA's animation channels as tracks, and the transforms that they move."""
+"""Read COLLADA's node transforms, and its animation channels as keyframe tracks."""
 
 import re
 from collections import defaultdict
@@ -12,28 +12,28 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.collada_file import ColladaFile, floats, words
-from radar_sim_ros.scene.importers.keyframes import Track
-from radar_sim_ros.scene.importers.rig import Pose
+from radar_sim_ros.scene.importers.keyframes import KeyframeTrack
+from radar_sim_ros.scene.importers.rig import NodeTransforms
 
 TRANSFORMS = {"matrix": 16, "translate": 3, "rotate": 4, "scale": 3, "lookat": 9, "skew": 7}
-"""How many numbers each has."""
+"""The number of values in each kind of transform."""
 MEMBERS = {".X": 0, ".Y": 1, ".Z": 2, ".ANGLE": 3}
 TARGET = re.compile(r"([^/]+)/([^.(]+)(.*)")
 CURVE_STEPS = 16
-"""Straight pieces between two keys of a Bezier curve."""
-LONGEST_TURN = 10.0
-"""Degrees between keys, once angles have become quaternions, which take the short way round."""
+"""The number of linear segments between two keys of a Bezier curve."""
+MAX_KEY_ANGLE = 10.0
+"""The most degrees between keys, since quaternions interpolate the short way round."""
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
-    """Some of the numbers in one of a node's transforms, through time."""
+class ChannelCurve:
+    """The keyframes of some of the values in one of a node's transforms."""
 
     sid: str
     member: slice
     times: Floats
     values: Floats
-    """(keys, numbers), straight from each key to the next."""
+    """(keys, numbers), interpolated linearly unless `stepped`."""
     stepped: bool
 
     def at(self, times: Floats) -> Floats:
@@ -48,7 +48,7 @@ def in_metres(matrices: Floats, unit: float) -> Floats:
 
 
 def node_matrices(node: Element, animated: Mapping[str, Floats]) -> Floats:
-    """(..., 4, 4): the product of a node's transforms, with `animated` numbers by their sid."""
+    """Return the (..., 4, 4) product of a node's transforms. `animated` overrides values by sid."""
     product = np.eye(4)
     for element in node:
         if (kind := element.tag) not in TRANSFORMS:
@@ -79,8 +79,8 @@ def node_matrices(node: Element, animated: Mapping[str, Floats]) -> Floats:
     return product
 
 
-def clips_of(file: ColladaFile, nodes: Mapping[int, Element]) -> dict[str, list[Track]]:
-    """Each <animation_clip> by name, or else all the channels as the clip `0`.
+def clips_of(file: ColladaFile, nodes: Mapping[int, Element]) -> dict[str, list[KeyframeTrack]]:
+    """Return each <animation_clip> by name, or else all the channels as the clip `0`.
 
     A clip or a channel that moves none of `nodes` is left out.
     """
@@ -101,9 +101,9 @@ def _clip(
     groups: Sequence[Element],
     nodes: Mapping[int, Element],
     window: tuple[float, float],
-) -> Iterator[Track]:
+) -> Iterator[KeyframeTrack]:
     by_id = {node.get("id"): node for node in nodes.values()}
-    curves: dict[str | None, list[Curve]] = defaultdict(list)
+    curves: dict[str | None, list[ChannelCurve]] = defaultdict(list)
     for animation in (item for group in groups for item in group.iter("animation")):
         for channel in animation.iterfind("channel"):
             target = TARGET.fullmatch(channel.get("target", ""))
@@ -124,7 +124,7 @@ def _transform(node: Iterable[Element], sid: str) -> Element | None:
 def _sampler_arrays(
     file: ColladaFile, animation: Element, channel: Element
 ) -> dict[str, Element | None]:
-    """By their semantics."""
+    """Return the arrays of a channel's sampler, by their semantics."""
     sampler = file.find("sampler", channel.get("source"), animation)
     return {
         item.get("semantic", ""): file.array(source)
@@ -133,7 +133,7 @@ def _sampler_arrays(
     }
 
 
-def _curve(stated: Mapping[str, Element | None], sid: str, member: str) -> Curve:
+def _curve(stated: Mapping[str, Element | None], sid: str, member: str) -> ChannelCurve:
     kinds = set(words(stated.get("INTERPOLATION")))
     keys = ("INPUT", "OUTPUT", *(("IN_TANGENT", "OUT_TANGENT") if "BEZIER" in kinds else ()))
     arrays = {key: floats(stated.get(key)) for key in keys}
@@ -144,11 +144,13 @@ def _curve(stated: Mapping[str, Element | None], sid: str, member: str) -> Curve
     # A matrix's (i)(j) is column i and row j.
     indices = [int(index) for index in re.findall(r"\((\d+)\)", member)]
     first = MEMBERS.get(member, sum(index * 4**place for place, index in enumerate(indices)))
-    return Curve(sid, slice(first, first + values.shape[1]), times, values, kinds == {"STEP"})
+    return ChannelCurve(
+        sid, slice(first, first + values.shape[1]), times, values, kinds == {"STEP"}
+    )
 
 
 def _bezier(times: Floats, values: Floats, into: Floats, out: Floats) -> tuple[Floats, Floats]:
-    """The curves through keys whose handles are (time, value), as straight pieces."""
+    """Sample Bezier curves, whose handles are (time, value), as linear segments."""
     keys = np.stack(np.broadcast_arrays(times[:, None], values), axis=-1)
     into, out = into.reshape(keys.shape), out.reshape(keys.shape)
     u = np.arange(CURVE_STEPS) / CURVE_STEPS
@@ -160,21 +162,25 @@ def _bezier(times: Floats, values: Floats, into: Floats, out: Floats) -> tuple[F
 
 
 def _tracks(
-    index: int, node: Element, curves: Sequence[Curve], window: tuple[float, float], unit: float
-) -> Iterator[Track]:
+    index: int,
+    node: Element,
+    curves: Sequence[ChannelCurve],
+    window: tuple[float, float],
+    unit: float,
+) -> Iterator[KeyframeTrack]:
     stepped = all(curve.stepped for curve in curves)
     times = np.unique(np.concatenate([curve.times for curve in curves]).clip(*window))
-    turns = {element.get("sid") for element in node.iterfind("rotate")}
-    angles = [curve.at(times)[:, -1] for curve in curves if curve.sid in turns]
+    rotation_sids = {element.get("sid") for element in node.iterfind("rotate")}
+    angles = [curve.at(times)[:, -1] for curve in curves if curve.sid in rotation_sids]
     if angles and not stepped:
         turn = np.abs(np.diff(angles)).sum(axis=0)
-        pieces = np.clip(np.ceil(turn / LONGEST_TURN), 1, 10_000).astype(int)
+        pieces = np.clip(np.ceil(turn / MAX_KEY_ANGLE), 1, 10_000).astype(int)
         ends = np.cumsum([0, *pieces])
         times = np.interp(np.arange(ends[-1] + 1), ends, times)
     animated = {c.sid: np.tile(floats(_transform(node, c.sid)), (len(times), 1)) for c in curves}
     for curve in curves:
         animated[curve.sid][:, curve.member] = curve.at(times)
-    pose = Pose.of(in_metres(node_matrices(node, animated), unit))
+    pose = NodeTransforms.of(in_metres(node_matrices(node, animated), unit))
     sampler = "STEP" if stepped else "LINEAR"
     for channel in ("translation", "rotation", "stretch"):
-        yield Track(index, channel, times - window[0], getattr(pose, channel), sampler)
+        yield KeyframeTrack(index, channel, times - window[0], getattr(pose, channel), sampler)

@@ -35,29 +35,29 @@ class ColladaFile:
 
     @cached_property
     def unit(self) -> float:
-        """Metres."""
+        """The file's unit of length, in metres."""
         unit = self.root.find("asset/unit")
         stated = "" if unit is None else unit.get("meter", "")
         return float(stated.replace(",", ".").strip() or 1) or 1.0
 
     def find(self, kind: str, url: str | None, scope: Element | None = None) -> Element | None:
-        """The element of that kind and id. Of several, it is the child of `scope`, or the first."""
+        """Find an element by tag and id. Among duplicates, prefer a child of `scope`."""
         name = (url or "").strip().removeprefix("#")
-        places = [self._elements] if scope is None else [self._children(scope), self._elements]
+        indexes = [self._elements] if scope is None else [self._children(scope), self._elements]
         keys = (kind, name), (kind, unquote(name))
-        return next((place[key] for place in places for key in keys if key in place), None)
+        return next((index[key] for index in indexes for key in keys if key in index), None)
 
     def get(self, kind: str, url: str | None, scope: Element | None = None) -> Element:
         if (element := self.find(kind, url, scope)) is None:
             raise UserError(f"needs the {kind} '{url}', which is not in the file")
         return element
 
-    def source(self, user: Element, semantic: str, scope: Element) -> Element:
-        """The <source> of one of the inputs of `user`."""
-        return self.get("source", input_of(user, semantic).get("source"), scope)
+    def source(self, owner: Element, semantic: str, scope: Element) -> Element:
+        """Return the <source> of the input of `owner` that has this semantic."""
+        return self.get("source", input_of(owner, semantic).get("source"), scope)
 
     def array(self, source: Element) -> Element | None:
-        """A source's array, which is its own or one that its accessor names."""
+        """Return a source's own array, or else the one that its accessor names."""
         own = next((child for child in source if child.tag.endswith("_array")), None)
         accessor = source.find("technique_common/accessor")
         if own is None and accessor is not None:
@@ -65,9 +65,9 @@ class ColladaFile:
         return own
 
 
-def input_of(user: Element, semantic: str) -> Element:
-    if (found := user.find(f"input[@semantic='{semantic}']")) is None:
-        raise UserError(f"has a <{user.tag}> with no {semantic} input")
+def input_of(owner: Element, semantic: str) -> Element:
+    if (found := owner.find(f"input[@semantic='{semantic}']")) is None:
+        raise UserError(f"has a <{owner.tag}> with no {semantic} input")
     return found
 
 
@@ -76,7 +76,7 @@ def words(element: Element | None) -> list[str]:
 
 
 def floats(element: Element | None) -> Floats:
-    """3ds Max writes decimal commas under some languages."""
+    """Parse an element's numbers. 3ds Max writes decimal commas in some locales."""
     return np.fromstring(_text(element).replace(",", "."), float, sep=" ")
 
 
@@ -84,13 +84,13 @@ def integers(element: Element | None) -> Ints:
     return np.fromstring(_text(element), int, sep=" ")
 
 
-def indices(user: Element, semantic: str, lists: Iterator[Element]) -> Iterator[Ints]:
-    """One input's indices from each list, in which those of all the inputs of `user` alternate."""
-    stride = 1 + max((int(item.get("offset", 0)) for item in user.iterfind("input")), default=0)
+def indices(owner: Element, semantic: str, lists: Iterator[Element]) -> Iterator[Ints]:
+    """Yield one input's indices from each list, which interleaves all the inputs of `owner`."""
+    stride = 1 + max((int(item.get("offset", 0)) for item in owner.iterfind("input")), default=0)
     for numbers in filter(len, map(integers, lists)):
         if len(numbers) % stride:
-            raise UserError(f"has a <{user.tag}> whose indices do not fit its inputs")
-        yield numbers[int(input_of(user, semantic).get("offset", 0)) :: stride]
+            raise UserError(f"has a <{owner.tag}> whose indices do not fit its inputs")
+        yield numbers[int(input_of(owner, semantic).get("offset", 0)) :: stride]
 
 
 def _by_kind_and_id(elements: Iterable[Element]) -> dict[tuple[str, str], Element]:
@@ -103,7 +103,7 @@ def _text(element: Element | None) -> str:
 
 
 def _parsed(data: bytes) -> Element:
-    """As leniently as Gazebo, which takes any bytes in a comment, a name or an image's path."""
+    """Parse XML as leniently as Gazebo, which accepts any bytes in comments, names and paths."""
     stated = ENCODING.match(data)
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = data.decode(stated[1].decode() if stated else "utf-16" if wide else "utf-8", "replace")

@@ -16,15 +16,15 @@ from radar_sim_ros.scene.importers.collada_file import (
     integers,
 )
 from radar_sim_ros.scene.importers.polygons import triangulated, triangulated_with_holes
-from radar_sim_ros.scene.importers.rig import Part
+from radar_sim_ros.scene.importers.rig import MeshPart
 
 FACES = ("triangles", "polylist", "polygons", "tristrips", "trifans")
 ROUNDING = 1e-3
 """Metres. Positions are single-precision numbers, unless that would move one by more than this."""
 
 
-def primitives_of(file: ColladaFile, geometry: Element) -> Iterator[Part]:
-    """In metres, named by their material's symbol alone, and on no node yet."""
+def primitives_of(file: ColladaFile, geometry: Element) -> Iterator[MeshPart]:
+    """Yield a geometry's parts in metres, named by material symbol and not yet bound to a node."""
     if geometry.find("brep") is not None:
         raise UserError(f"geometry '{geometry.get('id')}' is a <brep>; export it as a mesh")
     positions = cache(lambda mesh, url: _positions(file, mesh, url))
@@ -34,7 +34,7 @@ def primitives_of(file: ColladaFile, geometry: Element) -> Iterator[Part]:
                 continue
             points = positions(mesh, input_of(primitive, "VERTEX").get("source"))
             if len(triangles := _triangles(primitive, points)):
-                yield Part(primitive.get("material", ""), 0, points, triangles)
+                yield MeshPart(primitive.get("material", ""), 0, points, triangles)
 
 
 def _positions(file: ColladaFile, mesh: Element, url: str | None) -> Floats:

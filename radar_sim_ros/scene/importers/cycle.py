@@ -1,4 +1,4 @@
-"""What a clip does as a whole: whether it walks, how fast, and how it joins up in a loop."""
+"""Analyse an animation clip: whether it is a walk, at what speed, and how to loop it."""
 
 from functools import cached_property
 
@@ -9,24 +9,24 @@ from radar_sim_ros.scene.importers.rig import Clip, Posture
 from radar_sim_ros.scene.importers.skinning import Skinning, subset
 
 PROBES = 4000
-"""About this many vertices stand for the model."""
+"""The approximate number of vertices that are sampled."""
 SAMPLES = 61
-"""Instants at which a clip is looked at: a prime, so as not to fall in step with it."""
-SOLE = 0.01
-"""What is within this share of the model's height of the floor stands on it."""
-LONGEST_BRIDGE = 0.1
-"""A gap between a clip's ends is closed if that takes at most this share of its length."""
+"""The number of sampled times: a prime, so that the samples do not alias with the clip."""
+CONTACT_HEIGHT = 0.01
+"""A vertex within this fraction of the model's height of the floor is in contact with it."""
+MAX_BLEND = 0.1
+"""A gap between a clip's end poses is blended if that takes at most this fraction of the clip."""
 
 
-class Survey:
-    """A clip's effect on some of the vertices."""
+class ClipAnalysis:
+    """The motion that a clip gives to a sample of the vertices."""
 
     def __init__(self, clip: Clip) -> None:
         self.clip, self.duration = clip, clip.end - clip.start
         parts = clip.rig.parts
-        every = 1 + sum(len(part.vertices) for part in parts) // PROBES
+        stride = 1 + sum(len(part.vertices) for part in parts) // PROBES
         self._probes = Skinning(
-            [subset(p, np.arange(0, len(p.vertices), every), p.triangles[:0]) for p in parts]
+            [subset(p, np.arange(0, len(p.vertices), stride), p.triangles[:0]) for p in parts]
         )
         self.times = clip.start + self.duration * (np.arange(SAMPLES) + 0.5) / SAMPLES
         self._first, self._last = self._at(clip.start), self._at(clip.end)
@@ -41,63 +41,73 @@ class Survey:
         return (self._at(time + step) - self._at(time)) / step
 
     @cached_property
-    def pace(self) -> Floats | None:
-        """(3,) m/s at which the clip walks, in place or not, or None if it does not.
+    def walk_velocity(self) -> Floats | None:
+        """The (3,) walking velocity in m/s, even for a walk on the spot. None if it is no walk.
 
-        It walks if whatever is on the floor keeps moving one way under the body, as soles do.
+        A clip is a walk if the vertices on the floor keep moving one way under the body, as soles
+        do.
         """
-        places = np.array([self._at(time) for time in self.times])
-        height = np.ptp(places[0, :, 2])
-        floor = np.median(places[..., 2].min(axis=1))
+        positions = np.array([self._at(time) for time in self.times])
+        height = np.ptp(positions[0, :, 2])
+        floor = np.median(positions[..., 2].min(axis=1))
         soles = [
             self.drift[:2] - self._velocity(time)[down, :2]
-            for time, down in zip(self.times, places[..., 2] <= floor + SOLE * height, strict=True)
+            for time, down in zip(
+                self.times, positions[..., 2] <= floor + CONTACT_HEIGHT * height, strict=True
+            )
             if down.any()
         ]
         # A swinging foot may brush the floor too, but for less of the time, and the other way.
-        way = np.median(np.concatenate(soles), axis=0)
-        pushing = [rates[rates @ way > 0] for rates in soles]
-        paces = np.array([np.median(rates, axis=0) for rates in pushing if len(rates)])
-        if not len(paces):
+        direction = np.median(np.concatenate(soles), axis=0)
+        pushing = [rates[rates @ direction > 0] for rates in soles]
+        velocities = np.array([np.median(rates, axis=0) for rates in pushing if len(rates)])
+        if not len(velocities):
             return None
-        pace = np.median(paces, axis=0)
-        speed = np.linalg.norm(pace)
-        steady = np.sum(np.linalg.norm(paces - pace, axis=1) < 0.7 * speed) > 0.7 * len(soles)
+        velocity = np.median(velocities, axis=0)
+        speed = np.linalg.norm(velocity)
+        steady = np.sum(np.linalg.norm(velocities - velocity, axis=1) < 0.7 * speed) > 0.7 * len(
+            soles
+        )
         if not steady or speed * self.duration < 0.2 * height:
             return None
-        return self.drift if np.linalg.norm(self.drift) > speed / 2 else np.append(pace, 0.0)
+        return self.drift if np.linalg.norm(self.drift) > speed / 2 else np.append(velocity, 0.0)
 
-    def bridge(self, drift: Floats) -> float | None:
-        """Seconds from the last pose on to the first at the slower's speed, unless far apart."""
+    def blend_time(self, drift: Floats) -> float | None:
+        """Return the seconds needed to blend the last pose into the first, or None if too long.
+
+        The blend moves at the slower of the two ends' speeds.
+        """
         gap = np.linalg.norm(self._last - drift * self.duration - self._first)
         if gap <= 1e-5 * np.linalg.norm(self._first - self._first.mean(axis=0)):
             return 0.0
         ends = self._velocity(self.clip.start), self._velocity(self.clip.end, -1)
         speed = min(float(np.linalg.norm(velocity - drift)) for velocity in ends)
-        return float(gap / speed) if gap <= LONGEST_BRIDGE * self.duration * speed else None
+        return float(gap / speed) if gap <= MAX_BLEND * self.duration * speed else None
 
 
-class Cycle:
-    """A clip at any time, less a steady `drift` in m/s.
+class LoopedClip:
+    """A clip that can be sampled at any time, with a constant `drift` in m/s subtracted.
 
-    Ends that nearly meet are bridged, as when the last key is a frame short of the first. Any
-    other clip starts again from time zero with a jump, as it does in a viewer.
+    Ends that nearly meet are blended, as when the last key is one frame short of the first. Any
+    other clip jumps back to time zero, as it does in a viewer.
     """
 
-    def __init__(self, survey: Survey, drift: Floats, loop: bool) -> None:
-        self._clip, self._drift, self._loop = survey.clip, drift, loop
-        self._bridge = survey.bridge(drift) if loop else None
+    def __init__(self, analysis: ClipAnalysis, drift: Floats, loop: bool) -> None:
+        self._clip, self._drift, self._loop = analysis.clip, drift, loop
+        self._blend_time = analysis.blend_time(drift) if loop else None
 
     def at(self, time: float) -> Posture:
         start, end = self._clip.start, self._clip.end
-        if self._bridge is None:
-            return self._within(time % end if self._loop and time > end > 0 else time)
-        time = start + (time - start) % (end - start + self._bridge)
-        if time <= end or not self._bridge:
-            return self._within(time)
-        return self._within(end).towards(self._within(start), (time - end) / self._bridge)
+        if self._blend_time is None:
+            return self._without_drift(time % end if self._loop and time > end > 0 else time)
+        time = start + (time - start) % (end - start + self._blend_time)
+        if time <= end or not self._blend_time:
+            return self._without_drift(time)
+        return self._without_drift(end).towards(
+            self._without_drift(start), (time - end) / self._blend_time
+        )
 
-    def _within(self, time: float) -> Posture:
+    def _without_drift(self, time: float) -> Posture:
         played = min(max(time, self._clip.start), self._clip.end) - self._clip.start
         back = np.eye(4)
         back[:3, 3] = -self._drift * played

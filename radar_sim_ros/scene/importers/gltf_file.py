@@ -20,10 +20,12 @@ COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 512
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 USED_ATTRIBUTES = ("POSITION", "JOINTS_", "WEIGHTS_")
 DRACO = "KHR_draco_mesh_compression"
-UNDERSTOOD = (DRACO, "KHR_mesh_quantization", "EXT_mesh_gpu_instancing", "KHR_animation_pointer")
-UNUSED_TOPICS = re.compile(r"_(materials?|textures?|images?|lights?|techniques?|audio|xmp)(_|$)")
-"""In the names of extensions that change no geometry."""
-LOOKS = ("materials", "textures", "images", "samplers", "cameras")
+SUPPORTED = (DRACO, "KHR_mesh_quantization", "EXT_mesh_gpu_instancing", "KHR_animation_pointer")
+IGNORED_EXTENSIONS = re.compile(
+    r"_(materials?|textures?|images?|lights?|techniques?|audio|xmp)(_|$)"
+)
+"""Matches the names of extensions that do not affect geometry."""
+APPEARANCE = ("materials", "textures", "images", "samplers", "cameras")
 GEOMETRY = ("scenes", "nodes", "meshes", "skins", "animations", "accessors", "bufferViews")
 
 
@@ -35,11 +37,13 @@ class GltfFile:
         version = str(self.json["asset"]["version"])
         if not version.startswith("2"):
             raise UserError(f"is glTF {version}, which is not supported; export it as glTF 2.0")
-        _refuse([name for name in self.json.get("extensionsRequired", ()) if self._lacks(name)])
+        _refuse(
+            [name for name in self.json.get("extensionsRequired", ()) if self._is_unsupported(name)]
+        )
         self._buffer = cache(self._read_buffer)
 
     def array(self, index: int) -> Any:
-        """An accessor as (count, width), of floats if it is normalised and else as stored."""
+        """Return an accessor as (count, width): floats if it is normalised, otherwise as stored."""
         accessor = self.json["accessors"][index]
         dtype = np.dtype(COMPONENTS[accessor["componentType"]])
         shape = accessor["count"], WIDTHS[accessor["type"]]
@@ -55,7 +59,7 @@ class GltfFile:
         return _normalised(values, accessor)
 
     def primitive(self, stated: Any) -> tuple[Callable[[str], Any], Any]:
-        """A reader of a primitive's attributes by name, and its triangles if Draco gives them."""
+        """Return a function that reads a primitive's attributes, and its Draco triangles if any."""
         accessors, draco = stated["attributes"], stated.get("extensions", {}).get(DRACO)
         used = [index for name, index in accessors.items() if name.startswith(USED_ATTRIBUTES)]
         used += [stated["indices"]] if "indices" in stated else []
@@ -80,14 +84,14 @@ class GltfFile:
     def floats(self, index: int) -> Any:
         return self.array(index).astype(float)
 
-    def _lacks(self, extension: str) -> bool:
-        if extension in UNDERSTOOD or UNUSED_TOPICS.search(extension):
+    def _is_unsupported(self, extension: str) -> bool:
+        if extension in SUPPORTED or IGNORED_EXTENSIONS.search(extension):
             return False
-        looks, geometry = (
+        appearance, geometry = (
             json.dumps(extension) in json.dumps([self.json.get(key) for key in keys])
-            for keys in (LOOKS, GEOMETRY)
+            for keys in (APPEARANCE, GEOMETRY)
         )
-        return geometry or not looks
+        return geometry or not appearance
 
     def _bytes(self, index: int) -> memoryview:
         view = self.json["bufferViews"][index]
@@ -96,22 +100,20 @@ class GltfFile:
             raise UserError(f"is cut short: buffer {view['buffer']} ends inside its data")
         return data
 
-    def _view(self, user: Any, dtype: np.dtype, shape: tuple[int, int]) -> Any:
-        view, data = self.json["bufferViews"][user["bufferView"]], self._bytes(user["bufferView"])
+    def _view(self, accessor: Any, dtype: np.dtype, shape: tuple[int, int]) -> Any:
+        view, data = (
+            self.json["bufferViews"][accessor["bufferView"]],
+            self._bytes(accessor["bufferView"]),
+        )
         strides = view.get("byteStride") or shape[1] * dtype.itemsize, dtype.itemsize
-        return np.ndarray(shape, dtype, data, user.get("byteOffset", 0), strides)
+        return np.ndarray(shape, dtype, data, accessor.get("byteOffset", 0), strides)
 
     def _read_buffer(self, index: int) -> memoryview:
         uri = self.json["buffers"][index].get("uri")
         if uri is None:
-            # With meshopt, such a buffer only stands for what the compressed data unpacks to.
-            _refuse(
-                [
-                    name
-                    for name in self.json["buffers"][index].get("extensions", ())
-                    if "meshopt" in name
-                ]
-            )
+            # With meshopt, a buffer without a URI is a placeholder for the decompressed data.
+            extensions = self.json["buffers"][index].get("extensions", ())
+            _refuse([name for name in extensions if "meshopt" in name])
             return self._binary
         if uri.startswith("data:"):
             return memoryview(base64.b64decode(uri.partition(",")[2]))
@@ -140,7 +142,7 @@ def _normalised(values: Any, accessor: Any) -> Any:
 
 
 def _chunks(data: bytes) -> tuple[bytes, memoryview]:
-    """The JSON, and the buffer that follows it in a GLB."""
+    """Split a file into its JSON and, for a GLB, its binary buffer."""
     if not data.startswith(b"glTF"):
         return data, memoryview(b"")
     _, total, length = struct.unpack_from("<3I", data, 4)

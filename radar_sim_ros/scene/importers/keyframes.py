@@ -14,18 +14,18 @@ INTERPOLATIONS = ("STEP", "LINEAR", "CUBICSPLINE")
 
 
 @dataclass(frozen=True, eq=False)
-class Track:
-    """One property of one node through time. It holds still before and after its keys."""
+class KeyframeTrack:
+    """The keyframes of one property of one node. It is constant before and after its keys."""
 
     node: int
     channel: Channel
     times: Floats
     """(keys,) s."""
     values: Floats
-    """(keys, ..., width): the node's `Pose` field of that name, or its morph targets' weights."""
+    """(keys, ..., width): that field of `NodeTransforms`, or the morph targets' weights."""
     interpolation: str = "LINEAR"
     tangents: Floats | None = None
-    """(2, keys, ..., width) a second, into and out of each key of a cubic spline."""
+    """(2, keys, ..., width): a cubic spline's slopes per second, into and out of each key."""
 
     def __post_init__(self) -> None:
         if self.interpolation not in INTERPOLATIONS:
@@ -40,7 +40,7 @@ class Track:
 
     @cached_property
     def varies(self) -> bool:
-        """By more than the rounding of an exporter that writes keys for every bone."""
+        """Whether the values change by more than rounding: exporters write keys for every bone."""
         bent = self.tangents is not None and np.abs(self.tangents).max() > 1e-5
         return bool(bent or np.ptp(self.values, axis=0).max() > 1e-5)
 
@@ -61,7 +61,7 @@ class Track:
 
 
 def _slerp(first: Floats, second: Floats, u: float) -> Floats:
-    """Quaternions (..., 4), the short way round. The result is not of unit length."""
+    """Interpolate (..., 4) quaternions the short way round. The result is not normalised."""
     cosine = (first * second).sum(axis=-1, keepdims=True)
     turn = np.arccos(np.minimum(np.abs(cosine), 1)) / np.pi
     near, far = (1 - u) * np.sinc((1 - u) * turn), u * np.sinc(u * turn)

@@ -1,4 +1,4 @@
-"""From a rig in motion to a model's links: fixed, jointed where rigid, and else deforming."""
+"""Convert an animated rig into a model's links: fixed, rigidly jointed or deforming."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
-from radar_sim_ros.scene.importers.rig import Clip, Part, Posture
+from radar_sim_ros.scene.importers.rig import Clip, MeshPart, Posture
 from radar_sim_ros.scene.importers.skinning import Skinning
 from radar_sim_ros.scene.model import DIFFERENCE_STEP, Link, Progress, Surface
 from radar_sim_ros.scene.motion import State
@@ -18,14 +18,14 @@ Player = Callable[[Progress], Posture]
 
 
 def _rate(value: Callable[[Progress], Floats], progress: Progress) -> Floats:
-    """The derivative, over whichever of two steps has no jump by a step key or a loop's end."""
+    """Return the smaller of two successive finite differences, to skip a jump at a key or loop."""
     now, soon, later = (value(progress.advanced(k * DIFFERENCE_STEP)) for k in range(3))
     steps = soon - now, later - soon
     return min(steps, key=lambda step: np.vdot(step, step)) / DIFFERENCE_STEP
 
 
 @dataclass(frozen=True, eq=False)
-class KeyedLink(Link):
+class KeyframedLink(Link):
     """A link whose shape may jump. A jump is not a velocity, so it makes no Doppler."""
 
     def shape_velocity(self, progress: Progress) -> Floats:
@@ -33,8 +33,8 @@ class KeyedLink(Link):
 
 
 @dataclass(frozen=True, eq=False)
-class Following:
-    """A frame at a rigid node's origin, that turns with the node but is free of its scale."""
+class NodeFrame:
+    """A frame that moves and rotates with a rigid node, but does not take its scale."""
 
     player: Player
     node: int
@@ -42,13 +42,13 @@ class Following:
     """(4, 4) from this frame to the node's."""
 
     @classmethod
-    def of(cls, player: Player, node: int, posture: Posture, rotation: Floats) -> "Following":
-        """The frame whose axes, in `posture`, are the columns of `rotation`."""
+    def of(cls, player: Player, node: int, posture: Posture, rotation: Floats) -> "NodeFrame":
+        """Return the frame whose axes, in `posture`, are the columns of `rotation`."""
         axes = np.eye(4)
         axes[:3, :3] = np.linalg.solve(posture.frames[node, :3, :3], rotation)
         return cls(player, node, axes)
 
-    def seen(self, posture: Posture) -> Posture:
+    def to_local(self, posture: Posture) -> Posture:
         return posture.moved(np.linalg.inv(posture.frames[self.node] @ self.axes))
 
     def __call__(self, progress: Progress) -> State:
@@ -62,11 +62,11 @@ class Following:
         return self.player(progress).frames[self.node, :3] @ self.axes
 
 
-def surfaces_of(parts: Sequence[Part], posture: Posture) -> tuple[Surface, ...]:
+def surfaces_of(parts: Sequence[MeshPart], posture: Posture) -> tuple[Surface, ...]:
     return _surfaces(parts, Skinning(parts).each(posture))
 
 
-def _surfaces(parts: Sequence[Part], vertices: Sequence[Floats]) -> tuple[Surface, ...]:
+def _surfaces(parts: Sequence[MeshPart], vertices: Sequence[Floats]) -> tuple[Surface, ...]:
     return tuple(
         Surface(part.name, DEFAULT_MATERIAL, own, part.triangles)
         for part, own in zip(parts, vertices, strict=True)
@@ -74,16 +74,16 @@ def _surfaces(parts: Sequence[Part], vertices: Sequence[Floats]) -> tuple[Surfac
 
 
 def is_rigid(clip: Clip, node: int, samples: Sequence[Posture]) -> bool:
-    """Whether a node only turns and moves. `samples` are postures from all through the clip."""
+    """Return whether a node only rotates and translates over `samples`, which span the clip."""
     frames = np.array([sample.frames[node, :3, :3] for sample in samples])
-    # A turning node is sheared by an uneven scale above it, so its own scale does not tell.
+    # A rotating node is sheared by a non-uniform scale above it, so test the composed transform.
     metric = frames.swapaxes(1, 2) @ frames
     steady = np.ptp(metric, axis=0).max() < 1e-4 * metric.max()
     return bool(steady and not clip.stretched[node] and np.linalg.matrix_rank(frames[0]) == 3)
 
 
 def links_of(
-    clip: Clip, parts: Sequence[Part], player: Player, samples: Sequence[Posture]
+    clip: Clip, parts: Sequence[MeshPart], player: Player, samples: Sequence[Posture]
 ) -> tuple[Link, ...]:
     rig, varying = clip.rig, [track for track in clip.tracks if track.varies]
     morphing = {track.node for track in varying if track.channel == "weights"}
@@ -107,14 +107,14 @@ def links_of(
     )
 
 
-def _jointed(parts: Sequence[Part], node: int, player: Player, first: Posture) -> Link:
-    joint = Following.of(player, node, first, np.eye(3))
-    return Link(surfaces_of(parts, joint.seen(first)), joint)
+def _jointed(parts: Sequence[MeshPart], node: int, player: Player, first: Posture) -> Link:
+    joint = NodeFrame.of(player, node, first, np.eye(3))
+    return Link(surfaces_of(parts, joint.to_local(first)), joint)
 
 
-def _deforming(parts: Sequence[Part], player: Player, samples: Sequence[Posture]) -> Link:
+def _deforming(parts: Sequence[MeshPart], player: Player, samples: Sequence[Posture]) -> Link:
     skinning = Skinning(parts)
-    # Triangles with no area at rest are dropped, so a part that grows from nothing rests grown.
+    # Triangles with no area at rest are dropped, so take the largest sample as the rest shape.
     rest = max(samples, key=lambda sample: abs(np.linalg.det(sample.frames[parts[0].node])))
     surfaces = _surfaces(parts, skinning.each(rest))
-    return KeyedLink(surfaces, deformation=lambda at: skinning(player(at)))
+    return KeyframedLink(surfaces, deformation=lambda at: skinning(player(at)))

@@ -1,4 +1,4 @@
-"""What ASAM OpenMATERIAL 3D adds to a glTF file: a class, and wheels known by their nodes."""
+"""Read what ASAM OpenMATERIAL 3D adds to a glTF file: a class, and named wheel nodes."""
 
 import json
 import re
@@ -25,7 +25,7 @@ OPENMATERIAL_CLASSES = {
 
 
 def openmaterial_class(path: Path) -> str:
-    """The class that an ASAM OpenMATERIAL asset file beside the mesh states, if there is one."""
+    """Return the class in the .xoma asset file beside a mesh, or "unknown"."""
     asset = path.with_suffix(".xoma")
     if not asset.is_file():
         return "unknown"
@@ -39,7 +39,7 @@ def openmaterial_class(path: Path) -> str:
 
 
 def on_wheels(rig: Rig) -> Model | None:
-    """The vehicle with wheels that roll, and steer at the front; None if it has no such nodes."""
+    """Return the vehicle with rolling wheels and steered front ones, or None if it has none."""
     axles = {n: int(found[1]) for n, name in enumerate(rig.names) if (found := WHEEL.match(name))}
     rest, hub_of = Clip(rig).at(0.0), rig.nearest(list(axles))
     hubs = {node: rest.frames[node, :3, 3] for node in axles}

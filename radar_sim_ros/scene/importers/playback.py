@@ -1,4 +1,4 @@
-"""Which of a rig's clips play, and what drives them."""
+"""Choose which of a rig's clips play, and whether time or distance drives them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,16 +12,16 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.settings import Settings, unknown
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers.cycle import Cycle, Survey
+from radar_sim_ros.scene.importers.cycle import ClipAnalysis, LoopedClip
 from radar_sim_ros.scene.importers.links import links_of, surfaces_of
 from radar_sim_ros.scene.importers.openmaterial import on_wheels
 from radar_sim_ros.scene.importers.rig import Clip, Posture, Rig
 from radar_sim_ros.scene.model import Link, Model, Progress
 
-SQUARE = np.radians(10)
-"""A gait this near to an axis is taken to be along it."""
-RECENT = 6
-"""Postures kept, as every link asks for the same few instants."""
+SNAP_ANGLE = np.radians(10)
+"""A walking direction within this angle of an axis is snapped to it."""
+CACHED_POSTURES = 6
+"""The number of postures cached, as every link asks for the same few times."""
 
 
 class Animation(Settings):
@@ -48,91 +48,97 @@ class Animation(Settings):
 
 @dataclass(frozen=True)
 class Gait:
-    """How a clip is tied to distance."""
+    """How the distance travelled drives a clip."""
 
     speed: float
-    """m/s along x at which it plays at its own rate."""
+    """The speed along x, in m/s, at which the clip plays at its own rate."""
     yaw: float
-    """The turn, in radians, that makes the model walk along x."""
+    """The yaw, in radians, that makes the model walk along x."""
 
 
 def at_rest(rig: Rig) -> Model:
-    """One rigid link, in the pose that the nodes have with no clip."""
+    """Return the rig as one rigid link in its rest pose."""
     return Model((Link(surfaces_of(rig.parts, Clip(rig).at(0.0))),))
 
 
-class Repertoire:
-    """A rig's clips, each surveyed once however many objects play it."""
+class ClipLibrary:
+    """A rig's clips, each analysed once however many objects play it."""
 
     def __init__(self, rig: Rig) -> None:
-        self.rig, self.survey = rig, cache(Survey)
+        self.rig, self.analysis = rig, cache(ClipAnalysis)
         self._clip = cache(lambda names: Clip(rig, [t for name in names for t in rig.clips[name]]))
 
     def clip(self, animation: Animation, moved: bool) -> Clip:
         return self._clip(tuple(_chosen(self.rig, animation, moved)))
 
 
-def animate(repertoire: Repertoire, animation: Animation, moved: bool) -> Model:
-    """`moved` says whether the object travels. If so, a walker's gait follows the distance."""
-    rig = repertoire.rig
+def animate(library: ClipLibrary, animation: Animation, moved: bool) -> Model:
+    """Return the animated model. If the object is `moved`, distance drives a walking clip."""
+    rig = library.rig
     unanimated = animation.clip is None and not any(rig.clips.values())
     if moved and unanimated and (vehicle := on_wheels(rig)):
         return vehicle
-    clip = repertoire.clip(animation, moved)
+    clip = library.clip(animation, moved)
     if not clip.moves:
         return Model((Link(surfaces_of(rig.parts, clip.at(0.0))),))
-    survey, gait = repertoire.survey(clip), None
+    analysis, gait = library.analysis(clip), None
     if animation.drive == "distance" or (animation.drive == "auto" and moved):
-        gait = gait_of(survey)
+        gait = gait_of(analysis)
         if gait is None and animation.drive == "distance":
             raise UserError(
                 "its clip neither walks nor rolls along x, so distance cannot drive it; "
                 "use 'drive: time'"
             )
-    return play(survey, animation, survey.drift if gait else np.zeros(3), gait)
+    return play(analysis, animation, analysis.drift if gait else np.zeros(3), gait)
 
 
-def gait_of(survey: Survey) -> Gait | None:
-    """A skinned walker faces the way it walks. Wheels do not tell a vehicle's front."""
-    pace = survey.pace
-    if pace is None:
+def gait_of(analysis: ClipAnalysis) -> Gait | None:
+    """Return a clip's gait, or None. Only a skinned model is turned to face the way it walks.
+
+    A vehicle is not turned, because rolling wheels do not show which end is its front.
+    """
+    velocity = analysis.walk_velocity
+    if velocity is None:
         return None
-    speed, heading = float(np.linalg.norm(pace)), float(np.arctan2(pace[1], pace[0]))
-    square = round(heading / (np.pi / 2)) * np.pi / 2
-    heading = square if abs(heading - square) < SQUARE else heading
-    if any(part.skin for part in survey.clip.rig.parts):
+    speed, heading = float(np.linalg.norm(velocity)), float(np.arctan2(velocity[1], velocity[0]))
+    snapped = round(heading / (np.pi / 2)) * np.pi / 2
+    heading = snapped if abs(heading - snapped) < SNAP_ANGLE else heading
+    if any(part.skin for part in analysis.clip.rig.parts):
         return Gait(speed, -heading)
     return Gait(speed * np.cos(heading), 0.0) if abs(np.sin(heading)) < 1e-6 else None
 
 
-class Playing:
-    """The clip less `drift`, driven by distance if there is a `gait`, and else by time."""
+class ClipPlayer:
+    """Plays a clip with `drift` subtracted: by distance if there is a `gait`, otherwise by time."""
 
     def __init__(
-        self, survey: Survey, animation: Animation, drift: Floats, gait: Gait | None
+        self, analysis: ClipAnalysis, animation: Animation, drift: Floats, gait: Gait | None
     ) -> None:
-        self.clip, self._animation, self._gait = survey.clip, animation, gait
-        self._cycle, self._turn = Cycle(survey, drift, animation.loop), np.eye(4)
-        self._turn[:3, :3] = Rotation.from_euler("z", gait.yaw if gait else 0.0).as_matrix()
-        self.samples = [self._cycle.at(time).moved(self._turn) for time in survey.times[::4]]
+        self.clip, self._animation, self._gait = analysis.clip, animation, gait
+        self._cycle, self._yaw_matrix = LoopedClip(analysis, drift, animation.loop), np.eye(4)
+        self._yaw_matrix[:3, :3] = Rotation.from_euler("z", gait.yaw if gait else 0.0).as_matrix()
+        self.samples = [
+            self._cycle.at(time).moved(self._yaw_matrix) for time in analysis.times[::4]
+        ]
         self._recent: dict[float, Posture] = {}
 
     def __call__(self, progress: Progress) -> Posture:
         played = progress.distance / self._gait.speed if self._gait else progress.time
         time = self._animation.offset + self._animation.rate * played
         if (posture := self._recent.get(time)) is None:
-            posture = self._cycle.at(time).moved(self._turn)
-            self._recent = dict([*self._recent.items(), (time, posture)][-RECENT:])
+            posture = self._cycle.at(time).moved(self._yaw_matrix)
+            self._recent = dict([*self._recent.items(), (time, posture)][-CACHED_POSTURES:])
         return posture
 
 
-def play(survey: Survey, animation: Animation, drift: Floats, gait: Gait | None) -> Model:
-    playing = Playing(survey, animation, drift, gait)
-    return Model(links_of(survey.clip, survey.clip.rig.parts, playing, playing.samples))
+def play(analysis: ClipAnalysis, animation: Animation, drift: Floats, gait: Gait | None) -> Model:
+    player = ClipPlayer(analysis, animation, drift, gait)
+    return Model(links_of(analysis.clip, analysis.clip.rig.parts, player, player.samples))
 
 
 def _chosen(rig: Rig, animation: Animation, moved: bool) -> Sequence[str]:
-    """Blender writes a clip for each object, so by default all play that do not clash."""
+    """Return the clips to play: by default all that do not clash (Blender writes one per
+    object)."""
     if animation.clip is not None:
         for name in animation.clip:
             if not rig.clips:

@@ -41,20 +41,22 @@ class Property:
     name: str
     kind: np.dtype
     length: np.dtype | None = None
-    """Of a list, which starts with its length."""
+    """For a list property, the type of its length prefix."""
 
 
 def read_ply(path: Path) -> Model:
-    """One part, named after the file."""
+    """Read a PLY file as one part, named after the file."""
     data = path.read_bytes()
     if not (header := HEADER.match(data)):
         raise UserError("has no PLY header")
     order, elements = _header(header[0].decode(errors="replace").lower())
     check_count(elements.get("face", (0, []))[0])
-    # Once its numbers are parsed, text is a binary file in which everything is a double.
-    body = _Body(data[header.end() :] if order else np.fromstring(data[header.end() :], sep=" "))
+    # Parse text into doubles, so that it can be read as a binary body.
+    body = _ElementReader(
+        data[header.end() :] if order else np.fromstring(data[header.end() :], sep=" ")
+    )
     found = {name: body.element(name, *element) for name, element in elements.items()}
-    if body.left and (not order or data[-body.left :].strip(PADDING)):
+    if body.remaining and (not order or data[-body.remaining :].strip(PADDING)):
         raise UserError("has more numbers than its header says")
     faces = next((v for name, v in found.get("face", {}).items() if name in CORNERS), None)
     if faces is None:
@@ -65,7 +67,7 @@ def read_ply(path: Path) -> Model:
 
 
 def _header(text: str) -> tuple[str, dict[str, tuple[int, list[Property]]]]:
-    """The byte order, which is empty for text, and each element's count and properties."""
+    """Return the byte order (empty for text), and each element's count and properties."""
     order, elements = "", dict[str, tuple[int, list[Property]]]()
     properties: list[Property] = []
 
@@ -87,25 +89,25 @@ def _header(text: str) -> tuple[str, dict[str, tuple[int, list[Property]]]]:
     return order, elements
 
 
-class _Body:
-    """Reads one element after another."""
+class _ElementReader:
+    """Reads the elements of a PLY body in order."""
 
     def __init__(self, data: Any) -> None:
         self._size, self._at = memoryview(data).nbytes, 0
-        self._from_each_byte = cache(
+        self._value_at_offset = cache(
             lambda kind: np.ndarray(max(self._size - kind.itemsize + 1, 0), kind, data, 0, (1,))
         )
 
     @property
-    def left(self) -> int:
+    def remaining(self) -> int:
         return self._size - self._at
 
     def element(self, name: str, count: int, properties: list[Property]) -> dict[str, Any]:
-        """The coordinates by name, and a list of corners as its items and each row's length."""
+        """Read an element's coordinates by name, and its vertex lists as (indices, lengths)."""
         if not (count and properties):
             return {}
         try:
-            if count > self.left:
+            if count > self.remaining:
                 raise IndexError
             starts = self._starts(count, properties)
         except IndexError:
@@ -113,38 +115,38 @@ class _Body:
                 f"is cut short within its {count:,} {name} elements, or does not fit its header"
             ) from None
         return {
-            item.name: self._values(item, places)
-            for item, places in zip(properties, starts, strict=True)
+            item.name: self._values(item, offsets)
+            for item, offsets in zip(properties, starts, strict=True)
             if item.name in ("x", "y", "z", *CORNERS)
         }
 
     def _starts(self, count: int, properties: list[Property]) -> Ints:
-        """(properties, count) bytes into the data. Mostly all rows are as long as the first."""
+        """Return (properties, count) byte offsets. Rows of equal length take a fast path."""
         first = self._row(properties)
         step = self._at - first[0]
-        if step * (count - 1) <= self.left:
+        if step * (count - 1) <= self.remaining:
             starts = np.add.outer(first, step * np.arange(count))
             lists = ((p.length, s) for p, s in zip(properties, starts, strict=True) if p.length)
-            if not any(np.ptp(self._from_each_byte(kind)[places]) for kind, places in lists):
+            if not any(np.ptp(self._value_at_offset(kind)[offsets]) for kind, offsets in lists):
                 self._at += step * (count - 1)
                 return starts
-        rest = (place for _ in range(count - 1) for place in self._row(properties))
+        rest = (offset for _ in range(count - 1) for offset in self._row(properties))
         return np.append(first, np.fromiter(rest, int)).reshape(count, -1).T
 
     def _row(self, properties: list[Property]) -> list[int]:
-        places = []
+        offsets = []
         for item in properties:
-            places.append(self._at)
-            length = int(self._from_each_byte(item.length)[self._at]) if item.length else 1
+            offsets.append(self._at)
+            length = int(self._value_at_offset(item.length)[self._at]) if item.length else 1
             self._at += length * item.kind.itemsize + (item.length.itemsize if item.length else 0)
             if length < 0 or self._at > self._size:
                 raise IndexError
-        return places
+        return offsets
 
-    def _values(self, item: Property, places: Ints) -> Any:
-        values = self._from_each_byte(item.kind)
+    def _values(self, item: Property, offsets: Ints) -> Any:
+        values = self._value_at_offset(item.kind)
         if not item.length:
-            return values[places]
-        sides, size = self._from_each_byte(item.length)[places].astype(int), item.kind.itemsize
-        firsts = places + item.length.itemsize - size * (np.cumsum(sides) - sides)
+            return values[offsets]
+        sides, size = self._value_at_offset(item.length)[offsets].astype(int), item.kind.itemsize
+        firsts = offsets + item.length.itemsize - size * (np.cumsum(sides) - sides)
         return values[firsts.repeat(sides) + size * np.arange(sides.sum())].astype(int), sides

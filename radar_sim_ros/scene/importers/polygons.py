@@ -1,4 +1,4 @@
-"""Faces of any number of sides, as triangles."""
+"""Triangulate polygonal faces."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,9 @@ from radar_sim_ros.base.arrays import Floats, Ints
 
 
 def triangulated(vertices: Floats, corners: Ints, sides: Ints) -> Ints:
-    """(triangles, 3) of faces whose `corners` lie end to end, keeping the way that each faces.
+    """Return the (triangles, 3) of faces whose `corners` are concatenated, keeping the winding.
 
-    A fan covers a face if none of its triangles is turned over. Others have their ears clipped.
+    A face becomes a triangle fan unless that would flip a triangle. Then ear clipping is used.
     """
     if (sides == 3).all():
         return corners.reshape(-1, 3)
@@ -32,7 +32,8 @@ def triangulated(vertices: Floats, corners: Ints, sides: Ints) -> Ints:
 
 
 def triangulated_with_holes(vertices: Floats, rings: Sequence[Ints]) -> Ints:
-    """(triangles, 3) of one face. The first ring is its outline, and the others are holes."""
+    """Return the (triangles, 3) of one face. The first ring is its outline; the others are
+    holes."""
     spokes = vertices[rings[0]] - vertices[rings[0][0]]
     return _clipped(vertices, rings, np.cross(spokes[:-1], spokes[1:]).sum(axis=0))
 

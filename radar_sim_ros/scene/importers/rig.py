@@ -10,15 +10,15 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers.keyframes import Track
+from radar_sim_ros.scene.importers.keyframes import KeyframeTrack
 
 Y_UP_TO_Z_UP = np.array([[1.0, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
-"""The turn about x that undoes an export from Blender."""
+"""The rotation about x from glTF's y-up axes to z-up, which undoes an export from Blender."""
 
 
 @dataclass(frozen=True, eq=False)
-class Pose:
-    """Transforms, in the form that is interpolated: stretched, then turned, then moved."""
+class NodeTransforms:
+    """Node transforms, decomposed for interpolation: stretch, then rotation, then translation."""
 
     translation: Floats
     """(n, 3) m."""
@@ -28,20 +28,22 @@ class Pose:
     """(n, 9): a 3 x 3 matrix, which is diagonal unless there is shear."""
 
     @classmethod
-    def of(cls, matrices: Floats) -> "Pose":
-        """The polar decomposition of (n, 4, 4). A reflection goes into the stretch."""
+    def of(cls, matrices: Floats) -> "NodeTransforms":
+        """Split (n, 4, 4) matrices by polar decomposition. A reflection goes into the stretch."""
         if not np.isfinite(matrices).all():
             raise UserError("has a node whose transform is NaN or infinite")
         left, _, right = np.linalg.svd(matrices[:, :3, :3])
-        turn = left @ right
-        turn *= np.linalg.det(turn)[:, None, None]
-        stretch = turn.transpose(0, 2, 1) @ matrices[:, :3, :3]
-        return cls(matrices[:, :3, 3], Rotation.from_matrix(turn).as_quat(), stretch.reshape(-1, 9))
+        rotation = left @ right
+        rotation *= np.linalg.det(rotation)[:, None, None]
+        stretch = rotation.transpose(0, 2, 1) @ matrices[:, :3, :3]
+        return cls(
+            matrices[:, :3, 3], Rotation.from_matrix(rotation).as_quat(), stretch.reshape(-1, 9)
+        )
 
     def matrices(self) -> Floats:
         matrices = np.tile(np.eye(4), (len(self.rotation), 1, 1))
-        turn = Rotation.from_quat(self.rotation).as_matrix()
-        matrices[:, :3, :3] = turn @ self.stretch.reshape(-1, 3, 3)
+        rotation = Rotation.from_quat(self.rotation).as_matrix()
+        matrices[:, :3, :3] = rotation @ self.stretch.reshape(-1, 3, 3)
         matrices[:, :3, 3] = self.translation
         return matrices
 
@@ -55,8 +57,8 @@ class Skin:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """Triangles of one material, carried by `node` or, if there is one, by `skin`."""
+class MeshPart:
+    """Triangles of one material, moved by `skin` if there is one, and otherwise by `node`."""
 
     name: str
     node: int
@@ -77,18 +79,18 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Rig:
-    """Node 0 turns the file's axes into ours, and every other comes after its parent."""
+    """A node tree with its meshes and clips. Node 0 converts the axes; parents precede children."""
 
     names: Sequence[str]
     parents: Sequence[int]
-    rest: Pose
-    parts: Sequence[Part]
-    clips: Mapping[str, Sequence[Track]]
+    rest: NodeTransforms
+    parts: Sequence[MeshPart]
+    clips: Mapping[str, Sequence[KeyframeTrack]]
     weights: Mapping[int, Floats] = field(default_factory=dict)
-    """Of the morph targets at rest, by node."""
+    """The morph targets' weights at rest, by node."""
 
     @cached_property
-    def generations(self) -> list[tuple[Ints, Ints]]:
+    def depth_levels(self) -> list[tuple[Ints, Ints]]:
         """Nodes of equal depth and their parents, from the top down."""
         depth = np.zeros(len(self.parents), int)
         for node, parent in enumerate(self.parents[1:], 1):
@@ -97,10 +99,10 @@ class Rig:
         return [(nodes, np.array(self.parents)[nodes]) for nodes in levels]
 
     def nearest(self, marked: list[int]) -> Ints:
-        """For each node, the first of `marked` on its way up, itself included, or -1."""
+        """Return each node's nearest ancestor in `marked`, counting itself, or -1."""
         found = np.full(len(self.parents), -1)
         found[marked] = marked
-        for nodes, parents in self.generations:
+        for nodes, parents in self.depth_levels:
             found[nodes] = np.where(found[nodes] < 0, found[parents], found[nodes])
         return found
 
@@ -124,7 +126,7 @@ class Posture:
 class Clip:
     """Tracks that play together on a rig."""
 
-    def __init__(self, rig: Rig, tracks: Sequence[Track] = ()) -> None:
+    def __init__(self, rig: Rig, tracks: Sequence[KeyframeTrack] = ()) -> None:
         self.rig, self.tracks = rig, tracks
         self.start = min((float(track.times[0]) for track in tracks), default=0.0)
         self.end = max((float(track.times[-1]) for track in tracks), default=0.0)
@@ -133,7 +135,7 @@ class Clip:
         for track in tracks:
             if track.channel != "weights":
                 alike[track.channel, track.interpolation, track.times.tobytes()].append(track)
-        self._bundles = [([t.node for t in group], _bundled(group)) for group in alike.values()]
+        self._stacks = [([t.node for t in group], _stacked(group)) for group in alike.values()]
         self._morphs = [track for track in tracks if track.channel == "weights"]
 
     @property
@@ -150,20 +152,20 @@ class Clip:
 
     def at(self, time: float) -> Posture:
         fields = {channel: values.copy() for channel, values in vars(self.rig.rest).items()}
-        for targets, bundle in self._bundles:
-            fields[bundle.channel][targets] = bundle.at(time)
-        frames = Pose(**fields).matrices()
-        for nodes, parents in self.rig.generations:
+        for targets, stack in self._stacks:
+            fields[stack.channel][targets] = stack.at(time)
+        frames = NodeTransforms(**fields).matrices()
+        for nodes, parents in self.rig.depth_levels:
             frames[nodes] = frames[parents] @ frames[nodes]
         return Posture(frames, {**self.rig.weights, **{t.node: t.at(time) for t in self._morphs}})
 
 
-def _bundled(tracks: Sequence[Track]) -> Track:
+def _stacked(tracks: Sequence[KeyframeTrack]) -> KeyframeTrack:
     slopes = [track.tangents for track in tracks if track.tangents is not None]
     values = np.stack([track.values for track in tracks], axis=1)
     return replace(tracks[0], values=values, tangents=np.stack(slopes, axis=2) if slopes else None)
 
 
 def part_name(steps: Iterable[str | None]) -> str:
-    """Nodes from the root down, then the mesh and its material, with no step said twice."""
+    """Join the names of a part's nodes, mesh and material into a path, without repeats."""
     return "/".join(dict.fromkeys(filter(None, steps))) or "mesh"

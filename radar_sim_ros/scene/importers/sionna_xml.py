@@ -14,7 +14,7 @@ SIONNA_PREFIX = "sionna:"
 
 
 def bundled_scene(name: str) -> Path:
-    """The file of a scene that comes with Sionna RT, found without the seconds an import takes."""
+    """Return the file of one of Sionna RT's scenes, without the slow import of Sionna."""
     package = importlib.util.find_spec("sionna")
     folders = (package and package.submodule_search_locations) or []
     scenes = {p.stem: p for folder in folders for p in Path(folder).glob("rt/scenes/*/*.xml")}
@@ -24,7 +24,7 @@ def bundled_scene(name: str) -> Path:
 
 
 def read_sionna_scene(path: Path) -> Model:
-    """One part for each shape, named `<shape>/<material>`."""
+    """Read a scene as one part per shape, named `<shape>/<material>`."""
     from radar_sim_ros.base.backend import rt
 
     scene = rt.load_scene(str(path), merge_shapes=False)
@@ -43,7 +43,7 @@ def read_sionna_scene(path: Path) -> Model:
 
 
 def _material(radio: Any) -> str | Material:
-    """An ITU material's name, which is a built-in's too, or the values that the file gives."""
+    """Return an ITU material's name, which is also a built-in's, or else the file's values."""
     from radar_sim_ros.base.backend import rt
 
     if isinstance(radio, rt.ITURadioMaterial):

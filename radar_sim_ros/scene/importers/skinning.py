@@ -1,4 +1,4 @@
-"""A part's vertices in a posture: morphed, then carried by their node or blended over joints."""
+"""Pose the vertices of parts: apply morph targets, then the node's transform or the skin."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,20 +9,20 @@ from scipy.sparse import csr_array, vstack
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers.rig import Part, Posture
+from radar_sim_ros.scene.importers.rig import MeshPart, Posture
 
 
 class Skinning:
     """Linear blend skinning, v' = sum_j w_j M_j B_j v, as one sparse product with the M_j B_j."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[MeshPart]) -> None:
         self._ends = np.cumsum([len(part.vertices) for part in parts], dtype=int)
-        # Parts in a row that share a skin and have no morphs, as materials do, are one product.
+        # Consecutive parts that share a skin and have no morph targets take a single product.
         runs = groupby(parts, lambda part: part if len(part.targets) else part.skin or part)
         self._runs = [_blends(list(run)) for _, run in runs]
 
     def each(self, posture: Posture) -> list[Floats]:
-        """(vertices, 3) for each part, in the model's frame."""
+        """Return each part's (vertices, 3) positions in the model's frame."""
         return np.split(self(posture), self._ends)[:-1]
 
     def __call__(self, posture: Posture) -> Floats:
@@ -42,8 +42,8 @@ class Skinning:
         return np.concatenate(placed)
 
 
-def _blends(run: Sequence[Part]) -> tuple[Part, list[csr_array]]:
-    """The first part, and if it is skinned, the `_blend` of all vertices and of each target."""
+def _blends(run: Sequence[MeshPart]) -> tuple[MeshPart, list[csr_array]]:
+    """Return the first part and, if it is skinned, the `_blend` of the vertices and each target."""
     first = run[0]
     if not first.skin:
         return first, []
@@ -51,7 +51,7 @@ def _blends(run: Sequence[Part]) -> tuple[Part, list[csr_array]]:
     return first, [vertices, *(_blend(first, target, 0) for target in first.targets)]
 
 
-def _blend(part: Part, points: Floats, homogeneous: float) -> csr_array:
+def _blend(part: MeshPart, points: Floats, homogeneous: float) -> csr_array:
     """(vertices, 4 joints): each point times its weight, in the four columns of each joint."""
     assert part.influences
     joints, weights = part.influences
@@ -65,8 +65,8 @@ def _blend(part: Part, points: Floats, homogeneous: float) -> csr_array:
     return csr_array((entries.ravel(), places), shape=(len(points), 4 * len(part.carriers)))
 
 
-def subset(part: Part, kept: Ints, triangles: Ints) -> Part:
-    """`part` with only the `kept` vertices, which `triangles` index."""
+def subset(part: MeshPart, kept: Ints, triangles: Ints) -> MeshPart:
+    """Return `part` with only the `kept` vertices, which `triangles` index."""
     return replace(
         part,
         vertices=part.vertices[kept],
@@ -76,14 +76,14 @@ def subset(part: Part, kept: Ints, triangles: Ints) -> Part:
     )
 
 
-def trimmed(part: Part) -> Part:
-    """Without the vertices that no triangle uses, as when materials share one list of them."""
+def trimmed(part: MeshPart) -> MeshPart:
+    """Remove the vertices that no triangle uses, as when materials share one vertex list."""
     if part.triangles.min() < 0 or part.triangles.max() >= len(part.vertices):
         raise UserError(f"part '{part.name}' has a face that names a missing vertex")
     if part.triangles.size < len(part.vertices):
         kept, corners = np.unique(part.triangles, return_inverse=True)
         return subset(part, kept, corners.reshape(-1, 3))
-    # Quicker than sorting, where the part is large enough to pay for a look at every vertex.
+    # A mask is faster than sorting when the part uses a large share of the vertices.
     used = np.zeros(len(part.vertices), bool)
     used[part.triangles] = True
     return subset(part, np.flatnonzero(used), (np.cumsum(used) - 1)[part.triangles])

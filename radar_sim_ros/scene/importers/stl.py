@@ -18,7 +18,7 @@ from radar_sim_ros.scene.importers.checks import check_count
 from radar_sim_ros.scene.model import Link, Model, Surface
 
 HEADER = 84
-"""Bytes in a binary file. It ends with the count of facets."""
+"""The size of a binary file's header, which ends with the number of facets."""
 FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 SOLID = re.compile(r"^[ \t]*solid(.*)", re.IGNORECASE | re.MULTILINE)
 END = re.compile(r"^[ \t]*end ?solid.*", re.IGNORECASE | re.MULTILINE)
@@ -26,7 +26,7 @@ VERTEX = re.compile(r"vertex\s+(\S+\s+\S+\s+\S+)", re.IGNORECASE)
 
 
 def read_stl(path: Path) -> Model:
-    """A part for each of a text file's solids, or one named after the file."""
+    """Read one part per solid of a text file, or a single part named after the file."""
     with path.open("rb") as file:
         header = file.read(HEADER)
     stated, size = int.from_bytes(header[-4:], "little"), path.stat().st_size - HEADER
@@ -56,7 +56,7 @@ def _binary(path: Path, header: bytes, stated: int, size: int) -> Floats:
     check_count(count)
     with path.open("rb") as file:
         facets = np.fromfile(file, FACET, count, offset=HEADER)
-        # Other bytes mostly come of converted line ends, which shift the numbers after them.
+        # Extra bytes usually come from converted line ends, which corrupt the numbers after them.
         if file.read(3) not in (b"", b"\n", b"\r\n"):
             raise UserError("is damaged: its length does not fit the count of facets in its header")
     return facets["corners"].reshape(-1, 3).astype(float)

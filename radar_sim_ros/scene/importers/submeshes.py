@@ -38,7 +38,7 @@ def read_submeshes(path: Path) -> list[Submesh]:
 
 
 def chosen_surfaces(submeshes: Sequence[Submesh], name: str, centred: bool) -> list[Surface]:
-    """Those of that name, or all if it is empty. Gazebo centres each one's own bounding box."""
+    """Return the surfaces of that name, or all if it is empty. Gazebo centres each separately."""
     surfaces = [surface for own, surface in submeshes if name in ("", own)]
     if not surfaces:
         if not (names := {own for own, _ in submeshes if own}):

@@ -10,7 +10,7 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers import RIGS, read_rig
 from radar_sim_ros.scene.importers.checks import checked, parsing
-from radar_sim_ros.scene.importers.cycle import Cycle, Survey
+from radar_sim_ros.scene.importers.cycle import ClipAnalysis, LoopedClip
 from radar_sim_ros.scene.importers.playback import Animation, at_rest, gait_of, play
 from radar_sim_ros.scene.importers.rig import Clip, Rig
 from radar_sim_ros.scene.model import Model
@@ -19,15 +19,15 @@ from radar_sim_ros.scene.model import Model
 def read_actor(
     skin: Path, animation: Path | None = None, by_distance: bool = False
 ) -> tuple[Model, Floats]:
-    """A pedestrian: the mesh in `skin`, looping the first clip in `animation`, or else its own.
+    """Load a pedestrian: the mesh in `skin`, looping the first clip of `animation` or of `skin`.
 
-    Both are COLLADA, whose up axis is ignored as in Gazebo, or glTF. Bones are matched by name.
-    The clip's mean travel over the ground is taken out, so that the model stays at its origin for
-    a trajectory to move. Its height is the clip's: walk.dae has its soles at z = 0 and its hips,
-    the root, 1 m up. With `by_distance`, which is Gazebo's `interpolate_x`, a clip that walks
-    follows `Progress.distance`; any other follows `Progress.time`.
+    Both files are glTF or COLLADA, whose up axis is ignored as in Gazebo. Bones are matched by
+    name. The clip's mean velocity over the ground is subtracted, so that the model stays at its
+    origin for a trajectory to move. The clip sets the height: walk.dae has its soles at z = 0 and
+    its hips, the root, 1 m up. With `by_distance`, which is Gazebo's `interpolate_x`, a walking
+    clip follows `Progress.distance`; any other follows `Progress.time`.
 
-    With it comes the mean place of the skeleton's root, which Gazebo puts on the trajectory.
+    Also returns the mean position of the skeleton's root, which Gazebo puts on the trajectory.
     Errors give the cause and name `animation`; the caller names `skin`.
     """
     source = rig = _rig(skin)
@@ -51,10 +51,12 @@ def read_actor(
         model, clip = checked(at_rest(rig)), Clip(rig, tracks)
         postures, gait = [clip.at(0.0)], None
         if clip.start < clip.end:
-            survey = Survey(clip)
-            gait = gait_of(survey) if by_distance else None
-            model = checked(play(survey, Animation(), survey.drift, gait))
-            postures = list(map(Cycle(survey, survey.drift, loop=True).at, survey.times[::4]))
+            analysis = ClipAnalysis(clip)
+            gait = gait_of(analysis) if by_distance else None
+            model = checked(play(analysis, Animation(), analysis.drift, gait))
+            postures = list(
+                map(LoopedClip(analysis, analysis.drift, loop=True).at, analysis.times[::4])
+            )
     bones = {int(joint) for part in rig.parts if part.skin for joint in part.skin.joints}
     root = min(bones & {rig.parents[bone] for bone in bones}, default=0)
     hips = np.mean([posture.frames[root, :3, 3] for posture in postures], axis=0)

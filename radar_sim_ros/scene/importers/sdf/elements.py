@@ -11,7 +11,7 @@ from radar_sim_ros.scene.importers.sdf.frames import LinkFrame, Visual
 from radar_sim_ros.scene.importers.sdf.heightmaps import ELEVATION_MODELS, IMAGES, Heightmap
 from radar_sim_ros.scene.importers.sdf.markup import Element
 from radar_sim_ros.scene.importers.sdf.resources import Unavailable, find
-from radar_sim_ros.scene.importers.sdf.script import Animation, Script, Trajectory
+from radar_sim_ros.scene.importers.sdf.script import ActorAnimation, ActorScript, ActorTrajectory
 from radar_sim_ros.scene.importers.sdf.shapes import MeshFile, Outline, Primitive, Prism, Shape
 from radar_sim_ros.scene.motion import State
 
@@ -26,8 +26,8 @@ DIMENSIONS: dict[str, dict[str, tuple[float, ...]]] = {
 }
 """Each primitive's values, with the defaults of the SDF specification."""
 FALLING = ("model", "include", "link", "model_state", "link_state")
-"""What can drop through a floor in Gazebo, and be saved with the world at any depth."""
-NOTHING = 1e-9
+"""Elements that can fall through Gazebo's floor, and be saved with the world at any depth."""
+MIN_SIZE = 1e-9
 """Metres. A smaller size is zero."""
 
 
@@ -36,7 +36,7 @@ def euler_pose(position: Floats, rpy: Floats) -> State:
 
 
 def read_pose(owner: Element) -> tuple[State, str]:
-    """The pose of `owner`, and the frame that it is given in, if one is named."""
+    """Return the pose of `owner`, and the name of the frame that it is relative to, if any."""
     pose = owner.first("pose")
     base = pose.get("relative_to") or pose.get("frame")  # The latter is from before SDF 1.7.
     form, degrees = pose.get("rotation_format") or "euler_rpy", pose.flag(False, "degrees")
@@ -62,7 +62,7 @@ def read_link(element: Element) -> LinkFrame:
 def visuals_and_collisions(
     link: Element, read: Callable[[Element], Visual]
 ) -> tuple[list[Visual], list[Visual]]:
-    """A mistake in a collision shape is kept as its fault, as most of them are never used."""
+    """Read a link's shapes. An error in a collision shape is deferred, as most are never used."""
 
     def collision(element: Element) -> Visual:
         try:
@@ -74,21 +74,28 @@ def visuals_and_collisions(
 
 
 def primitive(element: Element, values: dict[str, Floats]) -> Primitive | None:
-    """The shape that `element` names; None if it has no area, as placeholders do not."""
+    """Return the primitive of `element`, or None for a placeholder with no area."""
     if any((value < 0).any() for key, value in values.items() if key != "normal"):
         raise element.error("has a negative size")
     if "normal" in values and not values["normal"].any():
         raise element.error("has a normal of zeros")
     sizes = np.concatenate([value for key, value in values.items() if key != "normal"])
-    may_be_zero = element.tag == "box" or ("length" in values and values["radius"][0] >= NOTHING)
-    if np.count_nonzero(sizes < NOTHING) > may_be_zero:
+    may_be_zero = element.tag == "box" or ("length" in values and values["radius"][0] >= MIN_SIZE)
+    if np.count_nonzero(sizes < MIN_SIZE) > may_be_zero:
         return None
     return Primitive(element.tag, tuple(np.concatenate(list(values.values())).tolist()))
 
 
 def _visual(element: Element) -> Visual:
-    look = element.first("material").first("script").first("name").value().rpartition("/")[2]
-    visual = Visual(element.get("name") or element.tag, element, *read_pose(element), look=look)
+    material_name = (
+        element.first("material").first("script").first("name").value().rpartition("/")[2]
+    )
+    visual = Visual(
+        element.get("name") or element.tag,
+        element,
+        *read_pose(element),
+        material_name=material_name,
+    )
     try:
         visual.shape = _shape(element.first("geometry"))
     except Unavailable as error:
@@ -144,7 +151,7 @@ def _outline(polyline: Element) -> Outline:
     return corners
 
 
-def read_script(actor: Element) -> Script:
+def read_script(actor: Element) -> ActorScript:
     script, skin = actor.first("script"), actor.first("skin")
     animations = {animation.get("name"): animation for animation in actor.all("animation")}
     skin_file = skin.first("filename").value().replace("__default__", "")
@@ -156,7 +163,7 @@ def read_script(actor: Element) -> Script:
     ]
     if (scale := skin.first("scale").number(1)) <= 0:
         raise skin.error("needs a scale above 0")
-    return Script(
+    return ActorScript(
         tuple(trajectories),
         script.first("loop").flag(True),
         script.first("delay_start").number(0),
@@ -165,13 +172,15 @@ def read_script(actor: Element) -> Script:
     )
 
 
-def _trajectory(element: Element, animation: Element | None) -> Trajectory:
+def _trajectory(element: Element, animation: Element | None) -> ActorTrajectory:
     waypoints = element.all("waypoint")
     poses = {round(w.first("time").number(0), 9): read_pose(w)[0] for w in waypoints}
     times = sorted(poses)
     clip = None
     if animation:
         file = find(animation.first("filename").value(), animation.file)
-        clip = Animation(file, animation.first("interpolate_x").flag())
+        clip = ActorAnimation(file, animation.first("interpolate_x").flag())
     tension = min(max(element.number(0, "tension"), 0), 1)
-    return Trajectory(np.array(times) - times[0], tuple(poses[t] for t in times), tension, clip)
+    return ActorTrajectory(
+        np.array(times) - times[0], tuple(poses[t] for t in times), tension, clip
+    )

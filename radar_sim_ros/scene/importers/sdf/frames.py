@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.scene.importers.sdf.markup import Element
-from radar_sim_ros.scene.importers.sdf.script import Script
+from radar_sim_ros.scene.importers.sdf.script import ActorScript
 from radar_sim_ros.scene.importers.sdf.shapes import Shape
 from radar_sim_ros.scene.motion import State
 
@@ -16,7 +16,7 @@ OWN_FRAME = ("", "__model__")
 
 
 @dataclass(eq=False)
-class Frame:
+class SdfFrame:
     """Anything with a name and a pose."""
 
     name: str
@@ -27,52 +27,53 @@ class Frame:
     attached_to: str = ""
     """The frame that this one moves with; the enclosing model's if empty."""
     fault: str = ""
-    """Why this could not be loaded. It is an error unless the scenario excludes this."""
+    """Why this could not be loaded. It is reported unless the scenario excludes this frame."""
 
 
 @dataclass(eq=False)
-class Visual(Frame):
-    """Its pose is given in its link unless `relative_to` names another frame."""
+class Visual(SdfFrame):
+    """A visual or collision shape. Its pose is relative to its link, unless `relative_to` is
+    set."""
 
     shape: Shape | None = None
-    look: str = ""
+    material_name: str = ""
     """The name of its visual material, which often says what it is made of."""
 
 
 @dataclass(eq=False)
-class LinkFrame(Frame):
+class LinkFrame(SdfFrame):
     visuals: list[Visual] = field(default_factory=list)
     collisions: list[Visual] = field(default_factory=list)
 
 
 @dataclass(eq=False)
-class Joint(Frame):
-    """It is attached to its child."""
+class Joint(SdfFrame):
+    """A joint, whose `attached_to` is its child link."""
 
     parent: str = ""
     fixed: bool = False
 
 
 @dataclass(eq=False)
-class Scope(Frame):
+class SdfScope(SdfFrame):
     """A world, a model or an actor."""
 
-    members: list[Frame] = field(default_factory=list)
+    members: list[SdfFrame] = field(default_factory=list)
     aliases: tuple[str, ...] = ()
     """What an included model's URI and own file call it."""
     static: bool = False
     merged: bool = False
     """Whether its members count as those of the scope that includes it."""
     placement_frame: str = ""
-    """The frame of its own that `pose` places."""
+    """The frame inside this model that `pose` applies to."""
     canonical_link: str = ""
-    script: Script | None = None
-    _named: dict[str, tuple[Frame, ...]] = field(default_factory=dict)
-    _poses: dict[Frame, State] = field(default_factory=dict)
+    script: ActorScript | None = None
+    _named: dict[str, tuple[SdfFrame, ...]] = field(default_factory=dict)
+    _poses: dict[SdfFrame, State] = field(default_factory=dict)
 
-    def add(self, member: Frame) -> None:
+    def add(self, member: SdfFrame) -> None:
         self.members.append(member)
-        if isinstance(member, Scope) and member.merged:
+        if isinstance(member, SdfScope) and member.merged:
             routes = {name: (member, *route) for name, route in member._named.items()}
         else:
             routes = {member.name: (member,)}
@@ -86,31 +87,31 @@ class Scope(Frame):
             if isinstance(route[-1], LinkFrame):
                 self._named[name] = route
 
-    def route(self, name: str, user: Element) -> tuple[Frame, ...]:
-        """The nested scopes down to the frame `name`, then that frame; empty for this scope."""
+    def route(self, name: str, referrer: Element) -> tuple[SdfFrame, ...]:
+        """Return the nested scopes down to the frame `name`, then that frame; () for this scope."""
         if name in OWN_FRAME or (name == "world" and self.element.tag == "world"):
             return ()
         if name in self._named:
             return self._named[name]
         head, _, rest = name.partition("::")
         route = self._named.get(head, ())
-        if route and isinstance(inner := route[-1], Scope):
-            return route if inner.fault else (*route, *inner.route(rest, user))
+        if route and isinstance(inner := route[-1], SdfScope):
+            return route if inner.fault else (*route, *inner.route(rest, referrer))
         for member in self.members:
             if member.fault and member.element.get("merge"):
-                raise user.error(f"needs the frame '{name}', but {member.fault}")
-        raise user.error(f"in '{self.name}' names an {unknown('frame', name, self._named)}")
+                raise referrer.error(f"needs the frame '{name}', but {member.fault}")
+        raise referrer.error(f"in '{self.name}' names an {unknown('frame', name, self._named)}")
 
-    def locate(self, name: str, user: Element) -> State:
-        """The pose of the frame `name` in this scope's."""
-        route = self.route(name, user)
+    def locate(self, name: str, referrer: Element) -> State:
+        """Return the pose of the frame `name` in this scope's frame. Errors point at `referrer`."""
+        route = self.route(name, referrer)
         if route and route[-1].fault and not name.endswith(route[-1].name):
-            raise user.error(f"needs the frame '{name}', but {route[-1].fault}")
-        return self._along(route)
+            raise referrer.error(f"needs the frame '{name}', but {route[-1].fault}")
+        return self._pose_along(route)
 
-    def pose_of(self, member: Frame) -> State:
-        """The pose of one of `members` in this scope's frame."""
-        # Not by recursion: each link of a long chain may be given relative to the one before.
+    def pose_of(self, member: SdfFrame) -> State:
+        """Return the pose of one of `members` in this scope's frame."""
+        # Iterate: a long chain of links, each relative to the last, would overflow recursion.
         pending = {member: None}
         while member not in self._poses:
             frame = next(reversed(pending))
@@ -122,42 +123,42 @@ class Scope(Frame):
                 pending[base[0]] = None
                 continue
             pose = self.locate(frame.relative_to, frame.element) @ frame.pose
-            if isinstance(frame, Scope) and frame.placement_frame and not frame.fault:
+            if isinstance(frame, SdfScope) and frame.placement_frame and not frame.fault:
                 pose = pose @ frame.locate(frame.placement_frame, frame.element).inverse()
             self._poses[frame] = pose
             del pending[frame]
         return self._poses[member]
 
-    def link_of(self, name: str, user: Element) -> LinkFrame | None:
-        """The link that the frame `name` moves with; None for the world."""
+    def link_of(self, name: str, referrer: Element) -> LinkFrame | None:
+        """Return the link that the frame `name` moves with; None for the world."""
         scope, seen = self, set()
         while name != "world" or name in scope._named:
-            *scopes, frame = scope, *scope.route(name, user)
+            *scopes, frame = scope, *scope.route(name, referrer)
             if isinstance(frame, LinkFrame):
                 return frame
             if frame in seen:
                 raise frame.element.error(f"'{frame.name}' is attached to itself")
             seen.add(frame)
-            if isinstance(frame, Scope):
+            if isinstance(frame, SdfScope):
                 if not frame.canonical_link:
                     return next(frame._links(), None)
                 scope, name = frame, frame.canonical_link
             else:
-                assert isinstance(scopes[-1], Scope)
+                assert isinstance(scopes[-1], SdfScope)
                 scope, name = scopes[-1], frame.attached_to
         return None
 
     def _links(self) -> Iterator[LinkFrame]:
-        """Its own, then those of its nested models."""
+        """Yield this model's own links, then those of its nested models."""
         own = [route[-1] for route in self._named.values()]
         yield from (frame for frame in own if isinstance(frame, LinkFrame))
         for frame in own:
-            if isinstance(frame, Scope) and (link := frame.link_of("", frame.element)):
+            if isinstance(frame, SdfScope) and (link := frame.link_of("", frame.element)):
                 yield link
 
-    def _along(self, route: tuple[Frame, ...]) -> State:
+    def _pose_along(self, route: tuple[SdfFrame, ...]) -> State:
         if not route:
             return State()
         first, *rest = route
         pose = self.pose_of(first)
-        return pose @ first._along(tuple(rest)) if isinstance(first, Scope) else pose
+        return pose @ first._pose_along(tuple(rest)) if isinstance(first, SdfScope) else pose

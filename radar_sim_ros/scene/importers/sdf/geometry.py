@@ -1,4 +1,4 @@
-"""From bodies to models: their triangles, at rest in each body's frame."""
+"""Build the models of SDF bodies: their triangles, at rest in each body's frame."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
 from radar_sim_ros.scene.importers.checks import check_count
-from radar_sim_ros.scene.importers.sdf.bodies import Body, Part
+from radar_sim_ros.scene.importers.sdf.bodies import PlacedShape, SdfBody
 from radar_sim_ros.scene.importers.sdf.heightmaps import Heightmap
 from radar_sim_ros.scene.importers.sdf.shapes import MeshFile, Shape
 from radar_sim_ros.scene.importers.sdf.skins import Skins
@@ -17,15 +17,16 @@ from radar_sim_ros.scene.importers.submeshes import chosen_surfaces, read_submes
 from radar_sim_ros.scene.model import Link, Model, Surface
 
 
-class Builder:
+class BodyBuilder:
     """Makes the models of bodies, reading each mesh once."""
 
     def __init__(self) -> None:
-        self._read, self._surfaces = cache(read_submeshes), cache(self._shaped)
+        self._read, self._surfaces = cache(read_submeshes), cache(self._shape_surfaces)
         self._skins = Skins()
 
-    def build(self, body: Body) -> Model:
-        """A link for the body's root, a named one for each of `Body.moving`, and any ground."""
+    def build(self, body: SdfBody) -> Model:
+        """Build a link for the body's root, a named one for each of `SdfBody.moving`, and any
+        ground."""
         pieces: dict[str, list[Surface]] = defaultdict(list)
         grounds: list[Link] = []
         moving, count = set(body.moving), 0
@@ -47,7 +48,7 @@ class Builder:
             links.append(self._skins.link(body.name, body.script))
         return Model((*links, *grounds))
 
-    def _shaped(self, shape: Shape) -> list[Surface]:
+    def _shape_surfaces(self, shape: Shape) -> list[Surface]:
         if not isinstance(shape, MeshFile):
             material = "soil" if isinstance(shape, Heightmap) else DEFAULT_MATERIAL
             return [shape.solid().surface("", material)]
@@ -62,9 +63,9 @@ class Builder:
         ]
 
 
-def _placed(surface: Surface, part: Part) -> Surface:
+def _placed(surface: Surface, part: PlacedShape) -> Surface:
     return replace(
         surface,
-        name="/".join(filter(None, (part.name, surface.name, part.look))),
+        name="/".join(filter(None, (part.name, surface.name, part.material_name))),
         vertices=part.pose.to_parent(surface.vertices * part.stretch),
     )

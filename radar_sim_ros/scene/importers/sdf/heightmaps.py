@@ -24,7 +24,7 @@ class Heightmap:
     path: Path
     size: tuple[float, ...]
     position: tuple[float, ...]
-    """Of the middle of the terrain, at a height of zero."""
+    """The position of the terrain's centre, at a height of zero."""
 
     def solid(self) -> Solid:
         try:
@@ -58,10 +58,10 @@ class Heightmap:
 
 
 def _elevations(metres: Floats, nodata: float, height: float) -> Floats:
-    """The lowest point keeps its elevation, and the highest is `height` above it.
+    """Rescale elevations: the lowest keeps its value, and the highest is `height` above it.
 
-    Gazebo makes the raster square by adding to its right or bottom. That, and any cell without
-    data, is as low as the lowest point.
+    Gazebo pads the raster to a square on its right or bottom. The padding, and any cell without
+    data, gets the lowest elevation.
     """
     known = np.isfinite(metres) & ~np.isclose(metres, nodata, rtol=1e-6, atol=0)
     if not known.any():

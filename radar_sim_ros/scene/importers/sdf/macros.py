@@ -9,7 +9,7 @@ from radar_sim_ros.scene.importers.sdf.resources import Unavailable, find
 
 
 def read_plain(path: Path) -> Element:
-    """The root element of a file that xacro is not to run on."""
+    """Return a file's root element without running xacro. Refuse a file that needs it."""
     root = read_markup(path)
     for element in root.descendants():
         if element.tag.startswith("xacro:"):
@@ -22,7 +22,7 @@ def read_plain(path: Path) -> Element:
 
 
 def read_expanded(path: Path) -> Element:
-    """The root element of what xacro makes of a file, with its default arguments."""
+    """Expand a file with xacro, using its default arguments, and return the root element."""
     from unittest.mock import patch
 
     import xacro
@@ -35,7 +35,7 @@ def read_expanded(path: Path) -> Element:
         try:
             return str(find(uri, path))
         except Unavailable as error:
-            # It may be wanted only for a controller's settings, or for a mesh that is excluded.
+            # Do not fail yet: the package may hold only controller settings or an excluded mesh.
             missing[f"{uri}/"] = error
             return uri
 
@@ -46,6 +46,7 @@ def read_expanded(path: Path) -> Element:
             text = xacro.process_file(str(path)).documentElement.toxml()
         except Exception as error:  # The file's own expressions may raise anything.
             cause = next((fault for uri, fault in missing.items() if uri in str(error)), error)
-            cure = "; give it a default in a <xacro:arg>" * ("Undefined substitution" in str(error))
-            raise UserError(f"{path}: xacro failed: {cause}{cure}") from None
+            undefined = "Undefined substitution" in str(error)
+            hint = "; give it a default in a <xacro:arg>" if undefined else ""
+            raise UserError(f"{path}: xacro failed: {cause}{hint}") from None
     return parse(text, path, numbered=False)

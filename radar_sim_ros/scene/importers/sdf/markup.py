@@ -61,14 +61,14 @@ class Element:
         return [child for child in self.children if child.tag in tags]
 
     def descendants(self) -> Iterator["Element"]:
-        """In the order of the file."""
+        """Yield all descendants in document order."""
         pending = self.children[::-1]
         while pending:
             yield (element := pending.pop())
             pending += element.children[::-1]
 
     def first(self, tag: str) -> "Element":
-        """The first such child, which is the one that Gazebo reads, or else an empty one."""
+        """Return the first child with this tag, as Gazebo does, or else an empty element."""
         return next(iter(self.all(tag)), None) or Element(tag, {}, self.file, self.line)
 
     def value(self, attribute: str | None = None) -> str:
@@ -77,9 +77,9 @@ class Element:
     def numbers(
         self, default: tuple[float, ...], attribute: str | None = None, falls: bool = False
     ) -> Floats:
-        """As many numbers as `default` has, from the text or from an attribute.
+        """Parse as many numbers as `default` has, from the text or from an attribute.
 
-        With `falls`, the third is a height, and may lie below the limit of coordinates.
+        With `falls`, the third is a height, which may be below the coordinate limit.
         """
         text = self.value(attribute)
         try:
@@ -108,12 +108,12 @@ class Element:
 
 
 def read_markup(path: Path) -> Element:
-    """The root element of a file."""
+    """Return the root element of a file."""
     return parse(read_text(path, MAX_XML_BYTES), path)
 
 
 def parse(text: str, path: Path, numbered: bool = True) -> Element:
-    """The root element of `text`, which comes from `path`; its lines are the file's if `numbered`.
+    """Parse `text` from `path` and return its root. With `numbered`, elements record their line.
 
     Gazebo reads its files with TinyXML or TinyXML-2, and many of them are not valid XML. This takes
     what either takes: unquoted attributes, a bare `&`, `--` in a comment, undeclared prefixes and

@@ -1,4 +1,4 @@
-"""From the URIs in SDF and URDF files to files on this machine. Nothing is ever downloaded."""
+"""Resolve the URIs in SDF and URDF files to local files. Nothing is ever downloaded."""
 
 import os
 import re
@@ -29,40 +29,40 @@ PACKAGE_DEPTH = 4
 
 
 class Unavailable(UserError):
-    """Something that a file asks for and that cannot be had; a scenario may exclude it."""
+    """A resource that is missing or unsupported. A scenario can exclude what needs it."""
 
 
 def find(uri: str, source: Path) -> Path:
-    """The file or folder that `uri` means in the file `source`."""
+    """Return the file or folder that `uri` refers to in the file `source`."""
     scheme, _, rest = FIND.sub(r"package://\1", uri).rpartition("://")
     scheme = scheme.removeprefix("file://")
     if scheme in ("http", "https"):
-        places = _in_fuel_cache(uri)
-        cure = f"is not in Fuel's cache ({_fuel_caches()[0]}); open it in Gazebo once"
+        candidates = _in_fuel_cache(uri)
+        problem = f"is not in Fuel's cache ({_fuel_caches()[0]}); open it in Gazebo once"
     elif scheme == "package":
-        places = _in_packages(rest, source)
-        cure = (
+        candidates = _in_packages(rest, source)
+        problem = (
             "is in no package on AMENT_PREFIX_PATH or in the file's checkout; source its workspace"
         )
     elif scheme == "model":
-        places = _on_search_paths(rest, source)
-        cure = "was not found; add the folder that holds the model to GZ_SIM_RESOURCE_PATH"
+        candidates = _on_search_paths(rest, source)
+        problem = "was not found; add the folder that holds the model to GZ_SIM_RESOURCE_PATH"
     elif scheme in ("", "file") and rest:
-        places = _by_path(rest, source)
-        cure = "was not found beside the file or on GZ_SIM_RESOURCE_PATH"
+        candidates = _by_path(rest, source)
+        problem = "was not found beside the file or on GZ_SIM_RESOURCE_PATH"
     else:
         raise Unavailable(f"'{uri}' is not a path or a model://, package://, file:// or Fuel URI")
-    if found := _first_present(places):
+    if found := _first_present(candidates):
         return found
     name, _, inner = rest.partition("/")
     search = {"package": _in_packages, "model": _on_search_paths}.get(scheme)
     if search and inner and (folder := _first_present(search(name, source))):
-        cure = f"was not found: {folder} has no {inner}"
-    raise Unavailable(f"'{uri}' {cure}")
+        problem = f"was not found: {folder} has no {inner}"
+    raise Unavailable(f"'{uri}' {problem}")
 
 
 def model_file(path: Path) -> Path:
-    """For a model's folder or model.config, the newest version that it lists; else `path`."""
+    """Return the newest SDF file of a model's folder or model.config; any other path unchanged."""
     config = path / "model.config" if path.is_dir() else path
     if config.name != "model.config":
         return path
@@ -79,11 +79,11 @@ def model_file(path: Path) -> Path:
     return file
 
 
-def _first_present(places: Iterator[Path]) -> Path | None:
-    return next(filter(os.path.exists, places), None)  # Path.exists raises on a closed folder.
+def _first_present(candidates: Iterator[Path]) -> Path | None:
+    return next(filter(os.path.exists, candidates), None)  # Path.exists raises without access.
 
 
-def _listed(variable: str) -> list[Path]:
+def _env_paths(variable: str) -> list[Path]:
     entries = os.environ.get(variable, "").split(os.pathsep)
     return [Path(entry).expanduser() for entry in entries if entry]
 
@@ -95,7 +95,7 @@ def _by_path(path: str, source: Path) -> Iterator[Path]:
 
 def _on_search_paths(path: str, source: Path) -> Iterator[Path]:
     for variable in SEARCH_PATHS:
-        yield from (folder / path for folder in _listed(variable))
+        yield from (folder / path for folder in _env_paths(variable))
     name, _, rest = path.partition("/")
     for folder in source.parents:
         yield from (folder / path, folder / "models" / path)
@@ -113,7 +113,7 @@ def _on_search_paths(path: str, source: Path) -> Iterator[Path]:
 
 def _in_packages(path: str, source: Path) -> Iterator[Path]:
     name, _, rest = path.partition("/")
-    yield from (prefix / "share" / path for prefix in _listed("AMENT_PREFIX_PATH"))
+    yield from (prefix / "share" / path for prefix in _env_paths("AMENT_PREFIX_PATH"))
     for folder in source.parents:
         if _manifest(folder).first("name").value() == name:
             yield folder / rest
@@ -122,11 +122,11 @@ def _in_packages(path: str, source: Path) -> Iterator[Path]:
             yield folder / rest
     yield from (folder / path for folder in source.parents)
     for variable in (*SEARCH_PATHS, "ROS_PACKAGE_PATH"):
-        yield from (folder / path for folder in _listed(variable))
+        yield from (folder / path for folder in _env_paths(variable))
 
 
 def _manifest(folder: Path) -> Element:
-    """The folder's package.xml; an empty element if it has none that can be read."""
+    """Return the folder's package.xml, or an empty element if it cannot be read."""
     try:
         return read_markup(folder / "package.xml")
     except UserError:
@@ -134,7 +134,7 @@ def _manifest(folder: Path) -> Element:
 
 
 def _packages_near(source: Path) -> Iterator[Path]:
-    """The packages beside that of `source`, then those of its repository and of its workspace."""
+    """Yield the siblings of `source`'s package, then those in its repository and workspace."""
     own = next((folder for folder in source.parents if is_file(folder / "package.xml")), None)
     if own is None:
         return
@@ -146,7 +146,7 @@ def _packages_near(source: Path) -> Iterator[Path]:
 
 
 def _packages_in(top: Path, depth: int) -> Iterator[Path]:
-    """As colcon finds them: none lies in another, or in a hidden or ignored folder."""
+    """Yield packages as colcon finds them: not nested, and not in hidden or ignored folders."""
     for folder, inner, files in os.walk(top, followlinks=True):
         ignored = {"COLCON_IGNORE", "AMENT_IGNORE", "CATKIN_IGNORE"}.intersection(files)
         if "package.xml" in files and not ignored:
@@ -158,18 +158,18 @@ def _packages_in(top: Path, depth: int) -> Iterator[Path]:
 
 
 def _fuel_caches() -> list[Path]:
-    chosen = _listed("GZ_FUEL_CACHE_PATH") + _listed("IGN_FUEL_CACHE_PATH")
+    chosen = _env_paths("GZ_FUEL_CACHE_PATH") + _env_paths("IGN_FUEL_CACHE_PATH")
     return [*chosen, Path.home() / ".gz" / "fuel", Path.home() / ".ignition" / "fuel"]
 
 
 def _in_fuel_cache(url: str) -> Iterator[Path]:
     """The cache holds <host>/<owner>/models/<name>/<version>, with owner and name in lower case."""
     if not (parts := FUEL_URL.fullmatch(url)):
-        raise Unavailable(f"'{url}' is remote and no model on Fuel; download it and give its path")
+        raise Unavailable(f"'{url}' is remote and not a Fuel model; download it and give its path")
     host = parts["host"].replace(":", "%3A")
     owner, name = (unquote(parts[key]).lower() for key in ("owner", "name"))
     for cache in _fuel_caches():
-        for server in (host, *FUEL_HOSTS * (host in FUEL_HOSTS)):
+        for server in (host, *FUEL_HOSTS) if host in FUEL_HOSTS else (host,):
             for model in (f"{owner}/models/{name}", quote(f"{owner}/models/{name}")):
                 folder = cache / server / model
                 versions = [int(path.name) for path in folder.glob("*") if path.name.isdigit()]

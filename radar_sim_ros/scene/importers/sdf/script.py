@@ -14,35 +14,35 @@ from radar_sim_ros.scene.motion import State
 
 
 @dataclass(frozen=True)
-class Animation:
+class ActorAnimation:
     file: Path
     by_distance: bool = False
-    """`interpolate_x`: the clip advances with the way walked, and not with time."""
+    """`interpolate_x`: the clip advances with the distance walked, and not with time."""
 
 
 @dataclass(frozen=True, eq=False)
-class Trajectory:
+class ActorTrajectory:
     times: Floats
     """(waypoints,) s, rising from zero."""
     poses: tuple[State, ...]
     tension: float
-    animation: Animation | None
+    animation: ActorAnimation | None
 
     def state(self, time: float) -> State:
         if len(self.poses) == 1:
             return self.poses[0]
         index = min(bisect_right(self.times, time), len(self.times) - 1) - 1
         seconds = self.times[index + 1] - self.times[index]
-        share, turn = (time - self.times[index]) / seconds, self._turns[index]
+        fraction, step = (time - self.times[index]) / seconds, self._rotation_steps[index]
         return State(
-            position=self._spline(index + share),
-            rotation=Rotation.from_rotvec(turn * share).as_matrix() @ self.poses[index].rotation,
-            velocity=self._spline(index + share, 1) / seconds,
-            angular_velocity=turn / seconds,
+            position=self._spline(index + fraction),
+            rotation=Rotation.from_rotvec(step * fraction).as_matrix() @ self.poses[index].rotation,
+            velocity=self._spline(index + fraction, 1) / seconds,
+            angular_velocity=step / seconds,
         )
 
     def distance(self, time: float) -> float:
-        """Metres over the ground, along the straight lines between waypoints."""
+        """Return the metres travelled over the ground, along straight lines between waypoints."""
         return float(np.interp(time, self.times, self._distances))
 
     @cached_property
@@ -55,7 +55,7 @@ class Trajectory:
 
     @cached_property
     def _spline(self) -> CubicHermiteSpline:
-        """A cardinal spline over the waypoints' numbers, whatever their times."""
+        """A cardinal spline whose parameter is the waypoint index, and not the time."""
         points = self._points
         closed = np.allclose(points[0], points[-1], rtol=0, atol=1e-3)
         padded = points[[-2 if closed else 0, *range(len(points)), 1 if closed else -1]]
@@ -63,31 +63,31 @@ class Trajectory:
         return CubicHermiteSpline(np.arange(len(points)), points, tangents)
 
     @cached_property
-    def _turns(self) -> Floats:
+    def _rotation_steps(self) -> Floats:
         rotations = Rotation.from_matrix([pose.rotation for pose in self.poses])
         return (rotations[1:] * rotations[:-1].inv()).as_rotvec()
 
 
 @dataclass(frozen=True, eq=False)
-class Script:
+class ActorScript:
     """Trajectories that follow one another, in the frame of the actor's own pose."""
 
-    trajectories: tuple[Trajectory, ...]
+    trajectories: tuple[ActorTrajectory, ...]
     loop: bool
     delay: float
     skin: Path | None
     skin_scale: float
-    animation: Animation | None = None
+    animation: ActorAnimation | None = None
     """What the skin plays if there is no trajectory; if None, its own clip by time."""
 
-    def without_trajectories(self) -> "Script":
-        """For an actor that something else moves: its first walk, in step with that motion."""
+    def without_trajectories(self) -> "ActorScript":
+        """Return the script for an actor that is moved externally: its first walk, by distance."""
         walks = [t.animation for t in self.trajectories if t.animation and t.animation.by_distance]
-        own = Animation(self.skin, by_distance=True) if self.skin else None
+        own = ActorAnimation(self.skin, by_distance=True) if self.skin else None
         return replace(self, trajectories=(), animation=walks[0] if walks else own)
 
-    def cue(self, time: float) -> tuple[Trajectory, float, bool]:
-        """The trajectory at a simulation time, the time within it, and whether that runs."""
+    def trajectory_at(self, time: float) -> tuple[ActorTrajectory, float, bool]:
+        """Return the trajectory at a simulation time, the time within it, and whether it runs."""
         time, total = time - self.delay, self._starts[-1]
         running = bool(time >= 0 and total > 0 and (self.loop or time < total))
         time = time % total if running else min(max(time, 0), total)
@@ -95,7 +95,7 @@ class Script:
         return self.trajectories[index], time - self._starts[index], running
 
     def state(self, time: float) -> State:
-        trajectory, time, running = self.cue(time)
+        trajectory, time, running = self.trajectory_at(time)
         state = trajectory.state(time)
         return state if running else State(state.position, state.rotation)
 

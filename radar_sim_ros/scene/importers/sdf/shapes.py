@@ -12,10 +12,10 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.assets.solids import Solid, cuboid, joined, split_quads
 from radar_sim_ros.scene.importers.sdf.heightmaps import Heightmap
 
-SAG = 1.6e-4
-"""Metres by which a facet may leave a round shape: lambda / 25 at 77 GHz."""
-FEWEST_SIDES, MOST_SIDES = 16, 128
-MOST_SUBDIVISIONS = 5
+MAX_SAG = 1.6e-4
+"""The most that a facet may deviate from a round shape, in metres: lambda / 25 at 77 GHz."""
+MIN_SIDES, MAX_SIDES = 16, 128
+MAX_SUBDIVISIONS = 5
 
 Outline = tuple[tuple[float, float], ...]
 
@@ -31,7 +31,7 @@ class MeshFile:
 
 @dataclass(frozen=True)
 class Primitive:
-    """About its origin, with its axis along z."""
+    """A primitive shape, centred on its origin, with its axis along z."""
 
     kind: str
     dimensions: tuple[float, ...]
@@ -66,7 +66,7 @@ Shape = MeshFile | Primitive | Prism | Heightmap
 
 
 def _extruded(rings: list[Floats], height: float) -> Solid:
-    """The first ring less the others."""
+    """Extrude the first ring, with the others as holes."""
     from mapbox_earcut import triangulate_float64
 
     # With the solid on the left of every ring, the walls face outwards.
@@ -75,8 +75,8 @@ def _extruded(rings: list[Floats], height: float) -> Solid:
     count = len(points)
     lid = triangulate_float64(points, ends.astype(np.uint32)).reshape(-1, 3).astype(int)
     here = np.arange(count)
-    beside = np.concatenate([np.roll(ring, -1) for ring in np.split(here, ends[:-1])])
-    walls = split_quads(np.column_stack([here, beside, beside + count, here + count]))
+    following = np.concatenate([np.roll(ring, -1) for ring in np.split(here, ends[:-1])])
+    walls = split_quads(np.column_stack([here, following, following + count, here + count]))
     vertices = np.column_stack([np.tile(points, (2, 1)), np.repeat([0.0, height], count)])
     return Solid(vertices, np.concatenate([lid[:, ::-1], lid + count, walls]))
 
@@ -87,9 +87,12 @@ def _area(ring: Floats) -> float:
 
 
 def _sides(radius: float) -> int:
-    """A chord of angle a sags by r a^2 / 8. A multiple of four reaches the box on both axes."""
-    needed = math.pi * math.sqrt(radius / (2 * SAG))
-    return min(max(4 * math.ceil(needed / 4), FEWEST_SIDES), MOST_SIDES)
+    """Return the number of sides of a circle, given that a chord of angle a sags by r a^2 / 8.
+
+    It is a multiple of four, so that the polygon touches its bounding box on both axes.
+    """
+    needed = math.pi * math.sqrt(radius / (2 * MAX_SAG))
+    return min(max(4 * math.ceil(needed / 4), MIN_SIDES), MAX_SIDES)
 
 
 def _revolved(profile: Floats | list[tuple[float, float]], radius: float) -> Solid:
@@ -121,13 +124,13 @@ def _ellipsoid(*radii: float) -> Solid:
     import trimesh
 
     # An icosahedron has about six sides round, and each subdivision doubles them.
-    subdivisions = min(math.ceil(math.log2(_sides(max(radii)) / 5)), MOST_SUBDIVISIONS)
+    subdivisions = min(math.ceil(math.log2(_sides(max(radii)) / 5)), MAX_SUBDIVISIONS)
     ball = trimesh.creation.icosphere(subdivisions=subdivisions)
     return Solid(np.array(ball.vertices), np.array(ball.faces)).placed(radii)
 
 
 def _plane(length: float, width: float, *normal: float) -> Solid:
-    """Turned from +z to its normal by the shortest way."""
+    """Return a rectangle, rotated from +z to `normal` by the smallest angle."""
     flat = cuboid((length, width, 0))
     return Solid(
         Rotation.align_vectors([normal], [(0, 0, 1)])[0].apply(flat.vertices), flat.triangles

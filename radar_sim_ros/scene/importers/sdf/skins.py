@@ -1,4 +1,4 @@
-"""An actor's skin, playing the clip of whichever trajectory its script has come to."""
+"""An actor's skin, animated by the clip of its script's current trajectory."""
 
 from dataclasses import replace
 from functools import cache
@@ -8,9 +8,9 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.importers.links import KeyedLink
+from radar_sim_ros.scene.importers.links import KeyframedLink
 from radar_sim_ros.scene.importers.sdf.actors import read_actor
-from radar_sim_ros.scene.importers.sdf.script import Animation, Script
+from radar_sim_ros.scene.importers.sdf.script import ActorAnimation, ActorScript
 from radar_sim_ros.scene.model import Link, Progress
 from radar_sim_ros.scene.motion import State
 
@@ -19,39 +19,43 @@ class Skins:
     """Reads each pair of a skin and an animation once."""
 
     def __init__(self) -> None:
-        self._figure = cache(_Figure)
+        self._animated_skin = cache(_AnimatedSkin)
 
-    def link(self, name: str, script: Script) -> Link:
-        """Gazebo puts the skeleton's root on the trajectory; with none, it is above the origin."""
+    def link(self, name: str, script: ActorScript) -> Link:
+        """Return an actor's link. As in Gazebo, the skeleton's root is on the trajectory, if any.
+
+        Without a trajectory, the root is above the origin.
+        """
         assert script.skin
         scale = script.skin_scale
         clips = [trajectory.animation for trajectory in script.trajectories] or [script.animation]
-        figures = {clip: self._figure(script.skin, clip) for clip in clips}
+        skins = {clip: self._animated_skin(script.skin, clip) for clip in clips}
 
         def shape(progress: Progress) -> Floats:
             if not script.trajectories:
                 unscaled = replace(progress, distance=progress.distance / scale)
-                figure = figures[script.animation]
-                return (figure.vertices(unscaled) - figure.hips * [1, 1, 0]) * scale
-            trajectory, time, _ = script.cue(progress.time)
-            figure = figures[trajectory.animation]
+                skin = skins[script.animation]
+                return (skin.vertices(unscaled) - skin.hips * [1, 1, 0]) * scale
+            trajectory, time, _ = script.trajectory_at(progress.time)
+            skin = skins[trajectory.animation]
             played = Progress(time, trajectory.distance(time) / scale, 0.0)
-            return (figure.vertices(played) - figure.hips) * scale
+            return (skin.vertices(played) - skin.hips) * scale
 
-        surfaces = figures[clips[0]].surfaces
+        surfaces = skins[clips[0]].surfaces
         ends = np.cumsum([len(surface.vertices) for surface in surfaces])
         rest = np.split(shape(Progress(0.0, 0.0, 0.0)), ends[:-1])
         named = (
             replace(surface, name=f"{name}/{surface.name}", vertices=vertices)
             for surface, vertices in zip(surfaces, rest, strict=True)
         )
-        return KeyedLink(tuple(named), deformation=shape)
+        return KeyframedLink(tuple(named), deformation=shape)
 
 
-class _Figure:
-    """A skin in one clip, with its surfaces in an order that is the same in every clip."""
+class _AnimatedSkin:
+    """A skin playing one clip. Its surfaces are sorted, so that all clips share one vertex
+    order."""
 
-    def __init__(self, skin: Path, clip: Animation | None) -> None:
+    def __init__(self, skin: Path, clip: ActorAnimation | None) -> None:
         try:
             self._model, self.hips = read_actor(
                 skin, clip.file if clip else None, bool(clip and clip.by_distance)

@@ -9,7 +9,7 @@ from radar_sim_ros.scene.importers.sdf.elements import (
     primitive,
     visuals_and_collisions,
 )
-from radar_sim_ros.scene.importers.sdf.frames import Joint, LinkFrame, Scope, Visual
+from radar_sim_ros.scene.importers.sdf.frames import Joint, LinkFrame, SdfScope, Visual
 from radar_sim_ros.scene.importers.sdf.markup import Element
 from radar_sim_ros.scene.importers.sdf.resources import Unavailable, find
 from radar_sim_ros.scene.importers.sdf.shapes import MeshFile, Shape
@@ -18,9 +18,9 @@ from radar_sim_ros.scene.motion import State
 PRIMITIVES = ("box", "cylinder", "sphere", "capsule")
 
 
-def read_robot(robot: Element) -> Scope:
-    """A model whose frame is the root link's."""
-    scope = Scope(robot.get("name") or robot.file.stem, robot)
+def read_robot(robot: Element) -> SdfScope:
+    """Read a robot as a model whose frame is its root link's."""
+    scope = SdfScope(robot.get("name") or robot.file.stem, robot)
     links = {}
     for element in robot.all("link"):
         visuals, collisions = visuals_and_collisions(element, _visual)
@@ -30,8 +30,8 @@ def read_robot(robot: Element) -> Scope:
     parents: Counter[str] = Counter()
     for element in robot.all("joint"):
         parent, child = (element.first(end).get("link") for end in ("parent", "child"))
-        for name in {parent, child} - links.keys():
-            raise element.error(f"'{element.name}' names an {unknown('link', name, links)}")
+        if missing := {parent, child} - links.keys():
+            raise element.error(f"'{element.name}' names an {unknown('link', min(missing), links)}")
         parents[child] += 1
         if parents[child] > 1:
             raise element.error(f"'{element.name}' gives the link '{child}' a second parent")
@@ -53,8 +53,10 @@ def _origin(owner: Element) -> State:
 
 
 def _visual(element: Element) -> Visual:
-    look = element.first("material").get("name")
-    visual = Visual(element.get("name") or element.tag, element, _origin(element), look=look)
+    material_name = element.first("material").get("name")
+    visual = Visual(
+        element.get("name") or element.tag, element, _origin(element), material_name=material_name
+    )
     try:
         visual.shape = _shape(element.first("geometry"))
     except Unavailable as error:
@@ -70,9 +72,11 @@ def _shape(geometry: Element) -> Shape | None:
         scale = tuple(shape.numbers((1, 1, 1), "scale"))
         return MeshFile(find(shape.get("filename"), shape.file), scale)
     if shape.tag not in PRIMITIVES:
-        raise Unavailable(f"<{shape.tag}> is no shape of URDF")
+        raise Unavailable(f"<{shape.tag}> is not a URDF shape")
     dimensions = DIMENSIONS[shape.tag]
     for key in dimensions:
         if not shape.get(key):
             raise shape.error(f"needs the attribute {key}")
-    return primitive(shape, {key: shape.numbers(like, key) for key, like in dimensions.items()})
+    return primitive(
+        shape, {key: shape.numbers(default, key) for key, default in dimensions.items()}
+    )
