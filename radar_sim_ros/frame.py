@@ -38,9 +38,9 @@ LABEL = np.dtype(
         *((name, "<f4", 2) for name in EXTENTS),
     ]
 )
-"""One true object in the radar's frame. `id` is its index in the scenario's `objects`, or a higher
-number if an object list brought it. `class_id` is its index in `CLASSES`, and
-`velocity` that of the box's centre less the radar's. The rest tell of its direct echo."""
+"""One ground-truth object in the radar's frame. `id` is its index in the scenario's `objects`, or a
+higher number if it came from an object list. `class_id` is its index in `CLASSES`. `velocity` is
+that of the box's centre relative to the radar. The other fields describe its direct echo."""
 
 
 PRODUCT_FIELDS = tuple(dict.fromkeys(p.field for p in PRODUCTS.values() if p.layout != "array"))
@@ -58,7 +58,7 @@ class Origin(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """What one radar gives for one frame. A product that was not asked for is None."""
+    """One radar's outputs for one frame. A product that was not requested is None."""
 
     radar: str
     index: int
@@ -75,7 +75,7 @@ class Frame:
     labels: Records | None
     """(objects,) of `LABEL`, at `stamp`."""
     names: Mapping[int, str] = field(default_factory=dict)
-    """Those of the `labels`, by id."""
+    """The names of the objects in `labels`, by id."""
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The outputs that have no field of their own, by name."""
 

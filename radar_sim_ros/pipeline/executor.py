@@ -13,11 +13,11 @@ T = TypeVar("T")
 
 
 class Executor:
-    """A queue of jobs that run in order on one thread, and a pool that they share out tasks to.
+    """A queue of jobs that run in order on one thread, and a thread pool for their tasks.
 
     The caller's thread traces, and is the only one that runs kernels. A job may wait for tasks and
-    for earlier jobs. A task waits for nothing, so no order of submission can deadlock.
-    The threads start on first use and end when the executor is garbage collected.
+    for earlier jobs. A task waits for nothing, so no order of submission can deadlock. The threads
+    start on first use and end when the executor is garbage collected.
     """
 
     def __init__(self) -> None:
@@ -28,7 +28,7 @@ class Executor:
         self._last: list[Future[Any]] = []
 
     def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
-        """Queue a job. Dr.Jit leaves it the other cores until it is done."""
+        """Queue a job, and limit Dr.Jit to one thread until it is done."""
 
         def run() -> T:
             try:

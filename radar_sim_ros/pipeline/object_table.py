@@ -1,4 +1,4 @@
-"""What is in the scene for each request: the scenario's objects, scenery and guests."""
+"""The objects in each frame: those of the scenario, static boxes and dynamic objects."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -25,62 +25,70 @@ class ObjectRecord(NamedTuple):
 
 
 class FrameObjects:
-    """The members of one request, by the tracer's index."""
+    """The objects in one frame, by their index in the tracer."""
 
-    def __init__(self, members: Mapping[int, ObjectRecord]) -> None:
-        self._members = dict(members)
+    def __init__(self, records: Mapping[int, ObjectRecord]) -> None:
+        self._records = dict(records)
 
     @property
     def class_ids(self) -> Ints:
-        return self._table([CLASSES.index(m.model.category) for m in self._members.values()])
+        return self._by_index(
+            [CLASSES.index(record.model.category) for record in self._records.values()]
+        )
 
     def identify(self, points: Records) -> Records:
-        """Put ids in place of the tracer's indices."""
+        """Replace the tracer's index in each point's `object_id` with the object's id, in place."""
         real = points["object_id"] >= 0
-        ids = self._table([member.id for member in self._members.values()])
+        ids = self._by_index([record.id for record in self._records.values()])
         points["object_id"][real] = ids[points["object_id"][real]]
         return points
 
-    def labels(self, layout: WorldStates, echoes: Records, reach: float) -> Records:
-        """Of all within `reach` that does not carry the radar, in order of id.
+    def labels(self, world: WorldStates, echoes: Records, label_range: float) -> Records:
+        """Label the objects that are visible or within `label_range`, in order of id.
 
-        `echoes` are by the tracer's index.
+        Hidden objects get no label. `echoes` is indexed by the tracer's index.
         """
-        shown = sorted(self._members.keys() - layout.hidden, key=lambda i: self._members[i].id)
-        members = [self._members[index] for index in shown]
-        models, states = [m.model for m in members], [layout.objects[index] for index in shown]
-        labels = label_objects(models, states, layout.radar, range(len(shown)))
-        labels["id"] = [member.id for member in members]
+        shown = sorted(self._records.keys() - world.hidden, key=lambda i: self._records[i].id)
+        records = [self._records[index] for index in shown]
+        models, states = (
+            [record.model for record in records],
+            [world.objects[index] for index in shown],
+        )
+        labels = label_objects(models, states, world.radar, range(len(shown)))
+        labels["id"] = [record.id for record in records]
         labels[ECHO_FIELDS] = echoes[shown][ECHO_FIELDS]
         gap = np.linalg.norm(labels["center"], axis=1) - np.linalg.norm(labels["size"], axis=1) / 2
-        near = (gap <= reach) | labels["visible"]
+        near = (gap <= label_range) | labels["visible"]
         return labels[near]
 
     def names(self, ids: Ints) -> dict[int, str]:
         """Look up the name of each id."""
-        known = {member.id: member.name for member in self._members.values()}
+        known = {record.id: record.name for record in self._records.values()}
         return {number: known[number] for number in ids.tolist()}
 
-    def _table(self, values: list[int]) -> Ints:
-        table = np.zeros(max(self._members, default=-1) + 1, int)
-        table[list(self._members)] = values
+    def _by_index(self, values: list[int]) -> Ints:
+        table = np.zeros(max(self._records, default=-1) + 1, int)
+        table[list(self._records)] = values
         return table
 
 
 class ObjectTable:
-    """Keeps a tracer in step with requests. Its indices are reused; the members' ids never are."""
+    """Spawns and despawns a tracer's objects to match each request.
+
+    The tracer's indices are reused, but object ids never are.
+    """
 
     def __init__(
         self, scenario: Scenario, models: Sequence[Model], build_world: WorldBuilder
     ) -> None:
         self._scenario, self._models, self._build_world = scenario, models, build_world
-        self._doubts = SceneChecker(scenario, models)
-        self._settle(())
+        self._checker = SceneChecker(scenario, models)
+        self._rebuild(())
 
     def update(self, request: FrameRequest) -> FrameObjects:
         if [boxes.digest for boxes in request.static_boxes] != self._digests:
-            self._settle(request.static_boxes)
-        self._doubts.check(
+            self._rebuild(request.static_boxes)
+        self._checker.check(
             self._scenario.radar(request.radar), request.script_time, request.poses[0]
         )
         states = request.poses[0].items()
@@ -92,30 +100,28 @@ class ObjectTable:
         for name, (index, dynamic_object) in list(self._dynamic_objects.items()):
             if wanted.get(name) != dynamic_object:
                 self.tracer.despawn(name)
-                del self._dynamic_objects[name], self._members[index]
+                del self._dynamic_objects[name], self._records[index]
         for name in sorted(wanted.keys() - self._dynamic_objects.keys()):
             dynamic_object = wanted[name]
             model = dynamic_model(dynamic_object.asset, dynamic_object.size)
             index = self.tracer.spawn(name, model)
-            self._dynamic_objects[name], self._members[index] = (
-                (index, dynamic_object),
-                ObjectRecord(dynamic_object.id, name, model),
-            )
-        return FrameObjects(self._members)
+            self._dynamic_objects[name] = index, dynamic_object
+            self._records[index] = ObjectRecord(dynamic_object.id, name, model)
+        return FrameObjects(self._records)
 
-    def _settle(self, static_boxes: Sequence[StaticBoxes]) -> None:
+    def _rebuild(self, static_boxes: Sequence[StaticBoxes]) -> None:
         scenery = [boxes.build() for boxes in static_boxes]
         self.tracer = Tracer(self._scenario, self._models, scenery, self._build_world)
-        self._doubts.grounds = [
+        self._checker.grounds = [
             (SceneObject(name=boxes.name, asset="ground"), *built)
             for boxes, built in zip(static_boxes, scenery, strict=True)
             if boxes.asset == "ground"
         ]
         self._digests = [boxes.digest for boxes in static_boxes]
         own = zip(self._scenario.objects, self._models, strict=True)
-        members = [ObjectRecord(index, item.name, model) for index, (item, model) in enumerate(own)]
-        members += [
+        records = [ObjectRecord(index, item.name, model) for index, (item, model) in enumerate(own)]
+        records += [
             ObjectRecord(f.id, f.name, m) for f, (m, _) in zip(static_boxes, scenery, strict=True)
         ]
-        self._members = dict(enumerate(members))
+        self._records = dict(enumerate(records))
         self._dynamic_objects: dict[str, tuple[int, DynamicObject]] = {}

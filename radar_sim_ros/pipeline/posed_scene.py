@@ -10,7 +10,7 @@ from radar_sim_ros.scenario.scenario import Radar
 
 @dataclass(frozen=True, eq=False)
 class PosedScene:
-    """The scene as one radar meets it in one frame. `Simulator.pose` makes it."""
+    """The scene as one radar sees it in one frame. `Simulator.pose` makes it."""
 
     radar: Radar
     """The radar's entry in the scenario, with its `name` and `sensor`."""

@@ -37,7 +37,7 @@ class FrameData:
 
     scene: PosedScene
     paths: Paths
-    """Those of the frame's middle trace."""
+    """The paths of the frame's middle trace."""
     processor: Processor
     extents: Extents
     cube: Complexes | None
@@ -70,7 +70,7 @@ class FrameData:
         return objects.identify(points)
 
     def labels(self) -> Records:
-        """Give the true boxes, with the extent of each one's echo."""
+        """Return the ground-truth boxes, with the extent of each object's echo."""
         scene = self.scene
         echoes = self.extents(self.paths, self.causes, len(scene.objects.class_ids))
         return scene.objects.labels(scene.layout, echoes, scene.radar.label_range)
@@ -113,7 +113,7 @@ class Stages:
     def process(
         self, scene: PosedScene, paths: Paths, adc: Complexes | None, products: Collection[Product]
     ) -> Frame:
-        """Compute what the products share, and then the products, each on a thread of its own."""
+        """Compute the products' shared inputs, and then the products, in parallel."""
         data = FrameData(scene, paths, self._processor, self._extents, adc)
         shared = sorted({source for product in products for source in product.needs})
         list(self._executor.map(lambda source: getattr(data, source), shared))
@@ -126,7 +126,7 @@ class Stages:
         return Frame.of(scene.radar.name, scene.index, scene.stamp, pose, made, names)
 
     def _interferers(self, scene: PosedScene) -> list[Interferer]:
-        """The scenario's other radars, if this one is set to hear them."""
+        """Return the scenario's other radars as interferers, if `mutual_interference` is set."""
         frontend, own = self._radar.sensor.frontend, scene.layout.radar
         if not (frontend and frontend.mutual_interference):
             return []

@@ -1,4 +1,4 @@
-"""From a scenario's poses at one instant to a radar's paths, on a scene that is kept."""
+"""Trace a radar's paths from a scenario's poses, reusing the ray-tracing scene between frames."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,10 +26,9 @@ class WorldStates:
     radar: State
     objects: list[State]
     hidden: frozenset[int]
-    """The objects that it does not see: those that are absent, and those that carry it and
-    would blind it."""
+    """The objects that the radar does not see: absent ones, and carriers that would block it."""
     driven: frozenset[int]
-    """The objects whose poses come from outside the scenario's fixed placements."""
+    """The objects that are posed by the request, rather than fixed by the scenario."""
 
 
 class Tracer:
@@ -40,7 +39,7 @@ class Tracer:
         scenery: Sequence[tuple[Model, State]] = (),
         build_world: WorldBuilder = World,
     ) -> None:
-        """`scenery` stands still, and is indexed after the scenario's objects."""
+        """`scenery` is static, and is indexed after the scenario's objects."""
         self._scenario, self._models = scenario, [*models, *(model for model, _ in scenery)]
         bodies = {
             i: item for i, item in enumerate(scenario.objects) if isinstance(item, BodyObject)
@@ -53,8 +52,8 @@ class Tracer:
             radar.name: Carriers(scenario, radar, models) for radar in scenario.radars
         }
         at_rest = dict.fromkeys(scenario.required_frames, State())
-        self._rest = [scenario.locate(item.name, at_rest) for item in scenario.objects]
-        self._rest += [place for _, place in scenery]
+        self._rest_states = [scenario.locate(item.name, at_rest) for item in scenario.objects]
+        self._rest_states += [state for _, state in scenery]
         self._dynamic_objects: dict[str, tuple[int, Model]] = {}
         self._build_world = build_world
         self._world: World | None = None
@@ -62,7 +61,7 @@ class Tracer:
 
     @jit_lock()
     def spawn(self, name: str, model: Model) -> int:
-        """Take in an object that the scenario lacks, to be seen whenever poses include `name`.
+        """Add an object that is not in the scenario. It is visible whenever poses include `name`.
 
         Return its index in paths and world states. After `despawn`, another may get that index.
         """
@@ -85,15 +84,21 @@ class Tracer:
             self._world.despawn(index)
 
     def world_states(self, radar: Radar, stamp: int, poses: Mapping[str, State]) -> WorldStates:
-        """What is there is so as of the frame's `stamp`, so that labels and all traces agree."""
+        """Return the world state of the radar and of every object.
+
+        Which objects exist is decided at the frame's `stamp`, so that its labels and all of its
+        traces contain the same ones.
+        """
         scenario = self._scenario
-        own = scenario.locate(radar.name, poses)
+        radar_state = scenario.locate(radar.name, poses)
         driven = frozenset(index for index, name in self._drivers if name in poses)
         length = max((index + 1 for index, _ in self._dynamic_objects.values()), default=0)
-        states = self._rest + [State()] * (length - len(self._rest))
+        states = self._rest_states + [State()] * (length - len(self._rest_states))
         for index in driven:
             states[index] = scenario.locate(scenario.objects[index].name, poses)
-        hidden = scenario.absent(stamp) | self._carriers[radar.name].hidden(poses, states, own)
+        hidden = scenario.absent(stamp) | self._carriers[radar.name].hidden(
+            poses, states, radar_state
+        )
         for name, (index, _) in self._dynamic_objects.items():
             state = poses.get(name)
             if not state or (
@@ -102,7 +107,7 @@ class Tracer:
                 hidden.add(index)
             else:
                 states[index] = state
-        return WorldStates(own, states, frozenset(hidden), driven)
+        return WorldStates(radar_state, states, frozenset(hidden), driven)
 
     @jit_lock()
     def snapshot(
@@ -110,15 +115,15 @@ class Tracer:
     ) -> Snapshot:
         """Pose the scene. It is built on first use, and again if a static object starts to move.
 
-        `stamp` is that of the frame, if it is not the last on the radar's grid.
+        `stamp` is the frame's; by default, the radar's last periodic stamp at or before `time`.
         """
         stamp = radar.stamp(radar.first_frame_from(time + 1) - 1) if stamp is None else stamp
-        layout, scenario = self.world_states(radar, stamp, poses), self._scenario
-        listed = len(self._models)
-        movable = {i for i in layout.driven | layout.hidden if i < listed}
+        posed, scenario = self.world_states(radar, stamp, poses), self._scenario
+        permanent = len(self._models)
+        movable = {i for i in posed.driven | posed.hidden if i < permanent}
         if self._world is None or not movable <= self._world.movable:
             movable.update(scenario.lifetimes, self._world.movable if self._world else ())
-            self._world = self._build_world(self._models, layout.objects[:listed], movable)
+            self._world = self._build_world(self._models, posed.objects[:permanent], movable)
             self._solvers = {}
             for index, model in self._dynamic_objects.values():
                 self._world.spawn(index, model)
@@ -127,7 +132,7 @@ class Tracer:
                 self._world, radar.sensor, radar.solver, scenario.materials, scenario.seed
             )
         solver = self._solvers[radar.name]
-        return solver.snapshot(layout.objects, time / 1e9, layout.radar, layout.hidden)
+        return solver.snapshot(posed.objects, time / 1e9, posed.radar, posed.hidden)
 
     @jit_lock()
     def solve(self, radar: Radar, snapshot: Snapshot) -> Paths:

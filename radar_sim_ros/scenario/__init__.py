@@ -1,1 +1,1 @@
-"""What is asked for: the scenario file, its inputs, and the request for one frame."""
+"""The scenario file, and the request for one frame."""

@@ -1,10 +1,10 @@
-"""The check that each radar's `frame_id` names a TF frame that is where the radar is."""
+"""Check that each radar's `frame_id` names a TF frame at the radar's own pose."""
 
 from collections.abc import Iterable
 
 from radar_sim_ros.scene.placement import Placement
 
-PLACE_KEYS = tuple(key for key in Placement.model_fields if key != "name")
+POSE_KEYS = tuple(key for key in Placement.model_fields if key != "name")
 
 
 def check_frame_ids(
@@ -27,7 +27,7 @@ def check_frame_ids(
                 f"{'the world frame' if frame_id == world_frame else 'an object'}; choose another"
             )
         other = first.setdefault(frame_id, radar)
-        if any(getattr(radar, key) != getattr(other, key) for key in PLACE_KEYS):
+        if any(getattr(radar, key) != getattr(other, key) for key in POSE_KEYS):
             raise ValueError(
                 f"'{other.name}' and '{radar.name}' are in different places, but both have the "
                 f"frame_id '{frame_id}'; give each its own"

@@ -1,6 +1,7 @@
-"""What the simulator is asked for: one frame, and the poses it needs.
+"""The request for one frame, with the poses that it needs.
 
-A script, a bag and live topics all come down to this small record, so a backlog holds no cubes.
+Scripted scenarios, bags and live topics all produce this small record, so queued frames hold no
+cubes.
 """
 
 import heapq
@@ -16,10 +17,10 @@ from radar_sim_ros.scene.static_boxes import StaticBoxes
 
 @dataclass(frozen=True)
 class Mounts:
-    """The TF frames that a frame rides on."""
+    """The TF frames that a frame is mounted on."""
 
     fixed: frozenset[str]
-    """Itself, and those that static transforms tie it to."""
+    """The frame itself, and the frames joined to it by static transforms."""
     above: frozenset[str] = frozenset()
     """Its other ancestors."""
 
@@ -51,34 +52,34 @@ class FrameRequest:
 
 
 def scripted_request(scenario: Scenario, radar: str | None, index: int) -> FrameRequest:
-    """A frame of a scenario that holds all its own motion."""
-    _refuse_topics(scenario)
+    """Build the request for one frame of a scenario whose motion is all scripted."""
+    _check_runs_offline(scenario)
     chosen = scenario.radar(radar)
     poses = tuple(scenario.scripted_poses(time) for time in chosen.pose_times(index))
     return FrameRequest(chosen.name, index, poses, chosen.stamp(index))
 
 
 def frame_counts(scenario: Scenario, frames: int | None = None) -> dict[str, int]:
-    """Each radar's frames in an offline run: all within `duration`, or `frames` of them."""
-    _refuse_topics(scenario)
+    """Count each radar's frames in an offline run: `frames`, or all within `duration`."""
+    _check_runs_offline(scenario)
     return {r.name: scenario.frame_count(r) if frames is None else frames for r in scenario.radars}
 
 
 def scripted_requests(scenario: Scenario, frames: int | None = None) -> Iterator[FrameRequest]:
-    """The frames of `frame_counts`, in the order of their stamps."""
-    grids = [
+    """Return the requests of an offline run, in the order of their stamps."""
+    schedules = [
         zip(map(scenario.radar(name).stamp, range(count)), repeat(name), range(count))
         for name, count in frame_counts(scenario, frames).items()
     ]
-    return (scripted_request(scenario, name, index) for _, name, index in heapq.merge(*grids))
+    return (scripted_request(scenario, name, index) for _, name, index in heapq.merge(*schedules))
 
 
-def _refuse_topics(scenario: Scenario) -> None:
+def _check_runs_offline(scenario: Scenario) -> None:
     for radar in scenario.radars:
         if radar.trigger:
             raise UserError(
                 f"{scenario.source}: '{radar.name}' is triggered by {radar.trigger.topic}, and "
-                "there are no topics offline; take out its trigger, or run the node or replay a bag"
+                "there are no topics offline; remove its trigger, or run the node or replay a bag"
             )
     for item in scenario.placements.values():
         if item.frame not in (None, scenario.world_frame):

@@ -36,12 +36,12 @@ from radar_sim_ros.sensor import Sensor, resolve_sensor
 from radar_sim_ros.sensor.subframes import one_radar_per_subframe
 
 MAX_OBJECTS = 100_000
-"""With all that roads, worlds and animated scenes stand for."""
+"""Counted after roads, worlds and animated scenes are expanded."""
 MAX_RADARS = 256
 MAX_PARENTS = 100
-"""In a chain of objects that each ride on the next."""
+"""The longest chain of `parent` keys."""
 MAX_TRACES = 16_384
-"""In a frame, whose request holds every pose for each."""
+"""Per frame. A request holds every pose for each trace."""
 WALL_CLOCK = 1e8
 """A time of more seconds than this is a date, not a time within a run."""
 
@@ -56,14 +56,14 @@ Output = Annotated[str, AfterValidator(_known_output)]
 
 
 class Radar(Placement):
-    """One radar: its sensor, mounting and frame grid. Times are in nanoseconds."""
+    """One radar: its sensor, mounting and frame timing. Methods take times in nanoseconds."""
 
     sensor: Sensor
     frame_id: str = ""
     """The TF frame that its messages name; by default its name."""
     time_offset: Seconds = 0.0
     trigger: Trigger | None = None
-    """With this, a frame starts `time_offset` after each of a topic's stamps, not on the grid."""
+    """If set, a frame starts `time_offset` after each stamp of a topic, not periodically."""
     outputs: tuple[Output, ...] = Field(default=DEFAULT_OUTPUTS, min_length=1)
     effects: tuple[UserCode, ...] = ()
     """A user's functions, which change each trace's paths in this order."""
@@ -71,25 +71,25 @@ class Radar(Placement):
     """Metres beyond which an object has a label only while it is visible."""
     processing: ProcessingSettings = ProcessingSettings()
     solver: SolverSettings = SolverSettings()
-    """The scenario's, with any keys given here laid over them."""
+    """The scenario's solver settings, overridden by any keys given here."""
 
     @model_validator(mode="before")
     @classmethod
-    def _name_its_frame(cls, values: Any) -> Any:
+    def _default_frame_id(cls, values: Any) -> Any:
         if isinstance(values, dict) and str(name := values.get("name", "")).isidentifier():
             return {"frame_id": str(name)} | values
         return values
 
     @field_validator("frame_id")
     @classmethod
-    def _fit_for_tf(cls, frame: str) -> str:
+    def _check_frame_id(cls, frame: str) -> str:
         if frame.removeprefix("/").split() != [frame.lstrip("/")]:
             raise ValueError(f"'{frame}' is not the name of a TF frame, such as r1/radar_link")
         return frame.removeprefix("/")
 
     @field_validator("name")
     @classmethod
-    def _fit_for_topics_and_folders(cls, name: str) -> str:
+    def _check_name(cls, name: str) -> str:
         if not (name.isascii() and name.isidentifier()) or "__" in name:
             raise ValueError(
                 f"'{name}' cannot be part of a topic name: use letters, digits and single "
@@ -103,16 +103,17 @@ class Radar(Placement):
         return resolve_sensor(source, folder_of(info))
 
     @model_validator(mode="after")
-    def _can_tell_what_moves(self) -> "Radar":
+    def _check_clutter_removal(self) -> "Radar":
         if self.processing.remove_static_clutter and self.sensor.waveform.chirps == 1:
             raise ValueError("processing.remove_static_clutter needs more than one chirp")
         return self
 
     def stamp(self, index: int) -> int:
         """The time of frame `index`'s first sample."""
-        top, bottom = self.sensor.waveform.frame_rate.as_integer_ratio()
-        # In integers, so that the grid is as exact on a wall clock as it is near zero.
-        return nanoseconds(self.time_offset) + (2 * index * bottom * 10**9 + top) // (2 * top)
+        numerator, denominator = self.sensor.waveform.frame_rate.as_integer_ratio()
+        # Use integers, so that stamps are as exact on a wall clock as they are near zero.
+        elapsed = (2 * index * denominator * 10**9 + numerator) // (2 * numerator)
+        return nanoseconds(self.time_offset) + elapsed
 
     def first_frame_from(self, time: int) -> int:
         """The index of the first frame stamped at or after `time`."""
@@ -130,15 +131,15 @@ class Radar(Placement):
         return [range(n * chirps // count, (n + 1) * chirps // count) for n in range(count)]
 
     def pose_times(self, index: int) -> tuple[int, ...]:
-        """`pose_times_at` the stamp that the grid gives frame `index`."""
+        """Return `pose_times_at` for the periodic stamp of frame `index`."""
         return self.pose_times_at(self.stamp(index))
 
     def pose_times_at(self, stamp: int) -> tuple[int, ...]:
-        """When a frame needs poses: at its stamp, for labels, and at each block's middle."""
-        return stamp, *(stamp + middle for middle in self._middles)
+        """Return the times of a frame's poses: its stamp, for labels, and each block's middle."""
+        return stamp, *(stamp + middle for middle in self._trace_offsets)
 
     @cached_property
-    def _middles(self) -> list[int]:
+    def _trace_offsets(self) -> list[int]:
         sensor = self.sensor
         shifts = ((block.start + block.stop - sensor.waveform.chirps) for block in self.blocks)
         middles = ((sensor.frame_duration + shift * sensor.chirp_period) / 2 for shift in shifts)
@@ -169,7 +170,7 @@ class Scenario(Settings):
         return sources
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
-        """A process that is sent a scenario needs its plug-ins too."""
+        """Import the plug-ins again in a process that unpickles the scenario."""
         super().__setstate__(state)
         for source in self.plugins:
             import_code(source)
@@ -177,7 +178,10 @@ class Scenario(Settings):
     @field_validator("objects")
     @classmethod
     def expand(cls, entries: tuple[SceneObject, ...]) -> tuple[SceneObject, ...]:
-        """What an entry adds goes to the end, so ids and messages go by the file's own order."""
+        """Expand roads, worlds and animated scenes into objects.
+
+        Added objects go last, so that ids and error messages follow the file's own order.
+        """
         reader, bodies = Reader(), cache(read_bodies)
         listed: list[SceneObject] = []
         added: list[SceneObject] = []
@@ -191,7 +195,7 @@ class Scenario(Settings):
             added += more
             if len(entries) + len(added) > MAX_OBJECTS:
                 raise ValueError(
-                    f"with what roads and files hold, are over the limit of {MAX_OBJECTS:,}"
+                    f"counting those in roads and files, are over the limit of {MAX_OBJECTS:,}"
                 )
         return *listed, *added
 
@@ -216,14 +220,14 @@ class Scenario(Settings):
 
     @field_validator("inputs")
     @classmethod
-    def _each_topic_once(cls, inputs: tuple[Input, ...]) -> tuple[Input, ...]:
+    def _check_topics_are_unique(cls, inputs: tuple[Input, ...]) -> tuple[Input, ...]:
         for topic, count in Counter(item.topic for item in inputs).items():
             if count > 1:
                 raise ValueError(f"the topic '{topic}' is listed {count} times")
         return inputs
 
     @model_validator(mode="after")
-    def _names_resolve(self) -> "Scenario":
+    def _check_names_and_parents(self) -> "Scenario":
         names = Counter([self.world_frame, *(p.name for p in (*self.objects, *self.radars))])
         for name, count in names.items():
             if count > 1:
@@ -247,12 +251,12 @@ class Scenario(Settings):
         return self
 
     @model_validator(mode="after")
-    def _each_frame_id_is_one_place(self) -> "Scenario":
+    def _check_frame_ids(self) -> "Scenario":
         check_frame_ids([(r, r.frame_id) for r in self.radars], self.objects, self.world_frame)
         return self
 
     @model_validator(mode="after")
-    def _waypoints_are_in_the_runs_time(self) -> "Scenario":
+    def _check_waypoint_start(self) -> "Scenario":
         for item in self._scripted:
             if item.span and self.duration and item.span[0] > max(self.duration, WALL_CLOCK):
                 raise ValueError(
@@ -277,14 +281,14 @@ class Scenario(Settings):
 
     @cached_property
     def lifetimes(self) -> dict[int, tuple[float, float]]:
-        """By index, the nanoseconds at which objects appear and vanish, if they do either."""
+        """By object index: the nanoseconds at which it appears and vanishes, if it does either."""
         objects, lifetimes = {item.name: item for item in self.objects}, {}
         for index, item in enumerate(self.objects):
-            line = [item]
-            while line[-1].parent:
-                line.append(objects[line[-1].parent])
-            starts = [nanoseconds(i.appear) for i in line if i.appear]
-            ends = [nanoseconds(i.vanish) for i in line if i.vanish]
+            chain = [item]
+            while chain[-1].parent:
+                chain.append(objects[chain[-1].parent])
+            starts = [nanoseconds(i.appear) for i in chain if i.appear]
+            ends = [nanoseconds(i.vanish) for i in chain if i.vanish]
             if starts or ends:
                 lifetimes[index] = max(starts, default=-math.inf), min(ends, default=math.inf)
         return lifetimes
@@ -299,7 +303,7 @@ class Scenario(Settings):
 
     @cached_property
     def required_frames(self) -> frozenset[str]:
-        """What every frame needs a pose for: followed TF frames, and whatever is scripted."""
+        """The poses that every radar frame needs: followed TF frames and scripted placements."""
         items = self.placements.values()
         frames = {item.frame for item in items if item.frame} - {self.world_frame}
         return frozenset(frames | {item.name for item in self._scripted})
@@ -312,17 +316,17 @@ class Scenario(Settings):
         raise UserError(f"{self.source}: {unknown('radar', name, [r.name for r in self.radars])}")
 
     def carrier(self, name: str) -> str:
-        """The TF frame or placement at the root of what `name` rides on; itself if nothing."""
+        """Return the TF frame or placement at the root of `name`'s parents; `name` if none."""
         item = self.placements[name]
         if item.parent:
             return self.carrier(item.parent)
         return item.frame if item.frame and item.frame != self.world_frame else name
 
     def locate(self, name: str, poses: Mapping[str, State]) -> State:
-        """The world state of an object or radar.
+        """Return the world state of an object or radar.
 
-        `poses` holds the world states of all `required_frames`, and of any other object that a
-        simulator moves by its name; and any of `BodyObject.link_keys`.
+        `poses` must hold the world states of all `required_frames`. It may also hold those of
+        objects that a simulator moves by name, and of any `BodyObject.link_keys`.
         """
         item = self.placements[name]
         if item.frame and item.frame != self.world_frame:

@@ -13,7 +13,7 @@ from radar_sim_ros.scene.loading import load_models
 DRIVING = {"velocity": [5, 0, 0]}
 COURSE = {"waypoints": [[0, 0, 0], [2, 10, 0], [4, 15, 5]]}
 CAR, TRUCK = {"asset": "car"}, {"asset": "truck"}
-ON_IT = {"parent": "it"}
+ON_IT = {"parent": "carrier"}
 
 
 def tracer_of(objects, radar):
@@ -41,7 +41,7 @@ def room(length, width):
 
 
 @pytest.mark.parametrize(
-    ("it", "radar"),
+    ("carrier", "radar"),
     [
         (CAR, ON_IT | at(1.9, 0, 0.5)),
         (CAR | DRIVING, ON_IT | at(0, 0, 0.8)),
@@ -52,12 +52,12 @@ def room(length, width):
         (room(60, 20) | DRIVING, ON_IT | at(29.9, 0, 0)),
     ],
 )
-def test_a_radar_sees_out_of_what_it_is_built_into(it, radar):
-    assert hidden(radar, it=it) == {"it"}
+def test_a_radar_sees_out_of_what_it_is_built_into(carrier, radar):
+    assert hidden(radar, carrier=carrier) == {"carrier"}
 
 
 @pytest.mark.parametrize(
-    ("it", "radar"),
+    ("carrier", "radar"),
     [
         (TRUCK, at(0, 0, 0.1)),
         (TRUCK | DRIVING, DRIVING | at(0, 0, 0.1)),
@@ -70,8 +70,8 @@ def test_a_radar_sees_out_of_what_it_is_built_into(it, radar):
         (room(16, 16) | {"class": "car"}, ON_IT),
     ],
 )
-def test_nothing_else_vanishes_for_having_the_radar_in_its_box(it, radar):
-    assert hidden(radar, it=it) == set()
+def test_other_objects_stay_visible_with_the_radar_in_their_box(carrier, radar):
+    assert hidden(radar, carrier=carrier) == set()
 
 
 @pytest.mark.parametrize("motion", [{}, DRIVING])
@@ -79,19 +79,19 @@ def test_a_bus_is_seen_from_between_its_mirrors(tmp_path, motion):
     body, mirrors = trimesh.creation.box([12, 2.5, 3]), trimesh.creation.box([0.1, 3.2, 0.3])
     (body + mirrors.apply_translation([5.9, 0, 0.5])).export(tmp_path / "bus.stl")
     bus = {"mesh": str(tmp_path / "bus.stl"), "class": "bus"}
-    assert hidden(motion | at(-3, -1.55, 0, 90), it=bus | motion) == set()
+    assert hidden(motion | at(-3, -1.55, 0, 90), carrier=bus | motion) == set()
 
 
 @pytest.mark.parametrize("motion", [{}, DRIVING])
 def test_what_shares_the_radars_parent_is_seen(motion):
     cover = {"asset": "plate", "material": "plastic", **ON_IT, **at(0.01, 0, 0.1)}
-    objects = {"it": room(60, 20) | motion, "truck": TRUCK | ON_IT, "cover": cover}
+    objects = {"carrier": room(60, 20) | motion, "truck": TRUCK | ON_IT, "cover": cover}
     assert hidden(ON_IT | at(0, 0, 0.1), **objects) == set()
 
 
-def test_a_body_that_rides_on_the_radars_vehicle_and_encloses_the_radar_is_left_out():
+def test_a_body_that_is_on_the_radars_vehicle_and_encloses_the_radar_is_hidden():
     axle = {"asset": "box", "size": [0.1, 0.1, 0.1], **DRIVING}
-    assert hidden(ON_IT | at(1.9, 0, 0.5), it=axle, body=CAR | ON_IT) == {"body"}
+    assert hidden(ON_IT | at(1.9, 0, 0.5), carrier=axle, body=CAR | ON_IT) == {"body"}
 
 
 def test_a_listed_truck_is_seen_from_under_it():

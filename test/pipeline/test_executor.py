@@ -47,7 +47,7 @@ def test_a_run_that_is_left_early_gives_dr_jit_its_threads_back():
     assert dr.thread_count() == threads
 
 
-def test_what_was_begun_before_a_failure_is_still_given():
+def test_frames_begun_before_a_failure_are_still_returned():
     executor = Executor()
 
     def begin(number):
@@ -91,7 +91,7 @@ def test_simulators_in_two_threads_give_what_one_does():
         assert list(pool.map(cubes, range(2))) == [cubes(0)] * 2
 
 
-def test_a_frames_pose_is_its_own():
+def test_a_frames_pose_is_a_copy():
     simulator = Simulator(SCENARIO)
     simulator.frame(0).pose.rotation[:] = 0
     assert np.array_equal(simulator.frame(1).pose.rotation, np.eye(3))

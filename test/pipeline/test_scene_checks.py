@@ -1,4 +1,4 @@
-"""Scenes that are probably not what was meant are named to the user, and are left as they are."""
+"""Scenes that are probably not what was meant give a warning, and are not changed."""
 
 import warnings
 from pathlib import Path
@@ -11,7 +11,7 @@ from radar_sim_ros import SceneWarning, Simulator
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scene.motion import State
 
-CONFIG = Path(__file__).parents[1] / "config"
+CONFIG = Path(__file__).parents[2] / "config"
 GROUND = {"asset": "ground"}
 SLAB = {"asset": "box", "class": "scenery", "size": [20, 20, 0.2]}
 
@@ -25,7 +25,7 @@ def scenario(*objects, duration=1, **radar):
     }
 
 
-def doubts(source):
+def scene_warnings(source):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         Simulator(source)
@@ -53,9 +53,9 @@ def box_file(tmp_path, size):
         (SLAB, {}, "0.1 m under"),
     ],
 )
-def test_a_radar_in_or_under_the_ground_is_named(ground, radar, words):
-    (doubt,) = doubts(scenario(ground, **radar))
-    assert "'front'" in doubt and "'o0'" in doubt and words in doubt
+def test_a_radar_in_or_under_the_ground_is_warned_of(ground, radar, words):
+    (warning,) = scene_warnings(scenario(ground, **radar))
+    assert "'front'" in warning and "'o0'" in warning and words in warning
 
 
 @pytest.mark.parametrize(
@@ -69,11 +69,11 @@ def test_a_radar_in_or_under_the_ground_is_named(ground, radar, words):
         [{"asset": "plate", "rpy_deg": [0, 90, 0], **up(1)}],
     ],
 )
-def test_a_radar_over_a_floor_or_under_a_roof_is_not(objects):
-    assert doubts(scenario(*objects)) == []
+def test_a_radar_over_a_floor_or_under_a_roof_gives_no_warning(objects):
+    assert scene_warnings(scenario(*objects)) == []
 
 
-def test_a_radar_that_later_sinks_into_the_ground_is_named_once():
+def test_a_radar_that_later_sinks_into_the_ground_is_warned_of_once():
     sim = Simulator(scenario(GROUND, frame="base"))
 
     def simulate(z):
@@ -86,41 +86,43 @@ def test_a_radar_that_later_sinks_into_the_ground_is_named_once():
     assert ["0.2 m under" in str(warning.message) for warning in caught] == [True]
 
 
-def test_a_radar_inside_a_vehicle_that_is_not_its_parent_is_named():
-    (doubt,) = doubts(scenario({"asset": "car"}, position=[1.9, 0, 0.5]))
-    assert "`parent: o0`" in doubt
-    assert doubts(scenario({"asset": "car"}, position=[1.9, 0, 0.5], parent="o0")) == []
+def test_a_radar_inside_a_vehicle_that_is_not_its_parent_is_warned_of():
+    (warning,) = scene_warnings(scenario({"asset": "car"}, position=[1.9, 0, 0.5]))
+    assert "`parent: o0`" in warning
+    assert scene_warnings(scenario({"asset": "car"}, position=[1.9, 0, 0.5], parent="o0")) == []
 
 
 @pytest.mark.parametrize(
     "size", [(4500, 1800, 1500), (100, 100, 100), (2, 100, 100), (4000, 80, 310), (2e4, 9e3, 3e3)]
 )
-def test_a_mesh_in_millimetres_is_named_and_keeps_its_size(tmp_path, size):
+def test_a_mesh_in_millimetres_is_warned_of_and_keeps_its_size(tmp_path, size):
     mesh = box_file(tmp_path, size) | {"position": [0, 0, -1e4]}
     with pytest.warns(SceneWarning, match=r"thing\.stl.*millimetres.*scale: 0\.001"):
         (model,) = Simulator(scenario(mesh)).models
     assert np.ptp(model.bounds, axis=0) == pytest.approx(size)
-    assert doubts(scenario(mesh | {"scale": 0.001})) == []
+    assert scene_warnings(scenario(mesh | {"scale": 0.001})) == []
 
 
 @pytest.mark.parametrize(
     ("size", "keys"),
     [((1500, 1200, 99), {}), ((40, 30, 45), {}), ((40, 40, 300), {"class": "scenery"})],
 )
-def test_a_town_or_a_building_is_not(tmp_path, size, keys):
+def test_a_town_or_a_building_gives_no_size_warning(tmp_path, size, keys):
     mesh = box_file(tmp_path, size) | keys
-    assert doubts(scenario(mesh, **up(400))) == []
+    assert scene_warnings(scenario(mesh, **up(400))) == []
 
 
 @pytest.mark.parametrize("speed", [0.3, 40])
 @pytest.mark.parametrize(
     ("unit", "factor"), [("milliseconds", 1e3), ("microseconds", 1e6), ("nanoseconds", 1e9)]
 )
-def test_waypoint_times_in_a_smaller_unit_are_named(tmp_path, speed, unit, factor):
+def test_waypoint_times_in_a_smaller_unit_are_warned_of(tmp_path, speed, unit, factor):
     rows = "".join(f"{t * factor:.0f},{5 + speed * t},0\n" for t in np.arange(20) / 10)
     (tmp_path / "course.csv").write_text("time,x,y\n" + rows)
-    (doubt,) = doubts(scenario({"asset": "box", "waypoints": str(tmp_path / "course.csv")}))
-    assert "'o0'" in doubt and unit in doubt
+    (warning,) = scene_warnings(
+        scenario({"asset": "box", "waypoints": str(tmp_path / "course.csv")})
+    )
+    assert "'o0'" in warning and unit in warning
 
 
 @pytest.mark.parametrize(
@@ -131,10 +133,14 @@ def test_waypoint_times_in_a_smaller_unit_are_named(tmp_path, speed, unit, facto
         ([[0, 5, 0], [900, 999, 0]], 1),
     ],
 )
-def test_a_slow_or_a_long_course_is_not(waypoints, duration):
-    assert doubts(scenario({"asset": "box", "waypoints": waypoints}, duration=duration)) == []
+def test_a_slow_or_a_long_trajectory_gives_no_warning(waypoints, duration):
+    assert (
+        scene_warnings(scenario({"asset": "box", "waypoints": waypoints}, duration=duration)) == []
+    )
 
 
-def test_the_examples_raise_no_doubt():
+def test_the_examples_give_no_warning():
     paths = [CONFIG / "demo.yaml", CONFIG / "gazebo.yaml", *CONFIG.glob("examples/*.yaml")]
-    assert [doubt for path in paths if path.stem != "dataset" for doubt in doubts(path)] == []
+    assert [
+        warning for path in paths if path.stem != "dataset" for warning in scene_warnings(path)
+    ] == []

@@ -1,4 +1,4 @@
-"""Bodies that come and go."""
+"""Objects that appear, vanish, spawn and despawn."""
 
 import numpy as np
 import pytest
@@ -30,7 +30,7 @@ def trace(sim, poses):
     return sim.tracer.trace(sim.scenario.radar(), 0, poses)
 
 
-def test_a_body_and_its_child_are_there_only_in_their_time(trees):
+def test_a_body_and_its_child_exist_only_from_appear_to_vanish(trees):
     # The times fall between a frame's stamp and its trace.
     box = {"asset": "box", "material": "rough", "appear": 0.105, "vanish": 0.305, **at(8)}
     child = plate(0.5, material="rough", parent="object0", position=[0, 2, 0], vanish=0.3)
@@ -55,7 +55,7 @@ def test_a_body_must_appear_before_it_vanishes():
 
 
 @pytest.mark.parametrize("asset", ["car", "pedestrian"])
-def test_a_guest_echoes_as_it_would_in_the_scenario_with_no_rebuild(asset, trees):
+def test_a_spawned_object_echoes_as_it_would_in_the_scenario_with_no_rebuild(asset, trees):
     sim, poses = simulator(WALL), {"object1": placed(9, 3)}
     before = trace(sim, {})
     assert sim.tracer.spawn("object1", ASSETS[asset].build()) == 1
@@ -75,7 +75,7 @@ def test_a_guest_echoes_as_it_would_in_the_scenario_with_no_rebuild(asset, trees
         assert means[0] == pytest.approx(means[1], abs=0.1)
 
 
-def test_guests_take_each_others_room_and_leave_those_that_stay_untouched(trees):
+def test_spawned_objects_reuse_freed_indices_and_leave_the_others_unchanged(trees):
     sim, rng = simulator(WALL), np.random.default_rng(0)
     models = [ASSETS[name].build() for name in ("van", "pedestrian", "pole", "box")]
     trace(sim, {})
@@ -84,7 +84,7 @@ def test_guests_take_each_others_room_and_leave_those_that_stay_untouched(trees)
     poses, here = {"stays": placed(9, 3)}, ["first"]
     before, sizes = trace(sim, poses), []
     for number in range(120):
-        here.append(f"guest{number}")
+        here.append(f"spawned{number}")
         assert sim.tracer.spawn(here[-1], models[number % 4]) <= 6
         if len(here) > 4:
             sim.tracer.despawn(here.pop(rng.integers(2)))
@@ -96,8 +96,8 @@ def test_guests_take_each_others_room_and_leave_those_that_stay_untouched(trees)
     assert len(trees) == 1
 
 
-def test_guests_outlast_a_rebuild_and_may_come_to_an_empty_world():
+def test_spawned_objects_survive_a_rebuild_and_can_join_an_empty_world():
     for sim, index in ((simulator(WALL), 1), (simulator(), 0)):
         trace(sim, {})
-        sim.tracer.spawn("guest", ASSETS["car"].build())
-        assert trace(sim, {"guest": placed(9, 3), "object0": placed(20, 0)}).touches(index).any()
+        sim.tracer.spawn("spawned", ASSETS["car"].build())
+        assert trace(sim, {"spawned": placed(9, 3), "object0": placed(20, 0)}).touches(index).any()

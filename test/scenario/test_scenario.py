@@ -80,7 +80,7 @@ def test_a_radars_solver_keys_win_and_the_rest_are_the_scenarios():
     assert (solver.rays, solver.max_depth) == (7, 2)
 
 
-def test_the_frame_grid_is_exact_on_a_wall_clock():
+def test_frame_stamps_are_exact_on_a_wall_clock():
     radar = scenario(radars=[at_rate(30, time_offset=0.25)]).radar()
     index, time = 30 * 1_800_000_000, 1_800_000_000_250_000_000
     assert radar.stamp(index) == time
@@ -110,7 +110,7 @@ def test_an_offline_run_needs_a_length_and_no_tf():
         frame_counts(scenario([CAR | {"frame": "base_link"}]))
 
 
-def test_a_data_sets_file_is_sent_to_its_own_command(tmp_path):
+def test_a_data_sets_file_is_refused_with_the_command_to_use(tmp_path):
     (path := tmp_path / "varied.yaml").write_text("dataset: {sequences: 2}")
     with pytest.raises(UserError, match="is for `radar-sim dataset`"):
         load_scenario(path)
