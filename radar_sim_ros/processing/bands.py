@@ -1,4 +1,4 @@
-"""The Doppler bands of DDM: one for each transmitter, and then some that are left empty."""
+"""The Doppler bands of DDM: one occupied by each transmitter, followed by some empty ones."""
 
 from dataclasses import dataclass
 
@@ -10,26 +10,26 @@ from radar_sim_ros.base.serial_blas import serial_matmul
 
 
 @dataclass(frozen=True, eq=False)
-class Bands:
-    """For each cell (range, rounds) of a spectrum."""
+class DdmBands:
+    """The DDM bands of each cell of a spectrum. All arrays are (range, rounds)."""
 
-    wraps: Ints
-    """The first transmitter's band: the one that starts the strongest run of full ones."""
+    ambiguity: Ints
+    """The first transmitter's band, which starts the strongest run of occupied bands."""
     full: Floats
-    """W in one of those."""
+    """Mean W in an occupied band."""
     empty: Floats
-    """W in one of the others."""
+    """Mean W in an empty band."""
 
-    def unfold(self, values: Floats, elsewhere: Floats, chirps: int) -> Floats:
-        """(range, chirps, ...) with each cell's `values` in the column of its speed."""
-        rows, rounds = self.wraps.shape
-        whole = elsewhere[:, (np.arange(chirps) - chirps // 2 + rounds // 2) % rounds]
-        columns = (np.arange(rounds) - rounds // 2 + rounds * self.wraps + chirps // 2) % chirps
-        whole[np.arange(rows)[:, None], columns] = values
-        return whole
+    def unfold(self, values: Floats, background: Floats, chirps: int) -> Floats:
+        """Return (range, chirps, ...): `values` at their true Doppler bins, else `background`."""
+        rows, rounds = self.ambiguity.shape
+        unfolded = background[:, (np.arange(chirps) - chirps // 2 + rounds // 2) % rounds]
+        columns = (np.arange(rounds) - rounds // 2 + rounds * self.ambiguity + chirps // 2) % chirps
+        unfolded[np.arange(rows)[:, None], columns] = values
+        return unfolded
 
 
-class BandMeter:
+class DdmBandPower:
     def __init__(self, length: int, transmitters: int) -> None:
         self._dft = (scipy.linalg.dft(length) / length).astype(np.complex64)
         full = scipy.linalg.circulant(np.arange(length) < transmitters).T
@@ -37,9 +37,9 @@ class BandMeter:
         self._means = means.astype(np.float32)
 
     def __call__(self, snapshots: Complexes) -> Floats:
-        """(2, wraps, cells) the mean W in a full band and in an empty one, whatever its phase.
+        """Return (2, ambiguities, cells): the mean W in an occupied band and in an empty one.
 
-        `snapshots` (cells, channels) are compensated as if nothing had wrapped.
+        `snapshots` (cells, channels) are motion-compensated for an ambiguity of zero.
         """
         (cells, channels), length = snapshots.shape, len(self._dft)
         bands = serial_matmul(self._dft, snapshots.T.reshape(length, -1))

@@ -1,4 +1,4 @@
-"""The power of a grid of beams, for any array under any MIMO code, and for every wrap."""
+"""The power in a grid of beams, for any array and MIMO code, and for every Doppler ambiguity."""
 
 import math
 
@@ -10,15 +10,15 @@ from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import from_cosines, steering
 from radar_sim_ros.sensor import Sensor
 
-MOST_FORMED = 16
-"""Rows beyond which it is cheaper to form all than to combine those."""
+MAX_INDEPENDENT_ROWS = 16
+"""With more independent rows than this, forming every row is cheaper than combining them."""
 RANK_TOLERANCE = 1e-6
 FEW_CHANNELS, FEW_BEAMS = 24, 2**11
-"""Up to which one matrix product is faster than summing the receivers and then the chirps."""
+"""Up to these sizes, one matrix product is faster than summing receivers and then chirps."""
 
 
 def response(elements: Floats, code: Complexes, cosines: Floats) -> tuple[Complexes, Complexes]:
-    """The factors of waves (waves, 2) in each chirp of a round and in each receiver.
+    """Return the response of each chirp of a round and each receiver to `cosines` (waves, 2).
 
     `elements` are the transmitters and then the receivers, in wavelengths.
     """
@@ -27,10 +27,10 @@ def response(elements: Floats, code: Complexes, cosines: Floats) -> tuple[Comple
 
 
 class Beams:
-    """Sums the receivers, and then the chirps of a round.
+    """Forms beams by summing over the receivers, and then over the chirps of a round.
 
-    A speed that has wrapped h times leaves chirp s of a round of S turned by 2 pi h s / S after
-    compensation. So a DFT across the chirps' partial beams tries every h at once.
+    After motion compensation, a Doppler ambiguity h leaves a phase of 2 pi h s / S on chirp s of a
+    round of S. So a DFT across the chirps' partial beams tries every h at once.
 
     A flat array with elements at n heights has n independent rows of beams. Only those are formed,
     and the other rows are sums of them.
@@ -38,16 +38,16 @@ class Beams:
 
     def __init__(self, sensor: Sensor, grid: Floats) -> None:
         """`grid` is (rows, columns, 2) direction cosines to the left and up."""
-        ends, code = (sensor.antennas.tx, sensor.antennas.rx), sensor.code
-        # Moving either end as a whole only turns the beams, and this lets rows share their work.
-        tx, rx = (np.subtract(end, end[0]) / sensor.waveform.wavelength for end in ends)
+        sides, code = (sensor.antennas.tx, sensor.antennas.rx), sensor.code
+        # Shifting all tx or all rx changes only the beams' phase, and lets rows share their work.
+        tx, rx = (np.subtract(side, side[0]) / sensor.waveform.wavelength for side in sides)
         elements, self._shape = np.concatenate([tx, rx]), grid.shape[:2]
         self.energy = len(rx) * float(np.sum(abs(code) ** 2))
-        """Of the snapshot of a wave of 1 sqrt(W) in each virtual channel."""
+        """The energy in the snapshot of a wave of 1 sqrt(W) in each virtual channel."""
         self._mix = self._direct = None
         if not elements[:, 0].any():
             formed, mix = _independent_rows(grid[:, 0, 1], np.add.outer(tx[:, 2], rx[:, 2]))
-            if len(formed) < min(len(grid), MOST_FORMED + 1):
+            if len(formed) < min(len(grid), MAX_INDEPENDENT_ROWS + 1):
                 self._mix = np.block([[mix.real, -mix.imag], [mix.imag, mix.real]])
                 grid = grid[formed]
         factors = response(elements, code, grid.reshape(-1, 2))
@@ -59,12 +59,12 @@ class Beams:
         self._dft = scipy.linalg.dft(len(code)).astype(np.complex64)
         if sensor.round_channels <= FEW_CHANNELS and self._chirps.size <= FEW_BEAMS:
             basis = np.eye(2 * sensor.round_channels, dtype=np.float32)
-            self._direct = self._formed(basis.view(np.complex64)).reshape(len(basis), -1)
+            self._direct = self._form_beams(basis.view(np.complex64)).reshape(len(basis), -1)
 
     def __call__(self, snapshots: Complexes) -> Floats:
-        """(cells, wraps, rows x columns) W, from snapshots (cells, channels)."""
+        """Return (cells, ambiguities, rows x columns) W, from snapshots (cells, channels)."""
         if self._direct is None:
-            parts = self._formed(snapshots)
+            parts = self._form_beams(snapshots)
         else:
             parts = serial_matmul(snapshots.view(np.float32), self._direct)
         if self._mix is not None:
@@ -72,8 +72,8 @@ class Beams:
         parts = np.square(parts, out=parts).reshape(-1, len(self._dft), 2, math.prod(self._shape))
         return np.asarray(parts[:, :, 0] + parts[:, :, 1])
 
-    def _formed(self, snapshots: Complexes) -> Floats:
-        """(cells, wraps, 2, formed beams) real and imaginary parts."""
+    def _form_beams(self, snapshots: Complexes) -> Floats:
+        """Return (cells, ambiguities, 2, formed beams): the real and imaginary parts."""
         (n_rx, count), (length, rows, columns) = self._rx.shape, self._chirps.shape
         partial = serial_matmul(snapshots.reshape(-1, n_rx), self._rx)
         partial = partial.reshape(-1, length, count // columns, columns) * self._chirps
@@ -82,7 +82,10 @@ class Beams:
 
 
 def _independent_rows(up: Floats, heights: Floats) -> tuple[Ints, Complexes]:
-    """Some rows, and the weights (rows, those) that give all. `heights` are in wavelengths."""
+    """Return independent rows of beams, and the weights (rows, independent) that give all rows.
+
+    `heights` are in wavelengths.
+    """
     phases = np.exp(2j * np.pi * np.outer(np.unique(heights), up))
     triangle, order = scipy.linalg.qr(phases, mode="r", pivoting=True)
     sizes = abs(np.diag(triangle))

@@ -12,13 +12,13 @@ class Cfar:
     """Compares a cell with its training cells, which lie along Doppler if they can.
 
     A car fills many range bins but few Doppler bins, and a receiver's noise varies with range but
-    not with Doppler. Their median lets other targets take up to half of the training cells.
+    not with Doppler. With the median, other targets may fill up to half of the training cells.
     """
 
     def __init__(
         self, settings: CfarSettings, windows: tuple[Window, Window], channels: int, floor: float
     ) -> None:
-        """`floor` is the least noise power in a cell that the detector will believe."""
+        """`floor` is a lower bound on the noise power in a cell."""
         self._offsets = _training_offsets(settings, windows)
         count = self._offsets.shape[1]
         self._rank = count // 2 if settings.method == "os" else None
@@ -31,40 +31,40 @@ class Cfar:
             self._factor = averaging_factor(rate, channels, count)
         else:
             self._factor = threshold_factor(rate, channels, count, self._rank + 1)
-        self.least_threshold = floor * special.gammainccinv(channels, rate) / channels
+        self.min_threshold = floor * special.gammainccinv(channels, rate) / channels
 
     def thresholds(self, power: Floats, rows: Ints, columns: Ints) -> Floats:
         """(cells,) the power that each of these cells of the map must exceed."""
         if not self._offsets.size:
-            return np.full(len(rows), self.least_threshold)
+            return np.full(len(rows), self.min_threshold)
         # Both axes of an FFT are periodic.
         reach = np.abs(self._offsets).max(axis=1, keepdims=True)
-        around = np.pad(power, reach, "wrap")
+        padded = np.pad(power, reach, "wrap")
         row_steps, column_steps = self._offsets + reach
-        width = around.shape[1]
+        width = padded.shape[1]
         cells = (rows * width + columns)[:, None] + (row_steps * width + column_steps)
-        training = around.take(cells)
+        training = padded.take(cells)
         level = training.mean(axis=1) if self._rank is None else np.sort(training)[:, self._rank]
-        return np.maximum(self._factor * level, self.least_threshold)
+        return np.maximum(self._factor * level, self.min_threshold)
 
 
 def averaging_factor(false_alarm_rate: float, channels: int, cells: int) -> float:
-    """The a for which noise exceeds a times the mean of `cells` others at that rate.
+    """Return the CA-CFAR factor a: noise exceeds a times the mean of `cells` cells at that rate.
 
-    With C channels, the others' share of the total is Beta(N C, C).
+    With C channels, the training cells' share of the total is Beta(N C, C).
     """
     share = special.betaincinv(cells * channels, channels, false_alarm_rate)
     return float(cells * (1 / share - 1))
 
 
 def threshold_factor(false_alarm_rate: float, channels: int, cells: int, rank: int) -> float:
-    """The a for which noise exceeds a times the rank-th smallest of `cells` others at that rate.
+    """Return the OS-CFAR factor a, by which the rank-th smallest of `cells` cells is multiplied.
 
     Noise summed over C channels is Gamma(C) with distribution F, and F of the k-th smallest of N
     is Beta(k, N - k + 1), so (Rohling, IEEE Trans. AES 19, 1983, for C = 1)
     Pfa = integral over u of (1 - F(a F^-1(u))) Beta(u; k, N - k + 1) du.
     """
-    # In the log-odds of u, as a low rate comes from the rare draws in which u is tiny.
+    # Integrate over the log-odds of u, as a low rate comes from the rare draws of a tiny u.
     u = special.expit(np.linspace(-50, 20, 2000))
     weights = np.exp(rank * np.log(u) + (cells - rank + 1) * np.log1p(-u))
     levels = special.gammaincinv(channels, u)
@@ -77,7 +77,7 @@ def threshold_factor(false_alarm_rate: float, channels: int, cells: int, rank: i
 
 
 def _peak_share(window: Window, channels: int, rate: float) -> float:
-    """The share of noise cells at the threshold t that top both neighbours along one axis.
+    """The share of noise cells at the threshold t that exceed both neighbours along one axis.
 
     With correlation r, a neighbour is (1 - r) / 2 times a non-central chi-square of 2 C degrees
     of freedom and non-centrality 2 r t / (1 - r). It is rare for both to be higher.

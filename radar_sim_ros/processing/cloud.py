@@ -8,9 +8,9 @@ from radar_sim_ros.sensor import Sensor
 
 MEASURED_FIELDS = ("x", "y", "z", "intensity", "velocity", "range", "azimuth", "elevation", "rcs")
 DETECTION = np.dtype([(name, "<f4") for name in MEASURED_FIELDS])
-LEAST_RESPONSE = 1e-3
-DEEPEST_PATTERN_DB = 15.0
-"""RCS allows for at most this fall of gain each way. Further out, a wrong angle is the likelier."""
+MIN_FILTER_GAIN = 1e-3
+MAX_PATTERN_LOSS_DB = 15.0
+"""RCS is corrected for at most this one-way pattern loss. Beyond it, a wrong angle is likelier."""
 
 
 def aliased(range_rate: Floats, limit: float) -> Floats:
@@ -31,11 +31,13 @@ def radar_cross_section(
     `power` is taken to have passed the IF filters, and is corrected for them.
     """
     waveform, pattern = sensor.waveform, sensor.antennas.pattern
-    least = 10 ** ((pattern.boresight_gain_dbi - DEEPEST_PATTERN_DB) / 10)
-    gain = np.maximum(pattern.gain(azimuth, elevation), least)
-    passed = np.maximum(abs(sensor.response(distance * waveform.beat_per_metre)), LEAST_RESPONSE)
-    sent = sensor.tx_power * (gain * waveform.wavelength * passed) ** 2
+    min_gain = 10 ** ((pattern.boresight_gain_dbi - MAX_PATTERN_LOSS_DB) / 10)
+    gain = np.maximum(pattern.gain(azimuth, elevation), min_gain)
+    filter_gain = np.maximum(
+        abs(sensor.response(distance * waveform.beat_per_metre)), MIN_FILTER_GAIN
+    )
+    sent = sensor.tx_power * (gain * waveform.wavelength * filter_gain) ** 2
     if elements := sensor.antennas.tx_elements:
-        formed = abs(sensor.array_factor(unit_vectors(azimuth, elevation))) ** 2
-        sent = sent * np.maximum(formed, len(elements) ** 2 * 10 ** (-DEEPEST_PATTERN_DB / 10))
+        array_gain = abs(sensor.array_factor(unit_vectors(azimuth, elevation))) ** 2
+        sent = sent * np.maximum(array_gain, len(elements) ** 2 * 10 ** (-MAX_PATTERN_LOSS_DB / 10))
     return power * (4 * np.pi) ** 3 * distance**4 / sent

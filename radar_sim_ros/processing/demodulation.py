@@ -1,14 +1,15 @@
-"""From the chirps of a MIMO round to virtual channels, for TDM, BPM and DDM alike.
+"""Demodulate the chirps of a MIMO round into virtual channels, for TDM, BPM and DDM alike.
 
-A target in Doppler bin d of M rounds turns by d / (M S) of a cycle from one of a round's S chirps
-to the next. The spectrum gives d only modulo M, so a cell has S possible speeds: its `wraps`.
+A target in Doppler bin d of M rounds advances by d / (M S) cycles from one of a round's S chirps to
+the next. The spectrum gives d only modulo M, so a cell has S possible speeds. Its Doppler
+`ambiguity`, from 0 to S - 1, says which is the true one.
 """
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Ints, phasor
 from radar_sim_ros.base.blocks import blocks
-from radar_sim_ros.processing.bands import BandMeter, Bands
+from radar_sim_ros.processing.bands import DdmBandPower, DdmBands
 from radar_sim_ros.sensor import Sensor
 
 
@@ -17,7 +18,9 @@ class Demodulator:
         self._rounds, self._n_rx = sensor.rounds, len(sensor.antennas.rx)
         self._length, n_tx = sensor.code.shape
         self._steps = sensor.round_steps
-        self._meter = BandMeter(self._length, n_tx) if sensor.waveform.mimo == "ddm" else None
+        self._band_power = (
+            DdmBandPower(self._length, n_tx) if sensor.waveform.mimo == "ddm" else None
+        )
         energy = float(np.sum(abs(sensor.code) ** 2))
         self.code_gain = energy / self._length
         """A target's power in a chirp over that in a virtual channel: the transmitters on."""
@@ -29,24 +32,26 @@ class Demodulator:
         self._table = self._compensation(bins)
 
     def at_peaks(self, snapshots: Complexes, doppler: Floats) -> Complexes:
-        """(cells, channels) rid of the motion of targets in these signed bins, if not wrapped."""
-        # DDM's window follows the chirps' true times, which leaves only the cell's own turn.
-        return snapshots * self._compensation(np.rint(doppler) if self._meter else doppler)
+        """Remove the motion phase of unaliased targets in signed `doppler` bins from snapshots."""
+        # DDM's window follows the chirps' true times, which leaves only the whole bin's phase.
+        return snapshots * self._compensation(np.rint(doppler) if self._band_power else doppler)
 
-    def compensate(self, cells: Complexes, columns: Ints, wraps: Ints | int = 0) -> Complexes:
-        """(..., channels) `cells` of these columns, rid of the motion of so many wraps."""
-        return cells * self._table.take(columns + self._rounds * wraps, axis=0)
+    def compensate(self, cells: Complexes, columns: Ints, ambiguity: Ints | int = 0) -> Complexes:
+        """Remove the motion phase from `cells` (..., channels), given columns and ambiguity."""
+        return cells * self._table.take(columns + self._rounds * ambiguity, axis=0)
 
-    def bands(self, cells: Complexes) -> Bands | None:
-        """Of a spectrum's cells, if the code is DDM."""
-        if not self._meter:
+    def bands(self, cells: Complexes) -> DdmBands | None:
+        """Measure the DDM bands of a spectrum's cells. Return None for other MIMO codes."""
+        if not self._band_power:
             return None
         runs = (cells[rows] for rows in blocks(len(cells), cells[0].size))
-        still = (self.compensate(run, np.arange(self._rounds)) for run in runs)
-        means = np.concatenate([self._meter(run.reshape(-1, cells.shape[2])) for run in still], 2)
+        compensated = (self.compensate(run, np.arange(self._rounds)) for run in runs)
+        means = np.concatenate(
+            [self._band_power(run.reshape(-1, cells.shape[2])) for run in compensated], 2
+        )
         full, empty = means.reshape(2, self._length, *cells.shape[:2])
-        return Bands(empty.argmin(axis=0), full.max(axis=0), empty.min(axis=0))
+        return DdmBands(empty.argmin(axis=0), full.max(axis=0), empty.min(axis=0))
 
     def _compensation(self, doppler: Floats | Ints) -> Complexes:
-        turns = np.outer(doppler, np.arange(self._length)) / (self._rounds * self._steps)
-        return np.repeat(phasor(-turns), self._n_rx, axis=1)
+        cycles = np.outer(doppler, np.arange(self._length)) / (self._rounds * self._steps)
+        return np.repeat(phasor(-cycles), self._n_rx, axis=1)

@@ -1,4 +1,4 @@
-"""Which of its possible speeds each cell of a spectrum has, for the maps over azimuth."""
+"""Resolve the Doppler ambiguity of each cell of a spectrum, for the maps over azimuth."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from radar_sim_ros.sensor import Sensor
 
 OVER_NOISE = 4.0
 ROW_SHARE = 1e-2
-"""A cell is tested for aliasing if it has this much power over the noise, and of its row's peak."""
+"""A cell is tested only above `OVER_NOISE` times the noise and this share of its row's peak."""
 
 
 class AmbiguityResolver:
@@ -19,24 +19,25 @@ class AmbiguityResolver:
         self._beamformer = Beamformer(sensor, elevation=False)
 
     def __call__(self, spectrum: Spectrum) -> Ints:
-        """(range, rounds) the wraps that give the sharpest beams, in the cells where it matters."""
+        """Return (range, rounds): the ambiguity with the sharpest beam; zero in weak cells."""
         if spectrum.bands:
-            return spectrum.bands.wraps
-        wraps = np.zeros(spectrum.power.shape, np.intp)
+            return spectrum.bands.ambiguity
+        ambiguity = np.zeros(spectrum.power.shape, np.intp)
         if self._sensor.round_length > 1:
             rows, columns = np.divmod(self._strong_cells(spectrum), self._sensor.rounds)
             snapshots = self._demodulator.compensate(spectrum.cells[rows, columns], columns)
             in_beam = spectrum.noise / self._beamformer.signature_energy
-            wraps[rows, columns] = self._beamformer(snapshots, in_beam)[1].argmax(axis=0)
-        return wraps
+            ambiguity[rows, columns] = self._beamformer(snapshots, in_beam)[1].argmax(axis=0)
+        return ambiguity
 
     def _strong_cells(self, spectrum: Spectrum) -> Ints:
-        """Flat indices of the cells that shape their rows, as many as can be afforded."""
+        """Return the flat indices of each row's strong cells, limited in number to bound the
+        cost."""
         power = spectrum.power
         row_peak = np.maximum(power.max(axis=1, keepdims=True), spectrum.noise)
         share = (power / row_peak).ravel()
         strong = np.flatnonzero((share > ROW_SHARE) & (power.ravel() > OVER_NOISE * spectrum.noise))
-        most = max(spectrum.cells.size // (2 * self._beamformer.outputs_per_cell), 8 * len(power))
-        if len(strong) > most:
-            strong = strong[np.argpartition(share[strong], -most)[-most:]]
+        limit = max(spectrum.cells.size // (2 * self._beamformer.outputs_per_cell), 8 * len(power))
+        if len(strong) > limit:
+            strong = strong[np.argpartition(share[strong], -limit)[-limit:]]
         return strong

@@ -1,6 +1,6 @@
-"""How like a measured range-Doppler map another is, and what trivial guesses would score.
+"""Score a range-Doppler map against a measured one, with trivial maps as controls.
 
-As in AuRaSim (Wang et al., arXiv 2610.37403), each map is taken over its own peak, clipped to 60 dB
+As in AuRaSim (Wang et al., arXiv 2610.37403), each map is divided by its own peak, clipped to 60 dB
 and scaled from 0 to 1. Most cells are noise, so a score means little without the controls.
 """
 
@@ -15,7 +15,7 @@ from radar_sim_ros.processing.maps import decibels
 SPAN_DB = 60.0
 TARGET_DB = 6.0
 """A target's cells are this far over the median of their range bin."""
-STILL_BINS = 3
+STATIC_BINS = 3
 """Doppler bins each side of zero that do not count as moving."""
 
 
@@ -35,7 +35,7 @@ class Score:
 
 
 class Reference:
-    """A measured map (range, range rate) in dB, whose cells are means over so many channels."""
+    """A measured map (range, range rate) in dB, whose cells are means over `channels` channels."""
 
     def __init__(self, power_db: Floats, channels: int) -> None:
         self._power_db, self._channels = power_db, channels
@@ -43,7 +43,7 @@ class Reference:
         self.image = normalised(power_db)
         self._targets = power_db > self._medians + TARGET_DB
         columns = np.arange(power_db.shape[1])
-        self.moving: Bools = self._targets & (abs(columns - len(columns) // 2) > STILL_BINS)
+        self.moving: Bools = self._targets & (abs(columns - len(columns) // 2) > STATIC_BINS)
 
     def score(self, power_db: Floats) -> Score:
         return self._score(normalised(power_db))

@@ -8,7 +8,7 @@ import numpy as np
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.sensor import Sensor
 
-LEAST_POWER = 1e-30
+MIN_POWER = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ def range_rate_axis(sensor: Sensor) -> Floats:
 
 
 def azimuth_axis(sensor: Sensor) -> Floats:
-    """Radians over the front half-plane: two columns a beam width, and at least one a degree."""
+    """Radians over the front half-plane: two columns per beam width, at least one per degree."""
     aperture = np.ptp(sensor.antennas.virtual[:, 1]) / sensor.waveform.wavelength
     return np.linspace(-np.pi / 2, np.pi / 2, 2 * max(90, math.ceil(np.pi * aperture)) + 1)
 
@@ -63,4 +63,4 @@ def azimuth_axis(sensor: Sensor) -> Floats:
 def decibels(ratio: Floats) -> Floats:
     """10 log10 in float32, and finite even for an empty scene."""
     # The natural logarithm is twice as fast.
-    return np.log(np.maximum(ratio, LEAST_POWER), dtype=np.float32) * np.float32(10 / math.log(10))
+    return np.log(np.maximum(ratio, MIN_POWER), dtype=np.float32) * np.float32(10 / math.log(10))

@@ -11,9 +11,9 @@ from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.windows import Window
 
 SIDELOBE_MARGIN = 1.5
-"""In amplitude, over a steady tone's sidelobes: a target that walks in range has higher ones."""
+"""An amplitude factor on a steady tone's sidelobes, since range walk raises them."""
 SPUR_LEVEL = 10 ** (-75 / 20)
-"""Of a peak's amplitude, what rounding and synthesis error may leave in its row and column."""
+"""The share of a peak's amplitude that numerical error may leave in its row and column."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Peaks:
     column: Floats
     """(peaks,) interpolated."""
     straddle: Floats
-    """(peaks,) the share of the target's power that its cell shows."""
+    """(peaks,) the straddle loss: the cell's power over the target's."""
 
     def __getitem__(self, which: Bools | slice) -> "Peaks":
         cell = self.cell[0][which], self.cell[1][which]
@@ -41,13 +41,13 @@ class PeakFinder:
         self, settings: ProcessingSettings, windows: tuple[Window, Window], cfar: Cfar
     ) -> None:
         self._settings, self._windows, self._cfar = settings, windows, cfar
-        self._skirts = [_skirts(window) for window in windows]
+        self._sidelobe_limits = [_sidelobe_limits(window) for window in windows]
 
-    def __call__(self, power: Floats, allowance: Floats) -> Peaks:
-        """`allowance` (range,) is added to the CFAR's threshold."""
-        least = power.max() * 10 ** (-self._settings.dynamic_range_db / 10)
-        rows, columns = _local_maxima(power, max(least, self._cfar.least_threshold))
-        thresholds = self._cfar.thresholds(power, rows, columns) + allowance[rows]
+    def __call__(self, power: Floats, threshold_margin: Floats) -> Peaks:
+        """`threshold_margin` (range,) is added to the CFAR's threshold."""
+        minimum = power.max() * 10 ** (-self._settings.dynamic_range_db / 10)
+        rows, columns = _local_maxima(power, max(minimum, self._cfar.min_threshold))
+        thresholds = self._cfar.thresholds(power, rows, columns) + threshold_margin[rows]
         passed = power[rows, columns] > thresholds
         rows, columns, noise = rows[passed], columns[passed], np.sqrt(thresholds[passed])
 
@@ -55,10 +55,10 @@ class PeakFinder:
         peak = amplitude[rows, columns]
         leaked = np.zeros_like(peak)
         lines = amplitude.T[columns], amplitude[rows]
-        for line, skirts, place in zip(lines, self._skirts, (rows, columns), strict=True):
-            # Only what stands above the threshold leaks, or noise would lower the false-alarm rate.
+        for line, limits, bins in zip(lines, self._sidelobe_limits, (rows, columns), strict=True):
+            # Count only amplitude above the threshold, or noise would lower the false-alarm rate.
             line -= noise[:, None]
-            line *= skirts[place, : line.shape[1]]
+            line *= limits[bins, : line.shape[1]]
             leaked = np.maximum(leaked, line.max(axis=1))
         clear = np.flatnonzero(peak > noise + leaked)
         kept = clear[np.argsort(-peak[clear], kind="stable")]
@@ -77,20 +77,20 @@ class PeakFinder:
         return Peaks((rows, columns), rows + down, columns + across, straddle)
 
 
-def _local_maxima(power: Floats, least: float) -> tuple[Ints, Ints]:
-    """The cells over `least` that top their eight neighbours; of two equals, the first."""
+def _local_maxima(power: Floats, minimum: float) -> tuple[Ints, Ints]:
+    """Return the cells above `minimum` that exceed their eight neighbours; in a tie, the first."""
     height, width = power.shape
-    around = np.pad(power, 1, "wrap")
-    tops = power > least
+    padded = np.pad(power, 1, "wrap")
+    is_maximum = power > minimum
     for down in (0, 1, 2) if height > 1 else (1,):
         for across in (0, 1, 2) if width > 1 else (1,):
-            neighbour = around[down : down + height, across : across + width]
-            tops &= power > neighbour if (down, across) < (1, 1) else power >= neighbour
-    return np.divmod(np.flatnonzero(tops), width)
+            neighbour = padded[down : down + height, across : across + width]
+            is_maximum &= power > neighbour if (down, across) < (1, 1) else power >= neighbour
+    return np.divmod(np.flatnonzero(is_maximum), width)
 
 
-def _skirts(window: Window) -> Floats:
-    """(size, size) the most of bin j's amplitude that can leak into a peak at bin i."""
+def _sidelobe_limits(window: Window) -> Floats:
+    """Return (size, size): the largest share of bin j's amplitude that leaks into a peak at i."""
     leakage = np.maximum(SIDELOBE_MARGIN * window.leakage, SPUR_LEVEL).astype(np.float32)
     # A local maximum's own neighbours are its main lobe.
     leakage.put([-1, 0, 1], 0, mode="wrap")

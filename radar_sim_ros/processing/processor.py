@@ -38,7 +38,7 @@ class Processor:
         self._floor = NoiseFloor(sensor, self._fft, settings.cfar.false_alarm_rate)
         self._detector = Detector(sensor, settings, self._fft, self._demodulator, self._floor)
         self._spread = sensor.rounds * self._fft.windows[1].noise_gain
-        """The window spreads a tone over this many Doppler bins' worth of power."""
+        """The Doppler window's equivalent noise bandwidth, in bins."""
 
     def spectrum(self, adc: Complexes) -> Spectrum:
         """The windowed FFTs of `adc` (samples, chirps, channels), which the other steps share."""
@@ -74,7 +74,7 @@ class Processor:
         return PowerCube(decibels(power), *axes)
 
     def detect(self, spectrum: Spectrum) -> Records:
-        """(detections,) of `DETECTION`, by falling SNR, as of the middle of the frame."""
+        """Return (detections,) of `DETECTION` by falling SNR, measured at the frame's middle."""
         return self._detector(spectrum)
 
     @cached_property

@@ -18,13 +18,13 @@ class CfarSettings(Settings):
     false_alarm_rate: float = Field(default=1e-6, ge=1e-15, le=1e-2)
     """Per range-Doppler cell of noise."""
     training_cells: int = Field(default=32, ge=4, le=256)
-    """In all, on both sides of the cell under test."""
+    """The total on both sides of the cell under test."""
     guard_cells: int = Field(default=3, ge=0, le=64)
     """Bins left out on each side of the cell under test."""
 
 
 class ClutterSettings(Settings):
-    """A peak is clutter if it is faint and stands little above the cells round it."""
+    """A peak is clutter if its RCS is low and it barely exceeds the cells around it."""
 
     margin_db: float = Field(default=16.0, ge=0, le=100)
     max_rcs_dbsm: float = Field(default=-20.0, ge=-200, le=200)
@@ -38,7 +38,7 @@ class ProcessingSettings(Settings):
     azimuth_window: WindowName = "hamming"
     """Across the virtual array, for the maps. Detections use none."""
     remove_static_clutter: bool = False
-    """Take out whatever keeps its range during the frame."""
+    """Remove echoes whose range is constant during the frame."""
     cfar: CfarSettings = CfarSettings()
     clutter: ClutterSettings = ClutterSettings()
     targets_per_cell: int = Field(default=3, ge=1, le=4)

@@ -8,7 +8,7 @@ import scipy.fft
 from radar_sim_ros.base.arrays import Complexes, Floats
 from radar_sim_ros.base.blocks import padded_width
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.processing.bands import Bands
+from radar_sim_ros.processing.bands import DdmBands
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.windows import Window
 from radar_sim_ros.sensor import Sensor
@@ -19,7 +19,7 @@ class Spectrum:
     """A cube after both FFTs, and what the maps and the detector all need of it.
 
     Doppler is taken over the rounds of the MIMO code, so each chirp of a round has its own
-    channels, in DDM too, and the code is still on them.
+    channels, in DDM too. They are not yet MIMO-decoded.
     """
 
     cells: Complexes
@@ -28,8 +28,8 @@ class Spectrum:
     """(range, rounds) W, the mean over channels."""
     noise: float
     """W in one cell and channel, in the passband."""
-    bands: Bands | None
-    """For DDM."""
+    bands: DdmBands | None
+    """None unless the MIMO code is DDM."""
 
 
 class RangeDopplerFft:
@@ -45,15 +45,17 @@ class RangeDopplerFft:
         self.noise_gain = self.windows[0].noise_gain * self.windows[1].noise_gain
         """Noise in one cell over that in one sample."""
         # In DDM the window runs over all the chirps, or each band would leak into the others.
-        slow = Window(settings.doppler_window, waveform.chirps).weights.reshape(rounds, -1)
-        self._slow = (slow / slow.sum(axis=0)).astype(np.float32)[..., None]
+        slow_time = Window(settings.doppler_window, waveform.chirps).weights.reshape(rounds, -1)
+        self._slow_time_weights = (slow_time / slow_time.sum(axis=0)).astype(np.float32)[..., None]
         # A phase ramp over the rounds centres zero speed, and saves shifting the cube afterwards.
         centring = np.exp(2j * np.pi * (rounds // 2) * np.arange(rounds) / rounds)[:, None]
-        taper = np.broadcast_to(slow * slow.shape[1] * centring, (rounds, sensor.round_length))
+        taper = np.broadcast_to(
+            slow_time * slow_time.shape[1] * centring, (rounds, sensor.round_length)
+        )
         self._in_doppler = taper.repeat(len(sensor.antennas.rx), axis=1).astype(np.complex64)
         # Half of a real tone's power is in its mirror image.
-        fast = self.windows[0].weights * sensor.adc_scale * (1 + waveform.real) ** 0.5
-        self._in_range = fast.astype(np.float32)[:, None]
+        fast_time = self.windows[0].weights * sensor.adc_scale * (1 + waveform.real) ** 0.5
+        self._in_range = fast_time.astype(np.float32)[:, None]
 
     def __call__(self, adc: Complexes) -> Complexes:
         """The cells of a `Spectrum`."""
@@ -63,10 +65,12 @@ class RangeDopplerFft:
                 f"the cube has shape {adc.shape}, and this sensor's (samples, chirps, channels) "
                 f"are {shape}"
             )
-        cube = np.ascontiguousarray(adc, np.complex64).reshape(shape[0], *self._slow.shape[:2], -1)
+        cube = np.ascontiguousarray(adc, np.complex64).reshape(
+            shape[0], *self._slow_time_weights.shape[:2], -1
+        )
         if self._remove_static:
             # The weighted mean leaves a notch no wider than the window's main lobe.
-            cube = cube - (cube * self._slow).sum(axis=1, keepdims=True)
+            cube = cube - (cube * self._slow_time_weights).sum(axis=1, keepdims=True)
         ranges = np.empty((len(cube), padded_width(cube[0].size)), np.complex64)[:, : cube[0].size]
         parts = cube.reshape(ranges.shape).view(np.float32)
         np.multiply(parts, self._in_range, out=ranges.view(np.float32))

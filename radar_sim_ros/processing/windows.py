@@ -14,15 +14,15 @@ COSINE_TERMS: dict[WindowName, tuple[float, ...]] = {
     "blackman": (0.42, 0.5, 0.08),
     "blackman_harris": (0.35875, 0.48829, 0.14128, 0.01168),
 }
-STEPS = 32
-"""Points a bin at which a window's response is tabulated."""
-INDEPENDENT = 0.05
+OVERSAMPLING = 32
+"""Points per bin at which a window's response is tabulated."""
+MAX_CORRELATION = 0.05
 """Cells whose noise powers correlate by less than this count as independent."""
 
 
-def taper(name: WindowName, place: Floats) -> Floats:
-    """The window at places from -0.5 to 0.5 along it."""
-    terms = [a * np.cos(2 * np.pi * k * place) for k, a in enumerate(COSINE_TERMS[name])]
+def taper(name: WindowName, position: Floats) -> Floats:
+    """Evaluate the window at positions from -0.5 to 0.5."""
+    terms = [a * np.cos(2 * np.pi * k * position) for k, a in enumerate(COSINE_TERMS[name])]
     return np.asarray(np.sum(terms, axis=0))
 
 
@@ -36,7 +36,7 @@ class Window:
         weights = taper(name, (np.arange(size) - (size - 1) / 2) / size)
         self.size = size
         self.weights: Floats = weights / weights.sum()
-        self._response = np.abs(np.fft.fft(self.weights, STEPS * size))
+        self._response = np.abs(np.fft.fft(self.weights, OVERSAMPLING * size))
 
     @property
     def noise_gain(self) -> float:
@@ -45,24 +45,28 @@ class Window:
 
     @cached_property
     def correlation(self) -> Floats:
-        """(size,) between the noise powers of two cells k bins apart."""
+        """(size,) the correlation between the noise powers of two cells k bins apart."""
         return np.abs(np.fft.fft(self.weights**2) / self.noise_gain) ** 2
 
     @cached_property
     def independent_lag(self) -> int:
         """How many bins apart two cells must be for their noise to be independent."""
-        return int(np.argmax(np.append(self.correlation, 0) < INDEPENDENT))
+        return int(np.argmax(np.append(self.correlation, 0) < MAX_CORRELATION))
 
     @cached_property
     def leakage(self) -> Floats:
-        """(size,) the most amplitude that a tone leaves k bins from its peak, over the peak's."""
-        offsets = np.arange(-STEPS // 2, STEPS // 2 + 1)
-        away = self._response.take(STEPS * np.arange(self.size)[:, None] + offsets, mode="wrap")
+        """(size,) the largest amplitude of a tone k bins from its peak, relative to the peak."""
+        offsets = np.arange(-OVERSAMPLING // 2, OVERSAMPLING // 2 + 1)
+        away = self._response.take(
+            OVERSAMPLING * np.arange(self.size)[:, None] + offsets, mode="wrap"
+        )
         return (away / self._response[offsets]).max(axis=1)
 
     def spread(self, reach: int) -> Floats:
         """The share of a tone's power in the bins within `reach` of its own, on average."""
-        offsets = STEPS * np.arange(-reach, reach + 1)[:, None] + np.arange(-STEPS // 2, STEPS // 2)
+        offsets = OVERSAMPLING * np.arange(-reach, reach + 1)[:, None] + np.arange(
+            -OVERSAMPLING // 2, OVERSAMPLING // 2
+        )
         power = np.mean(self._response.take(offsets, mode="wrap") ** 2, axis=1)
         return np.asarray(power / power.sum())
 
@@ -73,8 +77,8 @@ class Window:
         """
         if self.size < 3:
             return np.zeros_like(peak), np.ones_like(peak)
-        steps = np.arange(-STEPS // 2, STEPS // 2 + 1)
+        steps = np.arange(-OVERSAMPLING // 2, OVERSAMPLING // 2 + 1)
         response = self._response
-        tilts = (response[STEPS - steps] - response[STEPS + steps]) / response[steps]
+        tilts = (response[OVERSAMPLING - steps] - response[OVERSAMPLING + steps]) / response[steps]
         tilt = (above - below) / peak
-        return np.interp(tilt, tilts, steps / STEPS), np.interp(tilt, tilts, response[steps])
+        return np.interp(tilt, tilts, steps / OVERSAMPLING), np.interp(tilt, tilts, response[steps])

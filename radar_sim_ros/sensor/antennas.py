@@ -14,8 +14,8 @@ from radar_sim_ros.sensor.pattern_files import read_pattern
 from radar_sim_ros.sensor.sparse import SparseSettings
 
 MAX_ELEMENTS = 1024
-"""Transmitters, and as many receivers."""
-MAX_TOGETHER = 64
+"""The most transmitters, and the most receivers."""
+MAX_PHASED_ELEMENTS = 64
 """Elements in a transmitter's phased array."""
 MAX_ELEMENT_OFFSET = 2.0
 """Metres from the radar's origin."""
@@ -35,11 +35,13 @@ class Antennas(SparseSettings):
 
     tx: tuple[Vector, ...] = Field(min_length=1, max_length=MAX_ELEMENTS)
     rx: tuple[Vector, ...] = Field(min_length=1, max_length=MAX_ELEMENTS)
-    tx_elements: tuple[Element, ...] | None = Field(None, min_length=1, max_length=MAX_TOGETHER)
+    tx_elements: tuple[Element, ...] | None = Field(
+        None, min_length=1, max_length=MAX_PHASED_ELEMENTS
+    )
     """If each transmitter is a phased array: its elements' offsets, and their phases in degrees."""
     pattern: Pattern = Pattern()
     polarization: Polarization | Annotated[float, Field(ge=-180, le=180)] = "V"
-    """Or a slant in degrees, from the vertical towards the horizontal as in Sionna RT."""
+    """A name, or a slant in degrees from the vertical towards the horizontal, as in Sionna RT."""
 
     @field_validator("pattern", mode="before")
     @classmethod

@@ -20,7 +20,7 @@ def watts(dbm: float) -> float:
 
 
 class Leakage(Settings):
-    """What reaches a receiver straight from a transmitter."""
+    """The signal that couples straight from a transmitter into a receiver."""
 
     isolation_db: float = Field(gt=0, le=200)
     range: float = Field(default=0.04, ge=0, le=10)
@@ -40,7 +40,7 @@ class PhaseNoise(Settings):
         return at_reference / (1 + (offset / self.bandwidth) ** 2)
 
     def sidebands(self, echoes: Floats, step: float, slope: float) -> Floats:
-        """W/Hz at beat frequencies `step` apart, round `echoes` of so many watts at each.
+        """Return W/Hz at beat frequencies `step` apart, given the `echoes` in W at each.
 
         An echo's noise mostly cancels against the oscillator's in the mixer. At an offset v from
         its beat frequency b, 4 sin^2(pi v tau) L(v) is left, where tau = b / slope.
@@ -54,7 +54,7 @@ class PhaseNoise(Settings):
 
 
 class Interferer(Settings):
-    """Another FMCW radar, heard along the straight line from it."""
+    """Another FMCW radar, received along the line of sight."""
 
     position: Vector
     """Metres, in this radar's frame."""
@@ -66,13 +66,13 @@ class Interferer(Settings):
     ramp_time: Positive
     chirp_interval: Positive
     chirps: int = Field(default=2**31, ge=1)
-    """In a frame; by default it never pauses."""
+    """Chirps per frame; by default it never pauses."""
     frame_rate: float = Field(default=10.0, ge=1e-3)
     time_offset: float = 0.0
     """The simulation time at which one of its frames starts."""
 
     @model_validator(mode="after")
-    def _is_a_radar(self) -> "Interferer":
+    def _check_values(self) -> "Interferer":
         if not any(self.position):
             raise ValueError("position: cannot be the radar's own origin")
         if self.ramp_time > self.chirp_interval * (1 + 1e-9):
@@ -90,16 +90,16 @@ class Frontend(Settings):
     """By default, a receiver of unit gain that adds white thermal noise and nothing else."""
 
     noise_figure_db: float = Field(default=15.0, ge=0, le=100)
-    """Where the filters pass everything."""
+    """In the filters' passband."""
     late_noise_share: Fraction = 0.0
-    """Of that noise, what is added after the filters."""
+    """The share of that noise that is added after the filters."""
     gain_db: float = Field(default=0.0, ge=-100, le=200)
     highpass: tuple[IfFrequency, ...] = Field(default=(), max_length=8)
     """The corner of each first-order stage, Hz."""
     lowpass: IfFrequency | None = None
     """The highest beat frequency that the analogue chain passes in full, Hz."""
     passband: float = Field(default=1.0, ge=0.1, le=1)
-    """The flat share of the low-pass filter's band. A raised cosine closes the rest."""
+    """The flat share of the low-pass filter's band. The rest is a raised-cosine roll-off."""
     leakage: Leakage | None = None
     phase_noise: PhaseNoise | None = None
     gain_error_db: float = Field(default=0.0, ge=0, le=10)
@@ -114,10 +114,10 @@ class Frontend(Settings):
 
     def highpass_response(self, beat: Floats) -> Complexes:
         """The product of j f / (corner + j f)."""
-        turning = 1j * beat.astype(np.float32)
-        response = np.ones_like(turning)
+        j_beat = 1j * beat.astype(np.float32)
+        response = np.ones_like(j_beat)
         for corner in self.highpass:
-            response *= turning / (corner + turning)
+            response *= j_beat / (corner + j_beat)
         return response
 
     def response(self, beat: Floats, band: float) -> Complexes:

@@ -11,7 +11,7 @@ from radar_sim_ros.base.settings import Settings
 
 COVERED_DB = 30.0
 """A default field of view reaches out to where the one-way gain has fallen by this much."""
-NOTHING_DBI = -200.0
+UNMEASURED_DBI = -200.0
 """The gain beyond the angles that were measured."""
 SionnaModel = Literal["dipole", "hw_dipole", "tr38901"]
 
@@ -33,7 +33,7 @@ class Cut(Settings):
     phase_deg: tuple[float, ...] | None = None
 
     @model_validator(mode="after")
-    def _is_a_curve(self) -> "Cut":
+    def _check_shapes(self) -> "Cut":
         _check_axis("angle_deg", self.angle_deg)
         for name in ("gain_dbi", "phase_deg"):
             _check_shape(name, getattr(self, name), (len(self.angle_deg),))
@@ -43,7 +43,7 @@ class Cut(Settings):
         """dBi and degrees of phase, for angles in radians."""
         degrees = np.degrees(angle).clip(-180, 180).round(9)
         phase = np.unwrap(self.phase_deg or np.zeros(len(self.angle_deg)), period=360)
-        gain = np.interp(degrees, self.angle_deg, self.gain_dbi, NOTHING_DBI, NOTHING_DBI)
+        gain = np.interp(degrees, self.angle_deg, self.gain_dbi, UNMEASURED_DBI, UNMEASURED_DBI)
         return gain, np.interp(degrees, self.angle_deg, phase)
 
 
@@ -60,7 +60,7 @@ class Cuts(Settings):
         return gain, phase
 
 
-class Grid(Settings):
+class PatternTable(Settings):
     """A pattern with a row for each elevation and a column for each azimuth."""
 
     azimuth_deg: tuple[float, ...]
@@ -69,7 +69,7 @@ class Grid(Settings):
     phase_deg: tuple[tuple[float, ...], ...] | None = None
 
     @model_validator(mode="after")
-    def _is_a_grid(self) -> "Grid":
+    def _check_shapes(self) -> "PatternTable":
         _check_axis("azimuth_deg", self.azimuth_deg)
         _check_axis("elevation_deg", self.elevation_deg, limit=90)
         for name in ("gain_dbi", "phase_deg"):
@@ -79,10 +79,10 @@ class Grid(Settings):
         return self
 
     def at(self, azimuth: Floats, elevation: Floats) -> tuple[Floats, Floats]:
-        place = np.stack(np.broadcast_arrays(elevation, azimuth), axis=-1)
-        values = self._interpolator(np.degrees(place).round(9)).reshape(*place.shape[:-1], 3)
+        angles = np.stack(np.broadcast_arrays(elevation, azimuth), axis=-1)
+        values = self._interpolator(np.degrees(angles).round(9)).reshape(*angles.shape[:-1], 3)
         gain, cosine, sine = np.moveaxis(values, -1, 0)
-        return np.nan_to_num(gain, nan=NOTHING_DBI), np.nan_to_num(
+        return np.nan_to_num(gain, nan=UNMEASURED_DBI), np.nan_to_num(
             np.degrees(np.arctan2(sine, cosine))
         )
 
@@ -99,7 +99,7 @@ class Grid(Settings):
 class Pattern(Settings):
     """One of Sionna's models, two cuts, a table, or else a Gaussian main lobe.
 
-    That is G = G0 - 12 ((az / az3)^2 + (el / el3)^2) dB, and flat if it has no widths.
+    The main lobe is G = G0 - 12 ((az / az3)^2 + (el / el3)^2) dB, or flat without beam widths.
     """
 
     gain_dbi: float = Field(default=0.0, ge=-50, le=60)
@@ -107,15 +107,15 @@ class Pattern(Settings):
     """Full one-way 3 dB widths in azimuth and elevation."""
     model: SionnaModel | None = None
     cuts: Cuts | None = None
-    table: Grid | None = None
+    table: PatternTable | None = None
 
     @field_validator("model", mode="before")
     @classmethod
-    def _any_case(cls, value: Any) -> Any:
+    def _lower_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value
 
     @model_validator(mode="after")
-    def _has_one_form(self) -> "Pattern":
+    def _check_one_form(self) -> "Pattern":
         lobe = self.gain_dbi or self.beamwidth_deg
         if sum(map(bool, (lobe, self.model, self.cuts, self.table))) > 1:
             raise ValueError("give one of: gain_dbi and beamwidth_deg, model, cuts, table")
@@ -161,15 +161,17 @@ class Pattern(Settings):
 
 
 @cache
-def _sampled(model: SionnaModel) -> Grid:
-    """Sionna's pattern at every degree. Only a sensor that names one pays for the import."""
+def _sampled(model: SionnaModel) -> PatternTable:
+    """Sample Sionna's pattern at every degree. Sionna is slow to import, so that is done here."""
     from radar_sim_ros.base.backend import dr, mi, rt
 
     azimuth, elevation = np.arange(-180.0, 181), np.arange(-90.0, 91)
     phi, theta = (mi.Float(np.radians(a).ravel()) for a in np.meshgrid(azimuth, 90 - elevation))
     field = dr.abs(getattr(rt.antenna_pattern, f"v_{model}_pattern")(theta, phi)).numpy()
     gain = 20 * np.log10(np.maximum(field, 1e-5)).reshape(len(elevation), -1)
-    return Grid(azimuth_deg=tuple(azimuth), elevation_deg=tuple(elevation), gain_dbi=gain.tolist())
+    return PatternTable(
+        azimuth_deg=tuple(azimuth), elevation_deg=tuple(elevation), gain_dbi=gain.tolist()
+    )
 
 
 def _check_axis(name: str, angles: tuple[float, ...], limit: float = 180) -> None:

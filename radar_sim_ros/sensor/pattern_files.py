@@ -18,7 +18,7 @@ PHASE_COLUMNS = ("phase_deg", "azimuth_phase_deg", "elevation_phase_deg")
 
 
 def read_pattern(path: Path) -> dict[str, Any]:
-    """The keys of a `Pattern`. They hold the values, so that a recording needs no file."""
+    """Read a CSV file into the keys of a `Pattern`, so that a recording does not need the file."""
     table = read_table(path)
     table = replace(table, names=tuple("_".join(re.findall("[a-z]+", n)) for n in table.names))
     for name in table.names:
@@ -35,19 +35,19 @@ def read_pattern(path: Path) -> dict[str, Any]:
 
 
 def _cut(table: Table, plane: str) -> dict[str, Any]:
-    """A row that leaves this cut's gain empty is not one of its angles."""
+    """Read one plane's cut, skipping the rows that leave its gain empty."""
     given = np.isfinite(table.column(f"{plane}_gain_dbi", gaps=True))
     table = replace(table, values=table.values[given], lines=table.lines[given])
-    angles, rows = np.unique(_signed(table, "angle_deg"), return_inverse=True)
+    angles, rows = np.unique(_signed_angles(table, "angle_deg"), return_inverse=True)
     cut = {"angle_deg": angles.tolist()}
     for name in ("gain_dbi", "phase_deg"):
         if f"{plane}_{name}" in table.names:
-            cut[name] = _placed(table, f"{plane}_{name}", rows, len(angles)).tolist()
+            cut[name] = _values_by_cell(table, f"{plane}_{name}", rows, len(angles)).tolist()
     return cut
 
 
 def _grid(table: Table) -> dict[str, Any]:
-    azimuth, columns = np.unique(_signed(table, "azimuth_deg"), return_inverse=True)
+    azimuth, columns = np.unique(_signed_angles(table, "azimuth_deg"), return_inverse=True)
     elevation, rows = np.unique(table.column("elevation_deg"), return_inverse=True)
     cells, count = rows * len(azimuth) + columns, len(azimuth) * len(elevation)
     if len(np.unique(cells)) < count:
@@ -58,18 +58,20 @@ def _grid(table: Table) -> dict[str, Any]:
     grid = {"azimuth_deg": azimuth.tolist(), "elevation_deg": elevation.tolist()}
     for name in ("gain_dbi", "phase_deg"):
         if name in table.names:
-            grid[name] = _placed(table, name, cells, count).reshape(len(elevation), -1).tolist()
+            grid[name] = (
+                _values_by_cell(table, name, cells, count).reshape(len(elevation), -1).tolist()
+            )
     return grid
 
 
-def _signed(table: Table, name: str) -> Floats:
+def _signed_angles(table: Table, name: str) -> Floats:
     """Angles from 0 to 360 become -180 to 180."""
     angles = table.column(name)
     return np.where(angles > 180, angles - 360, angles)
 
 
-def _placed(table: Table, name: str, cells: np.ndarray, count: int) -> Floats:
-    """A column's values by cell. A direction may come twice, as 0 and 360 do, with one value."""
+def _values_by_cell(table: Table, name: str, cells: np.ndarray, count: int) -> Floats:
+    """Return a column's values by cell. Repeated directions, such as 0 and 360, must agree."""
     given, values = table.column(name, gaps=True), np.empty(count)
     if np.isnan(given).any():
         raise UserError(f"{table.path}: line {table.lines[np.isnan(given)][0]}: {name} is empty")

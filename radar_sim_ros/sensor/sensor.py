@@ -24,7 +24,7 @@ MAX_ARRAY_SIZE = 2**19
 """Elements times area in square wavelengths, which sets the memory of the angle search."""
 NEAR_FIELD = 0.5
 """Metres: the nearest targets that matter."""
-DEEPEST_HIGHPASS = 1e-3
+MIN_HIGHPASS_GAIN = 1e-3
 """An echo is taken to have kept at least this share of its power in the high-pass filter."""
 WRAPPED_BINS = 3
 
@@ -57,7 +57,7 @@ class Sensor(SparseSettings):
         return value or "ideal"
 
     @model_validator(mode="after")
-    def _bursts_hold_a_round(self) -> "Sensor":
+    def _check_burst_interval(self) -> "Sensor":
         waveform = self.waveform
         if waveform.burst_interval and waveform.mimo == "ddm":
             raise ValueError("burst_interval is for tdm and bpm; ddm needs evenly spaced chirps")
@@ -69,7 +69,7 @@ class Sensor(SparseSettings):
         return self
 
     @model_validator(mode="after")
-    def _has_a_code(self) -> "Sensor":
+    def _check_mimo_code(self) -> "Sensor":
         waveform, count, length = self.waveform, len(self.antennas.tx), self.round_length
         if waveform.mimo == "bpm" and count.bit_count() != 1:
             raise ValueError(f"bpm needs 2, 4, 8... transmitters, and antennas.tx has {count}")
@@ -87,7 +87,7 @@ class Sensor(SparseSettings):
         return self
 
     @model_validator(mode="after")
-    def _fits_memory_and_frame(self) -> "Sensor":
+    def _check_cube_size_and_duration(self) -> "Sensor":
         samples, chirps, channels = self.cube_shape
         size = 8 * samples * chirps * channels
         if size > MAX_CUBE_BYTES:
@@ -105,7 +105,7 @@ class Sensor(SparseSettings):
         return self
 
     @model_validator(mode="after")
-    def _array_fits_memory(self) -> "Sensor":
+    def _check_array_size(self) -> "Sensor":
         _, width, height = np.ptp(self.antennas.virtual, axis=0)
         elements = len(self.antennas.tx) + len(self.antennas.rx)
         if elements * width * height > MAX_ARRAY_SIZE * self.waveform.wavelength**2:
@@ -127,7 +127,7 @@ class Sensor(SparseSettings):
 
     @property
     def rounds(self) -> int:
-        """In a frame."""
+        """Repeats of the MIMO code in a frame."""
         return self.waveform.chirps * self.slots // self.round_length
 
     @property
@@ -137,17 +137,17 @@ class Sensor(SparseSettings):
 
     @property
     def channels(self) -> int:
-        """Of the cube: `slot * n_rx + rx`. In TDM a slot is a transmitter."""
+        """The cube's channels, indexed `slot * n_rx + rx`. In TDM a slot is a transmitter."""
         return self.slots * len(self.antennas.rx)
 
     @property
     def round_channels(self) -> int:
-        """Of a spectrum: each receiver in each chirp of a round."""
+        """A spectrum's channels: each receiver in each chirp of a round."""
         return self.round_length * len(self.antennas.rx)
 
     @property
     def transmitters_on(self) -> int:
-        """In any one chirp."""
+        """The number of transmitters that send in any one chirp."""
         return int(np.count_nonzero(self.code[0]))
 
     @property
@@ -200,8 +200,8 @@ class Sensor(SparseSettings):
     def array_factor(self, directions: Floats) -> Complexes:
         """(directions,) the field of a transmitter's `tx_elements` together, over one element's."""
         elements = np.array(self.antennas.tx_elements or [(0, 0, 0, 0)], float)
-        nearer = directions @ elements[:, :3].T / self.waveform.wavelength
-        return np.asarray(phasor(elements[:, 3] / 360 - nearer).sum(axis=-1))
+        path_offsets = directions @ elements[:, :3].T / self.waveform.wavelength
+        return np.asarray(phasor(elements[:, 3] / 360 - path_offsets).sum(axis=-1))
 
     @property
     def tx_power(self) -> float:
@@ -212,7 +212,7 @@ class Sensor(SparseSettings):
     def noise_power(self) -> float:
         """k T F fs in watts: the passband's noise density times the sample rate.
 
-        For the ideal front end, the k T fs that SNR is over.
+        For the ideal front end, this is k T fs, the reference for SNR.
         """
         figure_db = self.frontend.noise_figure_db if self.frontend else 0.0
         return THERMAL_NOISE_DENSITY * 10 ** (figure_db / 10) * self.waveform.sample_rate
@@ -247,13 +247,14 @@ class Sensor(SparseSettings):
         return late + (1 - late) * early.astype(float)
 
     def phase_noise(self, echoes: Floats) -> Floats:
-        """(range bins,) W/Hz, for `echoes` of so many watts in each; both behind the filters."""
+        """Return (range bins,) W/Hz, given `echoes` in W in each bin. Both are after the
+        filters."""
         frontend, waveform = self.frontend, self.waveform
         if not (frontend and frontend.phase_noise):
             return np.zeros(len(echoes))
         highpass = abs(frontend.highpass_response(waveform.beats)) ** 2
-        arrived = echoes / np.maximum(highpass, DEEPEST_HIGHPASS)
-        # The last bins hold what a window spreads there from the first.
+        arrived = echoes / np.maximum(highpass, MIN_HIGHPASS_GAIN)
+        # The last bins hold only window leakage that has wrapped around from the first.
         arrived[-WRAPPED_BINS:] = 0
         step = 1 / waveform.sampling_time
         sidebands = frontend.phase_noise.sidebands(arrived, step, waveform.slope)

@@ -13,7 +13,7 @@ from radar_sim_ros.sensor.sensor import Sensor
 from radar_sim_ros.sensor.ti import Profile, is_profile
 
 PRESETS = {path.stem: path for path in Path(__file__).with_name("presets").glob("*.yaml")}
-WHOLE_PATTERNS = {"model", "cuts", "table"}
+COMPLETE_PATTERN_KEYS = {"model", "cuts", "table"}
 """A pattern with one of these keys takes nothing from the one that it replaces."""
 PROFILE_KEYS = ("profile", "board", "subframe")
 
@@ -29,7 +29,7 @@ class Subframe:
 
 def load_sensor(source: str | Path | dict[str, Any], folder: Path = Path()) -> Sensor:
     """A sensor from a preset's name, a YAML file or TI profile (in `folder`), or a mapping."""
-    return _checked(*_mapping(source, folder))
+    return _build_sensor(*_mapping(source, folder))
 
 
 def load_subframes(source: str | Path | dict[str, Any], folder: Path = Path()) -> list[Subframe]:
@@ -37,9 +37,9 @@ def load_subframes(source: str | Path | dict[str, Any], folder: Path = Path()) -
     offsets = time_offsets(source, folder)
     values, folder, path = _mapping(source, folder)
     if len(offsets) == 1:
-        return [Subframe(_checked(values, folder, path), 0.0)]
+        return [Subframe(_build_sensor(values, folder, path), 0.0)]
     return [
-        Subframe(_checked(values | {"subframe": number}, folder, path), offset)
+        Subframe(_build_sensor(values | {"subframe": number}, folder, path), offset)
         for number, offset in enumerate(offsets)
     ]
 
@@ -49,7 +49,7 @@ def time_offsets(source: str | Path | dict[str, Any], folder: Path) -> list[floa
     values, folder, path = _mapping(source, folder)
     if "profile" not in values or "subframe" in values:
         return [0.0]
-    with _naming(path, values):
+    with _errors_prefixed(path, values):
         return _profile(values, folder).time_offsets
 
 
@@ -65,14 +65,14 @@ def _mapping(source: str | Path | dict[str, Any], folder: Path) -> _Source:
     return read_yaml(path), path.parent, path
 
 
-def _checked(values: dict[str, Any], folder: Path, path: Path | None) -> Sensor:
-    with _naming(path, values):
-        whole = _over_base(values, folder)
+def _build_sensor(values: dict[str, Any], folder: Path, path: Path | None) -> Sensor:
+    with _errors_prefixed(path, values):
+        whole = _apply_overrides(values, folder)
     return validate(Sensor, whole, path or "sensor", folder)
 
 
 @contextmanager
-def _naming(path: Path | None, values: dict[str, Any]) -> Iterator[None]:
+def _errors_prefixed(path: Path | None, values: dict[str, Any]) -> Iterator[None]:
     """Start errors with the sensor file's name. A profile's errors already have theirs."""
     try:
         yield
@@ -83,11 +83,11 @@ def _naming(path: Path | None, values: dict[str, Any]) -> Iterator[None]:
 
 
 def resolve_sensor(source: Any, folder: Path) -> Any:
-    """What a scenario's `sensor` key stands for: a `Sensor`, or a whole mapping yet to check."""
+    """Resolve a scenario's `sensor` key to a `Sensor`, or to a complete, unchecked mapping."""
     try:
         if isinstance(source, str | Path):
             return load_sensor(source, folder)
-        return _over_base(source, folder) if isinstance(source, dict) else source
+        return _apply_overrides(source, folder) if isinstance(source, dict) else source
     except UserError as error:
         raise ValueError(str(error)) from None
 
@@ -101,8 +101,8 @@ def _profile(values: dict[str, Any], folder: Path) -> Profile:
     return Profile(path_in(folder, name), values.get("board"))
 
 
-def _over_base(values: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Lay the other keys over what `preset`, or `profile` and `board`, name, if anything."""
+def _apply_overrides(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Apply the other keys as overrides to the sensor that `preset` or `profile` names, if any."""
     overrides = {key: value for key, value in values.items() if key not in PROFILE_KEYS}
     if "profile" in values:
         return _merge(_profile(values, folder).sensor(values.get("subframe")), overrides)
@@ -118,6 +118,6 @@ def _over_base(values: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _merge(base: Any, over: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(over, dict)) or WHOLE_PATTERNS & set(over):
+    if not (isinstance(base, dict) and isinstance(over, dict)) or COMPLETE_PATTERN_KEYS & set(over):
         return over
     return base | {key: _merge(base.get(key), value) for key, value in over.items()}

@@ -8,7 +8,7 @@ from radar_sim_ros.base.settings import Settings
 
 
 class SparseSettings(Settings):
-    """A sensor that needs none of these keys keeps its description, and a data set its digest."""
+    """Omits unset `stored_if_set` keys, so older sensor descriptions and digests are unchanged."""
 
     stored_if_set: ClassVar[tuple[str, ...]] = ()
 

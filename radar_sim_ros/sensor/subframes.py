@@ -19,7 +19,7 @@ def one_radar_per_subframe(entries: Any, folder: Path) -> Any:
 
 
 def _expanded(entry: Any, folder: Path) -> list[Any]:
-    """A faulty entry is left as it is, for the radar's own checks to report."""
+    """Return an entry's radars. A faulty entry is left for the radar's own checks to report."""
     if not (isinstance(entry, dict) and "name" in entry):
         return [entry]
     source = entry.get("sensor")

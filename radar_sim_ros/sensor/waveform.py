@@ -38,7 +38,7 @@ class Waveform(SparseSettings):
     slope: Positive
     """Hz/s."""
     sample_rate: Positive
-    """Samples a second."""
+    """Samples per second."""
     samples: int = Field(ge=2)
     """Per chirp."""
     chirps: int = Field(ge=1)
@@ -48,7 +48,7 @@ class Waveform(SparseSettings):
     burst_interval: Positive | None = None
     """Seconds between two chirps of one channel, if a pause follows each round of chirps."""
     frame_rate: float = Field(default=10.0, ge=1e-3)
-    """Frames a second."""
+    """Frames per second."""
     mimo: Scheme = "tdm"
     ddm_bands: int | None = Field(default=None, ge=2, le=256)
     """The parts into which DDM divides the Doppler axis, the empty ones included."""
@@ -57,11 +57,11 @@ class Waveform(SparseSettings):
 
     @field_validator("mimo", "adc", mode="before")
     @classmethod
-    def _any_case(cls, value: Any) -> Any:
+    def _lower_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value
 
     @model_validator(mode="after")
-    def _fits_its_chirp(self) -> "Waveform":
+    def _check_sampling(self) -> "Waveform":
         if self.sampling_time > self.chirp_interval * (1 + 1e-9):
             raise ValueError(
                 f"{self.samples} samples at a sample_rate of {self.sample_rate:g} Hz take "

@@ -6,71 +6,76 @@ from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.propagation.paths import Interaction, Paths
 from radar_sim_ros.synthesis.engine import Engine
 
-Place = tuple[float, float, float]
+Position = tuple[float, float, float]
 
 
 class ElementPathOffsets:
-    """A synthetic array takes every wave as plane. An explicit one measures from each element to
-    the point that the wave spreads from, as seen through any mirrors between."""
+    """Each element's extra path length.
 
-    def __init__(self, paths: Paths, members: Ints, explicit: bool, engine: Engine) -> None:
-        """Results are for the `members` of `paths`, in the engine's arrays."""
+    A synthetic array treats every wave as plane. An explicit array measures from each element to
+    the point that the wave spreads from, as seen through any specular reflections between.
+    """
+
+    def __init__(self, paths: Paths, indices: Ints, explicit: bool, engine: Engine) -> None:
+        """Results are for the paths at `indices`, in the engine's arrays."""
         self._put = put = engine.put
         ends = paths.departure, paths.arrival
-        self._ways = [[put(axis.take(members)) for axis in way.T] for way in ends]
-        self._near: list[Floats | None] = [None, None]
+        self._directions = [[put(axis.take(indices)) for axis in direction.T] for direction in ends]
+        self._focal_lengths: list[Floats | None] = [None, None]
         mirrored = np.zeros(0, np.intp)
         if explicit:
-            self._near = [put(own.take(members)) for own in _focal_lengths(paths)]
-            mirrored = np.flatnonzero(~np.any(paths.scatters, axis=1).take(members))
+            self._focal_lengths = [put(lengths.take(indices)) for lengths in _focal_lengths(paths)]
+            mirrored = np.flatnonzero(~np.any(paths.scatters, axis=1).take(indices))
         self.mirrored = put(mirrored)
-        """Those whose detours are more than the sum of those at their two ends."""
+        """The purely specular paths, whose offset also has a term that couples tx and rx."""
         if len(mirrored):
-            self._coupling = _coupling(paths[members[mirrored]])
+            self._coupling = _coupling(paths[indices[mirrored]])
 
-    def at(self, end: int, element: Place) -> Floats:
-        """(paths,) m, at the transmitting end 0 or the receiving end 1."""
-        way, distance = self._ways[end], self._near[end]
-        further = sum((-c * way[axis] for axis, c in enumerate(element) if c), 0 * way[0])
+    def at(self, end: int, element: Position) -> Floats:
+        """Return (paths,) extra metres for an element. `end` is 0 for tx and 1 for rx."""
+        direction, distance = self._directions[end], self._focal_lengths[end]
+        plane_offset = sum(
+            (-c * direction[axis] for axis, c in enumerate(element) if c), 0 * direction[0]
+        )
         if distance is None:
-            return further
-        change = sum(c * c for c in element) + 2 * distance * further
+            return plane_offset
+        change = sum(c * c for c in element) + 2 * distance * plane_offset
         return change / (np.sqrt(distance**2 + change) + distance)
 
-    def between(self, tx: Place, rx: Place) -> Floats:
-        """(mirrored,) m: the rest."""
+    def between(self, tx: Position, rx: Position) -> Floats:
+        """Return (mirrored,) metres: the term that couples `tx` and `rx`."""
         return self._put(self._coupling @ np.array(tx) @ np.array(rx))
 
 
 def _focal_lengths(paths: Paths) -> tuple[Floats, Floats]:
-    """Along each path to its first scatterer, and from its last; its length if it has none."""
-    whole = (2 * paths.range).astype(np.float32)
-    out, back = whole.copy(), whole.copy()
-    travelled, previous = np.zeros_like(whole), np.zeros_like(paths.departure)
+    """Return each path's length to its first scatterer, and from its last; all of it if none."""
+    length = (2 * paths.range).astype(np.float32)
+    out, back = length.copy(), length.copy()
+    travelled, previous = np.zeros_like(length), np.zeros_like(paths.departure)
     for point, scatters in zip(paths.points.swapaxes(0, 1), paths.scatters.T, strict=True):
         travelled += np.linalg.norm(point - previous, axis=1)
-        np.copyto(back, whole - travelled, where=scatters)
+        np.copyto(back, length - travelled, where=scatters)
         np.minimum(out, travelled, out=out, where=scatters)
         previous = point
     return out, back
 
 
 def _coupling(paths: Paths) -> Floats:
-    """(paths, 3, 3) C, for paths of mirrors alone, whose length also holds a term rx . C tx.
+    """Return (paths, 3, 3) C for purely specular paths, whose length has a term rx . C tx.
 
     Such a path is a line from the transmitter's image, M tx + L arrival, to the receiver.
     """
     mirror = np.tile(np.eye(3), (len(paths), 1, 1))
-    way = paths.departure.astype(float)
-    ahead = np.roll(paths.points, -1, axis=1).astype(float)
-    ahead[:, -1] = 0
-    for stop in range(paths.kinds.shape[1]):
-        turns = paths.kinds[:, stop] == Interaction.SPECULAR
-        onward = ahead[turns, stop] - paths.points[turns, stop]
+    direction = paths.departure.astype(float)
+    next_points = np.roll(paths.points, -1, axis=1).astype(float)
+    next_points[:, -1] = 0
+    for vertex in range(paths.kinds.shape[1]):
+        reflects = paths.kinds[:, vertex] == Interaction.SPECULAR
+        onward = next_points[reflects, vertex] - paths.points[reflects, vertex]
         onward /= np.linalg.norm(onward, axis=1, keepdims=True)
-        normal = onward - way[turns]
+        normal = onward - direction[reflects]
         normal /= np.linalg.norm(normal, axis=1, keepdims=True)
-        mirror[turns] -= 2 * normal[:, :, None] * (normal[:, None] @ mirror[turns])
-        way[turns] = onward
+        mirror[reflects] -= 2 * normal[:, :, None] * (normal[:, None] @ mirror[reflects])
+        direction[reflects] = onward
     across = np.eye(3) - paths.arrival[:, :, None] * paths.arrival[:, None]
     return -across @ mirror / (2 * paths.range[:, None, None])

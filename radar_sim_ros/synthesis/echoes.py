@@ -21,13 +21,13 @@ from radar_sim_ros.base.thread_pool import Map
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor, Waveform
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
-from radar_sim_ros.synthesis.array import ElementPathOffsets, Place
+from radar_sim_ros.synthesis.array import ElementPathOffsets, Position
 from radar_sim_ros.synthesis.engine import CPU, Engine
 from radar_sim_ros.synthesis.transform import Sampling, transform_for
 
 BAND_BINS = 2000
 """The most Doppler bins in one transform, which bounds its memory."""
-BAND_CURVE = 3e-3
+BAND_CURVATURE = 3e-3
 """The most cycles for S tau' (band's width) (block's length)^2, which bounds the dropped term."""
 
 _Part = tuple[Floats, Complexes]
@@ -43,10 +43,11 @@ def sum_echoes(
     engine: Engine = CPU,
     parallel: Map = map,
 ) -> Complexes:
-    """(samples, chirps, channels) in sqrt(W) behind the IF filters, for paths traced at its middle.
+    """Return the echoes (samples, chirps, channels) in sqrt(W), after the IF filters.
 
-    That is a whole frame, or else a block of its `chirps`. An `explicit` array sees curved
-    wavefronts. `gains` (tx, rx) are the channels' errors. `parallel` runs the channels.
+    The cube covers a whole frame, or the block `chirps`, and `paths` are traced at its middle. An
+    `explicit` array sees curved wavefronts. `gains` (tx, rx) are the channels' errors. `parallel`
+    maps over the channels.
     """
     parallel = parallel if engine.threaded else map
     waveform, antennas = sensor.waveform, sensor.antennas
@@ -56,11 +57,11 @@ def sum_echoes(
         paths = replace(paths, amplitude=paths.amplitude * sensor.array_factor(paths.departure))
     sent = np.arange(chirps.start * sensor.slots, chirps.stop * sensor.slots)
     # A transmitter that is off in most chirps is sampled only in its own. With a pause after each
-    # round, only the chirps of one slot are evenly spaced, so each slot is sampled apart.
+    # round, only the chirps of one slot are evenly spaced, so each slot is sampled alone.
     stride = sensor.slots if waveform.mimo == "tdm" or sensor.pause else 1
     period = stride * waveform.chirp_interval + sensor.pause
     senders = [
-        (tx, turn) for tx, turn in np.ndindex(n_tx, stride) if sensor.code[turn::stride, tx].any()
+        (tx, slot) for tx, slot in np.ndindex(n_tx, stride) if sensor.code[slot::stride, tx].any()
     ]
     sampling = Sampling(
         samples=waveform.samples,
@@ -74,22 +75,22 @@ def sum_echoes(
     shape = waveform.samples, stride, n_rx, sampling.chirps
     adc = np.zeros_like(weights, np.complex64, order="C", shape=shape)
 
-    def add(band: _Band, turn: int, rx: int) -> None:
-        for sender, (tx, own_turn) in enumerate(senders):
-            if own_turn == turn:
-                adc[:, turn, rx] += band.sample(sender, rx) * weights[tx, rx, turn::stride]
+    def add(band: _DopplerBand, slot: int, rx: int) -> None:
+        for sender, (tx, sender_slot) in enumerate(senders):
+            if sender_slot == slot:
+                adc[:, slot, rx] += band.sample(sender, rx) * weights[tx, rx, slot::stride]
 
-    later = [(tx, (turn - (stride - 1) / 2) * waveform.chirp_interval) for tx, turn in senders]
-    turns, receivers = zip(*np.ndindex(stride, n_rx), strict=True)
-    for members in _bands(paths, sensor, sampling.chirps * period):
-        band = _Band(paths, members, sensor, sampling, later, explicit, engine, parallel)
-        list(parallel(partial(add, band), turns, receivers))
+    lags = [(tx, (slot - (stride - 1) / 2) * waveform.chirp_interval) for tx, slot in senders]
+    slots, receivers = zip(*np.ndindex(stride, n_rx), strict=True)
+    for indices in _bands(paths, sensor, sampling.chirps * period):
+        band = _DopplerBand(paths, indices, sensor, sampling, lags, explicit, engine, parallel)
+        list(parallel(partial(add, band), slots, receivers))
     cube = engine.get(adc.transpose(0, 3, 1, 2).copy(order="C"))
     return cube.reshape(waveform.samples, len(chirps), -1)
 
 
 def _bands(paths: Paths, sensor: Sensor, duration: float) -> Iterator[Ints]:
-    """The paths whose beat frequencies pass, in sets of like range rate."""
+    """Yield the indices of the paths within the IF band, in groups of similar range rate."""
     waveform, rate = sensor.waveform, _delay_rate(paths.range_rate)
     beat = _beat(waveform, paths.delay, rate)
     passed = np.flatnonzero((beat >= 0) & (beat < waveform.band))
@@ -99,7 +100,7 @@ def _bands(paths: Paths, sensor: Sensor, duration: float) -> Iterator[Ints]:
     low, high = rate.min(), rate.max()
     per_band = max(
         waveform.centre_frequency * duration / BAND_BINS,
-        waveform.slope * max(-low, high) * duration**2 / BAND_CURVE,
+        waveform.slope * max(-low, high) * duration**2 / BAND_CURVATURE,
     )
     if (high - low) * per_band < 1:
         yield passed
@@ -109,28 +110,29 @@ def _bands(paths: Paths, sensor: Sensor, duration: float) -> Iterator[Ints]:
         yield passed[band == number]
 
 
-class _Band:
-    """A channel has a delay of its own, not only a phase, so wide sweeps squint as they should.
+class _DopplerBand:
+    """Sums a group of paths of similar range rate.
 
-    That delay is a part for each end, so the parts are worked out once for each element.
+    Each channel has its own delay, not only a phase, so wide sweeps show beam squint. That delay is
+    the sum of a tx and an rx part, so the parts are computed once for each element.
     """
 
     def __init__(
         self,
         paths: Paths,
-        members: Ints,
+        indices: Ints,
         sensor: Sensor,
         sampling: Sampling,
-        later: list[tuple[int, float]],
+        lags: list[tuple[int, float]],
         explicit: bool,
         engine: Engine,
         parallel: Map,
     ) -> None:
-        """`later` has each sender's transmitter, and the seconds by which it lags the sampling."""
+        """`lags` has each sender's transmitter, and the seconds by which it lags the sampling."""
         waveform, antennas = sensor.waveform, sensor.antennas
         carrier, slope, time = waveform.centre_frequency, waveform.slope, sampling.time
         own = paths.delay, paths.range_rate, paths.amplitude
-        delay, range_rate, amplitude = (engine.put(values.take(members)) for values in own)
+        delay, range_rate, amplitude = (engine.put(values.take(indices)) for values in own)
         rate = _delay_rate(range_rate)
         reference = float(rate.min() + rate.max()) / 2
         doppler = ((rate - reference) * carrier - slope * delay * rate) * sampling.period
@@ -138,16 +140,16 @@ class _Band:
         self._sum = transform.at(doppler)
 
         origin = waveform.start_frequency + slope * (waveform.samples // 2) / waveform.sample_rate
-        self._cycles_a_metre = ((origin - slope * delay) / SPEED_OF_LIGHT).astype(np.float32)
-        self._beat_a_metre = slope / waveform.sample_rate / SPEED_OF_LIGHT
-        self._antennas, self._detours = (
+        self._cycles_per_metre = ((origin - slope * delay) / SPEED_OF_LIGHT).astype(np.float32)
+        self._beat_per_metre = slope / waveform.sample_rate / SPEED_OF_LIGHT
+        self._antennas, self._offsets = (
             antennas,
-            ElementPathOffsets(paths, members, explicit, engine),
+            ElementPathOffsets(paths, indices, explicit, engine),
         )
 
-        def whole() -> _Part:
-            curve = (rate**2 - reference**2) * float(np.mean(time**2) * sampling.period**2)
-            strength = phasor(origin * delay - slope * (delay**2 + curve) / 2)
+        def at_origin() -> _Part:
+            curvature = (rate**2 - reference**2) * float(np.mean(time**2) * sampling.period**2)
+            strength = phasor(origin * delay - slope * (delay**2 + curvature) / 2)
             return transform.row(delay * (slope / waveform.sample_rate)), strength
 
         def filtered() -> Complexes:
@@ -159,31 +161,31 @@ class _Band:
             own = phasor((carrier * sampling.stretch - slope * walk / 2) * walk)
             return engine.put(own) * transform.after * sensor.tx_power**0.5
 
-        def element(end: int, place: Place, wait: float) -> _Part:
-            return self._part(self._detours.at(end, place) + range_rate * (2 * wait))
+        def element(end: int, position: Position, lag: float) -> _Part:
+            return self._part(self._offsets.at(end, position) + range_rate * (2 * lag))
 
-        jobs: list[Callable[[], Any]] = [whole, filtered, drift]
-        self._places = [antennas.tx[tx] for tx, _ in later]
-        jobs += [partial(element, 0, antennas.tx[tx], wait) for tx, wait in later]
-        jobs += [partial(element, 1, place, 0.0) for place in antennas.rx]
+        jobs: list[Callable[[], Any]] = [at_origin, filtered, drift]
+        self._tx_positions = [antennas.tx[tx] for tx, _ in lags]
+        jobs += [partial(element, 0, antennas.tx[tx], lag) for tx, lag in lags]
+        jobs += [partial(element, 1, position, 0.0) for position in antennas.rx]
         (row, strength), size, self._after, *parts = parallel(lambda job: job(), jobs)
         strength *= size
-        self._tx = [(row + more, strength * turn) for more, turn in parts[: len(later)]]
-        self._rx = parts[len(later) :]
+        self._tx = [(row + row_term, strength * factor) for row_term, factor in parts[: len(lags)]]
+        self._rx = parts[len(lags) :]
 
-    def _part(self, detour: Floats, which: Ints | slice = slice(None)) -> _Part:
-        row = self._transform.row(detour * self._beat_a_metre)
-        return row, phasor(detour * self._cycles_a_metre[which])
+    def _part(self, offset: Floats, which: Ints | slice = slice(None)) -> _Part:
+        row = self._transform.row(offset * self._beat_per_metre)
+        return row, phasor(offset * self._cycles_per_metre[which])
 
     def sample(self, sender: int, rx: int) -> Complexes:
-        """(samples, chirps)."""
-        (row, strength), (more, turn) = self._tx[sender], self._rx[rx]
-        row, strength = row + more, strength * turn
-        if len(mirrored := self._detours.mirrored):
-            rest = self._detours.between(self._places[sender], self._antennas.rx[rx])
-            more, turn = self._part(rest, mirrored)
-            row[mirrored] += more
-            strength[mirrored] *= turn
+        """Return (samples, chirps): the echoes from one sender at one receiver."""
+        (row, strength), (row_term, factor) = self._tx[sender], self._rx[rx]
+        row, strength = row + row_term, strength * factor
+        if len(mirrored := self._offsets.mirrored):
+            rest = self._offsets.between(self._tx_positions[sender], self._antennas.rx[rx])
+            row_term, factor = self._part(rest, mirrored)
+            row[mirrored] += row_term
+            strength[mirrored] *= factor
         return self._sum(row, strength) * self._after
 
 

@@ -1,4 +1,4 @@
-"""Where synthesis runs. It is written in NumPy's functions, which hand CuPy's arrays to CuPy."""
+"""The device that synthesis runs on. Synthesis calls NumPy, which passes CuPy arrays to CuPy."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,12 +17,12 @@ from radar_sim_ros.errors import UserError
 class Engine:
     name: str
     put: Callable[[Any], Any]
-    """An array of the host's as one of its own."""
+    """Copies a host array to the device. `get` copies one back."""
     get: Callable[[Any], Any]
     fft: Any
     """A module like `scipy.fft`."""
     spreader: Callable[..., Any]
-    """Takes what `finufft.Plan` does, and gives a plan that only spreads points onto a grid."""
+    """Takes the arguments of `finufft.Plan`. Its plan only spreads points onto a grid."""
     threaded: bool
     """Whether the channels are shared out among threads."""
 
@@ -40,7 +40,7 @@ CPU = Engine(
 
 @cache
 def engine_for(gpu: bool) -> Engine:
-    """The GPU's if there is a `gpu` and the extra for it is installed."""
+    """Return the GPU engine if `gpu` is set and the gpu extra is installed, else the CPU's."""
     if not (gpu and find_spec("cupy") and find_spec("cufinufft")):
         return CPU
     try:

@@ -1,4 +1,4 @@
-"""What another FMCW radar leaves in the cube."""
+"""Interference from another FMCW radar."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from radar_sim_ros.sensor.pattern import angles_of
 
 
 def heard_from(sensor: Sensor, time_offset: float, pose: State, listener: State) -> Interferer:
-    """A simulated radar as an interferer of the one at `listener`. It sends while it samples."""
+    """Describe a simulated radar as an interferer at `listener`. It transmits while it samples."""
     waveform, line = sensor.waveform, pose.position - listener.position
     toward = -line[None] @ pose.rotation
     gain = sensor.antennas.pattern.gain(*angles_of(toward))[0]
@@ -45,16 +45,16 @@ def add_interference(
     start = (stamp / 1e9 - other.time_offset) % period - other.delay
     sent = np.arange(chirps * slots)
     time = (start + sent * waveform.chirp_interval + sent // slots * sensor.pause + fast) % period
-    number, into = np.divmod(time, other.chirp_interval)
+    number, time_in_chirp = np.divmod(time, other.chirp_interval)
     beat = waveform.start_frequency - other.start_frequency + waveform.slope * fast
-    beat = beat - other.slope * into
+    beat = beat - other.slope * time_in_chirp
     lowest = -waveform.band if waveform.real else 0
-    heard = (number < other.chirps) & (into < other.ramp_time)
-    sample, chirp = np.nonzero(heard & (beat >= lowest) & (beat < waveform.band))
+    transmitting = (number < other.chirps) & (time_in_chirp < other.ramp_time)
+    sample, chirp = np.nonzero(transmitting & (beat >= lowest) & (beat < waveform.band))
 
-    own, theirs = fast[sample, 0], into[sample, chirp]
-    cycles = (waveform.start_frequency + waveform.slope * own / 2) * own
-    cycles -= (other.start_frequency + other.slope * theirs / 2) * theirs
+    own_time, their_time = fast[sample, 0], time_in_chirp[sample, chirp]
+    cycles = (waveform.start_frequency + waveform.slope * own_time / 2) * own_time
+    cycles -= (other.start_frequency + other.slope * their_time / 2) * their_time
     pairs, pair = np.unique(chirp + 1j * number[sample, chirp], return_inverse=True)
     burst = phasor(cycles + rng.random(len(pairs))[pair])
     burst *= sensor.response(abs(beat[sample, chirp]))
@@ -64,7 +64,7 @@ def add_interference(
 def _at_receivers(sensor: Sensor, other: Interferer) -> Complexes:
     """(rx,) sqrt(W), by Friis' equation for a plane wave of the antennas' own polarisation."""
     wavelength, distance = sensor.waveform.wavelength, np.linalg.norm(other.position)
-    way = np.array(other.position) / distance
-    gain = sensor.antennas.pattern.gain(*angles_of(way[None]))
-    size = np.sqrt(watts(other.eirp_dbm) * gain) * wavelength / (4 * np.pi * distance)
-    return np.asarray(size * phasor(-(np.array(sensor.antennas.rx) @ way) / wavelength))
+    direction = np.array(other.position) / distance
+    gain = sensor.antennas.pattern.gain(*angles_of(direction[None]))
+    amplitude = np.sqrt(watts(other.eirp_dbm) * gain) * wavelength / (4 * np.pi * distance)
+    return np.asarray(amplitude * phasor(-(np.array(sensor.antennas.rx) @ direction) / wavelength))

@@ -12,7 +12,7 @@ from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.synthesis.gaussian import fill_normal
 
 PROFILE_CHIRPS, PROFILE_CHANNELS = 24, 8
-"""About how many, in the middle of the frame, the echoes' range profile is taken from."""
+"""Roughly how many chirps, from the frame's middle, and channels give the range profile."""
 
 
 def stream(*key: object) -> np.random.Generator:
@@ -35,24 +35,25 @@ class Noise:
         waveform, (samples, chirps, channels) = sensor.waveform, sensor.cube_shape
         density = sensor.noise_power / waveform.sample_rate * sensor.noise_shape
         thermal = _coloured(_white(rng, sensor, chirps * channels), density, sensor)
-        jitters = sensor.frontend and sensor.frontend.phase_noise
-        oscillator = _white(rng, sensor, chirps * sensor.slots) if jitters else None
+        has_phase_noise = sensor.frontend and sensor.frontend.phase_noise
+        oscillator = _white(rng, sensor, chirps * sensor.slots) if has_phase_noise else None
         return cls(thermal.reshape(samples, chirps, sensor.slots, -1), oscillator)
 
     def add_to(self, echoes: Complexes, sensor: Sensor) -> None:
-        """This spends the oscillator's numbers."""
+        """Add the noise to `echoes` in place. This overwrites `oscillator`, so call it only
+        once."""
         if self.oscillator is not None:
             _add_phase_noise(echoes, self.oscillator, sensor)
         echoes += self.thermal
 
 
 def _add_phase_noise(echoes: Complexes, oscillator: Complexes, sensor: Sensor) -> None:
-    """Noise with the spectrum of `Sensor.phase_noise`, from the directions of the echoes."""
+    """Add noise with the spectrum of `Sensor.phase_noise`, from the directions of the echoes."""
     samples, chirps, slots, receivers = echoes.shape
     profile = _range_profile(echoes.reshape(samples, chirps, -1))
     if not profile.any():
         return
-    # A sample from another place in each chirp mixes the echoes with ever new phases.
+    # Taking a different sample from each chirp mixes the echoes with varying phases.
     chirp = np.arange(chirps)
     signature = echoes[chirp % samples, chirp] / np.float32(profile.sum() ** 0.5)
     density = sensor.phase_noise(profile[: sensor.waveform.range_bins])
@@ -84,7 +85,7 @@ def _white(rng: np.random.Generator, sensor: Sensor, columns: int) -> Complexes:
 
 
 def _coloured(white: Complexes, density: Floats, sensor: Sensor) -> Complexes:
-    """The spectra `white`, which are spent, as samples with `density` W/Hz in each range bin."""
+    """Turn `white` spectra, in place, into samples with `density` W/Hz in each range bin."""
     parts = white[: len(density)].view(np.float32)
     parts *= np.sqrt(density / sensor.waveform.sampling_time / 2).astype(np.float32)[:, None]
     return np.asarray(scipy.fft.ifft(white, axis=0, norm="forward", overwrite_x=True))

@@ -17,7 +17,7 @@ from radar_sim_ros.synthesis.noise import Noise, stream
 
 
 class Receiver:
-    """The seed and the name fix this unit's channel errors and leakage, and each frame's noise."""
+    """One radar unit. `seed` and `name` fix its channel errors, its leakage and its noise."""
 
     def __init__(
         self,
@@ -31,8 +31,8 @@ class Receiver:
         self._parallel = parallel
         frontend, rng = sensor.frontend or Frontend(), stream(seed, name, "unit")
         errors = frontend.gain_error_db * np.log(10) / 20, 1j * np.radians(frontend.phase_error_deg)
-        ends = sensor.antennas.tx, sensor.antennas.rx
-        tx, rx = (rng.standard_normal((len(end), 2)) @ np.array(errors) for end in ends)
+        sides = sensor.antennas.tx, sensor.antennas.rx
+        tx, rx = (rng.standard_normal((len(side), 2)) @ np.array(errors) for side in sides)
         self._gains = np.exp(tx[:, None] + rx).astype(np.complex64)
         self._leakage = _leakage(sensor, rng)
 
@@ -72,7 +72,7 @@ class Receiver:
         return echoes
 
     def _convert(self, cube: Complexes) -> None:
-        """Gain, the real part if that is all that the ADC takes, rounding and clipping."""
+        """Apply the gain, keep the real part for a real ADC, then round and clip, in place."""
         sensor, parts = self._sensor, cube.view(np.float32)
         gain = (1 + sensor.waveform.real) ** 0.5 / sensor.adc_scale
         if gain != 1:
@@ -80,8 +80,8 @@ class Receiver:
         if sensor.waveform.real:
             cube.imag = 0
         if sensor.frontend and sensor.frontend.adc_bits:
-            top = 2 ** (sensor.frontend.adc_bits - 1)
-            np.clip(np.rint(parts, out=parts), -top, top - 1, out=parts)
+            full_scale = 2 ** (sensor.frontend.adc_bits - 1)
+            np.clip(np.rint(parts, out=parts), -full_scale, full_scale - 1, out=parts)
             # Rounding leaves negative zeros, which int16 would not carry.
             parts += 0
 
@@ -102,12 +102,12 @@ def synthesise(
 
 
 def _leakage(sensor: Sensor, rng: np.random.Generator) -> Complexes | None:
-    """(samples, 1, round length x rx) sqrt(W): a still echo with its own phase in every pair."""
+    """(samples, 1, round length x rx) sqrt(W): a static echo with a random phase per tx-rx pair."""
     if not (sensor.frontend and sensor.frontend.leakage):
         return None
     waveform, leakage = sensor.waveform, sensor.frontend.leakage
     beat = np.array([leakage.range * waveform.beat_per_metre])
-    size = sensor.response(beat) * sensor.tx_power**0.5 * 10 ** (-leakage.isolation_db / 20)
-    tone = size * phasor(beat * np.arange(waveform.samples) / waveform.sample_rate)
+    amplitude = sensor.response(beat) * sensor.tx_power**0.5 * 10 ** (-leakage.isolation_db / 20)
+    tone = amplitude * phasor(beat * np.arange(waveform.samples) / waveform.sample_rate)
     coupling = sensor.code @ phasor(rng.random((len(sensor.antennas.tx), len(sensor.antennas.rx))))
     return np.asarray(tone[:, None, None] * coupling.ravel(), np.complex64)

@@ -1,4 +1,4 @@
-"""The non-uniform Fourier transform at the heart of synthesis.
+"""The non-uniform Fourier transform that sums echoes.
 
 For points (beat, doppler), in cycles a sample and cycles a chirp, it sums
 
@@ -27,8 +27,8 @@ UPSAMPLING = 1.25
 """Together these give an error near -69 dB."""
 MARGIN = 16
 """Cells: more than the width of FINUFFT's kernel."""
-WIDTHS = 6
-SINGLE_CELLS = 3000
+WIDTHS_PER_OCTAVE = 6
+MAX_FLOAT32_CELLS = 3000
 """Past this many cells a side, float32 cannot place a point well enough."""
 
 
@@ -64,14 +64,14 @@ class Sampling:
 
 
 class Transform:
-    """For one sampling and one width in Doppler. It may be called from several threads at once."""
+    """The transform for one sampling and Doppler width. Several threads may call it at once."""
 
     def __init__(self, sampling: Sampling, columns: int, engine: Engine) -> None:
         samples, chirps = sampling.samples, sampling.chirps
         rows = 2 * scipy.fft.next_fast_len(max(int(np.ceil(UPSAMPLING * samples / 2)), MARGIN))
         self._engine, self._shape, self._chirps = engine, (rows, columns), chirps
         self._doppler_scale = 2 * np.pi / (sampling.cell * columns)
-        self._real: type = np.float32 if max(self._shape) <= SINGLE_CELLS else np.float64
+        self._real: type = np.float32 if max(self._shape) <= MAX_FLOAT32_CELLS else np.float64
         mode = np.arange(samples)[:, None] - samples // 2
 
         # Bluestein: 2 l m = l^2 + m^2 - (m - l)^2 turns each row's sum into a convolution.
@@ -86,14 +86,17 @@ class Transform:
         after = phasor(ratio * (chirp**2 / 2 - columns / 2 * time) - mode / 2)
         kernel = _kernel(mode / rows, engine) * _kernel(ratio * time, engine)
         self.after = engine.put(after / kernel.astype(np.float32))
-        """(samples, chirps) the factor that `at` leaves out, to be joined with others."""
+        """(samples, chirps) the factor that `at` leaves out, for the caller to merge with
+        others."""
 
     def row(self, beat: Floats) -> Floats:
-        """A beat as `at` takes it. Those of the parts of a beat may be added."""
+        """Convert beat frequencies to grid rows for `at`. The rows of a beat's terms may be
+        added."""
         return ((beat - np.rint(beat)) * (2 * np.pi)).astype(self._real, copy=False)
 
     def at(self, doppler: Floats) -> Callable[[Floats, Complexes], Complexes]:
-        """From these points' rows and strengths to s over `after`, with n0 = samples // 2."""
+        """Return a function from the points' rows and strengths to s / `after`; n0 = samples //
+        2."""
         column: Floats = (doppler * self._doppler_scale).astype(self._real)
         plans = cache(lambda _thread: _spreader(self._shape, self._real, self._engine))
         return lambda row, strength: self._sum(plans(get_ident()), row, column, strength)
@@ -117,8 +120,8 @@ class Transform:
 def transform_for(sampling: Sampling, doppler_reach: float, engine: Engine) -> Transform:
     """The transform for Doppler within this many cycles a chirp of zero."""
     cells = max(2 * doppler_reach / sampling.cell + MARGIN, 2 * MARGIN)
-    # A few widths an octave, so that a few serve every frame.
-    octaves = np.ceil(WIDTHS * np.log2(cells)) / WIDTHS
+    # Round the width up to one of a few per octave, so that frames share cached transforms.
+    octaves = np.ceil(WIDTHS_PER_OCTAVE * np.log2(cells)) / WIDTHS_PER_OCTAVE
     return _transform(sampling, 2 * int(np.ceil(2**octaves / 2)), engine)
 
 
@@ -137,13 +140,13 @@ def _kernel(frequency: Floats, engine: Engine) -> Floats:
 
 @cache
 def _kernel_table(engine: Engine) -> tuple[Floats, Floats]:
-    """Measured by spreading four points a quarter of a cell apart, which cancels its aliases."""
+    """Measure the kernel's spectrum from four points 1/4 cell apart, which cancels its aliases."""
     cells, shifts = 2 * MARGIN, np.arange(4) / 4
     plan, frequency = _spreader((cells, cells), np.float64, engine), np.linspace(0, 0.5, 2001)
     spectrum = np.zeros_like(frequency)
     for shift in shifts:
-        place = engine.put(np.array([2 * np.pi * shift / cells]))
-        plan.setpts(place, place)
+        position = engine.put(np.array([2 * np.pi * shift / cells]))
+        plan.setpts(position, position)
         taps = engine.get(plan.execute(engine.put(np.ones(1, complex)))).real.sum(axis=0)
         taps /= np.sqrt(taps.sum())
         spectrum += (

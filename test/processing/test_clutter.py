@@ -19,7 +19,7 @@ def test_an_empty_road_gives_few_detections(speed):
 
 
 @pytest.mark.parametrize("speed", [0, 10])
-def test_a_standing_pedestrian_and_a_guard_rail_outlast_the_clutter_test(speed):
+def test_a_standing_pedestrian_and_a_guard_rail_survive_the_clutter_test(speed):
     walker = {"name": "walker", "asset": "pedestrian", "position": [9, -1, 0]}
     rail = {"name": "rail", "asset": "guard_rail", "position": [14, 3, 0], "size": [24, 0.2, 0.75]}
     counts = np.bincount(points(speed, walker, rail)["object_id"].clip(0), minlength=3)

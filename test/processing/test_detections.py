@@ -44,7 +44,7 @@ def test_azimuth_is_right_when_doppler_aliases_and_velocity_stays_aliased(range_
     assert np.degrees(point["azimuth"]) == pytest.approx(azimuth, abs=0.3)
 
 
-def test_range_is_rid_of_the_doppler_shift_of_an_aliased_speed():
+def test_range_is_corrected_for_the_doppler_shift_of_an_aliased_speed():
     (point,) = detect(awr1843(), [Target(12, -14)])
     assert point["range"] == pytest.approx(12, abs=0.02)
 

@@ -30,7 +30,7 @@ def test_every_scheme_measures_a_target_and_its_snr(name, share):
 
 
 @pytest.mark.parametrize("name", SENSORS)
-def test_every_product_shows_a_target_once_at_its_place_and_power(name):
+def test_every_product_shows_a_target_once_at_its_position_and_power(name):
     sensor = SENSORS[name](frontend="ideal")
     column = int(0.2 * sensor.waveform.chirps)
     target = Target(30 * sensor.waveform.range_resolution, -column * sensor.velocity_resolution, 20)
@@ -79,7 +79,7 @@ def test_two_targets_in_one_cell_keep_their_own_elevations():
     assert angles == pytest.approx(np.array([[-20, 15], [25, -10]]), abs=0.5)
 
 
-def test_ddm_parts_two_targets_whose_speeds_are_a_band_apart():
+def test_ddm_separates_two_targets_whose_speeds_are_a_band_apart():
     sensor = SENSORS["ddm"]()
     band = 2 * sensor.max_velocity / sensor.round_length
     pair = [Target(40, 3, -10, rcs_dbsm=25), Target(40, 3 - band, 15, rcs_dbsm=22)]

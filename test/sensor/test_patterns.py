@@ -106,7 +106,7 @@ def test_azimuths_from_0_to_360_and_any_order_of_rows_read_the_same(saved):
         ("angle_deg,azimuth_gain_dbi,elevation_gain_dbi\n0,9,9\n90,0,0", "on both sides"),
     ],
 )
-def test_a_pattern_file_that_cannot_be_meant_is_refused(saved, text, message):
+def test_a_pattern_file_that_is_malformed_is_refused(saved, text, message):
     with pytest.raises(UserError, match=message):
         load_sensor(sensor_of(saved(text)))
 

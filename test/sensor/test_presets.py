@@ -19,7 +19,7 @@ def test_a_preset_finds_a_reflector(preset):
     assert_finds_a_reflector(preset, *BEARINGS[preset])
 
 
-def test_the_cascade_fills_86_places_in_azimuth():
+def test_the_cascade_fills_86_positions_in_azimuth():
     sensor = load_sensor("cascade")
     _, left, up = (sensor.antennas.virtual / 0.0019518).round().T
     assert sensor.channels == 192

@@ -72,7 +72,7 @@ def test_a_target_beyond_the_range_does_not_alias(preset, beyond):
     assert np.array_equal(synthesise(paths, sensor), synthesise(NOTHING, sensor))
 
 
-def test_the_low_pass_filter_is_flat_up_to_its_frequency_and_then_closes():
+def test_the_low_pass_filter_is_flat_up_to_its_frequency_and_then_rolls_off():
     sensor = receiver(lowpass=2e6, passband=0.8)
     levels = [np.mean(abs(synthesise(tone(sensor, f), sensor)) ** 2) for f in (2e6, 2.25e6, 2.5e6)]
     assert np.array(levels) / 1e-3 == pytest.approx([1, 0.25, 0], abs=0.005)
@@ -87,7 +87,7 @@ def test_the_awr1843s_noise_is_a_real_boards_in_level_and_shape():
     assert miss[2:-1].std() < 1
 
 
-def test_leakage_is_a_still_tone_at_its_range_and_level():
+def test_leakage_is_a_static_tone_at_its_range_and_level():
     sensor = receiver(leakage={"isolation_db": 40, "range": 0.67})
     processor, spectrum = process(sensor, synthesise(NOTHING, sensor))
     power = processor.range_doppler(spectrum).power_db

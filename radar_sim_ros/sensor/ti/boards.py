@@ -13,7 +13,7 @@ from radar_sim_ros.sensor.frontend import Frontend, Leakage, PhaseNoise
 from radar_sim_ros.sensor.pattern import Pattern
 from radar_sim_ros.sensor.ti.script import Command, Script
 
-Grid = tuple[tuple[float, float], ...]
+ElementGrid = tuple[tuple[float, float], ...]
 """Each channel's steps to the radar's left and up, starting with TX1 or RX1."""
 
 
@@ -24,23 +24,23 @@ class Board:
     """As TI's Demo Visualizer names it."""
     band_ghz: tuple[float, float]
     pitch: float
-    """Metres a step: half the wavelength that the antennas were laid out for."""
-    tx: Grid
-    rx: Grid
+    """Metres per step: half the wavelength that the antennas were laid out for."""
+    tx: ElementGrid
+    rx: ElementGrid
     pattern: Pattern
     tx_power_dbm: float
     frontend: Frontend
-    """But for what a profile sets: the gain, the high-pass corners and the ADC's bits."""
+    """A profile overrides its gain, its high-pass corners and the ADC's bits."""
     highpass: tuple[tuple[float, ...], ...] = (
         (175e3, 235e3, 350e3, 700e3),
         (350e3, 700e3, 1.4e6, 2.8e6),
     )
     """Hz, for each stage and each code of its corner."""
     lanes: Literal[2, 4] | None = 2
-    """Of its LVDS port. The xWRL devices have none."""
+    """The lanes of its LVDS port. The xWRL devices have none."""
     chips: int = 1
 
-    def positions(self, grid: Grid, channels: tuple[int, ...]) -> list[Vector]:
+    def positions(self, grid: ElementGrid, channels: tuple[int, ...]) -> list[Vector]:
         return [(0.0, self.pitch * grid[n][0], self.pitch * grid[n][1]) for n in channels]
 
 
@@ -208,7 +208,7 @@ def choose_board(script: Script, name: object) -> Board:
 
 
 def _with_geometry(board: Board, line: Command) -> Board:
-    """The line gives a row and a column for each virtual channel, and then their two spacings.
+    """Apply an antGeometryCfg: a row and a column for each virtual channel, then two spacings.
 
     Rows count downwards. Spacings are in mm on the xWRL devices, and in wavelengths on the others.
     """
@@ -226,7 +226,7 @@ def _with_geometry(board: Board, line: Command) -> Board:
     if places != [one + other for one in tx for other in rx]:
         raise line.error("no placement of transmitters and receivers gives this virtual array")
 
-    def grid(elements: list[complex]) -> Grid:
+    def grid(elements: list[complex]) -> ElementGrid:
         return tuple((e.real * across, (elements[0].imag - e.imag) * down) for e in elements)
 
     return replace(board, tx=grid(tx), rx=grid(rx))
@@ -247,7 +247,7 @@ def _board_of_platform(script: Script) -> Board:
             return fitting[0]
         choices = fitting or BOARDS
         count = "several boards" if fitting else "no built-in board"
-        reason = script.platform.says(f"{platform} fits {count}")
+        reason = script.platform.message(f"{platform} fits {count}")
     raise UserError(
         f"{reason}; give `board`, as in {{profile: {script.path.name}, board: NAME}} in a "
         f"scenario or a sensor YAML, or --board NAME; choose from {_names(choices)}"

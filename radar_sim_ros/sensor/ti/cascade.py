@@ -10,8 +10,8 @@ from radar_sim_ros.sensor.ti.script import Command
 TX_PER_CHIP, RX_PER_CHIP = 3, 4
 
 
-def joined(chips: Mapping[int, Sequence[Command]]) -> tuple[list[Command], Command | None]:
-    """One list of commands, and what names the cascade as their platform. Chip 0 is the master."""
+def merge_chips(chips: Mapping[int, Sequence[Command]]) -> tuple[list[Command], Command | None]:
+    """Return one list of commands, and a platform command if it is a cascade. Chip 0 is master."""
     if chips.keys() <= {0}:
         return list(chips.get(0, ())), None
     master = chips.get(0, ())
@@ -37,14 +37,14 @@ def joined(chips: Mapping[int, Sequence[Command]]) -> tuple[list[Command], Comma
     merged.append(
         first.translated(
             "channelCfg",
-            rxChannelEn=_side_by_side(channels, "rxChannelEn", RX_PER_CHIP),
-            txChannelEn=_side_by_side(channels, "txChannelEn", TX_PER_CHIP),
+            rxChannelEn=_concatenate_masks(channels, "rxChannelEn", RX_PER_CHIP),
+            txChannelEn=_concatenate_masks(channels, "txChannelEn", TX_PER_CHIP),
             cascading=0,
         )
     )
     for index, parts in chirps.items():
         sending = max(parts.values(), key=lambda part: part["txEnable"])
-        senders = _side_by_side(parts, "txEnable", TX_PER_CHIP)
+        senders = _concatenate_masks(parts, "txEnable", TX_PER_CHIP)
         changes = {"startIdx": index, "endIdx": index, "txEnable": senders}
         merged.append(sending.translated("chirpCfg", **sending.arguments | changes))
     return merged, Command(first.place, first.spelling or first.name, (CASCADE.platform,))
@@ -54,5 +54,5 @@ def _profiles(commands: Sequence[Command]) -> dict[float, Command]:
     return {command["profileId"]: command for command in commands if command.name == "profileCfg"}
 
 
-def _side_by_side(chips: Mapping[int, Command], argument: str, width: int) -> int:
+def _concatenate_masks(chips: Mapping[int, Command], argument: str, width: int) -> int:
     return sum(c.whole(argument, 0, 2**width - 1) << width * chip for chip, c in chips.items())

@@ -8,7 +8,7 @@ from radar_sim_ros.sensor.ti.script import Command, Script
 LAST_CHIRP = 511
 """The highest index in a device's chirp table."""
 LONGEST_FRAME_MS = 1e6
-MOST_SUBFRAMES = 4
+MAX_SUBFRAMES = 4
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,9 @@ class Subframe:
     command: Command
     """The `frameCfg` or `subFrameCfg` that defines it."""
     indices: range
-    """Of one loop's chirps in the chirp table."""
+    """The indices of one loop's chirps in the chirp table."""
     loops: int
-    """In a burst."""
+    """Loops per burst."""
     period_name: str
     bursts: int = 1
     burst_ms: float = 0.0
@@ -35,7 +35,7 @@ class Subframe:
 
     @property
     def sent(self) -> int:
-        """Its chirps."""
+        """The number of chirps in the sub-frame."""
         return len(self.indices) * self.loops * self.bursts
 
 
@@ -59,7 +59,7 @@ def read_subframes(script: Script) -> list[Subframe]:
     frame = script.last("advFrameCfg")
     lines = {line.whole("subFrameNum"): line for line in script.every("subFrameCfg")}
     subframes = []
-    for number in range(frame.whole("numOfSubFrames", 1, MOST_SUBFRAMES)):
+    for number in range(frame.whole("numOfSubFrames", 1, MAX_SUBFRAMES)):
         if number not in lines:
             raise frame.error(f"no subFrameCfg defines sub-frame {number}")
         subframes.append(_subframe(number, lines[number], bool(frame.whole("forceProfile", 0, 1))))

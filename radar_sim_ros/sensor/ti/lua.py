@@ -23,12 +23,12 @@ from radar_sim_ros.sensor.ti.lua_values import (
     UNARY,
     Table,
     Unknown,
-    applied,
+    apply,
     is_true,
     number,
 )
 
-MOST_STEPS = 300_000
+MAX_STEPS = 300_000
 QUERIES = ("Read", "Get", "Is")
 """How the names of the `ar1` calls that return data start. The others return 0 for success."""
 CONSTANTS = {"nil": None, "true": True, "false": False}
@@ -107,8 +107,7 @@ class _Reader:
         self.calls: list[Call] = []
         self._path, self._wanted, self._assumed = path, wanted, assumed
         self._steps = 0
-        self._doubts = 0
-        """How many unknown conditions have been met."""
+        self._unknown_conditions = 0
         self._included = False
         """Whether the script has loaded another, which may define any variable."""
         self._stores: list[tuple[Any, Any, Any]] = []
@@ -124,8 +123,8 @@ class _Reader:
     def _step(self, *handled: Any) -> None:
         """Count one step, and more for any tables that it has to go through."""
         self._steps += 1 + sum(len(t.fields) // 16 for t in handled if isinstance(t, Table))
-        if self._steps > MOST_STEPS:
-            raise UserError(f"{self._path}: is not configured within {MOST_STEPS:,} steps")
+        if self._steps > MAX_STEPS:
+            raise UserError(f"{self._path}: is not configured within {MAX_STEPS:,} steps")
 
     def _statement(self, node: Node, scope: Scope) -> None:
         body = node.child_by_field_name("body")
@@ -167,7 +166,7 @@ class _Reader:
             name = _text(target)
             self._store(next((m for m in scope.maps if name in m), scope.maps[-1]), name, value)
             return
-        table, key = self._place(target, scope)
+        table, key = self._table_and_key(target, scope)
         if isinstance(table, Table) and isinstance(key, Unknown):
             for known in table.fields:
                 self._store(table.fields, known, key)
@@ -186,22 +185,22 @@ class _Reader:
             self.block(clause.child_by_field_name("body"), scope)
             return
         condition = self._value(_field(clause, "condition"), scope)
-        ways = (
+        branches = (
             lambda: self.block(clause.child_by_field_name("consequence"), scope),
             lambda: self._branch(later, scope),
         )
         if isinstance(condition, Unknown):
-            self._either(clause, condition, *ways)
+            self._follow_both(clause, condition, *branches)
         else:
-            ways[not is_true(condition)]()
+            branches[not is_true(condition)]()
 
-    def _either(self, node: Node, cause: Unknown, *ways: Callable[[], object]) -> None:
-        """Follow both ways of an unknown condition. What they leave different becomes unknown.
+    def _follow_both(self, node: Node, cause: Unknown, *branches: Callable[[], object]) -> None:
+        """Follow both branches of an unknown condition. Values that differ become unknown.
 
-        If only one of them configures the device, the script is taken to go that way.
+        If only one of them configures the device, the script is assumed to take that branch.
         """
-        self._doubts += 1
-        outcomes = [self._tried(way) for way in ways]
+        self._unknown_conditions += 1
+        outcomes = [self._try_branch(branch) for branch in branches]
         configuring = [outcome for outcome in outcomes if outcome[0]]
         if any(calls != configuring[0][0] for calls, _, _ in configuring):
             raise UserError(
@@ -209,7 +208,7 @@ class _Reader:
                 "which is known only when the script runs; give `board` or --board if that is "
                 "the chip's number, or else keep one branch"
             )
-        # A way that leaves early without configuring anything handles an error.
+        # A branch that exits early without configuring anything handles an error.
         taken = configuring or [outcome for outcome in outcomes if not outcome[2]] or outcomes
         self.calls += taken[0][0]
         changed = {place: change for _, changes, _ in taken for place, change in changes.items()}
@@ -220,11 +219,11 @@ class _Reader:
             same = all(leaving.args == exits[0].args for leaving in exits)
             raise exits[0] if same else _Return(cause)
 
-    def _tried(self, way: Callable[[], object]) -> tuple[list[Call], dict[Any, Any], Any]:
-        """The calls and the changes that `way` makes, and how it leaves. All are then undone."""
+    def _try_branch(self, branch: Callable[[], object]) -> tuple[list[Call], dict[Any, Any], Any]:
+        """Run a branch and undo it. Return its calls, its assignments and how it exits."""
         calls, stores, leaving = len(self.calls), len(self._stores), None
         try:
-            way()
+            branch()
         except (_Return, _Break, _FrameStarted) as error:
             leaving = error
         changes = {(id(m), key): (m, key, m[key]) for m, key, _ in self._stores[stores:]}
@@ -240,25 +239,29 @@ class _Reader:
             clause = _field(node, "clause")
             numeric = clause.type == "for_numeric_clause"
             names = [_field(clause, "name")] if numeric else _parts(_parts(clause)[0])
-            for values in self._turns(clause, numeric, scope):
+            for values in self._iterations(clause, numeric, scope):
                 self._bind(names, values, inner := scope.new_child())
                 self.block(body, inner)
             return
         condition, repeats = _field(node, "condition"), node.type == "repeat_statement"
         while True:
-            doubts = self._doubts
+            unknown_before = self._unknown_conditions
             value = self._value(condition, self.block(body, scope) if repeats else scope)
             if isinstance(value, Unknown):
-                self._either(node, value, lambda: self.block(body, scope), lambda: None)
+                self._follow_both(node, value, lambda: self.block(body, scope), lambda: None)
                 return
             if is_true(value) == repeats:
                 return
             if not repeats:
                 self.block(body, scope)
-            if self._doubts > doubts and _text(condition).strip("() ") in ("true", "false", "1"):
+            if self._unknown_conditions > unknown_before and _text(condition).strip("() ") in (
+                "true",
+                "false",
+                "1",
+            ):
                 return
 
-    def _turns(self, clause: Node, numeric: bool, scope: Scope) -> Iterator[list[Any]]:
+    def _iterations(self, clause: Node, numeric: bool, scope: Scope) -> Iterator[list[Any]]:
         if numeric:
             start, end, step = [*(self._value(n, scope) for n in _parts(clause)[1:]), 1.0][:3]
             if all(isinstance(value, float) for value in (start, end, step)):
@@ -268,7 +271,7 @@ class _Reader:
         return iter([[Unknown(f"the loop at line {_line(clause)}")]])
 
     def _values(self, node: Node, scope: Scope) -> list[Any]:
-        """Of a list of expressions, whose last may give several."""
+        """Evaluate a list of expressions, the last of which may give several values."""
         parts = _parts(node)
         values = [self._value(part, scope) for part in parts[:-1]]
         return values + (self._results(parts[-1], scope) if parts else [])
@@ -285,7 +288,7 @@ class _Reader:
         where = f"the expression at line {_line(node)}"
         match node.type:
             case "number":
-                return applied(number, [_text(node)], where)
+                return apply(number, [_text(node)], where)
             case "string":
                 return "".join(map(_text, node.children_by_field_name("content")))
             case "identifier":
@@ -301,12 +304,12 @@ class _Reader:
             case "table_constructor":
                 return self._table(node, scope)
             case "dot_index_expression" | "bracket_index_expression" | "method_index_expression":
-                place = self._place(node, scope)
-                return applied(lambda table, key: table.fields.get(key), place, _text(node)[:40])
+                place = self._table_and_key(node, scope)
+                return apply(lambda table, key: table.fields.get(key), place, _text(node)[:40])
             case "unary_expression":
                 operand = self._value(_field(node, "operand"), scope)
                 self._step(operand)
-                return applied(UNARY.get(node.children[0].type), [operand], where)
+                return apply(UNARY.get(node.children[0].type), [operand], where)
             case "binary_expression":
                 return self._binary(node, scope, where)
         return CONSTANTS.get(node.type, Unknown(where))
@@ -317,9 +320,9 @@ class _Reader:
         if sign in ("and", "or") and not isinstance(left, Unknown):
             decided = is_true(left) == (sign == "or")
             return left if decided else self._value(_field(node, "right"), scope)
-        return applied(BINARY.get(sign), [left, self._value(_field(node, "right"), scope)], where)
+        return apply(BINARY.get(sign), [left, self._value(_field(node, "right"), scope)], where)
 
-    def _place(self, node: Node, scope: Scope) -> list[Any]:
+    def _table_and_key(self, node: Node, scope: Scope) -> list[Any]:
         """The table and the key of an index expression."""
         table, key = _parts(node)
         computed = node.type == "bracket_index_expression"
@@ -347,17 +350,17 @@ class _Reader:
             return self._device_call(Call(name[4:], tuple(arguments), _line(node)))
         function = self._value(callee, scope)
         if name == "pcall" and arguments and isinstance(arguments[0], _Function):
-            return [True, *self._own_call(arguments[0], arguments[1:])]
+            return [True, *self._script_call(arguments[0], arguments[1:])]
         if isinstance(function, _Function):
             if callee.type == "method_index_expression":
-                arguments.insert(0, self._place(callee, scope)[0])
-            return self._own_call(function, arguments)
+                arguments.insert(0, self._table_and_key(callee, scope)[0])
+            return self._script_call(function, arguments)
         if name == "table.insert" and len(arguments) == 2 and isinstance(arguments[0], Table):
             self._store(arguments[0].fields, len(arguments[0].listed()) + 1.0, arguments[1])
         if name in ("error", "os.exit"):
             raise _Return
         self._included |= name in ("dofile", "require", "loadfile")
-        result = applied(LIBRARY.get(name), arguments, f"{name:.40}() at line {_line(node)}")
+        result = apply(LIBRARY.get(name), arguments, f"{name:.40}() at line {_line(node)}")
         return result if isinstance(result, list) else [result]
 
     def _device_call(self, call: Call) -> list[Any]:
@@ -369,7 +372,7 @@ class _Reader:
             return [Unknown(f"ar1.{call.name}() at line {call.line}")]
         return [0.0]
 
-    def _own_call(self, function: _Function, arguments: list[Any]) -> list[Any]:
+    def _script_call(self, function: _Function, arguments: list[Any]) -> list[Any]:
         node, scope = function.node, function.scope.new_child()
         if (name := node.child_by_field_name("name")) and name.type == "method_index_expression":
             scope["self"], *arguments = arguments or [None]

@@ -40,7 +40,7 @@ def number(value: Any) -> float:
     return float(value)
 
 
-def _joined(left: Any, right: Any) -> str:
+def _concatenate(left: Any, right: Any) -> str:
     parts = (part if isinstance(part, str) else f"{part:.14g}" for part in (left, right))
     return "".join(parts)[:LONGEST_STRING]
 
@@ -67,7 +67,7 @@ BINARY: dict[str, Callable[..., Any]] = {
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
-    "..": _joined,
+    "..": _concatenate,
 }
 UNARY: dict[str, Callable[..., Any]] = {
     "-": _numeric(operator.neg),
@@ -83,7 +83,7 @@ LIBRARY: dict[str, Callable[..., Any]] = {
     "math.min": _numeric(min),
     "math.max": _numeric(max),
     "tonumber": number,
-    "tostring": lambda value: _joined(value, ""),
+    "tostring": lambda value: _concatenate(value, ""),
     "table.getn": _length,
     "unpack": Table.listed,
     "table.unpack": Table.listed,
@@ -93,7 +93,7 @@ LIBRARY: dict[str, Callable[..., Any]] = {
 """`pairs` and `ipairs` give the table that a loop goes through. A list is several results."""
 
 
-def applied(function: Callable[..., Any] | None, values: list[Any], origin: str) -> Any:
+def apply(function: Callable[..., Any] | None, values: list[Any], origin: str) -> Any:
     """The result, which is unknown if a value is, or if Lua would stop with an error."""
     for value in values:
         if isinstance(value, Unknown):

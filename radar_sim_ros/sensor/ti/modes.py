@@ -27,7 +27,7 @@ def refusal(command: Command, feature: str) -> UserError:
 
 
 def refuse_other_modes(script: Script) -> None:
-    """Name every such mode, so that one run shows them all."""
+    """Raise one error that lists every mode of the script that is not simulated."""
     first: dict[str, Command] = {}
     for command, feature in _other_modes(script):
         first.setdefault(feature, command)

@@ -13,10 +13,10 @@ from radar_sim_ros.sensor.ti.formats import read_commands
 from radar_sim_ros.sensor.ti.frames import Subframe, is_advanced, read_subframes
 from radar_sim_ros.sensor.ti.modes import refusal, refuse_other_modes
 from radar_sim_ros.sensor.ti.script import Command
-from radar_sim_ros.sensor.ti.sequence import Sequence, profiles_of, read_sequence
+from radar_sim_ros.sensor.ti.sequence import ChirpSequence, profiles_of, read_sequence
 from radar_sim_ros.sensor.waveform import Waveform
 
-MOST_BACKOFF_DB = 30
+MAX_BACKOFF_DB = 30
 ROUNDING_US = 0.01
 """A device counts chirp times in steps of 10 ns."""
 
@@ -98,7 +98,7 @@ class Profile:
 
 
 def _adc(adc: Command, buffer: Command | None) -> str:
-    """The two commands that select it number their formats the other way round."""
+    """Return the ADC's kind. adcCfg and adcbufCfg number real and complex in opposite ways."""
     real = adc["adcOutputFmt"] == 0
     if buffer and "adcOutputFmt" in buffer.arguments and buffer.whole("adcOutputFmt", 0, 1) != real:
         kinds = ["complex", "real"]
@@ -106,10 +106,10 @@ def _adc(adc: Command, buffer: Command | None) -> str:
     return ("real", "complex", "complex2x")[adc.whole("adcOutputFmt")]
 
 
-def _transmitters(sequence: Sequence, board: Board) -> dict[str, Any]:
-    """Transmitters that send together are one, at their centre, with an element for each."""
+def _transmitters(sequence: ChirpSequence, board: Board) -> dict[str, Any]:
+    """Return the tx keys. Beamforming transmitters become one phased array at their centre."""
     positions = board.positions(board.tx, sequence.transmitters)
-    codes = _byte_for_each(sequence, board, "txPhaseShifter")
+    codes = _byte_per_transmitter(sequence, board, "txPhaseShifter")
     if not sequence.beamformed:
         if len(set(codes)) > 1:
             raise refusal(sequence.profile, "a phase shifter (txPhaseShifter) without beamforming")
@@ -121,8 +121,8 @@ def _transmitters(sequence: Sequence, board: Board) -> dict[str, Any]:
     return {"tx": [centre.tolist()], "tx_elements": elements.tolist()}
 
 
-def _byte_for_each(sequence: Sequence, board: Board, argument: str) -> list[int]:
-    """Of an argument that holds a byte for each of a chip's transmitters, TX1 lowest."""
+def _byte_per_transmitter(sequence: ChirpSequence, board: Board, argument: str) -> list[int]:
+    """Split an argument that holds one byte for each of a chip's transmitters, TX1 lowest."""
     code, per_chip = sequence.profile.whole(argument, 0, 2**32 - 1), len(board.tx) // board.chips
     return [code >> 8 * (index % per_chip) & 0xFF for index in sequence.transmitters]
 
@@ -146,7 +146,7 @@ def _accumulated(profile: Command) -> float:
     return profile.arguments.get("numOfChirpsAccum", 1)
 
 
-def _waveform(sequence: Sequence, subframe: Subframe, frame_ms: float, adc: str) -> Waveform:
+def _waveform(sequence: ChirpSequence, subframe: Subframe, frame_ms: float, adc: str) -> Waveform:
     """TI's units are GHz, us, MHz/us and ksps, and ms for the frame."""
     profile = sequence.profile
     _check_ramp(profile)
@@ -169,7 +169,7 @@ def _waveform(sequence: Sequence, subframe: Subframe, frame_ms: float, adc: str)
     )
 
 
-def _burst_interval(sequence: Sequence, subframe: Subframe, chirp_ms: float) -> float | None:
+def _burst_interval(sequence: ChirpSequence, subframe: Subframe, chirp_ms: float) -> float | None:
     """Check that the chirps fit their bursts and their sub-frame, and return a burst's seconds."""
     line, bursts = subframe.command, subframe.bursts
     chirping_ms = sequence.sent // bursts * chirp_ms + subframe.loops * sequence.pause_us / 1e3
@@ -209,14 +209,14 @@ def _check_ramp(profile: Command) -> None:
         )
 
 
-def _backoff_db(sequence: Sequence, board: Board) -> int:
+def _backoff_db(sequence: ChirpSequence, board: Board) -> int:
     """How far the transmitters are below their full power."""
     profile = sequence.profile
-    backoff, *others = set(_byte_for_each(sequence, board, "txOutPower"))
+    backoff, *others = set(_byte_per_transmitter(sequence, board, "txOutPower"))
     if others:
         raise refusal(profile, "a power back-off that differs between transmitters (txOutPower)")
-    if backoff > MOST_BACKOFF_DB:
-        raise profile.error(f"txOutPower backs off by {backoff} dB, over {MOST_BACKOFF_DB} dB")
+    if backoff > MAX_BACKOFF_DB:
+        raise profile.error(f"txOutPower backs off by {backoff} dB, over {MAX_BACKOFF_DB} dB")
     return backoff
 
 

@@ -86,13 +86,13 @@ class Command:
     given: dict[str, float] | None = field(default=None, compare=False)
     """The arguments of a command that was translated from another format, in place of words."""
     spelling: str | None = None
-    """What that format calls it."""
+    """The command's name in that format."""
 
-    def says(self, text: str) -> str:
+    def message(self, text: str) -> str:
         return f"{self.place}: {self.spelling or self.name}: {text}"
 
     def translated(self, name: str, **arguments: float) -> "Command":
-        """Another command, whose faults are reported as this one's."""
+        """Make another command, whose errors are reported with this one's place and name."""
         return Command(self.place, name, given=arguments, spelling=self.spelling or self.name)
 
     def number(self, word: str) -> float:
@@ -104,7 +104,7 @@ class Command:
         return float(word)
 
     def named(self, forms: list[str]) -> dict[str, float]:
-        """The words as numbers, under the names of the form that has as many."""
+        """Return the words as numbers, named by the form with that many arguments."""
         names = {len(form.split()): form.split() for form in forms}
         numbers = [self.number(word) for word in self.words]
         if len(numbers) not in names:
@@ -113,7 +113,7 @@ class Command:
         return dict(zip(names[len(numbers)], numbers, strict=True))
 
     def error(self, text: str) -> UserError:
-        return UserError(self.says(text))
+        return UserError(self.message(text))
 
     @cached_property
     def arguments(self) -> dict[str, float]:
@@ -158,12 +158,12 @@ class Script:
     def every(self, name: str) -> list[Command]:
         return [command for command in self.commands if command.name == name]
 
-    def spelt(self, name: str) -> str:
+    def spelling_of(self, name: str) -> str:
         return self.spellings.get(name, name)
 
     def require(self, *names: str) -> None:
         if missing := [name for name in names if not self.every(name)]:
-            absent = " or ".join(dict.fromkeys(map(self.spelt, missing)))
+            absent = " or ".join(dict.fromkeys(map(self.spelling_of, missing)))
             if self.spellings:
                 raise UserError(f"{self.path}: this {self.kind} has no {absent}")
             raise UserError(

@@ -11,7 +11,7 @@ VARIATIONS = ("startFreqVar", "freqSlopeVar", "idleTimeVar", "adcStartTimeVar")
 
 
 @dataclass(frozen=True)
-class Sequence:
+class ChirpSequence:
     """A frame whose chirps all have the same ramp."""
 
     mimo: Scheme
@@ -21,7 +21,7 @@ class Sequence:
     """Chirps in the frame."""
     profile: Command
     pause_us: float
-    """Before each round of the transmitters."""
+    """The pause before each round of the transmitters."""
     beamformed: bool
     """Whether the transmitters all send every chirp, as one phased array."""
 
@@ -31,7 +31,7 @@ class Sequence:
         return self.sent // (1 if self.mimo == "ddm" or self.beamformed else len(self.transmitters))
 
 
-def read_sequence(script: Script, subframe: Subframe) -> Sequence:
+def read_sequence(script: Script, subframe: Subframe) -> ChirpSequence:
     frame, chirps = subframe.command, _loop(script, subframe)
     senders = [_senders(chirp, script.last("channelCfg")) for chirp in chirps]
     together = [chirp for chirp, own in zip(chirps, senders, strict=True) if len(own) > 1]
@@ -52,7 +52,7 @@ def read_sequence(script: Script, subframe: Subframe) -> Sequence:
             together[0], "beamforming in a loop of several chirps, with neither BPM nor DDM,"
         )
     else:
-        mimo, order = "tdm", _turns(frame, [own for (own,) in senders])
+        mimo, order = "tdm", _tdm_order(frame, [own for (own,) in senders])
     profiles, formed = profiles_of(script, subframe), mimo == "tdm" and bool(together)
     pause_us = profiles[0]["idleTime"] - profiles[-1]["idleTime"]
     # A longer idle time before each round's first chirp is a pause between the rounds.
@@ -61,7 +61,7 @@ def read_sequence(script: Script, subframe: Subframe) -> Sequence:
         free = {"profileId", "idleTime"} if may_pause and index == 0 else {"profileId"}
         if any(profile[name] != profiles[-1][name] for name in profile.arguments.keys() - free):
             raise refusal(chirp, "a frame that mixes profiles")
-    return Sequence(mimo, order, subframe.sent, profiles[-1], pause_us, formed)
+    return ChirpSequence(mimo, order, subframe.sent, profiles[-1], pause_us, formed)
 
 
 def profiles_of(script: Script, subframe: Subframe) -> list[Command]:
@@ -71,12 +71,12 @@ def profiles_of(script: Script, subframe: Subframe) -> list[Command]:
     for chirp in _loop(script, subframe):
         wanted = chirp.whole("profileId") if forced is None else forced
         if wanted not in profiles:
-            raise chirp.error(f"no {script.spelt('profileCfg')} defines profile {wanted}")
+            raise chirp.error(f"no {script.spelling_of('profileCfg')} defines profile {wanted}")
         found.append(profiles[wanted])
     return found
 
 
-def _turns(frame: Command, order: list[int]) -> tuple[int, ...]:
+def _tdm_order(frame: Command, order: list[int]) -> tuple[int, ...]:
     turns = tuple(dict.fromkeys(order))
     if order != [*turns] * (len(order) // len(turns)):
         names = " ".join(f"TX{index + 1}" for index in order)
@@ -94,7 +94,7 @@ def _bpm_pair(bpm: Command, subframe: Subframe, senders: list[tuple[int, ...]]) 
 
 
 def _inverted(script: Script, subframe: Subframe, senders: list[tuple[int, ...]]) -> list[set[int]]:
-    """The transmitters that each chirp of a loop turns by 180 degrees.
+    """The transmitters whose phase each chirp of a loop shifts by 180 degrees.
 
     constBpmVal has two bits for each transmitter. The higher one applies while it is on.
     """
@@ -142,7 +142,9 @@ def _loop(script: Script, subframe: Subframe) -> list[Command]:
     table = _table(script, "chirpCfg")
     for index in subframe.indices:
         if index not in table:
-            raise subframe.command.error(f"no {script.spelt('chirpCfg')} defines chirp {index}")
+            raise subframe.command.error(
+                f"no {script.spelling_of('chirpCfg')} defines chirp {index}"
+            )
     return [table[index] for index in subframe.indices]
 
 

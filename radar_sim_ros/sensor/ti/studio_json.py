@@ -8,7 +8,7 @@ from typing import Any
 
 from radar_sim_ros.base.user_files import read_text
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.sensor.ti.cascade import joined
+from radar_sim_ros.sensor.ti.cascade import merge_chips
 from radar_sim_ros.sensor.ti.script import MAX_PROFILE_BYTES, Command, Script
 
 COMMANDS = {
@@ -54,7 +54,7 @@ def read_studio_json(path: Path) -> Script:
         if chip not in range(4):
             raise UserError(f"{place}: mmWaveDeviceId must be 0 to 3, got {chip!r:.40}")
         chips[int(chip)] = list(_commands(device, place))
-    commands, platform = joined(chips)
+    commands, platform = merge_chips(chips)
     spellings = {name: structure for structure, name in COMMANDS.items()}
     return Script(path, tuple(commands), platform, "mmWave Studio JSON file", spellings)
 
@@ -93,7 +93,7 @@ def _entries(value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _arguments(source: Command, structure: Any) -> dict[str, float]:
-    """Its numbers, by their names without units. Masks are hexadecimal strings."""
+    """Return a structure's numbers, by their names without units. Masks are hexadecimal strings."""
     return {
         ARGUMENTS.get(name := UNIT.sub("", key), name): source.number(str(value))
         for key, value in _entries(structure)

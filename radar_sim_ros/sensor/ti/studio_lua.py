@@ -6,8 +6,8 @@ from pathlib import Path
 
 from radar_sim_ros.base.user_files import read_text
 from radar_sim_ros.sensor.ti import studio_calls
-from radar_sim_ros.sensor.ti.cascade import joined
-from radar_sim_ros.sensor.ti.frames import MOST_SUBFRAMES
+from radar_sim_ros.sensor.ti.cascade import merge_chips
+from radar_sim_ros.sensor.ti.frames import MAX_SUBFRAMES
 from radar_sim_ros.sensor.ti.lua import Call, find_calls
 from radar_sim_ros.sensor.ti.lua_values import Unknown
 from radar_sim_ros.sensor.ti.script import FORMS, MAX_PROFILE_BYTES, Command, Script
@@ -37,11 +37,11 @@ def _advanced_frame(call: Command) -> Iterator[Command]:
     """Two numbers, then nine for each of four sub-frames, with their times in steps of 5 ns."""
     names = FORMS["subFrameCfg"][0].split()[1:]
     numbers = [call.number(word) for word in call.words]
-    if len(numbers) < 2 + MOST_SUBFRAMES * len(names):
+    if len(numbers) < 2 + MAX_SUBFRAMES * len(names):
         raise call.error(f"takes nine numbers for each of four sub-frames, got {len(numbers)}")
     yield call.translated("dfeDataOutputMode", modeType=3)
     yield call.translated("advFrameCfg", numOfSubFrames=numbers[0], forceProfile=numbers[1] % 2)
-    for number in range(MOST_SUBFRAMES):
+    for number in range(MAX_SUBFRAMES):
         arguments = dict(zip(names, numbers[2 + number * len(names) :], strict=False))
         for name in ("burstPeriodicity", "subFramePeriodicity"):
             arguments[name] /= TICKS_PER_MS
@@ -110,7 +110,7 @@ def read_studio_lua(path: Path, board_name: object) -> Script:
         commands = list(_translated(name, Command(source.place, source.name, words)))
         for chip in addressed:
             chips.setdefault(chip, []).extend(commands)
-    commands, cascade = joined(chips)
+    commands, cascade = merge_chips(chips)
     return Script(path, tuple(commands), cascade or platform, "mmWave Studio script", SPELLINGS)
 
 
