@@ -25,10 +25,10 @@ from radar_sim_ros.simulator import Simulator
 from radar_sim_ros.synthesis.receiver import Receiver
 
 WARM_UP = 2
-"""Frames left out, in which kernels compile."""
+"""The number of initial frames that are not timed, since kernels compile in them."""
 WHOLE = "whole frame"
 IN_A_RUN = "whole frame, in a run"
-"""Where the next frame is traced while the last is finished. The baseline has no such overlap."""
+"""In a run, tracing overlaps the previous frame's processing. The baseline has no overlap."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Stopwatch:
 
 
 def in_new_process(run: Callable[..., Any], *arguments: Any) -> Any:
-    """In a new process, so that the peak memory is its own."""
+    """Call `run` in a new process, so that its peak memory is measured alone."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(run, *arguments).result()
 
@@ -92,7 +92,7 @@ def ours(scenario: dict[str, Any], frames: int) -> Result:
         with single_threaded():
             adc = watch("synthesis", receiver.echoes, paths)
             finish(watch, adc, receiver, processor, index)
-    # Timed apart, through the call that users make. It also labels the objects and the cloud.
+    # Timed separately, through the call that users make. It also labels the objects and the cloud.
     for index in range(WARM_UP + frames):
         watch(WHOLE, simulator.frame, index)
     run = simulator.frames(WARM_UP + frames + 1)
@@ -102,7 +102,7 @@ def ours(scenario: dict[str, Any], frames: int) -> Result:
 
 
 def limits(scenario: dict[str, Any], frames: int) -> Result:
-    """What the libraries alone take over the work that each stage cannot do without."""
+    """Time only the library calls that each stage needs, as a lower bound."""
     simulator, watch = Simulator(scenario), Stopwatch()
     radar, tracer = simulator.scenario.radar(), simulator.tracer
     for index in range(WARM_UP + frames):

@@ -20,7 +20,7 @@ from radar_sim_ros.synthesis.engine import engine_for
 
 TARGET_MS = 40
 TRACING_DB, SYNTHESIS_DB = -20.0, -60.0
-"""The most error in a cube. Rays that graze an edge may fall either way, and move some speckle."""
+"""The maximum error in a cube. Rays that graze an edge may hit or miss, which moves speckle."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Run:
     devices: str
     milliseconds: dict[str, float]
     paths: Paths
-    """Of the last frame that both devices make."""
+    """The paths of the last frame that both devices simulate."""
     sensor: Sensor
 
 

@@ -1,4 +1,4 @@
-"""The least that a stage could cost: its libraries' own work, with none of ours round it."""
+"""Lower bounds on each stage's time: its library calls alone, without our code."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,7 +22,7 @@ from radar_sim_ros.synthesis.transform import TOLERANCE, UPSAMPLING
 
 
 class _RecordingCaster:
-    """A caster that remembers what it was asked."""
+    """A caster that records each cast, so that it can be repeated."""
 
     def __init__(self, caster: Caster) -> None:
         self.casts: list[Callable[[], Any]] = []

@@ -80,7 +80,10 @@ def overhead(frames: int = 60) -> None:
 
 
 def _compare(label: str, scripted: Any, topic: Topic, frames: int, **arguments: str) -> None:
-    """TF comes at 100 Hz, filled up with transforms that are as a robot's links; lists at 20 Hz."""
+    """Compare the node with an offline run. TF comes at 100 Hz, and object lists at 20 Hz.
+
+    Unused transforms, like those of a robot's links, pad each TF message.
+    """
     script, simulator = load_scenario(scripted), Simulator(scripted)
 
     def unscripted(item: dict[str, Any]) -> dict[str, Any]:
@@ -88,7 +91,7 @@ def _compare(label: str, scripted: Any, topic: Topic, frames: int, **arguments: 
         return kept | {"frame": item["name"]} if "velocity" in item else item
 
     live = scripted | {key: list(map(unscripted, scripted[key])) for key in ("objects", "radars")}
-    # Kernels compile when a frame first needs them. Both sides are to find them on disk alike.
+    # Kernels compile when a frame first needs them. Cache them on disk for both sides.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         pool.submit(_compile_kernels, scripted, WARM_UP + frames).result()
 
@@ -209,7 +212,7 @@ def _cpu_seconds(pid: int) -> float:
 
 
 def _megabytes(pid: int) -> float:
-    """Less what is shared: the pages of Fast DDS's segment count as they are first touched."""
+    """Return the resident memory less shared pages, which grow as Fast DDS touches them."""
     _, resident, shared, *_ = map(int, Path(f"/proc/{pid}/statm").read_text().split())
     return (resident - shared) * os.sysconf("SC_PAGE_SIZE") / 1e6
 

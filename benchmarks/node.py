@@ -25,8 +25,8 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=0, help="in place of each part's own count")
     parser.add_argument("--rmw", choices=RMWS, help="by default, both for delivery")
     options = parser.parse_args()
-    for part in set(options.parts) - set(PARTS):
-        parser.error(f"unknown part '{part}'")
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"unknown part '{min(unknown)}'")
     sys.path.insert(0, str(TESTS))
     from ros import installation
 
@@ -37,7 +37,7 @@ def main() -> None:
         environment["PYTHONPATH"] += f":{TESTS}"
         environment["CYCLONEDDS_URI"] = installation.STOCK_BUFFERS
         for part in options.parts or PARTS:
-            for rmw in [options.rmw] if options.rmw else RMWS[: 1 + (part == "delivery")]:
+            for rmw in [options.rmw] if options.rmw else RMWS if part == "delivery" else RMWS[:1]:
                 print(f"\n{part}, on {rmw}", flush=True)
                 # Not `-m`, which would put the checkout before the built package.
                 script = os.fspath(Path(__file__).with_name("live.py"))

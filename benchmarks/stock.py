@@ -70,7 +70,7 @@ class Stock:
         return {key: np.concatenate(own) for key, own in pieces.items()}
 
     def update(self, frame: int, antenna_offset: Any = (0, 0, 0)) -> None:
-        """Move everything to the frame's middle; the antennas go `antenna_offset` either way."""
+        """Move everything to the frame's middle, with TX at +`antenna_offset` and RX opposite."""
         time = self._radar.pose_times(frame)[1]
         self.move(
             time, self._scenario.scripted_poses(time), antenna_offset, set_velocities=frame == 0

@@ -1,4 +1,4 @@
-"""The benchmarks' scenarios: two-way traffic in Sionna's Munich, and next to nothing."""
+"""The benchmarks' scenarios, from two-way traffic in Sionna's Munich to a single pole."""
 
 from pathlib import Path
 from typing import Any

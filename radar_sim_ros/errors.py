@@ -2,7 +2,7 @@
 
 
 class UserError(Exception):
-    """A mistake that the user can mend. The message names the cause and needs no traceback."""
+    """A mistake that the user can correct. The message names the cause, and needs no traceback."""
 
 
 class SceneWarning(UserWarning):

@@ -34,7 +34,7 @@ FRAME_PATTERN = "[0-9]" * 6 + "*.npz"
 
 
 class NpzWriter:
-    """Writes a scenario's frames. Each file appears whole or not at all, and none is replaced."""
+    """Writes a scenario's frames. Each file is written atomically, and none is replaced."""
 
     def __init__(
         self, folder: str | Path, scenario: Scenario, int16: bool = False, compress: bool = False
@@ -47,9 +47,9 @@ class NpzWriter:
         with ExitStack() as stack:
             stack.enter_context(writers_lock(self._folder))
             for radar in self._scenario.radars:
-                for path in conflicting_paths(self._folder / radar.name):
+                if conflicts := conflicting_paths(self._folder / radar.name):
                     raise UserError(
-                        f"{self._folder}: already holds {path.relative_to(self._folder)}; "
+                        f"{self._folder}: already holds {conflicts[0].relative_to(self._folder)}; "
                         "choose another folder"
                     )
             for radar in self._scenario.radars:
@@ -69,7 +69,7 @@ class NpzWriter:
 
 
 class CaptureWriter:
-    """Writes what was found in a measured capture, which has no clock, pose or labels."""
+    """Writes the products of a measured capture, which has no clock, pose or labels."""
 
     def __init__(
         self, folder: Path, capture: Capture, sensor: Sensor, settings: ProcessingSettings
@@ -88,21 +88,21 @@ class CaptureWriter:
 
 
 def conflicting_paths(radar_folder: Path) -> list[Path]:
-    """What would be replaced by one radar's files, or be taken for one of its frames."""
+    """Return the paths that one radar's files would replace, or that look like its frames."""
     if os.path.lexists(radar_folder) and not os.access(f"{radar_folder}/", os.W_OK | os.X_OK):
         return [radar_folder]
     return [*filter(os.path.lexists, [radar_folder / INFO]), *frame_files(radar_folder)]
 
 
 def written_files(radar_folder: Path, name: str) -> list[Path]:
-    """What a writer of the format `name` left in one radar's folder, with `info.json` last."""
+    """Return the files of format `name` in one radar's folder, with `info.json` last."""
     with suppress(UserError, TypeError, KeyError):
         info = read_json(radar_folder / INFO)
-        # A folder under another name than its radar's is a copy that the user has made.
+        # A folder that is not named after its radar is a copy made by the user.
         if info["format"] == name and info.get("radar", radar_folder.name) == radar_folder.name:
             pictures = radar_folder.glob(CAPTURE_PICTURE) if name == CAPTURE_FORMAT else ()
             frames = filter(_is_frame, frame_files(radar_folder))
-            unfinished = radar_folder.glob(f".{FRAME_PATTERN}.partial")  # Of a killed run.
+            unfinished = radar_folder.glob(f".{FRAME_PATTERN}.partial")  # From a killed run.
             return [*frames, *unfinished, *pictures, radar_folder / INFO]
     return []
 
@@ -114,7 +114,7 @@ def _is_frame(path: Path) -> bool:
 
 
 def frame_files(radar_folder: Path) -> list[Path]:
-    """In the order of their numbers."""
+    """Return the frame files, sorted by index."""
     files = (path for path in radar_folder.glob(FRAME_PATTERN) if path.stem.isdigit())
     return sorted(files, key=lambda path: int(path.stem))
 

@@ -104,7 +104,7 @@ def test_a_header_that_states_too_many_triangles_is_enough(tmp_path):
     ],
     ids=["deep", "deeper than Python's stack", "endless", "aliases of aliases"],
 )
-def test_yaml_cannot_stand_for_too_much(tmp_path, text, message):
+def test_yaml_cannot_expand_beyond_the_limit(tmp_path, text, message):
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(UserError, match=f"a.yaml: .*{message}"):
         load_scenario(tmp_path / "a.yaml")
@@ -138,7 +138,7 @@ def test_the_longest_chain_of_parents_loads():
     assert len(load(chain(100))) == 101
 
 
-def test_what_a_road_stands_for_counts_as_objects(monkeypatch):
+def test_the_parts_of_a_road_count_as_objects(monkeypatch):
     monkeypatch.setattr("radar_sim_ros.scenario.scenario.MAX_OBJECTS", 10)
     with pytest.raises(UserError, match=r"objects: .* over the limit of 10$"):
         load([{"name": "it", "road": {"length": 300, "poles": "both"}}])

@@ -53,7 +53,7 @@ def table(path, columns, rng):
     return saved(path, lines, rng)
 
 
-def test_a_course_passes_through_the_waypoints_in_its_file(tmp_path, rng):
+def test_a_trajectory_passes_through_the_waypoints_in_its_file(tmp_path, rng):
     times = np.cumsum(rng.uniform(0.5, 2, rng.integers(2, 30)))
     places, yaw = rng.uniform(-50, 50, (len(times), 3)), rng.uniform(-3, 3, len(times))
     columns = {"time_ms": 1e3 * times, "x": places[:, 0], "y[cm]": 100 * places[:, 1]}

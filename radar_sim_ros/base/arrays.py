@@ -13,7 +13,7 @@ Records = NDArray[np.void]
 
 
 def phasor(cycles: Floats) -> Complexes:
-    """exp(j 2 pi cycles) in complex64, with whole cycles taken off first at full precision."""
+    """Return exp(j 2 pi cycles) in complex64. Whole cycles are removed at full precision."""
     angle = (cycles - np.rint(cycles)).astype(np.float32) * np.float32(2 * np.pi)
     result = np.empty_like(angle, np.complex64)
     result.real, result.imag = np.cos(angle), np.sin(angle)
@@ -21,9 +21,9 @@ def phasor(cycles: Floats) -> Complexes:
 
 
 def from_iq(parts: np.ndarray) -> Complexes:
-    """Complex samples from I, and Q if there is one, along the last axis.
+    """Return complex samples from a last axis that holds I and, if present, Q.
 
-    They are complex64, unless the values need more precision.
+    The result is complex64, unless the values need more precision.
     """
     samples = parts[..., 0].astype(np.result_type(parts, np.complex64), order="C")
     if parts.shape[-1] == 2:

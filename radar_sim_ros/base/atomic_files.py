@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and NumPy archives and JSON that say what they hold."""
+"""Atomic file writes, and NumPy archives and JSON with a format name and version."""
 
 import json
 import lzma
@@ -20,9 +20,9 @@ from radar_sim_ros.errors import UserError
 
 ZIP_MAGIC = b"PK"
 DEFLATE_LEVEL = 1
-"""Noise has no repeats to look for: NumPy's own level takes 3 to 9 times as long over a cube."""
+"""Noise barely compresses, and NumPy's own level takes 3 to 9 times as long on a cube."""
 MAX_ARCHIVE_BYTES = 8 * 2**30
-"""Once unpacked."""
+"""The limit on an archive's uncompressed size."""
 MAX_JSON_BYTES = 512 * 2**20
 DAMAGE = (
     *(BadZipFile, lzma.LZMAError, zlib.error, struct.error, TokenError),
@@ -32,7 +32,7 @@ DAMAGE = (
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """A file to write, which takes the place of `path` only once it is complete."""
+    """Open a temporary file that is renamed to `path` once it is complete."""
     partial = path.with_name(f".{path.name}.partial")
     with locked_file(partial, path) as lock:
         lock.truncate(0)  # A killed run may have left it.
@@ -42,7 +42,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any], compress: bool = False) -> None:
-    """As `np.savez` does, which takes no level of compression."""
+    """Write an npz file. Unlike `np.savez_compressed`, this sets the compression level."""
     method = ZIP_DEFLATED if compress else ZIP_STORED
     with atomic_file(path) as file, ZipFile(file, "w", method, compresslevel=DEFLATE_LEVEL) as npz:
         for name, array in arrays.items():
@@ -52,7 +52,10 @@ def write_arrays(path: Path, arrays: Mapping[str, Any], compress: bool = False) 
 
 class _CheckedArchive(NpzFile):
     def __getitem__(self, key: str) -> Any:
-        """A zip checks a member only at its end, which NumPy misses if its header is damaged."""
+        """Read a member to its end, where zipfile verifies its CRC.
+
+        NumPy stops early if the array's header is damaged.
+        """
         assert self.zip
         if key not in self.files:
             raise KeyError(key)
@@ -65,13 +68,13 @@ class _CheckedArchive(NpzFile):
 
 @contextmanager
 def open_arrays(path: Path) -> Iterator[NpzFile]:
-    """An npz file, whose arrays are read and verified when they are asked for."""
+    """Open an npz file. Each array is read and verified when it is accessed."""
     with reading(path), path.open("rb") as file, _CheckedArchive(file) as archive:
         assert archive.zip
         members = archive.zip.infolist()
         check_unpacked_size(path, sum(member.file_size for member in members), MAX_ARCHIVE_BYTES)
-        # Damage to the list of members would hide an array. Opening one compares its two names,
-        # and a comment is what the entries after a wrong length are taken for.
+        # A damaged directory could hide an array. Opening a member checks its name against its
+        # local header. After a damaged length, the later entries are read as a comment.
         for member in members:
             archive.zip.open(member).close()
             if member.comment:
@@ -103,7 +106,7 @@ def _format_of(path: Path) -> str:
 
 
 def load_archive(path: Path, name: str, version: int) -> dict[str, np.ndarray]:
-    """The arrays of a file that `save_archive` wrote in this format, at this version or before."""
+    """Read a file that `save_archive` wrote in format `name`, at `version` or earlier."""
     foreign = UserError(f"{path}: is not a file in the format {name}")
     with reading(path), path.open("rb") as file:
         if not ZIP_MAGIC.startswith(file.read(len(ZIP_MAGIC))):
@@ -117,7 +120,7 @@ def load_archive(path: Path, name: str, version: int) -> dict[str, np.ndarray]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Blames `path` for what goes wrong while its contents are taken apart."""
+    """Turn errors raised while parsing `path` into a `UserError` that names it."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Dr.Jit, Mitsuba and Sionna RT, imported in the order that settles their variant."""
+"""Import Dr.Jit, Mitsuba and Sionna RT in the order that selects their variant."""
 
 import sys
 import typing

@@ -1,4 +1,4 @@
-"""Passes over large arrays that suit the processor's caches."""
+"""Cache-friendly passes over large arrays."""
 
 import numpy as np
 
@@ -8,20 +8,20 @@ BLOCK_VALUES = 2**16
 
 
 def blocks(count: int, values_each: int) -> list[slice]:
-    """Runs of `count` items that are small enough to work on at once; never an empty list."""
+    """Split `count` items into slices that fit the CPU cache. There is always at least one."""
     step = max(BLOCK_VALUES // values_each, 1)
     return [slice(start, start + step) for start in range(0, max(count, 1), step)]
 
 
 def padded_width(columns: int) -> int:
-    """A width, of at least `columns`, that puts complex64 rows an odd number of cache lines apart.
+    """Pad `columns` so that complex64 rows lie an odd number of cache lines apart.
 
-    With a large power of two between them, an FFT down the columns takes three times as long.
+    With a large power of two as the stride, an FFT down the columns takes three times as long.
     """
     return columns + (8 - columns) % 16
 
 
 def mean_power(values: Complexes) -> Floats:
-    """The mean of |values|^2 along the last axis, in one pass. They must be complex64."""
+    """Return the mean of |values|^2 along the last axis. `values` must be complex64."""
     parts = values.view(np.float32)
     return np.asarray(np.einsum("...c,...c->...", parts, parts) / np.float32(values.shape[-1]))

@@ -16,12 +16,12 @@ from radar_sim_ros.errors import UserError
 
 SEPARATORS = ";\t|, "
 SAMPLE = 50
-"""The separator is told from this many lines at the end, where no title is."""
+"""The separator is detected from this many lines at the end, which hold no title."""
 MAX_TABLE_BYTES = 200 * 2**20
 MAX_CELLS = 50_000_000
 """Rows times columns, the empty cells at the ends of rows included."""
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-"""A number whose comma could as well set off thousands."""
+"""A number whose comma could be either a decimal mark or a thousands separator."""
 SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|#{3,}")
 UNIT = re.compile(r"[(\[].*[)\]]|[mun]?s|[mck]?m|ft|m/s|deg|°|rad|dbi?|-|")
 
@@ -30,13 +30,13 @@ UNIT = re.compile(r"[(\[].*[)\]]|[mun]?s|[mck]?m|ft|m/s|deg|°|rad|dbi?|-|")
 class Table:
     path: Path
     names: tuple[str, ...]
-    """The header's, in lower case; empty if there is no header."""
+    """The column names, in lower case; empty if there is no header."""
     values: Floats
     """(rows, columns); NaN where a cell holds no number. `column` refuses those."""
     lines: Ints
     """(rows,) each row's line in the file, from 1."""
     faults: dict[int, str]
-    """By column, where its first cell without a number is and what that holds."""
+    """For each column with a cell that is not a number, the error message for that cell."""
     sparse: frozenset[int]
     """The columns whose only faults are cells that are empty or say NaN."""
     titles: tuple[tuple[str, ...], ...] = ()
@@ -58,7 +58,7 @@ class Table:
 
 
 def read_table(path: Path) -> Table:
-    """Titles above the table, empty rows and lines that start with # are passed over."""
+    """Read a table, skipping titles above it, empty rows and lines that start with #."""
     lines, rows = _rows(path)
     numbers = [[_number(cell) for cell in row] for row in rows]
     counts = [
@@ -69,7 +69,7 @@ def read_table(path: Path) -> Table:
         raise UserError(f"{path}: holds no rows of numbers")
     usual = median_low(count for count in counts if count)
     first = _first_full_row(rows, counts, usual)
-    # A row with a slip in it must be refused later, not taken for a title.
+    # A row with a typo must be refused later, not taken for a title.
     while first and counts[first - 1] and len(rows[first - 1]) >= usual:
         first -= 1
     names, place = _header(rows[:first], usual)
@@ -110,7 +110,10 @@ def read_table(path: Path) -> Table:
 
 
 def _first_full_row(rows: list[list[str]], counts: list[int], usual: int) -> int:
-    """A title may hold as many numbers as a row of the table, but it does not start as one does."""
+    """Return the index of the first full row of numbers.
+
+    A title may hold as many numbers as a data row, so the first cell is compared too.
+    """
     full = [n for n, count in enumerate(counts) if count >= usual]
     numbered = math.isfinite(_number(rows[full[-1]][0]))
     return next(n for n in full if not numbered or math.isfinite(_number(rows[n][0])))
@@ -125,7 +128,7 @@ def _only_numbers(row: list[str]) -> bool:
 
 
 def _rows(path: Path) -> tuple[list[int], list[list[str]]]:
-    """The rows that hold anything, without empty cells at their ends, and their line numbers."""
+    """Return the line numbers and cells of the non-empty rows, less trailing empty cells."""
     source = read_text(path, MAX_TABLE_BYTES).split("\n")
     sample = [line for line in source if line.strip()][-SAMPLE:]
     try:
@@ -138,7 +141,7 @@ def _rows(path: Path) -> tuple[list[int], list[list[str]]]:
 
 
 def _separator_score(lines: list[str], separator: str) -> tuple[int, int]:
-    """The right separator gives the most numbers, and the least else."""
+    """Score a separator. The right one gives the most numbers and the fewest other cells."""
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     cells = [cell for row in rows for cell in row]
     return sum(math.isfinite(_number(cell)) for cell in cells), -len(cells)
@@ -163,9 +166,9 @@ def _is_comment(row: list[str]) -> bool:
 
 
 def _header(above: list[list[str]], columns: int) -> tuple[tuple[str, ...], int]:
-    """The nearest row that could name the columns, and its index. NumPy writes it as a remark.
+    """Return the column names and their row's index. NumPy writes that row as a comment.
 
-    A row of units below it is taken into the names, as in `time (ms)`.
+    A row of units below it is merged into the names, as in `time (ms)`.
     """
     units: list[str] = []
     worded = [n for n, row in enumerate(above) if not _only_numbers(row)]
@@ -184,7 +187,7 @@ def _header(above: list[list[str]], columns: int) -> tuple[tuple[str, ...], int]
 def _refuse_ambiguous_commas(
     path: Path, lines: list[int], rows: list[list[str]], columns: list[int]
 ) -> None:
-    """A comma is the decimal mark if no number has a point, and one cannot be read otherwise."""
+    """Raise if the commas in the numbers could be thousands separators."""
     commas = [(n, row[c]) for n, row in enumerate(rows) for c in columns if "," in row[c]]
     if commas and (
         all(GROUPED.fullmatch(cell) for _, cell in commas)

@@ -1,4 +1,4 @@
-"""Keeping Python's garbage collector off what is there to stay."""
+"""Exclude long-lived objects from Python's garbage collection."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def frozen_gc() -> Iterator[None]:
-    """Poses come by the thousand, and would have every loaded module searched each few frames."""
+    """Freeze the existing objects, so that collections caused by pose messages skip them."""
     gc.freeze()
     try:
         yield

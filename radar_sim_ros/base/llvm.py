@@ -40,7 +40,7 @@ def minimum_version() -> int:
 
 
 def newest_library() -> Path | None:
-    """The newest installed library that is new enough and that loads."""
+    """Return the newest installed library that is new enough and that loads."""
     folders = [DOWNLOADS, *(Path(f.format(machine=platform.machine())) for f in SYSTEM_FOLDERS)]
     found = [path for folder in folders for path in sorted(folder.glob("libLLVM*.so*"))]
     for path in sorted(found, key=_version_of, reverse=True):
@@ -50,13 +50,13 @@ def newest_library() -> Path | None:
 
 
 def choose_library() -> None:
-    """Name a library to Dr.Jit, unless the user has. Its own choice may be an older one."""
+    """Point Dr.Jit to the newest library, unless the user chose one. It may pick an old one."""
     if not os.environ.get(VARIABLE) and "drjit" not in sys.modules and (path := newest_library()):
         os.environ[VARIABLE] = str(path)
 
 
 def unusable_error(version: int) -> UserError:
-    """Why the LLVM in use cannot trace, and the cure. `version` is negative if none has loaded."""
+    """Return the error for an unusable LLVM. `version` is negative if none has loaded."""
     need = f"ray tracing on this CPU needs LLVM {minimum_version()} or newer"
     found = f"LLVM {version}" if version > 0 else "no usable LLVM"
     named, path = os.environ.get(VARIABLE), newest_library()
@@ -109,7 +109,7 @@ def download() -> None:
 
 
 def working_library() -> Path:
-    """The library that Dr.Jit will be given, judged without importing Dr.Jit."""
+    """Return the library that Dr.Jit will be given, without importing Dr.Jit."""
     if named := os.environ.get(VARIABLE):
         version = -1 if _load_error(Path(named)) else _version_of(Path(named)) or minimum_version()
         if version < minimum_version():
@@ -121,7 +121,7 @@ def working_library() -> Path:
 
 
 def _version_of(path: Path) -> int:
-    """From its name or its target's, such as libLLVM-15.so.1 or libLLVM.so.19.1; else 0."""
+    """Return the version in a name such as libLLVM-15.so.1 or libLLVM.so.19.1, or 0."""
     match = re.search(r"libLLVM(?:-|\.so\.)(\d\d)", f"{path.name} {path.resolve().name}")
     return int(match[1]) if match else 0
 

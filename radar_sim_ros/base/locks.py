@@ -18,7 +18,7 @@ _held: set[tuple[int, Path]] = set()
 
 @contextmanager
 def locked_file(path: Path, output: Path) -> Iterator[BinaryIO]:
-    """A working file for `output` that nobody else has. It is removed, unless it was renamed."""
+    """Open `path` as an exclusive working file for `output`. It is removed unless renamed."""
 
     def opener(name: str, flags: int) -> int:
         return os.open(name, flags | os.O_NOFOLLOW, 0o666)
@@ -53,7 +53,7 @@ def _is_at(file: BinaryIO, path: Path) -> bool:
 
 @contextmanager
 def created_folder(folder: Path) -> Iterator[None]:
-    """Make `folder`. The folders that this adds are removed again if they stay empty."""
+    """Create `folder` and its parents, and afterwards remove the new ones that are empty."""
     added = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -66,7 +66,7 @@ def created_folder(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def locked_folder(folder: Path) -> Iterator[None]:
-    """Keep every other run out of `folder`, which is made if need be."""
+    """Lock `folder` against other runs, and create it if needed."""
     with created_folder(folder), locked_file(folder / FOLDER_LOCK, folder):
         holder = threading.get_ident(), folder.resolve()
         _held.add(holder)
@@ -77,6 +77,6 @@ def locked_folder(folder: Path) -> Iterator[None]:
 
 
 def writers_lock(folder: Path) -> AbstractContextManager[None]:
-    """As `locked_folder`, for a writer whose caller may have locked the folder already."""
+    """Lock `folder`, unless this thread already holds its lock."""
     held = (threading.get_ident(), folder.resolve()) in _held
     return nullcontext() if held else locked_folder(folder)

@@ -1,4 +1,9 @@
-"""Matrix products that stay on the calling thread."""
+"""Matrix products that stay on the calling thread.
+
+threadpoolctl cannot replace this. Its limit is process-wide, and products run on several threads at
+once: with two threads inside a limit of 1, the first to leave restores 2 BLAS threads for the
+other. The limit would also slow down the user's own NumPy code.
+"""
 
 import math
 from typing import Any
@@ -9,15 +14,15 @@ from numpy.typing import NDArray
 SERIAL_WORK = {"c": 2**15, "f": 200_000}
 """Complex and real multiply-adds up to which OpenBLAS does not wake its threads."""
 SERIAL_VECTOR_WORK = 2**12 - 1
-"""The same, where a factor is a single row or column."""
+"""The same limit, where a factor is a single row or column."""
 
 Matrices = NDArray[Any]
 
 
 def serial_matmul(a: Matrices, b: Matrices, out: Matrices | None = None) -> Matrices:
-    """a (..., m, k) @ b (..., k, n), in tiles that BLAS leaves on one thread.
+    """Return a (..., m, k) @ b (..., k, n), in tiles small enough for one BLAS thread.
 
-    Its threads change the rounding with their number, and spin on the other cores afterwards.
+    With more threads, the rounding depends on their number, and they busy-wait afterwards.
     """
     m, k, n = *a.shape[-2:], b.shape[-1]
     area = max((SERIAL_WORK[a.dtype.kind] if min(m, n) > 1 else SERIAL_VECTOR_WORK) // k, 4)

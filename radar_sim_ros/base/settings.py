@@ -15,7 +15,7 @@ from radar_sim_ros.errors import UserError
 
 MAX_YAML_BYTES = 16 * 2**20
 MAX_YAML_VALUES = 5_000_000
-"""With each alias counted as all that it stands for."""
+"""The limit on the number of values, with every alias expanded."""
 MAX_YAML_DEPTH = 50
 TOO_DEEP = f"is nested deeper than the limit of {MAX_YAML_DEPTH}"
 MAX_CHOICES = 50
@@ -26,7 +26,7 @@ Positive = Annotated[float, pydantic.Field(gt=0)]
 Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
 
 YAML_WORDS = {"tuple_type": "a list", "model_type": "a mapping", "dict_type": "a mapping"}
-"""In place of pydantic's messages that name Python types."""
+"""Replacements for pydantic's messages that name Python types."""
 
 
 class Settings(pydantic.BaseModel):
@@ -51,7 +51,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def unknown(what: str, value: object, choices: Any) -> str:
-    """The message for a name that is not among `choices`, with the nearest one if any is near."""
+    """Return the message for a name that is not among `choices`, with the closest match."""
     near = difflib.get_close_matches(str(value).lower(), list(choices), n=1)
     if near:
         return f"unknown {what} '{value}'; did you mean '{near[0]}'?"
@@ -59,13 +59,13 @@ def unknown(what: str, value: object, choices: Any) -> str:
 
 
 def first_few(items: Sequence[str], most: int, between: str = ", ") -> str:
-    """The first of `items`, and how many more there are."""
-    more = [f"and {len(items) - most:,} more"] * (len(items) > most)
+    """Join the first `most` items, and say how many more there are."""
+    more = [f"and {len(items) - most:,} more"] if len(items) > most else []
     return between.join([*items[:most], *more])
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """The mapping in a YAML 1.2 file, in which `77e9` is a number and a repeated key an error."""
+    """Read a YAML 1.2 mapping, in which `77e9` is a number and a repeated key is an error."""
     yaml = YAML(typ="safe", pure=True)
     try:
         root = yaml.compose(read_bytes(path, MAX_YAML_BYTES))
@@ -85,7 +85,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def _check_expansion(root: Node, path: Path) -> None:
-    """A few lines of aliases to aliases can stand for billions of values, or for themselves."""
+    """Refuse nested aliases that expand to too many values, or that refer to themselves."""
     level, total = Counter([root]), 0
     for _ in range(MAX_YAML_DEPTH):
         below = Counter[Node]()

@@ -1,4 +1,4 @@
-"""Ctrl-C, taken at a moment of our choosing rather than as an exception anywhere."""
+"""Defer Ctrl-C and other stop signals to points at which it is safe to stop."""
 
 import math
 import os
@@ -17,13 +17,13 @@ OUTPUTS = (1, 2)
 
 
 def stop_signals() -> list[int]:
-    """All of them, but for SIGHUP under `nohup`."""
-    immune = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    return [number for number in STOP_SIGNALS if not (immune and number == signal.SIGHUP)]
+    """Return the stop signals to handle. SIGHUP is left out under `nohup`."""
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [number for number in STOP_SIGNALS if not (under_nohup and number == signal.SIGHUP)]
 
 
 def discard_dead_outputs() -> None:
-    """Send to /dev/null what would go to a terminal or a pipe that has closed, and so fail."""
+    """Redirect stdout and stderr to /dev/null if their terminal or pipe has closed."""
     for descriptor in _dead_outputs():
         null = os.open(os.devnull, os.O_WRONLY)
         os.dup2(null, descriptor)
@@ -38,7 +38,7 @@ def _dead_outputs() -> list[int]:
 
 
 class Interrupts:
-    """From its making on, notes the stop signals for a main loop to act upon."""
+    """Installs handlers that record the stop signals, for a main loop to poll."""
 
     def __init__(self) -> None:
         self._stop = self._abort = False
@@ -49,18 +49,21 @@ class Interrupts:
 
     @property
     def stop(self) -> bool:
-        """Finish what has been started, then end."""
+        """Whether to finish the work in progress and then exit."""
         return self._stop or self.abort
 
     @property
     def abort(self) -> bool:
-        """End now."""
+        """Whether to exit at once."""
         if not self._abort and self._launch_has_died():
             self._note(signal.SIGHUP, None)
         return self._abort
 
     def _launch_has_died(self) -> bool:
-        """`ros2 launch` reads our output, and passes no SIGHUP, SIGTERM or SIGKILL on to us."""
+        """Detect the end of `ros2 launch`, which forwards no SIGHUP, SIGTERM or SIGKILL.
+
+        The parent process changes, and the pipe through which it read our output closes.
+        """
         return os.getppid() != self._parent and any(
             stat.S_ISFIFO(os.fstat(descriptor).st_mode) for descriptor in _dead_outputs()
         )
@@ -75,7 +78,7 @@ class Interrupts:
 
 @contextmanager
 def collected_signals(numbers: Iterable[int], most: float = math.inf) -> Iterator[list[int]]:
-    """Yields a list that gains these signals. One beyond the `most` raises `KeyboardInterrupt`."""
+    """Collect signals in the yielded list. After `most`, raise `KeyboardInterrupt`."""
     received: list[int] = []
 
     def note(number: int, _: object) -> None:
@@ -97,7 +100,7 @@ def collected_signals(numbers: Iterable[int], most: float = math.inf) -> Iterato
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Put off, until the block has ended, the stop signals whose handlers could raise in it."""
+    """Defer the stop signals until the block ends, so that no handler raises inside it."""
     on_main_thread = threading.current_thread() is threading.main_thread()
     handled = [n for n in STOP_SIGNALS if on_main_thread and callable(signal.getsignal(n))]
     received: list[int] = []

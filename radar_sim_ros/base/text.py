@@ -2,5 +2,5 @@
 
 
 def pluralise(count: int, noun: str) -> str:
-    """Such as "1 frame" and "3 frames"."""
-    return f"{count} {noun}{'s' * (count != 1)}"
+    """Return text such as "1 frame" or "3 frames"."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -1,11 +1,11 @@
-"""Warnings about streams, which would otherwise repeat with every message."""
+"""Rate-limit warnings that would otherwise repeat with every message."""
 
 import time
 from collections.abc import Callable
 
 REPEAT_SECONDS = 10.0
 MAX_SUBJECTS = 20
-"""Warned about in one period, so that a list of a thousand unknown ids does not flood the log."""
+"""The limit per period, so that a list of a thousand unknown ids does not flood the log."""
 
 
 class Throttle:

@@ -7,7 +7,7 @@ from radar_sim_ros.errors import UserError
 
 
 def path_in(folder: Path, name: str | Path) -> Path:
-    """What `name` means in a file that lies in `folder`. It may start with `~`."""
+    """Resolve `name` relative to `folder`. It may start with `~`."""
     return folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises on an unknown user)
 
 
@@ -16,9 +16,11 @@ def is_file(path: Path) -> bool:
 
 
 def size_fault(path: Path, limit: int) -> str:
-    """Why a file is too large to read; empty if it is not."""
+    """Return the reason why a file is too large to read, or an empty string."""
     size = path.stat().st_size
-    return f"is {size / 2**20:,.1f} MiB, over the limit of {limit >> 20:,} MiB" * (size > limit)
+    if size <= limit:
+        return ""
+    return f"is {size / 2**20:,.1f} MiB, over the limit of {limit >> 20:,} MiB"
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -31,7 +33,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """UTF-8, with every kind of line end made a newline."""
+    """Read UTF-8 text, and convert every kind of line end to a newline."""
     text = read_bytes(path, limit).decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise UserError(f"{path}: is not UTF-8 text; save it as UTF-8")

@@ -16,12 +16,12 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor import Sensor
 
 MAX_MAT_VALUES = 2**29
-"""A MATLAB array is loaded whole."""
+"""The limit on a MATLAB array, which is loaded whole."""
 MAT_DAMAGE = (scipy.io.matlab.MatReadError, OSError, IndexError, TypeError, ValueError, zlib.error)
 
 
 def open_npy(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
-    """The file is mapped, so only the frame in hand need fit in memory."""
+    """Memory-map the file, so that only the current frame has to fit in memory."""
     try:
         array = np.lib.format.open_memmap(path, mode="r")
     except (EOFError, ValueError):

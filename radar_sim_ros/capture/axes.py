@@ -22,10 +22,10 @@ USUAL_AXES = (
 
 @dataclass(frozen=True, eq=False)
 class FrameArray:
-    """An array seen as frames, with nothing copied until one is asked for."""
+    """A view of an array as frames. Nothing is copied until a frame is read."""
 
     axes: str
-    """As `--axes` would name them."""
+    """The axis names, as `--axes` takes them."""
     values: np.ndarray
     """With the axes of `CUBE_ORDER`; `iq` has length 2 only if I and Q are stored apart."""
 
@@ -76,12 +76,12 @@ def _length(name: str, sizes: dict[str, int]) -> int:
 
 
 def _order(names: tuple[str, ...], sizes: dict[str, int]) -> tuple[str, ...]:
-    """Layouts that agree in this are the same reading of the data."""
+    """Return the order of the dimensions. Layouts with the same order read the same data."""
     return tuple(part for name in names for part in _parts(name) if sizes[part] > 1)
 
 
 def _usual_layouts(sizes: dict[str, int]) -> list[tuple[str, ...]]:
-    """Frames come first or last, and I and Q after everything else. The plainest is last."""
+    """List the layouts to try, simplest last. Frames come first or last, and then I/Q."""
     return [
         tuple(name for name in (*framed, "iq") if _length(name, sizes) > 1)
         for names in reversed(USUAL_AXES)
@@ -91,7 +91,7 @@ def _usual_layouts(sizes: dict[str, int]) -> list[tuple[str, ...]]:
 
 
 def _fits(names: tuple[str, ...], sizes: dict[str, int], shape: tuple[int, ...]) -> bool:
-    """Axes of length 1 count on neither side, as MATLAB drops some and keeps others."""
+    """Return whether the axes fit `shape`. Axes of length 1 are ignored, as MATLAB drops some."""
     lengths = [_length(name, sizes) for name in names]
     whole = math.prod(lengths) == math.prod(sizes.values())
     return whole and [n for n in lengths if n != 1] == [n for n in shape if n != 1]
@@ -105,7 +105,8 @@ def _mismatch(
         choices = " or ".join(sorted(f"--axes {','.join(names)}" for names in fitting))
         return f"shape {shape} fits the sensor's {cube} in more than one way; give {choices}"
     read_as = f", read as --axes {axes}," if axes is not None else ""
-    real = "; its values are real, so it also needs an axis iq of length 2" * (sizes["iq"] == 2)
+    needs_iq = sizes["iq"] == 2
+    real = "; its values are real, so it also needs an axis iq of length 2" if needs_iq else ""
     return (
         f"shape {shape}{read_as} does not fit the sensor's {cube}{real}; give the --sensor that "
         "recorded it, or name its axes in order, as in --axes frames,chirps+tx,rx,samples"

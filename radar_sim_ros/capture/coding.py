@@ -15,7 +15,7 @@ from radar_sim_ros.sensor import Sensor
 WIDTHS = (12, 14, 16)
 """Bits."""
 MAJORITY = 0.8
-"""The share of words that decides. A full-scale sine has at most two thirds in either place."""
+"""The fraction of words that decides. A full-scale sine has at most 2/3 in either place."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Coding:
 
 
 def coding_of(cube: Complexes, sensor: Sensor) -> Coding | None:
-    """None for signed values, and for any that are not whole words."""
+    """Detect an unsigned coding. Return None for signed values and for non-integers."""
     real = sensor.waveform.real
     words = cube.real.ravel() if real else np.concatenate([cube.real, cube.imag], axis=None)
     low, high = words.min(), words.max()

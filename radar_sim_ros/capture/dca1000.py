@@ -30,7 +30,7 @@ LVDS_HEADER = bytes.fromhex("dc0ada0c") * 2
 
 
 def raw_format(sensor: Sensor, lanes: int | None, swap_iq: bool | None) -> RawFormat:
-    """The sensor's format, with what the options say in its place."""
+    """Return the sensor's raw format, overridden by the options that are given."""
     if (n_rx := len(sensor.antennas.rx)) > 4:
         raise UserError(f"a DCA1000 records up to 4 receivers, and the sensor has {n_rx}")
     stated = sensor.dca1000 or RawFormat()
@@ -41,7 +41,7 @@ def raw_format(sensor: Sensor, lanes: int | None, swap_iq: bool | None) -> RawFo
             "xWR68 or AWR2944, or --lanes 4 for an xWR12, xWR14 or AWR2243. The RDIF files of "
             "the xWRL devices are not read"
         )
-    # Other lanes than the sensor's mean another device, and so that device's usual order.
+    # A different lane count means a different device, so use that device's usual order.
     interleaved = stated.interleaved if stated.lanes in (None, chosen) else None
     changes = {
         "lanes": chosen,
@@ -52,7 +52,7 @@ def raw_format(sensor: Sensor, lanes: int | None, swap_iq: bool | None) -> RawFo
 
 
 class FrameLayout:
-    """How one of a sensor's frames lies in a file."""
+    """The byte layout of one of a sensor's frames in a file."""
 
     def __init__(self, sensor: Sensor, form: RawFormat) -> None:
         assert form.lanes
@@ -66,12 +66,12 @@ class FrameLayout:
         chirp = (samples, stored_rx) if form.interleaved else (stored_rx, samples)
         self._shape = chirps, sensor.slots, *chirp
         self._axes = (2, 0, 1, 3) if form.interleaved else (3, 0, 1, 2)
-        """Of `_shape`, in a cube's order: samples, chirps, slots, rx."""
+        """Transposes `_shape` to a cube's order: samples, chirps, slots, rx."""
         self.size = math.prod(self._shape) * self._parts * WORD.itemsize
         per_sample = stored_rx * self._parts * WORD.itemsize
         self.start = form.samples_before * per_sample
         self.frame_size = self.start + self.size + form.samples_after * per_sample
-        """Bytes, with those of the other sub-frames. This one's are `size` from `start`."""
+        """The bytes of a frame with all its sub-frames. This one is `size` bytes from `start`."""
 
     def __str__(self) -> str:
         samples, chirps, slots, rx = (self._shape[axis] for axis in self._axes)
@@ -91,7 +91,7 @@ class FrameLayout:
         return np.asarray(cube.reshape(self._sensor.cube_shape))
 
     def encode(self, adc: Complexes) -> Ints:
-        """The words of a cube of whole counts."""
+        """Return the int16 words of a cube of integer ADC counts."""
         values = np.zeros(self._shape, np.complex64)
         values.transpose(self._axes)[..., : self._n_rx] = adc.reshape(
             *adc.shape[:2], -1, self._n_rx

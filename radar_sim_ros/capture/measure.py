@@ -17,17 +17,17 @@ from radar_sim_ros.sensor import Frontend, Sensor
 
 RADAR = "capture"
 PEAK = 2.0**15
-"""The least noise that the processor believes is far under a cube that peaks at this."""
+"""Cubes that are not ADC counts are scaled to this peak, far above the minimum noise level."""
 NO_CLUTTER_TEST = ClutterSettings(max_rcs_dbsm=-200)
 
 
 def measured_frames(
     capture: Capture, sensor: Sensor, settings: ProcessingSettings, products: Collection[str]
 ) -> Iterator[Frame]:
-    """Those of the maps and `points` that are named, taking the file's values as ADC units.
+    """Process each cube into the named `products`: the maps and `points`.
 
-    Only whole counts of a sensor that has an ADC can be trusted to be those. Other values go in
-    at a scale that lets their noise be measured, and give no RCS, which the clutter test needs.
+    Values are taken as ADC counts only if they are integers and the sensor has an ADC. Other values
+    are rescaled so that their noise can be measured. They give no RCS, so the clutter test is off.
     """
     # An ideal front end would have its noise assumed and not measured.
     noisy = sensor.model_copy(update={"frontend": sensor.frontend or Frontend()})
@@ -61,7 +61,7 @@ def measured_frames(
 
 
 def _scaled(cube: Complexes, sensor: Sensor) -> tuple[Complexes, float | None]:
-    """The cube in complex64, and what it was multiplied by; None for whole counts."""
+    """Return the cube in complex64 and the factor applied to it, which is None for ADC counts."""
     parts = np.ascontiguousarray(cube).view(cube.real.dtype)
     if sensor.quantised and (parts == np.rint(parts)).all():
         return parts.astype(np.float32, copy=False).view(np.complex64), None

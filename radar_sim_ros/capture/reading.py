@@ -25,7 +25,7 @@ from radar_sim_ros.sensor import Sensor
 READERS = {".mat": open_mat, ".npy": open_npy, ".bin": open_dca1000}
 OPTION_FORMATS = {"axes": (".mat", ".npy"), "variable": (".mat",), "lanes": (".bin",)}
 MAX_BLANK_FRAMES = 16
-"""That are skipped in search of one that shows how the samples are stored."""
+"""The number of frames searched for a non-zero one, from which the coding is detected."""
 
 
 def open_capture(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
@@ -69,7 +69,7 @@ def _natural_order(file: Path) -> tuple[list[Any], str]:
 
 
 def _open_folder(folder: Path, files: list[Path], sensor: Sensor, options: ReadOptions) -> Capture:
-    """Every file is checked first, but only one is open at a time."""
+    """Join the files into one capture. All are checked first, but only one is open at a time."""
     starts = [0]
     layouts: dict[str, str] = {}
 
@@ -107,7 +107,7 @@ def _open_file(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
         check_swap(sensor, options.swap_iq)
         stored = READERS[suffix](path, sensor, options)
     frames = min(stored.frames, options.frames or stored.frames)
-    # An array was decoded by its maker, so the sensor's order on the lanes says nothing of it.
+    # An array is already decoded, so the sensor's I/Q order on the lanes does not apply to it.
     swap = bool(options.swap_iq) and suffix != ".bin"
 
     def as_stored(index: int) -> Complexes:
@@ -130,7 +130,7 @@ def _open_file(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
 
 
 def applicable_options(options: ReadOptions, path: Path) -> ReadOptions:
-    """Those of `options` that apply to the format of `path`."""
+    """Return `options` without those that do not apply to the format of `path`."""
     suffix = capture_files(path)[0].suffix.lower()
     unfit: dict[str, Any] = {o: None for o, kinds in OPTION_FORMATS.items() if suffix not in kinds}
     return replace(options, **unfit)

@@ -1,4 +1,4 @@
-"""What the user says of a capture's layout, and the capture once it is open."""
+"""The options for reading a capture, and the opened capture."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Capture:
 
     path: Path
     layout: str
-    """How it is read, in words."""
+    """A description of how the file is read, for the user."""
     frames: int
     cube: Callable[[int], Complexes]
     """Reads one frame: (samples, chirps, channels) in the file's own units."""

@@ -24,25 +24,25 @@ PAYLOADS = (1456, 1462)
 """Bytes in a full packet, by the card's firmware."""
 PACKETS_TESTED = 8
 MAX_LOSS_RATIO = 100
-"""Bytes for each byte that arrived. Beyond this a header must be damaged."""
+"""Lost bytes per received byte, above which a packet header must be damaged."""
 
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """Pieces of files, in the order in which they were sent. What lies between them was lost."""
+    """Pieces of files, in the order in which they were sent. Gaps between them are lost data."""
 
     files: list[Path]
     pieces: Ints
     """(pieces, 4) the start in the stream, the length, the file's index and the offset in it."""
     notes: list[str]
-    """What was found, in words."""
+    """Remarks for the user, such as the number of lost packets."""
 
     @property
     def size(self) -> int:
         return int(self.pieces[-1, :2].sum())
 
     def read(self, start: int, size: int) -> bytearray:
-        """With zeros for what was lost."""
+        """Read bytes of the stream, with zeros in place of lost data."""
         data = bytearray(size)
         first, last = np.searchsorted(self.pieces[:, 0], [start + 1, start + size])
         pieces = self.pieces[max(first - 1, 0) : last]
@@ -81,7 +81,7 @@ def open_stream(path: Path, frame_size: int) -> Stream:
 
 
 def _packets(path: Path, header: int, payload: int) -> Iterator[tuple[int, int, int, int]]:
-    """Each one's sequence number, start in the stream, length and offset in the file."""
+    """Yield each packet's sequence number, start in the stream, length and file offset."""
     size, offset = path.stat().st_size, header
     with path.open("rb") as file:
         while offset < size:
@@ -98,7 +98,7 @@ def _packets(path: Path, header: int, payload: int) -> Iterator[tuple[int, int, 
 
 
 def _has_headers(path: Path, header: int, payload: int) -> bool:
-    """Whether the byte counts of two neighbours differ by just what their numbers say."""
+    """Return whether two consecutive packets have consistent numbers and byte counts."""
     try:
         for one, other in pairwise(islice(_packets(path, header, payload), PACKETS_TESTED)):
             if 0 != other[1] - one[1] == (other[0] - one[0]) * max(one[2], other[2]):

@@ -1,4 +1,4 @@
-"""`radar-sim compare`: a measured and a simulated capture through the same processing."""
+"""`radar-sim compare`: score a simulation against a measured capture."""
 
 import json
 import math
@@ -21,7 +21,7 @@ from radar_sim_ros.sensor import Sensor
 
 SIMULATED = "simulated"
 AXIS_TOLERANCE = 0.25
-"""Bins by which the ends of two maps' axes may differ."""
+"""The number of bins by which the axes of the two maps may differ."""
 
 
 def compare_captures(
@@ -34,10 +34,10 @@ def compare_captures(
     picture: Path,
     as_json: bool,
 ) -> str:
-    """Score frames in pairs, as far as both go, and draw the first pair."""
+    """Score each pair of frames, draw the first pair, and return the report."""
     simulation, simulated_sensor = _open_simulated(simulated, sensor, radar, options)
     sensor = sensor or simulated_sensor
-    # With two captures, an option may be meant for the other.
+    # If both are capture files, a read option may apply to only one of their formats.
     both = simulated.suffix.lower() in READERS
     measurement = open_capture(
         measured, sensor, applicable_options(options, measured) if both else options
@@ -70,9 +70,7 @@ def _open_simulated(
 ) -> tuple[Capture, Sensor]:
     if path.suffix.lower() in READERS:
         if sensor is None:
-            raise UserError(
-                f"{path}: holds no sensor, as a bag or an npz folder does; give --sensor"
-            )
+            raise UserError(f"{path}: a capture file does not describe its sensor; give --sensor")
         return open_capture(path, sensor, applicable_options(options, path)), sensor
     cubes, recorded = recorded_cubes(path, radar)
     return cubes, recorded.sensor
@@ -98,7 +96,7 @@ def _check_axes(measured_map: PowerMap, simulated_map: PowerMap, path: Path) -> 
 
 
 def _means(scores: Sequence[Score]) -> dict[str, float | None]:
-    """None where there is no figure: no moving target, or no error at all."""
+    """Average each score. It is None if there is no moving target, or no error at all."""
     means: dict[str, float | None] = {}
     for name in ("rmse", "psnr_db", "moving_rmse", "moving_psnr_db"):
         values = [value for score in scores if math.isfinite(value := getattr(score, name))]

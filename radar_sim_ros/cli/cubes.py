@@ -1,4 +1,4 @@
-"""A recording's cubes, for the commands that treat them as a measured capture's."""
+"""Open a recording's ADC cubes as if they were a measured capture."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from radar_sim_ros.recording.source import RecordedRadar
 
 
 def recorded_cubes(path: Path, name: str | None) -> tuple[Capture, RecordedRadar]:
-    """Of the radar that `--radar` names, which may be left out if there is only one."""
+    """Return the cubes of the radar `name`, which is optional if the recording has only one."""
     recording = Recording(path)
     if name is None and len(recording.radars) > 1:
         raise UserError(f"{path}: holds {', '.join(recording.radars)}; choose one with --radar")

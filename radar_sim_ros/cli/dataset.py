@@ -17,19 +17,21 @@ def dataset(
         typer.Option("-o", "--output", metavar="DIR", help="A new data set, or one to resume."),
     ],
     sequences: Annotated[
-        int | None, typer.Option(metavar="N", help="How many in all; by default 10.")
+        int | None, typer.Option(metavar="N", help="Total number of sequences; by default 10.")
     ] = None,
     frames: Annotated[
-        int | None, typer.Option(metavar="N", help="Frames of each radar, in place of duration.")
+        int | None, typer.Option(metavar="N", help="Frames per radar; overrides duration.")
     ] = None,
     test_share: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Of the sequences; by default 0.2.")
+        float | None, typer.Option(metavar="SHARE", help="Share of test sequences; by default 0.2.")
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(min=0, max=2**63 - 1, metavar="N", help="In place of the file's.")
+        int | None,
+        typer.Option(min=0, max=2**63 - 1, metavar="N", help="Override the file's seed."),
     ] = None,
     output_format: Annotated[
-        str | None, typer.Option("--format", metavar="npz|mcap", help="By default npz.")
+        str | None,
+        typer.Option("--format", metavar="npz|mcap", help="File format; by default npz."),
     ] = None,
     outputs: Annotated[
         list[str] | None, typer.Option(metavar="NAMES", help="What to store, such as adc,labels.")
@@ -38,7 +40,7 @@ def dataset(
         bool | None, typer.Option("--int16/--no-int16", help="Store ADC counts in half the bytes.")
     ] = None,
     compress: Annotated[
-        bool | None, typer.Option("--compress/--no-compress", help="Smaller, but slower.")
+        bool | None, typer.Option("--compress/--no-compress", help="Compress the files (slower).")
     ] = None,
     ray: Annotated[
         str | None,
@@ -46,10 +48,10 @@ def dataset(
     ] = None,
     workers: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help="At most N at once; by default one a CPU."),
+        typer.Option(min=1, metavar="N", help="Maximum Ray workers; by default one per CPU."),
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only check, and tell the size and time.")
+        bool, typer.Option("--dry-run", help="Only check, and estimate the size and time.")
     ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the data set in DIR.")
@@ -57,7 +59,7 @@ def dataset(
 ) -> None:
     """Simulate many varied sequences, for training and testing.
 
-    Options win over the file's dataset block. The same command resumes a run that was stopped.
+    Options override the file's dataset block. The same command resumes a run that was stopped.
     """
     if workers and ray is None:
         raise UserError("--workers goes with --ray; for this machine's CPUs, add --ray local")

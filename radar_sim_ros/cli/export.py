@@ -1,4 +1,4 @@
-"""`radar-sim export`: a recording's cubes as the raw file of TI's DCA1000."""
+"""`radar-sim export`: write a recording's cubes as a raw file of TI's DCA1000."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def export_recording(
     swap_iq: bool | None,
     overwrite: bool,
 ) -> str:
-    """Write one radar's frames, and its sensor beside them, and say how to read them."""
+    """Write one radar's frames and a sensor file beside them, and return a summary."""
     if output.suffix.lower() != ".bin":
         raise UserError(f"{output}: a DCA1000 file's name ends in .bin")
     sensor_file = output.with_suffix(".sensor.yaml")
@@ -31,7 +31,7 @@ def export_recording(
 
 
 def _check_was_exported(description: Path) -> None:
-    """Export writes JSON. Any other file of that name is the user's, who did not name it."""
+    """Refuse to replace a sensor file that is not JSON, since `export` did not write it."""
     try:
         if description.exists():
             read_json(description)
@@ -55,11 +55,11 @@ def _export(
     if not sensor.quantised:
         raise UserError(
             f"{path}: '{radar.name}' has no ADC counts to export; simulate it with a preset's "
-            "front end, or give its own one gain_db and adc_bits"
+            "front end, or set frontend.gain_db and adc_bits"
         )
     if lanes is None and not (sensor.dca1000 and sensor.dca1000.lanes):
         lanes = DEFAULT_LANES
-    # The file holds this radar alone, also if it is one sub-frame of several.
+    # The file holds only this radar, even if it is one sub-frame of several.
     alone = {"samples_before": 0, "samples_after": 0}
     stored_format = raw_format(sensor, lanes, swap_iq).model_copy(update=alone)
     sensor, layout = (

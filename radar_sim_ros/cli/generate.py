@@ -1,4 +1,4 @@
-"""A data set's run: check every sequence, tell the cost, then make those that are missing."""
+"""`radar-sim dataset`: check every sequence, estimate the cost, and make the missing ones."""
 
 import math
 import os
@@ -42,7 +42,7 @@ from radar_sim_ros.errors import UserError
 
 @dataclass(frozen=True)
 class RunOptions:
-    """What has no bearing on the data."""
+    """The options that do not affect the data."""
 
     ray: str | None
     workers: int | None
@@ -52,7 +52,7 @@ class RunOptions:
 
 
 def generate(template: Template, folder: Path, run: RunOptions) -> None:
-    """Nothing in `folder` changes until all is checked and a trial has been simulated."""
+    """Make the data set. `folder` is not changed until the checks and a trial have passed."""
     place = nearest_writable_folder(folder)
     with nullcontext() if run.dry_run else locked_folder(folder), _each_warning_once():
         _generate(template, folder, place, run)
@@ -86,7 +86,7 @@ def _generate(template: Template, folder: Path, place: Path, run: RunOptions) ->
         typer.echo(f"Already in {folder}: {pluralise(count - len(missing), 'sequence')}")
     if not missing:
         if not run.dry_run:
-            # A killed run may have left scratch behind, or have been asked for more sequences.
+            # Remove a killed run's scratch files, and update the manifest's list of sequences.
             with writing(folder, planned.manifest, overwrite=False):
                 typer.echo("Nothing is left to make")
         return
@@ -137,10 +137,10 @@ def _make(executor: InProcess | OnRay, planned: Plan, folder: Path, overwrite: b
                 executor.make([listed[index] for index in missing], folder, scratch, advance)
         except KeyboardInterrupt:
             discard_dead_outputs()
-            typer.echo(f"Interrupted: {state()}{_without(overwrite)}", err=True)
+            typer.echo(f"Interrupted: {state()}{_resume_hint(overwrite)}", err=True)
             raise typer.Exit(128 + stop[0]) from None
         except UserError as error:
-            raise UserError(f"{error}\n{state()}{_without(overwrite)}") from None
+            raise UserError(f"{error}\n{state()}{_resume_hint(overwrite)}") from None
     size = decimal(_bytes_in([listed[index].folder(folder) for index in missing]))
     seconds = time.monotonic() - started
     typer.echo(
@@ -151,7 +151,7 @@ def _make(executor: InProcess | OnRay, planned: Plan, folder: Path, overwrite: b
 def _require_room(folder: Path, place: Path, size: float, replaced: list[Path]) -> None:
     if size > (free := free_bytes(place)):
         free += _bytes_in(list(folder.glob(SCRATCH_PATTERN)))
-        # A file that has another name stays on the disk.
+        # Removing a file with another hard link frees no space.
         free += sum(file.st_size for file in map(Path.stat, replaced) if file.st_nlink == 1)
         if size > free:
             raise UserError(
@@ -165,5 +165,5 @@ def _bytes_in(folders: Sequence[Path]) -> int:
     return sum(Path(parent, name).lstat().st_size for parent, _, names in walks for name in names)
 
 
-def _without(overwrite: bool) -> str:
-    return ", without --overwrite" * overwrite
+def _resume_hint(overwrite: bool) -> str:
+    return ", without --overwrite" if overwrite else ""

@@ -1,4 +1,4 @@
-"""What `radar-sim info` says of a sensor."""
+"""`radar-sim info`: a sensor's resolution, limits and array."""
 
 import json
 import math
@@ -19,7 +19,7 @@ class Quantity:
 
 
 def describe(subframes: list[Subframe], as_json: bool) -> str:
-    """The figures of a sensor or of each sub-frame, as aligned lines or as one JSON object."""
+    """Return the quantities of each sub-frame, as aligned lines or as one JSON object."""
     tables = [_quantities(subframe.sensor) for subframe in subframes]
     if len(tables) > 1:
         for number, (table, subframe) in enumerate(zip(tables, subframes, strict=True)):
@@ -86,14 +86,18 @@ def _quantities(sensor: Sensor) -> list[Quantity]:
 
 
 def _passband_range(sensor: Sensor) -> float:
-    """The farthest range that the filters pass within 3 dB of their best."""
+    """Return the farthest range at which the IF filters are within 3 dB of their peak."""
     beat = np.linspace(0, sensor.waveform.band, 10_001)
     power = abs(sensor.response(beat)) ** 2
     return float(beat[power >= power.max() / 2][-1] / sensor.waveform.beat_per_metre)
 
 
 def _snr_db(sensor: Sensor, distance: float) -> float:
-    """Of 1 m^2 on the boresight, in one virtual channel over a frame, with no window or filter."""
+    """Return the SNR of a 1 m^2 target on the boresight, in one virtual channel.
+
+    The radar equation, Pt G^2 wavelength^2 / ((4 pi)^3 R^4), is integrated coherently over a frame,
+    with no window or filter.
+    """
     waveform, gain = sensor.waveform, 10 ** (sensor.antennas.pattern.boresight_gain_dbi / 10)
     echo = sensor.tx_power * (gain * waveform.wavelength) ** 2 / ((4 * np.pi) ** 3 * distance**4)
     echo *= max(float(abs(sensor.array_factor(np.eye(3)[0]))) ** 2, 1e-20)
@@ -102,7 +106,7 @@ def _snr_db(sensor: Sensor, distance: float) -> float:
 
 
 def _angular_resolution(sensor: Sensor, axis: int) -> float | None:
-    """Degrees at boresight: wavelength / (N d), for N places a mean step d apart along the axis."""
+    """Return wavelength / (N d) in degrees, for N virtual elements at a mean spacing d."""
     positions = np.unique(
         np.round(sensor.antennas.virtual[:, axis] / sensor.waveform.wavelength, 3)
     )

@@ -11,7 +11,7 @@ from radar_sim_ros.base.signals import collected_signals, stop_signals
 
 @contextmanager
 def reported_interrupt() -> Iterator[None]:
-    """Ends a run that is still being prepared at any stop signal, so that it can tidy up."""
+    """Exit with a message on a stop signal, while a run is still being prepared."""
     received: list[int] = []
     try:
         with collected_signals(stop_signals(), most=0) as received:
@@ -22,5 +22,5 @@ def reported_interrupt() -> Iterator[None]:
 
 
 def deferred_stop() -> AbstractContextManager[list[int]]:
-    """Yields a list that gains each stop signal. Only the second raises `KeyboardInterrupt`."""
+    """Collect stop signals in a list. Only the second raises `KeyboardInterrupt`."""
     return collected_signals(stop_signals(), most=1)

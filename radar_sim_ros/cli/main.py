@@ -1,4 +1,4 @@
-"""The commands and their options. Each imports its own work, so that `--help` comes at once."""
+"""The commands and their options. Heavy imports are inside each, so that `--help` is quick."""
 
 import sys
 import warnings
@@ -58,7 +58,7 @@ def _sensor_source(name: str, board: str | None, subframe: int | None) -> str | 
     options = {"board": board, "subframe": subframe}
     given = {option: value for option, value in options.items() if value is not None}
     if given and not is_profile(path_in(Path(), name)):
-        raise UserError(f"--{next(iter(given))} goes with a TI profile, and '{name}' is not one")
+        raise UserError(f"--{next(iter(given))} needs a TI profile, and '{name}' is not one")
     return {"profile": name, **given} if given else name
 
 
@@ -84,7 +84,9 @@ def _options(
 def demo(
     output: Annotated[
         Path | None,
-        typer.Option("-o", "--output", metavar="DIR", help=f"By default, a new {DEMO_FOLDER}*."),
+        typer.Option(
+            "-o", "--output", metavar="DIR", help=f"By default, a new {DEMO_FOLDER}* folder."
+        ),
     ] = None,
     output_format: FormatOption = Format.mcap,
     frames: Frames = None,
@@ -125,7 +127,7 @@ def replay(
             "--scene",
             metavar="SCENARIO",
             callback=require_exists,
-            help="The radars, and what they see.",
+            help="A scenario with the radars and objects.",
         ),
     ],
     output: Folder,
@@ -144,7 +146,9 @@ def process(
     capture: Annotated[Path, source("CAPTURE", CAPTURE_HELP)],
     sensor: Annotated[
         str,
-        typer.Option("--sensor", metavar="SENSOR", help="The radar that recorded it, as for info."),
+        typer.Option(
+            "--sensor", metavar="SENSOR", help="The preset, YAML or TI profile of the radar."
+        ),
     ],
     board: Board = None,
     subframe: OneSubframe = None,
@@ -159,7 +163,7 @@ def process(
     processing: Processing = None,
     frames: FirstFrames = None,
     top: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Detections to print for a frame.")
+        int, typer.Option(min=1, metavar="N", help="Detections to print per frame.")
     ] = 20,
     overwrite: Overwrite = False,
 ) -> None:
@@ -178,10 +182,10 @@ def process(
 @app.command()
 def compare(
     measured: Annotated[Path, source("MEASURED", CAPTURE_HELP)],
-    simulated: Annotated[Path, source("SIMULATED", "A bag, npz frames, or another such file.")],
+    simulated: Annotated[Path, source("SIMULATED", "A bag, npz frames, or a second capture.")],
     sensor: Annotated[
         str | None,
-        typer.Option("--sensor", metavar="SENSOR", help="What measured; by default SIMULATED's."),
+        typer.Option("--sensor", metavar="SENSOR", help="The real sensor; by default SIMULATED's."),
     ] = None,
     board: Board = None,
     subframe: OneSubframe = None,
@@ -213,26 +217,29 @@ def compare(
 def plot(
     recording: Annotated[
         Path,
-        source("RECORDING", "A bag, a folder of npz frames, or one of them."),
+        source("RECORDING", "A bag, a folder of npz frames, or one npz frame."),
     ],
     output: Picture = None,
-    radar: Annotated[str | None, typer.Option(metavar="NAME", help="By default the first.")] = None,
+    radar: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The radar to draw; by default the first.")
+    ] = None,
     frame: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Its index; by default the first.")
+        int | None, typer.Option(min=0, metavar="N", help="The frame index; by default the first.")
     ] = None,
     kind: Annotated[
         list[PlotKind] | None,
-        typer.Option(case_sensitive=False, help="Repeat it for several; by default all."),
+        typer.Option(case_sensitive=False, help="A plot to draw (repeatable); by default all."),
     ] = None,
     gate: Annotated[
         Pair, typer.Option("--range", metavar="MIN MAX", help="Only these ranges, in metres.")
     ] = None,
     span: Annotated[
-        Pair, typer.Option("--time", metavar="START END", help="The spectrogram's seconds.")
+        Pair,
+        typer.Option("--time", metavar="START END", help="The spectrogram's span, in seconds."),
     ] = None,
     window: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help="Chirps in its window; 0 is a column a frame."),
+        typer.Option(min=0, metavar="N", help="Chirps per spectrogram window; 0 is a whole frame."),
     ] = None,
     overwrite: OverwritePicture = False,
 ) -> None:
@@ -251,13 +258,13 @@ def preview(
     time: Annotated[float, typer.Option(metavar="SECONDS", help="The instant to draw.")] = 0.0,
     paths: Annotated[
         int,
-        typer.Option(min=0, max=1000, metavar="N", help="Trace, and draw a radar's N strongest."),
+        typer.Option(min=0, max=1000, metavar="N", help="Draw each radar's N strongest paths."),
     ] = 0,
     focus: Annotated[
         str | None, typer.Option(metavar="NAME", help="An object or radar to show close up.")
     ] = None,
     view: Annotated[
-        Pair, typer.Option(metavar="AZ EL", help="Where the 3D view is seen from, in degrees.")
+        Pair, typer.Option(metavar="AZ EL", help="The 3D view's azimuth and elevation, in degrees.")
     ] = None,
     overwrite: OverwritePicture = False,
 ) -> None:
@@ -302,7 +309,7 @@ def info(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command and exit; what the user can mend ends in a message, not a traceback."""
+    """Run a command and exit. A user's mistake gives a message, not a traceback."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

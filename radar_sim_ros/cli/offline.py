@@ -26,7 +26,7 @@ def run_scenario(
     overwrite: bool,
     pictures: bool = False,
 ) -> None:
-    """No result is removed or written until the first frame has been simulated."""
+    """Simulate a scenario. `folder` is not changed until the first frame has been simulated."""
     scenario = load_scenario(path)
     if not any(frame_counts(scenario, frames).values()):
         raise UserError(f"{path}: duration: ends before any radar's time_offset, so has no frames")
@@ -65,7 +65,7 @@ def _simulate(
 def conflicting_paths(
     output_format: str, scenario: Scenario, folder: Path, pictures: bool = False
 ) -> list[Path]:
-    """What in `folder` has a name that a simulation's output needs."""
+    """Return the existing paths in `folder` that the simulation's output would collide with."""
     if output_format == "npz":
         found = [path for r in scenario.radars for path in npz.conflicting_paths(folder / r.name)]
     else:

@@ -20,7 +20,7 @@ class PlotKind(str, Enum):
 
 
 def require_exists(path: Path) -> Path:
-    """A mistyped name is reported before the command's libraries load."""
+    """Report a missing file before the command's libraries are imported."""
     path.stat()
     return path
 
@@ -31,17 +31,17 @@ def source(metavar: str, text: str) -> Any:
 
 
 ScenarioFile = Annotated[Path, source("SCENARIO", "A scenario YAML file.")]
-Folder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Where the frames go.")]
+Folder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The output folder.")]
 FormatOption = Annotated[
     Format,
-    typer.Option("--format", case_sensitive=False, help="A rosbag2, or a NumPy file a frame."),
+    typer.Option("--format", case_sensitive=False, help="A rosbag2, or one NumPy file per frame."),
 ]
 Frames = Annotated[
     int | None,
-    typer.Option(min=1, max=10**9, metavar="N", help="Frames of each radar, in place of duration."),
+    typer.Option(min=1, max=10**9, metavar="N", help="Frames per radar; overrides duration."),
 ]
 Board = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The board of a TI profile, as iwr6843isk.")
+    str | None, typer.Option(metavar="NAME", help="A TI profile's board, such as iwr6843isk.")
 ]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace the results of an earlier run in DIR.")
@@ -65,7 +65,7 @@ Lanes = Annotated[
     int | None,
     typer.Option(
         metavar="2|4",
-        help="Of a .bin file: 2 for xWR16/18/68, 4 for xWR12/14/22; by default the sensor's.",
+        help="LVDS lanes: 2 for xWR16/18/68, 4 for xWR12/14/22; by default the sensor's.",
     ),
 ]
 SwapIq = Annotated[
@@ -84,5 +84,7 @@ Processing = Annotated[
 FirstFrames = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Only the first N frames.")
 ]
-OneRadar = Annotated[str | None, typer.Option(metavar="NAME", help="If the recording has several.")]
+OneRadar = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The radar, if the recording has several.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

@@ -1,4 +1,4 @@
-"""`radar-sim plot`: pictures of a recording, with what it lacks computed from its cubes."""
+"""`radar-sim plot`: draw a recording. Products that it lacks are computed from its cubes."""
 
 from collections.abc import Collection, Sequence
 from contextlib import closing
@@ -24,7 +24,7 @@ MADE_FROM = {
 }
 """The product that each kind of picture shows. All can be computed from `adc`."""
 FEW_FRAMES = 8
-"""Too few for a spectrogram of one column each to show anything."""
+"""With fewer frames, one column per frame is too coarse for a spectrogram."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class PlotOptions:
     span: tuple[float, float] | None = None
     """The seconds of simulation time that the spectrogram covers."""
     window: int | None = None
-    """Chirps in the spectrogram's window; 0 is a frame."""
+    """Chirps in the spectrogram's window; 0 gives one column per frame."""
 
 
 def plot_recording(path: Path, options: PlotOptions, output: Path) -> str:
-    """Save the picture, and say what it shows."""
+    """Save the picture, and return a description of it."""
     for name, bounds in (("--range", options.gate), ("--time", options.span)):
         if bounds and not bounds[0] < bounds[1]:
             raise UserError(f"{name} {bounds[0]:g} {bounds[1]:g}: give the lower bound first")
@@ -80,7 +80,7 @@ class Plotter:
         self.position = int(matches[0])
 
     def kinds(self) -> list[str]:
-        """Those asked for, or all that can be drawn."""
+        """Return the kinds of plot that were asked for, or else all that can be drawn."""
         stored, options = set(self.radar.products), self._options
         possible = [kind for kind, product in MADE_FROM.items() if stored & {product, "adc"}]
         kinds = list(dict.fromkeys(options.kinds or possible or MADE_FROM))
@@ -98,7 +98,7 @@ class Plotter:
         return kinds
 
     def frame(self, position: int, products: Collection[str], also: Collection[str] = ()) -> Frame:
-        """A frame with `products`, each as stored or else from its cube, if it has one."""
+        """Read a frame with `products`. Those not stored are computed from its cube, if any."""
         frame = self._read(position, [*products, *also])
         missing = [name for name in products if getattr(frame, name) is None]
         adc = self._read(position, ["adc"]).adc if missing else None
@@ -147,7 +147,8 @@ class Plotter:
         return partial(sheet.draw_spectrogram, made, f"Spectrogram: {ranges}, {columns}", mark)
 
     def _window(self, frames: int) -> int:
-        """Windows within a frame are the default where they leave no long gaps in the picture."""
+        """Return the chirps per window. Short windows are the default if they leave no long
+        gaps."""
         sensor = self.radar.sensor
         if self._options.window is not None:
             return self._options.window
@@ -157,7 +158,7 @@ class Plotter:
         return spectrogram.default_window(sensor) if finer else 0
 
     def _positions(self) -> list[int]:
-        """The frames within the span, of the run that the chosen frame is in."""
+        """Return the positions of the frames in `--time`, within the chosen frame's run."""
         indices, sensor = self.radar.indices, self.radar.sensor
         runs = np.cumsum(np.diff(indices, prepend=indices[0]) <= 0)
         positions = np.flatnonzero(runs == runs[self.position])

@@ -1,4 +1,4 @@
-"""`radar-sim preview`: a scenario's picture, and the size of everything in it."""
+"""`radar-sim preview`: draw a scenario, and list the size of each object."""
 
 import math
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from radar_sim_ros.scene.motion import nanoseconds
 DEFAULT_VIEW_DEG = (200.0, 40.0)
 """Behind the first radar and to its right: the azimuth from its heading, and the elevation."""
 MERGE_BINS = 4
-"""Range bins. Paths that stop this near each other all the way are drawn as one."""
+"""Paths whose vertices are all within this many range bins are drawn as one."""
 MAX_LISTED = 8
 MAX_ROWS = 40
 """In a longer table, objects that are alike share a row."""
@@ -31,7 +31,7 @@ MAX_ROWS = 40
 class PreviewOptions:
     time: float = 0.0
     paths: int = 0
-    """How many to draw for each radar."""
+    """The number of propagation paths to draw for each radar."""
     focus: str | None = None
     eye_deg: tuple[float, float] | None = None
 
@@ -66,7 +66,8 @@ def preview_scenario(path: Path, options: PreviewOptions, output: Path) -> str:
     if options.paths:
         radars = [radar for radar in scenario.radars if radar.name == focus] or scenario.radars
         path_lines = _strongest_paths(scenario, models, radars, time, options.paths)
-        notes += ["No path comes back at this time."] * (not path_lines)
+        if not path_lines:
+            notes.append("No path comes back at this time.")
     forward = scene.fields_of_view[0].pose.rotation[:, 0]
     heading = math.degrees(math.atan2(forward[1], forward[0]))
     eye_deg = options.eye_deg or (heading + DEFAULT_VIEW_DEG[0], DEFAULT_VIEW_DEG[1])
@@ -99,7 +100,7 @@ def _absent(scenario: Scenario, time: float) -> list[str]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MAX_LISTED} more" * (len(names) > MAX_LISTED)
+    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
     return ", ".join(names[:MAX_LISTED]) + more
 
 
@@ -116,7 +117,7 @@ def _strongest_paths(
         )
         paths = paths[np.argsort(-paths.power, kind="stable")]
         paths = paths[paths.power > 0]
-        # Or else they would all be glints of one bumper.
+        # Merge close paths. Otherwise the strongest could all come from one bumper.
         cells = np.rint(paths.points / (MERGE_BINS * radar.sensor.waveform.range_resolution))
         _, firsts = np.unique(cells.astype(int), axis=0, return_index=True)
         chosen = paths[np.sort(firsts)[:count]]
@@ -146,6 +147,6 @@ def _table(scene: SceneView) -> list[str]:
         ("object", "size along its x, y, z (m)", "origin (m)", "triangles", "materials")
     ]
     for (name, *rest), *others in alike.values():
-        rows.append((name + f" and {len(others)} like it" * bool(others), *rest))
+        rows.append((f"{name} and {len(others)} like it" if others else name, *rest))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

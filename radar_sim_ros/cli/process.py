@@ -1,4 +1,4 @@
-"""`radar-sim process`: a measured capture through the processing chain."""
+"""`radar-sim process`: run the processing chain on a measured capture."""
 
 import math
 import os
@@ -28,7 +28,7 @@ HEADING = "range m  range rate m/s  azimuth deg  elevation deg  SNR dB  RCS dBsm
 
 
 def read_processing(path: Path | None) -> ProcessingSettings:
-    """The settings in a file with the keys of a scenario's `processing` block, or the defaults."""
+    """Read a file with the keys of a scenario's `processing` block, or return the defaults."""
     if path is None:
         return ProcessingSettings()
     return validate(ProcessingSettings, read_yaml(path), path, path.parent)
@@ -67,7 +67,7 @@ def process_capture(
     folder: Path | None,
     overwrite: bool,
 ) -> None:
-    """Print every frame; or, given a folder, print the first and write them all."""
+    """Print every frame's detections. With a `folder`, print the first and write them all."""
     capture = open_capture(path, sensor, options)
     output = (
         OutputFolder(folder, _conflicting_paths, _earlier_results, overwrite, [path])
@@ -108,14 +108,14 @@ def _process(
     folder = output.folder
     picture = folder / RADAR / npz.CAPTURE_PICTURE
 
-    def drawing_the_first() -> Iterator[Frame]:
+    def frames_with_picture() -> Iterator[Frame]:
         save_first_frame(picture, first, sensor)
         yield first
         yield from frames
 
     writer = npz.CaptureWriter(folder / RADAR, capture, sensor, settings)
     output.clear_for(first)
-    record(drawing_the_first(), capture.frames, [writer], folder, "Processing")
+    record(frames_with_picture(), capture.frames, [writer], folder, "Processing")
     typer.echo(f"Picture: {picture}")
 
 

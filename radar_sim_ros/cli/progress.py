@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def progress_bar(counted: bool) -> progress.Progress:
-    """A bar that stays when the work is done."""
+    """Return a progress bar that stays on the screen when the work is done."""
     return progress.Progress(
         "{task.description}",
         progress.BarColumn(),
@@ -22,7 +22,7 @@ def progress_bar(counted: bool) -> progress.Progress:
 
 
 def tracked(items: Sequence[T], activity: str) -> Generator[T, None, None]:
-    """`items`, under a bar that only a terminal shows, and only for as long as they last."""
+    """Yield `items`, with a temporary progress bar if standard error is a terminal."""
     console = Console(stderr=True)
     quiet = not console.is_terminal
     yield from progress.track(items, activity, console=console, transient=True, disable=quiet)

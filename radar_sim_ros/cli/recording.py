@@ -29,11 +29,12 @@ def record(
     folder: Path,
     activity: str,
 ) -> None:
-    """Hand each frame to every writer. `activity` names the progress bar.
+    """Pass each frame to every writer. `activity` labels the progress bar.
 
-    Where the `total` of frames is not known, it is a function that gives the share that is done.
+    `total` is the number of frames or, if that is unknown, a function that returns the fraction of
+    the work that is done.
     """
-    written, started, whole = 0, time.monotonic(), False
+    written, started, finished = 0, time.monotonic(), False
     of_total = "" if callable(total) else f" of {total}"
     with deferred_stop() as stop:
         try:
@@ -51,13 +52,13 @@ def record(
                     if stop:
                         break
                 else:
-                    whole = True
+                    finished = True
         except KeyboardInterrupt:  # A second stop signal, which is reported like the first.
             pass
         except OSError as error:
             cause = f"{error.filename or folder}: {error.strerror or error}"
             raise UserError(f"{cause}; stopped after {written}{of_total} frames") from None
-        if not (whole or written == total) or len(stop) > 1:
+        if not (finished or written == total) or len(stop) > 1:
             typer.echo(f"Interrupted: {written}{of_total} frames are in {folder}", err=True)
             raise typer.Exit(128 + stop[0])
     seconds = time.monotonic() - started

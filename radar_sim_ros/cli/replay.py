@@ -1,4 +1,4 @@
-"""`radar-sim replay`: radar for an existing recording."""
+"""`radar-sim replay`: add simulated radar to an existing recording."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -22,7 +22,7 @@ from radar_sim_ros.scenario.scenario import Scenario, load_scenario
 
 
 def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwrite: bool) -> None:
-    """No result is removed or written until the first frame has been simulated."""
+    """Replay a bag. `folder` is not changed until the first frame has been simulated."""
     scenario, source = load_scenario(scene), SourceBag(path)
     if output_format != "npz" and folder.resolve() in {f.resolve().parent for f in source.files}:
         raise UserError(

@@ -1,4 +1,4 @@
-"""The output folder of a command: who may write there, and what in it may be replaced."""
+"""Lock a command's output folder, check its free space, and replace earlier results."""
 
 import errno
 import math
@@ -25,31 +25,31 @@ from radar_sim_ros.recording.results import (
 
 PICTURES = ("demo.gif", "demo.png")
 CLOSING_BYTES = 4 * 2**20
-"""Room for a bag's index, and for the pictures."""
+"""The space reserved for a bag's index and the demo's pictures."""
 
 
 @dataclass(frozen=True)
 class OutputFolder:
-    """What a command writes."""
+    """The folder that a command writes to, and the rules for replacing files in it."""
 
     folder: Path
     conflicting_paths: Callable[[Path], list[Path]]
-    """Finds what has a name that the command needs in the folder."""
+    """Finds the existing paths that the command's output would collide with."""
     earlier: Callable[[Path], list[Path]]
-    """Finds the files of an earlier run of this kind, which are all that it may replace."""
+    """Finds the files of an earlier run of this command. Only these may be replaced."""
     overwrite: bool
     inputs: Sequence[Path]
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Keep other runs out, and refuse at once a folder that cannot be used."""
+        """Lock the folder against other runs, and raise at once if it cannot be used."""
         nearest_writable_folder(self.folder)
         with locked_folder(self.folder):
             self._replaceable()
             yield
 
     def clear_for(self, first: Frame) -> None:
-        """Remove the earlier results, once the first new frame is sure to be written."""
+        """Remove the earlier results, after checking that there is space for the first frame."""
         if results := self._replaceable():
             require_room_to_replace(self.folder, room_for(first))
             remove_results(self.folder, results)
@@ -71,7 +71,7 @@ class OutputFolder:
 
 
 def nearest_writable_folder(folder: Path) -> Path:
-    """`folder`, or the nearest above it that exists, once it is known to take files."""
+    """Return `folder` or its nearest existing parent. Raise if that is not writable."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not nearest.is_dir():
         raise UserError(f"{folder}: cannot be the output folder, since {nearest} is not a folder")
@@ -81,7 +81,7 @@ def nearest_writable_folder(folder: Path) -> Path:
 
 
 def simulation_results(folder: Path) -> list[Path]:
-    """The bag or the frames of an earlier simulation, and the demo's pictures of them."""
+    """Return the bag or npz frames of an earlier simulation, and the demo's pictures."""
     files = simulation_files(folder)
     pictures = regular_files(folder, [folder / name for name in PICTURES if files])
     return [*filter(_is_demo_picture, pictures), *files]
@@ -102,22 +102,25 @@ def free_bytes(folder: Path) -> float:
 
 
 def room_for(frame: Frame) -> int:
-    """Bytes that are enough to write `frame` and then close the output."""
+    """Return an upper bound on the bytes needed to write `frame` and close the output."""
     size = sum(array.nbytes for array in frame.product_arrays.values())
     return 2 * size + CLOSING_BYTES
 
 
 def require_room(folder: Path, size: int) -> None:
-    """Stop short of a full disk, while a bag can still be closed."""
+    """Raise before the disk is full, while a bag can still be closed."""
     if free_bytes(folder) < size:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def require_room_to_replace(folder: Path, size: int) -> None:
-    """The earlier results do not count as room: snapshots and links can keep it taken."""
+    """Require `size` free bytes, besides the earlier results.
+
+    Removing those may free nothing, because of snapshots and hard links.
+    """
     try:
         require_room(folder, size)
-        # Only taking the room shows a quota.
+        # A quota only shows when the space is allocated.
         with TemporaryFile(dir=folder) as file:
             os.posix_fallocate(file.fileno(), 0, size)
     except OSError as error:

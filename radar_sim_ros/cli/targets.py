@@ -1,4 +1,4 @@
-"""Names for what a command writes, which never fall on an existing file unasked."""
+"""Choose and lock a command's output file. An existing file is replaced only on request."""
 
 import os
 import sys
@@ -19,8 +19,8 @@ _replaced: list[Path] = []
 
 
 def unused_path(stem: str, suffix: str = "") -> Path:
-    """The first of `stem`, `stem_2`, `stem_3`... that does not exist."""
-    names = (f"{stem}{f'_{number}' * (number > 1)}{suffix}" for number in count(1))
+    """Return the first of `stem`, `stem_2`, `stem_3`... that does not exist."""
+    names = (f"{stem}_{n}{suffix}" if n > 1 else f"{stem}{suffix}" for n in count(1))
     return Path(next(name for name in names if not os.path.lexists(name)))
 
 
@@ -33,7 +33,7 @@ def _check_file(path: Path, overwrite: bool) -> None:
 
 @contextmanager
 def claimed_file(path: Path, overwrite: bool, inputs: Sequence[Path]) -> Iterator[Path]:
-    """`path`, if it may be written. Other commands are kept from it until the block ends."""
+    """Check that `path` may be written, and lock it until the block ends."""
     _check_file(path, overwrite)
     for source in inputs:
         if path.exists() and source.exists() and path.samefile(source):
@@ -47,7 +47,7 @@ def claimed_file(path: Path, overwrite: bool, inputs: Sequence[Path]) -> Iterato
 def claimed_picture(
     asked: Path | None, stem: str, overwrite: bool, inputs: Sequence[Path]
 ) -> Iterator[Path]:
-    """As `claimed_file`; by default a PNG named after `stem`."""
+    """Claim a picture as `claimed_file` does. The default is a PNG named after `stem`."""
     path = asked or (Path(f"{stem}.png") if overwrite else unused_path(stem, ".png"))
     _check_file(path, overwrite)
     if path.suffix.lower() not in PICTURE_SUFFIXES:
@@ -64,7 +64,10 @@ def claimed_picture(
 
 @cache
 def _watch_opened_files() -> None:
-    """A scene can name a picture at any depth, as a heightmap, so it is caught as it is opened."""
+    """Raise if the picture that is about to be replaced is opened as an input.
+
+    Any file that a scene includes can name a picture as a heightmap, so this uses an audit hook.
+    """
 
     def refuse(event: str, arguments: tuple[Any, ...]) -> None:
         if _replaced and event == "open":

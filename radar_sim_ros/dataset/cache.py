@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 MAX_IDLE_SEQUENCES = 6
-"""Sequences for which something unused is kept, as a `choice` may come back to it."""
+"""An unused entry is kept for this many sequences, as a `choice` may select it again."""
 
 
 class SequenceCache:
-    """Nothing is dropped within a sequence, so what shares a key there always shares a value."""
+    """Evicts only between sequences, so within one a key always gives the same object."""
 
     def __init__(self) -> None:
         self._values: dict[Hashable, tuple[int, Any]] = {}

@@ -1,7 +1,7 @@
-"""Whether a new object would meet any other, at any time in a sequence.
+"""Test whether a new object would collide with any other, at any time in a sequence.
 
-Everything is a prism: a convex outline seen from above, between two heights. From one instant to
-the next an outline moves straight, and a swept test of separating axes lets nothing tunnel through.
+Each object is a prism: a convex outline seen from above, between two heights. An outline moves in a
+straight line between instants, and a swept separating-axis test prevents tunnelling.
 """
 
 import math
@@ -21,7 +21,7 @@ from radar_sim_ros.scene.objects import SceneObject
 STEP = 0.1
 MAX_STEPS = 2000
 KERB = 0.2
-"""Metres. What reaches no higher than this above an object's underside is driven over."""
+"""Metres. An obstacle that reaches less far above an object's underside is driven over."""
 RADAR_BOUNDS = np.array([[-0.05] * 3, [0.05] * 3])
 CORNERS = np.array(list(product((0, 1), repeat=3)))
 RING = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
@@ -30,12 +30,12 @@ RING = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 @dataclass(frozen=True, eq=False)
 class Prisms:
     outline: Floats
-    """(prisms, instants, 4, 2). What stands still has one instant; what is absent is NaN."""
+    """(prisms, instants, 4, 2). A static prism has one instant, and an absent one is NaN."""
     heights: Floats
     """(prisms, instants, 2)."""
     low: Floats
     high: Floats
-    """(prisms, 2) the rectangle that each stays within."""
+    """(prisms, 2): `low` and `high` are the corners of each prism's bounding rectangle."""
 
     @classmethod
     def of(cls, outline: Floats, heights: Floats) -> "Prisms":
@@ -44,7 +44,7 @@ class Prisms:
 
 
 class Occupancy:
-    """The room that a scenario's objects and radars take up over `duration`, and then copies."""
+    """The space that a scenario's objects, radars and added copies occupy over `duration`."""
 
     def __init__(
         self, scenario: Scenario, models: Sequence[Model], duration: float, cache: SequenceCache
@@ -53,7 +53,7 @@ class Occupancy:
         poses = [scenario.scripted_poses(nanoseconds(time)) for time in self._times]
         self._occupied: list[Prisms] = []
         self._rectangles = np.zeros((0, 2, 2))
-        """For each of those, the low and high corner of the rectangle that it stays within."""
+        """The low and high corners of the bounding rectangle of each entry in `_occupied`."""
         bounds, states = [], []
         for index, item in enumerate((*scenario.objects, *scenario.radars)):
             model = models[index] if index < len(models) else None
@@ -75,7 +75,7 @@ class Occupancy:
             self._add(Prisms.of(outline[:, None], heights[:, None]))
 
     def try_add(self, item: SceneObject, model: Model, clearance: float) -> bool:
-        """Give `item` its room, if it stays `clearance` metres from everything else."""
+        """Add `item` and return True, if it stays `clearance` metres from everything else."""
         trajectory = [item.scripted_state(t) if item.scripted else item.start for t in self._times]
         gone = self._absent(item.appear or 0, item.vanish or math.inf)
         margin = np.array([[-clearance, -clearance, 0], [clearance, clearance, 0]])
@@ -92,13 +92,13 @@ class Occupancy:
         self._rectangles = np.concatenate([self._rectangles, [corners]])
 
     def _absent(self, appear: float, vanish: float) -> Bools:
-        """With a step to spare at each end, as things come and go between the instants."""
+        """Mark the instants outside an object's lifetime, with a margin of one step at each end."""
         step = self._times[1]
         return np.asarray((self._times + step <= appear) | (self._times - step >= vanish))
 
 
 def _hollow(item: SceneObject, model: Model) -> bool:
-    """Whether its box says little about it, as for a town, a room or a tree."""
+    """Return whether the bounding box is mostly empty, as for a town, a room or a tree."""
     from_file = item.mesh is not None and model.category in ("unknown", "scenery", "barrier")
     return from_file or model.category == "vegetation"
 
@@ -131,7 +131,7 @@ def _swept_box(bounds: Floats, states: Sequence[State], absent: Bools) -> Prisms
 
 
 def _overlapping_rectangles(one: Prisms, low: Floats, high: Floats) -> Ints:
-    """Those of the rectangles from `low` to `high` (rectangles, 2) that meet that of `one`."""
+    """Return the indices of the rectangles (`low`, `high`) that overlap that of `one`."""
     return np.flatnonzero(((low <= one.high) & (one.low <= high)).all(1))
 
 
@@ -141,7 +141,7 @@ def _collide(one: Prisms, others: Prisms) -> bool:
         return False
     own, (bottom, top) = one.outline[0], one.heights[0].T
     outline, heights = others.outline[near], others.heights[near]
-    # A thing that is itself low, such as a reflector on the ground, is stopped by less.
+    # A low object, such as a reflector on the ground, collides with lower obstacles.
     floor = bottom + np.minimum(KERB, (top - bottom) / 2)
     outline = np.broadcast_to(outline, (len(near), *own.shape))
     level = (heights[..., 1] > floor) & (heights[..., 0] < top)

@@ -1,4 +1,4 @@
-"""Distributions in place of a scenario's values."""
+"""The distributions that may replace a scenario's values."""
 
 import math
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ class Numbers(Settings):
     normal: tuple[float, Positive] | None = None
     """The mean and the standard deviation."""
     within: tuple[float, float] | None = None
-    """What a normal distribution is truncated to."""
+    """The interval to which a normal distribution is truncated."""
 
     @model_validator(mode="after")
     def _is_one_distribution(self) -> "Numbers":
@@ -58,7 +58,7 @@ class Numbers(Settings):
         else:
             assert self.uniform
             value = np.interp(rng.random(), (0, 1), self.uniform)
-        # Short enough to read, and free of the last bits in which machines differ.
+        # Round, for readability and because the last bits differ between machines.
         low, high = self.uniform or self.log_uniform or self.within or (-math.inf, math.inf)
         return min(max(float(f"{value:.10g}"), low), high)
 
@@ -81,7 +81,7 @@ class Choice(Settings):
 
 
 def resolve(value: Any, seed: str, key: str = "") -> Any:
-    """`value` with each distribution drawn. A draw depends only on `seed` and its own `key`."""
+    """Replace each distribution by a sample, which depends only on `seed` and its own key."""
     if isinstance(value, list):
         return [resolve(item, seed, f"{key}[{n}]") for n, item in enumerate(value)]
     if not isinstance(value, dict):

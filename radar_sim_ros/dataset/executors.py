@@ -1,4 +1,4 @@
-"""Who makes the sequences: this process, or the workers of a Ray cluster."""
+"""Executors that make a data set's sequences, in this process or on a Ray cluster."""
 
 import logging
 import os
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from radar_sim_ros.dataset.worker import SequenceWorker, Trial
 
 Advance = Callable[[int], None]
-"""Is told often how many more frames are made, and may raise to stop the run."""
+"""Called often with the number of new frames. It may raise to stop the run."""
 RETRIES = 3
 POLL_SECONDS = 0.25
 
@@ -47,11 +47,11 @@ class _Job:
     template: Template
     versions: dict[str, str]
     threads: int
-    """For each worker's ray tracer, which would otherwise take every core of its node."""
+    """The thread count of each worker's ray tracer, which would otherwise use every core."""
 
 
 class OnRay:
-    """A task for each sequence. Ray keeps its processes, and each of them keeps its scene."""
+    """Runs one task per sequence. Ray reuses its processes, and each keeps its scene loaded."""
 
     def __init__(self, ray: Any, template: Template, limit: int | None) -> None:
         self._ray, self._limit = ray, limit
@@ -60,7 +60,7 @@ class OnRay:
 
     @property
     def _cpus(self) -> int:
-        """Asked anew each time, as nodes may join."""
+        """The cluster's CPU count. It is not cached, as nodes may join."""
         return max(int(self._ray.cluster_resources().get("CPU", 0)), 1)
 
     @property
@@ -77,7 +77,7 @@ class OnRay:
         waiting, running = iter(sequences), dict[Any, SequenceInfo]()
         try:
             while True:
-                # Tasks that wait for a CPU are what makes a cluster grow.
+                # Queue more tasks than there are CPUs, so that an autoscaling cluster grows.
                 for info in islice(waiting, max((self._limit or 2 * self.size) - len(running), 0)):
                     running[self._task.remote(self._job, info, (folder.absolute(), scratch))] = info
                 if not running:
@@ -103,7 +103,7 @@ class OnRay:
 
 @contextmanager
 def on_ray(address: str, template: Template, limit: int | None) -> Iterator[OnRay]:
-    """`address` is `auto`, `local` or a head node's, as `ray.init` takes them."""
+    """Connect to Ray. `address` is `auto`, `local` or a head node's HOST:PORT."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
@@ -127,7 +127,7 @@ _workers: dict[str, "SequenceWorker"] = {}
 
 
 def _on_worker(job: _Job, info: SequenceInfo, folders: tuple[Path, Path] | None = None) -> Any:
-    """Make the sequence; with no folders, only try it."""
+    """Make the sequence or, with no `folders`, run its trial."""
     host = os.uname().nodename
     if job.name not in _workers:
         for name, version in versions().items():
@@ -146,7 +146,7 @@ def _on_worker(job: _Job, info: SequenceInfo, folders: tuple[Path, Path] | None 
 
 
 def _worker(sampler: ScenarioSampler) -> "SequenceWorker":
-    """Imported late, so that the machine which drives a cluster needs no LLVM."""
+    """Create a worker. The import is late, so that a cluster's driver needs no LLVM."""
     from radar_sim_ros.dataset.worker import SequenceWorker
 
     return SequenceWorker(sampler)

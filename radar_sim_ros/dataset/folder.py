@@ -1,4 +1,4 @@
-"""A data set's folder. A sequence is made aside, and enters it by one rename or not at all."""
+"""A data set's folder. Each sequence is made in a scratch folder and then renamed into it."""
 
 import os
 import shutil
@@ -16,11 +16,11 @@ from radar_sim_ros.recording.results import check_removable, regular_files, simu
 
 SCRATCH = ".unfinished"
 SCRATCH_PATTERN = f"{SCRATCH}/{'[0-9a-f]' * 32}"
-"""The folders that runs make in there."""
+"""Matches the scratch folder of each run."""
 
 
 def missing_sequences(folder: Path, plan: Manifest, overwrite: bool) -> list[int]:
-    """What is left of `plan` to make, unless `folder` holds something that it does not continue."""
+    """Return the sequences still to make. Raise if `folder` holds a different data set."""
     if not os.path.lexists(folder / MANIFEST):
         if os.path.lexists(folder / SEQUENCES):
             raise UserError(
@@ -44,7 +44,7 @@ def missing_sequences(folder: Path, plan: Manifest, overwrite: bool) -> list[int
 
 
 def replaceable_files(folder: Path, inputs: Sequence[Path]) -> list[Path]:
-    """The files of the sequences in `folder`. Each sequence goes whole, so it may hold no other."""
+    """Return the sequences' files. Raise if a sequence's folder holds any other file."""
     files = []
     for sequence in _sequence_folders(folder):
         own = regular_files(folder, [*simulation_files(sequence), sequence / SCENARIO])
@@ -92,7 +92,7 @@ def _differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
 
 @contextmanager
 def writing(folder: Path, plan: Manifest, overwrite: bool) -> Iterator[tuple[Path, list[int]]]:
-    """Hold `folder` for `plan`. Yields this run's scratch folder, and the sequences to make."""
+    """Lock `folder` and write the manifest. Yield the scratch folder and the sequences to make."""
     with writers_lock(folder):
         missing = missing_sequences(folder, plan, overwrite)
         scratch = folder.absolute() / SCRATCH / uuid4().hex
@@ -121,14 +121,14 @@ def _clear_scratch(folder: Path) -> None:
 
 
 def _discard(path: Path, folder: Path) -> None:
-    """Renamed first: a removal may be cut short, and a stray worker may still be writing there."""
+    """Rename and then remove, as removal may be interrupted or a worker may still be writing."""
     (folder / SCRATCH).mkdir(exist_ok=True)
     shutil.rmtree(path.rename(folder / SCRATCH / uuid4().hex), ignore_errors=True)
 
 
 @contextmanager
 def atomic_folder(target: Path, scratch: Path) -> Iterator[Path]:
-    """A folder to fill, which becomes `target` only once all of it is on the disk."""
+    """Yield a folder to fill, which is flushed to disk and then renamed to `target`."""
     own = scratch / uuid4().hex
     # A bag's file is named after its folder.
     partial = own / target.name
@@ -138,7 +138,7 @@ def atomic_folder(target: Path, scratch: Path) -> Iterator[Path]:
         yield partial
         for path in (*partial.rglob("*"), partial):
             _flush(path)
-        # A worker that was given up for lost may have made the same bytes already.
+        # A worker that Ray took for dead may already have written the same sequence.
         if not target.exists():
             partial.rename(target)
             _flush(target.parent)
@@ -147,7 +147,7 @@ def atomic_folder(target: Path, scratch: Path) -> Iterator[Path]:
 
 
 def _flush(path: Path) -> None:
-    """A network file system may report a full disk only now."""
+    """Flush `path` to disk. A network file system may report a full disk only at this point."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

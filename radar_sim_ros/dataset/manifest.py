@@ -23,11 +23,11 @@ class SequenceInfo(Settings):
     split: Literal["train", "test"]
     seed: int
     frames: dict[str, int]
-    """By radar."""
+    """The number of frames, by radar."""
     digest: str
 
     def folder(self, root: Path) -> Path:
-        """It exists only once the sequence is whole."""
+        """Return the sequence's folder, which exists only once the sequence is complete."""
         return root / SEQUENCES / f"{self.index:06d}"
 
 
@@ -38,12 +38,12 @@ class Manifest(Settings):
     seed: int
     options: DatasetOptions
     scenario: dict[str, Any]
-    """As typed, with its distributions."""
+    """The scenario as written, with its distributions."""
     sequences: tuple[SequenceInfo, ...]
 
 
 def versions() -> dict[str, str]:
-    """Of the software that settles a sequence's bytes."""
+    """Return the versions of the software that determines a sequence's bytes."""
     return {"radar_sim_ros": __version__} | {name: metadata.version(name) for name in LIBRARIES}
 
 

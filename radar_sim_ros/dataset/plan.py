@@ -1,4 +1,4 @@
-"""Checking every sequence before any is made, and what making them will cost."""
+"""Check every sequence before any is made, and estimate the data set's size."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -13,19 +13,19 @@ from radar_sim_ros.products import PRODUCTS
 class Plan:
     manifest: Manifest
     relative_sizes: list[float]
-    """For each sequence, a number in proportion to the bytes of its frames."""
+    """For each sequence, a number proportional to the bytes of its frames."""
 
     def frames(self, indices: Iterable[int]) -> int:
         return sum(sum(self.manifest.sequences[index].frames.values()) for index in indices)
 
     def size(self, indices: Sequence[int], fixed_bytes: float, frame_bytes: float) -> float:
-        """Bytes for these sequences, from those of the first."""
+        """Estimate the bytes of these sequences, from the measured bytes of the first."""
         scale = frame_bytes * self.frames(indices[:1]) / self.relative_sizes[indices[0]]
         return sum(fixed_bytes + scale * self.relative_sizes[index] for index in indices)
 
 
 def plan(sampler: ScenarioSampler, indices: Iterable[int]) -> Plan:
-    """Draw and check each sequence, and keep only what the manifest says of it."""
+    """Sample and check each sequence, and keep only its manifest entry and relative size."""
     template, sequences, relative_sizes = sampler.template, [], []
     for index in indices:
         sampled, split = sampler.draw(index), template.options.split(index)

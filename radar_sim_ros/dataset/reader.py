@@ -15,7 +15,7 @@ from radar_sim_ros.recording.recording import Recording
 
 SPLITS = ("train", "test")
 MAX_CACHED_RECORDINGS = 1024
-"""Sequences whose lists of frames are kept in memory."""
+"""The number of sequences whose lists of frames are kept in memory."""
 
 
 class Dataset:
@@ -23,7 +23,7 @@ class Dataset:
 
     It reads a frame when asked and keeps no file open, so it serves as a PyTorch map-style data
     set. An item is a `Frame`, or what `transform` makes of it. A data set that is not finished is
-    refused, unless `partial` asks for the sequences that are whole.
+    refused, unless `partial` asks for its complete sequences.
     """
 
     def __init__(
@@ -70,7 +70,7 @@ class Dataset:
                     f"{folder}: has {len(recording)} frames of {self._length(sequence)}; remove "
                     "it, and run radar-sim dataset again"
                 )
-            # The newest goes: in a shuffled epoch no sequence is likelier than another.
+            # Evict the newest. In a shuffled epoch, every sequence is equally likely to be next.
             if len(self._indexed) >= MAX_CACHED_RECORDINGS:
                 self._indexed.popitem()
             self._indexed[sequence.index] = recording

@@ -1,4 +1,4 @@
-"""From a template and a sequence's number to its checked scenario."""
+"""Sample and check the scenario of one sequence from a template."""
 
 import hashlib
 import json
@@ -29,11 +29,11 @@ from radar_sim_ros.scene.placement import Placement, Speed
 MAX_COPIES = 1000
 ATTEMPTS = 500
 MAX_SEQUENCE_OBJECT_SIZE = 30.0
-"""Metres across. Anything larger belongs to the scene, even if it varies."""
+"""Metres across. A larger object is part of the shared scene, even if it varies."""
 PLACE_KEYS = {*Placement.model_fields, "appear", "vanish"}
 COPY_KEYS = ("count", "clearance")
 SAMPLE_TIMES = 1.37 * 1.5 ** np.arange(-6, 10)
-"""Seconds at which to compare a course that a mesh file scripts."""
+"""The times, in seconds, at which trajectories from a mesh file enter the digest."""
 
 
 class Copies(Settings):
@@ -61,14 +61,14 @@ class _Assembled(Scenario):
 
 @dataclass(frozen=True, eq=False)
 class _Entry:
-    """One entry of `objects`, or one copy, as drawn."""
+    """One sampled entry of `objects`, or one copy of an entry with a `count`."""
 
     values: dict[str, Any]
     objects: tuple[SceneObject, ...]
     models: Sequence[Model]
     shape_digest: bytes
     per_sequence: bool
-    """Whether it comes and goes with the sequence, leaving the rest of the scene as it is."""
+    """Whether it is spawned for one sequence, without rebuilding the shared scene."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,18 +76,18 @@ class SampledScenario:
     """One sequence, ready to simulate."""
 
     values: dict[str, Any]
-    """A plain scenario."""
+    """The scenario's keys, with each distribution replaced by its sample."""
     scenario: Scenario
     models: list[Model]
     shared_objects: int
-    """How many of the first objects make up the scene that the others visit."""
+    """The number of leading objects that make up the scene shared between sequences."""
     frames: dict[str, int]
     digest: str
-    """Of the values, and of what was read from the files that they name."""
+    """A hash of the values and of the files that they name."""
 
 
 class ScenarioSampler:
-    """Keeps what it has loaded for the sequences that follow. They do not depend on that."""
+    """Samples scenarios. It caches the loaded models, which does not affect the results."""
 
     def __init__(self, template: Template) -> None:
         self.template, self._cache = template, SequenceCache()
@@ -160,7 +160,7 @@ class ScenarioSampler:
                 (appearance, *materials), _load, objects, materials, not plain
             )
         except (UserError, ValueError) as error:
-            # An entry is loaded alone, and so as the first.
+            # An entry is loaded on its own, so its errors call it objects[0].
             problem = str(error).removeprefix(": ").removeprefix("objects[0]")
             raise UserError(f"{key}{'' if problem[:1] in '.:' else ': '}{problem}") from None
         if copy is not None and (len(objects) > 1 or item.parent or item.frame):
@@ -180,7 +180,7 @@ class ScenarioSampler:
         materials: dict[str, Material],
         occupancy: Occupancy,
     ) -> list[_Entry]:
-        """Each is drawn afresh until it has room."""
+        """Sample the copies of an entry. Each is sampled again until it collides with nothing."""
         key = f"objects[{number}]"
         given = resolve({name: typed[name] for name in COPY_KEYS if name in typed}, seed, key)
         copies, placed = validate(Copies, given, key, Path()), []
@@ -202,7 +202,7 @@ class ScenarioSampler:
     def _assemble(
         self, values: dict[str, Any], entries: Sequence[_Entry], source: str
     ) -> tuple[Scenario, list[Model], int]:
-        """The residents come first, so that their indices do not depend on the visitors."""
+        """Build the scenario. Shared objects come first, so that their indices never change."""
         shared_objects = [entry for entry in entries if not entry.per_sequence]
         parts = [(entry, slice(1)) for entry in shared_objects]
         parts += [(entry, slice(1, None)) for entry in shared_objects]
@@ -221,12 +221,12 @@ class ScenarioSampler:
             if int16 and "adc" in radar.outputs and not radar.sensor.quantised:
                 raise UserError(
                     f"int16: '{radar.name}' has no ADC counts to store; use a preset's front end, "
-                    "or give its own one gain_db and adc_bits"
+                    "or set frontend.gain_db and adc_bits"
                 )
 
 
 def _with_velocity(values: dict[str, Any], key: str, folder: Path) -> dict[str, Any]:
-    """`speed` is along the object's own x axis, so that it follows a drawn heading."""
+    """Replace `speed` by a velocity along the object's x axis, which follows its heading."""
     if "speed" not in values:
         return values
     if "velocity" in values:
@@ -240,7 +240,7 @@ def _with_velocity(values: dict[str, Any], key: str, folder: Path) -> dict[str, 
 def _load(
     objects: Sequence[SceneObject], materials: dict[str, Material], placed: bool
 ) -> tuple[list[Model], bytes]:
-    """The models, and a digest of their shapes in mid-animation and, if `placed`, their courses."""
+    """Load the models, and hash their animated shapes and, if `placed`, their trajectories."""
     models, digest = load_models(objects, materials, ""), hashlib.sha256()
     for model in {model.links: model for model in models}.values():
         posed = model.posed(State(travel=np.full(3, 0.37)), 0.37)
@@ -272,5 +272,5 @@ def _digest(
 
 
 def _rounded(values: Any, decimals: int = 5) -> np.ndarray:
-    """Without the last bits, and the negative zeros, in which machines differ."""
+    """Round away the last bits and the negative zeros, which differ between machines."""
     return np.asarray(np.round(values, decimals) + 0.0)

@@ -1,4 +1,4 @@
-"""Simulators that share one scene for as long as its residents stay the same."""
+"""Reuse one scene between sequences, for as long as the shared objects stay the same."""
 
 from collections.abc import Collection, Hashable, Sequence
 from functools import partial
@@ -11,7 +11,11 @@ from radar_sim_ros.simulator import Simulator
 
 
 class SceneCache:
-    """Visitors enter a new world as they do a kept one, so frames do not show which it was."""
+    """Keeps the last sequence's `World`.
+
+    A sequence's own objects are spawned in the same way in a new world and in a reused one, so
+    reuse does not change the frames.
+    """
 
     def __init__(self) -> None:
         self._key: Hashable = None
@@ -19,7 +23,7 @@ class SceneCache:
         self._sequence_objects = range(0)
 
     def simulator(self, sampled: SampledScenario) -> Simulator:
-        """It takes the scene from the one before, which must not be used again."""
+        """Return a simulator that takes over the scene. The previous one must not be used again."""
         return Simulator(sampled.scenario, sampled.models, partial(self._world_for, sampled))
 
     def _world_for(
@@ -36,7 +40,7 @@ class SceneCache:
             for index, state in enumerate(states[:count])
         )
         key = tuple(models[:count]), tuple(places), tuple(sampled.scenario.materials)
-        # Set aside, so that an interruption cannot leave it half changed.
+        # Empty the cache first, so that an interruption cannot leave a half-changed world in it.
         world, self._world = self._world if key == self._key else None, None
         if world is None:
             world = World(models[:count], states[:count], moving)

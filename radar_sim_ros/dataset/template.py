@@ -23,9 +23,9 @@ class DatasetOptions(Settings):
     test_share: Fraction = 0.2
     format: Literal["npz", "mcap"] = "npz"
     outputs: tuple[str, ...] | None = Field(default=None, min_length=1)
-    """In place of every radar's own."""
+    """Overrides the `outputs` of every radar."""
     frames: int | None = Field(default=None, ge=1, le=10**9)
-    """Of each radar in a sequence, in place of `duration`."""
+    """Frames per radar in each sequence. Overrides `duration`."""
     int16: bool = False
     compress: bool = False
 
@@ -40,13 +40,13 @@ class DatasetOptions(Settings):
         return names and tuple(sorted(set(names)))
 
     def split(self, index: int) -> Literal["train", "test"]:
-        """Evenly spread, so that the share is exact and no sequence moves when more are added."""
+        """Spread the test sequences evenly, so that adding sequences changes no earlier split."""
         before, after = (math.floor(n * self.test_share + 0.5) for n in (index, index + 1))
         return "test" if after > before else "train"
 
 
 class _Fixed(Settings):
-    """What cannot vary."""
+    """The keys that cannot hold a distribution."""
 
     seed: int = Field(default=0, ge=0, lt=2**63)
     dataset: DatasetOptions = DatasetOptions()
@@ -57,22 +57,22 @@ class Template:
     source: str
     """The file, for messages."""
     folder: Path
-    """Absolute; what the file's paths are relative to."""
+    """The absolute folder that the file's paths are relative to."""
     values: dict[str, Any]
-    """As typed, less `seed` and `dataset`."""
+    """The file's keys as written, without `seed` and `dataset`."""
     seed: int
     options: DatasetOptions
 
     def sequence_seed(self, index: int) -> int:
-        """Hashed, so that data sets with neighbouring seeds share no sequence."""
+        """Return a hashed seed, so that data sets with neighbouring seeds share no sequence."""
         digest = hashlib.sha256(f"{self.seed}/{index}".encode()).digest()
         return int.from_bytes(digest[:8], "little") >> 1
 
 
 def load_template(path: Path, seed: int | None = None, **options: Any) -> Template:
-    """`seed` and those `options` that are not None win over the file's."""
+    """Read a template. `seed` and the `options` that are not None override the file's."""
     try:
-        # Through JSON, so that the manifest holds exactly what is drawn from.
+        # Round-trip through JSON, so that the manifest holds exactly the values that are sampled.
         values = json.loads(json.dumps(read_yaml(path), default=str))
     except (TypeError, ValueError) as error:
         raise UserError(f"{path}: is not a plain tree of keys and values: {error}") from None

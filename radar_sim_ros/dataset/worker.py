@@ -25,11 +25,11 @@ TRIAL_FRAMES = 3
 
 @dataclass(frozen=True)
 class Trial:
-    """What a few frames of one sequence cost."""
+    """The measured time and size of a few frames of one sequence."""
 
     frame_seconds: float
     fixed_bytes: float
-    """For a sequence, however long."""
+    """The bytes per sequence that do not depend on its length."""
     frame_bytes: float
     devices: str
 
@@ -59,11 +59,11 @@ class SequenceWorker:
             raise UserError(f"{folder}: sequence {info.index}: {error.strerror or error}") from None
 
     def trial(self, info: SequenceInfo) -> Trial:
-        """Write a few frames to a temporary folder, which also warms the scene."""
+        """Time a few frames, written to a temporary folder. This also builds the scene."""
         sampled = self._checked(info)
         simulator, radars = self._scene.simulator(sampled), list(sampled.frames)
         seconds, sizes = [], []
-        # One round of the radars and then several, which tells a sequence's bytes from a frame's.
+        # Write one frame per radar and then several, to separate fixed from per-frame bytes.
         for rounds in (1, TRIAL_FRAMES):
             with TemporaryDirectory() as name:
                 with self.writer(Path(name), sampled) as writer:
@@ -76,7 +76,7 @@ class SequenceWorker:
                 sizes.append(sum(p.stat().st_size for p in Path(name).rglob("*") if p.is_file()))
         each = (sizes[1] - sizes[0]) / (TRIAL_FRAMES - 1)
         fixed = sizes[0] - each + len(self._plain_scenario(sampled))
-        # The median passes over a frame that waited for a kernel to compile.
+        # The median ignores a frame that waited for a kernel to compile.
         median = sorted(seconds[1:])[TRIAL_FRAMES // 2]
         return Trial(median, fixed, each / len(radars), simulator.devices)
 
@@ -105,7 +105,7 @@ class SequenceWorker:
 
 
 def _with_absolute_paths(value: Any, folder: Path, key: str = "") -> Any:
-    """So that the scenario finds its files from the sequence's folder."""
+    """Make file paths absolute, so that the scenario loads from the sequence's folder."""
     if isinstance(value, dict):
         return {name: _with_absolute_paths(item, folder, name) for name, item in value.items()}
     if isinstance(value, list):

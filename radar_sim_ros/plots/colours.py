@@ -61,7 +61,7 @@ MATERIALS = {
 }
 OTHER_MATERIAL = "#9a968c"
 MIN_COLOUR_DISTANCE = 0.24
-"""The distance in RGB at which two colours are told apart, whatever their shading."""
+"""The RGB distance at which two colours look different under any shading."""
 
 
 def material_colour(material: str | Material, object_id: int) -> tuple[float, float, float]:
@@ -72,7 +72,7 @@ def material_colour(material: str | Material, object_id: int) -> tuple[float, fl
 
 
 def distinct_colours(materials: Sequence[str]) -> Floats:
-    """(materials, 3) RGB for a legend: each one's natural colour, unless an earlier one has it."""
+    """Return (materials, 3) RGB: each material's natural colour, unless it is already used."""
     spare = matplotlib.colormaps["tab20"](np.arange(20))[:, :3]
     used = [np.array(to_rgb(PANEL))]
     for material in materials:

@@ -11,7 +11,7 @@ from radar_sim_ros.plots.scene_view import FieldOfView, PosedObject, SceneView, 
 
 MARGIN = 0.06
 SLACK = 1e-3
-"""The share of a box that keeps a floor or a roof clear of its faces."""
+"""Padding, as a fraction of a box's size, that keeps a floor or roof inside the box."""
 NEAR = 1.5
 """An object is near if all of it lies within this many times a radar's range."""
 OUTLIER_RANGES = 10
@@ -25,7 +25,7 @@ class Framing:
     """Boxes (2, 3) of low and high corners in the world."""
 
     close: Floats
-    """Round the radars and what is near them, or round one object or radar."""
+    """The box around the radars and what is near them, or around one object or radar."""
     whole: Floats
     ceiling: float | None
     """The height from which the close views are cut away, to look indoors."""
@@ -71,7 +71,7 @@ def _box_around_radars(
     # A long-range radar's view would dwarf a room, or a reflector on a bench.
     fans = [field.fan for field in fields_of_view if whole_view or not near]
     box = _padded(bounding_box(np.vstack([*near, places, *fans])), MARGIN)
-    # As high and low as what stands there, but never a tower of a box.
+    # Fit the height to the geometry in the box, but limit it by the box's width.
     standing = scene.vertices[
         scene.triangles[triangles_in_box(box[:, :2], scene.vertices[:, :2], scene.triangles)], 2
     ]
@@ -83,13 +83,13 @@ def _box_around_radars(
 
 
 def _is_ground(body: PosedObject) -> bool:
-    """A level plane, which is made far larger than the scene and says nothing of its extent."""
+    """Return whether it is a level plane, whose size says nothing about the scene's extent."""
     level = body.model.category == "scenery" and np.ptp(body.box[:, 2]) < 1e-6
     return bool(level or body.model.endless)
 
 
 def _is_outlier(body: PosedObject, scene: SceneView) -> bool:
-    """Far above or below every radar, as what a physics engine has flung away or dropped."""
+    """Return whether it is far above or below every radar, as after a physics engine's fault."""
     low, high = body.box[:, 2]
     heights = [
         (field.pose.position[2], OUTLIER_RANGES * field.reach) for field in scene.fields_of_view
@@ -98,7 +98,7 @@ def _is_outlier(body: PosedObject, scene: SceneView) -> bool:
 
 
 def _padded(box: Floats, share: float) -> Floats:
-    """Grown by a share of its longest side, and to at least a third as wide as it is long."""
+    """Grow a box by a `share` of its longest side, to at least a third as wide as it is long."""
     size = np.ptp(box, axis=0)
     longest = size.max() or 1.0
     size[:2] = np.maximum(size[:2], longest / 3) + 2 * share * longest
@@ -107,7 +107,7 @@ def _padded(box: Floats, share: float) -> Floats:
 
 
 def _ceiling(scene: SceneView) -> float | None:
-    """Just under the lowest face that covers the highest radar, and would hide it from above."""
+    """Return a height just under the lowest face that hides the highest radar from above."""
     place = max(
         (field.pose.position for field in scene.fields_of_view), key=lambda position: position[2]
     )

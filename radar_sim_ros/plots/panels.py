@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # It loads the ray tracer.
 SHOWN_DB = (4.0, 50.0)
 """The range-Doppler map's colour scale, over the noise."""
 STILL = 0.4
-"""m/s. A detection this near the range rate of the standing world is drawn grey."""
+"""m/s. A detection this close to the range rate of static objects is drawn grey."""
 
 
 class ScenePanel:
@@ -49,7 +49,7 @@ class ScenePanel:
 
 
 class RangeDopplerPanel:
-    """Maps on a fixed scale over the noise, which is measured in the first."""
+    """Shows maps on a fixed scale above the noise level of the first map."""
 
     def __init__(self, axes: Axes, scale: Axes, sensor: Sensor) -> None:
         ranges, rates = range_axis(sensor), range_rate_axis(sensor)
@@ -115,7 +115,7 @@ def show_range_doppler(
         extent=(rates[0], rates[-1], ranges[0], ranges[-1]),
         origin="lower",
         aspect="auto",
-        # With more cells than pixels, the nearest could miss a target altogether.
+        # With more cells than pixels, nearest sampling could miss a target altogether.
         interpolation="nearest" if np.all(power.power_db.T.shape <= axes.bbox.size) else "auto",
     )
     axes.set(xlabel="range rate (m/s)", ylabel="range (m)")
@@ -151,7 +151,7 @@ def _positions(points: Records) -> Floats:
 
 
 def _place(dots: PathCollection, places: Floats, points: Records, radar: State) -> None:
-    """What moves is coloured by range rate and drawn last, with an area that grows with SNR."""
+    """Set the dots. Moving ones are coloured by range rate, sized by SNR and drawn last."""
     closing = _positions(points) @ (radar.velocity @ radar.rotation) / points["range"].clip(1e-6)
     # Where the radar's own speed is unknown, and so NaN, nothing is called still.
     moving = ~(np.abs(aliased(points["velocity"] + closing, dots.get_clim()[1])) <= STILL)

@@ -31,9 +31,9 @@ SUPERSAMPLING = 1.5
 LIGHT = np.array([-0.35, 0.45, 0.82])
 """Towards the lamp, in the view's own axes."""
 STEP = 6
-"""Pixels of nearness between neighbours that make an outline."""
+"""The step in depth between neighbouring pixels, in pixels, that is drawn as an outline."""
 SMALL_OBJECT_PIXELS = 8
-"""Pixels. A smaller object is ringed."""
+"""An object smaller than this is marked with a ring."""
 MAX_NAMES = 60
 MAX_MATERIALS = 20
 HALO = [withStroke(linewidth=2, foreground=colours.PAGE)]
@@ -44,7 +44,7 @@ class PathLine:
     """A propagation path."""
 
     points: Floats
-    """(stops, 3) in the world, from the radar and back to it."""
+    """(vertices, 3) in the world, from the radar and back to it."""
     gain_db: float
 
 
@@ -141,7 +141,7 @@ class Painter:
             axes.plot(*(path_line.points @ flat).T, ".-", color=shade)[0].set(**style)
 
     def name(self, axes: Axes, view: View) -> None:
-        """Radars, then what moves, then the rest from the smallest, as far as there is room."""
+        """Label radars, then moving objects, then the rest from the smallest, while they fit."""
         scene, (low, high) = self._scene, view.bounds[:, :2]
         bodies = sorted(
             scene.bodies,
@@ -229,7 +229,7 @@ def _view(axes: Axes, directions: Floats, box: Floats) -> View:
 
 
 def _filled(plan: View, low: float, high: float) -> View:
-    """The view from above, of all that lies under the picture between two heights."""
+    """Extend a top view's box to fill the picture, between two heights."""
     return replace(plan, box=np.column_stack([plan.bounds[:, :2], [low, high]]))
 
 

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.base.arrays import Floats, Ints
 
 BATCH = 2**18
-"""Rows or pixels of triangles that are worked on at once."""
+"""The number of triangle rows or pixels that are processed at once."""
 NOTHING = -1
 DEPTH_STEPS = 2**30
 
@@ -34,7 +34,7 @@ class View:
 
     @property
     def bounds(self) -> Floats:
-        """(2, 3) in the view's coordinates: round the box, and in the shape of the picture."""
+        """(2, 3): the box's bounds in view coordinates, widened to the picture's aspect ratio."""
         middle, half = self.box.mean(axis=0) @ self.axes, np.ptp(self.box, axis=0) / 2
         half = half @ np.abs(self.axes)
         half[:2] = max(half[:2] / (self.width, self.height)) * np.array([self.width, self.height])
@@ -42,7 +42,7 @@ class View:
 
     @property
     def pixel(self) -> float:
-        """Its side, in metres."""
+        """The side of a pixel, in metres."""
         return float(np.ptp(self.bounds[:, 0]) / self.width)
 
 
@@ -61,7 +61,7 @@ def rasterise(view: View, vertices: Floats, triangles: Ints) -> tuple[Ints, Floa
     """
     kept = triangles_in_box(view.box, vertices, triangles)
     origin, pixel = view.bounds[0], view.pixel
-    # By einsum, since BLAS wakes its threads for a product that is too thin to gain from them.
+    # einsum avoids BLAS, which would start threads for a product too thin to gain from them.
     corners = (np.einsum("tcw,wv->tcv", vertices[triangles[kept]], view.axes) - origin) / pixel
     step = np.ptp(view.bounds[:, 2]) / pixel / DEPTH_STEPS
     low, high = (view.box - view.axes @ origin) / pixel
@@ -133,7 +133,7 @@ def _lines(starts: Floats, steps: Floats, width: int, height: int) -> Fragments:
 
 
 def _runs(counts: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """In batches: each item as often as its count, and 0, 1, 2... beside it."""
+    """Yield, in batches, each item's index repeated `count` times, and 0, 1, 2... within it."""
     starts = np.cumsum(counts) - counts
     cuts = np.searchsorted(starts, np.arange(0, counts.sum(), BATCH))
     for first, last in pairwise(np.unique([*cuts, len(counts)])):

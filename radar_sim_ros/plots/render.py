@@ -48,7 +48,7 @@ class Camera:
 
 @dataclass(frozen=True, eq=False)
 class Beam:
-    """A radar's sector. The ground that it sees is tinted, which shows the shadows it casts."""
+    """A radar's sector. The ground that the radar sees is tinted, which shows its shadows."""
 
     pose: State
     reach: float
@@ -128,7 +128,7 @@ def _extend_to_horizon(vertices: Floats, triangle: Ints, camera: Floats) -> Floa
 
 
 def _cast(scene: Any, camera: Camera, beam: Beam, columns: Floats, rows: Floats) -> Ints:
-    """What each pixel sees, as an index into `Renderer._shades`."""
+    """Return what each pixel sees, as an index into `Renderer._shades`."""
     forward, left, up = (mi.Vector3f(axis.tolist()) for axis in camera.pose.rotation.T)
     dr.make_opaque(forward, left, up)
     across = camera.width / 2 - mi.Float(np.ravel(columns).astype(np.float32))

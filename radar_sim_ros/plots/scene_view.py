@@ -15,7 +15,7 @@ from radar_sim_ros.scene.motion import State, nanoseconds
 DEFAULT_DURATION = 5.0
 """Seconds of trajectory, where the scenario gives neither a duration nor waypoints."""
 TRAJECTORY_RATE = 5.0
-"""Points a second, as far as the least and most `TRAJECTORY_POINTS` allow."""
+"""Points per second, within the minimum and maximum of `TRAJECTORY_POINTS`."""
 TRAJECTORY_POINTS = (101, 501)
 ARC_POINTS = 61
 
@@ -47,7 +47,7 @@ class FieldOfView:
 
     @property
     def fan(self) -> Floats:
-        """(points, 3) round the sector in the radar's own horizontal plane."""
+        """(points, 3): the outline of the sector in the radar's own horizontal plane."""
         return np.vstack([self.pose.position, self._rim(np.linspace(-1, 1, ARC_POINTS), 0)])
 
     @property
@@ -68,7 +68,7 @@ class FieldOfView:
 class SceneView:
     time: float
     bodies: list[PosedObject]
-    """Those that are there at `time`."""
+    """The objects that exist at `time`."""
     fields_of_view: list[FieldOfView]
     vertices: Floats
     """(vertices, 3) m."""
@@ -79,12 +79,12 @@ class SceneView:
     """(triangles,) indices into `materials`."""
     materials: list[str]
     trajectories: dict[str, Floats]
-    """(times, 3) of what the scenario moves, while it is there, from zero to `duration`."""
+    """(times, 3) positions of each moving object while it exists, from 0 to `duration`."""
     duration: float
 
 
 def poses_at(scenario: Scenario, time: float) -> Mapping[str, State]:
-    """The script's poses. With no TF to ask, a followed frame rests at the world's origin."""
+    """Return the scripted poses. There is no TF here, so TF frames are at the world's origin."""
     frames = [item.frame for item in scenario.placements.values() if item.frame]
     return dict.fromkeys(frames, State()) | scenario.scripted_poses(nanoseconds(time))
 
@@ -146,7 +146,7 @@ def bounding_box(points: Floats) -> Floats:
 
 
 def _spread(corners: Floats, box: Floats) -> Floats:
-    """The corners of a rectangle, moved within its plane so that it reaches well past `box`."""
+    """Move and scale a rectangle within its plane, so that it reaches well past `box`."""
     middle = corners.mean(axis=0)
     _, widths, axes = np.linalg.svd(corners - middle)
     foot = middle + (box.mean(axis=0) - middle) @ axes[:2].T @ axes[:2]

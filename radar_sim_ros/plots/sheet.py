@@ -45,7 +45,7 @@ def page(path: Path, width: int, height: int) -> Iterator[Figure]:
 
 
 def add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
-    """Placed in pixels."""
+    """Add axes at a position given in pixels."""
     across, up = figure.bbox.size
     return figure.add_axes((left / across, bottom / up, width / across, height / up))
 
@@ -70,7 +70,7 @@ def draw_range_doppler(power: PowerMap, axes: Axes, scale: Axes) -> None:
 
 
 def draw_range_azimuth(power: PowerMap, axes: Axes, scale: Axes) -> None:
-    """From above, as the cloud is."""
+    """Draw the map from above, like the point cloud."""
     ranges = edges(power.range).clip(0)[:, None]
     azimuths = edges(power.columns)
     mesh = axes.pcolormesh(
@@ -90,9 +90,9 @@ def draw_range_azimuth(power: PowerMap, axes: Axes, scale: Axes) -> None:
 
 def draw_cloud(frame: Frame, sensor: Sensor, reach: float, axes: Axes, scale: Axes) -> None:
     assert frame.points is not None
-    title = pluralise(len(frame.points), "detection") + " and true boxes" * (
-        frame.labels is not None
-    )
+    title = pluralise(len(frame.points), "detection")
+    if frame.labels is not None:
+        title += " and true boxes"
     # A point at the side of a wide beam needs more room than one straight ahead.
     widest = np.abs(frame.points["y"]).max(initial=0) * 2 * axes.bbox.height / axes.bbox.width
     panel = CloudPanel(axes, scale, sensor, title, max(reach, float(widest)))
@@ -122,7 +122,7 @@ def draw_spectrogram(
 
 
 def _levels(power_db: Floats) -> Normalize:
-    """From the median, which is the noise, to the peak. A noiseless map gets `SPAN_DB`."""
+    """Scale the colours from the median (the noise) to the peak, over at most `SPAN_DB`."""
     peak = float(power_db.max())
     low = max(float(np.median(power_db)), peak - SPAN_DB)
     # Noise alone stays dark.

@@ -16,7 +16,7 @@ from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.sensor import Sensor, load_sensor
 
 Gate = tuple[float, float]
-"""The least and greatest range, m."""
+"""The minimum and maximum range, in metres."""
 
 EVERY_RANGE = (-math.inf, math.inf)
 MIN_WINDOW = 4
@@ -36,7 +36,7 @@ class Spectrogram:
     range_rate: Floats
     """(range rates,) m/s."""
     reach: float
-    """A column stands for up to this many seconds each way."""
+    """The half-width of a column, in seconds."""
 
     def on_even_grid(self) -> tuple[Floats, tuple[float, float]]:
         """(columns, range rates), NaN where nothing was recorded, and the seconds they span."""
@@ -46,7 +46,7 @@ class Spectrogram:
         nearest = np.searchsorted((self.time[1:] + self.time[:-1]) / 2, grid)
         image = self.power_db[nearest]
         image[np.abs(self.time[nearest] - grid) > self.reach * 1.001] = np.nan
-        # Where columns outnumber the grid's, a brief flash must not fall between them.
+        # With more columns than grid cells, take the maximum, so that brief echoes still show.
         np.fmax.at(image, ((self.time - start) / step).astype(int), self.power_db)
         return image, (float(start), float(end))
 
@@ -114,7 +114,7 @@ def chirp_spectrogram(
 
 
 def default_window(sensor: Sensor) -> int:
-    """Half a frame's chirps, or the next count that holds whole rounds of the MIMO code; else 0."""
+    """Return the first count from half a frame's chirps that fits the MIMO code, or 0."""
     chirps = sensor.waveform.chirps
     for window in range(max(math.ceil(chirps / 2), MIN_WINDOW), chirps):
         with suppress(UserError):
@@ -129,7 +129,7 @@ def _with_chirps(sensor: Sensor, chirps: int) -> Sensor:
 
 
 def _collect(maps: Iterable[tuple[float, PowerMap]], gate: Gate, reach: float) -> Spectrogram:
-    """The strongest cell, since a sum would bury a limb under the noise of every other range."""
+    """Take the strongest range cell. A sum over range would bury weak echoes in noise."""
     times, columns = [], []
     for time, power in maps:
         times.append(time)

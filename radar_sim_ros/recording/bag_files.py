@@ -20,13 +20,13 @@ class BagFiles:
     paths: list[Path]
     """In the order recorded."""
     closed: bool
-    """If so, a file that lacks its end is damaged. Otherwise the recorder may have been killed."""
+    """Whether the recorder closed the bag. If it did, a file that lacks its end is damaged."""
     index: dict[str, Any] = field(default_factory=dict)
     """The contents of metadata.yaml, if there is one."""
 
 
 def bag_files(path: Path) -> BagFiles:
-    """Of a bag's folder, its metadata.yaml, or one of its files."""
+    """Find a bag's files, given its folder, its metadata.yaml, or one of the files."""
     if not path.exists():
         raise UserError(f"{path}: there is no such file or folder")
     if path.name == INDEX:
@@ -78,7 +78,7 @@ def _unlisted(folder: Path) -> list[Path]:
 
 
 def _in_order(folder: Path, files: list[Path]) -> list[Path]:
-    """A recorder that splits a bag numbers the parts NAME_0, NAME_1 and so on."""
+    """Sort the parts of a split bag, which a recorder names NAME_0, NAME_1 and so on."""
     bags, numbers = set(), {}
     for file in files:
         parts = re.fullmatch(r"(.*?)(?:_(\d+))?\.(mcap|db3)(?:\.zstd)?", file.name, re.DOTALL)

@@ -1,4 +1,4 @@
-"""The radars in a rosbag2."""
+"""Read the radars' frames from a rosbag2."""
 
 import json
 import re
@@ -36,7 +36,7 @@ from radar_sim_ros.sensor import Sensor
 
 INFO_TYPE = "radar_sim_ros/msg/RadarInfo"
 ZERO_BLOCK = 256
-"""Bytes. A lost disk sector holds such a block, wherever it starts, and noise never does."""
+"""Bytes. A zeroed disk sector always contains an aligned block of this size. Noise never does."""
 DAMAGE = (
     *(SerdeError, TypesysError, struct.error),
     *(AssertionError, AttributeError, LookupError, OverflowError, TypeError, ValueError),
@@ -61,7 +61,7 @@ def bag_sources(path: Path) -> list["BagSource"]:
         sources = [BagSource(path, topics, name, closed) for name in infos]
     names = [source.radar.name for source in sources]
     for source, topic in zip(sources, infos, strict=True):
-        if names.count(source.radar.name) > 1:  # As of two robots, each in its namespace.
+        if names.count(source.radar.name) > 1:  # Two robots, each in its own namespace.
             whole = topic.removesuffix("/info").replace("/radar/", "/").lstrip("/")
             source.radar = replace(source.radar, name=whole)
     if not (sources or closed):
@@ -88,7 +88,7 @@ class BagSource:
 
         frames = _frames([self._topics[leaf].messages["stamp"].tolist() for leaf in self._leaves])
         for numbers in frames.values():
-            # A damaged stamp would split a frame in two, so what lacks a part is verified now.
+            # A damaged stamp would split a frame in two, so verify incomplete frames now.
             for leaf, number in zip(self._leaves, numbers, strict=True):
                 if number >= 0 and -1 in numbers:
                     self._topics[leaf].read(number)
@@ -143,7 +143,7 @@ class BagSource:
         )
 
     def _counted(self) -> Ints:
-        """The indices of frames that are on no grid. A cloud has none of its own."""
+        """Return the stored indices of triggered frames. A point cloud stores no index."""
         indices = np.arange(len(self._stamps))
         for position, numbers in enumerate(self._numbers.tolist()):
             stored = {
@@ -156,7 +156,7 @@ class BagSource:
         return indices
 
     def _check_unverified(self, leaf: str, message: Message) -> None:
-        """With no checksum, as up to 0.2.0, zeros still show where there should be noise."""
+        """Look for zeroed blocks in noisy data. Bags up to 0.2.0 have no checksums."""
         sensor = self.radar.sensor
         if leaf == "adc" and sensor.frontend:
             noisy = not sensor.quantised or sensor.noise_power >= sensor.adc_scale**2
@@ -199,7 +199,7 @@ class BagSource:
         return decode_frame.mounted_pose(frame, stamp, objects, transforms)
 
     def _axes(self, sensor: Sensor) -> Axes:
-        """Those of the stored maps, or else those that the sensor's maps would have."""
+        """Return the axes of the stored maps, or else those that the sensor's maps would have."""
         axes = {
             "range": range_axis(sensor),
             "range_rate": range_rate_axis(sensor),
@@ -243,7 +243,7 @@ def _frames(stamps: list[list[int]]) -> dict[tuple[int, int], list[int]]:
 
 @cache
 def _types(kind: str, definition: str) -> Typestore:
-    """By the bag's own definitions, so that it stays readable when a field is added."""
+    """Load the bag's own message definitions, so that it stays readable when a field is added."""
     if not definition:
         return typestore()
     store = get_typestore(Stores.EMPTY)
@@ -252,7 +252,7 @@ def _types(kind: str, definition: str) -> Typestore:
 
 
 def _check_fields(path: Path, topic: StoredTopic) -> None:
-    """A bag's format is its message definitions."""
+    """Raise if the bag's message definitions have a field that this version does not know."""
     known = typestore().fielddefs
     for kind, (_, fields) in _types(topic.type, topic.definition).fielddefs.items():
         if kind.startswith("radar_sim_ros/"):

@@ -23,7 +23,7 @@ from radar_sim_ros.scene.motion import State
 
 INDEX = "metadata.yaml"
 UNFINISHED = "unfinished"
-"""The subfolder that holds a bag until it is closed. Only a file in there may lack its end."""
+"""The subfolder that holds a bag until it is closed. Only its files may be truncated."""
 
 
 def unfinished_files(folder: Path) -> list[Path]:
@@ -33,7 +33,7 @@ def unfinished_files(folder: Path) -> list[Path]:
 
 
 def conflicting_paths(folder: Path) -> list[Path]:
-    """What a new bag in `folder` would replace, or be mixed up with."""
+    """Return the paths that a new bag in `folder` would replace or be confused with."""
     found = [path for path in folder.glob("*") if path.name == INDEX]
     found += [*folder.glob("*.mcap"), *folder.glob("*.db3"), *unfinished_files(folder)]
     working = _working_folder(folder)
@@ -44,7 +44,7 @@ def conflicting_paths(folder: Path) -> list[Path]:
 
 
 def _working_folder(folder: Path) -> Path:
-    """`rosbags` must make its own folder, and names the file after it."""
+    """Return the folder for `rosbags` to create. It names the MCAP file after that folder."""
     return folder / UNFINISHED / (folder.resolve().name or "radar")
 
 
@@ -58,7 +58,8 @@ class BagWriter:
     def __init__(
         self, folder: Path, scenario: Scenario, copied: Collection[str] = (), compress: bool = False
     ) -> None:
-        """The topics named in `copied` hold only what `copy` is given, and no poses of ours."""
+        """Topics named in `copied` get only the messages passed to `copy`, and no generated
+        poses."""
         self._copied, self._compress = copied, compress
         self._folder = folder
         self._scenario = scenario
@@ -71,10 +72,10 @@ class BagWriter:
     def __enter__(self) -> "BagWriter":
         with self._reporting_file_errors(), ExitStack() as stack:
             stack.enter_context(writers_lock(self._folder))
-            for path in conflicting_paths(self._folder):
+            if conflicts := conflicting_paths(self._folder):
                 raise UserError(
                     f"{self._folder}: holds a recording already "
-                    f"({path.relative_to(self._folder)}); choose another folder"
+                    f"({conflicts[0].relative_to(self._folder)}); choose another folder"
                 )
             with suppress(FileNotFoundError):
                 _working_folder(self._folder).rmdir()
@@ -101,7 +102,7 @@ class BagWriter:
                 working.parent.rmdir()
 
     def describe(self, scenario: Scenario) -> None:
-        """Go on with other `frame_id`s for the same radars."""
+        """Switch to a scenario that has the same radars with other `frame_id`s."""
         self._scenario, self._described = scenario, False
 
     def write(self, frame: Frame, shift: int = 0) -> None:
@@ -124,14 +125,14 @@ class BagWriter:
         return self._add_frame(frame, frame.stamp + shift, context)
 
     def copy(self, topic: Topic, time: int, data: bytes, types: Typestore) -> None:
-        """Add someone else's message, in CDR, of a type that `types` defines."""
+        """Add a serialised (CDR) message from another source, of a type that `types` defines."""
         with self._reporting_file_errors():
             self._writer.write(self._connection(topic, types), time, data)
 
     def _add_frame(
         self, frame: Frame, logged: int, context: list[tuple[int, dict[Topic, Message]]]
     ) -> dict[Topic, memoryview]:
-        """`context` holds the messages that go before it, with their log times."""
+        """Write the `context` messages at their own log times, and then the frame."""
         make, scenario = self._make, self._scenario
         if not self._described:
             self._described = True
@@ -140,7 +141,7 @@ class BagWriter:
         entries = [(t, topic, encode(m)) for t, group in context for topic, m in group.items()]
         entries += [(logged, topic, data) for topic, data in own.items()]
         with uninterrupted(), self._reporting_file_errors():
-            # Every topic comes first, so that a reader can tell if a kill cut this frame short.
+            # Declare every topic first, so that a reader can detect a partly written frame.
             records = [
                 (self._connection(topic, typestore()), time, data)
                 for time, topic, data in entries

@@ -1,8 +1,8 @@
-"""Where each message lies in an MCAP file, so that one can be read and verified without the rest.
+"""Index the messages of an MCAP file, so that each can be read and verified on its own.
 
-The `mcap` library parses the records. Its readers load every chunk that they pass and need a closed
-file to seek in, so the walk from record to record is done here. It skips the messages' contents,
-and compares what it finds with the file's own indexes, which shows damage outside the checksums.
+The `mcap` library parses the records. Its readers load every chunk that they pass, and can seek
+only in a closed file, so this module scans the records itself. The scan skips message contents. It
+is compared with the file's own indexes, to find damage that no checksum covers.
 """
 
 import os
@@ -39,7 +39,7 @@ FOOTER = struct.Struct("<BQQQI8s")
 STAMP = struct.Struct("<4xiI")
 """The start of a message in CDR that begins with a header."""
 MAX_CHUNK_BYTES = 2 * 2**30
-"""Once unpacked."""
+"""The limit on a chunk's uncompressed size."""
 NO_CHUNK = -1
 
 MESSAGE = np.dtype(
@@ -66,10 +66,11 @@ class Chunk(NamedTuple):
 
 
 class McapFile:
-    """It keeps no file open, so it can be pickled or forked."""
+    """The index of one MCAP file. It keeps no file open, so it can be pickled or forked."""
 
     def __init__(self, path: Path, closed: bool = True) -> None:
-        """Unless the file should be `closed`, it may end anywhere, and what is whole is read."""
+        """Scan the file. Unless `closed`, it may be truncated, and its complete records are
+        read."""
         self.path, self._absolute = path, path.absolute()
         self.schemas: dict[int, records.Schema] = {}
         self.channels: dict[int, records.Channel] = {}
@@ -101,7 +102,7 @@ class McapFile:
         return memoryview(self._records(self.chunks[number]))[start : start + size]
 
     def peek(self, message: np.void, count: int) -> bytes:
-        """The first bytes of a message, with no need to verify a cube."""
+        """Return the first bytes of a message, without verifying a whole uncompressed chunk."""
         _, _, _, number, start, size = message.item()
         if number == NO_CHUNK or self.chunks[number].compression:
             return bytes(self.read(message)[:count])
@@ -123,13 +124,13 @@ class McapFile:
             return _verified(self._absolute, self._absolute.stat().st_mtime_ns, chunk)
 
     def _walk(self, file: BinaryIO, size: int) -> Iterator[Records]:
-        """The messages of the data section. It leaves `file` after that section."""
+        """Yield the messages of the data section, and leave `file` at the end of that section."""
         position, latest = len(MAGIC), np.empty(0, MESSAGE)
         loose: list[tuple[int, ...]] = []
         while position + RECORD.size <= size:
             file.seek(position)
             opcode, length = RECORD.unpack(file.read(RECORD.size))
-            if not opcode and not self.closed and _only_zeros(file):  # As a power cut leaves.
+            if not opcode and not self.closed and _only_zeros(file):  # Left by a power cut.
                 break
             _require(opcode and (opcode == Opcode.HEADER) == (position == len(MAGIC)))
             start = position + RECORD.size
@@ -173,7 +174,7 @@ class McapFile:
         return np.array(found, MESSAGE)
 
     def _define(self, file: BinaryIO, opcode: int, length: int) -> None:
-        """Take in a schema or a channel, which must be the same wherever it is repeated."""
+        """Register a schema or a channel, which must be the same wherever it is repeated."""
         if opcode == Opcode.SCHEMA:
             schema = _parsed(records.Schema, file, length)
             _require(self.schemas.setdefault(schema.id, schema) == schema)
@@ -216,7 +217,7 @@ class McapFile:
 
 
 def writing_library(path: Path) -> str:
-    """The name that an MCAP file's header gives its writer, or nothing for any other file."""
+    """Return the writer's name in an MCAP file's header, or "" for any other file."""
     with suppress(OSError, McapError, ValueError, struct.error), path.open("rb") as file:
         head = BytesIO(file.read(1024))
         if head.read(len(MAGIC) + RECORD.size).startswith(MAGIC):
@@ -238,7 +239,7 @@ def _parsed(kind: Any, file: BinaryIO, length: int) -> Any:
 
 
 def _message(file: BinaryIO, length: int, chunk: int, start: int) -> tuple[int, ...]:
-    """A row of `MESSAGE`, from the record whose contents `file` is at."""
+    """Return a row of `MESSAGE` for the record whose contents start at the file position."""
     _require(length >= MESSAGE_HEAD.size)
     head = file.read(MESSAGE_HEAD.size + STAMP.size)
     size, stamp = length - MESSAGE_HEAD.size, 0
@@ -266,7 +267,7 @@ def _check_index(index: bytes, messages: Records) -> None:
 
 
 def _may_be_unfinished(file: BinaryIO, opcode: int, length: int) -> bool:
-    """Whether a record that runs past the file's end agrees with itself on its length."""
+    """Return whether a truncated record's length fields are consistent with each other."""
     start = file.tell()
     with suppress(struct.error):
         if opcode == Opcode.CHUNK:
@@ -283,7 +284,7 @@ def _only_zeros(file: BinaryIO) -> bool:
 
 @lru_cache(maxsize=4)
 def _verified(path: Path, _changed: int, chunk: Chunk) -> bytes:
-    """Kept, as messages that are read one after another lie in the same few chunks."""
+    """Read and verify a chunk. It is cached, as consecutive messages share a few chunks."""
     with path.open("rb") as file:
         file.seek(chunk.start)
         stored = file.read(chunk.stored_size)

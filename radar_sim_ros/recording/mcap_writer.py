@@ -69,5 +69,5 @@ class McapBag(Writer):
             self.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
 
     def flush(self) -> None:
-        """Hand all that was written to the kernel, where it outlives this process."""
+        """Pass the buffered data to the kernel, so that it survives if this process is killed."""
         cast(McapStorage, self.storage).flush()

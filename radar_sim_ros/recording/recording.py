@@ -44,7 +44,7 @@ class Recording:
     def select(
         self, radar: str | None = None, products: Collection[str] | None = None
     ) -> "Recording":
-        """Only that radar's frames, or only those products of each. The others are not read."""
+        """Return a view of only that radar's frames, or of only those products."""
         chosen = copy.copy(self)
         if radar is not None:
             chosen._sources = {radar: self._sources[self.radar(radar).name]}
@@ -63,7 +63,7 @@ class Recording:
         return sum(len(source.radar.indices) for source in self._sources.values())
 
     def __getitem__(self, position: SupportsIndex) -> Frame:
-        """By place in the recording, which is a frame's `index` only if none before is missing."""
+        """Return a frame by position. This equals its `index` only if no frame is missing."""
         rest = operator.index(position)
         rest += len(self) * (rest < 0)
         for source in self._sources.values():
@@ -91,7 +91,7 @@ def _sources(path: Path) -> Sequence[Source]:
         return bag_sources(path)
     if (path / npz.INFO).is_file():
         return [FolderSource(path)]
-    # Another program's info.json is none of our business, unless frames lie beside it.
+    # Ignore an info.json of another program, unless there are frames beside it.
     folders = [info.parent for info in sorted(path.glob(f"*/{npz.INFO}"))]
     folders = [
         folder

@@ -1,4 +1,4 @@
-"""Telling the files that radar-sim wrote from a user's, by their contents, and removing them."""
+"""Recognise the files that radar-sim wrote by their contents, and remove them."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -14,11 +14,11 @@ from radar_sim_ros.recording.mcap_reader import writing_library
 from radar_sim_ros.recording.mcap_writer import BAG_VERSION
 
 LIBRARIES = ("radar_sim_ros ", "rosbags-")
-"""How the header of one of our MCAP files starts its writer's name, after and up to 0.2.0."""
+"""The start of the writer's name in our MCAP headers: after 0.2.0, and up to it."""
 
 
 def simulation_files(folder: Path) -> list[Path]:
-    """A simulation's bag or npz frames. Each index comes last, so a removal can be repeated."""
+    """Return a simulation's files. Indexes come last, so an interrupted removal can resume."""
     files = _bag_files(folder)
     for info in sorted(folder.glob(f"*/{npz.INFO}")):
         files += npz.written_files(info.parent, npz.FORMAT)
@@ -26,13 +26,13 @@ def simulation_files(folder: Path) -> list[Path]:
 
 
 def regular_files(folder: Path, files: Iterable[Path]) -> list[Path]:
-    """Those that are really in `folder`. A link and its target are always a user's."""
+    """Keep the files that are reached without a symbolic link. Links belong to the user."""
     root = folder.resolve()
     return [f for f in files if f.is_file() and f.resolve() == root / f.relative_to(folder)]
 
 
 def check_removable(folder: Path, files: Sequence[Path], inputs: Iterable[Path]) -> None:
-    """Refuse to replace what is being read, by any name, or what could be removed only in part."""
+    """Raise if one of `files` is an input, under any name, or cannot be removed."""
     read = {_identity(path): path for path in inputs}
     for file in files:
         if source := read.get(_identity(file)) or read.get(_identity(file.parent)):
@@ -66,7 +66,7 @@ def _bag_files(folder: Path) -> list[Path]:
         for file in unfinished_files(folder)
         if not file.stat().st_size or writing_library(file).startswith(LIBRARIES)
     ]
-    # A run that was killed while it moved its bag up has left the index behind.
+    # A run that was killed while moving its bag out of `unfinished` leaves the index there.
     for path in (*folder.glob(f"{UNFINISHED}/*/{INDEX}"), folder / INDEX):
         with suppress(UserError, KeyError, TypeError, ValueError):
             index = read_index(path)

@@ -1,4 +1,4 @@
-"""What every kind of recording gives for each of its radars."""
+"""The interface that every recording format provides for each of its radars."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class RecordedRadar:
     processing: ProcessingSettings
     """As stored, or the defaults for a bag, which stores none."""
     products: tuple[str, ...]
-    """The names of those that are stored."""
+    """The names of the stored products."""
     classes: tuple[str, ...]
     """The names that a `class_id` indexes."""
     indices: Ints

@@ -88,4 +88,4 @@ def test_a_profile_takes_its_board_from_the_command_line(radar_sim):
     Path("my.cfg").write_text(PROFILE.replace("% Platform:xWR18xx", ""))
     assert "--board NAME" in radar_sim("info my.cfg").err
     assert "virtual_channels          12" in radar_sim("info my.cfg --board awr1843boost").out
-    assert "--board goes with" in radar_sim("info awr1843 --board awr1843boost").err
+    assert "--board needs a TI profile" in radar_sim("info awr1843 --board awr1843boost").err

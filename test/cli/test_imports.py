@@ -50,7 +50,7 @@ INFO = {"info cascade": 0, "info my.cfg": 0, "info my.yaml --json": 0, "info awr
         pytest.param({"run bad.yaml -o out": 1, "dataset bad.yaml -o out": 1}, set(), id="keys"),
     ],
 )
-def test_a_quick_answer_loads_no_heavy_library(tmp_path, monkeypatch, lines, unneeded):
+def test_a_quick_command_loads_no_heavy_library(tmp_path, monkeypatch, lines, unneeded):
     (tmp_path / "my.cfg").write_text(PROFILE)
     (tmp_path / "my.yaml").write_text("preset: awr2944")
     (tmp_path / "bad.yaml").write_text("objcts: []")

@@ -101,7 +101,7 @@ def test_a_bag_from_ros2_bag_record_is_not_ours_though_it_has_our_topics(radar_s
     ("first", "second", "name"),
     [("mcap", "npz", "front"), ("npz", "mcap", "unfinished"), ("npz", "npz", "front/000007.npz")],
 )
-def test_a_file_in_the_way_is_found_before_anything_goes(radar_sim, first, second, name):
+def test_a_conflicting_file_is_found_before_anything_is_removed(radar_sim, first, second, name):
     earlier(first)
     mine(f"out/{name}")
     assert_refused(radar_sim, f"{RUN} --format {second} --overwrite", name)
@@ -213,7 +213,7 @@ def test_an_archive_replaces_only_one_of_its_own_format():
 
 
 @pytest.mark.parametrize(("handler", "status"), [(signal.SIG_DFL, 129), (signal.SIG_IGN, 0)])
-def test_a_double_hang_up_is_one_stop_and_nohup_is_obeyed(radar_sim, monkeypatch, handler, status):
+def test_a_double_sighup_is_one_stop_and_nohup_is_obeyed(radar_sim, monkeypatch, handler, status):
     during_frame(monkeypatch, 2, lambda: [signal.raise_signal(signal.SIGHUP) for _ in range(2)])
     before = signal.signal(signal.SIGHUP, handler)
     outcome = radar_sim("run scene.yaml -o out --frames 5")

@@ -43,7 +43,7 @@ def test_geometry_motion_and_field_of_view_are_where_the_scenario_puts_them(
     assert Path("preview.png").is_file()
 
 
-def test_a_room_is_cut_open_and_followers_of_tf_rest_at_their_offsets(
+def test_a_room_is_cut_open_and_objects_on_tf_rest_at_their_offsets(
     radar_sim, write_scenario, figures
 ):
     trimesh.creation.box((10, 8, 3)).export("room.stl")

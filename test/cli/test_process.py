@@ -326,7 +326,7 @@ def test_detections_depend_on_neither_scale_nor_front_end(process, scale, fronte
     assert expected[:, 4] == pytest.approx([10 * np.log10(snr)] * 3, abs=1)
 
 
-def test_values_that_are_no_counts_are_not_sifted_by_an_rcs_that_means_nothing(process):
+def test_values_that_are_not_adc_counts_skip_the_rcs_clutter_test(process):
     np.save("adc.npy", recorded() + 0.5)
     expected = np.concatenate(printed(process("adc.npy")))
     Path("strict.yaml").write_text("clutter: {max_rcs_dbsm: 200, margin_db: 100}")

@@ -174,7 +174,9 @@ def test_replaying_our_own_recording_reproduces_its_frames(radar_sim, write_scen
     assert_same_frames("first", "second")
 
 
-def test_triggered_frames_of_guests_are_reproduced_from_the_replay(radar_sim, write_scenario):
+def test_triggered_frames_of_dynamic_objects_are_reproduced_from_the_replay(
+    radar_sim, write_scenario
+):
     walker = moving([9, 0, 0.9], [1.4, 0, 0])
 
     def more(time):

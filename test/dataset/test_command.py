@@ -32,7 +32,7 @@ def calls_to(monkeypatch, module, name):
 
 
 @pytest.mark.parametrize("options", ["", "--format mcap --compress"])
-def test_a_sequence_is_the_same_from_a_warm_scene_and_a_cold_one(
+def test_a_sequence_is_the_same_from_a_reused_scene_and_a_new_one(
     radar_sim, tmp_path, monkeypatch, options
 ):
     materials = {"fur": {"scattering": {"uniform": [0.3, 0.9]}, "pattern": "directive"}}
@@ -88,7 +88,7 @@ def test_no_two_sequences_share_noise(radar_sim, tmp_path):
 
 
 @pytest.mark.parametrize("adc", ["complex", "real"])
-def test_every_way_of_storing_gives_the_same_frames_at_the_size_foretold(radar_sim, tmp_path, adc):
+def test_every_way_of_storing_gives_the_same_frames_at_the_estimated_size(radar_sim, tmp_path, adc):
     sensor = SENSOR | {"waveform": {"chirps": 64, "adc": adc}}
     write(tmp_path, radars=[RADAR | {"sensor": sensor}], dataset={"sequences": 2})
     ways = ["", "--int16", "--int16 --compress", "--format mcap", "--format MCAP --compress"]
@@ -122,7 +122,7 @@ def test_nothing_is_written_if_any_sequence_is_wrong_or_on_a_dry_run(radar_sim, 
     assert not Path("out").exists()
 
 
-def test_a_data_set_grows_but_takes_in_nothing_else(radar_sim, tmp_path):
+def test_a_data_set_can_be_extended_but_not_with_other_settings(radar_sim, tmp_path):
     def scene(size=1.0, end=9, **keys):
         trimesh.creation.box([size] * 3).export("crate.stl")
         Path("course.csv").write_text(f"time,x,y\n0,8,0\n1,{end},0\n")

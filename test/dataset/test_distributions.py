@@ -29,7 +29,7 @@ def test_integers_include_both_ends_and_choices_follow_their_weights():
     assert sampled.count("car") / len(sampled) == pytest.approx(0.75, abs=0.05)
 
 
-def test_a_choice_of_mappings_lies_over_the_keys_beside_it():
+def test_a_choice_of_mappings_overrides_the_keys_beside_it():
     lanes = {"y": 0, "z": 5, "choice": [{"y": -2, "v": {"uniform": [1, 2]}}, {"y": 2, "v": -1}]}
     sampled = sample(lanes, 30)
     assert {d["y"] for d in sampled} == {-2, 2}

@@ -57,7 +57,7 @@ BULLET = {"name": "b", "count": 1, "asset": "box", "size": [0.2] * 3, "position"
         ({"mesh": "room.stl"}, {"speed": 9}, False),
     ],
 )
-def test_a_copy_has_room_only_if_its_whole_course_is_clear(tmp_path, other, bullet, fits):
+def test_a_copy_is_placed_only_if_its_whole_trajectory_is_clear(tmp_path, other, bullet, fits):
     trimesh.creation.box(bounds=[[-10, -5, 0], [10, 5, 3]]).export(tmp_path / "room.stl")
     objects = [{"name": "other"} | other, BULLET | bullet]
     radars = [RADAR | {"position": [0, 0, 0.6]}]
