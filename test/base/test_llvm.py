@@ -17,7 +17,7 @@ from lz4 import _version
 from radar_sim_ros.base import llvm
 from radar_sim_ros.errors import UserError
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 DEBIAN_12 = [14, 15, 16, 19, 22]
 UBUNTU_22 = [13, 14, 15]
 UBUNTU_24 = [15, 16, 17, 18]
