@@ -24,12 +24,14 @@ def generate_launch_description() -> Any:
 
 
 def _actions(launch: Launch) -> list[Any]:
-    # Frames would be lost until DDS has found the bridge. Another's may lack the control service.
+    # Start paused until DDS finds our bridge. A user's bridge may lack the control service.
     paused = launch.flag("gazebo") and launch.flag("bridge")
     actions = launch.radar(simulator="gazebo", starts_paused=paused)
     if launch.flag("gazebo"):
         # ros_gz_sim hands these to a shell.
-        flags = ["-r"] * (not paused) + ["-s"] * (not launch.flag("gui"))
+        flags = [] if paused else ["-r"]
+        if not launch.flag("gui"):
+            flags.append("-s")
         words = shlex.join([*flags, str(launch.file("world"))])
         file = "launch/gz_sim.launch.py"
         ends_all = str(launch.ends_all).lower()

@@ -18,5 +18,5 @@ def generate_launch_description() -> Any:
 def _actions(launch: Launch) -> list[Any]:
     if not launch.flag("player"):
         return launch.radar()
-    player = launch.ours("player", rate=launch.number("rate", float))
+    player = launch.node_actions("player", rate=launch.number("rate", float))
     return [*launch.radar(player=True, stop_at_duration=True), *player]

@@ -1,7 +1,7 @@
 # One detection in the radar's frame: x along the boresight, y left, z up.
 
 uint16 FALSE_ALARM=0
-uint16 DIRECT=1               # the object, where it is
+uint16 DIRECT=1               # a direct echo, at the object's true position
 uint16 MULTIPATH=2            # a ghost of the object
 uint16 CLUTTER=3              # scenery or vegetation, by any path
 

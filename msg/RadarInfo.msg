@@ -8,7 +8,7 @@ std_msgs/Header header        # frame_id is the radar's; the stamp is that of fr
 float64 start_frequency       # Hz, f0, at a chirp's first sample
 float64 slope                 # Hz/s, S
 float64 sample_rate           # samples a second
-bool real_adc                 # if so, a sample is root two times the signal's real part
+bool real_adc                 # if so, a sample is sqrt(2) times the signal's real part
 float64 chirp_interval        # s from one chirp's start to the next, whichever transmitter sends it
 float64 frame_rate            # Hz; frame k starts at header.stamp + k / frame_rate
 string trigger                # the topic whose stamps start the frames; empty if frame_rate does

@@ -8,11 +8,11 @@ string class_name
 geometry_msgs/Point center    # m, of the object's box
 geometry_msgs/Vector3 size    # m, along the object's own x, y and z
 float32 heading               # rad, from the boresight to the object's x axis, positive to the left
-geometry_msgs/Vector3 velocity  # m/s, of the box's centre less the radar's
+geometry_msgs/Vector3 velocity  # m/s, of the box's centre relative to the radar
 
-# Its direct echo, in the middle of the frame. Extents are the least and the most; NaN if not visible.
+# Its direct echo, in the middle of the frame. Each extent is [min, max], or NaN if not visible.
 bool visible                  # whether snr_db is 0 or more
 float32 snr_db                # of the whole echo, over the noise in one cell; NaN if it has none
 float32[2] range_extent       # m, in both maps
-float32[2] range_rate_extent  # m/s, in the range-Doppler map; what is past its end wraps round
+float32[2] range_rate_extent  # m/s, in the range-Doppler map; values past the map's end wrap round
 float32[2] azimuth_extent     # rad, in the range-azimuth map

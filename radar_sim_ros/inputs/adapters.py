@@ -38,10 +38,10 @@ OBJECT_CLASSES = {
     10: "barrier",
     11: "sign",
 }
-"""By derived_object_msgs/Object's classification. The rest are unknown."""
+"""Class names by derived_object_msgs/Object's classification. Other values are unknown."""
 MARKER_SHAPES = {1: "box", 2: "sphere", 3: "cylinder"}
 MARKER_ADD = 0
-UNSAID_TWIST = (
+TWIST_AXES_WARNING = (
     "taking the twist on {} to be in the body's axes; give its input `twist: carla` if it comes "
     "from carla_ros_bridge, whose twist is not, or else `twist: body`"
 )
@@ -57,9 +57,9 @@ class InputAdapter:
     gives: type[Transforms] | type[ObjectList]
     """What `read` returns. Frames wait for the first transforms, but only 1 s for a first list."""
     keys: tuple[str, ...] = ()
-    """Those of `Input` that `read` uses, beside `topic` and `type`."""
+    """The keys of `Input` that `read` uses, beside `topic` and `type`."""
     priority: int = 1
-    """Of two topics that place one frame, the higher is followed. /tf has 0."""
+    """If two topics give one frame's pose, the one of higher priority is used. /tf has 0."""
 
 
 def time_of(stamp: Message) -> int:
@@ -82,11 +82,11 @@ def odometry(source: "Input", message: Message) -> Transforms:
     sample = Sample(time_of(message.header.stamp), _pose(pose.position, pose.orientation), twist)
     if twist and not sample.fault:
         sample = sample._replace(twist=_in_parent_axes(source, sample.pose[3:], twist))
-    unsaid = "twist" not in source.model_fields_set and source.topic.startswith("/carla/")
+    axes_unspecified = "twist" not in source.model_fields_set and source.topic.startswith("/carla/")
     return Transforms(
         [(_frame(message.header.frame_id) or None, child, sample)],
         odometry=True,
-        warning=UNSAID_TWIST.format(source.topic) if unsaid else "",
+        warning=TWIST_AXES_WARNING.format(source.topic) if axes_unspecified else "",
     )
 
 
@@ -156,7 +156,7 @@ def markers(source: "Input", message: Message) -> ObjectList:
             asset = source.asset_for(item.ns) or named_asset(item.ns) or guessed
         name = "/".join(filter(None, (_frame(source.topic), item.ns, str(item.id))))
         pose = _pose(item.pose.position, item.pose.orientation)
-        if not any(pose[3:]):  # RViz shows such markers unturned, so publishers get away with it.
+        if not any(pose[3:]):  # RViz accepts a zero quaternion as no rotation.
             pose = (*pose[:6], 1.0)
         sample = Sample(time_of(item.header.stamp), pose)
         items.append(ObjectUpdate(name, _frame(item.header.frame_id), sample, asset, size, True))
@@ -164,7 +164,7 @@ def markers(source: "Input", message: Message) -> ObjectList:
 
 
 def _solid_size(shape: Message) -> Vector:
-    """The box round a shape_msgs/SolidPrimitive: a box, a sphere, or a cylinder or cone."""
+    """Return the bounding box of a shape_msgs/SolidPrimitive: a box, sphere, cylinder or cone."""
     match shape.type, [float(side) for side in shape.dimensions]:
         case 2, [radius, *_]:
             return 2 * radius, 2 * radius, 2 * radius
@@ -184,7 +184,7 @@ def _xyz(vector: Message) -> Vector:
 
 
 def _twist(twist: Message) -> tuple[float, ...] | None:
-    """None if all zero, as it is from publishers that never fill it in."""
+    """Return a twist's six numbers, or None if all are zero, as in an unset twist."""
     numbers = _xyz(twist.linear) + _xyz(twist.angular)
     return numbers if any(numbers) else None
 

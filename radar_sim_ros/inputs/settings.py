@@ -32,13 +32,13 @@ class Input(Settings):
     topic: TopicName
     type: TypeName
     static: bool | None = None
-    """Whether it is sent once, latched, and holds for good. By default, if its name says so."""
+    """Whether it is published once, latched. By default, true if its name ends in `static`."""
     frame: str | None = Field(None, min_length=1)
-    """The frame that odometry is taken to place, if not its `child_frame_id`."""
+    """The frame whose pose the odometry gives, in place of its `child_frame_id`."""
     twist: Literal["body", "carla"] = "body"
     """The axes of odometry's twist: the body's own, as is standard, or those of CARLA's bridge."""
     origin: Literal["carla", "centre", "ground"] = "carla"
-    """What an ObjectArray's poses are of. CARLA's are a walker's centre and a vehicle's foot."""
+    """The point that an ObjectArray's poses refer to. CARLA's is a walker's centre, else ground."""
     assets: dict[str, str] = Field(default_factory=dict)
     """Assets, or `NO_ASSET`, by the class or marker namespace that is sent, or by a pattern."""
 
@@ -51,11 +51,11 @@ class Input(Settings):
 
     @model_validator(mode="after")
     def _keys_suit_the_type(self) -> "Input":
-        for key in sorted(self.model_fields_set - {"topic", "type"} - {*ADAPTERS[self.type].keys}):
-            raise ValueError(f"{key} is not for {self.type}")
-        choices = {*ASSETS, NO_ASSET, *[WALL] * self.latched}
-        for asset in sorted(set(self.assets.values()) - choices):
-            raise ValueError(f"assets: {unknown('asset', asset, choices)}")
+        if unused := self.model_fields_set - {"topic", "type", *ADAPTERS[self.type].keys}:
+            raise ValueError(f"{min(unused)} is not for {self.type}")
+        choices = {*ASSETS, NO_ASSET, WALL} if self.latched else {*ASSETS, NO_ASSET}
+        if wrong := set(self.assets.values()) - choices:
+            raise ValueError(f"assets: {unknown('asset', min(wrong), choices)}")
         return self
 
     @property
@@ -69,7 +69,7 @@ class Input(Settings):
         return self.latched and ADAPTERS[self.type].gives is ObjectList
 
     def asset_for(self, label: str) -> str | None:
-        """What `assets` says of a class or namespace. The last pattern that fits wins."""
+        """Look a class or namespace up in `assets`. The last matching pattern wins."""
         fits = [a for key, a in self.assets.items() if fnmatchcase(label.lower(), key.lower())]
         return fits[-1] if fits else None
 
@@ -85,7 +85,7 @@ class Trigger(Settings):
 
     topic: TopicName
     type: TypeName | None = None
-    """Looked up if not given."""
+    """The message type. By default, that of the topic's publisher."""
 
     @model_validator(mode="before")
     @classmethod

@@ -65,11 +65,11 @@ class ObjectUpdate(NamedTuple):
     """The frame of its pose; empty for the world frame."""
     sample: Sample
     asset: str | None = None
-    """What it is shown as, if the scenario does not have it."""
+    """The asset that represents it, if it is not an object of the scenario."""
     size: Vector = (0.0, 0.0, 0.0)
     """Metres. A side of zero takes the asset's own."""
     centred: bool | None = None
-    """Whether the pose is of its box's centre or of its foot; None if of the asset's origin."""
+    """True if the pose is of its box's centre, False if of its base, None if the asset's origin."""
 
     @property
     def size_fault(self) -> str | None:

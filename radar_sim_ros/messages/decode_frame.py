@@ -1,4 +1,4 @@
-"""Messages back into the arrays and poses that `ros/` made them from."""
+"""Decodes a frame's messages back into arrays and poses."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -86,7 +86,7 @@ def state(pose: Message, twist: Message) -> State:
 
 
 def mounted_pose(radar: str, stamp: int, objects: Message, transforms: Sequence[Message]) -> State:
-    """A radar's world state, from an object list near `stamp` and the TF that holds it there."""
+    """Find a radar's world state from an object list near `stamp` and its mounting transforms."""
     elapsed = (stamp - time_of(objects.header.stamp)) / 1e9
     moving = {item.id: item for item in objects.objects}
     held = {item.child_frame_id: item for item in transforms}

@@ -1,6 +1,6 @@
-"""Messages in CDR, from DDS or from a bag, as the scheduler takes them.
+"""Decodes input messages from CDR, whether they come from DDS or from a bag.
 
-`rosbags` decodes for the node too, since rclpy takes ten times as long over an object list.
+The node also uses `rosbags` for this, because rclpy takes ten times as long over an object list.
 """
 
 import struct
@@ -22,16 +22,16 @@ UNREADABLE = (AssertionError, IndexError, SerdeError, ValueError, struct.error)
 
 
 class Decoder:
-    """Reads one type, by whichever of its definitions fits."""
+    """Decodes one message type, with the first of its definitions that fits the data."""
 
     def __init__(self, kind: str, stores: list[Typestore]) -> None:
         self._kind = kind
         self.stores = stores
-        """Those that may define it, the likeliest first."""
+        """The type stores that may define the type, the likeliest first."""
 
     @property
     def stamped(self) -> bool:
-        """Whether it begins with a header. A type that nothing defines is taken to."""
+        """Whether the type begins with a header. An undefined type is assumed to."""
         firsts = (store.fielddefs[self._kind][1][0][1] for store in self.stores)
         return all(first == (Nodetype.NAME, "std_msgs/msg/Header") for first in firsts)
 
@@ -49,16 +49,16 @@ class Decoder:
 class InputDecoder:
     def __init__(
         self,
-        history: PoseBuffer,
+        buffer: PoseBuffer,
         decoder: Callable[[Topic], Decoder],
         report: Report,
         every_transform: bool = False,
     ) -> None:
-        self._sieve = TfDecoder([history.world, *history.followed])
+        self._tf_decoder = TfDecoder([buffer.world, *buffer.followed])
         self._decoder, self._report, self._every_transform = decoder, report, every_transform
 
     def read(self, topic: Topic, data: bytes) -> Message | None:
-        """None, with a warning, if it is damaged."""
+        """Decode a message. If it is damaged, warn and return None."""
         try:
             message = self._decode(topic, data)
         except UNREADABLE:
@@ -69,7 +69,7 @@ class InputDecoder:
 
     def _decode(self, topic: Topic, data: bytes) -> Message | None:
         if topic.type == TRANSFORMS:
-            return self._sieve.read(data, topic.latched or self._every_transform)
+            return self._tf_decoder.read(data, topic.latched or self._every_transform)
         decoder = self._decoder(topic)
         if topic.type not in ADAPTERS and decoder.stamped:
             # Only a trigger's stamp is wanted, and the rest may be a whole picture.
@@ -77,7 +77,7 @@ class InputDecoder:
             return SimpleNamespace(header=BagFactory().header(sec * 10**9 + nanosec, ""))
         if (message := decoder(data)) is None:
             return None
-        # TF must then place the frames that its poses are given in.
+        # The frames that the message's poses are given in are now needed from TF.
         parts = (message, *getattr(message, "markers", ()))
-        self._sieve.want({part.header.frame_id for part in parts if hasattr(part, "header")})
+        self._tf_decoder.want({part.header.frame_id for part in parts if hasattr(part, "header")})
         return message

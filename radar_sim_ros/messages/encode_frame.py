@@ -76,7 +76,7 @@ def info_message(make: BagFactory, radar: Radar) -> Message:
 def frame_messages(
     scenario: Scenario, frame: Frame, topics: Iterable[Topic] | None = None
 ) -> Iterator[tuple[Topic, memoryview]]:
-    """In CDR, for each of the radar's topics, or of `topics`, whose product the frame holds."""
+    """Yield a frame's messages in CDR, for `topics` or else for all of the radar's topics."""
     make, radar = BagFactory(), scenario.radar(frame.radar)
     outputs = frame_topics(radar)
     header = make.header(frame.stamp, radar.frame_id)
@@ -134,7 +134,7 @@ def _map(column_axis: str, power: PowerMap) -> dict[str, object]:
 
 
 def _image(column_axis: str, power: PowerMap) -> dict[str, object]:
-    """The map as seen from above: far is up and, over azimuth, left is left."""
+    """Return the fields of a map's image, as seen from above: far is up and left is left."""
     decibels = np.nan_to_num(power.power_db[::-1, :: -1 if column_axis == "azimuth" else 1])
     black = float(decibels.max()) - IMAGE_SPAN_DB
     # A map with nothing in it is black, although every cell is at its peak.
@@ -175,7 +175,7 @@ def _cloud(make: BagFactory, points: Records) -> dict[str, object]:
 
 
 def _with_detections(empty: memoryview, points: Records) -> memoryview:
-    """Fill the list that ends a message. An object for each point would cost more than a cube."""
+    """Append the detections to an empty message's CDR. An object per point would be too slow."""
     rows = points[list(_DETECTION.names or ())].astype(_DETECTION)
     # Alignment is counted from the end of the four-byte encapsulation header.
     padding = bytes((len(empty) - 4) % 8 if len(rows) else 0)

@@ -16,7 +16,7 @@ from radar_sim_ros.scene.objects import SceneObject
 
 
 def latched_messages(make: BagFactory, scenario: Scenario) -> dict[Topic, Message]:
-    """What is said once: each radar's description, and its mounting on whatever carries it."""
+    """Return the latched messages: each radar's info, and its mounting on /tf_static."""
     messages = {info_topic(radar): info_message(make, radar) for radar in scenario.radars}
     if mountings := _mountings(scenario):
         messages[TF_STATIC] = mountings_message(make, mountings)
@@ -24,13 +24,13 @@ def latched_messages(make: BagFactory, scenario: Scenario) -> dict[Topic, Messag
 
 
 def mountings_message(make: Factory, mountings: Mapping[str, tuple[str, State]]) -> Message:
-    """For /tf_static, from the parent of each frame and its pose there."""
+    """Make a /tf_static message from each frame's parent and its pose there."""
     transforms = [make.transform(0, p, frame, state) for frame, (p, state) in mountings.items()]
     return make(TF_STATIC.type, transforms=transforms)
 
 
 def carrier_message(make: Factory, plan: TfPlan, frame: Frame) -> Iterator[Message]:
-    """For /tf: where the carrier of a frame's radar was, if that is ours to publish."""
+    """Yield the /tf message for the body that carries a frame's radar, if we publish its pose."""
     scenario = plan.scenario
     if (carrier := scenario.carrier(frame.radar)) in plan.moving:
         state = frame.pose @ scenario.locate(frame.radar, {carrier: State()}).inverse()
@@ -41,7 +41,7 @@ def carrier_message(make: Factory, plan: TfPlan, frame: Frame) -> Iterator[Messa
 def pose_messages(
     make: Factory, scenario: Scenario, time: int, poses: Mapping[str, State]
 ) -> dict[Topic, Message]:
-    """The world states of what moves and is there, as an object list and, but for guests, on TF."""
+    """Encode the moving objects as an object list, and those of the scenario also as TF."""
     header = make.header(time, scenario.world_frame)
     carriers = {scenario.carrier(radar.name) for radar in scenario.radars}
     absent = {scenario.objects[index].name for index in scenario.absent(time)} - carriers
@@ -49,12 +49,16 @@ def pose_messages(
     # An object that carries a radar is on TF even if it stands still, to join that to the world.
     shown = {item.name: item.start for item in scenario.objects if item.name in carriers} | states
     placed = dict(zip(shown, make.poses(shown.values()), strict=True))
-    listed = [_listed(make, scenario, name, state, placed[name]) for name, state in states.items()]
+    listed = [
+        _scene_object(make, scenario, name, state, placed[name]) for name, state in states.items()
+    ]
     frames = {name: name for name in scenario.required_frames | scenario.placements.keys()}
     frames |= {radar.name: radar.frame_id for radar in scenario.radars if radar.scripted}
     on_tf = {frames[name]: pose for name, pose in placed.items() if name in frames}
     mounted = _mountings(scenario)
-    transforms = [make.placing(header, f, pose) for f, pose in on_tf.items() if f not in mounted]
+    transforms = [
+        make.transform_from_pose(header, f, pose) for f, pose in on_tf.items() if f not in mounted
+    ]
     return {
         OBJECTS: make(OBJECTS.type, header=header, objects=listed),
         TF: make(TF.type, transforms=transforms),
@@ -65,7 +69,9 @@ def _mountings(scenario: Scenario) -> dict[str, tuple[str, State]]:
     return {r.frame_id: mount for r in scenario.radars if (mount := mounting(scenario, r))}
 
 
-def _listed(make: Factory, scenario: Scenario, name: str, state: State, pose: Message) -> Message:
+def _scene_object(
+    make: Factory, scenario: Scenario, name: str, state: State, pose: Message
+) -> Message:
     item = scenario.placements.get(name)
     category, size = None, None
     if isinstance(item, SceneObject):

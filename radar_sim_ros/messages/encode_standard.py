@@ -20,7 +20,7 @@ _GOLDEN_RATIO = 0.618
 
 
 def view_topics(radar: Radar) -> dict[Topic, str]:
-    """Topics that are published and not recorded, each with the output that it is made from."""
+    """List the topics that are published but not recorded, each with its source output."""
     views = {}
     if {"points", "detections"} & set(radar.outputs):
         views[Topic(f"/radar/{radar.name}/scan", SCAN)] = "points"
@@ -30,7 +30,7 @@ def view_topics(radar: Radar) -> dict[Topic, str]:
 
 
 def scan_message(make: Factory, frame: Frame, frame_id: str) -> Message:
-    """The detections, with SNR as their amplitude."""
+    """Make a RadarScan of the detections, with SNR as their amplitude."""
     assert frame.points is not None
     names = ("range", "azimuth", "elevation", "doppler_velocity", "amplitude")
     rows = frame.points[["range", "azimuth", "elevation", "velocity", "intensity"]].tolist()
@@ -40,7 +40,7 @@ def scan_message(make: Factory, frame: Frame, frame_id: str) -> Message:
 
 
 def marker_message(make: Factory, frame: Frame, frame_id: str, labels: Records) -> Message:
-    """A box for each label, coloured by class, and a name over all but scenery."""
+    """Make a box for each label, coloured by class, and a name above all but scenery."""
     header = make.header(frame.stamp, frame_id)
 
     def marker(**fields: object) -> Message:

@@ -1,4 +1,4 @@
-"""How messages are made, so that their contents are written once for rclpy and for `rosbags`."""
+"""Builds messages through one interface, for both rclpy and `rosbags`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ class Factory(ABC):
 
     @abstractmethod
     def __call__(self, kind: str, /, **fields: Any) -> Message:
-        """A message of a type such as `std_msgs/msg/Header`, with every field given."""
+        """Make a message of a type such as `std_msgs/msg/Header`. Every field must be given."""
 
     def time(self, stamp: int) -> Message:
         sec, nanosec = divmod(stamp, 10**9)
@@ -37,7 +37,7 @@ class Factory(ABC):
         return self.poses([state])[0]
 
     def poses(self, states: Iterable[State]) -> list[Message]:
-        """All at once, since SciPy takes as long over one rotation as over a hundred."""
+        """Make Poses in one batch: SciPy takes as long for one rotation as for a hundred."""
         if not (states := list(states)):
             return []
         turns = Rotation.from_matrix([state.rotation for state in states]).as_quat().tolist()
@@ -57,10 +57,10 @@ class Factory(ABC):
         )
 
     def transform(self, stamp: int, parent: str, child: str, state: State) -> Message:
-        return self.placing(self.header(stamp, parent), child, self.pose(state))
+        return self.transform_from_pose(self.header(stamp, parent), child, self.pose(state))
 
-    def placing(self, header: Message, child: str, pose: Message) -> Message:
-        """The transform that puts `child` at a Pose."""
+    def transform_from_pose(self, header: Message, child: str, pose: Message) -> Message:
+        """Make the TransformStamped that puts `child` at a Pose."""
         shift = self.vector((pose.position.x, pose.position.y, pose.position.z))
         transform = self(
             "geometry_msgs/msg/Transform", translation=shift, rotation=pose.orientation

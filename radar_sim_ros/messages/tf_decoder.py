@@ -1,8 +1,8 @@
-"""Taking from serialised TF messages only the transforms that a frame can depend upon.
+"""Decodes from serialised TF messages only the transforms that the radars need.
 
-Most of a robot's TF tree has no bearing on its radar, and rclpy spends about 40 µs on making
-each transform into objects. Stepping over one in its serialised form takes 2 µs. A publisher
-sends the same names each time, so even that is needed only for its first messages.
+Most of a robot's TF tree is irrelevant to its radar. rclpy takes about 40 µs to decode a transform,
+while skipping one takes 2 µs. A publisher sends the same names each time, so the offsets found in
+its first messages are cached.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,25 +11,25 @@ from struct import Struct
 from radar_sim_ros.inputs.updates import Sample, Transform
 
 MAX_FRAMES = 20_000
-"""Parents remembered, since frames that come and go would otherwise add up."""
+"""How many frames' parents are remembered. Short-lived frames would otherwise accumulate."""
 MAX_LAYOUTS = 1_000
-_FORMS = [tuple(Struct(order + f).unpack_from for f in ("I", "iI", "7d")) for order in "><"]
+_UNPACKERS = [tuple(Struct(order + f).unpack_from for f in ("I", "iI", "7d")) for order in "><"]
 
-_Place = tuple[str, str, int, int]
+_Offsets = tuple[str, str, int, int]
 """The parent, the child, and where in a message their stamp and their pose start."""
 
 
 class TfDecoder:
-    """Lets through the transforms on the way from each wanted frame to the root of its tree."""
+    """Decodes the transforms between each wanted frame and the root of its tree."""
 
     def __init__(self, frames: Iterable[str]) -> None:
         self._parents: dict[bytes, bytes] = {}
-        # A nameless transform is let through, to be complained of.
+        # A nameless transform is decoded too, so that it can be reported.
         self._wanted = {b""}
         self._masks: dict[int, Struct] = {}
-        """By a message's length, what picked out all but the stamps and poses of the last."""
-        self._layouts: dict[tuple[bytes, ...], list[_Place]] = {}
-        """By what that picked out, the transforms to let through."""
+        """By message length, a `Struct` that extracts all but the stamps and poses."""
+        self._layouts: dict[tuple[bytes, ...], list[_Offsets]] = {}
+        """By the bytes that a mask extracts, the transforms to decode."""
         self.want(frames)
 
     def want(self, frames: Iterable[str]) -> None:
@@ -37,24 +37,24 @@ class TfDecoder:
             self._want(frame.encode().removeprefix(b"/"))
 
     def read(self, data: bytes, everything: bool = False) -> list[Transform]:
-        """From a tf2_msgs/TFMessage in CDR."""
+        """Decode the wanted transforms, or `everything`, from a tf2_msgs/TFMessage in CDR."""
         mask = None if everything else self._masks.get(len(data))
         places = self._layouts.get(mask.unpack_from(data)) if mask else None
         if places is None:
-            places = self._survey(data, everything)
-        _, stamp, pose = _FORMS[data[1] & 1]
+            places = self._parse_layout(data, everything)
+        _, stamp, pose = _UNPACKERS[data[1] & 1]
         transforms = []
         for parent, child, start, at in places:
             sec, nanosec = stamp(data, start)
             transforms.append((parent, child, Sample(sec * 10**9 + nanosec, pose(data, at))))
         return transforms
 
-    def _survey(self, data: bytes, everything: bool) -> list[_Place]:
+    def _parse_layout(self, data: bytes, everything: bool) -> list[_Offsets]:
         items, wanted = list(_transforms(data)), self._wanted
         if len(self._parents) > MAX_FRAMES or len(self._layouts) > MAX_LAYOUTS:
             self._parents = {c: p for c, p in self._parents.items() if c in wanted}
             self._masks, self._layouts = {}, {}
-        # The first of each is let through too, so that a misspelt frame can be matched with it.
+        # Each frame is decoded once, so that it can be suggested for a misspelt name.
         new = set()
         for parent, child, _, _ in items:
             if (before := self._parents.get(child)) != parent:
@@ -83,8 +83,8 @@ class TfDecoder:
 
 
 def _transforms(data: bytes) -> Iterator[tuple[bytes, bytes, int, int]]:
-    """Each one's `_Place`, with the names as they are sent."""
-    number, start = _FORMS[data[1] & 1][0], 8
+    """Yield the `_Offsets` of each transform, with the names as bytes."""
+    number, start = _UNPACKERS[data[1] & 1][0], 8
     for _ in range(number(data, 4)[0]):
         (length,) = number(data, start + 8)
         parent = data[start + 12 : start + 11 + length]

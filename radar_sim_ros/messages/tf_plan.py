@@ -1,4 +1,4 @@
-"""Which transforms we add to others' TF tree, so that no frame gets two parents."""
+"""Decides which transforms we add to the TF tree, so that no frame gets two parents."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class TfTree:
         self._static: dict[str, Sample] = {}
 
     def note(self, parent: str, child: str, sample: Sample, static: bool) -> bool:
-        """Take in a transform, and say whether it tells anything new."""
+        """Record a transform, and return whether it changes the tree."""
         if child in self.parents:
             known = self._static.get(child)
             if not static or (known and (self.parents[child], known.pose) == (parent, sample.pose)):
@@ -63,7 +63,7 @@ class TfTree:
 @dataclass
 class TfPlan:
     scenario: Scenario
-    """With the `frame_id` that each radar's messages are to have."""
+    """The scenario, with the `frame_id` that each radar's messages get."""
     static: dict[str, tuple[str, State]] = field(default_factory=dict)
     """For each frame that we put on /tf_static, its parent and its pose there."""
     moving: dict[str, str] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class TfPlan:
 
 
 def mounting(scenario: Scenario, radar: Radar) -> tuple[str, State] | None:
-    """What a radar is fixed to, and where. None if it moves by itself, or is that very frame."""
+    """Return a radar's parent frame and its pose there; None if it is scripted or is that frame."""
     carried = radar.parent or radar.frame not in (None, scenario.world_frame)
     parent = scenario.carrier(radar.name) if carried else scenario.world_frame
     if radar.scripted or parent == radar.frame_id:
@@ -88,18 +88,18 @@ def plan_tf(
     played: bool = False,
     listed: bool = False,
 ) -> TfPlan:
-    """A frame whose name is in use for something else gets `prefix` before that name.
+    """Plan our transforms. A frame whose name is already in use gets `prefix` before its name.
 
     `claimed` are the frames that other radar nodes want. With `played`, our player moves the
-    scenario, so a like-named frame on TF is never one of its objects. Otherwise such a frame is
-    what a scripted object follows, and so is any object's if an object list is in use (`listed`).
+    objects, so a TF frame with an object's name is someone else's. Otherwise a scripted object
+    follows the frame of its name, and so does every object if an object list is in use (`listed`).
     """
     plan, world = TfPlan(scenario), scenario.world_frame
     frame_ids = {radar.name: radar.frame_id for radar in scenario.radars}
     used = {*others.parents, *claimed, *scenario.placements, *frame_ids.values()}
 
-    def settle(item: Placement, parent: str, is_theirs: bool) -> tuple[str, bool]:
-        """The item's frame, and whether it is for us to publish."""
+    def choose_frame(item: Placement, parent: str, is_theirs: bool) -> tuple[str, bool]:
+        """Return the item's frame, and whether we publish it."""
         frame = frame_ids.get(item.name, item.name)
         taken = others.is_taken(frame, parent)
         if taken and is_theirs:
@@ -109,7 +109,7 @@ def plan_tf(
         if frame != item.name and frame not in claimed:
             plan.warnings.append(_misplaced(item.name, frame))
             return frame, False
-        choices = (f"{prefix}{f'_{n}' * (n > 1)}/{frame}" for n in count(1))
+        choices = (f"{prefix}_{n}/{frame}" if n > 1 else f"{prefix}/{frame}" for n in count(1))
         free = next(choice for choice in choices if choice not in used)
         if isinstance(item, Radar):
             plan.warnings.append(_renamed(item.name, frame, free, frame in claimed))
@@ -120,13 +120,13 @@ def plan_tf(
         frame = frame_ids.get(item.name, item.name)
         followed = not played and (listed or (item.scripted and frame == item.name))
         stands_there = not item.scripted and others.fixes(frame, world, item.start)
-        frames[item.name], ours = settle(item, world, followed or stands_there)
+        frames[item.name], ours = choose_frame(item, world, followed or stands_there)
         if ours:
             plan.moving[item.name] = frames[item.name]
     for radar in scenario.radars:
         if mount := mounting(scenario, radar):
             parent, place = frames.get(mount[0], mount[0]), mount[1]
-            frame, ours = settle(radar, parent, others.fixes(radar.frame_id, parent, place))
+            frame, ours = choose_frame(radar, parent, others.fixes(radar.frame_id, parent, place))
             frames[radar.name] = frame
             if ours:
                 plan.static[frame] = parent, place
@@ -140,7 +140,7 @@ def plan_tf(
 
 
 def _placed_by_us(scenario: Scenario, played: bool) -> list[Placement]:
-    """What carries a radar must be on TF. The player shows all else that it moves, too."""
+    """List what we put on /tf: each radar's carrier, and everything that the player moves."""
     carriers = {scenario.carrier(radar.name) for radar in scenario.radars}
 
     def is_placed(item: Placement) -> bool:

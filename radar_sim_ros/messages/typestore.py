@@ -32,5 +32,5 @@ class BagFactory(Factory):
 
 
 def encode(message: Message) -> memoryview:
-    """One of a `BagFactory`'s messages in CDR, for a bag or a publisher."""
+    """Serialise a `BagFactory` message to CDR, for a bag or a publisher."""
     return typestore().serialize_cdr(message, message.__msgtype__)

@@ -1,4 +1,4 @@
-"""Where things were, and how they moved, at any time that their poses have covered."""
+"""Stores and interpolates poses, like a tf2 buffer, and explains why a pose is unavailable."""
 
 import difflib
 import math
@@ -11,34 +11,34 @@ from typing import NamedTuple
 from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.poses.clock_reset import ClockResetFilter, TimeJump
 from radar_sim_ros.poses.corrections import Corrections, is_corrected_frame
-from radar_sim_ros.poses.teleports import SKEW
-from radar_sim_ros.poses.time_cache import TimeCache, resting, track_states
+from radar_sim_ros.poses.time_cache import TimeCache, interpolate_states, resting
+from radar_sim_ros.poses.timeouts import MAX_POSE_GAP, SECOND
 from radar_sim_ros.scene.motion import State
 
 Report = Callable[[str, str], None]
-"""Takes a warning's subject, by which repeats are told, and its text."""
+"""Takes a warning's key, which identifies repeats of it, and its text."""
 
 MAX_SAMPLES = 20_000
-"""Kept of each pose that frames depend upon, while they wait for another."""
+"""Samples kept of each transform that radar frames need, while they wait for another one."""
 SPARE_SAMPLES = 100
-"""Kept of every other pose, in case a chain through it is about to be completed."""
-TIDY_EVERY = 2_000
-"""Samples, of all frames together, between two clear-outs; more where there are many frames."""
+"""Samples kept of every other transform, in case it becomes part of a needed chain."""
+PRUNE_EVERY = 2_000
+"""Samples added between two prunings of the buffer; more for a large tree."""
 FOREVER = 2**63
 
 
 @dataclass(frozen=True, eq=False)
-class Fixed:
+class StaticTransform:
     """A transform that holds at all times."""
 
     parent: str
     state: State
-    rank: int
+    priority: int
 
 
-Edge = ClockResetFilter | Fixed
+Edge = ClockResetFilter | StaticTransform
 Chain = tuple[list[Edge], list[Edge], bool]
-"""The edges up from a name and from a base, to where they meet, and whether they do."""
+"""The edges from a frame and from a base up to their common ancestor, and whether there is one."""
 
 
 class PendingTransform(NamedTuple):
@@ -51,19 +51,18 @@ class PendingTransform(NamedTuple):
 
 
 class PoseBuffer:
-    """A TF tree and an object list, from which the `followed` names are located in `world`.
+    """Holds the TF tree and the listed objects, and locates the `followed` names in `world`.
 
-    A name on the object list is taken from there rather than from TF, for the sake of its twist.
-    A frame keeps to the source of the highest `rank` that has given it, even if that falls silent.
-    Nothing here waits: what is not known yet is said to be so.
+    An object list takes precedence over TF, because it has twists. Each TF frame stays with its
+    source of highest `priority`, even if that stops publishing. No method blocks.
     """
 
     def __init__(self, world: str, followed: Collection[str], report: Report) -> None:
         self.world = world
         self.listable = frozenset(followed)
-        """The names by which an object list moves what the scenario has."""
+        """The names of the scenario's objects and frames that an object list may move."""
         self.followed = set(followed)
-        """Those, and the frames of `keep`."""
+        """`listable`, and the frames passed to `keep`."""
         self.clock: int | None = None
         self.needed_from = -FOREVER
         """No state will be asked for before this time."""
@@ -73,29 +72,37 @@ class PoseBuffer:
         self._kept: set[tuple[str, str]] = set()
         self._chains: dict[tuple[str, str, bool], Chain] = {}
         self._odometry_frames: set[str] = set()
-        self._until_tidy = TIDY_EVERY
+        self._until_prune = PRUNE_EVERY
         self._jump: TimeJump | None = None
 
     def __len__(self) -> int:
-        """The samples in memory."""
-        return sum(len(feed.track.samples) + len(feed.held) for feed in self._feeds())
+        """Count the samples in memory."""
+        return sum(len(stream.cache.samples) + len(stream.held) for stream in self._streams())
 
     def keep(self, name: str, base: str) -> None:
-        """Hold on to the transforms between two frames, as to those of the `followed` names."""
+        """Retain the transforms between two frames, like those of the `followed` names."""
         self._kept.add((name, base))
         self.followed |= {name, base}
 
-    def add_static(self, parent: str, child: str, state: State, rank: int = 0) -> None:
-        if child not in self._tree or self._tree[child].rank <= rank:
-            self._tree[child] = Fixed(parent, state, rank)
+    def add_static(self, parent: str, child: str, state: State, priority: int = 0) -> None:
+        if child not in self._tree or self._tree[child].priority <= priority:
+            self._tree[child] = StaticTransform(parent, state, priority)
             self._chains.clear()
 
-    def add_transform(self, parent: str, child: str, sample: Sample, rank: int = 0) -> None:
+    def add_transform(self, parent: str, child: str, sample: Sample, priority: int = 0) -> None:
         edge = self._tree.get(child)
-        if edge and edge.rank > rank:
+        if edge and edge.priority > priority:
             return
-        if not (isinstance(edge, ClockResetFilter) and edge.parent == parent and edge.rank == rank):
-            if isinstance(edge, ClockResetFilter) and edge.rank == rank and self._matters(edge):
+        if not (
+            isinstance(edge, ClockResetFilter)
+            and edge.parent == parent
+            and edge.priority == priority
+        ):
+            if (
+                isinstance(edge, ClockResetFilter)
+                and edge.priority == priority
+                and self._is_needed(edge)
+            ):
                 self._report(
                     child,
                     f"'{child}' has changed its parent from '{edge.parent}' to '{parent}'; if it "
@@ -105,28 +112,28 @@ class PoseBuffer:
             corrected = not sample.twist and (
                 child in self._odometry_frames or is_corrected_frame(child, self.followed)
             )
-            edge = self._tree[child] = self._new_feed(parent, child, sample, rank, corrected)
+            edge = self._tree[child] = self._new_stream(parent, child, sample, priority, corrected)
             self._chains.clear()
         self._add(edge, sample)
 
     def mark_odometry_frame(self, frame: str) -> None:
-        """Odometry is given in `frame`, so its own poses are corrections, whatever its name."""
+        """Treat the poses of `frame` as a localiser's corrections, as odometry is given in it."""
         if frame in self._odometry_frames or frame in self.followed:
             return
         self._odometry_frames.add(frame)
         edge = self._tree.get(frame)
-        if isinstance(edge, ClockResetFilter) and not isinstance(edge.track, Corrections):
+        if isinstance(edge, ClockResetFilter) and not isinstance(edge.cache, Corrections):
             del self._tree[frame]
             self._chains.clear()
-            for sample in (*edge.track.samples, *edge.held):
-                self.add_transform(edge.parent, frame, sample, edge.rank)
+            for sample in (*edge.cache.samples, *edge.held):
+                self.add_transform(edge.parent, frame, sample, edge.priority)
 
     def add_object(self, parent: str, name: str, sample: Sample) -> None:
-        feed = self._listed.get(name)
-        if not (feed and feed.parent == parent):
-            feed = self._listed[name] = self._new_feed(parent, name, sample, 0)
+        stream = self._listed.get(name)
+        if not (stream and stream.parent == parent):
+            stream = self._listed[name] = self._new_stream(parent, name, sample, 0)
             self._chains.clear()
-        self._add(feed, sample)
+        self._add(stream, sample)
 
     def unlist(self, name: str) -> None:
         self._listed.pop(name, None)
@@ -137,15 +144,15 @@ class PoseBuffer:
         return name in self._tree or name in self._listed
 
     def has(self, name: str, sample: Sample) -> bool:
-        """Whether this very listing of `name` is in memory."""
-        return name in self._listed and self._listed[name].track.has(sample)
+        """Whether exactly this sample of the listed object `name` is stored."""
+        return name in self._listed and self._listed[name].cache.has(sample)
 
     def is_away(self, name: str, time: int) -> bool:
         """Whether `name` was off its list at `time`, and has come back since."""
-        return name in self._listed and self._listed[name].track.is_away(time)
+        return name in self._listed and self._listed[name].cache.is_away(time)
 
     def mounting(self, frame: str) -> State | None:
-        """Where a frame is on the moving body that static transforms fix it to, if there is one."""
+        """Return a frame's static pose on the moving body that it is fixed to, or None."""
         place = State()
         for edge in self._chain(frame)[0]:
             if isinstance(edge, ClockResetFilter):
@@ -154,7 +161,7 @@ class PoseBuffer:
         return None
 
     def ancestors(self, frame: str) -> tuple[list[str], list[str]]:
-        """`frame` with the frames above it by static transforms alone, and then the rest."""
+        """Return `frame` with its ancestors through static transforms, and its other ancestors."""
         edges = self._chain(frame)[0]
         names = [frame, *(edge.parent for edge in edges)]
         fixed = next(
@@ -163,63 +170,65 @@ class PoseBuffer:
         return names[: fixed + 1], names[fixed + 1 :]
 
     def restart(self, clock: int) -> None:
-        """The clock has jumped back to `clock`: all but static transforms are out of date."""
+        """Begin a new run after the clock jumped back to `clock`. Static transforms are kept."""
         self._jump = TimeJump(self.clock or 0, clock)
         self.clock, self.needed_from = clock, -FOREVER
-        for feed in self._feeds():
-            feed.restart(self._jump)
+        for stream in self._streams():
+            stream.restart(self._jump)
 
-    def is_left_behind(self, time: int) -> bool:
-        """Whether a stamp that comes now may be one of the last from before a restart."""
-        return bool(self._jump and self._jump.left_behind(time, self.clock or 0))
+    def is_from_old_run(self, time: int) -> bool:
+        """Whether a stamp that arrives now probably predates the latest restart."""
+        return bool(self._jump and self._jump.is_from_old_run(time, self.clock or 0))
 
     def listed_since(self, name: str) -> int | None:
-        """The earliest stamp in memory of this run's listings of `name`."""
-        feed = self._listed.get(name)
-        return feed.track.samples[0].time if feed and feed.track.samples else None
+        """Return the earliest stored stamp of the listed object `name` in this run."""
+        stream = self._listed.get(name)
+        return stream.cache.samples[0].time if stream and stream.cache.samples else None
 
     def span(self, name: str, base: str | None = None) -> tuple[int, int] | None:
-        """The first and last times at which `name` is known in `base`, or else in the world."""
+        """Return the first and last times at which `name` is known in `base` (default: world)."""
         up, down, joined = self._chain(name, base)
         if not joined:
             return None
         first, last = -FOREVER, FOREVER
-        for feed in (edge for edge in (*up, *down) if isinstance(edge, ClockResetFilter)):
-            feed.settle(self.clock or 0)
-            if (span := feed.track.span) is None:
+        for stream in _streams_in(*up, *down):
+            stream.resolve_held(self.clock or 0)
+            if (span := stream.cache.span) is None:
                 return None
             first, last = max(first, span[0]), min(last, span[1])
         return (first, last) if first <= last else None
 
-    def lags(self, lag: PendingTransform) -> bool:
-        span = self.span(lag.name, lag.base)
-        return (self.clock or 0) < lag.deadline and (span is None or span[1] < lag.time)
+    def is_pending(self, transform: PendingTransform) -> bool:
+        span = self.span(transform.name, transform.base)
+        return (self.clock or 0) < transform.deadline and (span is None or span[1] < transform.time)
 
     def is_current(self, name: str, base: str | None = None) -> bool:
-        """Whether the poses that place `name` all still come."""
+        """Whether every transform from `base` to `name` is still being published."""
         up, down, _ = self._chain(name, base)
-        return all(
-            e.is_current(self.clock or 0) for e in (*up, *down) if isinstance(e, ClockResetFilter)
-        )
+        return all(stream.is_current(self.clock or 0) for stream in _streams_in(*up, *down))
 
     def states(self, name: str, times: Sequence[int], base: str | None = None) -> list[State]:
-        """The states of `name` at times within its `span`; only the world's have their `travel`."""
+        """Return the states of `name` within its `span`. Only world states have `travel`."""
         return self.all_states([(name, base)], times)[0]
 
     def all_states(
         self, pairs: Iterable[tuple[str, str | None]], times: Sequence[int]
     ) -> list[list[State]]:
-        """`states` for many names, each in its base, at little more than the cost of one."""
+        """Return `states` for many (name, base) pairs, at little more than the cost of one."""
         chains = [(self._chain(name, base), base in (None, self.world)) for name, base in pairs]
-        metered: dict[TimeCache, bool] = {}
+        with_odometer: dict[TimeCache, bool] = {}
         for (up, down, _), odometer in chains:
             for edge in (*up, *down):
                 if isinstance(edge, ClockResetFilter):
-                    metered[edge.track] = odometer or metered.get(edge.track, False)
-        found = track_states(metered, times)
+                    with_odometer[edge.cache] = odometer or with_odometer.get(edge.cache, False)
+        found = interpolate_states(with_odometer, times)
 
         def leg(edge: Edge) -> list[State]:
-            return [edge.state] * len(times) if isinstance(edge, Fixed) else found[edge.track]
+            return (
+                [edge.state] * len(times)
+                if isinstance(edge, StaticTransform)
+                else found[edge.cache]
+            )
 
         states = []
         for (up, down, _), _ in chains:
@@ -230,35 +239,35 @@ class PoseBuffer:
         return states
 
     def last_listed(self, name: str) -> State | None:
-        """Where `name` was last listed, at rest; None if that was in a frame of unknown place."""
+        """Return the last listed pose of `name`, at rest, or None if its parent is not located."""
         if span := self.span(name):
             state = self.states(name, [span[1]])[0]
-        elif (feed := self._listed[name]).parent == self.world:
-            state = feed.track.samples[-1].state()
+        elif (stream := self._listed[name]).parent == self.world:
+            state = stream.cache.samples[-1].state()
         else:
             return None
         return resting(state)
 
     def explain(self, name: str, time: int, base: str | None = None) -> str:
-        """Why the state of `name` at `time` is not known, and what would mend that."""
+        """Say why the state of `name` at `time` is unknown, and how to fix that."""
         base = base or self.world
         up, down, joined = self._chain(name, base)
         if not up and not joined:
-            listed = " or /radar/objects" * (name in self.listable)
+            listed = " or /radar/objects" if name in self.listable else ""
             near = difflib.get_close_matches(name, self._tree, 1, 0.7)
             hint = f", or did you mean '{near[0]}'?" if near else ""
             return f"no pose of '{name}' has come; publish it on /tf{listed}{hint}"
         if not joined:
-            other_cure = ", or change the scenario's world_frame" * (base == self.world)
+            other_hint = ", or change the scenario's world_frame" if base == self.world else ""
             return (
                 f"TF leads from '{name}' to '{up[-1].parent}' but not on to '{base}'; "
-                f"publish the missing transform{other_cure}"
+                f"publish the missing transform{other_hint}"
             )
-        for feed in (edge for edge in (*up, *down) if isinstance(edge, ClockResetFilter)):
-            poses, span = f"the poses of '{name}' (in '{feed.parent}')", feed.track.span
+        for stream in _streams_in(*up, *down):
+            poses, span = f"the poses of '{name}' (in '{stream.parent}')", stream.cache.span
             if span and span[1] >= time:
                 continue
-            if feed.held:
+            if stream.held:
                 return f"{poses} and /clock have not jumped back together; stamp them by /clock"
             if span is None:
                 return f"{poses} are too few: a velocity takes three, or a twist"
@@ -295,54 +304,47 @@ class PoseBuffer:
             frame = edges[frame].parent
         return list(edges.values())
 
-    def _new_feed(
-        self, parent: str, name: str, first: Sample, rank: int, corrected: bool = False
+    def _new_stream(
+        self, parent: str, name: str, first: Sample, priority: int, corrected: bool = False
     ) -> ClockResetFilter:
         if corrected:
-            feed = ClockResetFilter(
-                parent, partial(Corrections, partial(self._tell_correction, name)), rank
+            new_cache: Callable[[], TimeCache] = partial(
+                Corrections, partial(self._report_correction, name)
             )
         else:
-            feed = ClockResetFilter(
-                parent, partial(TimeCache, partial(self._tell_break, name)), rank
-            )
-        if self._jump and self.is_left_behind(first.time):
-            feed.restart(self._jump)
-        return feed
+            new_cache = partial(TimeCache, partial(self._report_break, name))
+        stream = ClockResetFilter(parent, new_cache, priority)
+        if self._jump and self.is_from_old_run(first.time):
+            stream.restart(self._jump)
+        return stream
 
-    def _feeds(self) -> list[ClockResetFilter]:
-        return [
-            e
-            for e in (*self._tree.values(), *self._listed.values())
-            if isinstance(e, ClockResetFilter)
-        ]
+    def _streams(self) -> list[ClockResetFilter]:
+        return _streams_in(*self._tree.values(), *self._listed.values())
 
     def _pairs(self) -> list[tuple[str, str]]:
         return [*((name, self.world) for name in {*self.listable, *self._listed}), *self._kept]
 
-    def _matters(self, edge: Edge) -> bool:
+    def _is_needed(self, edge: Edge) -> bool:
         chains = (self._chain(*pair) for pair in self._pairs())
         return any(edge in up or edge in down for up, down, _ in chains)
 
-    def _tell_correction(self, name: str, first: Sample, latest: Sample) -> None:
+    def _report_correction(self, name: str, first: Sample, latest: Sample) -> None:
         """Warn if a followed frame has no motion other than the corrections of `name`."""
         for frame, base in self._pairs():
-            feeds = [
-                edge for edge in self._chain(frame, base)[0] if isinstance(edge, ClockResetFilter)
-            ]
-            if frame != name and feeds[:1] == [self._tree.get(name)]:
+            streams = _streams_in(*self._chain(frame, base)[0])
+            if frame != name and streams[:1] == [self._tree.get(name)]:
                 self._report(
                     f"correction of {name}",
                     f"'{frame}' has moved {math.dist(first.pose[:3], latest.pose[:3]):.1f} m with "
-                    f"no velocity: only '{feeds[0].parent}' to '{name}' changes, which by REP 105 "
+                    f"no velocity: only '{streams[0].parent}' to '{name}' changes, which by REP 105 "
                     f"is a localiser's correction. Publish its motion in '{name}'",
                 )
 
-    def _tell_break(self, name: str, before: Sample, after: Sample) -> None:
-        if name not in self._listed and not self._matters(self._tree[name]):
+    def _report_break(self, name: str, before: Sample, after: Sample) -> None:
+        if name not in self._listed and not self._is_needed(self._tree[name]):
             return
         start, end = before.time / 1e9, after.time / 1e9
-        if after.time - before.time > SKEW:
+        if after.time - before.time > MAX_POSE_GAP:
             text = (
                 f"'{name}' had no poses from {start:.3f} s to {end:.3f} s, and is left at rest "
                 "for that time; publish them steadily"
@@ -355,30 +357,38 @@ class PoseBuffer:
             )
         self._report(f"break in {name}", text)
 
-    def _add(self, feed: ClockResetFilter, sample: Sample) -> None:
-        feed.add(sample, self.clock)
-        self._until_tidy -= 1
-        if not self._until_tidy:
-            self._until_tidy = TIDY_EVERY * (1 + (len(self._tree) + len(self._listed)) // 40)
-            self._tidy(sample.time if self.clock is None else self.clock)
+    def _add(self, stream: ClockResetFilter, sample: Sample) -> None:
+        stream.add(sample, self.clock)
+        self._until_prune -= 1
+        if not self._until_prune:
+            self._until_prune = PRUNE_EVERY * (1 + (len(self._tree) + len(self._listed)) // 40)
+            self._prune(sample.time if self.clock is None else self.clock)
 
-    def _tidy(self, now: int) -> None:
+    def _prune(self, now: int) -> None:
         used: set[ClockResetFilter] = set()
-        metered: set[ClockResetFilter] = set()
+        with_odometer: set[ClockResetFilter] = set()
         for name, base in self._pairs():
             up, down, _ = self._chain(name, base)
-            feeds = [edge for edge in (*up, *down) if isinstance(edge, ClockResetFilter)]
-            used.update(feeds)
-            metered.update(feeds * (base == self.world))
-        for feed in self._feeds():
-            feed.settle(now)
-            samples, limit = feed.track.samples, MAX_SAMPLES if feed in used else SPARE_SAMPLES
+            streams = _streams_in(*up, *down)
+            used.update(streams)
+            if base == self.world:
+                with_odometer.update(streams)
+        for stream in self._streams():
+            stream.resolve_held(now)
+            samples, limit = stream.cache.samples, MAX_SAMPLES if stream in used else SPARE_SAMPLES
             oldest = samples[-limit].time if len(samples) > limit else -FOREVER
-            feed.track.forget(max(oldest, self.needed_from), keep_odometer=feed in metered)
-            del feed.held[:-limit]
+            stream.cache.forget(
+                max(oldest, self.needed_from), keep_odometer=stream in with_odometer
+            )
+            del stream.held[:-limit]
         for child, edge in list(self._tree.items()):
             if isinstance(edge, ClockResetFilter) and edge not in used:
-                latest = edge.held or edge.track.samples
-                if not latest or abs(latest[-1].time - now) > 10 * SKEW:
+                latest = edge.held or edge.cache.samples
+                if not latest or abs(latest[-1].time - now) > 10 * SECOND:
                     del self._tree[child]
                     self._chains.clear()
+
+
+def _streams_in(*edges: Edge) -> list[ClockResetFilter]:
+    """Return the edges that are not static."""
+    return [edge for edge in edges if isinstance(edge, ClockResetFilter)]

@@ -13,7 +13,7 @@ from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.poses.time_cache import SampleWindow, TimeCache
 
 LARGE_CORRECTION = 0.5
-"""Metres from its first pose at which a correction is reported, if it is a frame's only motion."""
+"""Metres of correction after which a frame that has no other motion is reported."""
 
 
 def is_corrected_frame(frame: str, followed: Collection[str]) -> bool:
@@ -28,7 +28,7 @@ def is_corrected_frame(frame: str, followed: Collection[str]) -> bool:
 
 
 class Corrections(TimeCache):
-    """Samples that each hold, at rest, until the next one."""
+    """A localiser's transform. Each sample holds, with no velocity, until the next one."""
 
     _first: Sample | None = None
     _reported = False
@@ -45,7 +45,7 @@ class Corrections(TimeCache):
         return (self.samples[0].time, self.samples[-1].time) if self.samples else None
 
     def window(self, times: Sequence[int], odometer: bool) -> SampleWindow:
-        """The sample at the first of `times` serves them all, so no step falls within a frame."""
+        """Use the sample at `times[0]` throughout, so that no step falls within a radar frame."""
         held = self.samples[max(self._piece(times[0]), 0)]
         pair = [held, held._replace(time=held.time + 1)]
         return SampleWindow(pair, [held.time] * (len(times) + 1), np.zeros(3), paused=True)

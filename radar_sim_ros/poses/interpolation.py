@@ -1,4 +1,4 @@
-"""Smooth motions through sampled poses, many at a time."""
+"""Cubic Hermite interpolation of sampled poses, for many trajectories at once."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -6,11 +6,11 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
 
 LOOK_BACK = 4
-"""How many earlier samples give a sample its rates, if it came without a twist."""
-DISAGREEMENT = 0.02
-"""m/s by which poses may outrun their twists, beyond what the twists' own change explains."""
-ROUGHNESS = 0.005
-"""m/s or rad/s: a slope's cubic term, beyond half its square term, that shows a kink."""
+"""How many earlier samples are used to estimate a missing twist."""
+TWIST_TOLERANCE = 0.02
+"""m/s by which the velocity between two poses may differ from their twists, at a steady twist."""
+KINK_THRESHOLD = 0.005
+"""m/s or rad/s. A slope's cubic term above this plus half its square term indicates a kink."""
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 
@@ -29,7 +29,7 @@ class HermiteSplines:
     def __init__(self, seconds: Floats, samples: Floats, counts: Ints) -> None:
         """`samples` is (n, 13): position, quaternion xyzw, and a twist that is NaN if unknown.
 
-        `counts` holds how many of them, two or more, each curve takes.
+        `counts` holds the number of samples in each curve, which is at least two.
         """
         starts = np.cumsum(counts) - counts
         self._seconds, self._spans = seconds, np.diff(seconds)[:, None]
@@ -38,8 +38,8 @@ class HermiteSplines:
         self._quaternions = samples[:, 3:7] / np.linalg.norm(samples[:, 3:7], axis=1)[:, None]
         twists, given = samples[:, 7:], ~np.isnan(samples[:, 7])
         back = self._quaternions[:-1] * (-1, -1, -1, 1)
-        turns = Rotation.from_quat(_product(self._quaternions[1:], back)).as_rotvec()
-        turns += _whole_turns(turns, self._spans * (twists[1:, 3:] + twists[:-1, 3:]) / 2)
+        turns = Rotation.from_quat(_quaternion_product(self._quaternions[1:], back)).as_rotvec()
+        turns += _full_revolutions(turns, self._spans * (twists[1:, 3:] + twists[:-1, 3:]) / 2)
         self._steps = np.hstack([np.diff(self._positions, axis=0), turns])
         straight = np.zeros(self._steps.shape, bool)
         if not given.all():
@@ -50,22 +50,22 @@ class HermiteSplines:
         self._end_rates = twists[1:].copy()
         # The inverse of the Jacobian in `_at`, so that the piece ends on the sample's own twist.
         self._end_rates[:, 3:] = _series(turns, twists[1:, 3:], -1 / 2, 1 / 12)
-        # Where noise in poses or stamps would show as speed, the twists know better.
+        # Use the twists where noise in poses or stamps would show as speed.
         mean = (twists[1:, :3] + twists[:-1, :3]) / 2
         excess = np.linalg.norm(self._steps[:, :3] / self._spans - mean, axis=1)
         change = np.linalg.norm(np.diff(twists[:, :3], axis=0), axis=1)
-        told = (given[1:] | given[:-1]) & ~straight[:, 0]
-        self._noisy: Bools = told & (excess > DISAGREEMENT + change / 4)
+        has_twist = (given[1:] | given[:-1]) & ~straight[:, 0]
+        self._noisy: Bools = has_twist & (excess > TWIST_TOLERANCE + change / 4)
 
     def at(self, piece: Ints, seconds: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Positions, rotation matrices, velocities and angular velocities."""
+        """Return positions, rotation matrices, velocities and angular velocities."""
         step, rate, rotations = self._at(piece, seconds)
         # w = J(phi) phi', with the left Jacobian of the rotation group to second order.
         spin = _series(step[:, 3:], rate[:, 3:], 1 / 2, 1 / 6)
         return self._positions[piece] + step[:, :3], rotations, rate[:, :3], spin
 
     def travel(self, piece: Ints, seconds: Floats) -> Floats:
-        """The integrals of the velocity in the body's own axes, from an origin for each curve."""
+        """Integrate the velocity in the body's own axes. Each curve has an arbitrary origin."""
         pieces = np.concatenate([np.arange(len(self._spans)), piece])
         halves = np.concatenate([self._spans[:, 0], seconds - self._seconds[piece]])[:, None] / 2
         nodes = self._seconds[pieces, None] + halves * (_NODES + 1)
@@ -84,12 +84,14 @@ class HermiteSplines:
         rate = start + u * (2 * square + 3 * u * cube)
         noisy = self._noisy[piece]
         rate[noisy, :3] = start[noisy, :3] + u[noisy] * (end - start)[noisy, :3]
-        turned = _product(Rotation.from_rotvec(step[:, 3:]).as_quat(), self._quaternions[piece])
+        turned = _quaternion_product(
+            Rotation.from_rotvec(step[:, 3:]).as_quat(), self._quaternions[piece]
+        )
         return step, rate, Rotation.from_quat(turned).as_matrix()
 
 
 def _slopes(spans: Floats, steps: Floats, starts: Ints, counts: Ints) -> tuple[Floats, Bools]:
-    """Each sample's rate, by Newton's divided differences, and whether it follows a kink."""
+    """Return each sample's rate, by Newton's divided differences, and whether it follows a kink."""
     first = steps / spans
     two = spans[1:] + spans[:-1]
     second = np.diff(first, axis=0) / two
@@ -99,7 +101,7 @@ def _slopes(spans: Floats, steps: Floats, starts: Ints, counts: Ints) -> tuple[F
     rates[1:], square[2:], cube[3:] = first, second * spans[1:], third * spans[2:] * two[1:]
     cube[place < 3] = 0
     sizes = np.linalg.norm(np.reshape([square, cube], (2, -1, 2, 3)), axis=3)
-    kinked = np.repeat(sizes[1] > ROUGHNESS + sizes[0] / 2, 3, axis=1)
+    kinked = np.repeat(sizes[1] > KINK_THRESHOLD + sizes[0] / 2, 3, axis=1)
     kinked[1:] |= kinked[:-1] & (place[1:, None] > 0)
     rates += np.where(kinked, 0, square + cube)
     bend = np.zeros((len(starts), 6))
@@ -108,8 +110,8 @@ def _slopes(spans: Floats, steps: Floats, starts: Ints, counts: Ints) -> tuple[F
     return rates, kinked
 
 
-def _whole_turns(turns: Floats, expected: Floats) -> Floats:
-    """The full revolutions between samples, which only their twists can tell."""
+def _full_revolutions(turns: Floats, expected: Floats) -> Floats:
+    """Return the full revolutions between samples, which show only in their twists."""
     expected = np.nan_to_num(expected)
     angle = np.linalg.norm(expected, axis=1, keepdims=True)
     axis = expected / np.maximum(angle, 1e-12)
@@ -123,8 +125,8 @@ def _series(turn: Floats, rate: Floats, first: float, second: float) -> Floats:
     return rate + first * once + second * np.cross(turn, once)
 
 
-def _product(left: Floats, right: Floats) -> Floats:
-    """Hamilton's, of quaternions (n, 4). SciPy's takes several microseconds for each."""
+def _quaternion_product(left: Floats, right: Floats) -> Floats:
+    """Multiply quaternions (n, 4). SciPy's product takes several microseconds for each pair."""
     (a, b, c, d), (x, y, z, w) = left.T, right.T
     return np.column_stack(
         [

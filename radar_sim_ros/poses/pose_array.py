@@ -1,4 +1,4 @@
-"""Poses as one array: a fifth of the memory of their states, and far quicker through a pipe."""
+"""Packs a request's poses into one array, for a fifth of the memory and faster pickling."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
@@ -38,7 +38,7 @@ class PackedPoses(Mapping[str, State]):
 
 
 def _kind(state: State) -> Callable[..., State]:
-    """What makes a state like this one from its numbers."""
+    """Return a constructor that restores this state's type and extra fields from its numbers."""
     if isinstance(state, DynamicObjectState):
         return partial(DynamicObjectState, dynamic_object=state.dynamic_object)
     return partial(MountedState, mounts=state.mounts) if isinstance(state, MountedState) else State

@@ -1,7 +1,7 @@
-"""All that a frame needs poses of, and how long each is worth waiting for.
+"""Collects every pose that a radar frame needs, and lists those that it still waits for.
 
-An anchor, which the scenario follows or scripts, holds frames up for as long as it takes. Anything
-else does so for `SKEW` at most, and then rests or vanishes.
+A required frame, which the scenario follows or scripts, is waited for without limit. Anything else
+is waited for until `OBJECT_TIMEOUT`, and is then left at rest or removed.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from radar_sim_ros.poses.buffer import FOREVER, PendingTransform, PoseBuffer, Re
 from radar_sim_ros.poses.link_poses import LinkPoses
 from radar_sim_ros.poses.object_lists import ObjectListTracker
 from radar_sim_ros.poses.pose_array import PackedPoses
-from radar_sim_ros.poses.teleports import SKEW
+from radar_sim_ros.poses.timeouts import OBJECT_TIMEOUT, SECOND, TRANSFORM_TOLERANCE
 from radar_sim_ros.scenario.request import MountedState, Mounts
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State, nanoseconds
@@ -32,12 +32,12 @@ class PoseResolver:
         # Our own recordings list the links of models too, each in its model's frame.
         free |= {k for i in objects if isinstance(i, BodyObject) for k in i.link_keys.values()}
         self._optional = sorted(free - scenario.required_frames)
-        self.history = PoseBuffer(scenario.world_frame, free | scenario.required_frames, report)
-        self._followers = LinkPoses(scenario, self.history, report)
-        self.roster = ObjectListTracker(scenario, self.history, report)
+        self.buffer = PoseBuffer(scenario.world_frame, free | scenario.required_frames, report)
+        self._links = LinkPoses(scenario, self.buffer, report)
+        self.object_lists = ObjectListTracker(scenario, self.buffer, report)
         self.epoch = 0
         """The time at which scripts start."""
-        self._required_frames = sorted(scenario.required_frames - self._followers.actors)
+        self._required_frames = sorted(scenario.required_frames - self._links.actors)
         placed = scenario.placements
         self._scripted = {
             n for n in self._required_frames if own_script and n in placed and placed[n].scripted
@@ -46,61 +46,72 @@ class PoseResolver:
             *self._required_frames
         }
         self._resting: list[str] = []
-        riders: dict[str, list[int]] = {name: [] for name in self._required_frames}
+        carried: dict[str, list[int]] = {name: [] for name in self._required_frames}
         for index, item in enumerate((*objects, *scenario.radars)):
-            riders.get(scenario.carrier(item.name), []).append(index)
-        self._lives = {
+            carried.get(scenario.carrier(item.name), []).append(index)
+        self._lifetimes = {
             name: [scenario.lifetimes[index] for index in indices]
-            for name, indices in riders.items()
+            for name, indices in carried.items()
             if indices and all(index in scenario.lifetimes for index in indices)
         }
-        """For the anchors that carry only objects that appear or vanish, when those are there."""
+        """For each required frame that carries only temporary objects, the lifetimes of those."""
 
     def restart(self, clock: int) -> None:
-        self.history.restart(clock)
-        self._followers.restart()
-        self.roster.restart()
+        self.buffer.restart(clock)
+        self._links.restart()
+        self.object_lists.restart()
 
     def coverage(self, times: Sequence[int] | None) -> tuple[int, list[PendingTransform]]:
-        """From when the anchors of a frame are known, and those that have yet to reach it.
+        """Return the time from which all required frames are known, and those still pending.
 
-        With no `times`, this is for the anchors that every frame needs.
+        With no `times`, consider only those that every radar frame needs.
         """
-        first, lags = -FOREVER, []
+        first, pending = -FOREVER, []
         for name in self._published_frames():
             until = -FOREVER if times is None else times[-1]
-            if name in self._lives:
+            if name in self._lifetimes:
                 if times is None or not self._alive(name, times[0]):
                     continue
-                if not self._alive(name, times[-1] + SKEW // 10):
-                    until = times[0] - SKEW // 10  # Its poses may end with it.
-            span = self.history.span(name)
+                if not self._alive(name, times[-1] + SECOND // 10):
+                    until = times[0] - SECOND // 10  # Its poses may end with it.
+            span = self.buffer.span(name)
             if span is None or span[1] < until:
-                lags.append(PendingTransform(name, until))
+                pending.append(PendingTransform(name, until))
             else:
                 first = max(first, span[0])
-        return first, lags
+        return first, pending
 
-    def awaited(self, times: Sequence[int], clock: int, patient: bool) -> list[PendingTransform]:
-        """The scenario's other poses that may yet come. With `patient`, even if none ever has."""
-        return self._followers.awaited(times[-1], clock, patient) + [
-            PendingTransform(name, times[-1], deadline=end + SKEW)
+    def awaited(
+        self, times: Sequence[int], clock: int, wait_for_first: bool
+    ) -> list[PendingTransform]:
+        """List the optional poses that may still arrive.
+
+        A link that has never had a pose counts only with `wait_for_first`.
+        """
+        return self._links.awaited(times[-1], clock, wait_for_first) + [
+            PendingTransform(name, times[-1], deadline=end + OBJECT_TIMEOUT)
             for name, end in self._listed(times)
-            if end < times[-1] and clock < end + SKEW
+            if end < times[-1] and clock < end + OBJECT_TIMEOUT
         ]
 
-    def cut_off(self, times: Sequence[int], clock: int) -> list[PendingTransform]:
-        """The poses that a frame lacks only because its run has ended."""
-        lags = self.awaited(times, clock, patient=False)
-        current = [lag for lag in lags if self.history.is_current(lag.name, lag.base)]
-        return current + self.roster.cut_off(times[0])
+    def pending_at_end(self, times: Sequence[int], clock: int) -> list[PendingTransform]:
+        """List the poses that a frame lacks only because its run has ended."""
+        pending = self.awaited(times, clock, wait_for_first=False)
+        current = [
+            transform
+            for transform in pending
+            if self.buffer.is_current(transform.name, transform.base)
+        ]
+        return current + self.object_lists.pending_at_end(times[0])
 
     def poses(self, times: Sequence[int]) -> tuple[PackedPoses, ...]:
-        """Those of a request, once its anchors are covered."""
-        history, scenario = self.history, self._scenario
+        """Return a request's poses at each of `times`, once no required frame is pending."""
+        buffer, scenario = self.buffer, self._scenario
         sent = [name for name in self._published_frames() if self._alive(name, times[0])]
         states = {
-            name: [State()] * len(times) for name in self._required_frames if name in self._lives
+            name: [State()] * len(times)
+            for name in self._required_frames
+            if name in self._lifetimes
         }
         start = self.epoch + max(times[0] - self.epoch, 0) // self._period * self._period
         for name in self._scripted.difference(self._published_frames()):
@@ -108,57 +119,68 @@ class PoseResolver:
             states[name] = [script((time - start) / 1e9) for time in times]
         self._resting = []
         for name, end in self._listed(times):
-            (sent if end >= times[-1] and history.span(name) else self._resting).append(name)
-        dynamic_objects = self.roster.present(times)
-        found = history.all_states([(name, None) for name in (*sent, *dynamic_objects)], times)
-        states |= dict(zip(sent, found, strict=False)) | self._followers.states(times)
+            if end >= times[-1] and buffer.span(name):
+                sent.append(name)
+            else:
+                self._resting.append(name)
+        dynamic_objects = self.object_lists.present(times)
+        found = buffer.all_states([(name, None) for name in (*sent, *dynamic_objects)], times)
+        states |= dict(zip(sent, found, strict=False)) | self._links.states(times)
         for name in self._resting:
-            if self._is_there(name, times[0]):
-                self._report(name, f"'{name}' is left at rest: {history.explain(name, times[-1])}")
-            if state := history.last_listed(name):
+            if self._is_present(name, times[0]):
+                self._report(name, f"'{name}' is left at rest: {buffer.explain(name, times[-1])}")
+            if state := buffer.last_listed(name):
                 states[name] = [state] * len(times)
         for name, listed in zip(dynamic_objects, found[len(sent) :], strict=True):
-            if dressed := self.roster.dress(name, listed, states):
-                states[name] = dressed
+            if object_states := self.object_lists.to_object_states(name, listed, states):
+                states[name] = object_states
         for frame in self._radar_frames & set(sent):
             mounts = self._mounts(frame)
             states[frame] = [MountedState(**vars(state), mounts=mounts) for state in states[frame]]
         return tuple(PackedPoses({n: s[i] for n, s in states.items()}) for i in range(len(times)))
 
     def missing(self) -> list[str]:
-        clock = self.history.clock or 0
-        spans = {name: self.history.span(name) for name in self._published_frames()}
-        lost = [name for name, span in spans.items() if span is None or span[1] + SKEW < clock]
-        names = [name for name in (*lost, *self._resting) if self._is_there(name, clock)]
-        return [*names, *self._followers.unserved, *self.roster.silent]
+        """List the TF frames, objects and topics whose poses are absent or out of date."""
+        clock = self.buffer.clock or 0
+        spans = {name: self.buffer.span(name) for name in self._published_frames()}
+        lost = [
+            name
+            for name, span in spans.items()
+            if span is None or span[1] + TRANSFORM_TOLERANCE < clock
+        ]
+        names = [name for name in (*lost, *self._resting) if self._is_present(name, clock)]
+        return [*names, *self._links.missing, *self.object_lists.silent]
 
     def _mounts(self, frame: str) -> Mounts:
-        fixed, above = self.history.ancestors(frame)
+        fixed, above = self.buffer.ancestors(frame)
         if above:  # Frames that are fixed to the world do not carry each other.
             fixed += [
-                n for n in self._required_frames if self.history.ancestors(n)[0][-1] == fixed[-1]
+                n for n in self._required_frames if self.buffer.ancestors(n)[0][-1] == fixed[-1]
             ]
         return Mounts(frozenset(fixed), frozenset(above))
 
     def _published_frames(self) -> list[str]:
-        knows = self.history.knows
+        """List the required frames that take their poses from messages and not from a script."""
+        knows = self.buffer.knows
         return [name for name in self._required_frames if name not in self._scripted or knows(name)]
 
     def _alive(self, name: str, time: int) -> bool:
-        lives = self._lives.get(name)
-        return lives is None or any(start <= time - self.epoch < end for start, end in lives)
+        lifetimes = self._lifetimes.get(name)
+        return lifetimes is None or any(
+            start <= time - self.epoch < end for start, end in lifetimes
+        )
 
-    def _is_there(self, name: str, time: int) -> bool:
+    def _is_present(self, name: str, time: int) -> bool:
         indices = self._scenario.absent(time - self.epoch)
         absent = (self._scenario.objects[index].name for index in indices)
         return self._alive(name, time) and name not in absent
 
     def _listed(self, times: Sequence[int]) -> list[tuple[str, int]]:
-        """The scenario's other objects that a list has moved by then, and where each one's ends."""
+        """List the optional objects that a list has moved by then, each with its last time."""
         listed = []
         for name in self._optional:
-            if (since := self.history.listed_since(name)) is not None:
-                start, end = self.history.span(name) or (since, since)
+            if (since := self.buffer.listed_since(name)) is not None:
+                start, end = self.buffer.span(name) or (since, since)
                 if start <= times[0]:
                     listed.append((name, end))
         return listed

@@ -1,25 +1,21 @@
-"""How to tell a teleport between two poses from motion."""
+"""Tests that distinguish a teleport between two poses from real motion."""
 
 import math
 
 from radar_sim_ros.inputs.updates import Sample
 
-SKEW = 10**9
-"""Nanoseconds of simulation time by which poses may arrive ahead of the clock, or behind it."""
-RESTART = SKEW // 2
-"""Stamps that step back by more than this, in one stream, are a new run's."""
-FASTEST = 1000.0
-"""m/s. Poses that imply more, with no twist to bear it out, have jumped."""
-NOISE = 0.5
+MAX_SPEED = 1000.0
+"""m/s. A faster step between poses without twists is a teleport."""
+SPEED_NOISE = 0.5
 """m/s by which one step's mean velocity may differ from what is expected, at no acceleration."""
-HARDEST = 30.0
-"""m/s^2."""
+MAX_ACCELERATION = 30.0
+"""m/s^2. No vehicle or pedestrian accelerates harder."""
 
-Pace = tuple[float, ...]
-"""The mean velocity over a step, then the mean angular velocity as that of a point 1 m out."""
+MeanTwist = tuple[float, ...]
+"""The mean velocity over a step in m/s, then the mean angular velocity in rad/s times 1 m."""
 
 
-def pace(before: Sample, after: Sample) -> Pace:
+def mean_twist(before: Sample, after: Sample) -> MeanTwist:
     rate = 1e9 / (after.time - before.time)
     (x, y, z, a, b, c, d), (u, v, w, e, f, g, h) = before.pose, after.pose
     # The turn is the quaternion of `after` times the conjugate of that of `before`.
@@ -30,30 +26,37 @@ def pace(before: Sample, after: Sample) -> Pace:
     return (u - x) * rate, (v - y) * rate, (w - z) * rate, i * turn, j * turn, k * turn
 
 
-def surprising(step: Pace, usual: Pace, nanoseconds: float) -> bool:
-    """Whether no vehicle or walker could go from the `usual` pace to `step` in that time."""
+def exceeds_acceleration_limit(step: MeanTwist, usual: MeanTwist, nanoseconds: float) -> bool:
+    """Whether the change from the `usual` twist to `step` is too large for the time it took."""
     change = math.dist(step, usual)
-    return change > NOISE and change > NOISE + HARDEST * nanoseconds / 1e9 + math.hypot(*usual) / 4
+    return (
+        change > SPEED_NOISE
+        and change > SPEED_NOISE + MAX_ACCELERATION * nanoseconds / 1e9 + math.hypot(*usual) / 4
+    )
 
 
-def lasts(step: Pace, usual: Pace, following: Pace) -> bool:
-    """Whether a surprising `step` began a new motion, as a start or a crash does."""
+def persists(step: MeanTwist, usual: MeanTwist, following: MeanTwist) -> bool:
+    """Whether the `following` step continues an abrupt `step`, as after a start or a crash."""
     kept = sum((s - u) * (f - u) for s, u, f in zip(step, usual, following, strict=True))
     return kept > math.dist(step, usual) ** 2 / 4
 
 
-def opens_with_jump(first: Pace, second: Pace, nanoseconds: int) -> bool:
-    """Whether a track's first step, which has none before it to be judged by, was no motion."""
+def starts_with_jump(first: MeanTwist, second: MeanTwist, nanoseconds: int) -> bool:
+    """Whether the first step is a teleport, judged by the second as it has none before it."""
     size, next_size = math.hypot(*first), math.hypot(*second)
     undone = sum(a * b for a, b in zip(first, second, strict=True)) < -size * next_size / 2
-    return surprising(first, second, nanoseconds) and size > next_size * (0.5 if undone else 2)
+    return exceeds_acceleration_limit(first, second, nanoseconds) and size > next_size * (
+        0.5 if undone else 2
+    )
 
 
-def belies(step: Pace, before: tuple[float, ...], after: tuple[float, ...], span: int) -> bool:
-    """Whether `step` is not what the twists at its ends would have made."""
+def contradicts_twist(
+    step: MeanTwist, before: tuple[float, ...], after: tuple[float, ...], span: int
+) -> bool:
+    """Whether `step` disagrees with the twists that were published at its two ends."""
     x, y, z = (before[0] + after[0]) / 2, (before[1] + after[1]) / 2, (before[2] + after[2]) / 2
     turn, spin = math.hypot(*step[3:]), max(math.hypot(*before[3:]), math.hypot(*after[3:]))
-    # Poses show less turning than there is, if there is more than half a turn between them.
+    # Two poses understate a rotation of more than half a turn.
     seen, expected = (*step[:3], turn), (x, y, z, min(turn, spin))
-    leeway = math.dist(before[:3], after[:3]) / 2 / HARDEST
-    return surprising(seen, expected, span + leeway * 1e9)
+    leeway = math.dist(before[:3], after[:3]) / 2 / MAX_ACCELERATION
+    return exceeds_acceleration_limit(seen, expected, span + leeway * 1e9)

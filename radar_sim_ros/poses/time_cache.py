@@ -14,115 +14,120 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.poses.interpolation import LOOK_BACK, HermiteSplines
 from radar_sim_ros.poses.teleports import (
-    FASTEST,
-    RESTART,
-    SKEW,
-    Pace,
-    belies,
-    lasts,
-    opens_with_jump,
-    pace,
-    surprising,
+    MAX_SPEED,
+    MeanTwist,
+    contradicts_twist,
+    exceeds_acceleration_limit,
+    mean_twist,
+    persists,
+    starts_with_jump,
 )
+from radar_sim_ros.poses.timeouts import MAX_POSE_GAP, SECOND
 from radar_sim_ros.scene.motion import State
 
 NO_TWIST = (math.nan,) * 6
-SILENCE = 5
-"""Poses have paused if a step takes this many times the one before, and over `SKEW`."""
-UNREAD = 200
-"""Old samples left for the next frame to read the odometer over, with all other tracks at once."""
+PAUSE_FACTOR = 5
+"""Publishing has paused if a step exceeds `MAX_POSE_GAP` and this many times the previous step."""
+MIN_ABSENCE = SECOND // 2
+"""Without twists, an object that returns within this time continues its segment."""
+ODOMETER_BATCH = 200
+"""Old samples kept for the next frame, which integrates all odometers in one batch."""
 
 _time = itemgetter(0)
 
 
 class SampleWindow(NamedTuple):
-    """The samples of one unbroken stretch that some states are made from."""
+    """The samples of one continuous segment from which some states are interpolated."""
 
     samples: list[Sample]
     times: list[int]
-    """Within the samples: where the odometer was last read, and then each state's."""
+    """The time of the last odometer reading, then that of each state, clamped to the samples."""
     reading: Floats
     """The odometer at the first of `times`."""
     paused: bool
-    """Whether what follows these samples is a silence, rather than a jump."""
+    """Whether the segment ends in a pause in publishing, rather than a teleport."""
 
 
 class TimeCache:
-    """Samples in rising order of time, and an odometer that outlives them.
+    """Samples in order of time, and an odometer that is kept when old samples are dropped.
 
-    A teleport, a silence or an absence breaks the track into stretches. No curve crosses a break,
-    so it gives no velocity: through a silence the frame rests, and otherwise its motion goes on.
+    A teleport, a pause in publishing or an absence starts a new segment. Nothing is interpolated
+    between segments, so a break causes no velocity. During a pause the frame is at rest; before any
+    other break its motion is extrapolated.
     """
 
     def __init__(self, on_break: Callable[[Sample, Sample], None]) -> None:
         self.samples: list[Sample] = []
         self._on_break = on_break
         self._breaks: list[int] = []
-        """The first stamp of each stretch but the first."""
-        self._pace: Pace | None = None
-        """Of the last step that was motion."""
-        self._doubt: Pace | None = None
-        """Of the last step, if only the next can tell whether it was motion."""
-        self._stretch = 0
-        """How many samples the last stretch has had."""
+        """The first stamp of each segment after the first."""
+        self._last_twist: MeanTwist | None = None
+        """The mean twist of the last step that was real motion."""
+        self._undecided: MeanTwist | None = None
+        """The mean twist of the last step, if only the next can show whether it was a teleport."""
+        self._segment_length = 0
+        """How many samples have been added to the last segment."""
         self._spare = 0
         """How many samples at the front are kept only for the rates of later ones."""
         self._odometer_time: int | None = None
         self._odometer: Floats = np.zeros(3)
 
     def add(self, sample: Sample) -> None:
-        """Take a sample that is later than all before."""
+        """Append a sample that is later than all others."""
         samples = self.samples
         samples.append(sample)
-        self._stretch += 1
+        self._segment_length += 1
         if len(samples) == 1:
             return
         before = samples[-2]
-        step, span = pace(before, sample), sample.time - before.time
-        if doubt := self._doubt:
-            self._doubt = None
-            if self._pace:
-                jumped = not lasts(doubt, self._pace, step)
+        step, span = mean_twist(before, sample), sample.time - before.time
+        if undecided := self._undecided:
+            self._undecided = None
+            if self._last_twist:
+                jumped = not persists(undecided, self._last_twist, step)
             else:
-                jumped = opens_with_jump(doubt, step, span)
+                jumped = starts_with_jump(undecided, step, span)
             if jumped:
                 self._break(2)
             else:
-                self._pace = doubt
-        # Without twists, a stretch is of no use until its third pose.
-        if sample.returned and (sample.twist or span > RESTART):
-            self._pace = None
+                self._last_twist = undecided
+        # Without twists, a segment is of no use until its third pose.
+        if sample.returned and (sample.twist or span > MIN_ABSENCE):
+            self._last_twist = None
             self._break(1, quietly=True)
-        elif span > SKEW and len(samples) > 2 and span > SILENCE * (before.time - samples[-3].time):
-            self._pace = None
-            # A frame that is sent only when it moves has lost nothing by its silence.
+        elif (
+            span > MAX_POSE_GAP
+            and len(samples) > 2
+            and span > PAUSE_FACTOR * (before.time - samples[-3].time)
+        ):
+            self._last_twist = None
+            # A frame that is published only when it moves needs no warning.
             self._break(1, quietly=before.pose == sample.pose)
         elif before.twist and sample.twist:
-            if belies(step, before.twist, sample.twist, span):
+            if contradicts_twist(step, before.twist, sample.twist, span):
                 self._break(1)
             else:
-                self._pace = step
-        elif math.hypot(*step[:3]) > FASTEST:
+                self._last_twist = step
+        elif math.hypot(*step[:3]) > MAX_SPEED:
             self._break(1)
-        elif self._pace is None or surprising(step, self._pace, span):
-            self._doubt = step
+        elif self._last_twist is None or exceeds_acceleration_limit(step, self._last_twist, span):
+            self._undecided = step
         else:
-            self._pace = step
+            self._last_twist = step
 
-    def retract(self) -> None:
-        """Take back the last sample."""
-        self._doubt, self._stretch = None, self._stretch - 1
+    def remove_last(self) -> None:
+        self._undecided, self._segment_length = None, self._segment_length - 1
         if self._breaks[-1:] == [self.samples.pop().time]:
             self._breaks.pop()
             start = bisect_left(self.samples, max(self._breaks, default=0), key=_time)
-            self._stretch = len(self.samples) - start
+            self._segment_length = len(self.samples) - start
 
     @property
     def span(self) -> tuple[int, int] | None:
         """The first and last times at which the state is known, if it is at any."""
         samples = self.samples
-        sure = len(samples) - (self._doubt is not None)
-        start = len(samples) - self._stretch
+        sure = len(samples) - (self._undecided is not None)
+        start = len(samples) - self._segment_length
         if sure - start < 3 and not all(sample.twist for sample in samples[max(start, 0) :]):
             sure = start
         if sure <= self._spare:
@@ -143,15 +148,18 @@ class TimeCache:
         )
 
     def window(self, times: Sequence[int], odometer: bool) -> SampleWindow:
-        """For rising `times`. All are taken from the stretch of the first, so that they agree."""
+        """Select the samples for ascending `times`, all from the segment of the first time."""
         samples, breaks = self.samples, self._breaks
-        low, high, paused = 0, len(samples) - (self._doubt is not None), False
-        stretch = bisect_right(breaks, times[0])
-        if stretch:
-            low = bisect_left(samples, breaks[stretch - 1], key=_time)
-        if stretch < len(breaks):
-            high = bisect_left(samples, breaks[stretch], key=_time)
-            paused = breaks[stretch] - samples[high - 1].time > SKEW and not samples[high].returned
+        low, high, paused = 0, len(samples) - (self._undecided is not None), False
+        segment = bisect_right(breaks, times[0])
+        if segment:
+            low = bisect_left(samples, breaks[segment - 1], key=_time)
+        if segment < len(breaks):
+            high = bisect_left(samples, breaks[segment], key=_time)
+            paused = (
+                breaks[segment] - samples[high - 1].time > MAX_POSE_GAP
+                and not samples[high].returned
+            )
         start, end = samples[max(low, min(self._spare, high - 1))].time, samples[high - 1].time
         origin, reading = self._odometer_time if odometer else times[0], self._odometer
         latest = samples[max(self._piece(times[0]), low)]
@@ -162,7 +170,7 @@ class TimeCache:
         last = bisect_left(samples, max(within), key=_time)
         chosen = samples[first : min(max(last + 1, first + 3), high)]
         if len(chosen) == 1:
-            chosen.append(_echo(chosen[0]))
+            chosen.append(_padding_sample(chosen[0]))
         return SampleWindow(chosen, within, reading, paused)
 
     def note_odometer(self, time: int, reading: Floats) -> None:
@@ -172,14 +180,14 @@ class TimeCache:
         """Drop the samples that no state from `before` on depends upon."""
         span = self.span
         count = self._piece(min(before, span[1])) - LOOK_BACK if span else 0
-        if keep_odometer and count < UNREAD:
+        if keep_odometer and count < ODOMETER_BATCH:
             count = min(count, self._piece(self._odometer_time or 0) - LOOK_BACK)
         if count <= 0:
             return
         start = self.samples[count + LOOK_BACK].time
         if self._odometer_time is None or self._odometer_time < start:
             if keep_odometer:
-                track_states({self: True}, [start])
+                interpolate_states({self: True}, [start])
             else:
                 self._odometer_time = None
         del self.samples[:count]
@@ -187,14 +195,14 @@ class TimeCache:
         self._spare = LOOK_BACK
 
     def _break(self, back: int, quietly: bool = False) -> None:
-        """Begin a stretch with the sample that is `back` from the end."""
+        """Begin a segment with the sample that is `back` places from the end."""
         samples = self.samples
         before, after = samples[-back - 1], samples[-back]
-        if self._stretch == back + 1 and not before.twist:
-            del samples[-back - 1]  # A lone pose has no velocity, and is most likely a stray.
+        if self._segment_length == back + 1 and not before.twist:
+            del samples[-back - 1]  # A lone pose has no velocity, and is probably an outlier.
             del self._breaks[-1:]
             samples[-back] = after._replace(returned=before.returned or after.returned)
-        self._stretch = back
+        self._segment_length = back
         if len(samples) > back:
             self._breaks.append(after.time)
         if not quietly:
@@ -205,13 +213,13 @@ class TimeCache:
         return bisect_right(self.samples, time, key=_time) - 1
 
 
-def track_states(
-    metered: dict[TimeCache, bool], times: Sequence[int]
+def interpolate_states(
+    with_odometer: dict[TimeCache, bool], times: Sequence[int]
 ) -> dict[TimeCache, list[State]]:
-    """Each track's states at rising `times`, with their `travel` if it is `metered`."""
-    if not metered:
+    """Return each cache's states at ascending `times`, with `travel` if its flag is set."""
+    if not with_odometer:
         return {}
-    windows = [track.window(times, odometer) for track, odometer in metered.items()]
+    windows = [cache.window(times, odometer) for cache, odometer in with_odometer.items()]
     counts = np.array([len(window.samples) for window in windows])
     samples = [sample for window in windows for sample in window.samples]
     numbers = chain.from_iterable(s.pose + (s.twist or NO_TWIST) for s in samples)
@@ -228,21 +236,21 @@ def track_states(
     travels = curves.travel(pieces.ravel(), seconds.ravel()).reshape(*pieces.shape, 3)
     readings = np.array([window.reading for window in windows])[:, None]
     travels = readings + travels[:, 1:] - travels[:, :1]
-    travels[~np.array(list(metered.values()))] = 0
+    travels[~np.array(list(with_odometer.values()))] = 0
     columns = curves.at(pieces[:, 1:].ravel(), seconds[:, 1:].ravel())
     rows = map(State, *columns, travels.reshape(-1, 3))
     states = {}
-    for (track, odometer), window in zip(metered.items(), windows, strict=True):
+    for (cache, odometer), window in zip(with_odometer.items(), windows, strict=True):
         found = [next(rows) for _ in times]
         if odometer:
-            track.note_odometer(window.times[-1], found[-1].travel)
+            cache.note_odometer(window.times[-1], found[-1].travel)
         for number, (time, known) in enumerate(zip(times, window.times[1:], strict=True)):
             if time != known:
                 state = found[number]
                 found[number] = (
                     resting(state) if window.paused else state.advanced((time - known) / 1e9)
                 )
-        states[track] = found
+        states[cache] = found
     return states
 
 
@@ -250,6 +258,6 @@ def resting(state: State) -> State:
     return replace(state, velocity=np.zeros(3), angular_velocity=np.zeros(3))
 
 
-def _echo(sample: Sample) -> Sample:
-    """A second sample for a stretch of one, which is only ever looked at on the first."""
+def _padding_sample(sample: Sample) -> Sample:
+    """Pad a segment of one sample to the two that a spline needs. Only the first is evaluated."""
     return sample._replace(time=sample.time + 1_000_000)

@@ -40,17 +40,17 @@ IDL_SEPARATOR = "=" * 80 + "\nIDL: "
 
 
 def decoder_for(connection: Connection) -> Decoder:
-    """By the topic's own definition, or else by whichever release's fits."""
+    """Make a decoder from the bag's definition of a topic, or else from those of ROS releases."""
     try:
-        own = [_defined(connection)] if connection.msgdef.data else []
+        own = [_own_store(connection)] if connection.msgdef.data else []
     except TypesysError as error:
         raise UserError(
             f"{connection.topic}: the bag's {connection.msgtype} is unreadable: {error}"
         ) from None
-    return Decoder(connection.msgtype, own or _presumed(connection.msgtype))
+    return Decoder(connection.msgtype, own or _release_stores(connection.msgtype))
 
 
-def _defined(connection: Connection) -> Typestore:
+def _own_store(connection: Connection) -> Typestore:
     store, text = get_typestore(Stores.EMPTY), connection.msgdef.data
     if connection.msgdef.format == MessageDefinitionFormat.MSG:
         store.register(get_types_from_msg(text, connection.msgtype))
@@ -60,7 +60,7 @@ def _defined(connection: Connection) -> Typestore:
     return store
 
 
-def _presumed(kind: str) -> list[Typestore]:
+def _release_stores(kind: str) -> list[Typestore]:
     stores = [typestore()] if kind.startswith("radar_sim_ros/") else map(release_types, RELEASES)
     return [store for store in stores if kind in store.types]
 

@@ -1,4 +1,4 @@
-"""A bag's messages through the node's own scheduler."""
+"""Feeds a bag's messages to the scheduler that the node uses, and yields the frame requests."""
 
 from collections import deque
 from collections.abc import Hashable, Iterator
@@ -12,11 +12,12 @@ from radar_sim_ros.messages.decoder import InputDecoder
 from radar_sim_ros.messages.input_topics import MessageAdapter, input_topics
 from radar_sim_ros.messages.topics import CLOCK, OBJECTS, Topic, frame_topics
 from radar_sim_ros.poses.buffer import Report
+from radar_sim_ros.poses.clock_reset import StampClock
 from radar_sim_ros.poses.scheduler import FrameScheduler
-from radar_sim_ros.poses.teleports import SKEW
+from radar_sim_ros.poses.timeouts import SECOND, TRANSFORM_TOLERANCE
 from radar_sim_ros.recording.bag_reader import INFO_TYPE
-from radar_sim_ros.replay.clock import StampClock, TimeLine
 from radar_sim_ros.replay.definitions import decoder_for
+from radar_sim_ros.replay.log_times import TimeLine
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Radar, Scenario
@@ -25,12 +26,14 @@ from radar_sim_ros.scenario.scenario import Radar, Scenario
 class Playback:
     def __init__(self, bag: SourceBag, scenario: Scenario, report: Report) -> None:
         self._bag, self._report = bag, report
-        self._ours = OBJECTS.name in bag.topics and any(
+        self._is_own_recording = OBJECTS.name in bag.topics and any(
             connection.msgtype == INFO_TYPE for connection in bag.topics.values()
         )
-        scenario = self._suited(scenario)
+        scenario = self._adapt_scenario(scenario)
         self._scheduler = FrameScheduler(scenario, report, own_script=True)
-        self._topics = {_absolute(t.name): t for t in input_topics(scenario) if self._holds(t.name)}
+        self._topics = {
+            _absolute(t.name): t for t in input_topics(scenario) if self._has_topic(t.name)
+        }
         self._decoders = {t: decoder_for(bag.topics[name]) for name, t in self._topics.items()}
         for name, topic in self._topics.items():
             self._check_type(name, topic, scenario)
@@ -38,8 +41,8 @@ class Playback:
         # With no followed frame and no /clock, any transform must serve to tell the time.
         followed = scenario.required_frames - scenario.scripted_poses(0).keys()
         timing = self._stamps is not None and not followed
-        self._intake = InputDecoder(
-            self._scheduler.history, self._decoders.__getitem__, report, timing
+        self._input_decoder = InputDecoder(
+            self._scheduler.buffer, self._decoders.__getitem__, report, timing
         )
         if OBJECTS.name in bag.topics:
             self._scheduler.expect_objects()
@@ -47,25 +50,27 @@ class Playback:
         self._count = 0
         self._time_line = TimeLine()
         self.log_times: deque[int] = deque(maxlen=8)
-        """Where the last requests lie in the log. A restart may come before their frames do."""
+        """The log times of the latest requests. A restart may come before their frames are made."""
         self.progress = 0.0
         """The share of the bag's length that has been read."""
 
     def requests(self) -> Iterator[FrameRequest]:
-        """Every frame that the bag has poses for. There is at least one, or an error."""
+        """Yield a request for every frame that the bag has poses for. Raise if there is none."""
         for request in self._play():
             self._count += 1
             self.log_times.append(self._time_line.logged(request.stamp))
             yield request
         if not self._count:
             cause = self._scheduler.blocked_reason or "it is shorter than a frame"
-            raise UserError(f"{self._bag.path}: gives no frame: {cause}{self._unread()}")
+            raise UserError(
+                f"{self._bag.path}: gives no frame: {cause}{self._unread_topics_hint()}"
+            )
 
     def check_end(self) -> None:
-        """After the last request: raise if frames stopped well before the bag did."""
+        """Raise if frames stopped well before the bag's end. Call after the last request."""
         scheduler = self._scheduler
-        clock, stamp = scheduler.history.clock or 0, scheduler.next_stamp
-        if stamp is not None and stamp + SKEW < clock:
+        clock, stamp = scheduler.buffer.clock or 0, scheduler.next_stamp
+        if stamp is not None and stamp + TRANSFORM_TOLERANCE < clock:
             raise UserError(
                 f"{self._bag.path}: gives {self._count} frames, which are written, but none from "
                 f"{stamp / 1e9:.3f} s to its end at {clock / 1e9:.3f} s: {scheduler.blocked_reason}"
@@ -78,7 +83,7 @@ class Playback:
         for connection, logged, data in bag.messages(self._topics):
             self.progress = (logged - bag.start) / max(bag.end - bag.start, 1)
             topic = self._topics[connection.topic]
-            if (message := self._intake.read(topic, bytes(data))) is None:
+            if (message := self._input_decoder.read(topic, bytes(data))) is None:
                 continue
             if topic == CLOCK:
                 yield from self._tick(time_of(message.clock), logged)
@@ -90,8 +95,8 @@ class Playback:
                 for stream, stamp in _stamps_of(topic.name, updates[0]):
                     if (clock := self._stamps.read(stream, stamp)) is not None:
                         yield from self._tick(clock, logged)
-        if scheduler.history.clock is None:  # Nothing in the bag tells the time but its log.
-            for logged in [*range(bag.start, bag.end, 10 * SKEW), bag.end]:
+        if scheduler.buffer.clock is None:  # The log times are the bag's only clock.
+            for logged in [*range(bag.start, bag.end, 10 * SECOND), bag.end]:
                 self.progress = (logged - bag.start) / max(bag.end - bag.start, 1)
                 yield from self._tick(logged, logged)
         yield from scheduler.finish()
@@ -101,32 +106,35 @@ class Playback:
         self._time_line.note(clock, logged)
         yield from self._scheduler.due()
 
-    def _holds(self, topic: str) -> bool:
+    def _has_topic(self, topic: str) -> bool:
         return _absolute(topic) in self._bag.topics
 
-    def _suited(self, scenario: Scenario) -> Scenario:
-        """Our own recordings hold the poses and stamps that came of the inputs and triggers."""
+    def _adapt_scenario(self, scenario: Scenario) -> Scenario:
+        """Fit the scenario's inputs and triggers to the bag.
+
+        Our own recordings lack those topics, but hold the resulting poses and frame stamps.
+        """
         inputs = []
         for number, item in enumerate(scenario.inputs):
-            if self._holds(item.topic):
+            if self._has_topic(item.topic):
                 inputs.append(item)
-            elif not self._ours:
-                raise self._lack(scenario, f"inputs[{number}].topic", item.topic)
+            elif not self._is_own_recording:
+                raise self._missing_topic(scenario, f"inputs[{number}].topic", item.topic)
             elif item.gives_static_boxes:
                 self._report(item.topic, f"the scenery on {item.topic} was not recorded")
         radars = tuple(self._triggered(scenario, radar) for radar in scenario.radars)
         return scenario.model_copy(update={"inputs": tuple(inputs), "radars": radars})
 
     def _triggered(self, scenario: Scenario, radar: Radar) -> Radar:
-        if not radar.trigger or self._holds(radar.trigger.topic):
+        if not radar.trigger or self._has_topic(radar.trigger.topic):
             return radar
         for topic in frame_topics(radar):
-            if self._ours and self._holds(topic.name):
+            if self._is_own_recording and self._has_topic(topic.name):
                 keys = {"trigger": Trigger(topic=topic.name), "time_offset": 0.0}
                 return radar.model_copy(update=keys)
-        raise self._lack(scenario, f"'{radar.name}': trigger", radar.trigger.topic)
+        raise self._missing_topic(scenario, f"'{radar.name}': trigger", radar.trigger.topic)
 
-    def _lack(self, scenario: Scenario, key: str, topic: str) -> UserError:
+    def _missing_topic(self, scenario: Scenario, key: str, topic: str) -> UserError:
         cause = unknown("topic", _absolute(topic), self._bag.topics)
         return UserError(f"{scenario.source}: {key}: not in {self._bag.path}: {cause}")
 
@@ -139,8 +147,8 @@ class Playback:
         if triggers and not self._decoders[topic].stamped:
             raise UserError(f"{where} cannot be a trigger, as {kind} has no header")
 
-    def _unread(self) -> str:
-        """A hint at the bag's other topics of poses."""
+    def _unread_topics_hint(self) -> str:
+        """Suggest the bag's other pose topics as inputs."""
         return "".join(
             f"\nThe bag also has this, for `inputs`: {{topic: {name}, type: {item.msgtype}}}"
             for name, item in self._bag.topics.items()

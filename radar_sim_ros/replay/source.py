@@ -1,4 +1,4 @@
-"""Any rosbag2, as the messages that it holds."""
+"""Reads the raw messages of any rosbag2, in MCAP or SQLite."""
 
 import shutil
 import sys
@@ -57,14 +57,14 @@ class SourceBag:
         self._copies: TemporaryDirectory[str] | None = None
         self._parts: list[_Mcap | _Sqlite] = []
         for file in bag.paths:
-            with _blame(file):
-                plain = self._plain(file)
+            with _reporting_damage(file):
+                plain = self._uncompressed(file)
                 mcap = plain.suffix.lower() == ".mcap"
                 self._parts.append(_Mcap(plain, bag.closed) if mcap else _Sqlite(plain))
         if not all(part.closed for part in self._parts):
             report_unclosed(path)
         self.topics: dict[str, Connection] = {}
-        """Those that have messages."""
+        """The topics that have messages."""
         for part in self._parts:
             for connection in part.connections:
                 if connection.msgcount:
@@ -86,15 +86,15 @@ class SourceBag:
         self.start, self.end = min(times), max(times)
 
     def messages(self, topics: Collection[str]) -> Iterator[Logged]:
-        """Each with its log time, in the order logged."""
+        """Yield the messages of `topics` with their log times, in the order logged."""
         for file, part in zip(self.files, self._parts, strict=True):
-            with _blame(file):
+            with _reporting_damage(file):
                 for connection, logged, data in part.messages(topics):
                     plain = zstd.decompress(data) if data.startswith(ZSTD_MAGIC) else data
                     yield self.topics[connection.topic], logged, plain
 
-    def _plain(self, file: Path) -> Path:
-        """`file`, or a temporary copy if it is compressed or has writes in a SQLite log."""
+    def _uncompressed(self, file: Path) -> Path:
+        """Return `file`, or a temporary copy if it is compressed or has a write-ahead log."""
         log = file.with_name(f"{file.name}-wal")
         if file.suffix != ".zstd" and not (log.is_file() and log.stat().st_size):
             return file
@@ -165,7 +165,7 @@ class _Sqlite:
 
 
 @contextmanager
-def _blame(path: Path) -> Iterator[None]:
+def _reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except UNREADABLE as error:

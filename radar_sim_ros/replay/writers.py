@@ -1,4 +1,4 @@
-"""Where replayed frames go: among the original messages, or into npz files."""
+"""Writes replayed frames into a copy of the source bag, or into npz files."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -24,11 +24,11 @@ from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.scenario.scenario import Scenario
 
 BATCH = 100
-"""Messages that are copied between two chances to stop."""
+"""How many messages are copied between two checks for Ctrl-C."""
 
 
 class ReplayBag(BagWriter):
-    """Copies the source as far as each frame, less the topics of radars that are made anew."""
+    """Interleaves new frames with the source's messages, replacing these radars' old topics."""
 
     def __init__(
         self, folder: Path, scenario: Scenario, source: SourceBag, log_times: deque[int]
@@ -49,7 +49,7 @@ class ReplayBag(BagWriter):
     def __enter__(self) -> "ReplayBag":
         super().__enter__()
         for name in sorted({TF.name, TF_STATIC.name} & self._source.topics.keys()):
-            self._open(self._source.topics[name], b"")  # Before ours, which join them.
+            self._open(self._source.topics[name], b"")  # Our transforms share these topics.
         return self
 
     def write(self, frame: Frame, shift: int = 0) -> None:
@@ -78,7 +78,7 @@ class ReplayBag(BagWriter):
                         break
 
     def _open(self, original: Connection, data: bytes) -> Connection:
-        """A topic as it was, with its type's definition if that can be had."""
+        """Add a topic of the source to the new bag, with its type's definition if available."""
         assert isinstance(original.ext, ConnectionExtRosbag2)
         definition = original.msgdef.data
         if not definition and (decoder := decoder_for(original)).stores:
@@ -98,7 +98,7 @@ class ReplayBag(BagWriter):
 
 
 class ReplayFiles(NpzWriter):
-    """Numbers on through a restart of the simulation, where indices would start again."""
+    """Writes npz files whose numbers keep rising when a restart resets the frame index."""
 
     def __init__(self, folder: Path, scenario: Scenario) -> None:
         super().__init__(folder, scenario)
@@ -111,10 +111,10 @@ class ReplayFiles(NpzWriter):
 
 
 def _tf_tree(source: SourceBag) -> TfTree:
-    tree, sieve = TfTree(), TfDecoder([])
+    tree, tf_decoder = TfTree(), TfDecoder([])
     for connection, _, data in source.messages([TF.name, TF_STATIC.name]):
         static = connection.topic == TF_STATIC.name
         with suppress(*UNREADABLE):  # Playback warns of these.
-            for transform in sieve.read(bytes(data), static):
+            for transform in tf_decoder.read(bytes(data), static):
                 tree.note(*transform, static)
     return tree

@@ -1,1 +1,1 @@
-"""ROS 2: poses in, messages out. Only the node, the player and what they alone use need ROS."""
+"""The code that runs under ROS 2: the radar node, co-simulation and launch support."""

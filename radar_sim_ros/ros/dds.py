@@ -1,4 +1,4 @@
-"""DDS settings under which cubes arrive. They are the publisher's: subscribers need none."""
+"""DDS settings that deliver messages as large as a cube. Only the publisher needs them."""
 
 import os
 import re
@@ -18,8 +18,8 @@ VERIFIED = ("rmw_fastrtps_cpp", "rmw_fastrtps_dynamic_cpp", "rmw_cyclonedds_cpp"
 
 
 @contextmanager
-def room_for_cubes() -> Iterator[None]:
-    """A ROS context that is made within the block has our settings, beneath any of the user's."""
+def large_message_settings() -> Iterator[None]:
+    """Apply our DDS settings to ROS contexts made within the block. The user's take precedence."""
     # Imported here because the launch files and the tests use this module without rclpy.
     from rclpy.logging import get_logger
     from rclpy.utilities import get_rmw_implementation_identifier
@@ -33,7 +33,7 @@ def room_for_cubes() -> Iterator[None]:
 
 
 def delivery_warning(rmw: str) -> str | None:
-    """What to tell the user at start, if the node cannot make sure that frames arrive."""
+    """Return a start-up warning if the middleware `rmw` cannot confirm that frames arrive."""
     if rmw in VERIFIED:
         return None
     # rmw_zenoh answers "all acknowledged" at once, and drops messages when it is congested.
@@ -45,7 +45,7 @@ def delivery_warning(rmw: str) -> str | None:
 
 
 def dds_settings(profile: Path) -> dict[str, str]:
-    """The environment variables to set. Fast DDS's profile, if needed, is written to `profile`."""
+    """Return the environment variables to set, and write Fast DDS's `profile` if it is needed."""
     # Cyclone DDS reads a list of sources, and the later ones win.
     ours = (CONFIG / "cyclonedds.xml").read_text(encoding="utf-8").strip()
     settings = {"CYCLONEDDS_URI": ",".join(filter(None, [ours, os.environ.get("CYCLONEDDS_URI")]))}
@@ -61,7 +61,7 @@ def dds_settings(profile: Path) -> dict[str, str]:
 
 
 def _fast_dds_version() -> tuple[int, int] | None:
-    """Of the library that this process has loaded, or None if it uses another middleware."""
+    """Return the version of Fast DDS that this process has loaded, or None."""
     found = re.search(rb"/libfast(?:rtps|dds)\.so\.(\d+)\.(\d+)", LOADED_FILES.read_bytes())
     return (int(found[1]), int(found[2])) if found else None
 

@@ -15,14 +15,14 @@ from launch.utilities import normalize_to_list_of_substitutions, perform_substit
 
 
 class Argument(DeclareLaunchArgument):
-    """Is listed by --show-args, but leaves no default behind for the including file."""
+    """An argument that --show-args lists, but whose default does not leak to an including file."""
 
     def execute(self, context: LaunchContext) -> None:
         return None
 
 
 class Scope:
-    """To be made while an action of our launch file is executed."""
+    """The arguments meant for our launch file. Create it while one of the file's actions runs."""
 
     def __init__(self, context: LaunchContext) -> None:
         includes = _includes_being_visited()
@@ -39,11 +39,11 @@ class Scope:
             for outer in includes[1:]:
                 names |= _passed(context, outer) - self.foreign
         self.given: dict[str, str] = {name: context.launch_configurations[name] for name in names}
-        """Those, and what the command line or an outer include gave that no other file declares."""
+        """The values of `passed`, and of outer arguments that no other launch file declares."""
 
 
 def _includes_being_visited() -> list[Any]:
-    """From ours outwards. The last is the command line's."""
+    """List the includes on the call stack, from ours outwards to the command line's."""
     entities = (record.frame.f_locals.get("entity") for record in inspect.stack(0))
     return list(dict.fromkeys(e for e in entities if isinstance(e, IncludeLaunchDescription)))
 

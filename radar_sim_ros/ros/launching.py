@@ -43,7 +43,7 @@ COMMON = {
 INHERITED = ("namespace", "use_sim_time")
 """By ROS custom these hold for a whole robot, so an including file need not pass them on."""
 PLAYER_TOPICS = ("clock", "objects", "ready", "run_until")
-"""Under /radar, between a node and its player."""
+"""The topics under /radar that connect a node and its player."""
 FLAGS = {"true": True, "1": True, "false": False, "0": False}
 NEVER = "1e9"
 """Seconds before launch would kill a node that is still finishing its backlog after Ctrl-C."""
@@ -76,10 +76,10 @@ class Launch:
         context.extend_globals({"radar_sim_launches": [*earlier, self]})
         self._values = {**defaults, **self._inherited(earlier), **self._scope.given}
         self._pushed = _segments(context.launch_configurations.get("ros_namespace") or "")
-        twins = sum(other._full_namespace == self._full_namespace for other in earlier)
-        self._suffix = f"_{twins + 1}" * bool(twins)
+        same_namespace = sum(other._full_namespace == self._full_namespace for other in earlier)
+        self._suffix = f"_{same_namespace + 1}" if same_namespace else ""
         """Keeps apart the nodes of several includes in one namespace."""
-        self._ours: list[Node] = []
+        self._nodes: list[Node] = []
         self.ends_all = (
             self.flag("on_exit_shutdown")
             if self.text("on_exit_shutdown")
@@ -133,10 +133,10 @@ class Launch:
         if self.text("max_backlog"):
             parameters["max_backlog"] = self.number("max_backlog", int)
         viewer = [self._viewer(layout)] if self.flag("rviz") else []
-        return [*self.ours("radar", **parameters), *viewer]
+        return [*self.node_actions("radar", **parameters), *viewer]
 
-    def ours(self, name: str, **parameters: Any) -> list[Any]:
-        """The node `radar` or `player`."""
+    def node_actions(self, name: str, **parameters: Any) -> list[Any]:
+        """Return the actions that start the node `radar` or `player`."""
         files = [str(self.file("params_file"))] if self.text("params_file") else []
         if self.text("use_sim_time"):
             parameters["use_sim_time"] = self.flag("use_sim_time")
@@ -153,12 +153,12 @@ class Launch:
             sigterm_timeout=NEVER,
             on_exit=lambda event, _: self._on_exit(name, event),
         )
-        self._ours.append(node)
+        self._nodes.append(node)
         # Launch's own screen is standard output, where a script would not look for errors.
         return [RegisterEventHandler(OnProcessIO(target_action=node, on_stderr=_relay)), node]
 
     def _inherited(self, earlier: list["Launch"]) -> dict[str, str]:
-        """Without a group, launch leaves the arguments of one include set for the next."""
+        """Return the inherited arguments, less those left over from an earlier include of ours."""
         found = self._context.launch_configurations
         left = {(name, e.text(name)) for e in earlier for name in e._scope.passed}
         return {
@@ -173,7 +173,7 @@ class Launch:
 
     @property
     def _namespace(self) -> str | None:
-        """None if the including file has pushed it already."""
+        """The namespace for our nodes, or None if the including file has already pushed it."""
         namespace = self.text("namespace")
         return None if _segments(namespace) in self._pushed else namespace
 
@@ -183,7 +183,7 @@ class Launch:
         return _segments(own if own.startswith("/") else self._pushed + own)
 
     def _texts(self, *names: str) -> dict[str, ParameterValue]:
-        """As text, whatever they look like. Empty ones are left to the node and `params_file`."""
+        """Make string parameters. Empty arguments are left to the node and `params_file`."""
         given = filter(self.text, names)
         return {
             n: ParameterValue([TextSubstitution(text=self.text(n))], value_type=str) for n in given
@@ -211,14 +211,14 @@ class Launch:
         # RViz stays, to look at the last frame; closing it ends the launch.
         if self.ends_all and not self.flag("rviz"):
             return self._end("the radar node has ended")
-        return EmitEvent(event=ShutdownProcess(process_matcher=self._ours.__contains__))
+        return EmitEvent(event=ShutdownProcess(process_matcher=self._nodes.__contains__))
 
     def _end(self, reason: str) -> Shutdown | None:
         return None if self._context.is_shutdown else Shutdown(reason=reason)
 
 
 def _segments(namespace: str) -> str:
-    """With one slash before and after each part."""
+    """Normalise a namespace to one slash before and after each part."""
     return "/" + "".join(f"{part}/" for part in namespace.split("/") if part)
 
 

@@ -43,8 +43,8 @@ def message_class(kind: str) -> Any:
         ) from None
 
 
-class Every:
-    """Says when a chore in a busy loop is due again, by wall time."""
+class WallTimer:
+    """Tells a polling loop when a periodic task is due, by wall time."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._last = seconds, -math.inf
@@ -65,19 +65,19 @@ class RosFactory(Factory):
 
 
 def qos(topic: Topic, depth: int) -> QoSProfile:
-    """Reliable delivery, to latecomers too if the topic is latched."""
+    """Return a reliable QoS profile, which is transient local if the topic is latched."""
     durability = DurabilityPolicy.TRANSIENT_LOCAL if topic.latched else DurabilityPolicy.VOLATILE
     return QoSProfile(depth=depth, durability=durability)
 
 
 def ros_name(topic: Topic) -> str:
-    """Our own topics move with the node's namespace; /clock, TF and others' topics do not."""
+    """Return the name to give ROS. Only topics under /radar take the node's namespace."""
     return topic.name[1:] if topic.name.startswith("/radar/") else topic.name
 
 
 @contextmanager
-def naming(topic: str) -> Iterator[None]:
-    """Tell the user of a topic name, or an override of its QoS, that ROS refuses."""
+def reporting_topic_errors(topic: str) -> Iterator[None]:
+    """Raise a `UserError` if ROS refuses a topic's name or an override of its QoS."""
     try:
         yield
     except (NameValidationException, ParameterException, RuntimeError) as error:
@@ -86,7 +86,7 @@ def naming(topic: str) -> Iterator[None]:
 
 def publisher(node: Node, topic: Topic, depth: int) -> Any:
     name, profile = ros_name(topic), qos(topic, 1 if topic.latched else depth)
-    with naming(name):
+    with reporting_topic_errors(name):
         kind = message_class(topic.type)
         return node.create_publisher(kind, name, profile, qos_overriding_options=OVERRIDES)
 
@@ -106,7 +106,7 @@ def scenario_parameter(node: Node) -> Scenario:
 
 
 def run(name: str, body: Callable[[Node], None]) -> int:
-    """Give `body` a node, and return the exit status. Signals are left to the caller."""
+    """Call `body` with a new node and return the exit status. The caller handles signals."""
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = Node(name)
     try:

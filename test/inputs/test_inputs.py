@@ -196,7 +196,7 @@ def test_moving_markers_are_centred_and_get_a_velocity_from_their_poses():
 
 
 @pytest.mark.parametrize("own_body", [False, True])
-def test_the_ego_is_neither_doubled_nor_in_the_way_of_its_radars(own_body):
+def test_the_ego_is_neither_duplicated_nor_in_the_way_of_its_radars(own_body):
     ego, beside = moving([0, 0, 0], [8, 0, 0]), moving([0, 2.0, 0], [8, 0, 0])
     radars = [FRONT | {"frame": "bumper"}, FRONT | {"name": "mast", "position": [30, 9, 3]}]
     objects = [{"name": "body", "asset": "car", "frame": "ego"}] * own_body
@@ -215,7 +215,7 @@ def test_the_ego_is_neither_doubled_nor_in_the_way_of_its_radars(own_body):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("sender", [send.actors, send.own_list])
-def test_guests_are_there_just_while_listed_and_never_share_an_id(seed, sender):
+def test_dynamic_objects_exist_only_while_listed_and_never_share_an_id(seed, sender):
     rng = np.random.default_rng(seed)
     starts = 50 * MS * rng.integers(0, 50, 25)
     lives = dict(enumerate(zip(starts, starts + 50 * MS * rng.integers(1, 20, 25), strict=True)))
@@ -241,7 +241,7 @@ def test_guests_are_there_just_while_listed_and_never_share_an_id(seed, sender):
     assert run.warnings == []
 
 
-def test_memory_is_flat_over_thousands_of_comings_and_goings():
+def test_memory_is_flat_over_thousands_of_spawns_and_despawns():
     run, sizes, still = (
         Run(scenario_of(ARRAY, radars=[SLOW])),
         [],
@@ -253,7 +253,7 @@ def test_memory_is_flat_over_thousands_of_comings_and_goings():
         for number, item in enumerate(template.objects):
             item.id = 2 * step + number
         run.hear((ARRAY, template), send.clock(step * 200 * MS))
-        sizes.append(len(run.scheduler.history))
+        sizes.append(len(run.scheduler.buffer))
     assert (
         max(dynamic_object.id for dynamic_object in dynamic_objects_of(run.requests[-1]).values())
         > 1980
@@ -412,7 +412,7 @@ def test_an_object_list_that_is_in_use_is_waited_for_though_the_clock_comes_firs
     assert [list(dynamic_objects_of(request)) for request in run.requests] == [["a"]] * 3
 
 
-def test_joining_a_running_simulator_makes_no_frame_from_before_its_list_was_heard():
+def test_joining_a_running_simulator_makes_no_frame_from_before_its_first_list():
     run, car = Run(scenario_of(ARRAY)), moving([9, 0, 0], [1, 0, 0])
     run.scheduler.joined_late = True
     run.play(lambda t: [send.actors(t, {1: (CAR, SEDAN, car(t))})] * (t > 5220 * MS), 5500, 5000)

@@ -20,8 +20,8 @@ def serialised(edges, little_endian=True):
     return message, bytes(typestore().serialize_cdr(message, TF.type, little_endian=little_endian))
 
 
-def children(sieve, edges):
-    return [child for _, child, _ in sieve.read(serialised(edges)[1])]
+def children(decoder, edges):
+    return [child for _, child, _ in decoder.read(serialised(edges)[1])]
 
 
 @pytest.mark.parametrize("little_endian", [True, False])
@@ -39,31 +39,31 @@ def test_it_reads_what_rosbags_writes_with_names_of_any_length(little_endian):
         )
 
 
-def test_after_a_first_sight_it_keeps_only_the_way_to_the_root_and_the_nameless():
+def test_known_frames_are_decoded_only_on_the_path_to_the_root_or_if_nameless():
     edges = [("map", "odom"), ("base", "wheel"), ("", ""), ("/odom", "/base"), ("map", "other")]
-    sieve = TfDecoder(["base"])
-    assert len(children(sieve, edges)) == 5
-    assert children(sieve, edges) == ["odom", "", "base"]
-    sieve.want(["/other"])
-    assert children(sieve, edges) == ["odom", "", "base", "other"]
+    decoder = TfDecoder(["base"])
+    assert len(children(decoder, edges)) == 5
+    assert children(decoder, edges) == ["odom", "", "base"]
+    decoder.want(["/other"])
+    assert children(decoder, edges) == ["odom", "", "base", "other"]
 
 
 def test_it_follows_a_frame_to_a_new_parent_and_survives_a_loop():
-    sieve, edges = TfDecoder(["cup"]), [("arm", "hand"), ("hand", "arm"), ("map", "table")]
-    children(sieve, [*edges, ("table", "cup")])
-    assert children(sieve, [*edges, ("hand", "cup")]) == ["hand", "arm", "table", "cup"]
+    decoder, edges = TfDecoder(["cup"]), [("arm", "hand"), ("hand", "arm"), ("map", "table")]
+    children(decoder, [*edges, ("table", "cup")])
+    assert children(decoder, [*edges, ("hand", "cup")]) == ["hand", "arm", "table", "cup"]
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_publishers_that_take_turns_with_names_of_one_length_are_never_confused(seed):
-    rng, sieve = np.random.default_rng(seed), TfDecoder(["a0", "a3", "b1"])
+    rng, decoder = np.random.default_rng(seed), TfDecoder(["a0", "a3", "b1"])
     robots = [[("map", f"{name}{n}") for n in range(5)] for name in "abc"]
     sent = [serialised(edges[::order])[1] for edges in robots for order in (1, -1)]
     for data in sent:
-        sieve.read(data)
+        decoder.read(data)
     wanted = {"a0", "a3", "b1"}
     for turn, number in enumerate(rng.integers(len(sent), size=60)):
         if turn == 30:
-            sieve.want(wanted := wanted | {"c2"})
+            decoder.want(wanted := wanted | {"c2"})
         whole = TfDecoder([]).read(sent[number], everything=True)
-        assert sieve.read(sent[number]) == [item for item in whole if item[1] in wanted]
+        assert decoder.read(sent[number]) == [item for item in whole if item[1] in wanted]

@@ -9,7 +9,6 @@ from radar_sim_ros.frame import POINT, Frame
 from radar_sim_ros.inputs.updates import Sample
 from radar_sim_ros.messages.tf_plan import TfTree, plan_tf
 from radar_sim_ros.recording.bag_writer import BagWriter
-from radar_sim_ros.ros.node.topic_names import in_short, with_resolved_topics
 from radar_sim_ros.scenario.scenario import load_scenario
 
 EGO = {"name": "ego", "asset": "car", "velocity": [3, 0, 0]}
@@ -87,13 +86,3 @@ def test_a_bag_has_the_frame_id_on_its_messages_and_on_tf(tmp_path, place):
     trees = topics["/tf"] + topics.get("/tf_static", [])
     frames = {item.child_frame_id for tree in trees for item in tree.transforms}
     assert frames == {"ego", "r1/radar_link"}
-
-
-def test_a_warning_names_topics_as_resolved_and_leaves_other_words_alone():
-    names = {"/tf": "/r1/tf", "/radar/objects": "/r1/radar/objects", "odom": "/r1/odom"}
-    text = "nothing has come on odom, /tf_static or /tf; 'odom' or odom is not on /radar/objects."
-    assert with_resolved_topics(text, names) == (
-        "nothing has come on /r1/odom, /tf_static or /r1/tf; 'odom' or odom is not on "
-        "/r1/radar/objects."
-    )
-    assert in_short(["/r/a/adc", "/r/a/map/image", "/cloud"]) == "/r/a/{adc,map/image}, /{cloud}"

@@ -23,8 +23,8 @@ SCENARIO = scenario_of(
 
 @pytest.fixture(autouse=True)
 def forget_often(monkeypatch):
-    monkeypatch.setattr(buffer, "TIDY_EVERY", 9)
-    monkeypatch.setattr(time_cache, "UNREAD", 5)
+    monkeypatch.setattr(buffer, "PRUNE_EVERY", 9)
+    monkeypatch.setattr(time_cache, "ODOMETER_BATCH", 5)
 
 
 def stamps(rng, start, step, lost=0.15):
@@ -117,7 +117,7 @@ def test_every_frame_comes_once_and_in_order_across_gaps_repeats_and_jumps_of_th
 
 @pytest.mark.parametrize("twist", [False, True])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_history_is_the_same_whatever_is_repeated_or_forgotten(seed, twist):
+def test_a_buffer_is_the_same_whatever_is_repeated_or_forgotten(seed, twist):
     rng, motion = np.random.default_rng(seed), Circling()
     sent = [(time, sample(motion(time), time, twist)) for time in stamps(rng, 0, 10)]
     whole, lean = (buffer.PoseBuffer("map", ["body"], print) for _ in range(2))

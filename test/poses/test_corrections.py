@@ -18,7 +18,7 @@ from radar_sim_ros.poses.corrections import is_corrected_frame
 def test_corrections_of_any_size_and_rate_move_the_pose_and_leave_the_speed(
     odom, period, speed, monkeypatch
 ):
-    monkeypatch.setattr(buffer, "TIDY_EVERY", 7)
+    monkeypatch.setattr(buffer, "PRUNE_EVERY", 7)
     rng, ego = np.random.default_rng(period), moving([30, 5, 0], [speed, 0, 0])
     steps = np.cumsum(rng.normal(0, [0.05, 0.05, 0.3], (101, 3)), axis=0)
 

@@ -24,7 +24,7 @@ def pose(time, state, twists):
 @pytest.mark.parametrize("twists", [False, True])
 @pytest.mark.parametrize("seed", range(6))
 def test_a_teleport_moves_a_body_and_gives_it_no_speed(seed, twists, monkeypatch):
-    monkeypatch.setattr(buffer, "TIDY_EVERY", 7)
+    monkeypatch.setattr(buffer, "PRUNE_EVERY", 7)
     rng = np.random.default_rng(seed)
     step = int(rng.choice([10, 20, 50]))
     jumps = [int(rng.integers(low, low + 300)) * MS for low in (200, 800)]
@@ -50,7 +50,7 @@ def test_a_teleport_moves_a_body_and_gives_it_no_speed(seed, twists, monkeypatch
 
 @pytest.mark.parametrize("at", [0, 50, 100, 400])
 @pytest.mark.parametrize("stray", [moving([0, 0, 0]), moving([50, 0, 0], yaw_deg=170)])
-def test_one_stray_pose_is_left_out(at, stray):
+def test_one_outlying_pose_is_left_out(at, stray):
     ego = moving([50, 0, 0], [3, 0, 0])
     run = ego_run(False).play(lambda t: [pose(t, (stray if t == at * MS else ego)(t), False)])
     assert len(run.requests) >= 8
@@ -86,7 +86,7 @@ def test_hard_driving_a_sudden_start_and_a_crash_are_no_teleports(twists, step):
 
 
 @pytest.mark.parametrize("twists", [False, True])
-def test_a_body_rests_through_a_silence_and_then_goes_on(twists):
+def test_a_body_rests_while_its_poses_pause_and_then_moves_on(twists):
     ego = moving([0, 0, 0], [5, 0, 0])
     run = ego_run(twists).play(
         lambda t: [pose(t, ego(t), twists)] * (not 500 * MS < t < 3000 * MS), end=3500
@@ -100,7 +100,7 @@ def test_a_body_rests_through_a_silence_and_then_goes_on(twists):
 @pytest.mark.parametrize("twists", [False, True])
 @pytest.mark.parametrize("seed", range(6))
 def test_poses_that_are_late_doubled_swapped_lost_or_nan_do_no_harm(seed, twists, monkeypatch):
-    monkeypatch.setattr(buffer, "TIDY_EVERY", 11)
+    monkeypatch.setattr(buffer, "PRUNE_EVERY", 11)
     rng, ego = np.random.default_rng(seed), moving([9, 9, 0], [6, -2, 0], 30, 0.4)
     events = []
     for time in range(0, 3500 * MS, 20 * MS):
@@ -141,7 +141,7 @@ def test_a_clock_that_is_set_to_the_date_does_not_ask_for_the_frames_between():
     assert "jumped on" in run.warnings[0]
 
 
-def test_a_frame_that_never_comes_is_missing_and_its_near_namesake_is_offered():
+def test_a_frame_that_never_comes_is_missing_and_a_similar_name_is_suggested():
     run = ego_run(False).play(
         lambda time: [send.transforms(time, {"Ego1": State(), "ego_": State()})]
     )
@@ -160,8 +160,8 @@ def test_a_frame_with_two_parents_is_reported():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_no_mixture_of_faults_crashes_or_gives_a_pose_that_is_not_finite(seed, monkeypatch):
-    monkeypatch.setattr(buffer, "TIDY_EVERY", 5)
-    monkeypatch.setattr(time_cache, "UNREAD", 3)
+    monkeypatch.setattr(buffer, "PRUNE_EVERY", 5)
+    monkeypatch.setattr(time_cache, "ODOMETER_BATCH", 3)
     rng = np.random.default_rng(seed)
     radars = [ON_EGO, ON_EGO | {"name": "cued", "trigger": CAMERA.name}]
     scenario = scenario_of(ARRAY, radars=radars, objects=[{"name": "box", "asset": "box"}])

@@ -1,4 +1,4 @@
-"""Who is in which frame, as objects leave and return and the simulator restarts."""
+"""Which objects are in each frame, as they leave and return and the simulator restarts."""
 
 import pytest
 from inputs.test_inputs import FRONT, ON_EGO, Run, dynamic_objects_of, scenario_of
@@ -30,7 +30,7 @@ def test_a_restarted_simulator_reuses_names_but_not_ids():
     assert [(g.id, g.asset) for g in dynamic_objects] == [(0, "car")] * 5 + [(1, "van")] * 5
 
 
-def test_a_list_that_lags_a_restart_hides_nobody_in_the_new_run():
+def test_a_list_that_lags_a_restart_hides_no_object_in_the_new_run():
     def listed(time):
         return [send.actors(time, {1: (CAR, SEDAN, moving([9, 0, 0], [5, 0, 0])(time))})]
 
@@ -50,7 +50,9 @@ def test_a_list_that_lags_a_restart_hides_nobody_in_the_new_run():
         ([(0, 2600), (2950, 3000)], []),
     ],
 )
-def test_a_guest_is_in_the_frames_that_it_was_listed_for_on_both_sides_of_a_restart(old, new, lead):
+def test_an_object_is_in_the_frames_that_it_was_listed_for_on_both_sides_of_a_restart(
+    old, new, lead
+):
     """`old` and `new` hold its stays, and the list is `lead` ahead of the clock, all in ms."""
     car, events, expected = moving([9, 0, 0], [5, 0, 0]), [], []
     for offset, stays in (0, old), (3050, new):
@@ -67,7 +69,7 @@ def test_a_guest_is_in_the_frames_that_it_was_listed_for_on_both_sides_of_a_rest
     ] + expected[30:]
 
 
-def test_a_guests_last_frame_does_not_depend_on_where_it_comes_back():
+def test_an_objects_last_frame_does_not_depend_on_where_it_comes_back():
     stays = {True: moving([9, 0, 0], [5, 0, 0]), False: moving([30, 8, 0])}
     run = Run(scenario_of(ARRAY))
     for now in range(0, 2000 * MS, 50 * MS):

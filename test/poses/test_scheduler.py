@@ -11,7 +11,7 @@ from radar_sim_ros.base.throttle import Throttle
 from radar_sim_ros.messages.encode_scene import pose_messages
 from radar_sim_ros.messages.topics import CLOCK, OBJECTS, TF
 from radar_sim_ros.messages.typestore import BagFactory
-from radar_sim_ros.poses import buffer as history_module
+from radar_sim_ros.poses import buffer as buffer_module
 from radar_sim_ros.poses import time_cache
 from radar_sim_ros.poses.scheduler import FrameScheduler
 from radar_sim_ros.ros.cosim.pose_times import instants
@@ -85,7 +85,7 @@ def assert_same(requests, expected):
 @pytest.mark.parametrize("topics", [[TF], [OBJECTS], [TF, OBJECTS]])
 @pytest.mark.parametrize("seed", range(4))
 def test_live_requests_are_the_offline_ones_in_any_order_of_arrival(seed, topics, monkeypatch):
-    monkeypatch.setattr(history_module, "TIDY_EVERY", 7)
+    monkeypatch.setattr(buffer_module, "PRUNE_EVERY", 7)
     rng, scenario = np.random.default_rng(seed), traffic()
     streams = [stream(t, scenario, step=int(rng.integers(5, 50))) for t in (CLOCK, *topics)]
     listener = Listener(scenario, bounded=True).hear(shuffled(rng, *streams))
@@ -202,10 +202,10 @@ def test_poses_on_another_clock_are_reported():
     assert "use_sim_time" in listener.warnings[0]
 
 
-def test_frames_lost_to_the_bound_on_history_are_reported(monkeypatch):
-    monkeypatch.setattr(history_module, "TIDY_EVERY", 10)
-    monkeypatch.setattr(history_module, "MAX_SAMPLES", 10)
-    monkeypatch.setattr(time_cache, "UNREAD", 0)
+def test_frames_lost_to_the_limit_on_buffered_poses_are_reported(monkeypatch):
+    monkeypatch.setattr(buffer_module, "PRUNE_EVERY", 10)
+    monkeypatch.setattr(buffer_module, "MAX_SAMPLES", 10)
+    monkeypatch.setattr(time_cache, "ODOMETER_BATCH", 0)
     scenario = scenario_of(BOX | {"velocity": [1, 0, 0]})
     listener = Listener(scenario).hear([(CLOCK, 0)], stream(TF, scenario), [(CLOCK, 1100 * MS)])
     assert listener.indices == [8, 9, 10]

@@ -88,7 +88,7 @@ def test_the_installed_fast_dds_takes_our_profile_and_the_warning_reaches_the_co
 import re, os, rclpy
 from radar_sim_ros.ros import dds
 dds.VERIFIED = ()
-with dds.room_for_cubes():
+with dds.large_message_settings():
     rclpy.init()
     node = rclpy.create_node("probe")
     segments = re.findall(r"/dev/shm/fast\\S+", dds.LOADED_FILES.read_text())

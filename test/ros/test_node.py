@@ -97,7 +97,7 @@ def test_ctrl_c_finishes_the_backlog(ros, tmp_path):
     assert indices(ros.heard[ADC]) == indices(read_bag(tmp_path / "live")[ADC]) == list(range(40))
 
 
-def test_a_growing_lag_is_told_and_a_second_ctrl_c_says_what_was_left(ros, tmp_path):
+def test_a_growing_lag_is_reported_and_a_second_ctrl_c_says_what_was_left(ros, tmp_path):
     reports = ros.hear_diagnostics()
     queue_frames(ros, 2500)
     ros.while_running(lambda: reports and int(reports[-1]["frames_made"]))

@@ -11,8 +11,8 @@ from radar_sim_ros.ros.cosim.pacing import (
     STEP_SECONDS,
     Pacer,
 )
-from radar_sim_ros.ros.node.backlog import Backlog, Job
 from radar_sim_ros.ros.node.diagnostics import LagGrowth, RealTimeFactor
+from radar_sim_ros.ros.node.frame_queue import Backlog, Job
 from radar_sim_ros.ros.node.parameters import read_options
 from radar_sim_ros.scenario.scenario import load_scenario
 
@@ -21,7 +21,7 @@ NEEDS = [SCENARIO.radar().pose_times(index)[-1] for index in range(3)]
 
 
 class Buttons:
-    cure, connected = "plug it in", True
+    hint, connected = "plug it in", True
 
     def __init__(self, lockstep, paused=False):
         self.pressed, self.wall = [], 0.0
@@ -153,7 +153,7 @@ def test_a_bad_parameter_is_named(given, words):
         options(**given)
 
 
-def test_a_lag_is_told_as_it_grows_and_not_while_it_stands_or_shrinks():
+def test_a_lag_is_reported_as_it_grows_and_not_while_it_stands_or_shrinks():
     growth, lags = LagGrowth(), [4, 3, 0.2, 0.7, 1.3, 1.4, 1.3, 2.0, 2.4]
     assert [lag for lag in lags if growth.update(lag)] == [1.3, 2.4]
 

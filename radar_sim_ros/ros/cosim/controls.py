@@ -17,9 +17,9 @@ NO_LIMIT = (2**31 - 1) * 10**9
 
 
 class RunUntil:
-    """Our player, and any simulator that pauses once its clock has reached a topic's time."""
+    """Controls our player, or any simulator that pauses at the time on /radar/run_until."""
 
-    cure = f"launch with gazebo.launch.py or carla.launch.py, or have it obey {RUN_UNTIL.name}"
+    hint = f"launch with gazebo.launch.py or carla.launch.py, or have it obey {RUN_UNTIL.name}"
 
     def __init__(self, node: Node) -> None:
         self._publisher = middleware.publisher(node, RUN_UNTIL, 1)
@@ -41,10 +41,10 @@ class RunUntil:
 
 
 class Carla:
-    """carla_ros_bridge, which keeps only the last of the commands that wait: one at a time."""
+    """Controls carla_ros_bridge. It keeps only the latest command, so steps are sent singly."""
 
     TOPIC = Topic("/carla/control", "carla_msgs/msg/CarlaControl")
-    cure = (
+    hint = (
         f"carla_ros_bridge obeys {TOPIC.name} only with synchronous_mode:=True and "
         "passive:=False, and carla_msgs must be installed"
     )
@@ -74,25 +74,25 @@ class Carla:
 
 
 class Gazebo:
-    """A world's control service, found on the graph. It replies before it has stepped."""
+    """Controls Gazebo through its world's control service, which replies before it has stepped."""
 
     TYPE = "ros_gz_interfaces/srv/ControlWorld"
     POSE_PERIOD = 20_000_000
     """Nanoseconds stepped past a target, since poses come at their own rate and not each tick."""
-    cure = f"bridge /world/<name>/control@{TYPE} with ros_gz_bridge, for the world that is running"
+    hint = f"bridge /world/<name>/control@{TYPE} with ros_gz_bridge, for the world that is running"
 
     def __init__(self, node: Node) -> None:
         self._node = node
         self._client: Any = None
-        self._search = middleware.Every(0.5)
+        self._search = middleware.WallTimer(0.5)
 
     @property
     def connected(self) -> bool:
         if self._client is None and self._search.due():
             services = self._node.get_service_names_and_types()
-            for name in sorted(name for name, kinds in services if self.TYPE in kinds)[:1]:
+            if names := [name for name, kinds in services if self.TYPE in kinds]:
                 with suppress(ImportError):
-                    self._client = self._node.create_client(get_service(self.TYPE), name)
+                    self._client = self._node.create_client(get_service(self.TYPE), min(names))
         return bool(self._client and self._client.service_is_ready())
 
     def pause(self, clock: int) -> None:
@@ -109,7 +109,7 @@ class Gazebo:
     def _send(self, pause: bool, steps: int = 0) -> None:
         request = self._client.srv_type.Request()
         request.world_control.pause, request.world_control.multi_step = pause, steps
-        # The clock is the answer that counts.
+        # Ignore the reply: only /clock shows that the step is done.
         self._client.remove_pending_request(self._client.call_async(request))
 
 

@@ -1,4 +1,4 @@
-"""Holding the simulator while the node catches up, and stepping it from frame to frame."""
+"""Pauses the simulator while the node catches up, or steps it from frame to frame."""
 
 import math
 import time
@@ -6,20 +6,20 @@ from collections.abc import Callable
 from typing import Protocol
 
 OVERRUN = 1_000
-"""Frames past the backlog's bound that are taken in while a hold is on its way."""
+"""How many frames beyond `max_backlog` are accepted while a pause takes effect."""
 REPEAT_SECONDS = 0.5
-"""Wall time after which a hold or a start is sent again, if the clock shows no sign of it."""
+"""Wall time after which a pause or a start is sent again, if the clock has not responded."""
 POSE_SECONDS = 0.25
-"""Wall time that a step's messages get to arrive, before they are taken to need another step."""
+"""Wall time allowed for a step's messages to arrive, before another step is sent."""
 STEP_SECONDS = 3.0
 """Wall time for which the clock may stand still before a step or a start is taken as lost."""
 
 
 class Control(Protocol):
-    """A simulator's play, pause and step buttons. Times are its clock's, in nanoseconds."""
+    """Pauses, resumes and steps a simulator. Times are its clock's, in nanoseconds."""
 
-    cure: str
-    """What to do if it cannot be reached, or does not obey."""
+    hint: str
+    """Advice for the user if the simulator cannot be reached or does not respond."""
 
     @property
     def connected(self) -> bool: ...
@@ -29,14 +29,14 @@ class Control(Protocol):
     def resume(self) -> None: ...
 
     def step(self, clock: int, target: int, tick: int | None) -> int:
-        """Move towards `target` and pause; give a time that the clock will then have reached.
+        """Advance towards `target` and pause. Return a time that the clock will then have reached.
 
-        `tick` is the least that the clock has been seen to move by.
+        `tick` is the smallest step of the clock seen so far.
         """
 
 
 class Pacer:
-    """Works a `Control`: in lockstep all the time, and otherwise when the backlog is full."""
+    """Drives a `Control`: at every frame in lockstep, and otherwise when the backlog is full."""
 
     def __init__(
         self,
@@ -58,14 +58,14 @@ class Pacer:
         self._awaited: int | None = None
         """The reading that ends the step under way."""
         self._moved_at = self._sent_at = -math.inf
-        self._unheeded, self._starts = False, 0
+        self._ignored, self._starts = False, 0
 
     def observe(self, clock: int) -> None:
         """Take a reading of the clock."""
         before, self.clock = self.clock, clock
         if clock == before:
             return
-        self._moved_at, self._unheeded = self._wall(), False
+        self._moved_at, self._ignored = self._wall(), False
         self._unstarted &= before is None
         if before is None or clock < before:
             self._tick = self._awaited = None
@@ -75,35 +75,35 @@ class Pacer:
             self._awaited = None
 
     def overflow(self, left: int) -> str | None:
-        """Why no frame can be added to the `left` that wait, if none can."""
+        """Say why no frame can be added to the `left` queued ones, or return None if one can."""
         if left < self._max_backlog:
             return None
         if not self._control.connected:
-            return f"the simulator cannot be held ({self._control.cure})"
+            return f"the simulator cannot be held ({self._control.hint})"
         if left >= self._max_backlog + OVERRUN:
-            return f"the simulator went on for {OVERRUN} frames more ({self._control.cure})"
+            return f"the simulator went on for {OVERRUN} frames more ({self._control.hint})"
         return None
 
     @property
     def blocked_reason(self) -> str | None:
-        """What keeps the simulator from being started or stepped."""
-        cure = self._control.cure
-        if self._unstarted and (self._unheeded or not self._control.connected):
-            return f"the simulator is paused and cannot be started; start it by hand, or {cure}"
+        """Why the simulator cannot be started or stepped, or None."""
+        hint = self._control.hint
+        if self._unstarted and (self._ignored or not self._control.connected):
+            return f"the simulator is paused and cannot be started; start it by hand, or {hint}"
         if self._lockstep and not self._control.connected:
-            return f"pacing is lockstep, but the simulator cannot be stepped; {cure}"
-        if self._unheeded:
-            return f"pacing is lockstep, but /clock does not move at a step; {cure}"
+            return f"pacing is lockstep, but the simulator cannot be stepped; {hint}"
+        if self._ignored:
+            return f"pacing is lockstep, but /clock does not move at a step; {hint}"
         return None
 
     def update(self, left: int, ready: bool = False) -> None:
-        """Act on `left` unpublished frames, and on whether the node could start on another."""
+        """Pause, resume or step, given `left` unpublished frames and whether we are `ready`."""
         if not self._control.connected:
             return
         if self._unstarted:
             if ready and self._wall() > self._sent_at + REPEAT_SECONDS:
                 self._sent_at, self._starts = self._wall(), self._starts + 1
-                self._unheeded = self._starts * REPEAT_SECONDS > STEP_SECONDS
+                self._ignored = self._starts * REPEAT_SECONDS > STEP_SECONDS
                 self._control.resume()
         elif self._lockstep and self.holding and ready and not left:
             self._step()
@@ -114,7 +114,7 @@ class Pacer:
             self.release()
 
     def release(self) -> None:
-        """Let the simulator run, if it is we who hold it."""
+        """Resume the simulator if this node paused it."""
         if self.holding:
             self.holding = False
             self._control.resume()
@@ -132,7 +132,7 @@ class Pacer:
         if self._awaited is not None:
             if still < STEP_SECONDS:
                 return
-            self._unheeded = self._moved_at < self._sent_at
+            self._ignored = self._moved_at < self._sent_at
         elif expecting and still < POSE_SECONDS:
             return
         self._awaited, self._sent_at = self._control.step(clock, target, self._tick), self._wall()

@@ -24,7 +24,7 @@ from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import nanoseconds
 
 HOLD_SECONDS = 0.1
-"""Wall time between repeats of an instant at which the clock stands."""
+"""Wall time between repeats of the clock's reading while it is paused."""
 
 
 def main(interrupts: Interrupts) -> int:
@@ -56,25 +56,25 @@ def _play(interrupts: Interrupts, node: Node) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
 
-    def tell_time(now: int) -> None:
+    def publish_clock(now: int) -> None:
         reading = bytes(encode(make(CLOCK.type, clock=make.time(now))))
         senders[PLAYER_CLOCK].publish(reading)
-        shared.tell(reading)
+        shared.publish(reading)
 
     def publish(now: int) -> None:
         poses = scenario.scripted_poses(now % period)
         senders[OBJECTS].publish(bytes(encode(pose_messages(make, scenario, now, poses)[OBJECTS])))
-        tell_time(now)
+        publish_clock(now)
 
-    def stand(until: Callable[[], object], repeat: Callable[[], None]) -> None:
-        """The clock is best effort, so its reading is repeated for as long as it stands."""
-        again = middleware.Every(HOLD_SECONDS)
+    def hold_clock(until: Callable[[], object], repeat: Callable[[], None]) -> None:
+        """Pause until a condition holds, repeating the reading because /clock is best effort."""
+        again = middleware.WallTimer(HOLD_SECONDS)
         while not (until() or interrupts.stop):
             if again.due():
                 repeat()
             executor.spin_once(HOLD_SECONDS)
 
-    stand(lambda: ready and shared.decided, partial(publish, 0))
+    hold_clock(lambda: ready and shared.decided, partial(publish, 0))
     end, before, due = math.inf if repeats else _last_instant(scenario), 0, time.monotonic()
     for now in instants(scenario):
         due += (now - before) / 1e9 / rate
@@ -82,7 +82,7 @@ def _play(interrupts: Interrupts, node: Node) -> None:
         while (left := due - time.monotonic()) > 0 and not interrupts.stop:
             executor.spin_once(min(left, HOLD_SECONDS))
         if before >= limit[0]:
-            stand(partial(lambda at: at < limit[0], before), partial(tell_time, before))
+            hold_clock(partial(lambda at: at < limit[0], before), partial(publish_clock, before))
             due = time.monotonic()
         if interrupts.stop:
             return
@@ -90,7 +90,7 @@ def _play(interrupts: Interrupts, node: Node) -> None:
         before = now
         if now >= end:
             break
-    stand(lambda: False, partial(tell_time, before))
+    hold_clock(lambda: False, partial(publish_clock, before))
 
 
 def _last_instant(scenario: Scenario) -> float:
@@ -101,7 +101,8 @@ def _last_instant(scenario: Scenario) -> float:
 
 
 def _refuse_followed_frames(scenario: Scenario) -> None:
-    for frame in sorted(scenario.required_frames - scenario.scripted_poses(0).keys()):
+    if followed := scenario.required_frames - scenario.scripted_poses(0).keys():
+        frame = min(followed)
         raise UserError(
             f"{scenario.source}: the TF frame '{frame}' is followed, and the player only knows "
             "scripted motion; launch with player:=false beside the simulator that publishes it"

@@ -10,16 +10,18 @@ from radar_sim_ros.scene.motion import nanoseconds
 
 STEP = 20_000_000
 """Nanoseconds of simulation time from one set of poses to the next."""
-JOLT = 1_000
-"""Nanoseconds to each side of a first or last waypoint, or of a coming or going, with poses too.
+EDGE_OFFSET = 1_000
+"""Poses are also sent this many nanoseconds to each side of a path's or a lifetime's ends.
 
-Motion jumps there, and a smooth curve through poses a whole step apart would swing past the point.
+The velocity jumps there, and a spline through poses a whole step apart would overshoot.
 """
 
 
 def instants(scenario: Scenario) -> Iterator[int]:
-    """The times after zero, rising and without end."""
+    """Return the endless, ascending times after zero at which poses are sent."""
     ends = {nanoseconds(time) for item in scenario.placements.values() for time in item.span}
     ends |= {int(time) for life in scenario.lifetimes.values() for time in life if isfinite(time)}
-    jolts = sorted(time for end in ends for time in (end - JOLT, end, end + JOLT) if time > 0)
-    return (time for time, _ in groupby(heapq.merge(count(STEP, STEP), jolts)))
+    edges = sorted(
+        time for end in ends for time in (end - EDGE_OFFSET, end, end + EDGE_OFFSET) if time > 0
+    )
+    return (time for time, _ in groupby(heapq.merge(count(STEP, STEP), edges)))

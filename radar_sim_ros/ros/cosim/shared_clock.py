@@ -10,9 +10,9 @@ from radar_sim_ros.messages.topics import CLOCK
 from radar_sim_ros.ros import middleware
 
 TRIAL_SECONDS = 0.5
-"""For players that make their publishers at the same moment to find each other."""
-CONTEST_SECONDS = 2.0
-"""Another publisher that stays this long is not a player about to give way."""
+"""The time allowed for players that start together to discover each other."""
+CONFLICT_SECONDS = 2.0
+"""Another publisher that stays this long is not a player that is about to withdraw."""
 
 
 class SharedClock:
@@ -23,11 +23,11 @@ class SharedClock:
         self._publisher: Any = None
         self._begin_at = time.monotonic() + discovery_seconds
         self._alone_at = self._made_at = -math.inf
-        self._survey = middleware.Every(0.1)
+        self._graph_check = middleware.WallTimer(0.1)
         self.decided = False
 
-    def tell(self, reading: bytes) -> None:
-        if (self._publisher or not self.decided) and self._survey.due():
+    def publish(self, reading: bytes) -> None:
+        if (self._publisher or not self.decided) and self._graph_check.due():
             self._look_for_others(time.monotonic())
         if self._publisher and self.decided:
             self._publisher.publish(reading)
@@ -44,12 +44,12 @@ class SharedClock:
         elif self._publisher and len(names) <= 1:
             self._alone_at = now
             self.decided = now > self._made_at + TRIAL_SECONDS
-        elif now > self._alone_at + CONTEST_SECONDS or (
+        elif now > self._alone_at + CONFLICT_SECONDS or (
             not self.decided and names[0] != (node.get_namespace(), node.get_name())
         ):
-            self._give_way()
+            self._stop_publishing()
 
-    def _give_way(self) -> None:
+    def _stop_publishing(self) -> None:
         if self._publisher:
             self._node.destroy_publisher(self._publisher)
         self._publisher, self.decided = None, True

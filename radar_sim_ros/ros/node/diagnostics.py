@@ -1,4 +1,4 @@
-"""How the node is faring, for /diagnostics."""
+"""The node's status on /diagnostics."""
 
 import math
 from collections import deque
@@ -10,11 +10,11 @@ from radar_sim_ros.messages.topics import DIAGNOSTICS
 
 _OK, _WARN = b"\x00", b"\x01"
 LAG_SECONDS = 1.0
-"""A node that is further behind than this says so."""
+"""A lag above this raises a warning."""
 
 
 class RealTimeFactor:
-    """Simulated seconds to one of wall time, over the last few readings."""
+    """Simulated seconds per second of wall time, over the last few readings."""
 
     def __init__(self) -> None:
         self._readings: deque[tuple[float, int]] = deque(maxlen=5)
@@ -30,7 +30,7 @@ class RealTimeFactor:
 
 
 class LagGrowth:
-    """Tells when the lag has grown by `LAG_SECONDS` from the least that it was."""
+    """Detects that the lag has grown by `LAG_SECONDS` above its minimum."""
 
     def __init__(self) -> None:
         self._least = math.inf
@@ -56,21 +56,21 @@ class Status:
     simulator_held: bool
     missing_frames: Sequence[str]
 
-    def message(self, make: Factory, stamp: int, name: str, trouble: str | None) -> Message:
-        """A DiagnosticArray, which warns of the node's `trouble` or else of what is amiss here."""
-        if not trouble and self.missing_frames:
-            trouble = f"no poses of {_text(self.missing_frames)}"
-        if not trouble and self.lag > LAG_SECONDS:
-            trouble = f"{self.lag:.1f} s behind the clock"
+    def message(self, make: Factory, stamp: int, name: str, problem: str | None) -> Message:
+        """Make a DiagnosticArray. It warns of `problem`, or else of missing poses or a lag."""
+        if not problem and self.missing_frames:
+            problem = f"no poses of {_text(self.missing_frames)}"
+        if not problem and self.lag > LAG_SECONDS:
+            problem = f"{self.lag:.1f} s behind the clock"
         values = [
             make("diagnostic_msgs/msg/KeyValue", key=f.name, value=_text(getattr(self, f.name)))
             for f in fields(self)
         ]
         status = make(
             "diagnostic_msgs/msg/DiagnosticStatus",
-            level=_WARN if trouble else _OK,
+            level=_WARN if problem else _OK,
             name=f"{name}: frames",
-            message=trouble or "keeping up",
+            message=problem or "keeping up",
             hardware_id="radar_sim_ros",
             values=values,
         )

@@ -22,7 +22,7 @@ def installed_decoder(topic: Topic) -> Decoder:
 
 @cache
 def installed_types(kind: str) -> Typestore:
-    """A type and those within it."""
+    """Load a message type and the types that it contains."""
     types: Typesdict = {}
     needed = [kind]
     while needed:

@@ -25,14 +25,13 @@ from radar_sim_ros.messages.topics import (
     Topic,
 )
 from radar_sim_ros.poses.scheduler import FrameScheduler
-from radar_sim_ros.poses.teleports import SKEW
+from radar_sim_ros.poses.timeouts import SECOND
 from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.ros import middleware
 from radar_sim_ros.ros.cosim.controls import control_for
 from radar_sim_ros.ros.cosim.pacing import Pacer
-from radar_sim_ros.ros.dds import room_for_cubes
-from radar_sim_ros.ros.node.backlog import Job
-from radar_sim_ros.ros.node.frame_queue import FrameQueue
+from radar_sim_ros.ros.dds import large_message_settings
+from radar_sim_ros.ros.node.frame_queue import FrameQueue, Job
 from radar_sim_ros.ros.node.installed_types import installed_decoder
 from radar_sim_ros.ros.node.parameters import (
     DISCOVERY_SECONDS,
@@ -46,19 +45,19 @@ from radar_sim_ros.ros.node.reporter import Reporter
 from radar_sim_ros.ros.node.simulator_process import SimulatorProcess
 from radar_sim_ros.ros.node.subscriptions import Subscriptions
 from radar_sim_ros.ros.node.tf_publisher import TfPublisher
-from radar_sim_ros.ros.node.topic_names import in_short
+from radar_sim_ros.ros.node.topic_names import abbreviate_topics
 from radar_sim_ros.ros.node.topic_recorder import TopicRecorder
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Scenario
 
 POLL_SECONDS = 0.01
-"""Between two looks for messages, unless a frame is finished first."""
+"""The interval between polls for messages. A finished frame ends the wait early."""
 LIST_SECONDS = 1.0
 """Wall time by which the first message on /radar/objects may follow the first on /clock."""
 
 
 def main(interrupts: Interrupts) -> int:
-    with room_for_cubes():
+    with large_message_settings():
         return middleware.run("radar", partial(_serve, interrupts))
 
 
@@ -97,45 +96,47 @@ class RadarNode:
         self._scheduler = FrameScheduler(
             scenario, report, options.stop_at_duration, own_script, options.repeats
         )
-        self._intake = InputDecoder(self._scheduler.history, installed_decoder, report)
+        self._input_decoder = InputDecoder(self._scheduler.buffer, installed_decoder, report)
         self._adapter = MessageAdapter(scenario)
-        self._inlet, latest = Subscriptions(node, report), options.pacing == "latest"
-        self._tf = TfPublisher(node, self._inlet, scenario, options.player, self._reporter.warn)
-        self._outlet = Publishers(node, scenario, bag, report, waits=not latest, tf=self._tf)
-        self._frames = FrameQueue(worker, self._outlet, latest)
+        self._subscriptions, latest = Subscriptions(node, report), options.pacing == "latest"
+        self._tf = TfPublisher(
+            node, self._subscriptions, scenario, options.player, self._reporter.warn
+        )
+        self._publishers = Publishers(node, scenario, bag, report, waits=not latest, tf=self._tf)
+        self._frames = FrameQueue(worker, self._publishers, latest)
         control, lockstep = control_for(node, options.simulator), options.pacing == "lockstep"
         self._pacer = Pacer(
             self._scheduler.next_step, control, lockstep, options.max_backlog, options.starts_paused
         )
-        self._copier = bag and TopicRecorder(bag, options.record_topics)
+        self._recorder = bag and TopicRecorder(bag, options.record_topics)
         self._subscribe()
         self._ready = middleware.publisher(node, READY, 1)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
-        self._services, self._review = middleware.Every(0.25), middleware.Every(1.0)
+        self._services, self._review = middleware.WallTimer(0.25), middleware.WallTimer(1.0)
         self._objects = node.resolve_topic_name(middleware.ros_name(OBJECTS))
-        self._heard: set[Topic] = set()
+        self._received: set[Topic] = set()
         self._loaded = self._announced = self._said_ready = self._overflowed = False
         self._started_at = time.monotonic()
-        self._clock_heard_at = math.inf
+        self._first_clock_at = math.inf
         self._shift = 0
 
     def run(self, interrupts: Interrupts) -> None:
-        """Make frames until told to stop, and then those that were already possible."""
+        """Make frames until stopped, then finish those whose poses have already arrived."""
         frames, scheduler = self._frames, self._scheduler
         try:
             while not (interrupts.stop or scheduler.finished or self._overflowed):
                 self._read()
                 self._work()
-                self._pacer.update(frames.left, self._settled)
+                self._pacer.update(frames.left, self._simulator_may_run)
                 frames.wait(POLL_SECONDS)
             self._read()
             self._queue(scheduler.finish())
         finally:
             self._pacer.release()
-        for name in self._copier.uncopied if self._copier else ():
+        for name in self._recorder.not_recorded if self._recorder else ():
             self._reporter.warn(f"nothing came on {name} while the clock ran, so the bag lacks it")
-        self._inlet.close()
+        self._subscriptions.close()
         self._finish(interrupts)
 
     @property
@@ -143,75 +144,84 @@ class RadarNode:
         return time.monotonic() - self._started_at > DISCOVERY_SECONDS
 
     @property
-    def _settled(self) -> bool:
-        """Whether to let the simulator run. If it starts paused, its clock shows that it is up."""
-        heard = CLOCK in self._heard or not self._options.starts_paused
+    def _simulator_may_run(self) -> bool:
+        """Whether the node is ready. A simulator that starts paused must have sent /clock."""
+        heard = CLOCK in self._received or not self._options.starts_paused
         return self._loaded and self._discovered and heard
 
     def _subscribe(self) -> None:
-        inlet, options = self._inlet, self._options
+        subscriptions, options = self._subscriptions, self._options
         inputs = {topic.name: topic for topic in input_topics(self._scenario)}
         for topic in inputs.values():
             if topic != CLOCK:
-                inlet.add(topic, self._receive)
+                subscriptions.add(topic, self._receive)
         if not options.wall_time:
             clock = PLAYER_CLOCK if options.player else CLOCK
-            inlet.add(clock, lambda _, data: self._receive(CLOCK, data))
-        if self._copier:
+            subscriptions.add(clock, lambda _, data: self._receive(CLOCK, data))
+        if self._recorder:
             for name in self._options.record_topics:
-                inlet.add(inputs.get(name, Topic(name, "")), self._copier.copy)
+                subscriptions.add(inputs.get(name, Topic(name, "")), self._recorder.copy)
 
     def _read(self) -> None:
-        # By wall time, as a publisher may never send, and its simulator wait for our frames.
-        patient = time.monotonic() < self._clock_heard_at + LIST_SECONDS or not self._discovered
-        self._scheduler.expect_objects(patient and self._lacks_objects())
-        self._inlet.read()
+        # Time out on wall time: the publisher may never send, while the simulator is paused.
+        wait_for_first = (
+            time.monotonic() < self._first_clock_at + LIST_SECONDS or not self._discovered
+        )
+        self._scheduler.expect_objects(wait_for_first and self._lacks_objects())
+        self._subscriptions.read()
         if self._options.wall_time and self._announced:
             now = time.time_ns()
-            if CLOCK not in self._heard:
-                self._heard.add(CLOCK)
+            if CLOCK not in self._received:
+                self._received.add(CLOCK)
                 self._scheduler.start_at(now)
             self._tick(now)
-        self._queue_once_heard(self._scheduler.due())
+        self._queue_after_discovery(self._scheduler.due())
 
     def _receive(self, topic: Topic, data: bytes) -> None:
-        if self._tf.is_echo(topic, data) or (message := self._intake.read(topic, data)) is None:
+        if (
+            self._tf.is_echo(topic, data)
+            or (message := self._input_decoder.read(topic, data)) is None
+        ):
             return
-        self._heard.add(topic)
+        self._received.add(topic)
         if topic in (TF, TF_STATIC):
             self._tf.note(topic, data, message)
         elif topic == OBJECTS:
             self._tf.note_list(message)
-            if self._options.repeats:  # We follow the script, whose repeats would read as jumps.
+            if (
+                self._options.repeats
+            ):  # The node follows the script; its repeats would be teleports.
                 own = self._scenario.placements
                 message.objects = [item for item in message.objects if item.id not in own]
         if topic == CLOCK:
             self._tick(time_of(message.clock))
         else:
             updates = self._adapter.updates(topic.name, message)
-            self._queue_once_heard(self._scheduler.receive(topic.name, updates))
+            self._queue_after_discovery(self._scheduler.receive(topic.name, updates))
 
     def _tick(self, clock: int) -> None:
         # An old run's last frames are queued before the shift, and a new run's first after it.
         self._queue(self._scheduler.tick(clock))
         if (before := self._pacer.clock) is None:
-            self._clock_heard_at = time.monotonic()
-            self._scheduler.joined_late = clock > SKEW and not self._discovered
+            self._first_clock_at = time.monotonic()
+            self._scheduler.joined_late = clock > SECOND and not self._discovered
         elif clock < before:
             self._shift += before + 1 - clock
         self._pacer.observe(clock)
-        if self._copier:
-            self._copier.set_time(clock + self._shift)
-        self._queue_once_heard(self._scheduler.due())
+        if self._recorder:
+            self._recorder.set_time(clock + self._shift)
+        self._queue_after_discovery(self._scheduler.due())
 
-    def _queue_once_heard(self, requests: Iterable[FrameRequest]) -> None:
-        """A simulator that was running already may have publishers that are yet to be found."""
+    def _queue_after_discovery(self, requests: Iterable[FrameRequest]) -> None:
+        """Queue frames. After joining a running simulator, wait until DDS discovery is over."""
         if self._discovered or not self._scheduler.joined_late:
             self._queue(requests)
 
     def _queue(self, requests: Iterable[FrameRequest]) -> None:
         frames, bound = self._frames, self._options.max_backlog
-        for request in () if self._overflowed else requests:
+        if self._overflowed:
+            return
+        for request in requests:
             if self._options.pacing != "latest" and frames.left >= bound:
                 self._pacer.update(frames.left)
                 if cause := self._pacer.overflow(frames.left):
@@ -233,11 +243,11 @@ class RadarNode:
             self._log.info(self._worker.loaded.result())
             self._loaded = True
             self._log.info(f"loaded {self._scenario.source}")
-        # Until others are found, a frame would seem to have no reader, and TF to be empty.
+        # Until discovery is over, topics would seem to have no subscribers and TF to be empty.
         if self._loaded and self._discovered:
             self._announce()
             self._frames.advance()
-        ready = self._announced and self._settled and CLOCK in self._heard
+        ready = self._announced and self._simulator_may_run and CLOCK in self._received
         if ready and not self._said_ready and not self._lacks_objects():
             self._said_ready = True
             self._ready.publish(middleware.message_class(READY.type)())
@@ -248,23 +258,25 @@ class RadarNode:
 
     def _announce(self) -> None:
         if scenario := self._tf.update():
-            self._outlet.announce(scenario)
+            self._publishers.announce(scenario)
         if not self._announced:
             self._announced, options = True, self._options
             end = "the scenario ends" if options.stop_at_duration else "it is stopped with Ctrl-C"
             idle = "" if options.record else "; frames are simulated only while they are read"
-            self._log.info(f"publishing {in_short(self._outlet.names)} until {end}{idle}")
+            self._log.info(
+                f"publishing {abbreviate_topics(self._publishers.names)} until {end}{idle}"
+            )
 
     def _lacks_objects(self) -> bool:
-        """Whether /radar/objects has a publisher, of which nothing has come."""
-        return OBJECTS not in self._heard and bool(self._node.count_publishers(self._objects))
+        """Whether /radar/objects has a publisher that has sent nothing yet."""
+        return OBJECTS not in self._received and bool(self._node.count_publishers(self._objects))
 
     def _finish(self, interrupts: Interrupts) -> None:
-        frames, told = self._frames, False
-        while (frames.left or not self._outlet.delivered()) and not interrupts.abort:
-            if interrupts.stop and frames.left and not told:
+        frames, reported = self._frames, False
+        while (frames.left or not self._publishers.delivered()) and not interrupts.abort:
+            if interrupts.stop and frames.left and not reported:
                 self._log.info(f"finishing {frames.left} queued frames; Ctrl-C again abandons them")
-                told = True
+                reported = True
             self._work()
             frames.wait(POLL_SECONDS)
         if request := frames.oldest:
@@ -273,8 +285,8 @@ class RadarNode:
                 f"{request.index} of '{request.radar}' on"
             )
         skipped = {"to keep up": frames.backlog.skipped, "that nobody subscribed to": frames.unread}
-        told_of = "".join(f", and skipped {n} {why}" for why, n in skipped.items() if n)
+        skip_summary = "".join(f", and skipped {n} {why}" for why, n in skipped.items() if n)
         ending = "the scenario has ended" if self._scheduler.finished else "stopped"
-        self._log.info(f"{ending}: made {frames.made} frames{told_of}")
+        self._log.info(f"{ending}: made {frames.made} frames{skip_summary}")
         if self._overflowed:
             raise UserError("stopped early because the backlog was full")

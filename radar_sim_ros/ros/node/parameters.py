@@ -12,9 +12,9 @@ from radar_sim_ros.scenario.scenario import Scenario
 
 PACINGS = get_args(Scenario.model_fields["pacing"].annotation)
 DISCOVERY_SECONDS = 4.0
-"""For other nodes to be found before frames are made: Fast DDS announces them every 3 s."""
+"""The time allowed for discovery before frames are made. Fast DDS announces nodes every 3 s."""
 DEMO_BACKLOG = 8
-"""The endless demo slows its player down, so that what a viewer shows is never a second old."""
+"""The endless demo's `max_backlog`. It slows the player, so that frames are under a second old."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Options:
 
 
 def asks_for_wall_time(node: Any) -> bool:
-    """rclpy makes `use_sim_time` false by default, so only its overrides show that it was given."""
+    """Whether `use_sim_time` was explicitly set to false, which is also rclpy's default."""
     return (
         "use_sim_time" in node._parameter_overrides and not node.get_parameter("use_sim_time").value
     )
@@ -49,7 +49,7 @@ def read_options(
     wall_time: bool = False,
     demo: bool = False,
 ) -> Options:
-    """`parameter` declares one by its name, default and description, and gives its value."""
+    """Read and check the options. `parameter(name, default, description)` returns a value."""
     record = parameter("record", "", "A folder to make into a bag of every frame.")
     topics = parameter("record_topics", "", "Other topics for the bag, with commas between.")
     pacing = parameter("pacing", "", "every_frame, latest or lockstep; the scenario's if empty.")

@@ -1,4 +1,4 @@
-"""Where the node's frames go: to whoever subscribes, and to the recording."""
+"""Publishes and records frames, and makes them wait for reliable subscribers that are behind."""
 
 import time
 from collections import Counter
@@ -18,17 +18,17 @@ from radar_sim_ros.messages.topics import Topic, frame_topics, info_topic
 from radar_sim_ros.messages.typestore import BagFactory, encode
 from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.ros.middleware import MissingPackage, RosFactory, publisher
-from radar_sim_ros.ros.node.backlog import Job
+from radar_sim_ros.ros.node.frame_queue import Job
 from radar_sim_ros.ros.node.tf_publisher import TfPublisher
 from radar_sim_ros.scenario.scenario import Scenario
 
 OUTPUT_DEPTH = 10
 """Messages kept on each topic for subscribers that have yet to acknowledge them."""
-PATIENCE_SECONDS = 3.0
+WARN_AFTER_SECONDS = 3.0
 GIVE_UP_SECONDS = 30.0
 """Longer than DDS takes to notice that a subscriber has died."""
-PARTING_SECONDS = 1.0
-"""For the last frame to arrive, where subscribers are otherwise not waited for."""
+SHUTDOWN_SECONDS = 1.0
+"""How long the node waits at exit for the last frame to arrive, with pacing `latest`."""
 _NO_WAIT = Duration()
 
 
@@ -44,7 +44,7 @@ class Publishers:
         waits: bool,
         tf: TfPublisher,
     ) -> None:
-        """Unless it `waits`, a subscriber that falls behind misses frames and holds up nobody."""
+        """With `waits`, frames wait for slow subscribers. Otherwise those miss frames."""
         self._waits, self._tf = waits, tf
         self._node, self._scenario, self._bag, self._report = node, scenario, bag, report
         self._recorded = {radar.name: frame_topics(radar) for radar in scenario.radars}
@@ -74,26 +74,28 @@ class Publishers:
 
     @property
     def names(self) -> list[str]:
-        """The topics of frames, as resolved."""
+        """The resolved names of the frame topics."""
         return [self._publishers[t].topic_name for topics in self._outputs.values() for t in topics]
 
     def wanted(self, radar: str) -> set[str]:
-        """The outputs that someone would receive."""
+        """Return the radar's outputs that are subscribed to or recorded."""
         recorded = self._recorded[radar].values() if self._bag else ()
         return {*recorded, *(self._outputs[radar][topic] for topic in self._subscribed(radar))}
 
     def has_room(self, radar: str) -> bool:
         """Whether a frame can be sent without pushing out one that a subscriber still lacks."""
-        for topic, output in self._outputs[radar].items() if self._waits else ():
+        if not self._waits:
+            return True
+        for topic, output in self._outputs[radar].items():
             # One cube at a time, or their fragments would crowd each other out of the buffers.
             window = 1 if output == "adc" else self._publishers[topic].qos_profile.depth or 1
-            if self._unacknowledged[topic] >= window and not self._settled(topic):
+            if self._unacknowledged[topic] >= window and not self._done_waiting(topic):
                 return False
         return True
 
     def delivered(self) -> bool:
-        """Whether subscribers have all that was sent, which would go down with the node."""
-        return all([self._settled(topic) for topic in self._publishers])
+        """Whether subscribers have received everything. Undelivered messages are lost at exit."""
+        return all([self._done_waiting(topic) for topic in self._publishers])
 
     def send(self, job: Job, frame: Frame) -> None:
         recorded = self._bag.add(frame, job.request.poses, job.shift) if self._bag else {}
@@ -107,7 +109,7 @@ class Publishers:
     def _messages(
         self, frame: Frame, recorded: dict[Topic, memoryview]
     ) -> Iterator[tuple[Topic, Message]]:
-        """Ours are sent in CDR, since rclpy's own classes take several times as long to fill."""
+        """Yield the subscribed messages. Ours are in CDR, as rclpy's classes are slow to fill."""
         topics = self._subscribed(frame.radar)
         plain = [topic for topic in topics if topic in self._recorded[frame.radar]]
         encoded = recorded or dict(frame_messages(self._scenario, frame, plain))
@@ -129,14 +131,14 @@ class Publishers:
             self._waiting_since.pop(topic, None)
         return bool(done)
 
-    def _settled(self, topic: Topic) -> bool:
-        """Whether all on `topic` is acknowledged, or has been waited for in vain."""
+    def _done_waiting(self, topic: Topic) -> bool:
+        """Whether every message on `topic` is acknowledged, or the wait has timed out."""
         if self._acknowledged(topic):
             return True
         waited = time.monotonic() - self._waiting_since.setdefault(topic, time.monotonic())
         if not self._waits:
-            return waited > PARTING_SECONDS
-        if waited > PATIENCE_SECONDS:
+            return waited > SHUTDOWN_SECONDS
+        if waited > WARN_AFTER_SECONDS:
             outcome = "it will miss frames" if waited > GIVE_UP_SECONDS else "frames wait for it"
             name = self._publishers[topic].topic_name
             self._report(

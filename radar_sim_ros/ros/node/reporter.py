@@ -1,4 +1,4 @@
-"""What the node tells its user while it runs, in the log and on /diagnostics."""
+"""Reports why frames are waiting, late or skipped, in the log and on /diagnostics."""
 
 import time
 
@@ -16,7 +16,7 @@ from radar_sim_ros.ros.node.parameters import Options
 from radar_sim_ros.ros.node.topic_names import with_resolved_topics
 from radar_sim_ros.scenario.scenario import Scenario
 
-PATIENCE_SECONDS = 3.0
+WARN_AFTER_SECONDS = 3.0
 """Wall time for which frames may be held up before the reason is given."""
 
 
@@ -27,8 +27,8 @@ class Reporter:
         self.report = Throttle(self.warn)
         self._diagnostics = middleware.publisher(node, DIAGNOSTICS, 10)
         self._speed, self._lag = RealTimeFactor(), LagGrowth()
-        self._unhindered_at = time.monotonic()
-        self._skips_told, self._said_slowed = 0, False
+        self._progress_at = time.monotonic()
+        self._skips_reported, self._said_slowed = 0, False
 
     def resolved(self, text: str) -> str:
         return with_resolved_topics(text, self._names)
@@ -37,19 +37,19 @@ class Reporter:
         self._node.get_logger().warning(self.resolved(text))
 
     def note_progress(self) -> None:
-        self._unhindered_at = time.monotonic()
+        self._progress_at = time.monotonic()
 
     def review(
         self, scheduler: FrameScheduler, frames: FrameQueue, pacer: Pacer, started: bool
     ) -> None:
-        """To be called about once a second. The node has `started` once it can make frames."""
+        """Report the status; call about once a second. `started` means that frames can be made."""
         clock, oldest = pacer.clock, frames.oldest
         lag = max(clock - oldest.stamp, 0) / 1e9 if oldest and clock else 0.0
         if started:
-            trouble = self._tell_hindrance(scheduler, pacer)
-            self._tell_pace(frames, pacer.holding, lag)
+            problem = self._report_blocked(scheduler, pacer)
+            self._report_pacing(frames, pacer.holding, lag)
         else:
-            trouble = "loading the scene"
+            problem = "loading the scene"
             self.note_progress()
         speed = self._speed.update(time.monotonic(), clock)
         if not self._diagnostics.get_subscription_count():
@@ -65,23 +65,23 @@ class Reporter:
             simulator_held=pacer.holding,
             missing_frames=scheduler.missing,
         )
-        name, trouble = self._node.get_fully_qualified_name(), trouble and self.resolved(trouble)
+        name, problem = self._node.get_fully_qualified_name(), problem and self.resolved(problem)
         self._diagnostics.publish(
-            status.message(middleware.RosFactory(), clock or 0, name, trouble)
+            status.message(middleware.RosFactory(), clock or 0, name, problem)
         )
 
-    def _tell_hindrance(self, scheduler: FrameScheduler, pacer: Pacer) -> str | None:
-        if trouble := pacer.blocked_reason:
-            self.report("pacing", trouble)
+    def _report_blocked(self, scheduler: FrameScheduler, pacer: Pacer) -> str | None:
+        if problem := pacer.blocked_reason:
+            self.report("pacing", problem)
         if (blocked_reason := scheduler.blocked_reason) is None:
             self.note_progress()
-        elif time.monotonic() - self._unhindered_at >= PATIENCE_SECONDS:
-            trouble = f"frames are waiting: {blocked_reason}{self._time_hint(pacer.clock)}"
-            self.report("waiting", trouble)
-        return trouble
+        elif time.monotonic() - self._progress_at >= WARN_AFTER_SECONDS:
+            problem = f"frames are waiting: {blocked_reason}{self._time_hint(pacer.clock)}"
+            self.report("waiting", problem)
+        return problem
 
     def _time_hint(self, clock: int | None) -> str:
-        """For frames that may be waiting because the node is on the wrong clock."""
+        """Suggest another `use_sim_time` if the node seems to be on the wrong clock."""
         has_clock = self._node.count_publishers(self._node.resolve_topic_name(CLOCK.name))
         if self._options.wall_time and has_clock:
             return ". If poses are stamped in simulation time, leave out use_sim_time:=false"
@@ -90,7 +90,7 @@ class Reporter:
             return ", or run on wall time with use_sim_time:=false"
         return ""
 
-    def _tell_pace(self, frames: FrameQueue, held: bool, lag: float) -> None:
+    def _report_pacing(self, frames: FrameQueue, held: bool, lag: float) -> None:
         pacing = self._options.pacing
         if pacing == "lockstep":
             return
@@ -99,8 +99,8 @@ class Reporter:
         elif held and not self._said_slowed:
             self._said_slowed = True
             self._node.get_logger().info("the demo is slowed to the rate at which frames are made")
-        if (skipped := frames.backlog.skipped) > self._skips_told:
-            self._skips_told = skipped
+        if (skipped := frames.backlog.skipped) > self._skips_reported:
+            self._skips_reported = skipped
             self.report("skipped", f"pacing is latest, and has skipped {skipped} frames so far")
         if pacing == "every_frame" and self._lag.update(lag):
             self.report(
@@ -112,11 +112,11 @@ class Reporter:
 
 
 def _resolved_names(node: Node, scenario: Scenario, options: Options) -> dict[str, str]:
-    """By its plain name, what to call each topic that a warning may speak of."""
+    """Map each topic that a warning may mention to its name after namespace and remapping."""
     copied = (Topic(name, "") for name in options.record_topics)
     names = {}
     for topic in (*input_topics(scenario), *copied, RUN_UNTIL, PLAYER_CLOCK):
-        with middleware.naming(topic.name):
+        with middleware.reporting_topic_errors(topic.name):
             names[topic.name] = node.resolve_topic_name(middleware.ros_name(topic))
     if options.player or options.wall_time:
         names[CLOCK.name] = names[PLAYER_CLOCK.name] if options.player else "the wall clock"

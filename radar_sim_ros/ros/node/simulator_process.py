@@ -35,9 +35,9 @@ class SimulatorProcess:
         self._process.start()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         far_end.close()
-        # Apart, so that the next request is in the pipe before the last frame is out of it.
+        # Separate threads let the next request be sent before the last frame is received.
         self._sender, self._receiver = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self.loaded: Future[str] = self._ask(scenario)
+        self.loaded: Future[str] = self._send(scenario)
         """Done when the scene is built, with the simulator's `devices` and `material_report`."""
 
     def __enter__(self) -> "SimulatorProcess":
@@ -51,30 +51,32 @@ class SimulatorProcess:
         self._pipe.close()
 
     def submit(self, request: FrameRequest, outputs: Collection[str]) -> Future[Frame]:
-        return self._ask((request, outputs))
+        return self._send((request, outputs))
 
     def check(self) -> None:
         """Raise if the scene could not be built or the process has died. Call when idle."""
         if self.loaded.done():
             self.loaded.result()
             if not self._process.is_alive():
-                raise self._death()
+                raise self._exit_error()
 
-    def _ask(self, question: object) -> Future[Any]:
-        return self._receiver.submit(self._answer, self._sender.submit(self._pipe.send, question))
+    def _send(self, message: object) -> Future[Any]:
+        return self._receiver.submit(
+            self._receive_reply, self._sender.submit(self._pipe.send, message)
+        )
 
-    def _answer(self, sent: Future[None]) -> Any:
+    def _receive_reply(self, sent: Future[None]) -> Any:
         try:
             sent.result()
             while isinstance(answer := self._pipe.recv(), Warning):
                 self._warn(str(answer))
         except (EOFError, OSError):
-            raise self._death() from None
+            raise self._exit_error() from None
         if isinstance(answer, UserError):
             raise answer
         return answer
 
-    def _death(self) -> UserError:
+    def _exit_error(self) -> UserError:
         self._process.join()
         status = self._process.exitcode or 0
         cause = f"with status {status}" if status >= 0 else f"of {signal.Signals(-status).name}"
@@ -89,26 +91,30 @@ def _serve(pipe: Connection) -> None:
             # Imported here so that the node's own process never loads Mitsuba.
             from radar_sim_ros.simulator import Simulator
 
-            warnings.showwarning = partial(_pass_on, pipe, warnings.showwarning)
+            warnings.showwarning = partial(_forward_warning, pipe, warnings.showwarning)
             simulator = Simulator(scenario)
             pipe.send(f"{simulator.devices}\n{simulator.material_report()}".rstrip())
             while True:
-                for frame in simulator.executor.prefetch(starmap(simulator.submit, _asked(pipe))):
+                for frame in simulator.executor.prefetch(
+                    starmap(simulator.submit, _pending_requests(pipe))
+                ):
                     pipe.send(frame)
         except UserError as error:
             pipe.send(error)
 
 
-def _pass_on(pipe: Connection, show: Callable[..., None], warning: Any, *details: Any) -> None:
-    """Only the main thread may write to the pipe."""
+def _forward_warning(
+    pipe: Connection, show: Callable[..., None], warning: Any, *details: Any
+) -> None:
+    """Send a warning to the node. Other threads than the main one may not use the pipe."""
     if threading.current_thread() is threading.main_thread():
         pipe.send(UserWarning(str(warning)))
     else:
         show(warning, *details)
 
 
-def _asked(pipe: Connection) -> Iterator[tuple[FrameRequest, Collection[str]]]:
-    """The next request, and any that wait behind it. No frame is held back for one to come."""
+def _pending_requests(pipe: Connection) -> Iterator[tuple[FrameRequest, Collection[str]]]:
+    """Wait for one request, then yield it and any others that have already arrived."""
     yield pipe.recv()
     while pipe.poll():
         yield pipe.recv()

@@ -14,14 +14,14 @@ from radar_sim_ros.base.throttle import Throttle
 from radar_sim_ros.messages.topics import CLOCK, Topic
 from radar_sim_ros.ros import middleware
 
-SURVEY_SECONDS = 0.25
+GRAPH_CHECK_SECONDS = 0.25
 
 Reader = Callable[[Topic, bytes], None]
 """Takes a topic, with its type filled in, and a message in CDR."""
 
 
 class _Polled(ReentrantCallbackGroup):
-    """Keeps the executor off: it spends twenty times as long on a message as taking it does."""
+    """Hides subscriptions from the executor, which takes twenty times as long as polling does."""
 
     def can_execute(self, entity: object) -> bool:
         return False
@@ -30,43 +30,43 @@ class _Polled(ReentrantCallbackGroup):
 class Subscriptions:
     def __init__(self, node: Node, report: Throttle) -> None:
         self._node, self._report = node, report
-        self._lines: list[_Line] = []
-        self._survey = middleware.Every(SURVEY_SECONDS)
+        self._readers: list[_TopicReader] = []
+        self._graph_check = middleware.WallTimer(GRAPH_CHECK_SECONDS)
 
     def add(self, topic: Topic, read: Reader) -> None:
-        """Hear `topic`. Without a type, it takes its publishers'."""
-        self._lines.append(_Line(self._node, topic, read))
+        """Subscribe to `topic`. If it has no type, use that of its publishers."""
+        self._readers.append(_TopicReader(self._node, topic, read))
         # With the clock taken first, no batch has a reading without the poses sent before it.
-        self._lines.sort(key=lambda line: line.topic.type != CLOCK.type)
+        self._readers.sort(key=lambda reader: reader.topic.type != CLOCK.type)
 
     def read(self) -> None:
-        """Hand every message that has come to its reader."""
-        batches = [list(line.take()) for line in self._lines]
-        for _, line, data in heapq.merge(*filter(None, batches), key=itemgetter(0)):
-            line.read(line.topic, data)
-        if self._survey.due():
-            for line in self._lines:
-                line.suit_publishers(self._report)
+        """Pass every message that has arrived to its reader, in the order sent."""
+        batches = [list(reader.take()) for reader in self._readers]
+        for _, reader, data in heapq.merge(*filter(None, batches), key=itemgetter(0)):
+            reader.read(reader.topic, data)
+        if self._graph_check.due():
+            for reader in self._readers:
+                reader.match_publishers(self._report)
 
     def close(self) -> None:
-        for line in self._lines:
-            for subscription in line.subscriptions:
+        for reader in self._readers:
+            for subscription in reader.subscriptions:
                 self._node.destroy_subscription(subscription)
-        self._lines = []
+        self._readers = []
 
 
-class _Line:
+class _TopicReader:
     def __init__(self, node: Node, topic: Topic, read: Reader) -> None:
         self._node, self.topic, self.read = node, topic, read
         self.name = middleware.ros_name(topic)
         self.subscriptions: list[Any] = []
-        with middleware.naming(self.name):
+        with middleware.reporting_topic_errors(self.name):
             node.resolve_topic_name(self.name)
         if topic.type:
             # Many clocks are best effort, and a lost reading is made up for by the next.
             self._subscribe(best_effort=topic.type == CLOCK.type)
 
-    def take(self) -> Iterator[tuple[int, "_Line", bytes]]:
+    def take(self) -> Iterator[tuple[int, "_TopicReader", bytes]]:
         for subscription in self.subscriptions:
             with subscription.handle:
                 for _ in range(middleware.INPUT_DEPTH):
@@ -75,8 +75,8 @@ class _Line:
                         break
                     yield taken[1]["source_timestamp"], self, taken[0]
 
-    def suit_publishers(self, report: Throttle) -> None:
-        """Ask no more of the publishers than they offer, or DDS would not connect them."""
+    def match_publishers(self, report: Throttle) -> None:
+        """Lower the QoS to what the publishers offer, or DDS would not connect them."""
         offers = self._node.get_publishers_info_by_topic(self.name)
         if not offers:
             return
@@ -93,7 +93,7 @@ class _Line:
         too_reliable = lossy and asked.reliability == ReliabilityPolicy.RELIABLE
         if not (too_reliable or (asked.durability != DurabilityPolicy.VOLATILE and not latched)):
             return
-        # A latched subscription stays beside the new one: its messages can come twice unharmed.
+        # Keep a latched subscription too: receiving its messages twice is harmless.
         if asked.durability == DurabilityPolicy.VOLATILE:
             self._node.destroy_subscription(self.subscriptions.pop())
         profile = QoSProfile(depth=asked.depth or middleware.INPUT_DEPTH)
@@ -110,7 +110,7 @@ class _Line:
         self._create(profile, qos_overriding_options=middleware.OVERRIDES)
 
     def _create(self, profile: QoSProfile, **options: Any) -> None:
-        with middleware.naming(self.name):
+        with middleware.reporting_topic_errors(self.name):
             self.subscriptions.append(
                 self._node.create_subscription(
                     middleware.message_class(self.topic.type),

@@ -1,4 +1,4 @@
-"""The node's part of the TF tree, fitted to what others publish and what other radar nodes want."""
+"""Publishes the node's transforms, avoiding frames that other nodes publish or have claimed."""
 
 import uuid
 from collections import OrderedDict
@@ -22,16 +22,16 @@ CLAIM = "std_msgs/msg/String"
 
 
 class TfPublisher:
-    """Publishes nothing on TF until the first `update`, by when the others have been heard.
+    """Publishes nothing on TF before the first `update`, which is called after discovery.
 
-    Radar nodes that start together cannot see each other on TF. So each first lists the frames
-    that it wants on a hidden topic beside /tf_static, after a line that tells it from the others.
+    Radar nodes that start together cannot see each other on TF. So each first claims its frames on
+    a hidden topic under /tf_static: one line with a unique key, then one line for each frame.
     """
 
     def __init__(
         self,
         node: Node,
-        inlet: Subscriptions,
+        subscriptions: Subscriptions,
         scenario: Scenario,
         played: bool,
         warn: Callable[[str], Any],
@@ -52,7 +52,7 @@ class TfPublisher:
         wanted = plan_tf(scenario, TfTree(), self._prefix, played=played)
         lines = [self._key, *wanted.static, *wanted.moving.values()]
         self._publish(claims, bytes(encode(self._make(CLAIM, data="\n".join(lines)))))
-        inlet.add(claims, self._read_claim)
+        subscriptions.add(claims, self._read_claim)
 
     def is_echo(self, topic: Topic, data: bytes) -> bool:
         """Whether this is a message of our own on /tf, which is no source of poses."""
@@ -73,7 +73,9 @@ class TfPublisher:
         make, placements = self._make, self._scenario.placements
         poses = {item.id: item.pose for item in objects.objects}
         transforms = [
-            make.placing(objects.header, frame, poses.get(name) or make.pose(item.start))
+            make.transform_from_pose(
+                objects.header, frame, poses.get(name) or make.pose(item.start)
+            )
             for name, frame in self._plan.moving.items()
             if name in poses or not (item := placements[name]).scripted
         ]
@@ -81,13 +83,13 @@ class TfPublisher:
             self._send(make(TF.type, transforms=transforms))
 
     def note_frame(self, frame: Frame) -> None:
-        """With no player, what carries a radar is put on TF at each frame's stamp."""
+        """Without a player, publish the pose of the radar's carrier at the frame's stamp."""
         if self._plan and not self._played:
             for message in carrier_message(self._make, self._plan, frame):
                 self._send(message)
 
     def update(self) -> Scenario | None:
-        """Publish what is ours to. Gives the scenario at first, and if a `frame_id` changes."""
+        """Replan and publish our transforms. Return the scenario if its `frame_id`s are new."""
         if not self._changed:
             return None
         self._changed, before = False, self._plan

@@ -14,7 +14,7 @@ BEFORE_CLOCK = 100
 class TopicRecorder:
     def __init__(self, bag: BagWriter, names: Iterable[str]) -> None:
         self._bag = bag
-        self.uncopied = set(names)
+        self.not_recorded = set(names)
         self._early: dict[Topic, deque[bytes]] = defaultdict(lambda: deque(maxlen=BEFORE_CLOCK))
         self._time: int | None = None
 
@@ -31,4 +31,4 @@ class TopicRecorder:
             self._early[topic].append(data)
         else:
             self._bag.copy(topic, self._time, data, installed_types(topic.type))
-            self.uncopied.discard(topic.name)
+            self.not_recorded.discard(topic.name)

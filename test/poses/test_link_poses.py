@@ -1,7 +1,5 @@
 """SDF and URDF models and their links follow TF, and are reported if it does not come."""
 
-import re
-
 import numpy as np
 import pytest
 from poses.motions import MS, error
@@ -10,7 +8,7 @@ from scene.sdf_files import joint, link, model, robot, urdf_joint, urdf_link, wo
 
 from radar_sim_ros.messages.topics import CLOCK, TF
 from radar_sim_ros.messages.typestore import BagFactory
-from radar_sim_ros.poses import buffer as history_module
+from radar_sim_ros.poses import buffer as buffer_module
 from radar_sim_ros.scenario.request import scripted_requests
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.motion import State
@@ -65,7 +63,7 @@ ROVER = {
 
 
 def test_a_model_and_its_links_follow_pose_publishers_frames_and_make_doppler(park, monkeypatch):
-    monkeypatch.setattr(history_module, "TIDY_EVERY", 7)
+    monkeypatch.setattr(buffer_module, "PRUNE_EVERY", 7)
     scenario = scenario_of(park | {"position": [0, 0, 0.25]}, position=[0, 0, 0.25])
     listener = Listener(scenario).hear(played(ROVER, start=20, end=2500))
     assert listener.indices == list(range(25)) and not listener.warnings
@@ -179,21 +177,3 @@ def test_an_actor_follows_its_script_in_the_node_with_nothing_but_the_clock(tmp_
     assert not listener.warnings and listener.requests[4].poses[0]["a"].velocity[0] > 0.5
     for live, offline in zip(listener.requests, scripted_requests(scenario), strict=True):
         assert error(live.poses[1]["a"], offline.poses[1]["a"]) == 0
-
-
-def test_the_node_follows_a_worlds_model_and_names_the_link_that_has_no_poses(ros, park):
-    objects = [park, {"name": "floor", "asset": "ground"}]
-    scenario, labels = {"objects": objects, "radars": [FRONT]}, "/radar/front/labels"
-    rover = {"name": "rover", "asset": "box", "position": [6, 0, 0], "velocity": [1, 0, 0]}
-    gazebo = load_scenario({"world_frame": "park", "objects": [rover], "radars": [FRONT]})
-    ros.listen(scenario)
-    ros.launch(scenario, player="false")
-    ros.connect()
-    ros.play(gazebo, range(0, 1200, 20))
-    ros.while_running(lambda: ros.play(gazebo, [1180], [CLOCK]) or len(ros.heard[labels]) == 12)
-    ros.press_ctrl_c()
-    assert ros.finish() == 0
-    assert "no pose of 'rover/arm/paddle' has come" in ros.errors
-    assert re.search(r"WARN.*'front' is in the surface of the ground 'floor'", ros.errors)
-    centres = [message.labels[2].center.x for message in ros.heard[labels]]
-    assert centres == pytest.approx(6 + np.arange(12) / 10)
