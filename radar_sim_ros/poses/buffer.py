@@ -270,7 +270,7 @@ class PoseBuffer:
             if stream.held:
                 return f"{poses} and /clock have not jumped back together; stamp them by /clock"
             if span is None:
-                return f"{poses} are too few: a velocity takes three, or a twist"
+                return f"{poses} are too few: a velocity needs three poses or a twist"
             return f"{poses} end at {span[1] / 1e9:.3f} s; keep publishing them"
         return f"the transforms from '{name}' to '{base}' have no time in common"
 
@@ -336,8 +336,8 @@ class PoseBuffer:
                 self._report(
                     f"correction of {name}",
                     f"'{frame}' has moved {math.dist(first.pose[:3], latest.pose[:3]):.1f} m with "
-                    f"no velocity: only '{streams[0].parent}' to '{name}' changes, which by REP 105 "
-                    f"is a localiser's correction. Publish its motion in '{name}'",
+                    f"no velocity: only '{streams[0].parent}' to '{name}' changes, which by REP "
+                    f"105 is a localiser's correction. Publish its motion in '{name}'",
                 )
 
     def _report_break(self, name: str, before: Sample, after: Sample) -> None:
@@ -353,7 +353,7 @@ class PoseBuffer:
             text = (
                 f"'{name}' jumped by {math.dist(before.pose[:3], after.pose[:3]):.2f} m, or "
                 f"turned at once, at {end:.3f} s; that is taken as a teleport, with no velocity. "
-                "If it was none, use ground-truth poses, with twists that agree with them"
+                "If it was real motion, publish ground-truth poses with matching twists"
             )
         self._report(f"break in {name}", text)
 

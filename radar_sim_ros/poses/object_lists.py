@@ -242,8 +242,8 @@ class ObjectListTracker:
         for topic in self.silent:
             self._report(
                 topic,
-                f"nothing has come on {topic} since {self._latest_stamps[topic] / 1e9:.3f} s, so its "
-                "objects have vanished; keep publishing the list, with rising stamps",
+                f"nothing has come on {topic} since {self._latest_stamps[topic] / 1e9:.3f} s, so "
+                "its objects have vanished; keep publishing the list, with rising stamps",
             )
         return sorted(names)
 
@@ -327,8 +327,8 @@ class ObjectListTracker:
         elif name in self._scenario.placements:
             self._report(
                 name,
-                f"{ignoring}: the scenario has that name for something that a list cannot move, as "
-                "it is a radar or has a `frame` or `parent`. Use another id",
+                f"{ignoring}: in the scenario, that is a radar or an object with a `frame` or "
+                "`parent`, which a list cannot move. Use another id",
             )
         elif item.asset is None:
             self._report(
