@@ -6,9 +6,10 @@ import numpy as np
 from scipy.signal.windows import blackmanharris
 
 from radar_sim_ros.base.arrays import Floats
-from validation.ranges import SENSOR, Keys, db, simulator, to_rcs
+from radar_sim_ros.pipeline.rcs import RcsRange, View, mean_dbsm
+from validation.ranges import RADAR, SENSOR, Keys, simulator, to_rcs
 
-DISTANCE, RADAR_HEIGHT = 30.0, 0.6
+DISTANCE = 30.0
 ONE_CHANNEL = {"pattern": "isotropic", "tx": [[0, 0, 0]], "rx": [[0, 0, 0]]}
 
 
@@ -29,7 +30,7 @@ class Pattern:
 
     @property
     def mean(self) -> float:
-        return float(db(np.mean(10 ** (self.dbsm / 10))))
+        return mean_dbsm(self.dbsm)
 
     def near(self, *aspects_deg: float, within_deg: float = 10) -> float:
         """The median about these aspects, which one narrow flash cannot raise."""
@@ -38,20 +39,10 @@ class Pattern:
 
 
 def rcs_pattern(item: Keys, step_deg: float = 5, nose_deg: float = 0) -> Pattern:
-    """On a turntable in free space. A chirp's mean power is its echo summed over range.
-
-    `nose_deg` is the way that the object faces in its own frame.
-    """
-    turntable = {
-        "rpy_deg": [0, 0, 180 - nose_deg],
-        "angular_velocity": [0, 0, -np.radians(step_deg)],
-    }
-    radar = _radar(DISTANCE, RADAR_HEIGHT, samples=256, sample_rate=8e6, chirps=2, frame_rate=1)
-    sim = simulator(item | turntable, radar=radar, rays=1000, fov_deg=[30, 30])
+    """Measure as `radar-sim rcs` does. `nose_deg` is the way the object faces in its own frame."""
     aspects = np.arange(0, 360, step_deg)
-    power = [np.mean(np.abs(f.adc.astype(complex)) ** 2) for f in sim.frames(len(aspects))]
-    rcs = to_rcs(sim, np.array(power) / sim.scenario.radar().sensor.tx_power, DISTANCE)
-    return Pattern(aspects, db(np.maximum(rcs, 1e-9)))
+    views = [View(DISTANCE, nose_deg + aspect) for aspect in aspects]
+    return Pattern(aspects, np.array([*RcsRange(item, RADAR).dbsm(views)]))
 
 
 @dataclass(frozen=True)

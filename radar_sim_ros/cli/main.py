@@ -35,6 +35,7 @@ from radar_sim_ros.cli.options import (
     require_exists,
     source,
 )
+from radar_sim_ros.cli.rcs import rcs
 from radar_sim_ros.cli.targets import claimed_picture, unused_path
 from radar_sim_ros.errors import UserError
 
@@ -274,6 +275,9 @@ def preview(
 
         options = PreviewOptions(time, paths, focus, view)
         typer.echo(f"{preview_scenario(scenario, options, path)}\nPicture: {path}")
+
+
+app.command()(rcs)
 
 
 @app.command()
