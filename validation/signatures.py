@@ -9,7 +9,7 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.pipeline.rcs import RcsRange, View, mean_dbsm
 from validation.ranges import RADAR, SENSOR, Keys, simulator, to_rcs
 
-DISTANCE = 30.0
+DISTANCE, RADAR_HEIGHT = 30.0, 0.6
 ONE_CHANNEL = {"pattern": "isotropic", "tx": [[0, 0, 0]], "rx": [[0, 0, 0]]}
 
 
@@ -40,9 +40,10 @@ class Pattern:
 
 def rcs_pattern(item: Keys, step_deg: float = 5, nose_deg: float = 0) -> Pattern:
     """Measure as `radar-sim rcs` does. `nose_deg` is the way the object faces in its own frame."""
-    aspects = np.arange(0, 360, step_deg)
-    views = [View(DISTANCE, nose_deg + aspect) for aspect in aspects]
-    return Pattern(aspects, np.array([*RcsRange(item, RADAR).dbsm(views)]))
+    bench, aspects = RcsRange(item, RADAR), np.arange(0, 360, step_deg)
+    elevation_deg = np.degrees(np.arcsin((RADAR_HEIGHT - bench.size[2] / 2) / DISTANCE))
+    views = [View(DISTANCE, nose_deg + aspect, elevation_deg) for aspect in aspects]
+    return Pattern(aspects, np.array([*bench.dbsm(views)]))
 
 
 @dataclass(frozen=True)
