@@ -14,7 +14,7 @@ from recording.bags import read_bag, xyz
 from ros.live import ADC, EGO, FRONT, LABELS, OTHERS, POLE, STREET, assert_same, indices, offline
 
 from benchmarks.workload import lone_pole
-from radar_sim_ros.base.signals import ECHO_SECONDS
+from radar_sim_ros.base.signals import DUPLICATE_SECONDS
 from radar_sim_ros.frame import POINT
 from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.messages.topics import CLOCK, OBJECTS, TF
@@ -111,7 +111,7 @@ def test_a_growing_lag_is_reported_and_a_second_ctrl_c_says_what_was_left(ros, t
     assert "behind the clock and the lag is growing" in ros.errors
     ros.press_ctrl_c()
     ros.while_running(lambda: "Ctrl-C again" in ros.errors)
-    time.sleep(1.1 * ECHO_SECONDS)
+    time.sleep(1.1 * DUPLICATE_SECONDS)
     ros.press_ctrl_c()
     assert ros.finish() != 0
     made, left = map(int, re.search(r"after (\d+) frames with (\d+) left", ros.errors).groups())
