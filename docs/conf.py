@@ -6,6 +6,9 @@ root, which lets pages link to the changelog and to example files.
 """
 
 import re
+from dataclasses import is_dataclass
+
+from pydantic import BaseModel
 
 import radar_sim_ros
 
@@ -21,11 +24,9 @@ smartquotes = False  # It would turn --option into a dash.
 
 default_role = "code"
 autodoc_member_order = "bysource"
-autodoc_class_signature = "mixed"
 autoclass_content = "both"
 autodoc_inherit_docstrings = False
-python_use_unqualified_type_names = True
-python_maximum_signature_line_length = 90
+autodoc_typehints = "none"  # NumPy's expanded types fill lines; the docstrings give the shapes.
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
@@ -39,6 +40,7 @@ html_show_copyright = False
 API = [
     ("radar_sim_ros", radar_sim_ros.__all__),
     ("radar_sim_ros.npz", ["NpzWriter"]),
+    ("radar_sim_ros.sensor", ["load_subframes"]),
 ]
 
 
@@ -67,5 +69,12 @@ def extend_page(app, name: str, source: list[str]) -> None:
         source[0] += docstrings()
 
 
+def omit_fields_from_signature(app, kind: str, name: str, item: object, *_) -> tuple | None:
+    """A record's fields are listed below it, with their docstrings."""
+    is_record = isinstance(item, type) and (is_dataclass(item) or issubclass(item, BaseModel))
+    return ("", "") if is_record else None
+
+
 def setup(app) -> None:
+    app.connect("autodoc-process-signature", omit_fields_from_signature)
     app.connect("source-read", extend_page)

@@ -1,6 +1,7 @@
 """Write the pages that come from the source: the commands' options and the built-in materials."""
 
 from collections.abc import Iterable, Sequence
+from enum import Enum
 from pathlib import Path
 
 from typer.main import get_command
@@ -23,7 +24,8 @@ def option_row(option) -> list[str]:
     default = option.default
     if option.param_type_name == "argument":
         return [f"`{option.metavar}`", option.help]
-    value = "" if option.is_flag else option.metavar or option.name.upper()
+    choices = [choice.value for choice in type(default)] if isinstance(default, Enum) else []
+    value = "" if option.is_flag else option.metavar or "|".join(choices) or "NAME"
     names = ", ".join(f"`{f'{name} {value}'.strip()}`" for name in option.opts)
     names += "".join(f", `{name}`" for name in option.secondary_opts)
     if option.required:
@@ -37,7 +39,11 @@ def options_page() -> str:
     text = "# Command options\n\n[Commands](commands.md) has the rules that they share.\n"
     for name, command in get_command(app).commands.items():
         rows = table(["argument", "meaning"], map(option_row, command.params))
-        text += f"\n## {name}\n\n{command.help}\n\n{rows}"
+        required = (
+            option_row(option)[0].split("`")[1] for option in command.params if option.required
+        )
+        usage = " ".join(["radar-sim", name, *required])
+        text += f"\n## {name}\n\n`{usage}`\n\n{command.help}\n\n{rows}"
     return text
 
 

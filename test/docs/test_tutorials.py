@@ -27,7 +27,7 @@ def training(session, printed):
     """Guessing would get a third of the frames right."""
     assert len(session["test_y"]) == 20
     assert session["losses"][-1] < session["losses"][0] / 2
-    assert session["accuracy"] >= 0.75
+    assert session["accuracy"] >= 0.85
 
 
 OUTCOMES = {"first-scene.md": first_scene, "ti-board.md": ti_board, "training.md": training}
