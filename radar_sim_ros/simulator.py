@@ -79,7 +79,9 @@ class Simulator:
             raise UserError(f"there is no trace {number}; give 0 to {scene.traces - 1}")
         radar, poses = scene.radar, scene.request.poses[1 + number]
         time = radar.pose_times_at(scene.stamp)[1 + number]
-        paths = self.tracer.trace(radar, time, poses, scene.request.script_time)
+        paths = self.tracer.trace(
+            radar, time, poses, scene.request.script_time, scene.request.epoch
+        )
         return self._stages[radar.name].apply_effects(paths, scene)
 
     def synthesise(self, scene: PosedScene, paths: Paths | Iterable[Paths]) -> Complexes:

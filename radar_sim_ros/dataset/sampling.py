@@ -247,6 +247,8 @@ def _load(
         for link, vertices in zip(model.links, posed, strict=True):
             digest.update(_rounded(vertices).tobytes() + link.triangles.astype("<i8").tobytes())
             digest.update(repr([surface.material for surface in link.surfaces]).encode())
+            if link.scatterers:
+                digest.update(repr([point.aspects for point in link.scatterers]).encode())
     for item in objects if placed else ():
         for state in map(item.scripted_state, SAMPLE_TIMES) if item.scripted else [item.start]:
             digest.update(_rounded([state.position, *state.rotation]).tobytes())

@@ -1,12 +1,13 @@
 """Trace a radar's paths from a scenario's poses, reusing the ray-tracing scene between frames."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
+from zlib import crc32
 
 from radar_sim_ros.pipeline.carriers import Carriers
 from radar_sim_ros.propagation.device.threads import jit_lock
-from radar_sim_ros.propagation.geometry.world import Snapshot, World
+from radar_sim_ros.propagation.geometry.world import Instant, Snapshot, World
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.solver import Solver
 from radar_sim_ros.scenario.scenario import Radar, Scenario
@@ -111,11 +112,17 @@ class Tracer:
 
     @jit_lock()
     def snapshot(
-        self, radar: Radar, time: int, poses: Mapping[str, State], stamp: int | None = None
+        self,
+        radar: Radar,
+        time: int,
+        poses: Mapping[str, State],
+        stamp: int | None = None,
+        epoch: int = 0,
     ) -> Snapshot:
         """Pose the scene. It is built on first use, and again if a static object starts to move.
 
         `stamp` is the frame's; by default, the radar's last periodic stamp at or before `time`.
+        It counts from `epoch`.
         """
         stamp = radar.stamp(radar.first_frame_from(time + 1) - 1) if stamp is None else stamp
         posed, scenario = self.world_states(radar, stamp, poses), self._scenario
@@ -132,7 +139,9 @@ class Tracer:
                 self._world, radar.sensor, radar.solver, scenario.materials, scenario.seed
             )
         solver = self._solvers[radar.name]
-        return solver.snapshot(posed.objects, time / 1e9, posed.radar, posed.hidden)
+        snapshot = solver.snapshot(posed.objects, time / 1e9, posed.radar, posed.hidden)
+        instant = Instant(crc32(radar.name.encode()), stamp, time - epoch - stamp)
+        return replace(snapshot, instant=instant)
 
     @jit_lock()
     def solve(self, radar: Radar, snapshot: Snapshot) -> Paths:
@@ -140,6 +149,11 @@ class Tracer:
 
     @jit_lock()
     def trace(
-        self, radar: Radar, time: int, poses: Mapping[str, State], stamp: int | None = None
+        self,
+        radar: Radar,
+        time: int,
+        poses: Mapping[str, State],
+        stamp: int | None = None,
+        epoch: int = 0,
     ) -> Paths:
-        return self.solve(radar, self.snapshot(radar, time, poses, stamp))
+        return self.solve(radar, self.snapshot(radar, time, poses, stamp, epoch))

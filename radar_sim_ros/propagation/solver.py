@@ -11,12 +11,14 @@ from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.device_paths import Echoes, to_paths
 from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs
+from radar_sim_ros.propagation.fluctuation import Fluctuation
 from radar_sim_ros.propagation.geometry.world import Snapshot, World
 from radar_sim_ros.propagation.legs import SolverContext
 from radar_sim_ros.propagation.optics.candidates import find_candidates
 from radar_sim_ros.propagation.optics.corners import corner_echoes
 from radar_sim_ros.propagation.optics.diffraction import edge_echoes
 from radar_sim_ros.propagation.optics.glints import glints
+from radar_sim_ros.propagation.optics.points import point_echoes, point_table
 from radar_sim_ros.propagation.optics.routes import PAIRS, REFLECTOR_PROBES, find_reflectors
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.sbr.launch import Lattice
@@ -57,6 +59,8 @@ class Solver:
         }
         self._reflector_probes = Lattice(fov_deg, REFLECTOR_PROBES).last_batch
         self._seed = upload(seed, mi.UInt64)
+        chirps = -(-sensor.waveform.chirps // settings.trace_count(sensor.waveform.chirps))
+        self._fluctuation = Fluctuation(seed, chirps, sensor.max_velocity)
 
     def snapshot(
         self, states: Sequence[State], time: float, radar: State, hidden: Collection[int] = ()
@@ -73,10 +77,9 @@ class Solver:
         faces = len(snapshot.faces_in_reach.slot)
         if traced and (faces or snapshot.caster.planes):
             parts += ray_echoes(context, snapshot, self._lattice, self._settings, self._seed)
-        if faces and traced:
-            parts += self._optics_echoes(context, snapshot)
-        elif faces:
+        if faces and not traced:
             parts += facet_echoes(context, snapshot)
+        parts += self._optics_echoes(context, snapshot)
         return self._with_pattern_phase(to_paths(parts))
 
     def _with_pattern_phase(self, paths: Paths) -> Paths:
@@ -87,18 +90,31 @@ class Solver:
         return replace(paths, amplitude=paths.amplitude * np.exp(-1j * phase).astype(np.complex64))
 
     def _optics_echoes(self, context: SolverContext, snapshot: Snapshot) -> list[Echoes]:
-        """Return the coherent echoes that rays would miss: glints, corner reflectors and edges."""
+        """Return the coherent echoes that rays would miss: glints, corners, edges and points."""
         settings, caster = self._settings, snapshot.caster
         stages = [glints, corner_echoes] if settings.physical_optics else []
         if settings.diffraction:
             stages.append(edge_echoes)
-        if not stages:
+        traced = settings.method == "rays"
+        if not (traced and len(snapshot.faces_in_reach.slot)):
+            stages = []
+        points = (
+            snapshot.points if traced and settings.physical_optics else snapshot.points.stated()
+        )
+        if not (stages or len(points.rows)):
             return []
-        bounces = settings.max_depth - 1 if settings.specular else 0
+        bounces = settings.max_depth - 1 if settings.specular and traced else 0
         # A bit mask of the `PAIRS` of reflections, out and back, that the depth allows.
         pairs = sum(1 << n for n, pair in enumerate(PAIRS) if np.count_nonzero(pair) <= bounces)
         reflectors = find_reflectors(context, caster, self._reflector_probes)
-        slot, face = map(upload_indices, snapshot.faces_in_reach.items())
-        faces = find_candidates(context, slot, face, reflectors, upload(pairs, mi.UInt32))
+        allowed, parts = upload(pairs, mi.UInt32), []
         through = settings.transmission and settings.max_depth >= 3
-        return [p for method in stages for p in method(context, caster, faces, reflectors, through)]
+        if stages:
+            slot, face = map(upload_indices, snapshot.faces_in_reach.items())
+            faces = find_candidates(context, slot, face, reflectors, allowed)
+            for method in stages:
+                parts += method(context, caster, faces, reflectors, through)
+        if len(points.rows):
+            rows = point_table(points, self._fluctuation, snapshot.instant)
+            parts += point_echoes(context, caster, *rows, reflectors, allowed, through)
+        return parts

@@ -20,6 +20,7 @@ from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import MAX_COORDINATE
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.overrides import OverrideApplier, matches_part
+from radar_sim_ros.scene.point_targets import target_model
 from radar_sim_ros.scene.worlds import BodyObject
 
 MAX_SCENE_TRIANGLES = 100_000_000
@@ -33,7 +34,7 @@ def load_models(
     """Return each object's model. Identical objects share their links. Errors name `source`."""
     reader, applier, assemble = Reader(), OverrideApplier(materials), cache(BodyBuilder().build)
     build = cache(lambda asset, size: ASSETS[asset].build(size))
-    check_extent, triangles = cache(_check_extent), 0
+    target, check_extent, triangles = cache(target_model), cache(_check_extent), 0
     models: list[Model] = []
     entries: dict[int, tuple[SceneObject, list[Model]]] = {}
     for index, item in enumerate(objects):
@@ -42,7 +43,7 @@ def load_models(
         with _prefix_errors(f"{key}.material"):
             if item.material is not None:
                 check_material(item.material, materials)
-        if not item.mesh and item.asset not in ASSETS:
+        if item.asset is not None and item.asset not in ASSETS:
             raise UserError(f"{key}.asset: {unknown('asset', item.asset, ASSETS)}")
         with _prefix_errors(f"{key}.mesh: {item.mesh}" if item.mesh else f"{key}.size"):
             if isinstance(item, BodyObject):
@@ -52,6 +53,8 @@ def load_models(
                     model = checked(item.group.model())
             elif item.mesh:
                 model = reader.model(_real_file(item.mesh), item.animation, item.moved)
+            elif item.rcs_dbsm is not None:
+                model = target(item.rcs_dbsm, item.swerling, item.size)
             else:
                 model = build(item.asset, item.size)
             check_extent(model, item.scale)

@@ -64,6 +64,28 @@ class Surface:
     """(triangles, 3) indices into `vertices`; surfaces are two-sided."""
 
 
+AspectTable = tuple[tuple[float, float], ...]
+"""Rows of an aspect and a level in dB. The aspect is the azimuth of the radar, in degrees from 0 to
+360, in the link's frame."""
+
+
+@dataclass(frozen=True)
+class PointScatterer:
+    """A point that echoes with a given RCS, and casts no shadow."""
+
+    rcs_dbsm: float
+    axis: tuple[float, float, float] = (1.0, 0.0, 0.0)
+    """The direction, in the link's frame, from which it has its full RCS."""
+    beamwidth_deg: float | None = None
+    """The full width at half power of its lobe about `axis`. None is the same from all sides."""
+    aspects: AspectTable = ()
+    """Levels that are added to `rcs_dbsm`."""
+    swerling: int = 0
+    stated: bool = False
+    """Whether it is a scenario's target. Any other is a part of a body that `physical_optics`
+    switches."""
+
+
 @dataclass(frozen=True)
 class Progress:
     """The time and motion that drive an object's animation, such as its wheels or its gait."""
@@ -112,6 +134,8 @@ class Link:
     """Set if an `Articulated` state can move the link."""
     endless: bool = False
     """Whether the link is one flat surface that represents an infinite plane."""
+    scatterers: tuple[PointScatterer, ...] = ()
+    """If there are any, the surfaces are not traced. Scatterer n is at triangle n's centroid."""
 
     @cached_property
     def vertices(self) -> Floats:

@@ -3,7 +3,7 @@
 import cmath
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -13,8 +13,9 @@ from radar_sim_ros.scene.classes import labelled_class
 from radar_sim_ros.scene.importers import RIGS
 from radar_sim_ros.scene.importers.playback import Animation
 from radar_sim_ros.scene.importers.sionna_xml import SIONNA_PREFIX, bundled_scene
-from radar_sim_ros.scene.model import CLASSES
+from radar_sim_ros.scene.model import CLASSES, AspectTable
 from radar_sim_ros.scene.placement import Placement, Seconds
+from radar_sim_ros.scene.point_targets import stated_rcs
 from radar_sim_ros.scene.road import Piece, Road
 
 MAX_SIZE = 1e5
@@ -25,11 +26,14 @@ ROAD_KEYS = {"name", "road", "position", "rpy_deg", "material", "category", "app
 
 
 class SceneObject(Placement):
-    """A mesh file, a built-in asset or a road, with its materials and placement."""
+    """A mesh file, a built-in asset, a road or a point target, with its materials and placement."""
 
     mesh: Path | None = None
     asset: str | None = None
     road: Road | None = None
+    rcs_dbsm: float | AspectTable | None = None
+    """The RCS of a point target: a number, rows of [aspect_deg, rcs_dbsm], or a CSV file."""
+    swerling: Literal[0, 1, 2, 3, 4] = 0
     size: tuple[Extent, Extent, Extent] | None = None
     """The box, in metres along x, y and z, that an asset is built to fill."""
     scale: Length = 1.0
@@ -63,6 +67,11 @@ class SceneObject(Placement):
             raise ValueError(f"there is no file '{mesh}' (looked for {path})")
         return path
 
+    @field_validator("rcs_dbsm", mode="before")
+    @classmethod
+    def _number_rows_or_file(cls, given: Any, info: ValidationInfo) -> Any:
+        return None if given is None else stated_rcs(given, folder_of(info))
+
     @field_validator("exclude", mode="before")
     @classmethod
     def _one_or_several(cls, names: Any) -> Any:
@@ -91,8 +100,14 @@ class SceneObject(Placement):
 
     @model_validator(mode="after")
     def _has_one_shape(self) -> "SceneObject":
-        if [self.mesh, self.asset, self.road].count(None) != 2:
-            raise ValueError(f"'{self.name}' needs either a mesh or an asset, or else a road")
+        if [self.mesh, self.asset, self.road, self.rcs_dbsm].count(None) != 3:
+            raise ValueError(
+                f"'{self.name}' needs either a mesh or an asset, or else a road or rcs_dbsm"
+            )
+        if self.rcs_dbsm is None and self.swerling:
+            raise ValueError(f"'{self.name}': swerling is for a target with rcs_dbsm")
+        if self.rcs_dbsm is not None and (self.material or self.parts):
+            raise ValueError(f"'{self.name}': a target with rcs_dbsm takes no material or parts")
         if self.mesh and self.size:
             raise ValueError(f"'{self.name}': size is for assets; resize a mesh with scale")
         if self.animation != Animation() and not (self.mesh and self.mesh.suffix.lower() in RIGS):

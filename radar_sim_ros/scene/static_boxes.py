@@ -93,6 +93,7 @@ class StaticBoxes:
         return [
             Surface(surface.name, surface.material, vertices, surface.triangles)
             for link, posed in zip(model.links, model.posed(rest, 0.0), strict=True)
+            if not link.scatterers
             for surface, vertices in zip(
                 link.surfaces,
                 np.split(posed, np.cumsum([len(s.vertices) for s in link.surfaces])[:-1]),

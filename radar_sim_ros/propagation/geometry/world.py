@@ -19,6 +19,7 @@ from radar_sim_ros.propagation.geometry.clusters import Clusters, Runs
 from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE, DeviceScene, LinkTable
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 from radar_sim_ros.propagation.geometry.planes import Plane, distinct_planes, move_to_radar
+from radar_sim_ros.propagation.geometry.point_sets import PointSet
 from radar_sim_ros.propagation.geometry.store import (
     MeshAllocation,
     MeshStore,
@@ -50,6 +51,18 @@ FLOAT32_MARGIN = 1e-6
 """A safe multiple of the ray caster's rounding error, as a fraction of its largest coordinate."""
 
 
+@dataclass(frozen=True)
+class Instant:
+    """Which frame and trace a snapshot is for. What is drawn at random for a frame follows it."""
+
+    radar: int = 0
+    """A hash of the radar's name."""
+    stamp: int = 0
+    """The frame's, in nanoseconds."""
+    elapsed: int = 0
+    """Nanoseconds from `stamp` to the trace."""
+
+
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     """The scene at one instant, in the frame of one radar."""
@@ -63,6 +76,9 @@ class Snapshot:
     all_moving_aimed_at: bool
     faces_in_reach: Runs
     """The faces that may be within the radar's range. Endless planes are not among them."""
+    points: PointSet
+    """The point scatterers of the objects in range."""
+    instant: Instant = Instant()
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +123,7 @@ class World:
         self._store, self._slot_allocator = MeshStore(), RangeAllocator()
         self._objects, self._slots = np.zeros(0, OBJECT), np.zeros(0, SLOT)
         self._links: dict[int, tuple[Link, PreparedMesh]] = {}
+        self._points: dict[int, PointSet] = {}
         self._shapes: WeakKeyDictionary[PreparedMesh, Shape] = WeakKeyDictionary()
         self._deforming: dict[bytes, MergedMesh] = {}
         self._initial = self._add_objects(0, models)
@@ -139,6 +156,7 @@ class World:
         self._objects[index] = self._slots[group.slots] = 0
         for slot in group.slots:
             del self._links[slot]
+            self._points.pop(slot, None)
         self._deforming = {}
         vars(self).pop("_clusters", None)
 
@@ -165,6 +183,11 @@ class World:
                 slot["wheel"] = astuple(link.joint)
             else:
                 slot["jointed"] = bool(link.joint or link.name)
+        for number, slot, link, mesh in zip(run, slots, links, allocation.meshes, strict=True):
+            if link.scatterers:
+                face = slot["faces"][0]
+                self._points[number] = PointSet.of(link, mesh, number, slot["owner"], face)
+                slot["faces"], slot["area"] = face, 0
         vars(self).pop("_clusters", None)
         return ObjectGroup(
             run,
@@ -221,6 +244,10 @@ class World:
         endless = endless[[index not in hidden for index in owner[endless].tolist()]]
         if len(moving_planes := endless[~self._slots["static"][endless]]):
             self._pose_links(moving_planes, states, time)
+        points = np.array(sorted(self._points), int)
+        points = points[near[owner[points]]]
+        if len(moving_points := points[~self._slots["static"][points]]):
+            self._pose_links(moving_points, states, time)
 
         static = [tree for tree in self._static if tree.is_within(2 * max_range, radar.position)]
         clearance = FLOAT32_MARGIN * (max_range + max((tree.radius for tree in static), default=0))
@@ -246,7 +273,9 @@ class World:
         scene = DeviceScene(store.faces, slots, store.vertices, store.vertex_velocities, *scalars)
         caster = Caster(planes, static, radar, tree, clearance)
         faces = self._clusters.within(max_range, _radar_positions(poses), present)
-        return Snapshot(scene, caster, spans, aimed_rays, bool(aimed_rays[moving].all()), faces)
+        point_set = PointSet.joined([self._points[slot] for slot in points.tolist()])
+        all_aimed_at = bool(aimed_rays[moving].all())
+        return Snapshot(scene, caster, spans, aimed_rays, all_aimed_at, faces, point_set)
 
     def _pose_links(self, slots: Ints, states: Sequence[State], time: float) -> list[Floats]:
         """Update the poses of these links, and return the vertices of those that deform."""
