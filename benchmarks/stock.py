@@ -16,7 +16,7 @@ from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scene.catalogue import resolve_material
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import join_triangles
-from radar_sim_ros.sensor import Sensor
+from radar_sim_ros.sensor import Sensor, Waveform
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 from radar_sim_ros.simulator import Simulator
 
@@ -50,7 +50,7 @@ class Stock:
             for key, vertices in self._vertices(index, poses, 0.0).items():
                 if key not in materials:
                     own = resolve_material(key, self._scenario.materials, waveform.centre_frequency)
-                    materials[key] = _radio_material(f"material{len(materials)}", own)
+                    materials[key] = _radio_material(f"material{len(materials)}", own, waveform)
                 faces = join_triangles([s for s in surfaces if s.material == key])
                 self._parts[index, key] = rt.SceneObject(
                     mitsuba_mesh(vertices, faces),
@@ -145,7 +145,7 @@ class Stock:
         )[gain > 0]
 
 
-def _radio_material(name: str, material: Material) -> rt.RadioMaterial:
+def _radio_material(name: str, material: Material, waveform: Waveform) -> rt.RadioMaterial:
     lobes = {
         "lambertian": {},
         "directive": {"alpha_r": material.alpha_r},
@@ -160,7 +160,7 @@ def _radio_material(name: str, material: Material) -> rt.RadioMaterial:
         thickness=material.thickness,
         relative_permittivity=material.permittivity,
         conductivity=material.conductivity,
-        scattering_coefficient=material.scattering,
+        scattering_coefficient=material.scattering_at(waveform.wavelength),
         xpd_coefficient=material.xpd,
         scattering_pattern=material.pattern,
         **lobes[material.pattern],

@@ -3,6 +3,7 @@
 from validation import (
     approximations,
     calibration,
+    clutter,
     diffuse,
     extended,
     invariance,
@@ -25,6 +26,7 @@ PICTURES: dict[str, list[Case]] = {
     ],
     "mirrors": [mirrors.against_stock, mirrors.wedge],
     "multipath": [multipath.over_a_road, multipath.guard_rail, diffuse.street_canyon],
+    "roads": [clutter.backscatter, clutter.mirror_loss],
     "motion": [
         motion.spinning,
         motion.eighth_of_a_wavelength,

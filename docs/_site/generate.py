@@ -51,8 +51,11 @@ def materials_page() -> str:
     rows = []
     for name, material in BUILT_IN.items():
         values = ["{:.3g}, {:.2g}".format(*material.dielectric(f)) for f in FREQUENCIES]
-        rows.append([f"`{name}`", *values, f"{material.thickness:g}", f"{material.scattering:g}"])
-    heading = ["name", *(f"{f / 1e9:g} GHz" for f in FREQUENCIES), "thickness, m", "scattering"]
+        height = f"{material.rms_height * 1e3:g}"
+        roughness = ["", height] if material.rms_height else [f"{material.scattering:g}", ""]
+        rows.append([f"`{name}`", *values, f"{material.thickness:g}", *roughness])
+    heading = ["name", *(f"{f / 1e9:g} GHz" for f in FREQUENCIES), "thickness, m"]
+    heading += ["scattering", "RMS height, mm"]
     return (
         "# Built-in materials\n\nEach frequency has the relative permittivity and the conductivity "
         "in S/m. [Materials](materials.md#built-in) gives the sources.\n\n" + table(heading, rows)

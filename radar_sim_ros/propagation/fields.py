@@ -11,6 +11,8 @@ import numpy as np
 
 from radar_sim_ros.base.backend import dr, mi, rt
 from radar_sim_ros.propagation.device.kernels import (
+    choose,
+    on_host,
     padded,
     struct,
     table,
@@ -18,6 +20,7 @@ from radar_sim_ros.propagation.device.kernels import (
     upload,
     upload_indices,
 )
+from radar_sim_ros.propagation.rough_surface import backscatter_table, coherent_factor, leg_factors
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.sensor import Antennas, Waveform
 
@@ -148,7 +151,10 @@ class Slabs:
     dielectric: mi.Float
     """One `padded` row per material: complex permittivity, and thickness in wavelengths."""
     roughness: mi.Float
-    """Two values per material: the scattering and cross-polarisation coefficients."""
+    """One `padded` row per material: the scattering coefficient at normal incidence, the
+    cross-polarisation coefficient, and the wavenumber times the RMS height."""
+    backscatter: mi.Float | None
+    """The `padded` rows of `backscatter_table`, or None if no material has an RMS height."""
     shares: mi.Float
     """|r_TE|^2, |r_TM|^2, |t_TE|^2 and |t_TM|^2 for each material and step of incidence."""
     lobe: mi.UInt32
@@ -176,9 +182,14 @@ class Slabs:
             for m in materials
         ]
         lobes = tuple(dict.fromkeys(shape for shape in shapes if shape))
+        scattering = [m.scattering_at(waveform.wavelength) for m in materials]
+        ks = np.array([m.rms_height for m in materials]) * 2 * np.pi / waveform.wavelength
+        roughness = np.column_stack([scattering, [m.xpd for m in materials], ks])
+        backscatter = backscatter_table(on_host(eta)[: len(ks)].astype(complex), ks)
         return cls(
             dielectric=table(padded(np.stack([eta.real, eta.imag, thickness], axis=1)), mi.Float),
-            roughness=table([(m.scattering, m.xpd) for m in materials], mi.Float),
+            roughness=table(padded(roughness), mi.Float),
+            backscatter=table(padded(backscatter), mi.Float) if ks.any() else None,
             shares=table(np.stack([dr.abs(c).numpy() ** 2 for c in coefficients], 1), mi.Float),
             lobe=table([lobes.index(shape) + 1 if shape else 0 for shape in shapes], mi.UInt32),
             lobes=lobes,
@@ -190,7 +201,7 @@ class Slabs:
         return set((np.flatnonzero(transmitted > OPAQUE) // INCIDENCE_STEPS).tolist())
 
     def scattering(self, material: mi.UInt32) -> mi.Float:
-        return dr.gather(mi.Vector2f, self.roughness, material).x
+        return dr.gather(mi.Vector4f, self.roughness, material).x
 
     def power_shares(
         self,
@@ -215,13 +226,21 @@ class Slabs:
         eta = mi.Complex2f(real, imag)
         return rt.itu_coefficients_single_layer_slab(dr.clip(cosine, 1e-6, 1), eta, thickness, 1.0)
 
-    def specular_factor(self, material: mi.UInt32) -> mi.Float:
-        """Return sqrt(1 - S^2), the factor by which roughness reduces the specular field."""
-        return dr.safe_sqrt(1 - dr.square(self.scattering(material)))
+    def specular_factor(self, material: mi.UInt32, cosine: mi.Float) -> mi.Float:
+        """Return the factor by which roughness reduces the specular field.
+
+        It is sqrt(1 - S^2) at every angle, unless the material has an RMS height.
+        """
+        scattering, _, ks = dr.gather(mi.Vector4f, self.roughness, material).xyz
+        factor = dr.safe_sqrt(1 - dr.square(scattering))
+        if self.backscatter is None:
+            return factor
+        return dr.select(ks > 0, coherent_factor(ks, cosine), factor)
 
     def specular(self, material: mi.UInt32, cosine: mi.Float) -> list[mi.Complex2f]:
         """Return the TE and TM specular reflection coefficients, roughness included."""
-        return [r * self.specular_factor(material) for r in self.coefficients(material, cosine)[:2]]
+        factor = self.specular_factor(material, cosine)
+        return [r * factor for r in self.coefficients(material, cosine)[:2]]
 
     def interact(
         self, material: mi.UInt32, field: Field, direction: mi.Vector3f, normal: mi.Vector3f
@@ -260,16 +279,21 @@ class SlabResponse:
 
     @property
     def specular(self) -> Field:
-        return self.reflected * self.slabs.specular_factor(self.material)
+        cosine = dr.dot(self.mirrored, self.normal)
+        return self.reflected * self.slabs.specular_factor(self.material, cosine)
 
     def diffuse(self, outgoing: mi.Vector3f) -> Field:
-        """Return the field per sqrt(steradian) along `outgoing`: S |Gamma| sqrt(pattern) E.
+        """Return the field per sqrt(steradian) along `outgoing`."""
+        scattering, xpd, ks = dr.gather(mi.Vector4f, self.slabs.roughness, self.material).xyz
+        field = self._effective_roughness(outgoing, scattering, xpd)
+        if self.slabs.backscatter is None:
+            return field
+        return choose(ks > 0, self._rough_surface(outgoing), field)
 
-        This is Degli-Esposti's effective-roughness model. The V and H components are defined for
-        the two directions as seen from the surface, so backscatter keeps its polarisation at any
-        roll.
-        """
-        scattering, xpd = dr.gather(mi.Vector2f, self.slabs.roughness, self.material)
+    def _effective_roughness(
+        self, outgoing: mi.Vector3f, scattering: mi.Float, xpd: mi.Float
+    ) -> Field:
+        """Return S |Gamma| sqrt(pattern) E, which is Degli-Esposti's model."""
         frame = mi.Frame3f(self.normal)
         directions = frame.to_local(self.direction), frame.to_local(outgoing)
         pattern = rt.LambertianPattern()(*directions)
@@ -279,9 +303,33 @@ class SlabResponse:
             pattern = dr.select(lobe == number, lobed, pattern)
         share = pattern * self.reflected.power() / dr.maximum(self.incident.power(), 1e-30)
         gain = dr.select(directions[1].z > 0, scattering * dr.safe_sqrt(share), 0)
+        return self._redirected(self.incident, outgoing, dr.sqrt(1 - xpd), dr.sqrt(xpd)) * gain
 
-        v, h = (self.incident.component(axis) for axis in spherical_axes(-self.direction))
-        co_polar, cross_polar = mi.Complex2f(dr.sqrt(1 - xpd), 0), mi.Complex2f(0, dr.sqrt(xpd))
+    def _rough_surface(self, outgoing: mi.Vector3f) -> Field:
+        """Return the field of `rough_surface`'s model, whose V and H are the surface's own."""
+        cosines = -dr.dot(self.direction, self.normal), dr.dot(outgoing, self.normal)
+        first, second = (leg_factors(self.slabs.backscatter, self.material, c) for c in cosines)
+
+        def scaled(field: Field, direction: mi.Vector3f, factors: mi.Vector3f) -> Field:
+            te_axis = perpendicular(direction, self.normal)
+            te = Field.along(te_axis, field.component(te_axis))
+            return field * factors.x + te * (factors.y - factors.x)
+
+        arriving = scaled(self.incident, self.direction, first)
+        co_polar = scaled(self._redirected(arriving, outgoing, 1, 0), outgoing, second)
+        cross_polar = self._redirected(self.incident, outgoing, 0, first.z * second.z)
+        return (co_polar + cross_polar) * dr.rsqrt(4 * dr.pi * dr.maximum(cosines[0], 1e-9))
+
+    def _redirected(
+        self, field: Field, outgoing: mi.Vector3f, co_polar: mi.Float, cross_polar: mi.Float
+    ) -> Field:
+        """Send the incident `field` along `outgoing`, with these factors on its V and H parts.
+
+        V and H are defined for the two directions as seen from the surface, so backscatter keeps
+        its polarisation at any roll.
+        """
+        v, h = (field.component(axis) for axis in spherical_axes(-self.direction))
+        kept, crossed = mi.Complex2f(co_polar, 0), mi.Complex2f(0, cross_polar)
         vertical, horizontal = spherical_axes(outgoing)
-        field = Field.along(vertical, co_polar * v + cross_polar * h)
-        return (field + Field.along(horizontal, co_polar * h + cross_polar * v)) * gain
+        sent = Field.along(vertical, kept * v + crossed * h)
+        return sent + Field.along(horizontal, kept * h + crossed * v)

@@ -80,6 +80,7 @@ class BuiltInMaterial:
     xpd: float = 0.05
     lobes: Lobes | None = None
     """If None, the diffuse pattern is Lambertian."""
+    rms_height: float = 0.0
 
     def at(self, frequency: float) -> Material:
         permittivity, conductivity = self.dielectric(frequency)
@@ -89,10 +90,16 @@ class BuiltInMaterial:
             thickness=self.thickness,
             scattering=self.scattering,
             xpd=self.xpd,
+            rms_height=self.rms_height,
         )
         if self.lobes is None:
             return lambertian
         return lambertian.model_copy(update={"pattern": "backscattering", **asdict(self.lobes)})
+
+
+def rough(dielectric: Dielectric, thickness: float, rms_height: float) -> BuiltInMaterial:
+    """Return a material that scatters as a randomly rough surface, such as a road."""
+    return BuiltInMaterial(dielectric, thickness, 0.0, xpd=0.0, rms_height=rms_height)
 
 
 _TISSUE_RELAXATION = 6.9e-12
@@ -109,9 +116,9 @@ BUILT_IN: Mapping[str, BuiltInMaterial] = {
     "glass": BuiltInMaterial(itu("glass"), 0.005, 0.1),
     "plastic": BuiltInMaterial(lossy(2.8, 0.01), 0.003, 0.3),
     "rubber": BuiltInMaterial(lossy(5.0, 0.1), 0.02, 0.7),
-    "asphalt": BuiltInMaterial(lossy(9.3, 0.07), 0.3, 0.5),
-    "wet_asphalt": BuiltInMaterial(moist(6.0, 50.0), 0.3, 0.2),
-    "concrete": BuiltInMaterial(itu("concrete"), 0.3, 0.3),
+    "asphalt": rough(lossy(9.3, 0.07), 0.3, 0.35e-3),
+    "wet_asphalt": rough(moist(6.0, 50.0), 0.3, 0.1e-3),
+    "concrete": rough(itu("concrete"), 0.3, 0.25e-3),
     "brick": BuiltInMaterial(itu("brick"), 0.6, 0.4),
     "marble": BuiltInMaterial(itu("marble"), 0.6, 0.3),
     "wood": BuiltInMaterial(itu("wood"), 0.04, 0.3),
@@ -121,7 +128,7 @@ BUILT_IN: Mapping[str, BuiltInMaterial] = {
     # A floor covering lies on a slab, so nothing comes back from below it.
     "tile": BuiltInMaterial(lossy(6.0, 0.02), 0.3, 0.1),
     "carpet": BuiltInMaterial(itu("carpet_tile"), 3.0, 0.5),
-    "soil": BuiltInMaterial(moist(3.2, 7.0), 1.0, 0.7),
+    "soil": rough(moist(3.2, 7.0), 1.0, 1e-3),
     "vegetation": BuiltInMaterial(moist(1.8, 4.0), 0.5, 0.95, xpd=0.25),
     "bark": BuiltInMaterial(moist(2.5, 6.0), 0.3, 0.8, xpd=0.1),
     "skin": BuiltInMaterial(moist(4.0, 33.0, _TISSUE_RELAXATION), 0.1, 0.5),
@@ -129,7 +136,7 @@ BUILT_IN: Mapping[str, BuiltInMaterial] = {
     # facets of a coarse mesh give no specular peaks.
     "clothing": BuiltInMaterial(moist(3.0, 14.0, _TISSUE_RELAXATION), 0.1, 0.92, xpd=0.1),
     # The rest of the names that a Sionna scene can use.
-    "asphalt_concrete": BuiltInMaterial(itu("asphalt_concrete"), 0.3, 0.5),
+    "asphalt_concrete": rough(itu("asphalt_concrete"), 0.3, 0.35e-3),
     "carpet_tile": BuiltInMaterial(itu("carpet_tile"), 3.0, 0.5),
     "ceiling_board": BuiltInMaterial(itu("ceiling_board"), 0.015, 0.3),
     "chipboard": BuiltInMaterial(itu("chipboard"), 0.02, 0.2),
@@ -137,9 +144,9 @@ BUILT_IN: Mapping[str, BuiltInMaterial] = {
     "floorboard": BuiltInMaterial(itu("floorboard"), 0.1, 0.2),
     "plywood": BuiltInMaterial(itu("plywood"), 0.02, 0.2),
     "vinyl_tile": BuiltInMaterial(itu("vinyl_tile"), 0.6, 0.1),
-    "very_dry_ground": BuiltInMaterial(itu("very_dry_ground"), 1.0, 0.7),
-    "medium_dry_ground": BuiltInMaterial(moist(3.2, 7.0), 1.0, 0.7),
-    "wet_ground": BuiltInMaterial(moist(3.8, 18.0), 1.0, 0.6),
+    "very_dry_ground": rough(itu("very_dry_ground"), 1.0, 1e-3),
+    "medium_dry_ground": rough(moist(3.2, 7.0), 1.0, 1e-3),
+    "wet_ground": rough(moist(3.8, 18.0), 1.0, 1e-3),
 }
 
 DEFAULT_MATERIAL = "rough_metal"

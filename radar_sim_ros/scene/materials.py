@@ -1,8 +1,9 @@
-"""Radio materials. The keys mean what they mean in Sionna RT's `RadioMaterial`."""
+"""Radio materials. All keys but `rms_height` mean what they mean in Sionna RT's `RadioMaterial`."""
 
+import math
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from radar_sim_ros.base.settings import Fraction, Settings
 
@@ -27,3 +28,21 @@ class Material(Settings):
     """Larger values narrow the lobe that points back to the source."""
     forward_share: Fraction = 0.5
     """In a backscattering pattern, the weight of the lobe about the specular direction."""
+    rms_height: float = Field(0.0, ge=0, le=1)
+    """m. If above zero, the surface scatters by Oh's model, in place of the keys above."""
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_roughness(self) -> "Material":
+        if self.rms_height and (self.scattering or self.xpd or self.pattern != "lambertian"):
+            raise ValueError(
+                "rms_height sets the diffuse echo by itself; remove scattering, xpd and pattern"
+            )
+        return self
+
+    def scattering_at(self, wavelength: float) -> float:
+        """Return S, or for an `rms_height` the S that weakens a head-on reflection as much.
+
+        That one stays below 1, since such a surface always reflects at grazing incidence.
+        """
+        lost = -math.expm1(-((4 * math.pi * self.rms_height / wavelength) ** 2))
+        return self.scattering or min(math.sqrt(lost), 0.999)

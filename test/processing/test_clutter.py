@@ -14,8 +14,8 @@ def points(speed, *objects, sensor="awr1843", **processing):
 
 @pytest.mark.parametrize("speed", [0, 5, 15])
 def test_an_empty_road_gives_few_detections(speed):
-    assert len(points(speed)) <= 12
-    assert len(points(speed, clutter={"max_rcs_dbsm": -200})) > 20
+    assert len(points(speed)) <= 5
+    assert len(points(speed, clutter={"max_rcs_dbsm": -200})) > (20 if speed else 5)
 
 
 @pytest.mark.parametrize("speed", [0, 10])

@@ -50,9 +50,10 @@ def test_walls_roads_and_people_are_opaque(name, frequency):
     assert 2 * 8.686 * decay * material.thickness > 35
 
 
-@pytest.mark.parametrize("polarization", ["TE", "TM"])
-def test_asphalt_backscatters_minus_20_to_30_db_at_four_degrees_of_grazing(polarization):
-    assert -30 < 10 * np.log10(backscatter("asphalt", np.sin(np.radians(4)), polarization)) < -20
+@pytest.mark.parametrize("key", [{"scattering": 0.3}, {"xpd": 0.1}, {"pattern": "directive"}])
+def test_an_rms_height_excludes_sionnas_diffuse_keys(key):
+    with pytest.raises(ValueError, match="rms_height sets the diffuse echo by itself"):
+        Material(rms_height=1e-3, **key)
 
 
 def test_a_pedestrians_diffuse_rcs_averages_minus_8_to_minus_3_dbsm(load):

@@ -117,7 +117,7 @@ def _reflection(
     patch = context.scene.patch(hit.location, facet)
     polarisation, normal = context.antenna.polarisation(direction), mi.Vector3f(facet.normal)
     share = context.slabs.power_shares(facet.material, polarisation, direction, normal)[0]
-    share *= dr.square(context.slabs.specular_factor(facet.material))
+    share *= dr.square(context.slabs.specular_factor(facet.material, dr.dot(direction, normal)))
     useful = dr.isfinite(hit.distance) & patch.reflector
     image = facet.image(mi.Vector3d(0))
     key = hash_combine(0, *mi.Vector3i(dr.round(image / PLANE_TOLERANCE)))
