@@ -18,6 +18,7 @@ from radar_sim_ros.propagation.optics.candidates import find_candidates
 from radar_sim_ros.propagation.optics.corners import corner_echoes
 from radar_sim_ros.propagation.optics.diffraction import edge_echoes
 from radar_sim_ros.propagation.optics.glints import glints
+from radar_sim_ros.propagation.optics.panels import panel_echoes
 from radar_sim_ros.propagation.optics.points import point_echoes, point_table
 from radar_sim_ros.propagation.optics.routes import PAIRS, REFLECTOR_PROBES, find_reflectors
 from radar_sim_ros.propagation.paths import Paths
@@ -92,7 +93,7 @@ class Solver:
     def _optics_echoes(self, context: SolverContext, snapshot: Snapshot) -> list[Echoes]:
         """Return the coherent echoes that rays would miss: glints, corners, edges and points."""
         settings, caster = self._settings, snapshot.caster
-        stages = [glints, corner_echoes] if settings.physical_optics else []
+        stages = [glints, panel_echoes, corner_echoes] if settings.physical_optics else []
         if settings.diffraction:
             stages.append(edge_echoes)
         traced = settings.method == "rays"

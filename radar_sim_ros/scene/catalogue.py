@@ -106,11 +106,13 @@ _TISSUE_RELAXATION = 6.9e-12
 _VEHICLE_LOBES = Lobes(alpha_r=20, alpha_i=6, forward_share=0.8)
 """Models the detail that a vehicle's mesh lacks. Curved panels spread the specular reflection into
 the forward lobe, and corners in seams, lamps and trim reflect power back to the source."""
+_SEAM_LOBES = Lobes(alpha_r=20, alpha_i=6, forward_share=0.0)
+"""Only the lobe towards the source. The solver itself spreads the reflection of a body's panels."""
 
 BUILT_IN: Mapping[str, BuiltInMaterial] = {
     "metal": BuiltInMaterial(conductor, 0.002, 0.0, xpd=0.0),
     "rough_metal": BuiltInMaterial(conductor, 0.002, 0.4),
-    "car_paint": BuiltInMaterial(conductor, 0.001, 0.7, lobes=_VEHICLE_LOBES),
+    "car_paint": BuiltInMaterial(conductor, 0.001, 0.3, lobes=_SEAM_LOBES),
     # Grille, lamps and bumper: mostly diffuse, and partly plastic, so half the power is reflected.
     "car_trim": BuiltInMaterial(lossy(30.0, 0.3), 0.1, 0.9, lobes=_VEHICLE_LOBES),
     "glass": BuiltInMaterial(itu("glass"), 0.005, 0.1),

@@ -39,6 +39,10 @@ class Faces:
     patch_centre: mi.Float
     patch_size: mi.Float
     """Per patch: radius, area, width, and fraction of the link's area."""
+    panel: mi.UInt32
+    """Two per face, as in `Panels.of_face`, with `NO_FACE` for none."""
+    panel_axis: mi.Float
+    square_share: mi.Float
 
 
 @struct
@@ -124,6 +128,18 @@ class Patch:
         return self.centre + offset * dr.minimum(self.radius * dr.rsqrt(dr.squared_norm(offset)), 1)
 
 
+@dataclass
+class Panel:
+    """The part of a vehicle's body, if any, that one side of a facet belongs to."""
+
+    exists: mi.Bool
+    number: mi.UInt32
+    axis: mi.Vector3f
+    """The axis of the body along which it faces."""
+    axis_number: mi.Float
+    square_share: mi.Float
+
+
 @struct
 class DeviceScene:
     faces: Faces
@@ -174,6 +190,16 @@ class DeviceScene:
         broad, mirror = width > BROAD_ZONES * zone, width > MIRROR_ZONES * zone
         strip = (radius > dr.maximum(MIRROR_ZONES * zone, REFLECTOR_LENGTH / 2)) & (width > zone)
         return Patch(number, zone, centre, radius, area, share, broad, mirror, mirror | strip)
+
+    def panel(self, location: SurfacePoint, facet: Facet, direction: mi.Vector3f) -> Panel:
+        """Return the panel of the side that a wave travelling along `direction` meets."""
+        behind = dr.dot(mi.Vector3f(facet.normal), direction) > 0
+        number = dr.gather(mi.UInt32, self.faces.panel, 2 * location.face + mi.UInt32(behind))
+        exists = number != NO_FACE
+        row = dr.gather(mi.Vector4f, self.faces.panel_axis, number, exists)
+        share = dr.gather(mi.Float, self.faces.square_share, number, exists)
+        axes = [mi.Vector3f(axis) for axis in self._pose(location.slot)[:3]]
+        return Panel(exists, number, _rotate(axes, row.xyz), row.w, share)
 
     def outline(self, face: mi.UInt32) -> mi.Vector3f:
         return _vector(self.faces.outline, face)

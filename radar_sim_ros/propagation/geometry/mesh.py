@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
+from radar_sim_ros.propagation.geometry.bodywork import Panels, find_panels
 from radar_sim_ros.scene.model import Link
 
 WELD = 1e-6
@@ -60,6 +61,7 @@ class PreparedMesh:
     patches: Patches
     representative: Ints
     """(faces, LEVELS) the face that represents all the small faces in this face's cell."""
+    panels: Panels
 
 
 def prepare(link: Link) -> PreparedMesh:
@@ -112,6 +114,7 @@ def prepare(link: Link) -> PreparedMesh:
         patch,
         patches,
         representative,
+        find_panels(corners, normal, materials, surface, solid),
     )
 
 
@@ -133,6 +136,7 @@ def _endless_plane(link: Link) -> PreparedMesh:
         patch=zero,
         patches=Patches(link.plane.position[None], radius, np.pi * radius**2, 2 * radius),
         representative=np.zeros((1, LEVELS), np.uint32),
+        panels=Panels.none(1),
     )
 
 

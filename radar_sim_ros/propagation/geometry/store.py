@@ -55,7 +55,7 @@ class MeshAllocation:
     """(links, 2) each link's first face, and one past its last."""
     first_vertex: Ints
     runs: tuple[range, ...]
-    """The allocated ranges of faces, patches and vertices."""
+    """The allocated ranges of faces, patches, vertices and panels."""
 
 
 class MeshStore:
@@ -65,7 +65,7 @@ class MeshStore:
         self.materials: dict[str | Material, int] = {}
         self.solid_materials: set[int] = set()
         """The indices of the materials that any closed solid has been made of."""
-        self._allocators = RangeAllocator(), RangeAllocator(), RangeAllocator()
+        self._allocators = [RangeAllocator() for _ in range(4)]
         self._prepared: WeakKeyDictionary[Link, PreparedMesh] = WeakKeyDictionary()
 
     def add(self, links: Sequence[Link]) -> MeshAllocation:
@@ -87,14 +87,16 @@ class MeshStore:
         face_starts = _starts([len(mesh.faces) for mesh in material])
         patch_starts = _starts([len(mesh.patches.area) for mesh in material])
         vertex_starts = _starts([len(rows) for rows in vertices.values()])
+        panel_starts = _starts([len(mesh.panels.axis) for mesh in material])
+        all_starts = face_starts, patch_starts, vertex_starts, panel_starts
         # `Faces.area_before` has an entry past the last face.
-        counts = face_starts[-1] + 1, patch_starts[-1], vertex_starts[-1]
+        counts = face_starts[-1] + 1, *(starts[-1] for starts in all_starts[1:])
         runs = tuple(
             allocator.allocate(n) for allocator, n in zip(self._allocators, counts, strict=True)
         )
-        for starts, run in zip((face_starts, patch_starts, vertex_starts), runs, strict=True):
+        for starts, run in zip(all_starts, runs, strict=True):
             starts += run.start
-        self._write_faces(material, face_starts, patch_starts)
+        self._write_faces(material, face_starts, patch_starts, panel_starts)
         first, positions = 4 * runs[2].start, [padded(own) for own in vertices.values()]
         self.vertices = _write_into(self.vertices, first, positions)
         self.vertex_velocities = _write_into(
@@ -127,18 +129,17 @@ class MeshStore:
         dr.scatter(self.vertex_velocities, mi.Vector4f(*rates, 0), index)
         dr.eval(self.vertices, self.vertex_velocities)
 
-    def _write_faces(self, material: dict[PreparedMesh, Ints], faces: Ints, patches: Ints) -> None:
-        """Write the face and patch tables. `faces` and `patches` give each mesh's first row."""
+    def _write_faces(
+        self, material: dict[PreparedMesh, Ints], faces: Ints, patches: Ints, panels: Ints
+    ) -> None:
+        """Write the tables of faces, patches and panels, given each mesh's first row in each."""
 
         def write(name: str, start: int, parts: Sequence[ArrayLike]) -> None:
             setattr(self.faces, name, _write_into(getattr(self.faces, name), start, parts))
 
         meshes, face, patch = list(material), faces[0], patches[0]
         areas = [mesh.outline[:, 0] * mesh.outline[:, 2] / 2 for mesh in meshes]
-        neighbours = [
-            np.where(mesh.neighbour < 0, NO_FACE, mesh.neighbour + faces[n])
-            for n, mesh in enumerate(meshes)
-        ]
+        neighbours = [_rows(mesh.neighbour, faces[n]) for n, mesh in enumerate(meshes)]
         sizes = [
             np.stack([own.radius, own.area, own.width, own.area / own.area.sum()], 1)
             for own in (mesh.patches for mesh in meshes)
@@ -158,6 +159,9 @@ class MeshStore:
         write("patch", face, [mesh.patch + patches[n] for n, mesh in enumerate(meshes)])
         write("patch_centre", 4 * patch, [padded(mesh.patches.centre) for mesh in meshes])
         write("patch_size", 4 * patch, sizes)
+        write("panel", 2 * face, [_rows(m.panels.of_face, panels[n]) for n, m in enumerate(meshes)])
+        write("panel_axis", 4 * panels[0], [mesh.panels.axis for mesh in meshes])
+        write("square_share", panels[0], [mesh.panels.square_share for mesh in meshes])
 
 
 def _surfaces_key(surfaces: tuple[Surface, ...]) -> tuple[object, ...]:
@@ -170,6 +174,11 @@ def _surfaces_key(surfaces: tuple[Surface, ...]) -> tuple[object, ...]:
 
 def stacked(arrays: Sequence[ArrayLike]) -> np.ndarray:
     return np.concatenate(arrays) if len(arrays) else np.zeros(0)
+
+
+def _rows(indices: Ints, first: int) -> Ints:
+    """Return the table rows of a mesh's own indices, where -1 means none."""
+    return np.where(indices < 0, NO_FACE, indices + first)
 
 
 def _guide(areas: Floats) -> Ints:

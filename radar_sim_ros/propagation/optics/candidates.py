@@ -42,6 +42,8 @@ class CandidateFaces:
     """Bit n is set if the face may be illuminated and seen via route n of `PAIRS`."""
     glints: mi.UInt32
     """The subset of `routes` via which the face may return a single-bounce echo."""
+    panels: mi.UInt32
+    """As `glints`, for a face of a vehicle's body, which has none of those."""
     mirror: mi.Bool
     corner_candidate: mi.Bool
     """Whether it may be a face of a corner reflector."""
@@ -123,7 +125,10 @@ def find_candidates(
     patch = context.scene.patch(location, facet)
     centre, normal = mi.Vector3f(facet.point), mi.Vector3f(facet.normal)
     radius = 2 / 3 * context.scene.outline(face).x
+    panel = context.scene.panel(location, facet, centre)
+    # A panel is curved, so like a rough face it echoes only near its specular direction.
     scattering = context.slabs.scattering(facet.material)
+    scattering = dr.maximum(scattering, dr.select(panel.exists, ROUGH_SCATTERING, 0))
 
     legs = [LegBounds.of(context, mi.Vector3f(0), centre, radius)]
     own_image = mi.Vector3f(facet.image(mi.Vector3d(0)))
@@ -146,7 +151,9 @@ def find_candidates(
         out, back = (legs[number] for number in pair)
         flag = dr.select(out.connects(back, context), mi.UInt32(1 << bit), 0)
         routes |= flag
-        glints |= dr.select(out.may_glint(back, normal, scattering), flag, 0)
+        may_glint = out.may_glint(back, normal, scattering)
+        may_glint |= panel.exists & out.may_glint(back, panel.axis, scattering)
+        glints |= dr.select(may_glint, flag, 0)
 
     has_specular = scattering < 1
     detail = (
@@ -155,12 +162,14 @@ def find_candidates(
     min_width = (
         dr.select(patch.share < FACET_SHARE, FACET_WAVELENGTHS, 1) * context.scene.wavelength
     )
-    large_enough = ~detail & (patch.area > dr.square(min_width))
+    glints = dr.select(has_specular & ~patch.mirror, glints & pairs, 0)
+    large_enough = ~detail & ~panel.exists & (patch.area > dr.square(min_width))
     return CandidateFaces(
         slot=slot,
         face=face,
         routes=routes & pairs,
-        glints=dr.select(has_specular & ~patch.mirror, glints & pairs, 0),
+        glints=dr.select(panel.exists, 0, glints),
+        panels=dr.select(panel.exists, glints, 0),
         mirror=patch.mirror,
         corner_candidate=has_specular & ~patch.reflector & large_enough & (routes & 1 == 1),
         patch_key=hash_combine(0, slot, patch.number),

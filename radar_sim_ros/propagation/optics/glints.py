@@ -172,7 +172,7 @@ def _visible_pieces(
     if not len(lanes := np.flatnonzero(wanted)):
         return None
     pieces, parent = subdivide(pieces, lanes, *now.take(lanes, axis=1))
-    route, lit = visible_routes(context, caster, *_routes_to(reflectors, pieces), transmit)
+    route, lit = visible_routes(context, caster, *routes_to(reflectors, pieces), transmit)
     if not len(lit):
         return None
     pieces, parent = subdivide(pieces, lit, *later.take(lanes[parent[lit]], axis=1))
@@ -180,7 +180,7 @@ def _visible_pieces(
 
 
 @kernel
-def _routes_to(reflectors: Reflectors, pieces: Pieces) -> tuple[RoundTripRoute, SurfacePoint]:
+def routes_to(reflectors: Reflectors, pieces: Pieces) -> tuple[RoundTripRoute, SurfacePoint]:
     return reflectors.route(pieces.pair), pieces.centre
 
 
