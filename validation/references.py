@@ -1,6 +1,7 @@
 """Answers that owe nothing to the solver: textbook formulas and brute-force integrals."""
 
 import numpy as np
+from scipy.signal import fftconvolve
 from scipy.special import fresnel, j1
 
 from radar_sim_ros.base.arrays import Complexes, Floats
@@ -34,18 +35,37 @@ def dihedral_rcs(side: float, distance: float, wavelength: float) -> float:
 
 
 def trihedral_rcs(edge: float, distance: float, wavelength: float) -> float:
-    """4 pi a^4 / (3 wavelength^2) on its axis, by an integral over the plane of its mouth.
+    """4 pi a^4 / (3 wavelength^2) on its axis, by the aperture integral.
 
-    The radar's image, as far behind the apex, shines through the mouth's own inverted image.
+    The aperture is the hexagon that the mouth shares with its inverted image, at the apex's range.
+    """
+    apothem = edge / 6**0.5
+    x, y = np.meshgrid(*[np.linspace(-1.2, 1.2, 801) * apothem] * 2)
+    sides = np.array([x * np.cos(t) + y * np.sin(t) for t in np.radians([0, 120, 240])])
+    length = np.sqrt(x**2 + y**2 + distance**2)[np.all(np.abs(sides) < apothem, axis=0)]
+    field = np.sum(np.exp(4j * np.pi * length / wavelength) / length**2)
+    return 4 * np.pi * abs(field * (x[0, 1] - x[0, 0]) ** 2 * distance**2 / wavelength) ** 2
+
+
+def trihedral_rcs_by_two_apertures(edge: float, distance: float, wavelength: float) -> float:
+    """The same by Kirchhoff's integral over the mouth, and again over the mouth's inverted image.
+
+    It traces no ray, and includes the diffraction between the two.
     """
     depth, apothem = edge / 3**0.5, edge / 6**0.5
-    near, far = distance - depth, distance + depth
-    x, y = np.meshgrid(*[np.linspace(-1.4, 1.4, 801) * apothem] * 2)
-    sides = np.array([x * np.cos(t) + y * np.sin(t) for t in np.radians([0, 120, 240])])
-    lit = np.all((sides < apothem) & (-sides < apothem * far / near), axis=0)
-    out, back = (np.sqrt(x**2 + y**2 + z**2)[lit] for z in (far, near))
-    field = np.sum(np.exp(2j * np.pi * (out + back) / wavelength) / (out * back))
-    return 4 * np.pi * abs(field * (x[0, 1] - x[0, 0]) ** 2 * distance**2 / wavelength) ** 2
+    step, wavenumber = min(wavelength / 2, edge / 150), 2 * np.pi / wavelength
+    count = int(2 * apothem / step) + 1
+    x, y = np.meshgrid(*[np.arange(-2 * count, 2 * count + 1) * step] * 2)
+    across = np.sqrt(x**2 + y**2 + 4 * depth**2)
+    wave = np.exp(1j * wavenumber * across) * 2 * depth / across**2
+    x, y = x[count:-count, count:-count], y[count:-count, count:-count]
+    insides = [apothem - x * np.cos(t) - y * np.sin(t) for t in np.radians([0, 120, 240])]
+    length = np.sqrt(x**2 + y**2 + (distance - depth) ** 2)
+    mouth = np.clip(np.array(insides) / step + 0.5, 0, 1).prod(axis=0)
+    entering = mouth * np.exp(1j * wavenumber * length) / length
+    leaving = (entering * (distance - depth) / length)[::-1, ::-1]
+    field = np.sum(fftconvolve(entering, wave, "same") * leaving) * step**4 / wavelength**2
+    return 4 * np.pi * abs(field * distance**2) ** 2
 
 
 def rectangle_echo(
