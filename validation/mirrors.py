@@ -31,7 +31,7 @@ def _simulator(objects: Sequence[dict[str, Any]], polarization: str) -> Simulato
 
 def _stock_paths(sim: Simulator) -> Paths:
     stock = Stock(sim, deterministic=True)
-    stock.update(0, parting=(0, 1e-3, 0))
+    stock.update(0, antenna_offset=(0, 1e-3, 0))
     return stock.trace(samples_per_src=200_000, diffraction=True)
 
 
