@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.crossings import Crossings
 from radar_sim_ros.propagation.device.kernels import choose, struct
 from radar_sim_ros.propagation.fields import Antenna, Field, Slabs
 from radar_sim_ros.propagation.geometry.caster import Segment
@@ -27,8 +28,8 @@ class SolverContext:
     scene: DeviceScene
     slabs: Slabs
     antenna: Antenna
-    has_transparent_solids: bool
-    """Whether any closed solid is made of a material that transmits."""
+    crossings: Crossings | None
+    """The slabs crossed so far in this trace, or None if nothing transmits."""
     max_length: mi.Float
     """The longest round-trip path to find, in metres."""
     range_bin: mi.Float
@@ -36,14 +37,33 @@ class SolverContext:
     """Seconds for which one trace must stay valid, before and after its instant."""
     exact_wavelength: mi.Float64
 
+    def transmit(
+        self, passage: mi.UInt32 | None, field: Field, direction: mi.Vector3f
+    ) -> tuple[Field, mi.Float]:
+        """Return the field after a passage through slabs, and the passage's `Leg.delay`."""
+        if passage is None or self.crossings is None:
+            return field, mi.Float(0)
+        scales = self.scene.wavelength, self.range_bin
+        return self.crossings.transmit(passage, field, direction, self.slabs, *scales)
+
 
 @struct
 class SurfaceInteraction:
-    """One step of a chain. Diffuse scattering happens exactly at `location`, while reflection and
-    transmission use only the plane of its face."""
+    """One step of a chain. Diffuse scattering happens exactly at `location`, while reflection uses
+    only the plane of its face."""
 
     location: SurfacePoint
     kind: mi.UInt32
+    before: mi.UInt32 | None = None
+    after: mi.UInt32 | None = None
+    """The passages (see `crossings`) of the segments that arrive and leave. A segment between two
+    interactions has its passage in only one of them."""
+
+    @property
+    def key(self) -> mi.UInt32:
+        """The kind, and whether slabs are passed. Waves that differ in these are not merged."""
+        passages = [passage for passage in (self.before, self.after) if passage is not None]
+        return 4 * self.kind + sum(mi.UInt32(passage > 0) for passage in passages)
 
 
 Chain = tuple[SurfaceInteraction, ...]
@@ -61,6 +81,7 @@ class PathVertex:
 @dataclass
 class Leg:
     length: mi.Float64
+    """The geometric length."""
     rate: mi.Float
     """The rate of change of the length, in m/s, if the end point stood still."""
     departure: mi.Vector3f
@@ -71,6 +92,10 @@ class Leg:
     vertices: tuple[PathVertex, ...]
     valid: mi.Bool
     """Whether the leg departs within the field of view and meets each plane on the right side."""
+    passages: tuple[mi.UInt32 | None, ...]
+    """The slabs on the segment to each vertex, and then on that to the end point."""
+    delay: mi.Float
+    """Metres that solids add to the length. `field` includes the phase of this length."""
 
     def rate_to(self, velocity: mi.Vector3f) -> mi.Float:
         """Return the rate of change of the length if the end point moves at `velocity`."""
@@ -93,10 +118,12 @@ def trace_leg(
     end: mi.Vector3d,
     source: mi.Vector3d | None = None,
     scattering: bool = False,
+    passage: mi.UInt32 | None = None,
 ) -> Leg:
     """Return the leg through `chain` to `end`, by the image method, without testing for obstacles.
 
-    Set `scattering` if the chain may contain a diffuse interaction.
+    Set `scattering` if the chain may contain a diffuse interaction. `passage` holds the slabs on
+    the last segment, unless the chain does.
     """
     sources = images(context, chain, mi.Vector3d(0) if source is None else source)
     facets = [context.scene.facet(interaction.location) for interaction in chain]
@@ -117,6 +144,13 @@ def trace_leg(
         directions.insert(0, dr.normalize(mi.Vector3f(approach)))
 
     field, in_view = context.antenna.radiate(directions[0])
+    arriving_through = [*(interaction.before for interaction in chain), passage]
+    leaving_through = [None, *(interaction.after for interaction in chain)]
+    passages = tuple(
+        leaving if arriving is None else arriving
+        for arriving, leaving in zip(arriving_through, leaving_through, strict=True)
+    )
+    field, delay = context.transmit(passages[0], field, directions[0])
     rate, vertices = mi.Float(0), []
     for index, (interaction, facet) in enumerate(zip(chain, facets, strict=True)):
         arriving, leaving = directions[index : index + 2]
@@ -127,11 +161,13 @@ def trace_leg(
         rate += dr.dot(facet.velocity_at(on_patch), arriving - leaving)
         response = context.slabs.interact(facet.material, field, arriving, facet.facing(arriving))
         field = choose(interaction.kind == SPECULAR, response.specular, field)
-        field = choose(interaction.kind == TRANSMISSION, response.transmitted, field)
         if scattering:
             field = choose(interaction.kind == DIFFUSE, response.diffuse(leaving), field)
+        field, added = context.transmit(passages[index + 1], field, leaving)
+        delay += added
         vertices.append(PathVertex(interaction.kind, facet.owner, mi.Vector3f(points[index])))
-    return Leg(length, rate, directions[0], directions[-1], field, tuple(vertices), valid & in_view)
+    ends = directions[0], directions[-1]
+    return Leg(length, rate, *ends, field, tuple(vertices), valid & in_view, passages, delay)
 
 
 def is_room_corner(context: SolverContext, chain: Chain) -> mi.Bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from radar_sim_ros.base.backend import mi
+from radar_sim_ros.propagation.crossings import Crossings
 from radar_sim_ros.propagation.device.kernels import upload, upload_indices
 from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.device_paths import Echoes, to_paths
@@ -48,7 +49,7 @@ class Solver:
         frequency = sensor.waveform.centre_frequency
         resolved = [resolve_material(m, materials, frequency) for m in world.materials]
         self._slabs = Slabs.of(resolved, sensor.waveform)
-        self._transparent = self._slabs.transparent_materials()
+        self._crossings = Crossings.of(self._slabs, sensor.waveform.wavelength)
         self._antenna = Antenna.of(sensor.antennas, fov_deg)
         self._lattice = Lattice(fov_deg, settings.rays)
         half_span = sensor.frame_duration / 2 / settings.trace_count(sensor.waveform.chirps)
@@ -72,8 +73,12 @@ class Solver:
             return self._world.snapshot(states, time, radar, wavelength, self._max_range, hidden)
 
     def solve(self, snapshot: Snapshot) -> Paths:
-        solids = not self._transparent.isdisjoint(self._world.solid_materials)
-        context = SolverContext(snapshot.scene, self._slabs, self._antenna, solids, **self._scales)
+        self._crossings.keep_first(1)
+        transmits = self._crossings.any_transmits(self._world.solid_materials)
+        crossings = self._crossings if transmits and self._settings.transmission else None
+        context = SolverContext(
+            snapshot.scene, self._slabs, self._antenna, crossings, **self._scales
+        )
         traced, parts = self._settings.method == "rays", []
         faces = len(snapshot.faces_in_reach.slot)
         if traced and (faces or snapshot.caster.planes):
@@ -81,7 +86,7 @@ class Solver:
         if faces and not traced:
             parts += facet_echoes(context, snapshot)
         parts += self._optics_echoes(context, snapshot)
-        return self._with_pattern_phase(to_paths(parts))
+        return self._with_pattern_phase(to_paths(parts, crossings))
 
     def _with_pattern_phase(self, paths: Paths) -> Paths:
         """Apply the antenna pattern's phase. The kernels use only its gain, as few have a phase."""
@@ -109,13 +114,12 @@ class Solver:
         pairs = sum(1 << n for n, pair in enumerate(PAIRS) if np.count_nonzero(pair) <= bounces)
         reflectors = find_reflectors(context, caster, self._reflector_probes)
         allowed, parts = upload(pairs, mi.UInt32), []
-        through = settings.transmission and settings.max_depth >= 3
         if stages:
             slot, face = map(upload_indices, snapshot.faces_in_reach.items())
             faces = find_candidates(context, slot, face, reflectors, allowed)
             for method in stages:
-                parts += method(context, caster, faces, reflectors, through)
+                parts += method(context, caster, faces, reflectors)
         if len(points.rows):
             rows = point_table(points, self._fluctuation, snapshot.instant)
-            parts += point_echoes(context, caster, *rows, reflectors, allowed, through)
+            parts += point_echoes(context, caster, *rows, reflectors, allowed)
         return parts

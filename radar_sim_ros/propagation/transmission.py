@@ -1,61 +1,270 @@
-"""Treat a thin solid, such as a radome or a pane, as one slab.
+"""Follow straight segments through whatever is transparent on them.
 
-The slab coefficients at the near face already include the far face, so rays skip the far face.
+An open surface is a sheet with its material's thickness. A closed solid of one material is a slab
+from the face at which a segment enters it to the next face. That next face has no echo of its own,
+because the slab's coefficients include it. A closed mesh that the segment only leaves, such as a
+room around the radar, is a sheet.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import kernel, where
+from radar_sim_ros.propagation.crossings import Crossings
+from radar_sim_ros.propagation.device.kernels import (
+    choose,
+    kernel,
+    struct,
+    take,
+    upload,
+    width,
+)
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
-from radar_sim_ros.propagation.legs import TRANSMISSION, SolverContext, SurfaceInteraction
+from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, SurfacePoint
+from radar_sim_ros.propagation.legs import SolverContext
 
-MAX_THICKNESS = 0.35
-"""Metres. Two faces further apart than this are separate slabs."""
-
-
-def _enters_solid(context: SolverContext, interaction: SurfaceInteraction) -> mi.Bool:
-    passes = interaction.kind == TRANSMISSION
-    return passes & dr.gather(mi.Bool, context.scene.faces.homogeneous, interaction.location.face)
-
-
-def any_enters_solid(context: SolverContext, interaction: SurfaceInteraction) -> bool:
-    return context.has_transparent_solids and len(where(_enters_solid(context, interaction))) > 0
+MAX_LOSS = 60.0
+"""Decibels. A segment ends at the slab that would bring its absorption, one way, above this."""
+MAX_CASTS = 128
+"""A segment that is not through after this many casts is blocked. A solid takes two."""
+FIRST_STEP = 1 / 16
+"""How far past a face the next cast starts, in clearances. It is small, to find a film's far face.
+"""
 
 
-def is_far_face(
-    context: SolverContext, interaction: SurfaceInteraction, location: SurfacePoint
-) -> mi.Bool:
-    """Return whether `location` is the back of the slab that a ray entered at `interaction`."""
-    near, far = context.scene.facet(interaction.location), context.scene.facet(location)
-    alike = (interaction.location.slot == location.slot) & (near.material == far.material)
-    return (
-        _enters_solid(context, interaction)
-        & alike
-        & (dr.abs(near.height(far.point)) < MAX_THICKNESS)
+@struct
+class Walk:
+    """Where segments end, and what they pass through before that."""
+
+    hit: Hit
+    """The face that stops the segment."""
+    passage: mi.UInt32 | None
+    """The slabs before that (see `crossings`), or None if nothing in the scene transmits."""
+    within: mi.UInt32 | None
+    """The slot of the solid within which the segment ends, or `NO_FACE`."""
+
+    @property
+    def clear(self) -> mi.Bool:
+        return ~dr.isfinite(self.hit.distance)
+
+    def reaches(self, context: SolverContext, location: SurfacePoint) -> mi.Bool:
+        """Return whether the segment is clear, and `location` is not a solid's far face."""
+        if self.within is None:
+            return self.clear
+        solid = dr.gather(mi.Bool, context.scene.faces.homogeneous, location.face)
+        return self.clear & ~(solid & (self.within == location.slot))
+
+
+def walk(
+    context: SolverContext,
+    caster: Caster,
+    segment: Segment,
+    stop: mi.Float | None = None,
+    bundled: bool = False,
+    exact: bool = False,
+    shadow_only: mi.Bool | None = None,
+) -> Walk:
+    """Follow each segment to its end, or to the first face that does not let it through.
+
+    Beyond the distance `stop`, no face does. The other arguments are those of `Caster.first_hit`.
+    """
+    hit = caster.first_hit(segment, bundled, exact, shadow_only)
+    if not (crossings := context.crossings):
+        return Walk(hit, None, None)
+    stop = mi.Float(dr.inf) if stop is None else stop
+    passes = _passes(context, crossings, hit, stop)
+    result = Walk(hit, dr.zeros(mi.UInt32, len(passes)), dr.full(mi.UInt32, NO_FACE, len(passes)))
+    if not dr.any(passes):
+        dr.make_opaque(result)
+        return result
+    first_row = crossings.used[0]
+    while True:
+        result = _step_through(context, crossings, caster, segment, hit, passes, stop, exact)
+        if crossings.used[0] <= crossings.capacity:
+            return result
+        crossings.grow(crossings.used[0])
+        crossings.keep_first(first_row)
+
+
+def _passes(context: SolverContext, crossings: Crossings, hit: Hit, stop: mi.Float) -> mi.Bool:
+    return (hit.distance < stop) & crossings.may_transmit(context.scene, hit.location)
+
+
+@dataclass
+class _Progress:
+    active: mi.Bool
+    hit: Hit
+    """The face that the segment has come to."""
+    far_face: mi.Bool
+    """Whether that face ends a slab that is already recorded."""
+    step: mi.Float
+    """How far past it to start the next cast, along its normal."""
+    passage: mi.UInt32
+    count: mi.UInt32
+    loss: mi.Float
+    within: mi.UInt32
+    casts: mi.UInt32
+
+
+def _step_through(
+    context: SolverContext,
+    crossings: Crossings,
+    caster: Caster,
+    segment: Segment,
+    first: Hit,
+    passes: mi.Bool,
+    stop: mi.Float,
+    exact: bool,
+) -> Walk:
+    """Cast from face to face in one loop, and write a row of `crossings` for each slab."""
+    scene, faces, direction = context.scene, context.scene.faces, segment.direction
+    lane, capacity = dr.arange(mi.UInt32, len(passes)), upload(crossings.capacity, mi.UInt32)
+
+    def sense(location: SurfacePoint, normal: mi.Vector3d) -> mi.Float:
+        """Return a negative value on entering a solid, a positive one on leaving, or else 0."""
+        solid = dr.gather(mi.Bool, faces.homogeneous, location.face)
+        outward = dr.gather(mi.Float, faces.outward, location.face, solid)
+        return outward * dr.dot(mi.Vector3f(normal), direction)
+
+    def advance(now: _Progress) -> tuple[_Progress]:
+        here, near = now.hit.location, scene.facet(now.hit.location)
+        normal = -near.facing(direction)
+        cosine = dr.maximum(dr.dot(normal, direction), 1e-3)
+        sheet_loss, absorption, _, _ = dr.gather(mi.Vector4f, crossings.losses, near.material)
+        side = dr.select(now.far_face, 0, sense(here, near.normal))
+
+        # Within a solid, look no further than the wave can go.
+        bounded = (side < 0) | (side > 0) & ~dr.isfinite(sheet_loss)
+        depth = dr.select(bounded, (MAX_LOSS - now.loss) / absorption / cosine, dr.inf)
+        skipped, remaining = now.step / cosine, segment.reach - now.hit.distance
+        start = now.hit.distance + skipped
+        onward = Segment(
+            segment.origin + start * direction, direction, dr.minimum(remaining, depth) - skipped
+        )
+        hit = caster.nearest(onward, exact=exact)
+        hit.distance += start
+        there, far, found = hit.location, scene.facet(hit.location), dr.isfinite(hit.distance)
+        far_side = dr.select(found, sense(there, far.normal), 0)
+        same_link = found & (there.slot == here.slot)
+        thickness = dr.select(found, mi.Float(dr.abs(near.height(far.point))), remaining * cosine)
+
+        # Rounding can give the same face again, or that of a solid which touches this one.
+        patches = [dr.gather(mi.UInt32, faces.patch, point.face) for point in (here, there)]
+        again = same_link & (patches[0] == patches[1])
+        again |= ~same_link & (far_side > 0) & (thickness < scene.clearance)
+        # Two faces that both seem to be left are the wall of a hollow shell, seen from its cavity.
+        closes = same_link & (far.material == near.material) & (far_side != 0)
+        closes &= (side < 0) | (side > 0) & (far_side > 0)
+        # Where two solids touch, a cast finds only one of the two faces. The radar is never within
+        # a body, so a body that is left was entered at the last face.
+        touches = now.far_face & ~same_link & (far_side > 0)
+        touches &= dr.gather(mi.Float, scene.links.cell, there.slot) > 0
+
+        solid = (side < 0) | closes | touches
+        material = dr.select(touches, far.material, near.material)
+        absorption = dr.gather(mi.Float, crossings.losses, 4 * material + 1)
+        crosses = ~again & (solid | ~now.far_face)
+        loss = now.loss + dr.select(
+            crosses, dr.select(solid, absorption * thickness, sheet_loss), 0
+        )
+        blocked = ~(loss < MAX_LOSS) | (now.casts >= MAX_CASTS)
+        crosses &= ~blocked
+
+        row = dr.scatter_inc(crossings.used, mi.UInt32(0), crosses)
+        values = {
+            "slab": mi.Vector4f(*normal, dr.select(solid, thickness, 0)),
+            "entry": mi.Vector4f(
+                *mi.Vector3f(near.point), dr.select(touches, dr.inf, now.hit.distance)
+            ),
+            "links": mi.Vector4u(now.passage, now.count + 1, material, mi.UInt32(solid)),
+            "face": mi.Vector4u(
+                here.slot, here.face, lane, dr.select(touches, far.owner, near.owner)
+            ),
+            "on_face": mi.Vector4f(here.u, here.v, loss, 0),
+        }
+        fits = crosses & (row < capacity)
+        for name, value in values.items():
+            dr.scatter(getattr(crossings, name), value, row, fits)
+
+        far_face = closes | touches
+        goes_on = again | far_face | _passes(context, crossings, hit, stop)
+        return (
+            _Progress(
+                active=goes_on & ~blocked,
+                hit=choose(again | blocked, now.hit, hit),
+                far_face=dr.select(again, now.far_face, far_face),
+                step=dr.select(again, 4 * now.step, FIRST_STEP * scene.clearance),
+                passage=dr.select(crosses, row, now.passage),
+                count=now.count + mi.UInt32(crosses),
+                loss=loss,
+                within=dr.select(~found & (side != 0), here.slot, NO_FACE),
+                casts=now.casts + 1,
+            ),
+        )
+
+    start = _Progress(
+        active=mi.Bool(passes),
+        hit=dr.copy(first),
+        far_face=mi.Bool(False),
+        step=FIRST_STEP * scene.clearance,
+        passage=mi.UInt32(0),
+        count=mi.UInt32(0),
+        loss=mi.Float(0),
+        within=mi.UInt32(NO_FACE),
+        casts=mi.UInt32(0),
     )
+    mode = "evaluated" if caster.kernel_per_tree else "symbolic"
+    # This loop is traced for every call, and optimising it would trace it twice.
+    with dr.scoped_set_flag(dr.JitFlag.OptimizeLoops, False):
+        (end,) = dr.while_loop((start,), lambda now: now.active, advance, mode=mode)
+    result = Walk(end.hit, end.passage, end.within)
+    dr.eval(result)
+    return result
 
 
-def skip_thin_solid(
-    context: SolverContext, caster: Caster, interaction: SurfaceInteraction, segment: Segment
-) -> Segment:
-    """Return `segment` without its part inside a thin solid that it enters at `interaction`."""
-    if not any_enters_solid(context, interaction):
-        return segment
-    within = replace(segment, reach=segment.reach & _enters_solid(context, interaction))
-    return _skip_to_far_face(context, interaction, segment, caster.first_hit(within))
+@struct
+class Contacts:
+    """Every face that segments meet: first the one that stops each, then those that they enter."""
+
+    walk: Walk
+    segments: mi.UInt32
+    """The number of segments."""
+    rows: mi.UInt32 | None
+    """The segments' rows of `Crossings`, in order of lane and distance."""
+    numbers: mi.UInt32
+    """Zero up to the number of contacts."""
+
+    @classmethod
+    def of(cls, context: SolverContext, walk: Walk) -> "Contacts":
+        count, rows, crossed = width(walk.hit), None, 0
+        if crossings := context.crossings:
+            ends = dr.cumsum(dr.gather(mi.UInt32, crossings.links, 4 * walk.passage + 1))
+            crossed = ends[count - 1]
+            rows = dr.empty(mi.UInt32, crossed + 2)
+            _list_rows(crossings, walk.passage, ends, rows)
+        return cls(walk, upload(count, mi.UInt32), rows, dr.arange(mi.UInt32, count + crossed))
+
+    def at(
+        self, context: SolverContext, number: mi.UInt32
+    ) -> tuple[mi.UInt32, Hit, mi.UInt32 | None]:
+        """Return each contact's segment, its hit, and the passage before it."""
+        if not (crossings := context.crossings):
+            return number, take(self.walk.hit, number), None
+        entered = number >= self.segments
+        hit, passage = take((self.walk.hit, self.walk.passage), dr.select(entered, 0, number))
+        row = dr.gather(mi.UInt32, self.rows, number - self.segments, entered)
+        slot, face, lane, _ = dr.gather(mi.Vector4u, crossings.face, row)
+        u, v = dr.gather(mi.Vector2f, crossings.on_face, 2 * row)
+        entry = Hit(
+            SurfacePoint(slot, face, u, v), dr.gather(mi.Float, crossings.entry, 4 * row + 3)
+        )
+        previous = dr.gather(mi.UInt32, crossings.links, 4 * row)
+        return choose(entered, (lane, entry, previous), (number, hit, passage))
 
 
 @kernel
-def _skip_to_far_face(
-    context: SolverContext, interaction: SurfaceInteraction, segment: Segment, hit: Hit
-) -> Segment:
-    leaves = dr.isfinite(hit.distance) & is_far_face(context, interaction, hit.location)
-    facet, direction = context.scene.facet(hit.location), segment.direction
-    # Step off the surface along the ray, so that the segment keeps its end point.
-    skipped = hit.distance + 2 * context.scene.clearance / dr.abs(
-        dr.dot(facet.facing(direction), direction)
-    )
-    skipped = dr.select(leaves, skipped, 0)
-    return Segment(segment.origin + skipped * direction, direction, segment.reach - skipped)
+def _list_rows(crossings: Crossings, passage: mi.UInt32, ends: mi.UInt32, rows: mi.UInt32) -> None:
+    def store(row: mi.UInt32, end: mi.UInt32) -> tuple[mi.UInt32, mi.UInt32]:
+        dr.scatter(rows, row, end - 1)
+        return dr.gather(mi.UInt32, crossings.links, 4 * row), end - 1
+
+    dr.while_loop((mi.UInt32(passage), mi.UInt32(ends)), lambda row, _: row > 0, store)

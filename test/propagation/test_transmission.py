@@ -1,9 +1,14 @@
 """A thin dielectric solid is one slab."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
+from radar_sim_ros.propagation.geometry.caster import Caster
+from radar_sim_ros.propagation.paths import Interaction
 from radar_sim_ros.scene.catalogue import BUILT_IN
+from validation import layers
 from validation.ranges import RADAR, WAVELENGTH, at, db, plate, rcs, simulator
 
 REFLECTOR = {"asset": "corner_reflector", "size": [0.1] * 3, **at(15)}
@@ -58,3 +63,40 @@ def test_metal_within_a_thin_solid_still_casts_its_shadow():
     core = plate(0.25, position=[1.05, 0, 0])
     paths = simulator(REFLECTOR, cover("box", 0.1, 1), core).paths(0)
     assert not paths[np.abs(paths.range - 15) < 0.2].power.any()
+
+
+def street_behind_layers(**solver):
+    stack = [*layers.BUMPER, (None, 0.02), ("glass", 0.002)]
+    car = {"asset": "car", "position": [7, 1, -0.5], "velocity": [3, 0, 0]}
+    return simulator(*layers.STREET, *layers.boxes(stack), car, rays=5000, **solver)
+
+
+def test_a_path_lists_its_transmissions_in_order_and_on_its_way():
+    paths = street_behind_layers().paths(0)
+    paths = paths[np.count_nonzero(paths.kinds == Interaction.TRANSMISSION, axis=1) == 4]
+    inner, outer = len(layers.STREET), len(layers.STREET) + 1
+    count = np.count_nonzero(paths.kinds, axis=1)
+    assert ((paths.kinds != 0) == (np.arange(paths.kinds.shape[1]) < count[:, None])).all()
+    stops = np.pad(paths.points, ((0, 0), (1, 1), (0, 0)))
+    length = np.linalg.norm(np.diff(stops, axis=1), axis=2).sum(axis=1)
+    # The rest is the solids' delay: 2 mm in the plastic and 3 mm in the glass, or more at a slant.
+    low, high = np.percentile(2 * paths.range - length, [1, 99])
+    assert 4 * 0.002 < low < high < 4 * 0.004
+
+    direct = paths[(paths.bounces == 1) & (count == 5) & paths.touches(layers.WALKER)]
+    assert len(direct) > 50
+    assert (direct.objects[:, :5] == [inner, outer, layers.WALKER, outer, inner]).all()
+    assert (direct.kinds[:, [0, 1, 3, 4]] == Interaction.TRANSMISSION).all()
+
+
+def test_paths_through_layers_repeat_exactly_and_with_a_kernel_for_each_tree(monkeypatch):
+    sim = street_behind_layers()
+    first, again = sim.paths(0), sim.paths(0)
+    for field in dataclasses.fields(first):
+        assert np.array_equal(getattr(first, field.name), getattr(again, field.name))
+    monkeypatch.setattr(Caster, "kernel_per_tree", True)
+    split = sim.paths(0)
+    assert len(split) == pytest.approx(len(first), rel=1e-3)
+    assert split[split.range > 1].power.sum() == pytest.approx(
+        first[first.range > 1].power.sum(), rel=1e-3
+    )

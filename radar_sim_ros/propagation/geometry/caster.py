@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.base.backend import ON_GPU, dr, mi
 from radar_sim_ros.propagation.device.kernels import struct, table
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.planes import Plane
@@ -35,10 +35,10 @@ class Hit:
 
 
 class Caster:
-    """Casts rays through the scene at one instant.
+    """Casts rays through the scene at one instant."""
 
-    Each tree is cast in its own kernel, because on CUDA Dr.Jit ignores a kernel's second tree.
-    """
+    kernel_per_tree = ON_GPU
+    """On CUDA, Dr.Jit ignores a kernel's second tree."""
 
     def __init__(
         self,
@@ -71,6 +71,18 @@ class Caster:
         `shadow_only` lane reports no hit if a moving object blocks it, which needs only a shadow
         test.
         """
+        hit = self.nearest(segment, bundled, exact, shadow_only)
+        dr.eval(hit)
+        return hit
+
+    def nearest(
+        self,
+        segment: Segment,
+        bundled: bool = False,
+        exact: bool = False,
+        shadow_only: mi.Bool | None = None,
+    ) -> Hit:
+        """Return `first_hit` without evaluating it, for use within a loop."""
         segment = segment if exact else self._shifted(segment)
         active = segment.reach > 0
         zeros = dr.zeros(mi.UInt32, len(segment.direction.x))
@@ -91,7 +103,8 @@ class Caster:
             slot, face = dr.select(found, face_id, mi.Vector2u(slot, face))
             uv, distance = dr.select(found, hit.prim_uv, uv), dr.select(found, hit.t, distance)
             reach = dr.select(found, hit.t, reach)
-            dr.eval(slot, face, uv, distance, reach)
+            if self.kernel_per_tree:
+                dr.eval(slot, face, uv, distance, reach)
         if self._moving:
             ray = _ray(segment.origin, segment.direction, reach)
             if shadow_only is not None:
@@ -102,9 +115,7 @@ class Caster:
             found = active & hit.is_valid()
             slot, face = dr.select(found, self._moving.face_id(hit, found), mi.Vector2u(slot, face))
             uv, distance = dr.select(found, hit.prim_uv, uv), dr.select(found, hit.t, distance)
-        result = Hit(SurfacePoint(slot, face, uv.x, uv.y), distance)
-        dr.eval(result)
-        return result
+        return Hit(SurfacePoint(slot, face, uv.x, uv.y), distance)
 
     def is_clear(self, segment: Segment) -> mi.Bool:
         segment = self._shifted(segment)

@@ -120,16 +120,13 @@ def corner_echoes(
     caster: Caster,
     faces: CandidateFaces,
     reflectors: Reflectors,
-    transmit: bool,
 ) -> list[Echoes]:
     """Return the echoes of two and three bounces within corner reflectors."""
     lanes = where_on_host(faces.corner_candidate)
     if not len(lanes):
         return []
     corner_probes = _corner_probes(faces, upload_indices(lanes.repeat(PROBES_PER_PIECE)))
-    keys, apexes = _corner_patches(
-        _bounce(context, caster, reflectors, corner_probes, None, transmit)
-    )
+    keys, apexes = _corner_patches(_bounce(context, caster, reflectors, corner_probes, None))
     lanes = lanes[np.isin(faces.patch_key.numpy()[lanes], keys)]
     if not len(lanes):
         return []
@@ -143,12 +140,12 @@ def corner_echoes(
     aim = take(aim, upload_indices(parent))
 
     found = []
-    for tubes, outcome in _bounce(context, caster, reflectors, pieces, aim, transmit):
+    for tubes, outcome in _bounce(context, caster, reflectors, pieces, aim):
         if not len(lanes := where_on_host(outcome.returns)):
             continue
         tubes = take(tubes, upload_indices(lanes))
         back = reflectors.route(tubes.pair).back
-        back, is_open = cast_leg(context, caster, back, tubes.location, transmit)
+        back, is_open = cast_leg(context, caster, back, tubes.location)
         echoes, key = _radiate(context, tubes, back)
         found += _sum_tubes(context, echoes, key, where_on_host(echoes.valid & is_open))
     return found
@@ -222,15 +219,12 @@ def _bounce(
     reflectors: Reflectors,
     pieces: Pieces,
     aim: mi.Vector3f | None,
-    transmit: bool,
 ) -> Iterator[tuple[_Tubes, _ReturnTest]]:
     """Trace tubes from `pieces`, and yield them at their second and each later face.
 
     They run parallel to the ray that goes to `aim`. Where it is None or NaN, they diverge.
     """
-    out, active = cast_leg(
-        context, caster, reflectors.route(pieces.pair).out, pieces.centre, transmit
-    )
+    out, active = cast_leg(context, caster, reflectors.route(pieces.pair).out, pieces.centre)
     if not len(lanes := where_on_host(active)):
         return
     tubes, segment = _start(context, pieces, out, aim, upload_indices(lanes))
@@ -380,9 +374,7 @@ def _radiate(
     coupling = radiation(context, facet, out, back) * mean * spread
     coupling *= taper(2 - 2 * miss / _return_angle(tubes))
     echoes = Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
-    return echoes, hash_combine(
-        0, tubes.pair, tubes.chain[0].kind, via_back.kind, *tubes.patch_keys
-    )
+    return echoes, hash_combine(0, tubes.pair, tubes.chain[0].key, via_back.key, *tubes.patch_keys)
 
 
 def _sum_tubes(

@@ -51,7 +51,6 @@ def edge_echoes(
     caster: Caster,
     faces: CandidateFaces,
     reflectors: Reflectors,
-    transmit: bool,
 ) -> list[Echoes]:
     """Return the echoes that the edges of mirrors diffract."""
     lanes, pair = set_bits(faces.routes.numpy() * faces.mirror.numpy())
@@ -63,9 +62,7 @@ def edge_echoes(
     if not len(lanes := where_on_host(valid)):
         return []
     wedges = take(wedges, upload_indices(lanes))
-    route, lanes = visible_routes(
-        context, caster, reflectors.route(wedges.pair), wedges.probe, transmit
-    )
+    route, lanes = visible_routes(context, caster, reflectors.route(wedges.pair), wedges.probe)
     if not len(lanes):
         return []
     echoes = _diffract(context, take(wedges, upload_indices(lanes)), route)

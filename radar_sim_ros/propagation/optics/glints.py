@@ -90,7 +90,6 @@ def glints(
     caster: Caster,
     faces: CandidateFaces,
     reflectors: Reflectors,
-    transmit: bool,
 ) -> list[Echoes]:
     """Return the single-bounce physical-optics echoes of the candidate faces."""
     lanes, pair = set_bits(faces.glints.numpy())
@@ -101,7 +100,7 @@ def glints(
     )
     if not (refined := _refine(context, reflectors, whole)):
         return []
-    if not (lit := _visible_pieces(context, caster, reflectors, *refined, transmit)):
+    if not (lit := _visible_pieces(context, caster, reflectors, *refined)):
         return []
     corners = _integrate(context, reflectors, *lit)
 
@@ -152,7 +151,6 @@ def _visible_pieces(
     reflectors: Reflectors,
     pieces: Pieces,
     counts: Ints,
-    transmit: bool,
 ) -> tuple[Pieces, RoundTripRoute] | None:
     """Make the final cuts, and return the unoccluded pieces with their routes, or None.
 
@@ -167,12 +165,12 @@ def _visible_pieces(
         interaction, location = _probes(
             reflectors, pieces, upload_indices(costly.repeat(PROBES_PER_PIECE))
         )
-        seen = cast_leg(context, caster, interaction, location, transmit)[1].numpy()
+        seen = cast_leg(context, caster, interaction, location)[1].numpy()
         wanted[costly] = seen.reshape(-1, PROBES_PER_PIECE).any(axis=1)
     if not len(lanes := np.flatnonzero(wanted)):
         return None
     pieces, parent = subdivide(pieces, lanes, *now.take(lanes, axis=1))
-    route, lit = visible_routes(context, caster, *routes_to(reflectors, pieces), transmit)
+    route, lit = visible_routes(context, caster, *routes_to(reflectors, pieces))
     if not len(lit):
         return None
     pieces, parent = subdivide(pieces, lit, *later.take(lanes[parent[lit]], axis=1))
@@ -265,7 +263,7 @@ def _integrate(
     phases = [-wavenumber * sum(dr.norm(p - source) for source in sources) for p in points]
     gain = dr.sqrt(out.field.power() * back.field.power())
     faint = gain * dr.sqrt(dr.select(scattering < ROUGH_SCATTERING, *MIN_RCS) / (4 * dr.pi))
-    route_key = hash_combine(0, pieces.slot, pieces.pair, route.out.kind, route.back.kind)
+    route_key = hash_combine(0, pieces.slot, pieces.pair, route.out.key, route.back.key)
     keys = tuple(
         hash_combine(route_key, *mi.Vector3i(dr.round(point / CORNER_GRID))) for point in points
     )

@@ -62,7 +62,6 @@ def panel_echoes(
     caster: Caster,
     faces: CandidateFaces,
     reflectors: Reflectors,
-    transmit: bool,
 ) -> list[Echoes]:
     """Return one echo for each panel and route."""
     lanes, pair = set_bits(faces.panels.numpy())
@@ -70,7 +69,7 @@ def panel_echoes(
         return []
     whole, cuts = _whole_faces(context, faces, upload_indices(lanes), upload_indices(pair))
     pieces, _ = subdivide(whole, np.arange(len(pair)), *on_host(cuts).astype(np.intp))
-    route, lit = visible_routes(context, caster, *routes_to(reflectors, pieces), transmit)
+    route, lit = visible_routes(context, caster, *routes_to(reflectors, pieces))
     if not len(lit):
         return []
     shares = _shares(context, take_frozen(pieces, upload_indices(lit)), route)

@@ -74,7 +74,6 @@ def point_echoes(
     count: int,
     reflectors: Reflectors,
     pairs: mi.UInt32,
-    transmit: bool,
 ) -> list[Echoes]:
     """Return the echoes of the `count` rows. `pairs` has a bit set for each allowed route."""
     lane = dr.arange(mi.UInt32, count * len(PAIRS))
@@ -82,7 +81,7 @@ def point_echoes(
     if not len(lanes := where(wanted)):
         return []
     row, route, location = take_frozen(tuple(planned), lanes)
-    route, lit = visible_routes(context, caster, route, location, transmit)
+    route, lit = visible_routes(context, caster, route, location)
     if not len(lit):
         return []
     echoes = _echoes(context, rows, row, upload_indices(lit), route)

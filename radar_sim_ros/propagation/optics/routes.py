@@ -1,4 +1,4 @@
-"""Routes from the radar to a body and back: direct, via a large reflector, or through a slab."""
+"""Routes from the radar to a body and back: direct or via a large reflector, through any slabs."""
 
 from dataclasses import replace
 
@@ -19,12 +19,11 @@ from radar_sim_ros.propagation.device.kernels import (
     where_on_host,
 )
 from radar_sim_ros.propagation.device_paths import Echoes
-from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
+from radar_sim_ros.propagation.geometry.caster import Caster, Segment
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.legs import (
     NONE,
     SPECULAR,
-    TRANSMISSION,
     Leg,
     SolverContext,
     SurfaceInteraction,
@@ -34,7 +33,7 @@ from radar_sim_ros.propagation.legs import (
     trace_leg,
 )
 from radar_sim_ros.propagation.sbr.launch import PrimaryRays
-from radar_sim_ros.propagation.transmission import any_enters_solid, is_far_face, skip_thin_solid
+from radar_sim_ros.propagation.transmission import Contacts, Walk, walk
 
 REFLECTOR_PROBES = 2000
 """The number of rays that look for reflectors. It is fixed, so that coherent echoes do not depend
@@ -45,6 +44,9 @@ PAIRS = ((0, 0), *((n, back) for n in range(1, MAX_REFLECTORS + 1) for back in (
 asymmetric: it has an odd index, and also gives its reciprocal path."""
 PLANE_TOLERANCE = 2e-3
 """Metres. Patches this close to one plane, such as the tiles of a road, are one reflector."""
+COVER_DISTANCE = 1.0
+"""Metres. A slab whose plane is nearer to the radar ranks lower as a reflector, in proportion. It
+fills the view, but reflects towards the radar's own mounting."""
 
 
 @struct
@@ -83,10 +85,9 @@ def find_reflectors(
     context: SolverContext, caster: Caster, reflector_probes: PrimaryRays
 ) -> Reflectors:
     """Return the `MAX_REFLECTORS` planes that reflect most of the probe rays' power."""
-    hit = caster.first_hit(
-        Segment(mi.Vector3f(0), reflector_probes.direction, context.max_length / 2)
-    )
-    share, image, area, key = _reflection(context, reflector_probes.direction, hit)
+    direction = reflector_probes.direction
+    end = walk(context, caster, Segment(mi.Vector3f(0), direction, context.max_length / 2))
+    location, share, image, area, key = _reflection(context, direction, Contacts.of(context, end))
     lanes = where_on_host(share > 0)
     share, image, area = share.numpy()[lanes], on_host(image).T[lanes], area.numpy()[lanes]
     rows = np.zeros((MAX_REFLECTORS + 1, 4))
@@ -99,9 +100,7 @@ def find_reflectors(
         best = first[power.argmax()]
         rows[row], chosen[row] = (*image[best], area[best]), lanes[best]
         power[np.linalg.norm(image[first] - image[best], axis=1) < 4 * PLANE_TOLERANCE] = 0
-    slot, face = (
-        table(a.numpy()[chosen], mi.UInt32) for a in (hit.location.slot, hit.location.face)
-    )
+    slot, face = (table(a.numpy()[chosen], mi.UInt32) for a in (location.slot, location.face))
     corner, kind = table(chosen * 0, mi.Float), table((rows[:, 3] > 0) * SPECULAR, mi.UInt32)
     return Reflectors(
         SurfaceInteraction(SurfacePoint(slot, face, corner, corner), kind), table(rows, mi.Float)
@@ -110,9 +109,12 @@ def find_reflectors(
 
 @kernel
 def _reflection(
-    context: SolverContext, direction: mi.Vector3f, hit: Hit
-) -> tuple[mi.Float, mi.Vector3d, mi.Float, mi.UInt64]:
-    """Return each hit's specular power share, radar image, patch area and a key for its plane."""
+    context: SolverContext, direction: mi.Vector3f, contacts: Contacts
+) -> tuple[SurfacePoint, mi.Float, mi.Vector3d, mi.Float, mi.UInt64]:
+    """Return each contact's location, specular power share, radar image, patch area and a key for
+    its plane. Of the slabs that a probe passes through, only the first counts."""
+    lane, hit, passage = contacts.at(context, contacts.numbers)
+    direction = take(direction, lane)
     facet = context.scene.facet(hit.location)
     patch = context.scene.patch(hit.location, facet)
     polarisation, normal = context.antenna.polarisation(direction), mi.Vector3f(facet.normal)
@@ -121,28 +123,26 @@ def _reflection(
     useful = dr.isfinite(hit.distance) & patch.reflector
     image = facet.image(mi.Vector3d(0))
     key = hash_combine(0, *mi.Vector3i(dr.round(image / PLANE_TOLERANCE)))
-    return dr.select(useful, share, 0), image, patch.area, key
+    if passage is not None:
+        nearness = dr.minimum(mi.Float(dr.norm(image)) / (2 * COVER_DISTANCE), 1)
+        slab = contacts.numbers >= contacts.segments
+        share *= dr.select(slab, dr.select(passage == 0, nearness, 0), 1)
+    return hit.location, dr.select(useful, share, 0), image, patch.area, key
 
 
 def cast_leg(
-    context: SolverContext,
-    caster: Caster,
-    interaction: SurfaceInteraction,
-    location: SurfacePoint,
-    transmit: bool,
+    context: SolverContext, caster: Caster, interaction: SurfaceInteraction, location: SurfacePoint
 ) -> tuple[SurfaceInteraction, mi.Bool]:
-    """Cast rays along the leg to `location`. Return its actual interaction and whether it is clear.
+    """Cast rays along the leg to `location`.
 
-    If `transmit` is set, a direct leg may pass through one slab.
+    Return its actual interaction, with the slabs before and after it, and whether the leg is open.
     """
-    segment, end = _first_segment(context, interaction, location)
-    hit = caster.first_hit(segment, bundled=True)
-    actual, rest, possible = _second_segment(context, interaction, segment, end, hit, transmit)
-    if any_enters_solid(context, actual):
-        # A slab's far face has no echo of its own.
-        possible &= ~is_far_face(context, actual, location)
-        rest = skip_thin_solid(context, caster, actual, rest)
-    return actual, possible & caster.is_clear(rest)
+    segment, stop, end = _first_segment(context, interaction, location)
+    first = walk(context, caster, segment, stop, bundled=True)
+    actual, rest, possible = _second_segment(context, interaction, location, segment, end, first)
+    if not context.crossings:
+        return actual, possible & caster.is_clear(rest)
+    return _with_passages(context, actual, location, possible, first, walk(context, caster, rest))
 
 
 def visible_routes(
@@ -150,17 +150,16 @@ def visible_routes(
     caster: Caster,
     route: RoundTripRoute,
     location: SurfacePoint,
-    transmit: bool,
 ) -> tuple[RoundTripRoute, Ints]:
     """Cast both legs to `location`. Return the routes with both legs clear, and their lanes."""
     dr.eval(route, location)
     asymmetric = route.pair.numpy() & 1 == 1
-    out, is_open = cast_leg(context, caster, route.out, location, transmit)
+    out, is_open = cast_leg(context, caster, route.out, location)
     back, lanes = out, where_on_host(is_open)
     back_index = np.zeros(len(asymmetric), np.intp)
     if len(retest := lanes[asymmetric[lanes]]):
         back, is_open = cast_leg(
-            context, caster, *take_frozen((route.back, location), upload_indices(retest)), transmit
+            context, caster, *take_frozen((route.back, location), upload_indices(retest))
         )
         back_index[retest] = np.where(is_open.numpy(), np.arange(len(retest)), -1)
         lanes = lanes[back_index[lanes] >= 0]
@@ -185,44 +184,62 @@ def _select_routes(
 @kernel
 def _first_segment(
     context: SolverContext, interaction: SurfaceInteraction, location: SurfacePoint
-) -> tuple[Segment, mi.Vector3f]:
-    """Return the segment that leaves the radar, and the leg's end just off the surface."""
+) -> tuple[Segment, mi.Float, mi.Vector3f]:
+    """Return the segment that leaves the radar, the distance from which a face on it may be the
+    reflector, and the leg's end just off the surface."""
     facet = context.scene.facet(location)
     leg = trace_leg(context, (interaction,), facet.point)
     end = offset_from_surface(context, facet, mi.Vector3f(facet.point), -leg.direction)
     bounced = Segment(mi.Vector3f(0), leg.departure, dr.select(leg.valid, mi.Float(leg.length), 0))
     straight = segment_between(mi.Vector3f(0), end, leg.valid)
-    return choose(interaction.kind == NONE, straight, bounced), end
+    plane = context.scene.facet(interaction.location)
+    cosine = -dr.dot(plane.facing(leg.departure), leg.departure)
+    stop = dr.norm(leg.vertices[0].point) - PLANE_TOLERANCE / cosine
+    direct = interaction.kind == NONE
+    return choose(direct, straight, bounced), dr.select(direct, dr.inf, stop), end
 
 
 @kernel
 def _second_segment(
     context: SolverContext,
     interaction: SurfaceInteraction,
+    location: SurfacePoint,
     segment: Segment,
     end: mi.Vector3f,
-    hit: Hit,
-    transmit: bool,
+    first: Walk,
 ) -> tuple[SurfaceInteraction, Segment, mi.Bool]:
-    """Return the interaction at `hit`, the segment from it to `end`, and whether the leg is
-    possible."""
-    stopped, straight, direction = (
-        dr.isfinite(hit.distance),
-        interaction.kind == NONE,
-        segment.direction,
-    )
+    """Return the interaction where the first segment stops, the segment from there to `end`, and
+    whether the leg is possible."""
+    hit, direct = first.hit, interaction.kind == NONE
     obstacle, plane = context.scene.facet(hit.location), context.scene.facet(interaction.location)
-    in_plane = dr.abs(plane.height(obstacle.point)) < PLANE_TOLERANCE
-    in_plane &= dr.abs(dr.dot(plane.normal, obstacle.normal)) > 1 - 1e-5
-    polarisation, normal = context.antenna.polarisation(direction), mi.Vector3f(obstacle.normal)
-    passed = context.slabs.power_shares(obstacle.material, polarisation, direction, normal)[1]
-    onward = stopped & dr.select(straight, (passed > 0) & transmit, in_plane)
+    reflects = ~direct & ~first.clear & (dr.abs(plane.height(obstacle.point)) < PLANE_TOLERANCE)
+    reflects &= dr.abs(dr.dot(plane.normal, obstacle.normal)) > 1 - 1e-5
     point = mi.Vector3f(obstacle.point)
-    rest = segment_between(offset_from_surface(context, obstacle, point, end - point), end, onward)
-    kind = dr.select(straight & onward, mi.UInt32(TRANSMISSION), interaction.kind)
-    possible = onward | straight & ~stopped & (segment.reach > 0)
-    location = choose(onward, hit.location, interaction.location)
-    return SurfaceInteraction(location, kind), rest, possible
+    origin = offset_from_surface(context, obstacle, point, end - point)
+    possible = reflects | direct & first.reaches(context, location) & (segment.reach > 0)
+    actual = SurfaceInteraction(
+        choose(reflects, hit.location, interaction.location), interaction.kind
+    )
+    return actual, segment_between(origin, end, reflects), possible
+
+
+@kernel
+def _with_passages(
+    context: SolverContext,
+    interaction: SurfaceInteraction,
+    location: SurfacePoint,
+    possible: mi.Bool,
+    first: Walk,
+    second: Walk,
+) -> tuple[SurfaceInteraction, mi.Bool]:
+    """Add the slabs to a leg's interaction. Those of a direct leg all come after it."""
+    direct = interaction.kind == NONE
+    before, after = (
+        dr.select(direct, 0, first.passage),
+        dr.select(direct, first.passage, second.passage),
+    )
+    passed = SurfaceInteraction(interaction.location, interaction.kind, before, after)
+    return passed, possible & second.reaches(context, location)
 
 
 def split_by_route(echoes: Echoes, lanes: Ints) -> list[Echoes]:
@@ -238,7 +255,8 @@ def split_by_route(echoes: Echoes, lanes: Ints) -> list[Echoes]:
         own = ((out != NONE) == first) & ((back != NONE) == last)
         if own.any():
             vertices = echoes.vertices[1 - first : len(echoes.vertices) - 1 + last]
-            kept = replace(echoes, vertices=vertices)
+            passages = echoes.passages and echoes.passages[1 - first : len(echoes.vertices) + last]
+            kept = replace(echoes, vertices=vertices, passages=passages)
             asymmetric = (out == SPECULAR) & (back != SPECULAR)
             found += kept.only(upload_indices(lanes[own]))
             found += kept.reciprocal().only(upload_indices(lanes[own & asymmetric]))

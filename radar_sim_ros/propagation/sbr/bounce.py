@@ -1,21 +1,19 @@
 """Bounce rays through the scene. Rays only find chains of surfaces; `legs` computes exact paths."""
 
 from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.crossings import is_stack
 from radar_sim_ros.propagation.device.kernels import (
     hash_combine,
-    join,
     kernel,
     struct,
     take,
-    upload,
     where,
 )
-from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
+from radar_sim_ros.propagation.geometry.caster import Caster, Segment
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, SurfacePoint
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import (
     SPECULAR,
-    TRANSMISSION,
     Chain,
     SolverContext,
     SurfaceInteraction,
@@ -24,7 +22,7 @@ from radar_sim_ros.propagation.legs import (
 )
 from radar_sim_ros.propagation.sbr.launch import PrimaryRays
 from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell
-from radar_sim_ros.propagation.transmission import skip_thin_solid
+from radar_sim_ros.propagation.transmission import Contacts, walk
 
 OVERSHOOT = 1.05
 """Rays run this far past the longest path, to fill the cells that straddle its end."""
@@ -48,6 +46,8 @@ class Rays:
     mirrors_only: mi.Bool
     """Whether the ray is coherent, and was reflected only by mirrors or by the corner of a room."""
     chain: Chain
+    passage: mi.UInt32 | None = None
+    """The slabs between the end of the chain and the hit, once the ray has one."""
 
 
 @struct
@@ -64,14 +64,12 @@ class RayHits:
     mirrors_only: mi.Bool
     """The value of `Rays.mirrors_only` after a reflection here."""
     reflected: mi.Float
-    transmitted: mi.Float
     scattered: mi.Float
-    """These three estimate the fractions of the power. Each is zero only if the true one is."""
+    """These two estimate the fractions of the power. Each is zero only if the true one is."""
     diffuse_weight: mi.Float
     """The ray's weight if the surface scatters diffusely, otherwise zero."""
     reflects: mi.Bool
-    transmits: mi.Bool
-    """Whether the reflected and the transmitted ray survive Russian roulette."""
+    """Whether the reflected ray survives Russian roulette."""
 
 
 def survival_rate(power: mi.Float) -> mi.Float:
@@ -103,20 +101,71 @@ def first_hits(context: SolverContext, snapshot: Snapshot, launch: PrimaryRays) 
         chain=(),
     )
     shadow_only = launch.face == NO_FACE if snapshot.all_moving_aimed_at else None
-    hit = snapshot.caster.first_hit(rays.segment, bundled=True, exact=True, shadow_only=shadow_only)
-    lanes = where(launch.accepts(context, hit))
-    return _record_hits(context, rays, hit, lanes) if len(lanes) else None
-
-
-def next_hits(context: SolverContext, caster: Caster, rays: Rays) -> RayHits | None:
-    hit = caster.first_hit(rays.segment, bundled=len(rays.chain) == 1)
-    lanes = where(dr.isfinite(hit.distance))
-    return _record_hits(context, rays, hit, lanes) if len(lanes) else None
+    end = walk(
+        context, snapshot.caster, rays.segment, bundled=True, exact=True, shadow_only=shadow_only
+    )
+    contacts = Contacts.of(context, end)
+    lanes = where(_accepted(context, launch, contacts))
+    return _record_hits(context, rays, contacts, lanes) if len(lanes) else None
 
 
 @kernel
-def _record_hits(context: SolverContext, rays: Rays, hit: Hit, lanes: mi.UInt32) -> RayHits:
-    rays, hit = take(rays, lanes), take(hit, lanes)
+def _accepted(context: SolverContext, launch: PrimaryRays, contacts: Contacts) -> mi.Bool:
+    """Return the contacts that the primary rays keep, so that no surface is sampled twice.
+
+    A face at which rays are aimed belongs to those rays. Any other face belongs to the rays aimed
+    at the last such face in front of it, or if there is none, to the lattice.
+    """
+    lane, hit, passage = contacts.at(context, contacts.numbers)
+    direction, slot, face = take((launch.direction, launch.slot, launch.face), lane)
+    found, target = dr.isfinite(hit.distance), mi.Vector2u(slot, face)
+
+    def is_aimed_at(location: SurfacePoint) -> mi.Bool:
+        aimed_at = dr.gather(mi.Bool, context.scene.links.aimed_at, location.slot)
+        normal = mi.Vector3f(context.scene.facet(location).normal)
+        return aimed_at & ~context.scene.is_inner(location, normal, direction)
+
+    def step_back(row: mi.UInt32, owner: mi.Vector2u) -> tuple[mi.UInt32, mi.Vector2u]:
+        assert context.crossings
+        entry = dr.gather(mi.Vector2u, context.crossings.face, 2 * row)
+        aimed_at = is_aimed_at(SurfacePoint(*entry, mi.Float(0), mi.Float(0)))
+        previous = dr.gather(mi.UInt32, context.crossings.links, 4 * row)
+        return dr.select(aimed_at, 0, previous), dr.select(aimed_at, entry, owner)
+
+    own = mi.Vector2u(hit.location.slot, hit.location.face)
+    aimed_at = dr.gather(mi.Bool, context.scene.links.aimed_at, own.x)
+    owner = dr.select(aimed_at, own, NO_FACE)
+    if passage is not None:
+
+        def look_back(row: mi.UInt32, owner: mi.Vector2u) -> mi.Vector2u:
+            aimed_at = is_aimed_at(hit.location)
+            start = dr.select(aimed_at, 0, row), dr.select(aimed_at, own, NO_FACE)
+            return dr.while_loop(start, lambda row, _: row > 0, step_back)[1]
+
+        owner = dr.if_stmt((passage, owner), found & (passage > 0), look_back, lambda _, own: own)
+    return found & (owner.y == target.y) & ((owner.x == target.x) | (face == NO_FACE))
+
+
+def next_hits(context: SolverContext, caster: Caster, rays: Rays) -> RayHits | None:
+    contacts = Contacts.of(
+        context, walk(context, caster, rays.segment, bundled=len(rays.chain) == 1)
+    )
+    lanes = where(_found(context, contacts))
+    return _record_hits(context, rays, contacts, lanes) if len(lanes) else None
+
+
+@kernel
+def _found(context: SolverContext, contacts: Contacts) -> mi.Bool:
+    return dr.isfinite(contacts.at(context, contacts.numbers)[1].distance)
+
+
+@kernel
+def _record_hits(
+    context: SolverContext, rays: Rays, contacts: Contacts, numbers: mi.UInt32
+) -> RayHits:
+    lanes, hit, passage = contacts.at(context, numbers)
+    rays = take(rays, lanes)
+    rays.passage = passage
     rays.travelled += hit.distance
     location, facet = hit.location, context.scene.facet(hit.location)
     # A diffusely scattered ray shares its cell with no other ray, so it uses the finest cell.
@@ -126,17 +175,17 @@ def _record_hits(context: SolverContext, rays: Rays, hit: Hit, lanes: mi.UInt32)
     direction, normal = rays.segment.direction, mi.Vector3f(facet.normal)
     rough = 1 - dr.square(context.slabs.specular_factor(facet.material, dr.dot(direction, normal)))
     e_field = context.antenna.polarisation(direction)
-    reflected, transmitted = context.slabs.power_shares(facet.material, e_field, direction, normal)
+    reflected = context.slabs.power_shares(facet.material, e_field, direction, normal)[0]
+    if context.crossings:
+        reflected *= context.crossings.power(passage)
     mirrors_only = rays.mirrors_only & patch.mirror
     if len(rays.chain) == 2:
         third = SurfaceInteraction(location, mi.UInt32(SPECULAR))
         mirrors_only |= is_room_corner(context, (*rays.chain, third))
     reflected, scattered = reflected * (1 - rough), reflected * rough
-
-    def survives(share: mi.Float) -> mi.Bool:
-        probability = survival_rate(rays.survival_probability * share)
-        return (share > 0) & (rays.roulette_sample < probability)
-
+    if context.crossings and rays.chain:
+        reflected = dr.select(_is_within_stack(context, rays.chain[-1], location), 0, reflected)
+    probability = survival_rate(rays.survival_probability * reflected)
     return RayHits(
         rays=rays,
         location=location,
@@ -145,48 +194,46 @@ def _record_hits(context: SolverContext, rays: Rays, hit: Hit, lanes: mi.UInt32)
         patch_key=hash_combine(rays.key, location.slot, patch.number),
         mirrors_only=mirrors_only,
         reflected=reflected,
-        transmitted=transmitted,
         scattered=scattered,
         diffuse_weight=dr.select(scattered > 0, rays.weight, 0),
-        reflects=survives(reflected),
-        transmits=survives(transmitted),
+        reflects=(reflected > 0) & (rays.roulette_sample < probability),
     )
 
 
-def continue_rays(
-    context: SolverContext, caster: Caster, hits: RayHits, specular: bool, transmission: bool
-) -> Rays | None:
-    """Return the reflected and transmitted rays. A hit may give both, rather than one at random."""
-    reflected = where(hits.reflects) if specular else mi.UInt32()
-    transmitted = where(hits.transmits) if transmission else mi.UInt32()
-    if not (groups := [lanes for lanes in (reflected, transmitted) if len(lanes)]):
-        return None
-    rays = _continue_rays(context, hits, join(*groups), upload(len(reflected), mi.UInt32))
-    if len(transmitted):
-        rays.segment = skip_thin_solid(context, caster, rays.chain[-1], rays.segment)
-    return rays
+def _is_within_stack(
+    context: SolverContext, last: SurfaceInteraction, location: SurfacePoint
+) -> mi.Bool:
+    """Return whether a ray would bounce between two layers of a multilayer that it has entered.
+
+    `Crossings.transmit` already includes such bounces.
+    """
+    assert context.crossings
+    first, second = (context.scene.facet(point) for point in (last.location, location))
+    layers = [context.crossings.may_transmit(context.scene, p) for p in (last.location, location)]
+    normals, gap = map(mi.Vector3f, (first.normal, second.normal)), first.height(second.point)
+    close = is_stack(*normals, mi.Float(gap), context.range_bin)
+    return close & layers[0] & layers[1] & (last.kind == SPECULAR) & (last.before > 0)
+
+
+def reflected_rays(context: SolverContext, hits: RayHits) -> Rays | None:
+    return _reflect(context, hits, lanes) if len(lanes := where(hits.reflects)) else None
 
 
 @kernel
-def _continue_rays(
-    context: SolverContext, hits: RayHits, lanes: mi.UInt32, reflected_count: mi.UInt32
-) -> Rays:
-    reflects = dr.arange(mi.UInt32, dr.width(lanes)) < reflected_count
+def _reflect(context: SolverContext, hits: RayHits, lanes: mi.UInt32) -> Rays:
     hits = take(hits, lanes)
     rays, facet = hits.rays, context.scene.facet(hits.location)
     direction, normal = rays.segment.direction, mi.Vector3f(facet.normal)
-    direction -= dr.select(reflects, 2 * dr.dot(direction, normal), 0) * normal
-    kind = dr.select(reflects, mi.UInt32(SPECULAR), mi.UInt32(TRANSMISSION))
-    share = dr.select(reflects, hits.reflected, hits.transmitted)
-    survival_probability = survival_rate(rays.survival_probability * share)
+    direction -= 2 * dr.dot(direction, normal) * normal
+    survival_probability = survival_rate(rays.survival_probability * hits.reflected)
     return Rays(
         segment=outgoing_segment(context, facet, direction, rays.travelled),
         weight=rays.weight * rays.survival_probability / survival_probability,
         survival_probability=survival_probability,
         roulette_sample=rays.roulette_sample,
         travelled=rays.travelled,
-        key=hash_combine(hits.patch_key, kind),
+        key=hash_combine(hits.patch_key, SPECULAR),
         coherent=rays.coherent,
-        mirrors_only=dr.select(reflects, hits.mirrors_only, rays.mirrors_only),
-        chain=(*rays.chain, SurfaceInteraction(hits.location, kind)),
+        mirrors_only=hits.mirrors_only,
+        chain=(*rays.chain, SurfaceInteraction(hits.location, mi.UInt32(SPECULAR), rays.passage)),
     )

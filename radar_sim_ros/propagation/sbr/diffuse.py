@@ -25,6 +25,7 @@ from radar_sim_ros.propagation.legs import (
 )
 from radar_sim_ros.propagation.sbr.bounce import RayHits, Rays, outgoing_segment, survival_rate
 from radar_sim_ros.propagation.sbr.scatterers import scatterer
+from radar_sim_ros.propagation.transmission import walk
 
 
 @struct
@@ -46,15 +47,19 @@ def diffuse_echoes(
         return [], None
     depth = len(hits.rays.chain)
     retrace, scatter = 0 < 2 * depth < max_depth, depth + 1 < max_depth
-    visible = mi.Bool(True)
+    visible, passage = mi.Bool(True), None
     if depth:
         sight = _line_of_sight(context, hits, cell_lanes)
-        visible = (sight.reach > 0) & caster.is_clear(sight)
+        seen = walk(context, caster, sight)
+        visible, passage = (sight.reach > 0) & seen.clear, seen.passage
         if not (retrace or scatter):
             if not len(lanes := where(visible)):
                 return [], None
-            cell_lanes, visible = take_frozen(cell_lanes, lanes), mi.Bool(True)
-    result = _scatter(context, hits, cell_lanes, weight, seed, retrace, scatter)
+            (cell_lanes, passage), visible = (
+                take_frozen((cell_lanes, passage), lanes),
+                mi.Bool(True),
+            )
+    result = _scatter(context, hits, cell_lanes, passage, weight, seed, retrace, scatter)
     visible &= result.direct.valid
     found = result.direct.only(where(visible))
     if depth:
@@ -70,13 +75,13 @@ def diffuse_echoes(
 
 @kernel
 def _line_of_sight(context: SolverContext, hits: RayHits, cell_lanes: mi.UInt32) -> Segment:
-    """Return the segment to the radar from the hit point, since a scatterer may be on an edge."""
+    """Return the segment from the radar to the hit point, since a scatterer may be on an edge."""
     location, direction = take((hits.location, hits.rays.segment.direction), cell_lanes)
     facet = context.scene.facet(location)
     origin = offset_from_surface(context, facet, mi.Vector3f(facet.point), -direction)
     same_side = dr.dot(facet.facing(direction), origin) < 0
     in_view = context.antenna.sees(dr.normalize(origin))
-    return segment_between(origin, mi.Vector3f(0), same_side & in_view)
+    return segment_between(mi.Vector3f(0), origin, same_side & in_view)
 
 
 @kernel
@@ -84,6 +89,7 @@ def _scatter(
     context: SolverContext,
     hits: RayHits,
     cell_lanes: mi.UInt32,
+    return_passage: mi.UInt32 | None,
     weight: mi.Float,
     seed: mi.UInt64,
     retrace: bool,
@@ -93,7 +99,7 @@ def _scatter(
     rays = hits.rays
     location, key = scatterer(context.scene, hits.location.slot, hits.cell, seed)
     facet = context.scene.facet(location)
-    out = trace_leg(context, rays.chain, facet.point, scattering=True)
+    out = trace_leg(context, rays.chain, facet.point, scattering=True, passage=rays.passage)
     normal = facet.facing(out.direction)
     response = context.slabs.interact(facet.material, out.field, out.direction, normal)
     vertex = PathVertex(mi.UInt32(DIFFUSE), facet.owner, mi.Vector3f(facet.point))
@@ -105,7 +111,8 @@ def _scatter(
         coupling = strength * response.diffuse(-back.direction).dot(back.field)
         return Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
 
-    direct, retraced, scattered = echo(trace_leg(context, (), facet.point)), None, None
+    back = trace_leg(context, (), facet.point, passage=return_passage) if rays.chain else out
+    direct, retraced, scattered = echo(back), None, None
     if retrace:
         retraced = echo(out)
         retraced.valid &= rays.coherent
@@ -126,6 +133,6 @@ def _scatter(
             key=hash_combine(hits.cell_key, DIFFUSE),
             coherent=mi.Bool(False),
             mirrors_only=mi.Bool(False),
-            chain=(*rays.chain, SurfaceInteraction(location, mi.UInt32(DIFFUSE))),
+            chain=(*rays.chain, SurfaceInteraction(location, mi.UInt32(DIFFUSE), rays.passage)),
         )
     return _Scattering(direct, retraced, rays.coherent, scattered)

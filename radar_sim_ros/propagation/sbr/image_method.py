@@ -1,4 +1,6 @@
-"""Compute exact paths, by the image method, for rays that met only mirrors and slabs."""
+"""Compute exact paths, by the image method, for rays that were reflected only by mirrors."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +19,6 @@ from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.legs import (
     SPECULAR,
-    TRANSMISSION,
     Chain,
     SolverContext,
     SurfaceInteraction,
@@ -26,7 +27,7 @@ from radar_sim_ros.propagation.legs import (
     trace_leg,
 )
 from radar_sim_ros.propagation.sbr.bounce import RayHits
-from radar_sim_ros.propagation.transmission import skip_thin_solid
+from radar_sim_ros.propagation.transmission import walk
 
 TX_RX_OFFSET = (0.0007, 0.0023, 0.0017)
 """Metres. A path starts at this offset from the radar's origin, and ends at the opposite offset.
@@ -40,38 +41,30 @@ RETRY_OFFSET = (-0.29, -0.19, 0.31)
 triangles of a wall, for example when the specular point lies on their shared edge."""
 
 
-def mirror_echoes(
-    context: SolverContext, caster: Caster, hits: RayHits, specular: bool, transmission: bool
-) -> list[Echoes]:
+def mirror_echoes(context: SolverContext, caster: Caster, hits: RayHits) -> list[Echoes]:
     """Return the echo, where one exists, of each distinct chain of mirrors that ends at `hits`."""
-    found = []
-    for kind, lanes in distinct_chains(hits, specular, transmission).items():
-        # Each chain gets two lanes. The odd one is cast with `RETRY_OFFSET`.
-        doubled = upload_indices(lanes.repeat(2))
-        echoes, chain, segments = _solve_chains(context, hits, doubled, kind)
-        if not len(where_on_host(echoes.valid)):
-            continue
-        outgoing = zip(chain, segments[1:], strict=True)
-        after = [skip_thin_solid(context, caster, *pair) for pair in outgoing]
-        *to_surfaces, to_receiver = segments[0], *after
-        cast = tuple(caster.first_hit(segment) for segment in to_surfaces)
-        matches = _matches_chain(context, chain, cast)
-        unblocked = where_on_host(echoes.valid & matches & caster.is_clear(to_receiver))
-        found += echoes.only(upload_indices(unblocked[unblocked % 2 == 0]))
-    return found
+    if not len(lanes := distinct_chains(hits)):
+        return []
+    # Each chain gets two lanes. The odd one is cast with `RETRY_OFFSET`.
+    chain, segments, stops, sight = _chain_segments(context, hits, upload_indices(lanes.repeat(2)))
+    if not len(where_on_host(sight.reach > 0)):
+        return []
+    walks = [walk(context, caster, *pair) for pair in zip(segments, stops, strict=True)]
+    back = walk(context, caster, sight)
+    matches = _matches_chain(context, chain, tuple(own.hit for own in walks))
+    chain = tuple(replace(i, before=own.passage) for i, own in zip(chain, walks, strict=True))
+    echoes = _echoes(context, chain, back.passage)
+    unblocked = where_on_host(echoes.valid & matches & back.clear)
+    return echoes.only(upload_indices(unblocked[unblocked % 2 == 0]))
 
 
-def distinct_chains(hits: RayHits, specular: bool, transmission: bool) -> dict[int, Ints]:
-    """Return one lane for each distinct chain of mirrors, by the kind of its last interaction."""
-    endings = {SPECULAR: (hits.mirrors_only, hits.reflected)} if specular else {}
-    if specular and transmission and len(hits.rays.chain) > 1:
-        endings[TRANSMISSION] = hits.rays.mirrors_only, hits.transmitted
-    chains, key = {}, hits.patch_key
-    for kind, ending in endings.items():
-        if len(lanes := where(_differs_from_previous(key, *ending))):
-            order, starts = group(take_frozen(key, lanes).numpy(), np.arange(len(lanes)))
-            chains[kind] = lanes.numpy()[order[starts]]
-    return chains
+def distinct_chains(hits: RayHits) -> Ints:
+    """Return one lane for each distinct chain of mirrors."""
+    lanes = where(_differs_from_previous(hits.patch_key, hits.mirrors_only, hits.reflected))
+    if not len(lanes):
+        return np.zeros(0, int)
+    order, starts = group(take_frozen(hits.patch_key, lanes).numpy(), np.arange(len(lanes)))
+    return np.asarray(lanes.numpy()[order[starts]])
 
 
 @kernel
@@ -84,36 +77,45 @@ def _differs_from_previous(key: mi.UInt64, mirrors_only: mi.Bool, share: mi.Floa
     return mirrors_only & (share > 0) & ~repeated
 
 
-@kernel
-def _solve_chains(
-    context: SolverContext, hits: RayHits, lanes: mi.UInt32, kind: int
-) -> tuple[Echoes, Chain, tuple[Segment, ...]]:
-    """Return each chain's echo, the chain, and the segments to test for obstacles."""
-    hits = take(hits, lanes)
-    chain = (*hits.rays.chain, SurfaceInteraction(hits.location, mi.UInt32(kind)))
-    start, end = mi.Vector3d(TX_RX_OFFSET), -mi.Vector3d(TX_RX_OFFSET)
-    leg = trace_leg(context, chain, end, start)
+def _echo(context: SolverContext, chain: Chain, last_passage: mi.UInt32 | None) -> Echoes:
+    """Return each chain's echo. `last_passage` was cast from the radar to the last mirror."""
+    leg = trace_leg(context, chain, -mi.Vector3d(TX_RX_OFFSET), mi.Vector3d(TX_RX_OFFSET))
     antenna, in_view = context.antenna.radiate(-leg.direction)
+    antenna, delay = context.transmit(last_passage, antenna, -leg.direction)
     # Friis equation: with infinite mirrors, the path is free space to the radar's image.
     amplitude = (
         leg.field.dot(antenna) * context.scene.wavelength / (4 * dr.pi * mi.Float(leg.length))
     )
     valid = leg.valid & in_view & (mi.Float(leg.length) <= context.max_length)
-    echoes = Echoes(
-        amplitude, leg.length, leg.rate, leg.departure, -leg.direction, leg.vertices, valid
-    )
+    ends, passages = (leg.departure, -leg.direction), (*leg.passages[:-1], last_passage)
+    echoes = Echoes(amplitude, leg.length, leg.rate, *ends, leg.vertices, valid, passages)
+    return echoes.delayed(context, leg.delay + delay)
 
-    points = [vertex.point for vertex in leg.vertices] + [mi.Vector3f(end)]
-    segments = [segment_between(mi.Vector3f(start), points[0], valid)]
-    for interaction, point, next_point in zip(chain, points, points[1:], strict=False):
-        facet = context.scene.facet(interaction.location)
-        origin = offset_from_surface(context, facet, point, next_point - point)
-        segments.append(segment_between(origin, next_point, valid))
+
+_echoes = kernel(_echo)
+
+
+@kernel
+def _chain_segments(
+    context: SolverContext, hits: RayHits, lanes: mi.UInt32
+) -> tuple[Chain, tuple[Segment, ...], tuple[mi.Float, ...], Segment]:
+    """Return the chains, the segment to each mirror and the distance at which it should arrive
+    there, and the segment from the radar to the last mirror."""
+    hits, clearance = take(hits, lanes), context.scene.clearance
+    locations = (*(interaction.location for interaction in hits.rays.chain), hits.location)
+    chain = tuple(SurfaceInteraction(location, mi.UInt32(SPECULAR)) for location in locations)
+    echoes = _echo(context, chain, None)
+    points = [*(vertex.point for vertex in echoes.vertices), -mi.Vector3f(TX_RX_OFFSET)]
     retry = mi.Float(dr.arange(mi.UInt32, len(lanes)) & 1)
-    for segment in segments[:-1]:
-        segment.origin += retry * context.scene.clearance * mi.Vector3f(RETRY_OFFSET)
-        segment.reach *= 2
-    return echoes, chain, tuple(segments)
+    origin, segments, stops = mi.Vector3f(TX_RX_OFFSET), [], []
+    for location, point, next_point in zip(locations, points, points[1:], strict=False):
+        facet, segment = context.scene.facet(location), segment_between(origin, point, echoes.valid)
+        cosine = -dr.dot(facet.facing(segment.direction), segment.direction)
+        stops.append(segment.reach - 2 * clearance / cosine)
+        shifted = origin + retry * clearance * mi.Vector3f(RETRY_OFFSET)
+        segments.append(Segment(shifted, segment.direction, 2 * segment.reach))
+        origin = offset_from_surface(context, facet, point, next_point - point)
+    return chain, tuple(segments), tuple(stops), segment_between(points[-1], origin, echoes.valid)
 
 
 @kernel

@@ -22,7 +22,6 @@ from radar_sim_ros.propagation.device.kernels import (
     upload_indices,
     where,
 )
-from radar_sim_ros.propagation.geometry.caster import Hit
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, SurfacePoint
 from radar_sim_ros.propagation.geometry.world import MAX_AIMED_RAYS, Snapshot
 from radar_sim_ros.propagation.legs import SolverContext
@@ -47,12 +46,6 @@ class PrimaryRays:
     slot: mi.UInt32
     face: mi.UInt32
     """With `slot`, the face that the ray is aimed at. `NO_FACE` for a lattice ray."""
-
-    def accepts(self, context: SolverContext, hit: Hit) -> mi.Bool:
-        """Return whether an aimed ray hit its face, or a lattice ray a link with no aimed rays."""
-        reserved = dr.gather(mi.Bool, context.scene.links.aimed_at, hit.location.slot)
-        arrived = (hit.location.slot == self.slot) & (hit.location.face == self.face)
-        return dr.isfinite(hit.distance) & dr.select(self.face == NO_FACE, ~reserved, arrived)
 
 
 class Lattice:

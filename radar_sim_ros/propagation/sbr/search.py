@@ -8,7 +8,7 @@ from radar_sim_ros.propagation.device.kernels import join, take_frozen, upload_i
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import SolverContext
-from radar_sim_ros.propagation.sbr.bounce import RayHits, continue_rays, first_hits, next_hits
+from radar_sim_ros.propagation.sbr.bounce import RayHits, first_hits, next_hits, reflected_rays
 from radar_sim_ros.propagation.sbr.diffuse import diffuse_echoes
 from radar_sim_ros.propagation.sbr.image_method import distinct_chains, mirror_echoes
 from radar_sim_ros.propagation.sbr.launch import Lattice, with_aimed_rays
@@ -27,8 +27,7 @@ def ray_echoes(
     Rays of different batches may find the same echo. The hits of the earlier batches are therefore
     kept, and the echoes are computed once, with the last batch.
     """
-    caster, depth = snapshot.caster, settings.max_depth
-    enabled = settings.specular, settings.transmission
+    caster, depth, specular = snapshot.caster, settings.max_depth, settings.specular
 
     deferred: list[list[RayHits]] = [[] for _ in range(depth)]
     for launch in lattice.earlier_batches():
@@ -36,8 +35,8 @@ def ray_echoes(
         for bounce, kept in enumerate(deferred, start=1):
             if not hits:
                 break
-            kept += _merge_duplicates(hits, *enabled)
-            rays = continue_rays(context, caster, hits, *enabled) if bounce < depth else None
+            kept += _merge_duplicates(hits, specular)
+            rays = reflected_rays(context, hits) if specular and bounce < depth else None
             hits = next_hits(context, caster, rays) if rays else None
 
     # The last batch, which at each bounce is joined by the deferred hits.
@@ -47,10 +46,11 @@ def ray_echoes(
         parts, rays, scattered = deferred.pop(0), None, None
         if hits:
             parts.append(hits)
-            rays = continue_rays(context, caster, hits, *enabled) if bounce < depth else None
+            rays = reflected_rays(context, hits) if specular and bounce < depth else None
         if parts:
             hits, parts = join(*parts), []
-            found += mirror_echoes(context, caster, hits, *enabled)
+            if specular:
+                found += mirror_echoes(context, caster, hits)
             if settings.diffuse:
                 echoes, scattered = diffuse_echoes(context, caster, hits, seed, depth)
                 found += echoes
@@ -59,11 +59,11 @@ def ray_echoes(
     return found
 
 
-def _merge_duplicates(hits: RayHits, specular: bool, transmission: bool) -> list[RayHits]:
+def _merge_duplicates(hits: RayHits, specular: bool) -> list[RayHits]:
     """Keep one hit per scatterer cell, with the summed weight, and one per chain of mirrors."""
     diffuse_weight = sum_by_key(hits.cell_key, hits.diffuse_weight)
     needed = diffuse_weight > 0
-    for lanes in distinct_chains(hits, specular, transmission).values():
+    if specular and len(lanes := distinct_chains(hits)):
         dr.scatter(needed, True, upload_indices(lanes))
     lanes = where(needed)
     return [take_frozen(replace(hits, diffuse_weight=diffuse_weight), lanes)] if len(lanes) else []

@@ -11,6 +11,7 @@ from radar_sim_ros.base.backend import ON_GPU, dr, mi
 from radar_sim_ros.propagation.device.kernels import kernel, take_frozen, upload, upload_indices
 from radar_sim_ros.propagation.device.threads import jit_lock
 from radar_sim_ros.propagation.geometry import trees
+from radar_sim_ros.propagation.geometry.caster import Caster
 
 DEMO = Path(__file__).parents[3] / "config/demo.yaml"
 CAST = re.compile(r"call void %\w+\(ptr %\w+, ptr (%\w+), ptr %\w+_ctx")
@@ -42,6 +43,7 @@ def test_each_kernel_casts_one_scene_and_scenes_share_no_shape_group(monkeypatch
         return plugin(kind, children, **values)
 
     monkeypatch.setattr(trees, "_plugin", watched)
+    monkeypatch.setattr(Caster, "kernel_per_tree", True)
     simulator = Simulator(DEMO)
     simulator.paths(0)
     with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
