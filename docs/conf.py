@@ -75,6 +75,13 @@ def omit_fields_from_signature(app, kind: str, name: str, item: object, *_) -> t
     return ("", "") if is_record else None
 
 
+def omit_automatic_docstring(app, kind: str, name: str, item: object, options, lines) -> None:
+    """Python writes these for a NamedTuple."""
+    if lines and lines[0].startswith(("Alias for field number", "Create new instance of")):
+        lines.clear()
+
+
 def setup(app) -> None:
+    app.connect("autodoc-process-docstring", omit_automatic_docstring)
     app.connect("autodoc-process-signature", omit_fields_from_signature)
     app.connect("source-read", extend_page)
