@@ -22,7 +22,8 @@ POINT = np.dtype(
     ]
 )
 """One detection. `intensity` is SNR in dB, `velocity` the measured range rate and `rcs` in dBsm;
-`object_id` is a label's `id`, or -1 for a false alarm, and `origin` an `Origin`."""
+`object_id` is a label's `id`, or -1 for a false alarm, rain or a cover, and `origin` is an
+`Origin`."""
 
 EXTENTS = ("range_extent", "range_rate_extent", "azimuth_extent")
 LABEL = np.dtype(

@@ -10,6 +10,7 @@ from validation import (
     mirrors,
     motion,
     multipath,
+    weather,
 )
 from validation.checks import Case
 
@@ -27,6 +28,7 @@ PICTURES: dict[str, list[Case]] = {
     "mirrors": [mirrors.against_stock, mirrors.wedge],
     "multipath": [multipath.over_a_road, multipath.guard_rail, diffuse.street_canyon],
     "roads": [clutter.backscatter, clutter.mirror_loss],
+    "weather": [weather.stated_targets, weather.losses, weather.rain_clutter],
     "motion": [
         motion.spinning,
         motion.eighth_of_a_wavelength,

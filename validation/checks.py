@@ -17,6 +17,8 @@ class Reference(Enum):
 
     THEORY = "theory"
     STOCK = "Sionna RT"
+    ITUR = "itur"
+    TMM = "tmm"
     ITSELF = "itself"
     """Another run of the simulator. That shows consistency, and not correctness."""
 

@@ -29,6 +29,7 @@ def simulator(
     radar: Keys | None = None,
     materials: Keys | None = None,
     seed: int = 0,
+    weather: Keys | None = None,
     **solver: Any,
 ) -> Simulator:
     named = [{"name": f"object{i}", **item} for i, item in enumerate(objects)]
@@ -37,6 +38,8 @@ def simulator(
             "seed": seed,
             "materials": MATERIALS | (materials or {}),
             "objects": named,
+            # Closed forms are for a vacuum.
+            "weather": {"air_loss": False} if weather is None else weather,
             "radars": [{"name": "radar", "sensor": SENSOR, **(radar or {})}],
             "solver": {"fov_deg": [120, 40], **solver},
         }
@@ -73,8 +76,8 @@ def to_rcs(sim: Simulator, power: float, distance: float) -> float:
     return power * (4 * np.pi) ** 3 * distance**4 / waveform(sim).wavelength ** 2
 
 
-def rcs(sim: Simulator, distance: float) -> float:
-    return to_rcs(sim, abs(echo(sim.paths(0), waveform(sim).centre_frequency)) ** 2, distance)
+def rcs(sim: Simulator, distance: float, frame: int = 0) -> float:
+    return to_rcs(sim, abs(echo(sim.paths(frame), waveform(sim).centre_frequency)) ** 2, distance)
 
 
 def ending_diffusely(paths: Paths) -> Paths:

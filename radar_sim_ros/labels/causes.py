@@ -20,7 +20,7 @@ class Causes:
     """The object to which each path is attributed. All arrays are (paths,)."""
 
     owner: Ints
-    """The object's index."""
+    """The object's index, or -1 for rain and the radar's covers."""
     vertex: Ints
     """The index of the path's vertex that lies on that object."""
     direct: Bools

@@ -104,7 +104,7 @@ class Extents:
         """Return each direct path's object, power in W, apparent range, range rate and direction
         cosine along y."""
         sensor, waveform = self._sensor, self._sensor.waveform
-        direct = np.flatnonzero(causes.direct)
+        direct = np.flatnonzero(causes.direct & (causes.owner >= 0))
         owner, rate = causes.owner.take(direct).astype(np.intp), paths.range_rate.take(direct)
         delay, amplitude = paths.delay.take(direct), paths.amplitude.take(direct)
         distance = (delay * (waveform.slope / waveform.beat_per_metre)).astype(np.float32)

@@ -55,18 +55,22 @@ def label_points(
     power *= _array_factor(detections, paths, sensor, path, detection)
     owner = causes.owner.take(path)
     # Only the objects with an echo get a column, since a scene may have thousands.
-    has_echo = np.bincount(owner) > 0
+    # The last is for the owner -1: rain and the radar's covers.
+    has_echo = np.zeros(len(class_ids) + 1, bool)
+    has_echo[owner] = True
     shape, column = (len(points), np.count_nonzero(has_echo)), (np.cumsum(has_echo) - 1).take(owner)
     totals = np.bincount(detection * shape[1] + column, power, shape[0] * shape[1]).reshape(shape)
     cause = np.flatnonzero(has_echo)[totals.argmax(axis=1)]
+    cause[cause == len(class_ids)] = -1
+    classes = np.append(class_ids, CLASSES.index("unknown"))[cause]
     own = np.flatnonzero(owner == cause.take(detection))
     vote = power.take(own) * (causes.at_true_position(paths, path.take(own), sensor) - 0.5)
     direct = np.bincount(detection.take(own), vote, len(points)) >= 0
     origin = np.where(direct, Origin.DIRECT, Origin.MULTIPATH)
-    origin[IS_CLUTTER[class_ids[cause]]] = Origin.CLUTTER
+    origin[IS_CLUTTER[classes] | (cause < 0)] = Origin.CLUTTER
 
     points["object_id"][explained] = cause[explained]
-    points["class_id"][explained] = class_ids[cause[explained]]
+    points["class_id"][explained] = classes[explained]
     points["origin"][explained] = origin[explained]
     return points
 

@@ -136,7 +136,12 @@ class Tracer:
                 self._world.spawn(index, model)
         if radar.name not in self._solvers:
             self._solvers[radar.name] = Solver(
-                self._world, radar.sensor, radar.solver, scenario.materials, scenario.seed
+                self._world,
+                radar.sensor,
+                radar.solver,
+                scenario.materials,
+                scenario.seed,
+                scenario.weather,
             )
         solver = self._solvers[radar.name]
         snapshot = solver.snapshot(posed.objects, time / 1e9, posed.radar, posed.hidden)

@@ -14,6 +14,9 @@ from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.slab_vertices import SlabVertices
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
+NO_OWNER = 2**32 - 1
+"""The owner of a vertex that is on no object, such as a raindrop. `Paths` gives it as -1."""
+
 
 @struct
 class Echoes:

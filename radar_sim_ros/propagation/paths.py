@@ -48,7 +48,8 @@ class Paths:
     kinds: Ints
     """(paths, depth) `Interaction` at each surface in turn, then NONE."""
     objects: Ints
-    """(paths, depth) index in the scenario's `objects` of each surface, then -1."""
+    """(paths, depth) index in the scenario's `objects` of each surface, then -1. Rain and a
+    radar's covers are -1 too."""
     points: Floats
     """(paths, depth, 3) m, where each surface is met, then zero."""
 

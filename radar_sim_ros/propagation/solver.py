@@ -7,6 +7,7 @@ import numpy as np
 
 from radar_sim_ros.base.backend import mi
 from radar_sim_ros.propagation.crossings import Crossings
+from radar_sim_ros.propagation.atmosphere import attenuated, specific_loss
 from radar_sim_ros.propagation.device.kernels import upload, upload_indices
 from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.device_paths import Echoes, to_paths
@@ -23,12 +24,14 @@ from radar_sim_ros.propagation.optics.panels import panel_echoes
 from radar_sim_ros.propagation.optics.points import point_echoes, point_table
 from radar_sim_ros.propagation.optics.routes import PAIRS, REFLECTOR_PROBES, find_reflectors
 from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.propagation.rain import Rain
 from radar_sim_ros.propagation.sbr.launch import Lattice
 from radar_sim_ros.propagation.sbr.search import ray_echoes
 from radar_sim_ros.propagation.settings import SolverSettings
 from radar_sim_ros.scene.catalogue import resolve_material
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.pattern import angles_of
 
@@ -41,13 +44,17 @@ class Solver:
         settings: SolverSettings,
         materials: Mapping[str, Material],
         seed: int,
+        weather: Weather,
     ) -> None:
         self._world, self._settings, self._waveform = world, settings, sensor.waveform
         self._pattern = sensor.antennas.pattern
         fov_deg = settings.fov_deg or self._pattern.coverage_deg
         self._max_range = settings.max_range or sensor.waveform.max_range
         frequency = sensor.waveform.centre_frequency
-        resolved = [resolve_material(m, materials, frequency) for m in world.materials]
+        resolved = [
+            resolve_material(weather.wetted(m, materials), materials, frequency)
+            for m in world.materials
+        ]
         self._slabs = Slabs.of(resolved, sensor.waveform)
         self._crossings = Crossings.of(self._slabs, sensor.waveform.wavelength)
         self._antenna = Antenna.of(sensor.antennas, fov_deg)
@@ -63,6 +70,9 @@ class Solver:
         self._seed = upload(seed, mi.UInt64)
         chirps = -(-sensor.waveform.chirps // settings.trace_count(sensor.waveform.chirps))
         self._fluctuation = Fluctuation(seed, chirps, sensor.max_velocity)
+        self._loss_db_km = specific_loss(weather, frequency, sensor.antennas.jones[0] ** 2)
+        rains = weather.rain_mm_h and weather.rain_clutter
+        self._rain = Rain(weather, sensor, fov_deg, seed) if rains else None
 
     def snapshot(
         self, states: Sequence[State], time: float, radar: State, hidden: Collection[int] = ()
@@ -86,7 +96,9 @@ class Solver:
         if faces and not traced:
             parts += facet_echoes(context, snapshot)
         parts += self._optics_echoes(context, snapshot)
-        return self._with_pattern_phase(to_paths(parts, crossings))
+        if self._rain:
+            parts += self._rain.echoes(context, snapshot)
+        return self._with_pattern_phase(attenuated(to_paths(parts, crossings), self._loss_db_km))
 
     def _with_pattern_phase(self, paths: Paths) -> Paths:
         """Apply the antenna pattern's phase. The kernels use only its gain, as few have a phase."""

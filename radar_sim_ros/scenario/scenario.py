@@ -31,6 +31,7 @@ from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.placement import Placement, Seconds
+from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.scene.worlds import BodyObject, bodies_of
 from radar_sim_ros.sensor import Sensor, resolve_sensor
 from radar_sim_ros.sensor.subframes import one_radar_per_subframe
@@ -156,6 +157,7 @@ class Scenario(Settings):
     world_frame: str = Field(default="map", min_length=1)
     materials: dict[str, Material] = Field(default_factory=dict)
     objects: tuple[SceneObject, ...]
+    weather: Weather = Weather()
     solver: SolverSettings = SolverSettings()
     radars: tuple[Radar, ...] = Field(min_length=1, max_length=MAX_RADARS)
     inputs: tuple[Input, ...] = ()

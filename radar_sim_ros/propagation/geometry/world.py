@@ -78,6 +78,8 @@ class Snapshot:
     """The faces that may be within the radar's range. Endless planes are not among them."""
     points: PointSet
     """The point scatterers of the objects in range."""
+    radar: State
+    """The radar's state in the world."""
     instant: Instant = Instant()
 
 
@@ -275,7 +277,7 @@ class World:
         faces = self._clusters.within(max_range, _radar_positions(poses), present)
         point_set = PointSet.joined([self._points[slot] for slot in points.tolist()])
         all_aimed_at = bool(aimed_rays[moving].all())
-        return Snapshot(scene, caster, spans, aimed_rays, all_aimed_at, faces, point_set)
+        return Snapshot(scene, caster, spans, aimed_rays, all_aimed_at, faces, point_set, radar)
 
     def _pose_links(self, slots: Ints, states: Sequence[State], time: float) -> list[Floats]:
         """Update the poses of these links, and return the vertices of those that deform."""

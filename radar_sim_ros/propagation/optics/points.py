@@ -23,7 +23,7 @@ from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.point_sets import PointSet
 from radar_sim_ros.propagation.geometry.world import Instant
-from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, SPECULAR, PathVertex, SolverContext
+from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, SPECULAR, Leg, PathVertex, SolverContext
 from radar_sim_ros.propagation.optics.routes import (
     PAIRS,
     Reflectors,
@@ -125,6 +125,13 @@ def _sampled(aspects: AspectTable) -> Floats:
     return np.interp(np.linspace(0, 360, ASPECT_STEPS + 1), angles, levels, period=360)
 
 
+def co_polar(context: SolverContext, out: Leg, back: Leg) -> mi.Complex2f:
+    """Return the product of the legs' fields at a point that returns the radar's polarisation."""
+    axes = zip(spherical_axes(out.direction), spherical_axes(back.direction), strict=True)
+    vertical, horizontal = (out.field.component(a) * back.field.component(b) for a, b in axes)
+    return vertical - horizontal if context.antenna.circular else vertical + horizontal
+
+
 def _aspect(
     context: SolverContext, slot: mi.UInt32, out: mi.Vector3f, back: mi.Vector3f
 ) -> mi.Vector3f:
@@ -163,10 +170,7 @@ def _echoes(
     out, back = route.legs(context, facet.point)
     aspect = _aspect(context, location.slot, out.direction, back.direction)
     real, imag, added_rate, _ = dr.gather(mi.Vector4f, rows.values, 2 * row + 1)
-    axes = zip(spherical_axes(out.direction), spherical_axes(back.direction), strict=True)
-    vertical, horizontal = (out.field.component(a) * back.field.component(b) for a, b in axes)
-    # The RCS is that for the radar's own polarisation, so a circular one keeps its hand.
-    received = vertical - horizontal if context.antenna.circular else vertical + horizontal
+    received = co_polar(context, out, back)
     gain = rows.lobe_gain(row, aspect) * rows.table_gain(row, aspect)
     coupling = mi.Complex2f(real, imag) * received * (gain / mi.Float(out.length * back.length))
     kind = dr.gather(mi.Vector4u, rows.indices, row).w
