@@ -100,7 +100,9 @@ class RcsRange:
 
     def _scenario(self, radars: Sequence[Mapping[str, Any]]) -> Scenario:
         mounted = [{"sensor": self._sensor, "frame": MOUNT, **radar} for radar in radars]
-        return load_scenario({"objects": [self._item], "radars": mounted})
+        return load_scenario(
+            {"objects": [self._item], "radars": mounted, "weather": {"air_loss": False}}
+        )
 
 
 def rcs_dbsm(paths: Paths, waveform: Waveform) -> float:
