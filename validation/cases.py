@@ -4,6 +4,7 @@ from validation import (
     approximations,
     calibration,
     clutter,
+    covers,
     diffuse,
     extended,
     invariance,
@@ -29,6 +30,7 @@ PICTURES: dict[str, list[Case]] = {
     "multipath": [multipath.over_a_road, multipath.guard_rail, diffuse.street_canyon],
     "roads": [clutter.backscatter, clutter.mirror_loss],
     "weather": [weather.stated_targets, weather.losses, weather.rain_clutter],
+    "covers": [covers.transmission, covers.angle_error],
     "motion": [
         motion.spinning,
         motion.eighth_of_a_wavelength,

@@ -6,6 +6,7 @@ from itertools import count
 from zlib import crc32
 
 from radar_sim_ros.pipeline.carriers import Carriers
+from radar_sim_ros.propagation.covers import Covers
 from radar_sim_ros.propagation.device.threads import jit_lock
 from radar_sim_ros.propagation.geometry.world import Instant, Snapshot, World
 from radar_sim_ros.propagation.paths import Paths
@@ -135,6 +136,9 @@ class Tracer:
             for index, model in self._dynamic_objects.values():
                 self._world.spawn(index, model)
         if radar.name not in self._solvers:
+            covers = None
+            if layers := radar.covers:
+                covers = Covers(layers, radar.face_reflection_db, radar.sensor, scenario.materials)
             self._solvers[radar.name] = Solver(
                 self._world,
                 radar.sensor,
@@ -142,6 +146,7 @@ class Tracer:
                 scenario.materials,
                 scenario.seed,
                 scenario.weather,
+                covers,
             )
         solver = self._solvers[radar.name]
         snapshot = solver.snapshot(posed.objects, time / 1e9, posed.radar, posed.hidden)

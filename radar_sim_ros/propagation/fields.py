@@ -26,6 +26,7 @@ from radar_sim_ros.sensor import Antennas, Waveform
 
 PATTERN_STEPS = 512
 """Steps of the antenna pattern table across the field of view, in azimuth and in elevation."""
+COVER_STEPS = 2048
 FOV_TOLERANCE = 1e-6
 """Radians by which rounding may put a direction outside the field of view."""
 OPAQUE = 1e-3
@@ -76,6 +77,26 @@ def spherical_axes(direction: mi.Vector3f) -> tuple[mi.Vector3f, mi.Vector3f]:
 
 
 @struct
+class CoverTable:
+    """Parallel layers in front of the antennas."""
+
+    normal: mi.Float
+    transmission: mi.Float
+    """Complex TE and TM coefficients, for each of `COVER_STEPS` + 1 cosines of incidence."""
+
+    def transmit(self, field: Field, direction: mi.Vector3f) -> Field:
+        normal = dr.gather(mi.Vector3f, self.normal, mi.UInt32(0))
+        position = dr.dot(direction, normal) * COVER_STEPS
+        step = dr.clip(dr.floor(dr.select(position > 0, position, 0)), 0, COVER_STEPS - 1)
+        rows = (dr.gather(mi.Vector4f, self.transmission, mi.UInt32(step) + n) for n in (0, 1))
+        row = dr.select(position > 0, dr.lerp(*rows, position - step), mi.Vector4f(1, 0, 1, 0))
+        te_axis = perpendicular(direction, normal)
+        tm_axis = dr.cross(direction, te_axis)
+        te = Field.along(te_axis, mi.Complex2f(row.x, row.y) * field.component(te_axis))
+        return te + Field.along(tm_axis, mi.Complex2f(row.z, row.w) * field.component(tm_axis))
+
+
+@struct
 class Antenna:
     """The pattern and polarisation of every element, within the field of view."""
 
@@ -89,9 +110,12 @@ class Antenna:
     """The amplitudes of the field's vertical and horizontal components."""
     circular: bool
     """Whether the two components are 90 degrees out of phase."""
+    covers: tuple[CoverTable, ...]
 
     @classmethod
-    def of(cls, antennas: Antennas, fov_deg: tuple[float, float]) -> "Antenna":
+    def of(
+        cls, antennas: Antennas, fov_deg: tuple[float, float], covers: tuple[CoverTable, ...] = ()
+    ) -> "Antenna":
         half_fov = np.radians(fov_deg) / 2
         azimuth, elevation = np.linspace(-half_fov, half_fov, PATTERN_STEPS + 1).T
         gain = antennas.pattern.gain(azimuth[None, :], elevation[:, None])
@@ -101,7 +125,7 @@ class Antenna:
         view, fov_cos_sin, field, parts = (
             table(v, mi.Float) for v in (half_fov, fov_cos_sin, gain**0.5, jones_parts)
         )
-        return cls(view, fov_cos_sin, field, parts, circular=bool(horizontal.imag))
+        return cls(view, fov_cos_sin, field, parts, bool(horizontal.imag), covers)
 
     def sees(self, direction: mi.Vector3f) -> mi.Bool:
         """Return whether `direction` is in the field of view."""
@@ -124,8 +148,12 @@ class Antenna:
         )
         gain = dr.lerp(below, above, share.y)
         if self.circular:
-            return Field(*self._polarisation_parts(direction)) * gain, in_view
-        return Field(self.polarisation(direction) * gain, mi.Vector3f(0)), in_view
+            field = Field(*self._polarisation_parts(direction)) * gain
+        else:
+            field = Field(self.polarisation(direction) * gain, mi.Vector3f(0))
+        for cover in self.covers:
+            field = cover.transmit(field, direction)
+        return field, in_view
 
     def may_see(self, direction: mi.Vector3f, spread: mi.Float) -> mi.Bool:
         """Return False only if all within `spread` radians of `direction` is out of view."""

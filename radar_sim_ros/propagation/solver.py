@@ -8,6 +8,7 @@ import numpy as np
 from radar_sim_ros.base.backend import mi
 from radar_sim_ros.propagation.crossings import Crossings
 from radar_sim_ros.propagation.atmosphere import attenuated, specific_loss
+from radar_sim_ros.propagation.covers import Covers
 from radar_sim_ros.propagation.device.kernels import upload, upload_indices
 from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.device_paths import Echoes, to_paths
@@ -45,6 +46,7 @@ class Solver:
         materials: Mapping[str, Material],
         seed: int,
         weather: Weather,
+        covers: Covers | None,
     ) -> None:
         self._world, self._settings, self._waveform = world, settings, sensor.waveform
         self._pattern = sensor.antennas.pattern
@@ -58,6 +60,9 @@ class Solver:
         self._slabs = Slabs.of(resolved, sensor.waveform)
         self._crossings = Crossings.of(self._slabs, sensor.waveform.wavelength)
         self._antenna = Antenna.of(sensor.antennas, fov_deg)
+        self._transparent = self._slabs.transparent_materials()
+        self._covers = covers
+        self._antenna = Antenna.of(sensor.antennas, fov_deg, covers.tables() if covers else ())
         self._lattice = Lattice(fov_deg, settings.rays)
         half_span = sensor.frame_duration / 2 / settings.trace_count(sensor.waveform.chirps)
         self._scales = {
@@ -98,7 +103,8 @@ class Solver:
         parts += self._optics_echoes(context, snapshot)
         if self._rain:
             parts += self._rain.echoes(context, snapshot)
-        return self._with_pattern_phase(attenuated(to_paths(parts, crossings), self._loss_db_km))
+        paths = attenuated(to_paths(parts, crossings), self._loss_db_km)
+        return self._with_pattern_phase(self._covers.applied_to(paths) if self._covers else paths)
 
     def _with_pattern_phase(self, paths: Paths) -> Paths:
         """Apply the antenna pattern's phase. The kernels use only its gain, as few have a phase."""

@@ -25,6 +25,8 @@ from radar_sim_ros.products import DEFAULT_OUTPUTS, PRODUCTS
 from radar_sim_ros.propagation.settings import SolverSettings
 from radar_sim_ros.scenario.frame_ids import check_frame_ids
 from radar_sim_ros.scene.animated_scenes import split_animated_scene
+from radar_sim_ros.scene.catalogue import BUILT_IN
+from radar_sim_ros.scene.covers import MAX_COVERS, Cover, placed
 from radar_sim_ros.scene.importers import Reader
 from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
 from radar_sim_ros.scene.materials import Material
@@ -62,6 +64,9 @@ class Radar(Placement):
     sensor: Sensor
     frame_id: str = ""
     """The TF frame that its messages name; by default its name."""
+    covers: Annotated[tuple[Cover, ...], Field(max_length=MAX_COVERS), AfterValidator(placed)] = ()
+    face_reflection_db: float = Field(default=-20.0, le=0)
+    """The share of a cover's reflection that the radar's own face sends out again."""
     time_offset: Seconds = 0.0
     trigger: Trigger | None = None
     """If set, a frame starts `time_offset` after each stamp of a topic, not periodically."""
@@ -255,6 +260,16 @@ class Scenario(Settings):
     @model_validator(mode="after")
     def _check_frame_ids(self) -> "Scenario":
         check_frame_ids([(r, r.frame_id) for r in self.radars], self.objects, self.world_frame)
+        return self
+
+    @model_validator(mode="after")
+    def _check_cover_materials(self) -> "Scenario":
+        known = {*self.materials, *BUILT_IN}
+        for radar in self.radars:
+            if missing := [c.material for c in radar.covers if c.material not in known]:
+                raise ValueError(
+                    f"'{radar.name}': covers: {unknown('material', missing[0], known)}"
+                )
         return self
 
     @model_validator(mode="after")

@@ -117,6 +117,7 @@ BUILT_IN: Mapping[str, BuiltInMaterial] = {
     "car_trim": BuiltInMaterial(lossy(30.0, 0.3), 0.1, 0.9, lobes=_VEHICLE_LOBES),
     "glass": BuiltInMaterial(itu("glass"), 0.005, 0.1),
     "plastic": BuiltInMaterial(lossy(2.8, 0.01), 0.003, 0.3),
+    "bumper_paint": BuiltInMaterial(lossy(4.0, 0.03), 0.0001, 0.0),
     "rubber": BuiltInMaterial(lossy(5.0, 0.1), 0.02, 0.7),
     "asphalt": rough(lossy(9.3, 0.07), 0.3, 0.35e-3),
     "wet_asphalt": rough(moist(6.0, 50.0), 0.3, 0.1e-3),
