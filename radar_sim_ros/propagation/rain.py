@@ -24,6 +24,7 @@ from radar_sim_ros.propagation.legs import (
 )
 from radar_sim_ros.propagation.optics.points import co_polar
 from radar_sim_ros.propagation.raindrops import FALL_SPEEDS, reflectivities
+from radar_sim_ros.propagation.transmission import Walk, walk
 from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.pattern import Pattern
@@ -80,7 +81,7 @@ class Rain:
         key = table(np.array([self._seed, instant.radar, instant.stamp], np.int64), mi.UInt64)
         lane = dr.arange(mi.UInt32, DROPS)
         drops, sight, overhead = _draw(context, self._samples, motion, key, lane)
-        echoes = _echoes(context, drops, caster.is_clear(sight) & caster.is_clear(overhead))
+        echoes = _echoes(context, drops, walk(context, caster, sight), caster.is_clear(overhead))
         return echoes.only(where(echoes.valid))
 
 
@@ -131,9 +132,9 @@ def _draw(
 
 
 @kernel
-def _echoes(context: SolverContext, drops: _Drops, exposed: mi.Bool) -> Echoes:
-    leg = trace_leg(context, (), drops.point)
-    leg.valid &= exposed
+def _echoes(context: SolverContext, drops: _Drops, sight: Walk, unroofed: mi.Bool) -> Echoes:
+    leg = trace_leg(context, (), drops.point, passage=sight.passage)
+    leg.valid &= sight.clear & unroofed
     vertex = PathVertex(mi.UInt32(DIFFUSE), mi.UInt32(NO_OWNER), mi.Vector3f(drops.point))
     coupling = drops.strength * co_polar(context, leg, leg)
     return Echoes.at(context, leg, vertex, drops.velocity, leg, coupling)

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from radar_sim_ros.base.backend import mi
-from radar_sim_ros.propagation.crossings import Crossings
 from radar_sim_ros.propagation.atmosphere import attenuated, specific_loss
 from radar_sim_ros.propagation.covers import Covers
+from radar_sim_ros.propagation.crossings import Crossings
 from radar_sim_ros.propagation.device.kernels import upload, upload_indices
 from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.device_paths import Echoes, to_paths
@@ -59,8 +59,6 @@ class Solver:
         ]
         self._slabs = Slabs.of(resolved, sensor.waveform)
         self._crossings = Crossings.of(self._slabs, sensor.waveform.wavelength)
-        self._antenna = Antenna.of(sensor.antennas, fov_deg)
-        self._transparent = self._slabs.transparent_materials()
         self._covers = covers
         self._antenna = Antenna.of(sensor.antennas, fov_deg, covers.tables() if covers else ())
         self._lattice = Lattice(fov_deg, settings.rays)
