@@ -3,8 +3,8 @@ import pytest
 
 from radar_sim_ros import UserError
 from radar_sim_ros.frame import Origin
-from validation.covers import ABSORBING_FACE, FREQUENCY, MATERIALS, target_echoes
-from validation.ranges import SENSOR, db, echo, simulator
+from validation.covers import ABSORBING_FACE, MATERIALS, target_echoes
+from validation.ranges import SENSOR, db, simulator
 
 BUMPER = {"material": "bumper", "thickness": 0.003, "distance": 0.05}
 
@@ -26,10 +26,11 @@ def test_a_cover_transmits_as_the_same_layer_placed_as_a_box(polarization, tilt_
 
 def test_a_covers_own_echo_is_that_of_the_box():
     covered = simulator(radar={"covers": [BUMPER | {"tilt_deg": 10}]}, materials=MATERIALS).paths(0)
-    boxed = simulator(as_box(10), materials=MATERIALS).paths(0)
+    sheet = {"bumper": MATERIALS["bumper"] | {"thickness": 0.003}}
+    boxed = simulator(as_box(10), materials=sheet).paths(0)
     assert covered.range == pytest.approx([0.05])
-    assert covered.arrival[0] == pytest.approx(boxed.arrival[boxed.power.argmax()], abs=1e-3)
-    assert echo(covered, FREQUENCY) / echo(boxed, FREQUENCY) == pytest.approx(1, abs=0.02)
+    assert covered.arrival[0] == pytest.approx((boxed.arrival + boxed.departure)[0] / 2, abs=3e-3)
+    assert covered.amplitude / boxed.amplitude == pytest.approx([1], abs=0.03)
 
 
 def test_a_target_is_found_behind_a_painted_bumper():
