@@ -1,13 +1,21 @@
 """Dr.Jit's lock and thread count. Dr.Jit has one of each for the whole process."""
 
+import ctypes
 import gc
+from _thread import start_new_thread
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Lock, RLock
+from pathlib import Path
+from threading import Event, Lock, RLock
 
 from radar_sim_ros.base.backend import dr
 
+WAKE_SECONDS = 0.05
+
 _jit_lock = RLock()
+_pool = ctypes.CDLL(str(Path(dr.__file__).with_name("libnanothread.so")))
+_pool.task_submit_dep.restype = ctypes.c_void_p
+_pool.task_release.argtypes = [ctypes.c_void_p]
 
 
 @contextmanager
@@ -27,6 +35,26 @@ def jit_lock() -> Iterator[None]:
                 gc.enable()
 
 
+def _stop_workers() -> None:
+    """Do what `dr.set_thread_count(1)` does, without its rare deadlock.
+
+    Dr.Jit's thread pool, nanothread, can miss a worker that falls asleep just as it is told to
+    stop, and then waits for it forever while holding the GIL. Here the pool is called directly,
+    which releases the GIL, and a second thread wakes such a worker with an empty task.
+    """
+    stopped = Event()
+
+    def wake_workers() -> None:
+        while not stopped.wait(WAKE_SECONDS):
+            _pool.task_release(_pool.task_submit_dep(None, None, 0, 1, None, None, 0, None, 1, 0))
+
+    start_new_thread(wake_workers, ())  # Thread.start would wait until it runs.
+    try:
+        _pool.pool_set_size(None, 1, 0)
+    finally:
+        stopped.set()
+
+
 class _JitThreads:
     """Dr.Jit's worker threads spin for 20 ms after each kernel, which slows all other work.
 
@@ -40,7 +68,7 @@ class _JitThreads:
         with _jit_lock, self._lock:
             if not self._pauses:
                 self._count = dr.thread_count()
-                dr.set_thread_count(1)
+                _stop_workers()
             self._pauses += 1
 
     def resume(self) -> None:
