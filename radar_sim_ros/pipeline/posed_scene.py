@@ -1,11 +1,14 @@
 """The result of a frame's first stage: what is in the scene, and where."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from radar_sim_ros.pipeline.object_table import FrameObjects
-from radar_sim_ros.pipeline.tracer import WorldStates
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Radar
+
+if TYPE_CHECKING:  # These load the ray tracer.
+    from radar_sim_ros.pipeline.object_table import FrameObjects
+    from radar_sim_ros.pipeline.tracer import WorldStates
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,9 +18,9 @@ class PosedScene:
     radar: Radar
     """The radar's entry in the scenario, with its `name` and `sensor`."""
     request: FrameRequest
-    objects: FrameObjects
+    objects: "FrameObjects"
     """The id, name and model of each object, by its index in `Paths.objects`."""
-    layout: WorldStates
+    layout: "WorldStates"
     """The world states of the radar and of every object, at `stamp`."""
 
     @property

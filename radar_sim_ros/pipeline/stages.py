@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from radar_sim_ros.frame import Frame
 from radar_sim_ros.labels.causes import Causes
 from radar_sim_ros.labels.extents import Extents
 from radar_sim_ros.labels.points import label_points
-from radar_sim_ros.pipeline.executor import Executor
 from radar_sim_ros.pipeline.posed_scene import PosedScene
 from radar_sim_ros.processing.processor import Processor, make_processor
 from radar_sim_ros.processing.spectrum import Spectrum
@@ -26,6 +25,9 @@ from radar_sim_ros.synthesis.engine import Engine
 from radar_sim_ros.synthesis.interference import heard_from
 from radar_sim_ros.synthesis.noise import Noise
 from radar_sim_ros.synthesis.receiver import Receiver
+
+if TYPE_CHECKING:  # It loads the ray tracer.
+    from radar_sim_ros.pipeline.executor import Executor
 
 Effect = Callable[[Paths, PosedScene], Paths]
 """Changes a trace's paths before they are synthesised."""
@@ -80,7 +82,7 @@ class Stages:
     """The receiver, processor and effects of one radar, which are kept from frame to frame."""
 
     def __init__(
-        self, scenario: Scenario, radar: Radar, engine: Engine, executor: Executor
+        self, scenario: Scenario, radar: Radar, engine: Engine, executor: "Executor"
     ) -> None:
         self._scenario, self._radar, self._executor = scenario, radar, executor
         self._effects: list[Effect] = [effect.load(positional=2) for effect in radar.effects]
