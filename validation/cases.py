@@ -7,6 +7,7 @@ from validation import (
     covers,
     diffuse,
     extended,
+    fading,
     invariance,
     mirrors,
     motion,
@@ -28,7 +29,7 @@ PICTURES: dict[str, list[Case]] = {
     ],
     "mirrors": [mirrors.against_stock, mirrors.wedge],
     "multipath": [multipath.over_a_road, multipath.guard_rail, diffuse.street_canyon],
-    "roads": [clutter.backscatter, clutter.mirror_loss],
+    "roads": [clutter.backscatter, clutter.mirror_loss, fading.four_paths, fading.ray_count],
     "weather": [weather.stated_targets, weather.losses, weather.rain_clutter],
     "covers": [covers.transmission, covers.angle_error],
     "motion": [

@@ -1,7 +1,8 @@
 """The path solver of one radar."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -23,7 +24,12 @@ from radar_sim_ros.propagation.optics.diffraction import edge_echoes
 from radar_sim_ros.propagation.optics.glints import glints
 from radar_sim_ros.propagation.optics.panels import panel_echoes
 from radar_sim_ros.propagation.optics.points import point_echoes, point_table
-from radar_sim_ros.propagation.optics.routes import PAIRS, REFLECTOR_PROBES, find_reflectors
+from radar_sim_ros.propagation.optics.routes import (
+    PAIRS,
+    REFLECTOR_PROBES,
+    Reflectors,
+    find_reflectors,
+)
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.rain import Rain
 from radar_sim_ros.propagation.sbr.launch import Lattice
@@ -94,11 +100,17 @@ class Solver:
         )
         traced, parts = self._settings.method == "rays", []
         faces = len(snapshot.faces_in_reach.slot)
+        # Rays and optics share the reflectors, which are found only if one of them needs them.
+        reflectors = cache(
+            partial(find_reflectors, context, snapshot.caster, self._reflector_probes)
+        )
         if traced and (faces or snapshot.caster.planes):
-            parts += ray_echoes(context, snapshot, self._lattice, self._settings, self._seed)
+            parts += ray_echoes(
+                context, snapshot, self._lattice, reflectors, self._settings, self._seed
+            )
         if faces and not traced:
             parts += facet_echoes(context, snapshot)
-        parts += self._optics_echoes(context, snapshot)
+        parts += self._optics_echoes(context, snapshot, reflectors)
         if self._rain:
             parts += self._rain.echoes(context, snapshot)
         paths = attenuated(to_paths(parts, crossings), self._loss_db_km)
@@ -111,7 +123,9 @@ class Solver:
         phase = sum(self._pattern.phase(*angles_of(d)) for d in (paths.departure, paths.arrival))
         return replace(paths, amplitude=paths.amplitude * np.exp(-1j * phase).astype(np.complex64))
 
-    def _optics_echoes(self, context: SolverContext, snapshot: Snapshot) -> list[Echoes]:
+    def _optics_echoes(
+        self, context: SolverContext, snapshot: Snapshot, get_reflectors: Callable[[], Reflectors]
+    ) -> list[Echoes]:
         """Return the coherent echoes that rays would miss: glints, corners, edges and points."""
         settings, caster = self._settings, snapshot.caster
         stages = [glints, panel_echoes, corner_echoes] if settings.physical_optics else []
@@ -128,7 +142,7 @@ class Solver:
         bounces = settings.max_depth - 1 if settings.specular and traced else 0
         # A bit mask of the `PAIRS` of reflections, out and back, that the depth allows.
         pairs = sum(1 << n for n, pair in enumerate(PAIRS) if np.count_nonzero(pair) <= bounces)
-        reflectors = find_reflectors(context, caster, self._reflector_probes)
+        reflectors = get_reflectors()
         allowed, parts = upload(pairs, mi.UInt32), []
         if stages:
             slot, face = map(upload_indices, snapshot.faces_in_reach.items())

@@ -20,7 +20,7 @@ from radar_sim_ros.propagation.device.kernels import (
 )
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
-from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
+from radar_sim_ros.propagation.geometry.device_scene import Facet, SurfacePoint
 from radar_sim_ros.propagation.legs import (
     NONE,
     SPECULAR,
@@ -57,6 +57,15 @@ class Reflectors:
     plane: mi.Float
     """Four values per row: the radar's image in the plane, and its patch's area (0 if unused)."""
 
+    def include(self, facet: Facet) -> mi.Bool:
+        """Return whether the facet lies in one of the planes, at its point."""
+        included = mi.Bool(False)
+        for row in range(1, MAX_REFLECTORS + 1):
+            plane = dr.gather(mi.Vector4f, self.plane, mi.UInt32(row))
+            image = mi.Vector3d(plane.xyz)
+            included |= (plane.w > 0) & _lies_in(facet, image / 2, dr.normalize(image))
+        return included
+
     def route(self, pair: mi.UInt32) -> "RoundTripRoute":
         out = (pair + 1) >> 1
         back = dr.select(pair & 1 == 0, out, 0)
@@ -79,6 +88,12 @@ class RoundTripRoute:
 
     def legs(self, context: SolverContext, point: mi.Vector3d) -> tuple[Leg, Leg]:
         return trace_leg(context, (self.out,), point), trace_leg(context, (self.back,), point)
+
+
+def _lies_in(facet: Facet, point: mi.Vector3d, normal: mi.Vector3d) -> mi.Bool:
+    """Return whether the facet lies in the plane through `point`."""
+    near = dr.abs(dr.dot(facet.point - point, normal)) < PLANE_TOLERANCE
+    return near & (dr.abs(dr.dot(facet.normal, normal)) > 1 - 1e-5)
 
 
 def find_reflectors(
@@ -212,8 +227,7 @@ def _second_segment(
     whether the leg is possible."""
     hit, direct = first.hit, interaction.kind == NONE
     obstacle, plane = context.scene.facet(hit.location), context.scene.facet(interaction.location)
-    reflects = ~direct & ~first.clear & (dr.abs(plane.height(obstacle.point)) < PLANE_TOLERANCE)
-    reflects &= dr.abs(dr.dot(plane.normal, obstacle.normal)) > 1 - 1e-5
+    reflects = ~direct & ~first.clear & _lies_in(obstacle, plane.point, plane.normal)
     point = mi.Vector3f(obstacle.point)
     origin = offset_from_surface(context, obstacle, point, end - point)
     possible = reflects | direct & first.reaches(context, location) & (segment.reach > 0)

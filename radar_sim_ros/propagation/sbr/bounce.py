@@ -9,7 +9,7 @@ from radar_sim_ros.propagation.device.kernels import (
     take,
     where,
 )
-from radar_sim_ros.propagation.geometry.caster import Caster, Segment
+from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, SurfacePoint
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import (
@@ -20,6 +20,7 @@ from radar_sim_ros.propagation.legs import (
     is_room_corner,
     offset_from_surface,
 )
+from radar_sim_ros.propagation.optics.routes import Reflectors
 from radar_sim_ros.propagation.sbr.launch import PrimaryRays
 from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell
 from radar_sim_ros.propagation.transmission import Contacts, walk
@@ -88,18 +89,24 @@ def outgoing_segment(
     return Segment(origin, direction, dr.select(remaining > dr.norm(origin), reach, 0))
 
 
-def first_hits(context: SolverContext, snapshot: Snapshot, launch: PrimaryRays) -> RayHits | None:
-    rays = Rays(
-        segment=Segment(mi.Vector3f(0), launch.direction, OVERSHOOT / 2 * context.max_length),
-        weight=launch.solid_angle,
+def from_radar(
+    context: SolverContext, direction: mi.Vector3f, solid_angle: mi.Float, roulette_sample: mi.Float
+) -> Rays:
+    return Rays(
+        segment=Segment(mi.Vector3f(0), direction, OVERSHOOT / 2 * context.max_length),
+        weight=solid_angle,
         survival_probability=mi.Float(1),
-        roulette_sample=launch.roulette_sample,
+        roulette_sample=roulette_sample,
         travelled=mi.Float(0),
         key=mi.UInt64(0),
         coherent=mi.Bool(True),
         mirrors_only=mi.Bool(True),
         chain=(),
     )
+
+
+def first_hits(context: SolverContext, snapshot: Snapshot, launch: PrimaryRays) -> RayHits | None:
+    rays = from_radar(context, launch.direction, launch.solid_angle, launch.roulette_sample)
     shadow_only = launch.face == NO_FACE if snapshot.all_moving_aimed_at else None
     end = walk(
         context, snapshot.caster, rays.segment, bundled=True, exact=True, shadow_only=shadow_only
@@ -146,11 +153,17 @@ def _accepted(context: SolverContext, launch: PrimaryRays, contacts: Contacts) -
     return found & (owner.y == target.y) & ((owner.x == target.x) | (face == NO_FACE))
 
 
-def next_hits(context: SolverContext, caster: Caster, rays: Rays) -> RayHits | None:
+def next_hits(
+    context: SolverContext, caster: Caster, rays: Rays, reflectors: Reflectors | None
+) -> RayHits | None:
+    """Return the rays' hits, except those on a body at which rays are aimed via `reflectors`."""
     contacts = Contacts.of(
         context, walk(context, caster, rays.segment, bundled=len(rays.chain) == 1)
     )
-    lanes = where(_found(context, contacts))
+    if reflectors and len(rays.chain) == 1:
+        lanes = where(_not_aimed_at(context, contacts, rays, reflectors))
+    else:
+        lanes = where(_found(context, contacts))
     return _record_hits(context, rays, contacts, lanes) if len(lanes) else None
 
 
@@ -160,11 +173,38 @@ def _found(context: SolverContext, contacts: Contacts) -> mi.Bool:
 
 
 @kernel
+def _not_aimed_at(
+    context: SolverContext, contacts: Contacts, rays: Rays, reflectors: Reflectors
+) -> mi.Bool:
+    lane, hit, _ = contacts.at(context, contacts.numbers)
+    (first,), direction = take((rays.chain, rays.segment.direction), lane)
+    found = dr.isfinite(hit.distance)
+    aimed_at = dr.gather(mi.Bool, context.scene.links.aimed_at, hit.location.slot, found)
+
+    def has_own_rays() -> mi.Bool:
+        normal = mi.Vector3f(context.scene.facet(hit.location).normal)
+        outer = ~context.scene.is_inner(hit.location, normal, direction)
+        return outer & reflectors.include(context.scene.facet(first.location))
+
+    reflected = aimed_at & (first.kind == SPECULAR)
+    return found & ~dr.if_stmt((), reflected, has_own_rays, lambda: mi.Bool(False))
+
+
+@kernel
 def _record_hits(
     context: SolverContext, rays: Rays, contacts: Contacts, numbers: mi.UInt32
 ) -> RayHits:
     lanes, hit, passage = contacts.at(context, numbers)
-    rays = take(rays, lanes)
+    return hits_of(context, take(rays, lanes), hit, passage)
+
+
+def hits_of(
+    context: SolverContext, rays: Rays, hit: Hit, passage: mi.UInt32 | None, power: mi.Float = 1.0
+) -> RayHits:
+    """Move the rays on to `hit`, which they reach through `passage`.
+
+    `power` is the fraction that they keep after any loss that Russian roulette has not yet counted.
+    """
     rays.passage = passage
     rays.travelled += hit.distance
     location, facet = hit.location, context.scene.facet(hit.location)
@@ -175,7 +215,7 @@ def _record_hits(
     direction, normal = rays.segment.direction, mi.Vector3f(facet.normal)
     rough = 1 - dr.square(context.slabs.specular_factor(facet.material, dr.dot(direction, normal)))
     e_field = context.antenna.polarisation(direction)
-    reflected = context.slabs.power_shares(facet.material, e_field, direction, normal)[0]
+    reflected = context.slabs.power_shares(facet.material, e_field, direction, normal)[0] * power
     if context.crossings:
         reflected *= context.crossings.power(passage)
     mirrors_only = rays.mirrors_only & patch.mirror
@@ -222,10 +262,15 @@ def reflected_rays(context: SolverContext, hits: RayHits) -> Rays | None:
 @kernel
 def _reflect(context: SolverContext, hits: RayHits, lanes: mi.UInt32) -> Rays:
     hits = take(hits, lanes)
+    return reflection_of(
+        context, hits, survival_rate(hits.rays.survival_probability * hits.reflected)
+    )
+
+
+def reflection_of(context: SolverContext, hits: RayHits, survival_probability: mi.Float) -> Rays:
     rays, facet = hits.rays, context.scene.facet(hits.location)
     direction, normal = rays.segment.direction, mi.Vector3f(facet.normal)
     direction -= 2 * dr.dot(direction, normal) * normal
-    survival_probability = survival_rate(rays.survival_probability * hits.reflected)
     return Rays(
         segment=outgoing_segment(context, facet, direction, rays.travelled),
         weight=rays.weight * rays.survival_probability / survival_probability,

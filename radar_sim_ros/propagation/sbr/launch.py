@@ -48,6 +48,17 @@ class PrimaryRays:
     """With `slot`, the face that the ray is aimed at. `NO_FACE` for a lattice ray."""
 
 
+@struct
+class BodySamples:
+    """The points fixed on bodies at which rays are aimed."""
+
+    location: SurfacePoint
+    point: mi.Vector3f
+    area: mi.Vector3f
+    """The face's normal, times the area that the sample stands for."""
+    roulette_sample: mi.Float
+
+
 class Lattice:
     """Rays spread evenly in azimuth and sin(elevation), so that all have the same solid angle."""
 
@@ -83,16 +94,20 @@ class Lattice:
         return launch
 
 
-def with_aimed_rays(launch: PrimaryRays, context: SolverContext, snapshot: Snapshot) -> PrimaryRays:
+def body_samples(context: SolverContext, snapshot: Snapshot) -> BodySamples | None:
     slots = np.flatnonzero(snapshot.aimed_rays)
     if not len(slots):
-        return launch
+        return None
     counts = snapshot.aimed_rays[slots]
     numbers = np.concatenate([_samples_in_mesh_order(count) for count in counts.tolist()])
     spans = table(np.column_stack([snapshot.face_spans, snapshot.aimed_rays]), mi.UInt32)
-    aimed, wanted = _aim(
-        context, upload_indices(slots.repeat(counts)), upload_indices(numbers), spans
-    )
+    return _sample(context, upload_indices(slots.repeat(counts)), upload_indices(numbers), spans)
+
+
+def with_aimed_rays(
+    launch: PrimaryRays, context: SolverContext, samples: BodySamples
+) -> PrimaryRays:
+    aimed, wanted = _aim(context, samples)
     # Aimed rays are slow to cast. Placed last, they would leave the other threads waiting for one.
     return join(take_frozen(aimed, lanes), launch) if len(lanes := where(wanted)) else launch
 
@@ -110,10 +125,10 @@ def _bits_reversed(bits: int) -> Ints:
 
 
 @kernel
-def _aim(
+def _sample(
     context: SolverContext, slot: mi.UInt32, number: mi.UInt32, spans: mi.UInt32
-) -> tuple[PrimaryRays, mi.Bool]:
-    """Aim a ray at sample `number` of each link, and return whether the ray is worth casting.
+) -> BodySamples:
+    """Return sample `number` of each link.
 
     The bit-reversed number gives the sample's position in the link's cumulative area. A sample is
     thus the same point however many are taken, and the first n samples cover the link evenly.
@@ -137,19 +152,25 @@ def _aim(
     depth, across = dr.sqrt(mi.Float((target_area - before) / (after - before))), _sobol(number)
     location = SurfacePoint(slot, face, depth * across, depth * (1 - across))
     facet = context.scene.facet(location)
-
-    point = mi.Vector3f(facet.point)
-    distance = dr.norm(point)
-    direction = point / distance
     a, b, c = facet.corners
     # Use the face's present area: samples are allotted by its area at rest, but it may deform.
-    projected_area = dr.abs(dr.dot(mi.Vector3f(dr.cross(b - a, c - a)), direction)) / 2
-    seen_area = projected_area * mi.Float((stop - start) / (after - before)) / mi.Float(count)
-    solid_angle = seen_area / dr.square(distance)
-    launch = PrimaryRays(direction, solid_angle, _fractional_part(number, ROOT_TWO), slot, face)
+    face_share = mi.Float((stop - start) / (after - before)) / mi.Float(count)
+    area = mi.Vector3f(dr.cross(b - a, c - a)) * (face_share / 2)
+    return BodySamples(location, mi.Vector3f(facet.point), area, _fractional_part(number, ROOT_TWO))
+
+
+@kernel
+def _aim(context: SolverContext, samples: BodySamples) -> tuple[PrimaryRays, mi.Bool]:
+    """Aim a ray straight at each sample, and return whether the ray is worth casting."""
+    location, distance = samples.location, dr.norm(samples.point)
+    direction = samples.point / distance
+    solid_angle = dr.abs(dr.dot(samples.area, direction)) / dr.square(distance)
+    launch = PrimaryRays(
+        direction, solid_angle, samples.roulette_sample, location.slot, location.face
+    )
     in_view = context.antenna.sees(direction)
-    in_view &= ~context.scene.is_inner(location, mi.Vector3f(facet.normal), direction)
-    return launch, in_view & (2 * distance < context.max_length) & (seen_area > 0)
+    in_view &= ~context.scene.is_inner(location, samples.area, direction)
+    return launch, in_view & (2 * distance < context.max_length) & (solid_angle > 0)
 
 
 def _sobol(number: mi.UInt32) -> mi.Float:

@@ -1,5 +1,6 @@
 """The main loop of shooting and bouncing rays."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from radar_sim_ros.base.backend import dr, mi
@@ -8,10 +9,12 @@ from radar_sim_ros.propagation.device.kernels import join, take_frozen, upload_i
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import SolverContext
+from radar_sim_ros.propagation.optics.routes import Reflectors
 from radar_sim_ros.propagation.sbr.bounce import RayHits, first_hits, next_hits, reflected_rays
 from radar_sim_ros.propagation.sbr.diffuse import diffuse_echoes
 from radar_sim_ros.propagation.sbr.image_method import distinct_chains, mirror_echoes
-from radar_sim_ros.propagation.sbr.launch import Lattice, with_aimed_rays
+from radar_sim_ros.propagation.sbr.launch import Lattice, body_samples, with_aimed_rays
+from radar_sim_ros.propagation.sbr.via_reflectors import hits_via_reflectors
 from radar_sim_ros.propagation.settings import SolverSettings
 
 
@@ -19,6 +22,7 @@ def ray_echoes(
     context: SolverContext,
     snapshot: Snapshot,
     lattice: Lattice,
+    get_reflectors: Callable[[], Reflectors],
     settings: SolverSettings,
     seed: mi.UInt64,
 ) -> list[Echoes]:
@@ -28,6 +32,8 @@ def ray_echoes(
     kept, and the echoes are computed once, with the last batch.
     """
     caster, depth, specular = snapshot.caster, settings.max_depth, settings.specular
+    samples = body_samples(context, snapshot)
+    reflectors = get_reflectors() if samples and specular and settings.diffuse else None
 
     deferred: list[list[RayHits]] = [[] for _ in range(depth)]
     for launch in lattice.earlier_batches():
@@ -37,12 +43,18 @@ def ray_echoes(
                 break
             kept += _merge_duplicates(hits, specular)
             rays = reflected_rays(context, hits) if specular and bounce < depth else None
-            hits = next_hits(context, caster, rays) if rays else None
+            hits = next_hits(context, caster, rays, reflectors) if rays else None
 
     # The last batch, which at each bounce is joined by the deferred hits.
     found: list[Echoes] = []
-    hits = first_hits(context, snapshot, with_aimed_rays(lattice.last_batch, context, snapshot))
+    launch = (
+        with_aimed_rays(lattice.last_batch, context, samples) if samples else lattice.last_batch
+    )
+    hits = first_hits(context, snapshot, launch)
     for bounce in range(1, depth + 1):
+        if bounce == 2 and reflectors and samples:
+            aimed = hits_via_reflectors(context, caster, reflectors, samples)
+            hits = join(aimed, hits) if aimed and hits else aimed or hits
         parts, rays, scattered = deferred.pop(0), None, None
         if hits:
             parts.append(hits)
@@ -55,7 +67,7 @@ def ray_echoes(
                 echoes, scattered = diffuse_echoes(context, caster, hits, seed, depth)
                 found += echoes
         outgoing = [part for part in (scattered, rays) if part]
-        hits = next_hits(context, caster, join(*outgoing)) if outgoing else None
+        hits = next_hits(context, caster, join(*outgoing), reflectors) if outgoing else None
     return found
 
 
