@@ -108,7 +108,7 @@ class Solver:
             parts += ray_echoes(
                 context, snapshot, self._lattice, reflectors, self._settings, self._seed
             )
-        if faces and not traced:
+        if not traced:
             parts += facet_echoes(context, snapshot)
         parts += self._optics_echoes(context, snapshot, reflectors)
         if self._rain:

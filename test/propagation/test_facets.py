@@ -66,3 +66,13 @@ def test_the_cloud_has_the_range_range_rate_angle_and_rcs_of_the_target(fine_pla
     assert np.degrees(point["azimuth"]) == pytest.approx(-25, abs=0.2)
     assert point["rcs"] == pytest.approx(db(plate_rcs()), abs=0.3)
     assert point["object_id"] == 0
+
+
+def test_an_endless_ground_echoes_as_a_mirror():
+    ground = {"asset": "ground", "material": "metal"}
+    radar = {"position": [3, 1, 2], "rpy_deg": [0, 80, 0], "velocity": [5, 0, -1]}
+    ours, traced = (simulator(ground, radar=radar, method=m).paths(0) for m in ("facets", "rays"))
+    assert len(ours) == len(traced) == 1
+    np.testing.assert_allclose(ours.amplitude, traced.amplitude, rtol=1e-3)
+    np.testing.assert_allclose(ours.range, traced.range, rtol=1e-5)
+    np.testing.assert_allclose(ours.range_rate, -1, rtol=1e-3)
