@@ -117,6 +117,10 @@ class Extents:
         coherent = np.flatnonzero(~causes.diffuse(paths, direct))
         bins = (distance[coherent] / waveform.range_resolution).astype(np.int64)
         _, cell = np.unique(owner[coherent] << 32 | bins & 0xFFFFFFF, return_inverse=True)
+        if paths.span is not None:
+            # Paths of different instants do not interfere.
+            starts, instant = np.unique(paths.span[direct[coherent], 0], return_inverse=True)
+            _, cell = np.unique(cell * len(starts) + instant, return_inverse=True)
         waves = field[coherent] * phasor(waveform.centre_frequency * delay[coherent])
         coherent_sum = sum(np.bincount(cell, part) ** 2 for part in (waves.real, waves.imag))
         incoherent_sum = np.maximum(np.bincount(cell, power[coherent]), np.finfo(float).tiny)

@@ -64,17 +64,23 @@ class FrameData:
         """Which object each path is an echo of."""
         return Causes.of(self.paths, self.scene.objects.class_ids)
 
+    @cached_property
+    def _mean_paths(self) -> Paths:
+        radar = self.scene.radar
+        chirps = radar.blocks[self.scene.traces // 2]
+        return self.paths.averaged(len(chirps) * radar.sensor.chirp_period)
+
     def points(self) -> Records:
         """Detect targets, and label each with the object that caused it."""
         objects, sensor = self.scene.objects, self.scene.radar.sensor
         found = self.processor.detect(self.spectrum)
-        points = label_points(found, self.paths, self.causes, sensor, objects.class_ids)
+        points = label_points(found, self._mean_paths, self.causes, sensor, objects.class_ids)
         return objects.identify(points)
 
     def labels(self) -> Records:
         """Return the ground-truth boxes, with the extent of each object's echo."""
         scene = self.scene
-        echoes = self.extents(self.paths, self.causes, len(scene.objects.class_ids))
+        echoes = self.extents(self._mean_paths, self.causes, len(scene.objects.class_ids))
         return scene.objects.labels(scene.layout, echoes, scene.radar.label_range)
 
 

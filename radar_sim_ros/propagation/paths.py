@@ -13,7 +13,9 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
 FORMAT = "radar_sim_ros/paths"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 added `span`."""
+WHOLE_SPAN = (-np.inf, np.inf)
 
 
 class Interaction(IntEnum):
@@ -52,13 +54,24 @@ class Paths:
     radar's covers are -1 too."""
     points: Floats
     """(paths, depth, 3) m, where each surface is met, then zero."""
+    span: Floats | None = None
+    """(paths, 2) s from the trace: when each path begins and ends, or None if all last throughout.
+
+    A rotor's paths are brief, and their other fields hold at the middle of their span. Every other
+    path spans -inf to inf.
+    """
 
     def __len__(self) -> int:
         return len(self.delay)
 
     def __getitem__(self, which: Bools | Ints | slice) -> "Paths":
         """Select paths by a mask, indices or a slice, as in `paths[paths.bounces == 1]`."""
-        return replace(self, **{f.name: getattr(self, f.name)[which] for f in fields(self)})
+        return replace(self, **{name: values[which] for name, values in self._arrays.items()})
+
+    @property
+    def _arrays(self) -> dict[str, np.ndarray]:
+        named = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return {name: values for name, values in named if values is not None}
 
     @classmethod
     def blank(cls, count: int, depth: int) -> "Paths":
@@ -78,25 +91,25 @@ class Paths:
     def concatenate(cls, parts: Sequence["Paths"]) -> "Paths":
         depth = max((part.kinds.shape[1] for part in parts if len(part)), default=1)
         whole, start = cls.blank(sum(map(len, parts)), depth), 0
+        if any(part.span is not None for part in parts):
+            whole = replace(whole, span=np.full((len(whole), 2), WHOLE_SPAN))
         for part in filter(len, parts):
-            for field in fields(cls):
-                values = getattr(part, field.name)
+            for name, values in part._arrays.items():
                 place = slice(start, start + len(part)), *map(slice, values.shape[1:])
-                getattr(whole, field.name)[place] = values
+                getattr(whole, name)[place] = values
             start += len(part)
         return whole
 
     def save(self, path: str | Path) -> None:
         """Write an npz file with an array for each field. The write is atomic."""
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        save_archive(Path(path), FORMAT, FORMAT_VERSION, arrays)
+        save_archive(Path(path), FORMAT, FORMAT_VERSION, self._arrays)
 
     @classmethod
     def load(cls, path: str | Path) -> "Paths":
         """Read a file that `save` wrote."""
         arrays = load_archive(Path(path), FORMAT, FORMAT_VERSION)
         for field in fields(cls):
-            if field.name not in arrays:
+            if field.name not in arrays and field.name != "span":
                 raise UserError(f"{path}: {field.name}: is missing")
         count, depth = arrays["delay"].size, max(arrays["kinds"].shape[1:], default=1)
         layout: dict[str, tuple[str, tuple[int, ...]]] = {
@@ -109,6 +122,8 @@ class Paths:
             "objects": ("i", (count, depth)),
             "points": ("f", (count, depth, 3)),
         }
+        if "span" in arrays:
+            layout["span"] = "f", (count, 2)
         for name, (kinds, shape) in layout.items():
             array = arrays[name]
             if array.dtype.kind not in kinds or array.shape != shape:
@@ -116,7 +131,22 @@ class Paths:
                     f"{path}: {name}: {array.dtype} of shape {array.shape} does not fit a record "
                     f"of {count} paths"
                 )
-        return cls(**{field.name: arrays[field.name] for field in fields(cls)})
+        return cls(**{name: arrays[name] for name in layout})
+
+    def averaged(self, duration: float) -> "Paths":
+        """Scale each brief path to its mean power over the `duration` that the trace serves."""
+        if self.span is None:
+            return self
+        start, end = self.span.clip(-duration / 2, duration / 2).T
+        scale = np.sqrt((end - start) / duration, dtype=np.float32)
+        return replace(self, amplitude=self.amplitude * scale)
+
+    @property
+    def brief(self) -> Bools:
+        """(paths,) whether the path lasts for only a part of the chirps, as a rotor's does."""
+        if self.span is None:
+            return np.zeros(len(self), bool)
+        return np.asarray(np.isfinite(self.span[:, 0]) & np.isfinite(self.span[:, 1]))
 
     @property
     def range(self) -> Floats:

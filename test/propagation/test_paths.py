@@ -56,7 +56,7 @@ def test_saved_paths_come_back_unchanged(paths, tmp_path, which):
     paths[which].save(str(tmp_path / "any name"))
     loaded = Paths.load(str(tmp_path / "any name"))
     for field in fields(Paths):
-        expected = getattr(paths, field.name)[which]
+        expected = getattr(paths[which], field.name)
         np.testing.assert_array_equal(getattr(loaded, field.name), expected, strict=True)
     assert [path.name for path in tmp_path.iterdir()] == ["any name"]
 

@@ -1,0 +1,65 @@
+"""Find the links that spin too fast for one trace, and pose them at other instants.
+
+Poses are the (6, 3) arrays described in `world`, in the radar's frame. A rotor keeps its twist
+relative to its mount, which keeps its velocity. That is exact for a steady turn about a fixed axis.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.propagation.geometry.caster import Caster
+from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
+
+MIN_TIP_SPEED, MOUNT_SPEED_FACTOR = 5.0, 2.0
+"""A rotor's tip is faster, relative to its mount, than the first in m/s plus the second times the
+mount's own speed. A wheel's rim has just the vehicle's speed, and a foot about twice the walker's.
+"""
+CORNERS = np.array(list(product((0, 1), repeat=3)))
+
+
+@dataclass(frozen=True, eq=False)
+class Rotors:
+    """The rotors that share one mesh."""
+
+    mesh: PreparedMesh
+    faces: range
+    caster: Caster
+    """Casts against the mesh alone, in the frame of its link."""
+    slots: Ints
+    poses: Floats
+    mount_velocities: Floats
+    """(rotors, 3) relative to the radar."""
+    tip_speed: float
+    """The greatest of any rotor, in m/s."""
+
+    def poses_at(self, times: Floats) -> Floats:
+        """Return the (times, rotors, 6, 3) poses at these seconds from the trace."""
+        spin, time = self.poses[:, 5], times[:, None, None]
+        velocity, square = self.poses[:, 4] - self.mount_velocities, np.sum(spin**2, 1)[:, None]
+        from_axis = np.cross(velocity, spin) / square
+        along_axis = spin * np.sum(spin * velocity, 1)[:, None] / square
+        turns = Rotation.from_rotvec((spin * time).reshape(-1, 3)).as_matrix()
+        vectors = np.hstack([self.poses[:, :3], np.stack([from_axis, velocity, spin], axis=1)])
+        poses = vectors @ turns.reshape(len(times), -1, 3, 3).swapaxes(2, 3)
+        poses[:, :, 3] += self.poses[:, 3] - from_axis + (self.mount_velocities + along_axis) * time
+        poses[:, :, 4] += self.mount_velocities
+        return np.asarray(poses)
+
+
+def rotor_tip_speeds(poses: Floats, bounds: Floats, mount_velocities: Floats) -> Floats:
+    """Return each link's tip speed if it is a rotor, and zero otherwise.
+
+    The arguments are in the world's frame, except for `bounds`, which are in each link's own.
+    """
+    corners = bounds[:, CORNERS, np.arange(3)] @ poses[:, :3]
+    turning = np.cross(poses[:, None, 5], corners)
+    relative = turning + (poses[:, 4] - mount_velocities)[:, None]
+    tip = np.linalg.norm(relative, axis=2).max(axis=1)
+    needed = MIN_TIP_SPEED + MOUNT_SPEED_FACTOR * np.linalg.norm(mount_velocities, axis=1)
+    # A link that mostly slides, such as a fast piston, is no rotor.
+    turns = np.linalg.norm(np.ptp(turning, axis=1), axis=1) > tip / 100
+    return np.where((tip > needed) & turns, tip, 0.0)

@@ -1,0 +1,278 @@
+"""Trace the echoes of rotors at many instants, without tracing the rest of the scene again.
+
+A copy of each rotor for every instant is appended to the table of links, so that the kernels take
+all instants at once. The copies' echoes are those that scatter once, directly or by way of a large
+reflector. They replace the same echoes of the main trace, which keeps all others.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, replace
+from functools import lru_cache
+
+import numpy as np
+
+from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.device.grouping import sum_by_key
+from radar_sim_ros.propagation.device.kernels import (
+    expand,
+    hash_combine,
+    kernel,
+    padded,
+    struct,
+    table,
+    take,
+    take_frozen,
+    uniform,
+    upload,
+    upload_indices,
+    where,
+    where_on_host,
+)
+from radar_sim_ros.propagation.device_paths import Echoes, to_paths
+from radar_sim_ros.propagation.geometry.caster import Caster
+from radar_sim_ros.propagation.geometry.device_scene import LinkTable, SurfacePoint
+from radar_sim_ros.propagation.geometry.extra_casters import RotorCaster
+from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
+from radar_sim_ros.propagation.geometry.rotors import Rotors
+from radar_sim_ros.propagation.geometry.world import Snapshot
+from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, PathVertex, SolverContext
+from radar_sim_ros.propagation.optics.candidates import CandidateFaces, find_candidates
+from radar_sim_ros.propagation.optics.glints import MAX_PHASE_DRIFT
+from radar_sim_ros.propagation.optics.routes import (
+    PAIRS,
+    Reflectors,
+    RoundTripRoute,
+    split_by_route,
+    visible_routes,
+)
+from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell, scatterer
+from radar_sim_ros.propagation.settings import SolverSettings
+from radar_sim_ros.sensor import Sensor
+
+TAG = 2**20
+"""A rotor's `LinkTable.owner` is its object's index plus a multiple of this, from which its paths
+are recognised. The multiple is 1 in the main trace, and 2 plus its instant for a copy."""
+MAX_INSTANTS, MAX_LANES = 2**10, 2**19
+"""The most instants, and the most faces or samples, that are traced at once."""
+SAMPLES = 64, 2048
+"""The fewest and the most points at which a rotor's diffuse scattering is sampled."""
+GOLDEN = (5**0.5 - 1) / 2
+
+Stage = Callable[[SolverContext, Caster, CandidateFaces, Reflectors], list[Echoes]]
+
+
+def with_rotors_tagged(snapshot: Snapshot) -> Snapshot:
+    """Mark the rotors, for `without_rotor_echoes`."""
+    links = snapshot.scene.links
+    owner = links.owner.numpy().copy()
+    for rotors in snapshot.rotors:
+        owner[rotors.slots] += TAG
+    links = replace(links, owner=upload(owner, mi.UInt32))
+    return replace(snapshot, scene=replace(snapshot.scene, links=links))
+
+
+def without_rotor_echoes(paths: Paths) -> Paths:
+    """Drop the main trace's paths that `RotorTracer` replaces, and remove the tags."""
+    tagged = paths.objects >= TAG
+    rows = np.flatnonzero(tagged.any(axis=1))
+    met, on_rotor = paths[rows], tagged[rows]
+    scatters = on_rotor & np.isin(met.kinds, (DIFFUSE, OPTICS))
+    replaced = scatters.any(axis=1) & (met.scatters.sum(axis=1) == 1)
+    paths.objects[rows] -= TAG * on_rotor
+    return paths[np.delete(np.arange(len(paths)), rows[replaced])]
+
+
+class RotorTracer:
+    """Traces the copies of rotors for one radar."""
+
+    def __init__(self, sensor: Sensor, settings: SolverSettings, seed: mi.UInt64) -> None:
+        chirps = sensor.waveform.chirps
+        self.chirps = -(-chirps // settings.trace_count(chirps))
+        """The number of chirps that one trace serves."""
+        self._period, self._wavelength = sensor.chirp_period, sensor.waveform.wavelength
+        self._diffuse, self._seed = settings.diffuse, seed
+
+    def trace(
+        self,
+        context: SolverContext,
+        snapshot: Snapshot,
+        stages: Sequence[Stage],
+        reflectors: Reflectors,
+        pairs: int,
+    ) -> Iterator[Paths]:
+        """Yield brief paths. `stages` give the coherent echoes, and `pairs` is the routes' mask."""
+        used = np.append(True, reflectors.plane.numpy()[7::4] > 0)
+        routes = [n for n, (out, _) in enumerate(PAIRS) if pairs >> n & 1 and used[out]]
+        for rotors in snapshot.rotors:
+            edges = self._edges(rotors.tip_speed)
+            samples = int(np.clip(snapshot.aimed_rays[rotors.slots].max(), *SAMPLES))
+            lanes = len(rotors.slots) * max(len(rotors.faces), samples * len(routes))
+            batch = int(np.clip(MAX_LANES // lanes, 1, MAX_INSTANTS))
+            half_span = upload((edges[1] - edges[0]) / 2, mi.Float)
+            for start in range(0, len(edges) - 1, batch):
+                own = edges[start : start + batch + 1]
+                spans = np.column_stack([own[:-1], own[1:]])
+                links, slots = _with_copies(snapshot, rotors, spans.mean(axis=1))
+                copies = replace(
+                    context, scene=replace(context.scene, links=links), half_span=half_span
+                )
+                caster = RotorCaster(snapshot.without_rotors, rotors.caster, links)
+                found = []
+                if stages:
+                    slot, face = slots.repeat(len(rotors.faces)), np.tile(rotors.faces, len(slots))
+                    indices = upload_indices(slot), upload_indices(face)
+                    faces = find_candidates(copies, *indices, reflectors, upload(pairs, mi.UInt32))
+                    found += [e for stage in stages for e in stage(copies, caster, faces, reflectors)]
+                if self._diffuse:
+                    points = _Samples.of(rotors, samples, slots, routes)
+                    found += _diffuse_echoes(copies, caster, points, reflectors, self._seed)
+                paths = to_paths(found, context.crossings)
+                instant = paths.objects.max(axis=1) // TAG - 2
+                paths.objects[paths.objects >= TAG] %= TAG
+                yield replace(paths, span=spans[instant])
+
+    def _edges(self, tip_speed: float) -> Floats:
+        """Return the times that divide the trace's chirps into spans of a whole number of them.
+
+        Within a span, the phases of two tips drift apart by no more than physical optics allows.
+        """
+        drift_per_chirp = 4 * np.pi / self._wavelength * tip_speed * self._period
+        step = max(int(2 * MAX_PHASE_DRIFT / drift_per_chirp), 1)
+        chirps = np.append(np.arange(0, self.chirps, step), self.chirps)
+        return np.asarray((chirps - self.chirps / 2) * self._period)
+
+
+def _with_copies(snapshot: Snapshot, rotors: Rotors, times: Floats) -> tuple[LinkTable, Ints]:
+    """Return the table with a copy of each rotor at each time, and the copies' slots."""
+    links, count = snapshot.scene.links, len(snapshot.face_spans)
+    instant, rotor = expand(np.full(len(times), len(rotors.slots)))
+    rows, columns = np.append(np.arange(count), rotors.slots[rotor]), {}
+    for field in fields(links):
+        values = getattr(links, field.name).numpy()
+        columns[field.name] = values[:-4].reshape(count, -1)[rows]
+    poses = padded(rotors.poses_at(times)).reshape(len(rotor), -1)
+    columns["pose"][count:], columns["twist"][count:] = poses[:, :16], poses[:, 16:]
+    columns["owner"] %= TAG
+    columns["owner"][count:, 0] += (TAG * (2 + instant)).astype(np.uint32)
+    tables = {name: table(values, type(getattr(links, name))) for name, values in columns.items()}
+    return LinkTable(**tables), count + np.arange(len(rotor))
+
+
+@struct
+class _Samples:
+    """Points spread evenly over each copy, once for each route."""
+
+    location: SurfacePoint
+    original: mi.UInt32
+    """The slot of the rotor itself, whose scatterers the copy has."""
+    pair: mi.UInt32
+    area: mi.Float
+
+    @classmethod
+    def of(cls, rotors: Rotors, count: int, slots: Ints, routes: Sequence[int]) -> "_Samples":
+        face, u, v, area = _spread(rotors.mesh, count)
+        shape = len(slots), len(routes), count
+        copy, route, point = np.indices(shape, sparse=True)
+
+        def lanes(values: np.ndarray, dtype: type = mi.UInt32) -> mi.UInt32 | mi.Float:
+            return upload(np.broadcast_to(values, shape), dtype)
+
+        return cls(
+            SurfacePoint(
+                lanes(slots[copy]),
+                lanes(rotors.faces.start + face[point]),
+                lanes(u[point], mi.Float),
+                lanes(v[point], mi.Float),
+            ),
+            lanes(rotors.slots[copy % len(rotors.slots)]),
+            lanes(np.array(routes)[route]),
+            upload(area, mi.Float),
+        )
+
+
+@lru_cache(maxsize=16)
+def _spread(mesh: PreparedMesh, count: int) -> tuple[Ints, Floats, Floats, float]:
+    """Return the faces, u and v of points that each stand for the same area, and that area."""
+    areas = mesh.outline[:, 0] * mesh.outline[:, 2] / 2
+    ends, number = np.cumsum(areas), np.arange(count) + 0.5
+    marks = number / count * ends[-1]
+    face = np.searchsorted(ends, marks)
+    depth, across = np.sqrt((ends[face] - marks) / areas[face]), number * GOLDEN % 1
+    return face, depth * across, depth * (1 - across), ends[-1] / count
+
+
+def _diffuse_echoes(
+    context: SolverContext,
+    caster: Caster,
+    samples: _Samples,
+    reflectors: Reflectors,
+    seed: mi.UInt64,
+) -> list[Echoes]:
+    """Give the power that each lit sample intercepts to its cell's scatterer, as a ray does."""
+    route, wanted = _plan(context, samples, reflectors)
+    if not len(lanes := where(wanted)):
+        return []
+    samples, route = take_frozen((samples, route), lanes)
+    route, lit = visible_routes(context, caster, route, samples.location)
+    if not len(lit):
+        return []
+    samples = take_frozen(samples, upload_indices(lit))
+    cell, key, solid_angle = _cells(context, samples, route)
+    solid_angle = sum_by_key(key, solid_angle)
+    if not len(lanes := where(solid_angle > 0)):
+        return []
+    echoes = _scatter(context, samples, route, cell, solid_angle, lanes, seed)
+    return split_by_route(echoes, where_on_host(echoes.valid))
+
+
+@kernel
+def _plan(
+    context: SolverContext, samples: _Samples, reflectors: Reflectors
+) -> tuple[RoundTripRoute, mi.Bool]:
+    """Return each sample's route, and whether it is rough and has both legs on its outer side."""
+    route, facet = reflectors.route(samples.pair), context.scene.facet(samples.location)
+    out, back = (mi.Vector3f(facet.point - source) for source in route.sources(context))
+    normal = mi.Vector3f(facet.normal)
+    wanted = (dr.dot(out, normal) * dr.dot(back, normal) > 0) & (
+        context.slabs.scattering(facet.material) > 0
+    )
+    return route, wanted & ~context.scene.is_inner(samples.location, normal, out)
+
+
+@kernel
+def _cells(
+    context: SolverContext, samples: _Samples, route: RoundTripRoute
+) -> tuple[Cell, mi.UInt64, mi.Float]:
+    """Return each sample's cell, a key for that cell, copy and route, and its solid angle."""
+    facet = context.scene.facet(samples.location)
+    offset = mi.Vector3f(facet.point - route.sources(context)[0])
+    seen_area = samples.area * dr.abs(dr.dot(dr.normalize(offset), mi.Vector3f(facet.normal)))
+    solid_angle = seen_area / dr.squared_norm(offset)
+    original = replace(samples.location, slot=samples.original)
+    cell = find_cell(context.scene, original, facet, solid_angle, context.range_bin)
+    key = hash_combine(cell.key(samples.location.slot), samples.pair, route.out.key, route.back.key)
+    return cell, key, solid_angle
+
+
+@kernel
+def _scatter(
+    context: SolverContext,
+    samples: _Samples,
+    route: RoundTripRoute,
+    cell: Cell,
+    solid_angle: mi.Float,
+    lanes: mi.UInt32,
+    seed: mi.UInt64,
+) -> Echoes:
+    samples, route, cell, solid_angle = take((samples, route, cell, solid_angle), lanes)
+    location, key = scatterer(context.scene, samples.original, cell, seed)
+    facet = context.scene.facet(replace(location, slot=samples.location.slot))
+    out, back = route.legs(context, facet.point)
+    normal = facet.facing(out.direction)
+    response = context.slabs.interact(facet.material, out.field, out.direction, normal)
+    strength = dr.exp(mi.Complex2f(0, dr.two_pi * uniform(key))) * dr.sqrt(solid_angle)
+    coupling = strength / mi.Float(back.length) * response.diffuse(-back.direction).dot(back.field)
+    vertex = PathVertex(mi.UInt32(DIFFUSE), facet.owner, mi.Vector3f(facet.point))
+    return Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
