@@ -1,5 +1,6 @@
 """Which object each path is an echo of, and whether the echo appears at that object's position."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,19 +29,21 @@ class Causes:
     """
 
     @classmethod
-    def of(cls, paths: Paths, class_ids: Ints) -> "Causes":
+    def of(cls, paths: Paths, class_ids: Ints, own: Collection[int] = ()) -> "Causes":
         """Attribute each path to the first object that scatters it, or else the last to reflect it.
 
         Road users take priority over other objects. So an echo of the road or a rail that is
-        reflected by a car, and has the car's Doppler shift, is a ghost of the car.
+        reflected by a car, and has the car's Doppler shift, is a ghost of the car. The radar's
+        `own` objects rank last, so the ghost between its vehicle and another belongs to the other.
         """
-        road_user = np.append(IS_ROAD_USER[class_ids], False)
+        priority = np.append(np.where(IS_ROAD_USER[class_ids], 6, 4), 0).astype(np.int8)
+        priority[list(own)] = 2
         rank, vertex, bounces = np.zeros((3, len(paths)), np.int8)
         after_optics = np.zeros(len(paths), bool)
         for number, (kind, objects) in enumerate(zip(paths.kinds.T, paths.objects.T, strict=True)):
             is_bounce = (kind != int(Interaction.NONE)) & (kind != int(Interaction.TRANSMISSION))
             specular = kind == int(Interaction.SPECULAR)
-            new_rank = is_bounce * (np.int8(2) * road_user.take(objects) + np.int8(2) - specular)
+            new_rank = is_bounce * (priority.take(objects) - specular)
             # At equal rank, the last specular reflection wins, but the first scatterer.
             vertex = np.maximum(vertex, np.int8(number) * (new_rank + specular > rank))
             rank = np.maximum(rank, new_rank)

@@ -46,9 +46,10 @@ class FrameObjects:
     def labels(self, world: WorldStates, echoes: Records, label_range: float) -> Records:
         """Label the objects that are visible or within `label_range`, in order of id.
 
-        Hidden objects get no label. `echoes` is indexed by the tracer's index.
+        Absent objects and the radar's carriers get no label. `echoes` is by the tracer's index.
         """
-        shown = sorted(self._records.keys() - world.hidden, key=lambda i: self._records[i].id)
+        others = self._records.keys() - world.hidden - world.carriers
+        shown = sorted(others, key=lambda i: self._records[i].id)
         records = [self._records[index] for index in shown]
         models, states = (
             [record.model for record in records],

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from radar_sim_ros.errors import SceneWarning
-from radar_sim_ros.pipeline.carriers import Carriers, box_contains, encloses
+from radar_sim_ros.pipeline.carriers import Carriers, box_contains, view_of
 from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import ROAD_USERS, Model
 from radar_sim_ros.scene.motion import State
@@ -84,7 +84,7 @@ class SceneChecker:
             return
         self._checked.add((radar.name, below_ground))
         states = [scenario.locate(item.name, poses) for item in scenario.objects]
-        hidden = Carriers(scenario, radar, self._models).hidden(poses, states, radar_state)
+        hidden = Carriers(scenario, radar, self._models).built_into(poses, states, radar_state)
         hidden |= scenario.absent(time)
         seen = zip(scenario.objects, self._models, states, strict=True)
         scene = [row for index, row in enumerate(seen) if index not in hidden] + [*self.grounds]
@@ -178,7 +178,10 @@ def _enclosure_warnings(radar: Radar, radar_state: State, scene: Scene) -> Itera
             and math.dist(radar_state.position, state.position) < LONGEST_ROAD_USER
         ):
             inside = state.inverse() @ radar_state
-            if box_contains(model.bounds, inside.position) and encloses(model, inside):
+            if not box_contains(model.bounds, inside.position):
+                continue
+            view = view_of(model, inside)
+            if view.enclosed and not view.watches_cabin:
                 yield (
                     f"the radar '{radar.name}' is inside '{item.name}' and cannot see out; if that "
                     f"is its vehicle, give the radar `parent: {item.name}`"

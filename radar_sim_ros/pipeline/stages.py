@@ -62,7 +62,7 @@ class FrameData:
     @cached_property
     def causes(self) -> Causes:
         """Which object each path is an echo of."""
-        return Causes.of(self.paths, self.scene.objects.class_ids)
+        return Causes.of(self.paths, self.scene.objects.class_ids, self.scene.layout.own)
 
     @cached_property
     def _mean_paths(self) -> Paths:

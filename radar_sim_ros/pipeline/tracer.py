@@ -8,7 +8,7 @@ from zlib import crc32
 from radar_sim_ros.pipeline.carriers import Carriers
 from radar_sim_ros.propagation.covers import Covers
 from radar_sim_ros.propagation.device.threads import jit_lock
-from radar_sim_ros.propagation.geometry.world import Instant, Snapshot, World
+from radar_sim_ros.propagation.geometry.world import Instant, Roles, Snapshot, World
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.solver import Solver
 from radar_sim_ros.scenario.scenario import Radar, Scenario
@@ -28,7 +28,11 @@ class WorldStates:
     radar: State
     objects: list[State]
     hidden: frozenset[int]
-    """The objects that the radar does not see: absent ones, and carriers that would block it."""
+    """The objects that are absent."""
+    carriers: frozenset[int]
+    """The objects that the radar is built into, and sees out of."""
+    own: frozenset[int]
+    """The `carriers`, and any other vehicle that the radar is mounted on."""
     driven: frozenset[int]
     """The objects that are posed by the request, rather than fixed by the scenario."""
 
@@ -49,6 +53,7 @@ class Tracer:
         self._drivers = [
             (i, scenario.carrier(item.name)) for i, item in enumerate(scenario.objects)
         ]
+        self._mounts = [(i, name) for i, name in self._drivers if name != scenario.objects[i].name]
         self._drivers += [(i, key) for i, item in bodies.items() for key in item.link_keys.values()]
         self._carriers = {
             radar.name: Carriers(scenario, radar, models) for radar in scenario.radars
@@ -98,18 +103,18 @@ class Tracer:
         states = self._rest_states + [State()] * (length - len(self._rest_states))
         for index in driven:
             states[index] = scenario.locate(scenario.objects[index].name, poses)
-        hidden = scenario.absent(stamp) | self._carriers[radar.name].hidden(
-            poses, states, radar_state
-        )
+        hidden = set(scenario.absent(stamp))
+        carriers = self._carriers[radar.name].built_into(poses, states, radar_state) - hidden
         for name, (index, _) in self._dynamic_objects.items():
-            state = poses.get(name)
-            if not state or (
-                isinstance(state, DynamicObjectState) and radar.name in state.dynamic_object.carries
-            ):
+            if not (state := poses.get(name)):
                 hidden.add(index)
-            else:
-                states[index] = state
-        return WorldStates(radar_state, states, frozenset(hidden), driven)
+                continue
+            states[index] = state
+            if isinstance(state, DynamicObjectState) and radar.name in state.dynamic_object.carries:
+                carriers.add(index)
+        own = carriers | self._carriers[radar.name].vehicles(poses)
+        sets = frozenset(hidden), frozenset(carriers), frozenset(own)
+        return WorldStates(radar_state, states, *sets, driven)
 
     @jit_lock()
     def snapshot(
@@ -128,7 +133,7 @@ class Tracer:
         stamp = radar.stamp(radar.first_frame_from(time + 1) - 1) if stamp is None else stamp
         posed, scenario = self.world_states(radar, stamp, poses), self._scenario
         permanent = len(self._models)
-        movable = {i for i in posed.driven | posed.hidden if i < permanent}
+        movable = {i for i in posed.driven | posed.hidden | posed.carriers if i < permanent}
         if self._world is None or not movable <= self._world.movable:
             movable.update(scenario.lifetimes, self._world.movable if self._world else ())
             self._world = self._build_world(self._models, posed.objects[:permanent], movable)
@@ -149,7 +154,9 @@ class Tracer:
                 covers,
             )
         solver = self._solvers[radar.name]
-        snapshot = solver.snapshot(posed.objects, time / 1e9, posed.radar, posed.hidden)
+        mounts = {index: poses[name] for index, name in self._mounts if name in poses}
+        roles = Roles(posed.hidden, posed.carriers, mounts)
+        snapshot = solver.snapshot(posed.objects, time / 1e9, posed.radar, roles)
         instant = Instant(crc32(radar.name.encode()), stamp, time - epoch - stamp)
         return replace(snapshot, instant=instant)
 

@@ -68,6 +68,13 @@ class Paths:
         """Select paths by a mask, indices or a slice, as in `paths[paths.bounces == 1]`."""
         return replace(self, **{name: values[which] for name, values in self._arrays.items()})
 
+    def without(self, indices: Ints) -> "Paths":
+        """Remove the paths at `indices`, and keep the arrays column-major."""
+        if not len(indices):
+            return self
+        kept = np.delete(np.arange(len(self)), indices)
+        return replace(self, **{n: own.T.take(kept, axis=-1).T for n, own in self._arrays.items()})
+
     @property
     def _arrays(self) -> dict[str, np.ndarray]:
         named = ((field.name, getattr(self, field.name)) for field in fields(self))

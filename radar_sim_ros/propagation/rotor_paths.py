@@ -48,7 +48,6 @@ from radar_sim_ros.propagation.optics.routes import (
 )
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell, scatterer
-from radar_sim_ros.propagation.settings import SolverSettings
 from radar_sim_ros.sensor import Sensor
 
 TAG = 2**20
@@ -81,18 +80,16 @@ def without_rotor_echoes(paths: Paths) -> Paths:
     scatters = on_rotor & np.isin(met.kinds, (DIFFUSE, OPTICS))
     replaced = scatters.any(axis=1) & (met.scatters.sum(axis=1) == 1)
     paths.objects[rows] -= TAG * on_rotor
-    return paths[np.delete(np.arange(len(paths)), rows[replaced])]
+    return paths.without(rows[replaced])
 
 
 class RotorTracer:
     """Traces the copies of rotors for one radar."""
 
-    def __init__(self, sensor: Sensor, settings: SolverSettings, seed: mi.UInt64) -> None:
-        chirps = sensor.waveform.chirps
-        self.chirps = -(-chirps // settings.trace_count(chirps))
-        """The number of chirps that one trace serves."""
+    def __init__(self, sensor: Sensor, chirps: int, diffuse: bool, seed: mi.UInt64) -> None:
+        """`chirps` is the number that one trace serves."""
         self._period, self._wavelength = sensor.chirp_period, sensor.waveform.wavelength
-        self._diffuse, self._seed = settings.diffuse, seed
+        self._chirps, self._diffuse, self._seed = chirps, diffuse, seed
 
     def trace(
         self,
@@ -118,13 +115,17 @@ class RotorTracer:
                 copies = replace(
                     context, scene=replace(context.scene, links=links), half_span=half_span
                 )
-                caster = RotorCaster(snapshot.without_rotors, rotors.caster, links)
+                caster = RotorCaster(
+                    snapshot.without_rotors, rotors.caster, links, rotors.faces.start
+                )
                 found = []
                 if stages:
                     slot, face = slots.repeat(len(rotors.faces)), np.tile(rotors.faces, len(slots))
                     indices = upload_indices(slot), upload_indices(face)
                     faces = find_candidates(copies, *indices, reflectors, upload(pairs, mi.UInt32))
-                    found += [e for stage in stages for e in stage(copies, caster, faces, reflectors)]
+                    found += [
+                        e for stage in stages for e in stage(copies, caster, faces, reflectors)
+                    ]
                 if self._diffuse:
                     points = _Samples.of(rotors, samples, slots, routes)
                     found += _diffuse_echoes(copies, caster, points, reflectors, self._seed)
@@ -140,8 +141,8 @@ class RotorTracer:
         """
         drift_per_chirp = 4 * np.pi / self._wavelength * tip_speed * self._period
         step = max(int(2 * MAX_PHASE_DRIFT / drift_per_chirp), 1)
-        chirps = np.append(np.arange(0, self.chirps, step), self.chirps)
-        return np.asarray((chirps - self.chirps / 2) * self._period)
+        chirps = np.append(np.arange(0, self._chirps, step), self._chirps)
+        return np.asarray((chirps - self._chirps / 2) * self._period)
 
 
 def _with_copies(snapshot: Snapshot, rotors: Rotors, times: Floats) -> tuple[LinkTable, Ints]:

@@ -1,6 +1,6 @@
 """The path solver of one radar."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -16,7 +16,7 @@ from radar_sim_ros.propagation.device_paths import Echoes, to_paths
 from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs
 from radar_sim_ros.propagation.fluctuation import Fluctuation
-from radar_sim_ros.propagation.geometry.world import Snapshot, World
+from radar_sim_ros.propagation.geometry.world import Roles, Snapshot, World
 from radar_sim_ros.propagation.legs import SolverContext
 from radar_sim_ros.propagation.optics.candidates import find_candidates
 from radar_sim_ros.propagation.optics.corners import corner_echoes
@@ -30,8 +30,13 @@ from radar_sim_ros.propagation.optics.routes import (
     Reflectors,
     find_reflectors,
 )
-from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.propagation.paths import Interaction, Paths
 from radar_sim_ros.propagation.rain import Rain
+from radar_sim_ros.propagation.rotor_paths import (
+    RotorTracer,
+    with_rotors_tagged,
+    without_rotor_echoes,
+)
 from radar_sim_ros.propagation.sbr.launch import Lattice
 from radar_sim_ros.propagation.sbr.search import ray_echoes
 from radar_sim_ros.propagation.settings import SolverSettings
@@ -82,16 +87,25 @@ class Solver:
         self._loss_db_km = specific_loss(weather, frequency, sensor.antennas.jones[0] ** 2)
         rains = weather.rain_mm_h and weather.rain_clutter
         self._rain = Rain(weather, sensor, fov_deg, seed) if rains else None
+        self._rotor_tracer = RotorTracer(sensor, chirps, settings.diffuse, self._seed)
+        self._finds_rotors = settings.method == "rays" and chirps > 1
+        bounces = settings.max_depth - 1 if settings.specular and settings.method == "rays" else 0
+        # A bit mask of the `PAIRS` of reflections, out and back, that the depth allows.
+        self._pairs = sum(
+            1 << n for n, pair in enumerate(PAIRS) if np.count_nonzero(pair) <= bounces
+        )
 
     def snapshot(
-        self, states: Sequence[State], time: float, radar: State, hidden: Collection[int] = ()
+        self, states: Sequence[State], time: float, radar: State, roles: Roles
     ) -> Snapshot:
         """Pose the scene in this radar's frame, given the world states of the objects and radar."""
-        wavelength = self._waveform.wavelength
+        scales = self._waveform.wavelength, self._max_range
         with single_threaded():
-            return self._world.snapshot(states, time, radar, wavelength, self._max_range, hidden)
+            return self._world.snapshot(states, time, radar, *scales, roles, self._finds_rotors)
 
     def solve(self, snapshot: Snapshot) -> Paths:
+        if snapshot.rotors:
+            snapshot = with_rotors_tagged(snapshot)
         self._crossings.keep_first(1)
         transmits = self._crossings.any_transmits(self._world.solid_materials)
         crossings = self._crossings if transmits and self._settings.transmission else None
@@ -113,7 +127,14 @@ class Solver:
         parts += self._optics_echoes(context, snapshot, reflectors)
         if self._rain:
             parts += self._rain.echoes(context, snapshot)
-        paths = attenuated(to_paths(parts, crossings), self._loss_db_km)
+        paths = to_paths(parts, crossings)
+        if snapshot.rotors:
+            stages = [glints, panel_echoes] if self._settings.physical_optics else []
+            brief = self._rotor_tracer.trace(context, snapshot, stages, reflectors(), self._pairs)
+            paths = Paths.concatenate([without_rotor_echoes(paths), *brief])
+        if snapshot.carriers:
+            paths = _without_echoes_from_within(paths, snapshot.carriers)
+        paths = attenuated(paths, self._loss_db_km)
         return self._with_pattern_phase(self._covers.applied_to(paths) if self._covers else paths)
 
     def _with_pattern_phase(self, paths: Paths) -> Paths:
@@ -139,11 +160,7 @@ class Solver:
         )
         if not (stages or len(points.rows)):
             return []
-        bounces = settings.max_depth - 1 if settings.specular and traced else 0
-        # A bit mask of the `PAIRS` of reflections, out and back, that the depth allows.
-        pairs = sum(1 << n for n, pair in enumerate(PAIRS) if np.count_nonzero(pair) <= bounces)
-        reflectors = get_reflectors()
-        allowed, parts = upload(pairs, mi.UInt32), []
+        reflectors, allowed, parts = get_reflectors(), upload(self._pairs, mi.UInt32), []
         if stages:
             slot, face = map(upload_indices, snapshot.faces_in_reach.items())
             faces = find_candidates(context, slot, face, reflectors, allowed)
@@ -153,3 +170,13 @@ class Solver:
             rows = point_table(points, self._fluctuation, snapshot.instant)
             parts += point_echoes(context, caster, *rows, reflectors, allowed)
         return parts
+
+
+def _without_echoes_from_within(paths: Paths, carriers: Sequence[int]) -> Paths:
+    """Drop the paths whose first or last bounce is on an object that the radar is built into."""
+    rows = np.flatnonzero(paths.touches(*carriers))
+    kinds, on_carrier = paths.kinds[rows], np.isin(paths.objects[rows], carriers)
+    turns = (kinds != Interaction.NONE) & (kinds != Interaction.TRANSMISSION)
+    count = turns.cumsum(axis=1)
+    at_end = turns & ((count == 1) | (count == count[:, -1:]))
+    return paths.without(rows[(at_end & on_carrier).any(axis=1)])

@@ -148,6 +148,11 @@ class Link:
         return join_triangles(self.surfaces)
 
     @cached_property
+    def bounds(self) -> Floats:
+        """(2, 3): the low and high corners of the bounding box of `vertices`."""
+        return np.array([self.vertices.min(axis=0), self.vertices.max(axis=0)])
+
+    @cached_property
     def plane(self) -> State:
         """For an `endless` link, a frame at its centre whose z axis is its normal."""
         a, b, c = self.vertices[self.triangles[0]]

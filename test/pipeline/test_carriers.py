@@ -29,7 +29,7 @@ def tracer_of(objects, radar):
 def hidden(radar, **objects):
     tracer, scenario = tracer_of(objects, radar)
     layout = tracer.world_states(scenario.radar(), 0, scenario.scripted_poses(0))
-    return {scenario.objects[index].name for index in layout.hidden}
+    return {scenario.objects[index].name for index in layout.carriers}
 
 
 def at(x, y, z, yaw_deg=0):

@@ -58,6 +58,10 @@ class Caster:
             pose = [dr.gather(mi.Vector3f, rows, mi.UInt32(i)) for i in range(4)]
             self._static.append((tree, pose))
 
+    def towards(self, location: SurfacePoint) -> "Caster":
+        """Return the caster for legs to `location`. Only a rotor's copies need their own."""
+        return self
+
     def first_hit(
         self,
         segment: Segment,

@@ -8,7 +8,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import choose, padded, table
+from radar_sim_ros.propagation.device.kernels import choose, padded, table, upload
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.device_scene import LinkTable, SurfacePoint
 
@@ -71,21 +71,23 @@ class CarrierCaster(ExtendedCaster):
 
 
 class RotorCaster(Caster):
-    """Casts legs to copies of a rotor. Each is shadowed by `rest` and by itself, but no other copy.
-    """
+    """Casts legs to copies of a rotor. Only `rest` and the copy itself cast shadows on it."""
 
-    def __init__(self, rest: Caster, rotor: Caster, links: LinkTable) -> None:
-        """`rotor` holds the rotor's mesh alone, in the frame of its link."""
+    def __init__(self, rest: Caster, rotor: Caster, links: LinkTable, first_face: int) -> None:
+        """`rotor` holds the mesh alone, in the frame of its link, and counts faces from zero."""
         self._rest, self._rotor, self._links = rest, rotor, links
+        self._first_face = upload(first_face, mi.UInt32)
 
     def towards(self, location: SurfacePoint) -> Caster:
-        return _OwnCopyCaster(self._rest, self._rotor, self._links, location.slot)
+        return _OwnCopyCaster(self._rest, self._rotor, self._links, location.slot, self._first_face)
 
 
 class _OwnCopyCaster(ExtendedCaster):
-    def __init__(self, rest: Caster, rotor: Caster, links: LinkTable, slot: mi.UInt32) -> None:
+    def __init__(
+        self, rest: Caster, rotor: Caster, links: LinkTable, slot: mi.UInt32, first_face: mi.UInt32
+    ) -> None:
         super().__init__(rest)
-        self._rotor, self._links, self._slot = rotor, links, slot
+        self._rotor, self._links, self._slot, self._first_face = rotor, links, slot, first_face
 
     def _extra_hit(self, segment: Segment, exact: bool) -> Hit:
         *axes, origin = (
@@ -94,7 +96,8 @@ class _OwnCopyCaster(ExtendedCaster):
         )
         start, direction = _along(axes, segment.origin - origin), _along(axes, segment.direction)
         hit = self._rotor.nearest(Segment(start, direction, segment.reach), exact=exact)
-        return Hit(replace(hit.location, slot=self._slot), hit.distance)
+        face = self._first_face + hit.location.face
+        return Hit(replace(hit.location, slot=self._slot, face=face), hit.distance)
 
 
 def _along(axes: Sequence[mi.Vector3f], vector: mi.Vector3f) -> mi.Vector3f:

@@ -4,8 +4,8 @@ A link is one rigid or deforming part of an object, and a slot is its row in the
 is a (6, 3) array: the three axes, the position, the velocity and the angular velocity.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -17,9 +17,11 @@ from radar_sim_ros.propagation.device.kernels import padded, table, upload
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.clusters import Clusters, Runs
 from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE, DeviceScene, LinkTable
+from radar_sim_ros.propagation.geometry.extra_casters import CarrierCaster
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 from radar_sim_ros.propagation.geometry.planes import Plane, distinct_planes, move_to_radar
 from radar_sim_ros.propagation.geometry.point_sets import PointSet
+from radar_sim_ros.propagation.geometry.rotors import Rotors, rotor_tip_speeds
 from radar_sim_ros.propagation.geometry.store import (
     MeshAllocation,
     MeshStore,
@@ -64,6 +66,17 @@ class Instant:
 
 
 @dataclass(frozen=True, eq=False)
+class Roles:
+    """The objects, by index, that one radar treats specially. All must be movable."""
+
+    hidden: Collection[int] = ()
+    carriers: Collection[int] = ()
+    """Those that the radar is built into. They reflect only what other objects send to them."""
+    mounts: Mapping[int, State] = field(default_factory=dict)
+    """For an object that is fixed to something else, the world state of that."""
+
+
+@dataclass(frozen=True, eq=False)
 class Snapshot:
     """The scene at one instant, in the frame of one radar."""
 
@@ -80,6 +93,9 @@ class Snapshot:
     """The point scatterers of the objects in range."""
     radar: State
     """The radar's state in the world."""
+    carriers: Sequence[int]
+    rotors: Sequence[Rotors]
+    without_rotors: Caster
     instant: Instant = Instant()
 
 
@@ -102,6 +118,7 @@ SLOT = np.dtype(
         ("faces", int, 2),
         ("first_vertex", int),
         ("area", float),
+        ("bounds", float, (2, 3)),
         ("static", bool),
         ("endless", bool),
         ("deforms", bool),
@@ -127,6 +144,7 @@ class World:
         self._links: dict[int, tuple[Link, PreparedMesh]] = {}
         self._points: dict[int, PointSet] = {}
         self._shapes: WeakKeyDictionary[PreparedMesh, Shape] = WeakKeyDictionary()
+        self._rotor_trees: WeakKeyDictionary[PreparedMesh, StaticTree] = WeakKeyDictionary()
         self._deforming: dict[bytes, MergedMesh] = {}
         self._initial = self._add_objects(0, models)
         self._spawned: dict[int, ObjectGroup] = {}
@@ -181,6 +199,7 @@ class World:
         slots["area"] = [mesh.patches.area.sum() for mesh in allocation.meshes] * ~slots["endless"]
         slots["deforms"] = deforms = [link.deformation is not None for link in links]
         for slot, link in zip(slots, links, strict=True):
+            slot["bounds"] = link.bounds
             if isinstance(link.joint, Rolling) and not link.name:
                 slot["wheel"] = astuple(link.joint)
             else:
@@ -232,13 +251,19 @@ class World:
         radar: State,
         wavelength: float,
         max_range: float,
-        hidden: Collection[int] = (),
+        roles: Roles | None = None,
+        find_rotors: bool = False,
     ) -> Snapshot:
-        """Pose the movable objects, except those that are `hidden` or beyond `max_range`."""
+        """Pose the movable objects, except those that are hidden or beyond `max_range`."""
+        roles = roles or Roles()
+        hidden, carriers = roles.hidden, sorted(roles.carriers)
         visible = sorted(self.movable.difference(hidden))
         bodies, owner, spans = self._objects["pose"], self._slots["owner"], self._slots["faces"]
         bodies[visible] = _poses_of([states[index] for index in visible])
-        near, cell, aimed_rays = self._plan_rays(_in_radar_frame(radar, bodies), max_range, hidden)
+        placed = _in_radar_frame(radar, bodies)
+        near, cell, aimed_rays = self._plan_rays(placed, max_range, [*hidden, *carriers])
+        carrier_slots = [np.flatnonzero((owner == index) & self._has_faces()) for index in carriers]
+        carrier_shapes = [self._pose_links(own, states, time) for own in carrier_slots]
         present = near[owner] & self._has_faces()
         moving = np.flatnonzero(present & ~self._slots["static"])
         shapes = self._pose_links(moving, states, time)
@@ -259,7 +284,6 @@ class World:
         for slot in distinct_planes(frames, poses, max_range, clearance):
             poses[slot], first_cell[slot] = move_to_radar(frames[slot], poses[slot])
             planes.append(Plane(frames[slot], poses[slot], slot, spans[slot, 0], clearance))
-        tree = self._moving_tree(moving, poses, shapes) if len(moving) else None
         slots = LinkTable(
             table(padded(poses[:, :4]), mi.Float64),
             table(padded(poses[:, 4:]), mi.Float),
@@ -273,11 +297,61 @@ class World:
         scalars = upload(wavelength, mi.Float), upload(clearance, mi.Float)
         store = self._store
         scene = DeviceScene(store.faces, slots, store.vertices, store.vertex_velocities, *scalars)
-        caster = Caster(planes, static, radar, tree, clearance)
+        own_casters = {
+            index: Caster([], [], radar, self._moving_tree(own, poses, vertices), clearance)
+            for index, own, vertices in zip(carriers, carrier_slots, carrier_shapes, strict=True)
+            if len(own)
+        }
+
+        def caster_of(slots: Ints) -> Caster:
+            tree = self._moving_tree(slots, poses, shapes) if len(slots) else None
+            caster = Caster(planes, static, radar, tree, clearance)
+            for index, own in own_casters.items():
+                caster = CarrierCaster(caster, own, placed[index], self._objects["bounds"][index])
+            return caster
+
+        caster = without_rotors = caster_of(moving)
+        if rotors := self._rotors(moving, radar, roles.mounts, clearance) if find_rotors else []:
+            without_rotors = caster_of(np.setdiff1d(moving, stacked([r.slots for r in rotors])))
         faces = self._clusters.within(max_range, _radar_positions(poses), present)
         point_set = PointSet.joined([self._points[slot] for slot in points.tolist()])
         all_aimed_at = bool(aimed_rays[moving].all())
-        return Snapshot(scene, caster, spans, aimed_rays, all_aimed_at, faces, point_set, radar)
+        others = radar, carriers, rotors, without_rotors
+        return Snapshot(scene, caster, spans, aimed_rays, all_aimed_at, faces, point_set, *others)
+
+    def _rotors(
+        self, slots: Ints, radar: State, mounts: Mapping[int, State], clearance: float
+    ) -> list[Rotors]:
+        """Return the rotors among these posed links."""
+        links = self._slots
+        rigid = ~links["deforms"][slots] & (links["wheel"][slots, 2] == 0)
+        if not len(slots := slots[rigid & links["pose"][slots, 5].any(axis=1)]):
+            return []
+        poses, owner = links["pose"][slots], links["owner"][slots]
+        mount_velocities = self._objects["pose"][owner, 4]
+        for row, index in enumerate(owner.tolist()):
+            if index in mounts:
+                mount_velocities[row] = mounts[index].velocity
+        tips = rotor_tip_speeds(poses, links["bounds"][slots], mount_velocities)
+        first_faces, found = links["faces"][slots, 0], []
+        for first_face in np.unique(first_faces[tips > 0]):
+            own = (tips > 0) & (first_faces == first_face)
+            mesh = self._links[slots[own][0]][1]
+            if mesh not in self._rotor_trees:
+                merged = MergedMesh([mesh], np.zeros(1, int), np.zeros(1, int))
+                self._rotor_trees[mesh] = StaticTree(mesh.vertices, merged)
+            found.append(
+                Rotors(
+                    mesh=mesh,
+                    faces=range(first_face, first_face + len(mesh.faces)),
+                    caster=Caster([], [self._rotor_trees[mesh]], State(), None, clearance),
+                    slots=slots[own],
+                    poses=_in_radar_frame(radar, poses[own]),
+                    mount_velocities=(mount_velocities[own] - radar.velocity) @ radar.rotation,
+                    tip_speed=float(tips[own].max()),
+                )
+            )
+        return found
 
     def _pose_links(self, slots: Ints, states: Sequence[State], time: float) -> list[Floats]:
         """Update the poses of these links, and return the vertices of those that deform."""

@@ -152,6 +152,7 @@ def cast_leg(
 
     Return its actual interaction, with the slabs before and after it, and whether the leg is open.
     """
+    caster = caster.towards(location)
     segment, stop, end = _first_segment(context, interaction, location)
     first = walk(context, caster, segment, stop, bundled=True)
     actual, rest, possible = _second_segment(context, interaction, location, segment, end, first)

@@ -9,7 +9,7 @@ from radar_sim_ros.propagation.device.kernels import upload
 from radar_sim_ros.propagation.geometry.caster import Segment
 from radar_sim_ros.propagation.geometry.clusters import Clusters
 from radar_sim_ros.propagation.geometry.mesh import prepare
-from radar_sim_ros.propagation.geometry.world import World
+from radar_sim_ros.propagation.geometry.world import Roles, World
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.model import Link, Progress, Surface
 from radar_sim_ros.scene.motion import State
@@ -47,7 +47,7 @@ def test_a_hit_identifies_its_face_as_objects_spawn_and_despawn():
     rays = mi.Vector3f(*(upload(axis, mi.Float) for axis in directions.T))
 
     def seen(*hidden):
-        snapshot = world.snapshot(states, 1, radar, WAVELENGTH, 50, hidden)
+        snapshot = world.snapshot(states, 1, radar, WAVELENGTH, 50, Roles(hidden))
         hit = snapshot.caster.first_hit(Segment(mi.Vector3f(0), rays, mi.Float(50)), exact=True)
         facet, distance = snapshot.scene.facet(hit.location), hit.distance.numpy()
         found = np.isfinite(distance)
