@@ -121,7 +121,7 @@ def flip_a_bit(path):
         (lambda path: path.write_text("objects: []"), "not a file in the format"),
         (lambda path: np.savez(path, adc=np.zeros(3)), "not a file in the format"),
         (lambda path: rewrite(path, format="another/format"), "not a file in the format"),
-        (lambda path: rewrite(path, format_version=2), "version 2.*upgrade"),
+        (lambda path: rewrite(path, format_version=3), "version 3.*upgrade"),
         (lambda path: rewrite(path, delay=np.array([{}])), "damaged"),
         (lambda path: rewrite(path, arrival=None), "arrival: is missing"),
         (lambda path: rewrite(path, range_rate=np.zeros(2)), "range_rate: .* does not fit"),
