@@ -2,6 +2,7 @@
 
 from validation import (
     approximations,
+    built_in,
     calibration,
     clutter,
     covers,
@@ -27,6 +28,7 @@ PICTURES: dict[str, list[Case]] = {
         extended.yawed_strip,
         extended.detailed_car,
     ],
+    "built_in": [built_in.cars_against_3gpp, built_in.breathing],
     "mirrors": [mirrors.against_stock, mirrors.wedge],
     "multipath": [multipath.over_a_road, multipath.guard_rail, diffuse.street_canyon],
     "roads": [clutter.backscatter, clutter.mirror_loss, fading.four_paths, fading.ray_count],

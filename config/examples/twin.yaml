@@ -10,7 +10,7 @@ objects:
     waypoints: [[4.12, 2.56, -1.17], [6, 4.45, -1.66]]
   - name: cyclist
     asset: cyclist
-    waypoints: [[3.92, 1.55, 2.05], [6, 4.88, 1.32]]
+    waypoints: [[4.06, 1.55, 2.05], [5.87, 4.88, 1.32]]
   - name: car
     asset: car
     size: [4.45, 1.8, 1.65]
@@ -27,7 +27,7 @@ objects:
 
 radars:
   - name: front
-    position: [0, 0, 0.9]
+    position: [0, 0, 0.895]
     time_offset: 5
     sensor:
       preset: awr1843

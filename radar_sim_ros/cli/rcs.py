@@ -63,12 +63,15 @@ def rcs(
         str | None,
         typer.Option("--class", metavar="NAME", help="A mesh's class, which guides its materials."),
     ] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print only the table, as CSV.")] = False,
     as_json: Json = False,
     overwrite: OverwritePicture = False,
 ) -> None:
     """Tabulate and plot an object's RCS over aspect or over range."""
     if not (math.isfinite(aspect) and abs(elevation) <= 90):
         raise UserError("give an --aspect in degrees, and an --elevation from -90 to 90")
+    if as_csv and as_json:
+        raise UserError("give either --csv or --json")
     if ranges and distance is not None:
         raise UserError("give either --range or --ranges")
     distance = DEFAULT_RANGE if distance is None else distance
@@ -113,6 +116,10 @@ def rcs(
         )
         save(path, title, values, dbsm)
         summary = {"median": np.median(dbsm), "mean": mean_dbsm(dbsm), "peak": dbsm.max()}
+        if as_csv:
+            cells = (f"{value:.6g},{level:.2f}" for value, level in zip(values, dbsm, strict=True))
+            typer.echo("\n".join([f"{column},rcs_dbsm", *cells]))
+            return
         if as_json:
             columns = {column: values.tolist(), "rcs_dbsm": dbsm.tolist(), "picture": str(path)}
             typer.echo(json.dumps(columns | {f"{k}_dbsm": v for k, v in summary.items()}))

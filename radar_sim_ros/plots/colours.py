@@ -48,6 +48,8 @@ MATERIALS = {
     "glass": "#22344a",
     "plastic": "#3a3f49",
     "rubber": "#17181c",
+    "turning_wheel": "#17181c",
+    "metal_parts": "#6b717c",
     "asphalt": "#3b414d",
     "wet_asphalt": "#2c3442",
     "concrete": "#858b96",
@@ -58,6 +60,7 @@ MATERIALS = {
     "vegetation": "#4f7f4c",
     "skin": "#dfae8d",
     "clothing": "#e86fc0",
+    "cyclist_body": "#f0a24a",
 }
 OTHER_MATERIAL = "#9a968c"
 MIN_COLOUR_DISTANCE = 0.24

@@ -103,9 +103,6 @@ def rough(dielectric: Dielectric, thickness: float, rms_height: float) -> BuiltI
 
 
 _TISSUE_RELAXATION = 6.9e-12
-_VEHICLE_LOBES = Lobes(alpha_r=20, alpha_i=6, forward_share=0.8)
-"""Models the detail that a vehicle's mesh lacks. Curved panels spread the specular reflection into
-the forward lobe, and corners in seams, lamps and trim reflect power back to the source."""
 _SEAM_LOBES = Lobes(alpha_r=20, alpha_i=6, forward_share=0.0)
 """Only the lobe towards the source. The solver itself spreads the reflection of a body's panels."""
 
@@ -113,8 +110,13 @@ BUILT_IN: Mapping[str, BuiltInMaterial] = {
     "metal": BuiltInMaterial(conductor, 0.002, 0.0, xpd=0.0),
     "rough_metal": BuiltInMaterial(conductor, 0.002, 0.4),
     "car_paint": BuiltInMaterial(conductor, 0.001, 0.3, lobes=_SEAM_LOBES),
-    # Grille, lamps and bumper: mostly diffuse, and partly plastic, so half the power is reflected.
-    "car_trim": BuiltInMaterial(lossy(30.0, 0.3), 0.1, 0.9, lobes=_VEHICLE_LOBES),
+    # Grille, lamps and bumper are partly plastic, so about half the power is reflected.
+    "car_trim": BuiltInMaterial(lossy(45.0, 0.3), 0.1, 0.2, lobes=_SEAM_LOBES),
+    # An engine, motor or camera: many small metal parts, which reflect half the power diffusely.
+    "metal_parts": BuiltInMaterial(lossy(30.0, 0.3), 0.1, 1.0),
+    # Only the turning part of a wheel's echo, from its tread and spokes. A smooth wheel looks the
+    # same as it turns, so the rest has no Doppler shift of its own, and is a scattering centre.
+    "turning_wheel": BuiltInMaterial(lossy(1.35, 0.08), 0.5, 1.0),
     "glass": BuiltInMaterial(itu("glass"), 0.005, 0.1),
     "plastic": BuiltInMaterial(lossy(2.8, 0.01), 0.003, 0.3),
     "bumper_paint": BuiltInMaterial(lossy(4.0, 0.03), 0.0001, 0.0),
@@ -138,6 +140,8 @@ BUILT_IN: Mapping[str, BuiltInMaterial] = {
     # Cloth and the body under it, as one material. Folds make it almost wholly diffuse, so the
     # facets of a coarse mesh give no specular peaks.
     "clothing": BuiltInMaterial(moist(3.0, 14.0, _TISSUE_RELAXATION), 0.1, 0.92, xpd=0.1),
+    # A stooped rider and thin tubes reflect most power away from the radar, so little is left.
+    "cyclist_body": BuiltInMaterial(lossy(1.85, 0.2), 0.3, 1.0, xpd=0.1),
     # The rest of the names that a Sionna scene can use.
     "asphalt_concrete": rough(itu("asphalt_concrete"), 0.3, 0.35e-3),
     "carpet_tile": BuiltInMaterial(itu("carpet_tile"), 3.0, 0.5),

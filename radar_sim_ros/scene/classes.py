@@ -24,6 +24,7 @@ SYNONYMS = _by_word(
     sign="trafficsign stopsign",
     vegetation="tree bush hedge shrub pottedplant houseplant",
     reflector="trihedral",
+    drone="quadcopter quadrotor multicopter uav",
 ) | {category: category for category in CLASSES}
 """Words that give the same class in a label and in a name. Two words may be joined."""
 

@@ -19,6 +19,7 @@ CLASS_ASSETS = {
     "barrier": "guard_rail",
     "vegetation": "tree",
     "reflector": "corner_reflector",
+    "drone": "quadcopter",
 }
 """The asset for each class that has no asset of the same name."""
 CENTRED = frozenset({"box", "plate", "sphere", "cylinder", "corner_reflector"})

@@ -33,7 +33,7 @@ def load_models(
 ) -> list[Model]:
     """Return each object's model. Identical objects share their links. Errors name `source`."""
     reader, applier, assemble = Reader(), OverrideApplier(materials), cache(BodyBuilder().build)
-    build = cache(lambda asset, size: ASSETS[asset].build(size))
+    build = cache(lambda asset, size, **keys: ASSETS[asset].build(size, **keys))
     target, check_extent, triangles = cache(target_model), cache(_check_extent), 0
     models: list[Model] = []
     entries: dict[int, tuple[SceneObject, list[Model]]] = {}
@@ -56,7 +56,7 @@ def load_models(
             elif item.rcs_dbsm is not None:
                 model = target(item.rcs_dbsm, item.swerling, item.size)
             else:
-                model = build(item.asset, item.size)
+                model = build(item.asset, item.size, **item.asset_keys)
             check_extent(model, item.scale)
         if (triangles := triangles + model.triangle_count) > MAX_SCENE_TRIANGLES:
             raise UserError(

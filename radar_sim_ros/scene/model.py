@@ -26,6 +26,7 @@ CLASSES = (
     "sign",
     "vegetation",
     "reflector",
+    "drone",
 )
 """Object classes. Recordings store a class as its index here, so add new ones only at the end."""
 ROAD_USERS = ("car", "van", "truck", "bus", "motorcycle", "cyclist", "pedestrian")

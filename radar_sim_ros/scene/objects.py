@@ -9,6 +9,8 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from radar_sim_ros.base.settings import folder_of, unknown
 from radar_sim_ros.base.user_files import is_file, path_in
+from radar_sim_ros.scene.assets import ASSETS
+from radar_sim_ros.scene.assets.breathing import Breathing
 from radar_sim_ros.scene.classes import labelled_class
 from radar_sim_ros.scene.importers import RIGS
 from radar_sim_ros.scene.importers.playback import Animation
@@ -22,6 +24,7 @@ MAX_SIZE = 1e5
 Length = Annotated[float, Field(gt=0, le=MAX_SIZE)]
 Extent = Annotated[float, Field(ge=0, le=MAX_SIZE)]
 DESCRIPTION_SUFFIXES = (".sdf", ".world", ".urdf", ".xacro", ".config")
+ASSET_KEYS = tuple(dict.fromkeys(key for asset in ASSETS.values() for key in asset.keys))
 ROAD_KEYS = {"name", "road", "position", "rpy_deg", "material", "category", "appear", "vanish"}
 
 
@@ -37,6 +40,10 @@ class SceneObject(Placement):
     size: tuple[Extent, Extent, Extent] | None = None
     """The box, in metres along x, y and z, that an asset is built to fill."""
     scale: Length = 1.0
+    breathing: Breathing | None = None
+    """How the chest of a standing or seated person moves."""
+    rotor_rpm: float | None = Field(None, ge=0, le=1e5)
+    """The mean rate of a quadcopter's rotors."""
     animation: Animation = Animation()
     """How the clips in a mesh file play."""
     material: str | None = None
@@ -112,6 +119,19 @@ class SceneObject(Placement):
             raise ValueError(f"'{self.name}': size is for assets; resize a mesh with scale")
         if self.animation != Animation() and not (self.mesh and self.mesh.suffix.lower() in RIGS):
             raise ValueError(f"'{self.name}': animation is for glTF and COLLADA files")
+        return self
+
+    @property
+    def asset_keys(self) -> dict[str, Any]:
+        """The given keys that only some assets take."""
+        return {key: value for key in ASSET_KEYS if (value := getattr(self, key)) is not None}
+
+    @model_validator(mode="after")
+    def _check_asset_keys(self) -> "SceneObject":
+        for key in self.asset_keys:
+            takers = [name for name, asset in ASSETS.items() if key in asset.keys]
+            if self.asset not in takers:
+                raise ValueError(f"'{self.name}': {key} is for the asset {' or '.join(takers)}")
         return self
 
     @model_validator(mode="after")

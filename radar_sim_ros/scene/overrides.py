@@ -1,5 +1,6 @@
 """Apply a scenario's scale and materials to the model of a file or an asset."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -68,7 +69,9 @@ def _overridden_links(model: Model, overrides: Overrides) -> tuple[Link, ...]:
     def overridden(surfaces: tuple[Surface, ...]) -> tuple[Surface, ...]:
         return tuple(_overridden_surface(surface, overrides) for surface in surfaces)
 
-    return tuple(_scaled(link, overridden(link.surfaces), overrides.scale) for link in model.links)
+    # An object that is all of one material has none of an asset's scattering centres.
+    links = [link for link in model.links if not (link.scatterers and overrides.material)]
+    return tuple(_scaled(link, overridden(link.surfaces), overrides.scale) for link in links)
 
 
 def _overridden_surface(surface: Surface, overrides: Overrides) -> Surface:
@@ -99,6 +102,10 @@ def _scaled(link: Link, surfaces: tuple[Surface, ...], scale: float) -> Link:
     return replace(
         link,
         surfaces=surfaces,
+        scatterers=tuple(
+            own if own.stated else replace(own, rcs_dbsm=own.rcs_dbsm + 20 * math.log10(scale))
+            for own in link.scatterers
+        ),
         joint=(lambda progress: joint(unscaled(progress)).scaled(scale)) if joint else None,
         deformation=(lambda progress: deformation(unscaled(progress)) * scale)
         if deformation

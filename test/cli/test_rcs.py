@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import trimesh
 
+from radar_sim_ros.pipeline.rcs import RcsRange, View
 from radar_sim_ros.sensor import load_sensor
 
 
@@ -56,3 +57,11 @@ def test_a_mistake_is_named_and_leaves_no_picture(radar_sim, arguments, message)
     assert outcome.status == 1
     assert message in outcome.err
     assert not list(Path().iterdir())
+
+
+def test_a_table_saved_as_csv_gives_a_point_target_the_same_rcs(radar_sim):
+    Path("table.csv").write_text(radar_sim("rcs sign --step 120 --csv").out)
+    table = np.loadtxt("table.csv", delimiter=",", skiprows=1)
+    target = RcsRange({"rcs_dbsm": "table.csv"}, load_sensor("awr1843"))
+    levels = target.dbsm([View(30, aspect) for aspect in table[:, 0]])
+    assert list(levels) == pytest.approx(table[:, 1], abs=0.1)

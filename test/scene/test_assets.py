@@ -6,11 +6,18 @@ from matplotlib.path import Path
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.model import Progress
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.objects import SceneObject
 
-WHEELED = ["car", "van", "truck", "bus", "motorcycle", "cyclist"]
-SOLID = [*WHEELED, "pedestrian", "building", "pole", "guard_rail"]
+VEHICLES = ["car", "hatchback", "estate", "suv", "pickup", "van", "truck", "bus"]
+WHEELED = [*VEHICLES, "motorcycle", "cyclist"]
+PEOPLE = ["pedestrian", "standing_person", "seated_person"]
+SOLID = [*WHEELED, *PEOPLE, "quadcopter", "building", "pole", "guard_rail"]
 STANDING = [*SOLID, "sign", "tree"]
 CENTRED = ["box", "plate", "sphere", "cylinder"]
+
+
+def traced(model):
+    return [link for link in model.links if not link.scatterers]
 
 
 @pytest.mark.parametrize("name", STANDING + CENTRED)
@@ -24,7 +31,7 @@ def test_an_asset_fills_its_box(load, name, stretch):
 
 @pytest.mark.parametrize("name", [*SOLID, "box", "sphere", "cylinder"])
 def test_a_solid_is_closed_and_has_no_repeated_or_collapsed_face(load, name):
-    for link in load(asset=name).links:
+    for link in traced(load(asset=name)):
         mesh = trimesh.Trimesh(link.vertices, link.triangles)
         assert all(mesh.unique_faces())
         assert mesh.is_volume
@@ -90,7 +97,7 @@ def vertices_of(link, name, progress):
 
 @pytest.mark.parametrize("keys", [{}, {"size": (1.3, 0.5, 1.2)}, {"scale": 1.2}])
 def test_a_cyclists_feet_go_round_on_the_pedals_once_in_two_turns_of_the_wheels(load, keys):
-    _, link, wheel, _ = load(asset="cyclist", **keys).links
+    _, link, wheel, _ = traced(load(asset="cyclist", **keys))
     lap = 2.1 * 2 * np.pi * wheel.joint(Progress(0, 0, 0)).position[2]
     track = []
     for distance in np.linspace(0, lap, 25):
@@ -115,7 +122,35 @@ def test_a_trees_crown_stops_most_rays_but_not_all(load):
 
 
 @pytest.mark.parametrize("name", STANDING)
-def test_an_asset_has_at_most_5_links_and_1600_triangles(load, name):
-    links = load(asset=name).links
+def test_an_asset_has_at_most_5_traced_links_and_1600_triangles(load, name):
+    links = traced(load(asset=name))
     assert len(links) <= 5
     assert sum(len(link.triangles) for link in links) <= 1600
+
+
+def test_scattering_centres_shrink_with_the_vehicle_and_go_with_its_materials(load):
+    def levels(**keys):
+        links = load(asset="car", **keys).links
+        return np.array([point.rcs_dbsm for link in links for point in link.scatterers])
+
+    assert len(levels()) == 24
+    np.testing.assert_allclose(levels(scale=0.1), levels() - 20, atol=1e-9)
+    np.testing.assert_allclose(levels(size=(0.45, 0.18, 0.145)), levels() - 20, atol=1e-9)
+    assert not len(levels(material="wood"))
+
+
+def test_rotors_turn_at_the_given_mean_rate_and_agree_with_their_twist(load):
+    model, body, time = load(asset="quadcopter", rotor_rpm=3000), State(), 0.37
+    now, before, after = (model.posed(body, time + dt) for dt in (0, -1e-7, 1e-7))
+    states = [link.state(body, Progress.of(body, time)) for link in model.links]
+    for index, state in enumerate(states):
+        moved = (after[index] - before[index]) / 2e-7
+        np.testing.assert_allclose(state.velocity_at(now[index]), moved, atol=1e-4)
+    rpm = np.array([state.angular_velocity[2] for state in states[1:]]) * 30 / np.pi
+    assert (np.abs(rpm).mean(), rpm.sum()) == pytest.approx((3000, 0))
+
+
+@pytest.mark.parametrize("keys", [{"breathing": {}}, {"rotor_rpm": 0}])
+def test_a_key_of_another_asset_is_refused(keys):
+    with pytest.raises(ValueError, match="is for the asset"):
+        SceneObject(name="it", asset="pedestrian", **keys)

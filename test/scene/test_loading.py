@@ -29,7 +29,7 @@ def test_identical_objects_share_links_and_wheels_share_surfaces():
     a, b, c = load_models(objects, {"own": Material()}, "street.yaml")
     assert a.links == b.links
     assert (a.category, b.category) == ("car", "van")
-    assert len({id(wheel.surfaces) for wheel in a.links[1:]}) == 1
+    assert len({id(wheel.surfaces) for wheel in a.links if wheel.joint}) == 1
     assert materials(c)["body"] == "car_paint"
     np.testing.assert_allclose(a.bounds, 2 * c.bounds)
 

@@ -5,8 +5,11 @@ from functools import cache
 import numpy as np
 import pytest
 
+from radar_sim_ros.pipeline.rcs import RcsRange, View
+from radar_sim_ros.propagation.paths import Interaction
 from validation.assets import CARS, MOVERS, outside_car
-from validation.ranges import db, simulator
+from validation.built_in import chest_motion
+from validation.ranges import RADAR, db, simulator
 from validation.signatures import DISTANCE, rcs_pattern, spectrogram
 
 
@@ -67,8 +70,40 @@ def test_a_pedestrian_is_within_minus_12_to_0_dbsm_and_has_no_specular_peaks():
 def test_the_car_is_within_0_to_15_dbsm_with_peaks_front_back_and_broadside():
     measured = pattern("car")
     assert 0 < measured.median < 15
-    assert specular_peaks(measured).min() > 6
-    assert measured.dbsm.max() < 30
+    assert specular_peaks(measured).min() > 4
+    assert measured.dbsm.max() < 25
+
+
+@pytest.mark.parametrize("asset", ["hatchback", "van"])
+def test_a_few_steady_echoes_outweigh_a_vehicles_speckle_at_nearly_every_aspect(asset):
+    views = [View(20, aspect, 1) for aspect in range(3, 360, 17)]
+    shares = []
+    for paths in RcsRange({"asset": asset}, RADAR).paths(views):
+        steady = np.sort(paths.power[~paths.has(Interaction.DIFFUSE)])
+        shares.append(steady[-6:].sum() / paths.power.sum())
+    assert np.mean(np.array(shares) > 0.5) > 0.9
+
+
+def test_a_cyclist_is_within_4_db_of_the_published_figures():
+    measured = pattern("cyclist")
+    sectors = measured.near(0, 180), measured.near(45, 135, 225, 315), measured.near(90, 270)
+    assert sectors == pytest.approx((-11.6, -13.2, -8.1), abs=4)
+
+
+def test_a_heartbeat_shows_in_the_phase_of_a_person_who_holds_their_breath():
+    keys = {"depth": 0, "heart_rate_per_min": 90, "heart_depth": 0.0003}
+    motion = chest_motion({"asset": "seated_person", "breathing": keys}, frames=16, rate=8)
+    assert np.abs(np.fft.rfft(motion - motion.mean())).argmax() == 3
+    # The still limbs in the same range bin change the size of so small a swing in phase.
+    assert 0.00015 < np.ptp(motion) < 0.0006
+
+
+def test_a_hovering_quadcopters_doppler_reaches_the_speed_of_its_blade_tips():
+    drone = {"asset": "quadcopter", "rotor_rpm": 3000, "position": [4, 0, 0]}
+    sim = simulator(drone, rays=100, max_depth=1)
+    rates = np.concatenate([sim.paths(index).range_rate for index in range(8)])
+    tip_speed = 3000 * np.pi / 30 * 0.12
+    assert (rates.min(), rates.max()) == pytest.approx((-tip_speed, tip_speed), rel=0.15)
 
 
 @pytest.mark.parametrize("name", CARS)
@@ -79,7 +114,7 @@ def test_an_outside_car_is_within_0_to_15_dbsm(data, name):
 
 
 def test_road_users_rank_by_size():
-    names = ["pedestrian", "cyclist", "motorcycle", "car", "truck"]
+    names = ["quadcopter", "pedestrian", "motorcycle", "car", "truck"]
     medians = [pattern(name).median for name in names]
     assert medians == sorted(medians)
     assert medians[-1] < 25

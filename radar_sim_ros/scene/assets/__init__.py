@@ -5,17 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.scene.assets import calibration, pedestrian, riders, street, vehicles
+from radar_sim_ros.scene.assets import (
+    breathing,
+    calibration,
+    pedestrian,
+    quadcopter,
+    riders,
+    street,
+)
+from radar_sim_ros.scene.assets import vehicle_shapes as shapes
 from radar_sim_ros.scene.model import Link, Model
 
 
 @dataclass(frozen=True)
 class Asset:
-    links: Callable[[Floats], tuple[Link, ...]]
-    """Builds the geometry for a given size."""
+    links: Callable[..., tuple[Link, ...]]
+    """Builds the geometry for a given size, and for any of `keys` that are given."""
     size: Vector
     """The default size."""
     category: str
@@ -23,8 +30,10 @@ class Asset:
     """The axis along which the size may be zero."""
     endless: bool = False
     """Whether the asset is an infinite plane when no size is given."""
+    keys: tuple[str, ...] = ()
+    """The keys of a scenario's object that only this asset takes."""
 
-    def build(self, size: Vector | None = None) -> Model:
+    def build(self, size: Vector | None = None, **keys: object) -> Model:
         if self.endless and size is None:
             (link,) = self.build(self.size).links
             return Model((replace(link, endless=True),), self.category)
@@ -32,17 +41,29 @@ class Asset:
         for axis, length in zip("xyz", size, strict=True):
             if length == 0 and axis != self.flat_axis:
                 raise UserError(f"{list(size)} is empty along {axis}")
-        return Model(self.links(np.array(size, dtype=float)), self.category)
+        return Model(self.links(np.array(size, dtype=float), **keys), self.category)
 
 
 ASSETS: Mapping[str, Asset] = {
-    "car": Asset(vehicles.CAR.links, vehicles.CAR.size, "car"),
-    "van": Asset(vehicles.VAN.links, vehicles.VAN.size, "van"),
-    "truck": Asset(vehicles.TRUCK.links, vehicles.TRUCK.size, "truck"),
-    "bus": Asset(vehicles.BUS.links, vehicles.BUS.size, "bus"),
+    "car": Asset(shapes.SALOON.links, shapes.SALOON.size, "car"),
+    "saloon": Asset(shapes.SALOON.links, shapes.SALOON.size, "car"),
+    "hatchback": Asset(shapes.HATCHBACK.links, shapes.HATCHBACK.size, "car"),
+    "estate": Asset(shapes.ESTATE.links, shapes.ESTATE.size, "car"),
+    "suv": Asset(shapes.SUV.links, shapes.SUV.size, "car"),
+    "pickup": Asset(shapes.PICKUP.links, shapes.PICKUP.size, "truck"),
+    "van": Asset(shapes.VAN.links, shapes.VAN.size, "van"),
+    "truck": Asset(shapes.TRUCK.links, shapes.TRUCK.size, "truck"),
+    "bus": Asset(shapes.BUS.links, shapes.BUS.size, "bus"),
     "motorcycle": Asset(riders.motorcycle, riders.MOTORCYCLE_SIZE, "motorcycle"),
     "cyclist": Asset(riders.cyclist, riders.CYCLIST_SIZE, "cyclist"),
     "pedestrian": Asset(pedestrian.pedestrian, pedestrian.SIZE, "pedestrian"),
+    "standing_person": Asset(
+        breathing.standing_person, breathing.STANDING_SIZE, "pedestrian", keys=("breathing",)
+    ),
+    "seated_person": Asset(
+        breathing.seated_person, breathing.SEATED_SIZE, "pedestrian", keys=("breathing",)
+    ),
+    "quadcopter": Asset(quadcopter.quadcopter, quadcopter.SIZE, "drone", keys=("rotor_rpm",)),
     "ground": Asset(street.ground, (200, 200, 0), "scenery", flat_axis="z", endless=True),
     "building": Asset(street.building, (12, 10, 9), "scenery"),
     "pole": Asset(street.pole, (0.16, 0.16, 5), "pole"),

@@ -8,7 +8,8 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.settings import Vector
-from radar_sim_ros.scene.assets.figure import LOWER_BODY, UPPER_BODY, HumanMesh
+from radar_sim_ros.scene.assets.centres import Centre, centres_link
+from radar_sim_ros.scene.assets.figure import LOWER_BODY, UPPER_BODY, BodyPart, HumanMesh
 from radar_sim_ros.scene.assets.skeleton import BodyJoint, SidePose, pose_side
 from radar_sim_ros.scene.assets.solids import Solid, cuboid, joined, loft, rings_about_z, rod
 from radar_sim_ros.scene.assets.wheels import Rolling, spoked_wheel, wheel_rotation
@@ -24,6 +25,19 @@ BOTTOM_BRACKET = -0.12 + 0.28j
 """The position of the cranks' axle. Points in the side view are x + jz, as in `skeleton`."""
 PEDAL_TO_TOE = 0.07 + 0.015j
 ELBOW_TO_GRIP = -0.33j
+
+CYCLIST_CENTRES = (
+    (Centre(-14.0, 0, 110), (0.46, 0, 0.9)),  # The headset and lamp.
+    (Centre(-10.5, 180, 140), (-0.5, 0, 0.95)),  # The saddle and the rider's lower back.
+    (Centre(-12.0, 90, 45), (0.05, 0.2, 0.7)),  # The frame and the rider's flank.
+    (Centre(-12.0, -90, 45), (0.05, -0.2, 0.7)),
+)
+MOTORCYCLE_CENTRES = (
+    (Centre(0.0, 0, 70), (0.83, 0, 0.86)),  # The headlamp.
+    (Centre(0.0, 180, 70), (-1.03, 0, 0.75)),  # The number plate and tail lamp.
+    (Centre(3.0, 90, 70), (0.28, 0.24, 0.45)),  # The engine.
+    (Centre(3.0, -90, 70), (0.28, -0.24, 0.45)),
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,10 @@ class SizeMapping:
     def link(self, surfaces: Sequence[Surface]) -> Link:
         return Link(tuple(replace(s, vertices=self(s.vertices)) for s in surfaces))
 
+    def centres(self, placed: Sequence[tuple[Centre, Vector]]) -> Link:
+        centres, positions = zip(*placed, strict=True)
+        return centres_link(centres, self(np.array(positions)), self.size / self.default_size)
+
     def wheels(self, width: float, spokes: int) -> tuple[Link, Link]:
         wheel = spoked_wheel(self.radius, width * self.size[1] / self.default_size[1], spokes)
         rear, front = (Rolling(x, 0, self.radius, x + self.axle) for x in (-self.axle, self.axle))
@@ -64,7 +82,11 @@ def cyclist(size: Floats) -> tuple[Link, ...]:
     fit = SizeMapping(CYCLIST_SIZE, 0.34, size)
     hip, rear, front = -0.34 + 1.02j, -0.56 + 0.34j, 0.56 + 0.34j
     seat, head = -0.29 + 0.8j, 0.39 + 0.84j
-    rider, handlebar = _rider(CYCLIST_SIZE, hip, stoop=0.55, arm_swing=0.62, elbow_bend=0.4)
+    upper, lower = (
+        [part._replace(material="cyclist_body") for part in parts]
+        for parts in (UPPER_BODY, LOWER_BODY)
+    )
+    rider, handlebar = _rider(upper, CYCLIST_SIZE, hip, stoop=0.55, arm_swing=0.62, elbow_bend=0.4)
     saddle, stem = hip - 0.1j, 0.36 + 1.04j
     tubes = [(BOTTOM_BRACKET, saddle), (BOTTOM_BRACKET, head), (seat, head), (head, stem)]
     stays = [(rear, BOTTOM_BRACKET), (rear, seat), (front, head)]
@@ -76,7 +98,7 @@ def cyclist(size: Floats) -> tuple[Link, ...]:
         ]
     )
 
-    legs = HumanMesh(LOWER_BODY)
+    legs = HumanMesh(lower)
     arm = joined(
         [
             rod((0, 0.05, 0), (CRANK_LENGTH, 0.05, 0), 0.014, 4),
@@ -93,18 +115,24 @@ def cyclist(size: Floats) -> tuple[Link, ...]:
         return fit(np.concatenate([legs.posed(left, right), pedals]))
 
     leg_vertices, pedals = np.split(pedalling(Progress(0, 0, 0)), [-len(cranks.vertices)])
-    moving = *legs.surfaces(leg_vertices), Surface("pedals", "car_paint", pedals, cranks.triangles)
+    moving = (
+        *legs.surfaces(leg_vertices),
+        Surface("pedals", "cyclist_body", pedals, cranks.triangles),
+    )
     return (
-        fit.link([frame.surface("frame", "rough_metal"), *rider]),
+        fit.link([frame.surface("frame", "cyclist_body"), *rider]),
         Link(moving, deformation=pedalling),
         *fit.wheels(width=0.04, spokes=8),
+        fit.centres(CYCLIST_CENTRES),
     )
 
 
 def motorcycle(size: Floats) -> tuple[Link, ...]:
     fit = SizeMapping(MOTORCYCLE_SIZE, 0.31, size)
     hip, rear, front = -0.25 + 0.89j, -0.74 + 0.31j, 0.74 + 0.31j
-    rider, handlebar = _rider(MOTORCYCLE_SIZE, hip, stoop=0.5, arm_swing=0.5, elbow_bend=0.75)
+    rider, handlebar = _rider(
+        UPPER_BODY, MOTORCYCLE_SIZE, hip, stoop=0.5, arm_swing=0.5, elbow_bend=0.75
+    )
     body = _hull(
         (-0.98, 0.86, 0.08, 0.06),
         (-0.6, 0.79, 0.16, 0.11),
@@ -125,16 +153,22 @@ def motorcycle(size: Floats) -> tuple[Link, ...]:
     )
     machine = (
         body.surface("body", "car_paint"),
-        joined([engine, exhaust]).surface("engine", "car_trim"),
-        joined([handlebar, *forks]).surface("frame", "car_trim"),
+        joined([engine, exhaust]).surface("engine", "metal_parts"),
+        joined([handlebar, *forks]).surface("frame", "metal_parts"),
     )
     wheels = fit.wheels(width=0.13, spokes=5)
-    return fit.link([*machine, *rider, *legs.surfaces(vertices)]), *wheels
+    return (
+        fit.link([*machine, *rider, *legs.surfaces(vertices)]),
+        *wheels,
+        fit.centres(MOTORCYCLE_CENTRES),
+    )
 
 
-def _rider(size: Vector, hip: complex, **angles: float) -> tuple[tuple[Surface, ...], Solid]:
+def _rider(
+    parts: Sequence[BodyPart], size: Vector, hip: complex, **angles: float
+) -> tuple[tuple[Surface, ...], Solid]:
     """Return the upper body, as tall as the box, and a handlebar as wide as the box."""
-    figure, side = HumanMesh(UPPER_BODY), pose_side(hip, **angles)
+    figure, side = HumanMesh(parts), pose_side(hip, **angles)
     vertices = figure.posed(side, side)
     vertices[:, 2] += size[2] - vertices[:, 2].max()
     grip = _grip(side)

@@ -1,11 +1,13 @@
 """Road vehicles: a body shell lofted along a side profile, on wheels that roll and steer."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Bools, Floats
 from radar_sim_ros.base.settings import Vector
+from radar_sim_ros.scene.assets.centres import Centre, centres_link
 from radar_sim_ros.scene.assets.solids import Solid, joined, loft
 from radar_sim_ros.scene.assets.wheels import Rolling, disc_wheel
 from radar_sim_ros.scene.model import Link
@@ -18,6 +20,15 @@ SECTION_POINTS = 12
 SIDE_WINDOW_STRIPS = (3, 7)
 ROOF_STRIPS = (5,)
 """Strip k of the shell runs between points k and k + 1 of its sections."""
+
+# The scattering centres of a car, each as it is at the front on the left.
+CORNER = Centre(3.0, 45, 36)
+LAMP = Centre(-1.0, 25, 22)
+WHEEL = Centre(4.0, 90, 60)
+"""The hub, the brake and the smooth part of the rim, which have the body's Doppler shift."""
+ARCH = Centre(0.0, 52, 48)
+"""The corner between a tyre and the wall of its arch."""
+AXLE = Centre(-4.0, 0, 70)
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,8 @@ class Vehicle:
     axles: tuple[float, float]
     """The x of the rear axle and of the steered axle."""
     wheel_radius: float
+    centre_gain_db: float = 0.0
+    """How much stronger its scattering centres are than a car's."""
 
     def links(self, size: Floats) -> tuple[Link, ...]:
         stretch = size / np.array(self.size)
@@ -61,7 +74,26 @@ class Vehicle:
             for x in self.axles
             for side in (-1, 1)
         ]
-        return Link(body), *(Link(wheel, joint) for joint in joints)
+        return Link(body), *(Link(wheel, joint) for joint in joints), self._centres(stretch)
+
+    def _centres(self, stretch: Floats) -> Link:
+        """Return the scattering centres. They lie just off the shell, which shadows them."""
+        half_length, flank, radius = self.size[0] / 2, 0.498 * self.size[1], self.wheel_radius
+        centres, positions = [], []
+        for end, side in product((-1, 1), repeat=2):
+            _, top, share = self.outline[-1 if end > 0 else 0]
+            tip, half_width = end * (half_length - 0.04), share * self.size[1] / 2
+            for centre, x, y, z in (
+                (CORNER, tip, min(1.12 * half_width + 0.02, flank), self.floor + 0.2),
+                (LAMP, tip, 0.8 * half_width, min(top - 0.1, self.floor + 0.6)),
+                (WHEEL, self.axles[end > 0], flank, radius),
+                *((ARCH, axle - end * radius, flank, 1.3 * radius) for axle in self.axles),
+                # Each axle is seen from both ends, under the floor or by way of the road.
+                (AXLE, self.axles[side > 0], 0.1 * end, self.floor - 0.05),
+            ):
+                centres.append(centre.mirrored(end, side))
+                positions.append((x, side * y, z))
+        return centres_link(centres, stretch * positions, stretch, self.centre_gain_db)
 
     def _arch(self, axle: float) -> Floats:
         """Return (2, points): x and z along a wheel arch, from sill to sill."""
@@ -114,83 +146,3 @@ class Vehicle:
             for y, back in bow
         ]
         return loft(np.array(rings))
-
-
-CAR = Vehicle(
-    size=(4.5, 1.8, 1.45),
-    outline=(
-        (-2.25 + BUMPER_DEPTH, 0.86, 0.8),
-        (-2.05, 1.0, 0.93),
-        (-1.66, 1.04, 1.0),
-        (-0.96, 1.41, 1.0),
-        (-0.3, 1.45, 1.0),
-        (0.3, 1.41, 1.0),
-        (1.0, 1.0, 1.0),
-        (1.95, 0.86, 0.95),
-        (2.25 - BUMPER_DEPTH, 0.68, 0.76),
-    ),
-    floor=0.2,
-    belt=0.93,
-    roof_width=0.72,
-    windscreens=((-1.66, -0.96), (0.3, 1.0)),
-    side_windows=((-1.23, -0.42), (-0.3, 0.85)),
-    axles=(-1.36, 1.4),
-    wheel_radius=0.32,
-)
-VAN = Vehicle(
-    size=(5.2, 2.0, 2.2),
-    outline=(
-        (-2.6 + BUMPER_DEPTH, 2.1, 0.92),
-        (-2.4, 2.2, 1.0),
-        (0.6, 2.2, 1.0),
-        (1.1, 2.05, 1.0),
-        (1.8, 1.3, 1.0),
-        (2.35, 1.1, 0.95),
-        (2.6 - BUMPER_DEPTH, 0.85, 0.8),
-    ),
-    floor=0.25,
-    belt=1.25,
-    roof_width=0.84,
-    windscreens=((1.1, 1.8),),
-    side_windows=((0.45, 1.55),),
-    axles=(-1.55, 1.68),
-    wheel_radius=0.35,
-)
-TRUCK = Vehicle(
-    size=(8.0, 2.5, 3.4),
-    outline=(
-        (-4.0 + BUMPER_DEPTH, 3.36, 0.95),
-        (-3.8, 3.4, 1.0),
-        (-1.0, 3.4, 1.0),
-        (1.8, 3.4, 1.0),
-        (1.9, 2.8, 0.92),
-        (3.5, 2.7, 0.92),
-        (3.85, 1.75, 0.92),
-        (4.0 - BUMPER_DEPTH, 1.6, 0.86),
-    ),
-    floor=0.4,
-    belt=1.75,
-    roof_width=0.95,
-    windscreens=((3.5, 3.85),),
-    side_windows=((2.55, 3.5),),
-    axles=(-2.2, 2.75),
-    wheel_radius=0.48,
-)
-BUS = Vehicle(
-    size=(12.0, 2.55, 3.1),
-    outline=(
-        (-6.0 + BUMPER_DEPTH, 2.95, 0.92),
-        (-5.75, 3.1, 1.0),
-        (5.4, 3.1, 1.0),
-        (5.65, 2.85, 1.0),
-        (5.85, 1.4, 0.97),
-        (6.0 - BUMPER_DEPTH, 1.3, 0.9),
-    ),
-    floor=0.32,
-    belt=1.35,
-    roof_width=0.94,
-    windscreens=((5.65, 5.85),),
-    side_windows=tuple((x, x + 1.85) for x in (-5.3, -3.2, -1.1, 1.0, 3.1)),
-    axles=(-2.6, 3.3),
-    wheel_radius=0.48,
-)

@@ -68,10 +68,11 @@ def disc_wheel(radius: float, width: float) -> tuple[Surface, ...]:
     """Return a tyre on a dished rim. It is symmetric, so left and right wheels share one mesh."""
     side = np.array([(0.68, 0.42), (0.9, 0.5), (1.0, 0.33)]) * (radius, width)
     rings = rings_about_z(np.concatenate([side * (1, -1), side[::-1]]), SIDES)
-    # A flat rim would give a strong specular echo.
     wheel = loft(rings[..., [0, 2, 1]], tips=[(0, -0.2 * width, 0), (0, 0.2 * width, 0)])
     rim = np.arange(len(wheel.triangles)) >= len(wheel.triangles) - 2 * SIDES
-    return wheel.surface("tyres", "rubber", ~rim), wheel.surface("rims", "car_paint", rim)
+    return wheel.surface("tyres", "turning_wheel", ~rim), wheel.surface(
+        "rims", "turning_wheel", rim
+    )
 
 
 def spoked_wheel(radius: float, width: float, spokes: int) -> tuple[Surface, ...]:
@@ -84,7 +85,7 @@ def spoked_wheel(radius: float, width: float, spokes: int) -> tuple[Surface, ...
     directions = rings_about_z([(1, 0)], spokes)[0][:, [0, 2, 1]]
     rods = joined([rod(0.05 * inner * d, inner * d, width / 8, sides=3) for d in directions])
     return (
-        band.surface("tyres", "rubber", ~rim),
-        band.surface("rims", "car_paint", rim),
-        rods.surface("spokes", "car_paint"),
+        band.surface("tyres", "turning_wheel", ~rim),
+        band.surface("rims", "turning_wheel", rim),
+        rods.surface("spokes", "turning_wheel"),
     )
