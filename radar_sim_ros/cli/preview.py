@@ -116,7 +116,7 @@ def _strongest_paths(
             tracer.trace(radar, nanoseconds(time), poses),
         )
         paths = paths[np.argsort(-paths.power, kind="stable")]
-        paths = paths[paths.power > 0]
+        paths = paths[(paths.power > 0) & (paths.objects >= 0).any(axis=1)]
         # Merge close paths. Otherwise the strongest could all come from one bumper.
         cells = np.rint(paths.points / (MERGE_BINS * radar.sensor.waveform.range_resolution))
         _, firsts = np.unique(cells.astype(int), axis=0, return_index=True)

@@ -19,7 +19,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.recording.bag_writer import BagWriter
 
-FILE_KEYS = ("mesh", "waypoints", "sensor", "profile", "pattern", "code", "plugins")
+FILE_KEYS = ("mesh", "waypoints", "rcs_dbsm", "sensor", "profile", "pattern", "code", "plugins")
 TRIAL_FRAMES = 3
 
 

@@ -102,10 +102,11 @@ def scene_view_at(scenario: Scenario, models: Sequence[Model], time: float) -> S
     links = [link for body in bodies for link in body.model.links]
     materials: dict[str, int] = {}
     parts = [
-        (owner, materials.setdefault(material_name(s.material), len(materials)), len(s.triangles))
+        (owner, materials.setdefault(name, len(materials)), len(s.triangles))
         for owner, body in enumerate(bodies)
         for link in body.model.links
         for s in link.surfaces
+        for name in ["point scatterers" if link.scatterers else material_name(s.material)]
     ]
     owners, material_indices, counts = np.array(parts, int).reshape(-1, 3).T
     ends = [item.span[-1] for item in scenario.placements.values() if item.span]

@@ -29,12 +29,15 @@ from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.pattern import Pattern
 
-DROPS = 2**15
+DROPS = 2**16
 """The number of scatterers in a frame."""
 NEAREST = 0.1
 """Metres. There is no rain nearer to the radar than this."""
-NEAR_BINS = 8
+NEAR_BINS = 20
 """The scatterers per metre fall as 1 / (range + this many range bins), as far rain is weak."""
+FLATTENING = 0.5
+"""Directions and sizes are sampled by this power of their echo. The edges of the Doppler spectrum
+then hold many weak scatterers, where a few strong ones would be detected as targets."""
 GRID_STEPS = 256
 """The steps in azimuth and in elevation over which the beam is sampled."""
 CIRCULAR_SHARE = 0.01
@@ -45,11 +48,12 @@ ROOF_HEIGHT = 200.0
 
 @struct
 class _Samples:
-    """Equally likely directions and fall speeds, `DROPS` of each."""
+    """Equally likely directions and drop sizes, `DROPS` of each."""
 
     directions: mi.Float
-    """Four per row: a direction, and the RCS of a scatterer there per unit of r^2 dr."""
-    fall_speeds: mi.Float
+    """Four per row: a direction, and the solid angle if the whole beam were like it."""
+    sizes: mi.Float
+    """Two per row: a fall speed, and the RCS per volume if all the rain were like it."""
 
 
 @struct
@@ -70,9 +74,9 @@ class Rain:
         by_size = reflectivities(weather, sensor.waveform.centre_frequency)
         share = CIRCULAR_SHARE if sensor.antennas.jones[1].imag else 1
         directions, solid_angles = _beam_samples(sensor.antennas.pattern, fov_deg)
-        rows = np.column_stack([directions, solid_angles * by_size.sum() * share])
-        speeds = FALL_SPEEDS[_quantiles(by_size + np.finfo(float).tiny)]
-        self._samples = _Samples(table(rows, mi.Float), table(speeds, mi.Float))
+        sizes, counts = _sample(by_size)
+        rows = [directions, solid_angles], [FALL_SPEEDS[sizes], by_size[sizes] * counts * share]
+        self._samples = _Samples(*(table(np.column_stack(own), mi.Float) for own in rows))
 
     def echoes(self, context: SolverContext, snapshot: Snapshot) -> list[Echoes]:
         radar, instant, caster = snapshot.radar, snapshot.instant, snapshot.caster
@@ -85,24 +89,26 @@ class Rain:
         return echoes.only(where(echoes.valid))
 
 
-def _quantiles(weights: Floats) -> Ints:
-    """Return `DROPS` indices, each as often as its weight says."""
-    return np.searchsorted(np.cumsum(weights), (np.arange(DROPS) + 0.5) / DROPS * weights.sum())
+def _sample(power: Floats) -> tuple[Ints, Floats]:
+    """Return `DROPS` indices into `power`, and the inverse of each one's probability."""
+    weights = power**FLATTENING + np.finfo(float).tiny
+    marks = (np.arange(DROPS) + 0.5) / DROPS * weights.sum()
+    chosen = np.searchsorted(np.cumsum(weights), marks)
+    return chosen, weights.sum() / weights[chosen]
 
 
 def _beam_samples(pattern: Pattern, fov_deg: tuple[float, float]) -> tuple[Floats, Floats]:
-    """Return directions, as dense as the two-way gain, and the inverse of their density in sr."""
+    """Return directions, densest where the gain is high, and their inverse density in sr."""
     width = np.radians(fov_deg)
     cells = np.indices((GRID_STEPS, GRID_STEPS)).reshape(2, -1).T
     azimuth, elevation = (((cells + 0.5) / GRID_STEPS - 0.5) * width).T
-    weights = pattern.gain(azimuth, elevation) ** 2 * np.cos(elevation)
-    chosen = _quantiles(weights)
+    chosen, counts = _sample(pattern.gain(azimuth, elevation) ** 2 * np.cos(elevation))
     within = np.random.default_rng(0).random((DROPS, 2))
     azimuth, elevation = (((cells[chosen] + within) / GRID_STEPS - 0.5) * width).T
     level = np.cos(elevation)
     directions = level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)
     cell_angles = level * width.prod() / GRID_STEPS**2
-    return np.column_stack(directions), cell_angles * weights.sum() / weights[chosen]
+    return np.column_stack(directions), cell_angles * counts
 
 
 @kernel
@@ -117,11 +123,11 @@ def _draw(
     shifted = (NEAREST + offset) * dr.exp((mi.Float(lane) + radial) / DROPS * span)
     distance, depth = shifted - offset, shifted * span / DROPS
     sample = dr.gather(mi.Vector4f, samples.directions, mi.UInt32(angular * DROPS))
-    fall_speed = dr.gather(mi.Float, samples.fall_speeds, mi.UInt32(size * DROPS))
+    fall_speed, reflectivity = dr.gather(mi.Vector2f, samples.sizes, mi.UInt32(size * DROPS))
 
     drift, up = (dr.gather(mi.Vector4f, motion, mi.UInt32(n)) for n in range(2))
     middle, velocity = sample.xyz * distance, drift.xyz - fall_speed * up.xyz
-    amplitude = dr.sqrt(sample.w * depth / (4 * dr.pi)) / distance
+    amplitude = dr.sqrt(reflectivity * sample.w * depth / (4 * dr.pi)) / distance
     drops = _Drops(
         mi.Vector3d(middle) + mi.Vector3d(velocity * drift.w),
         velocity,

@@ -9,6 +9,7 @@ from radar_sim_ros.propagation.geometry.world import Instant
 from radar_sim_ros.propagation.paths import Interaction
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.model import CLASSES, Model, PointScatterer
+from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.point_targets import scatterer_link
 from radar_sim_ros.simulator import Simulator
 from validation.ranges import RADAR, SENSOR, db, plate, rcs, simulator
@@ -125,3 +126,10 @@ def test_fast_fluctuation_changes_from_chirp_to_chirp(case, variance):
     assert np.mean(abs(fields) ** 2) == pytest.approx(1, abs=0.1)
     assert np.var(abs(fields) ** 2) == pytest.approx(variance, rel=0.25)
     assert abs(np.mean(fields[:, 1:] * fields[:, :-1].conj())) < 0.1
+
+
+def test_a_target_follows_a_tf_frame():
+    sim = simulator({"rcs_dbsm": 0, "frame": "drone", "position": [0, 0, 1]})
+    state = State(np.array([12.0, 0, -1]), velocity=np.array([3.0, 0, 0]))
+    paths = sim.tracer.trace(sim.scenario.radar(), 0, {"drone": state})
+    assert (*paths.range, *paths.range_rate) == pytest.approx((12, 3))
