@@ -1,5 +1,6 @@
 """Links made of point scatterers, and the scenario's targets of a stated RCS."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,8 +22,8 @@ ANCHOR = 1e-3 * np.array([[2.0, 0, 0], [-1, 2, 0], [-1, -2, 0]])
 """The corners of the triangle that holds a scatterer, about its centroid."""
 OCTAHEDRON = np.array([(x, y, z) for x in (0, 3) for y in (1, 4) for z in (2, 5)])
 """Triangles over the vertices +x, +y, +z, -x, -y and -z."""
-ASPECT_COLUMNS = ("aspect_deg", "aspect (deg)", "aspect", "azimuth_deg", "azimuth (deg)", "azimuth")
-RCS_COLUMNS = ("rcs_dbsm", "rcs (dbsm)")
+ASPECT_COLUMNS = ("aspect_deg", "aspect", "azimuth_deg", "azimuth")
+RCS_COLUMNS = ("rcs_dbsm",)
 STATED_RCS: TypeAdapter[float | list[tuple[float, float]] | Path] = TypeAdapter(
     Annotated[
         FiniteFloat | Annotated[list[tuple[FiniteFloat, FiniteFloat]], Field(min_length=1)] | Path,
@@ -72,8 +73,9 @@ def _read(path: Path) -> AspectTable:
     table = read_table(path)
     if not table.names and table.values.shape[1] != 2:
         raise UserError(f"{path}: needs two columns, or a header with aspect_deg and rcs_dbsm")
+    typed = {"_".join(re.findall(r"[a-z0-9]+", name)): name for name in table.names}
     keys = [
-        next((name for name in names if name in table.names), names[0]) if table.names else number
+        next((typed[name] for name in names if name in typed), names[0]) if typed else number
         for number, names in enumerate((ASPECT_COLUMNS, RCS_COLUMNS))
     ]
     try:

@@ -43,7 +43,7 @@ def test_a_table_is_read_at_the_azimuth_of_the_radar(yaw_deg, level):
 
 def test_a_file_of_half_a_turn_stands_for_both_sides(tmp_path):
     path = tmp_path / "pattern.csv"
-    path.write_text("RCS_dBsm;Aspect_deg\n1,5;0\n20;90\n5;180\n")
+    path.write_text("RCS (dBsm);Aspect deg\n1,5;0\n20;90\n5;180\n")
     assert table_of({"rcs_dbsm": str(path)}) == ((0, 1.5), (90, 20), (180, 5), (270, 20))
 
 
