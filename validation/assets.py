@@ -7,11 +7,14 @@ from matplotlib.figure import Figure
 from rich.progress import track
 
 from radar_sim_ros.scene.model import ROAD_USERS
+from validation.built_in import BODY_SHAPES, tr38901_dbsm
 from validation.ranges import db
 from validation.signatures import Pattern, Spectrogram, rcs_pattern, spectrogram
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
+STEP_DEG = 5
+OTHER_SHAPES = (*BODY_SHAPES[1:], "standing_person", "seated_person", "quadcopter")
 FURNITURE = ("guard_rail", "pole", "sign", "tree")
 CARS = {
     "OpenMATERIAL car": ("meshes/openmaterial/vehicle_example/vehicle_example.gltf", 1, 0),
@@ -60,14 +63,18 @@ def draw(patterns: dict[str, Pattern], spectrograms: dict[str, Spectrogram]) -> 
         axes.set(title=name.strip("`"), xlabel="degrees from the nose", ylim=(-20, 30))
         axes.set_xticks(range(0, 361, 90))
         axes.grid()
+    for axes in lower[:2]:
+        aspects = patterns["`car`"].aspect_deg
+        axes.plot(aspects, tr38901_dbsm(aspects), "--", linewidth=1, label="3GPP TR 38.901")
+        axes.legend(loc="lower center")
     lower[0].set_ylabel("RCS, dBsm")
     return figure
 
 
 def main() -> None:
-    names = track(ROAD_USERS + FURNITURE, "assets")
-    patterns = {f"`{name}`": rcs_pattern({"asset": name}, 2) for name in names}
-    patterns |= {name: outside_car(name, 2) for name in track(CARS, "outside cars")}
+    names = track(ROAD_USERS + OTHER_SHAPES + FURNITURE, "assets")
+    patterns = {f"`{name}`": rcs_pattern({"asset": name}, STEP_DEG) for name in names}
+    patterns |= {name: outside_car(name, STEP_DEG) for name in track(CARS, "outside cars")}
     spectrograms = {name: spectrogram(**keys) for name, keys in MOVERS.items()}
     draw(patterns, spectrograms).savefig(ROOT / "docs/images/signatures.png", dpi=80)
 

@@ -34,7 +34,7 @@ def cars_against_3gpp() -> list[Check]:
         views = [View(DISTANCE, aspect) for aspect in sectors.ravel()]
         dbsm = np.reshape([*RcsRange({"asset": shape}, RADAR).dbsm(views)], sectors.shape)
         curves.append(Curve(shape, SECTORS_DEG, [mean_dbsm(row) for row in dbsm], reference))
-    title = "cars in sectors of 30 degrees, against 3GPP"
+    title = "Cars in sectors of 30 degrees, against 3GPP"
     return [Check(title, "degrees from the nose", "RCS", "dBsm", 5, curves, Reference.STOCK)]
 
 
@@ -66,4 +66,4 @@ def breathing() -> list[Check]:
         seen = chest_motion({"asset": asset, "breathing": keys}, len(time), 16)
         stated = depth * np.sin(np.pi * time * rate / 60) ** 2
         curves.append(Curve(f"{asset}, {rate} a minute", time, 1e3 * seen, 1e3 * stated))
-    return [Check("breathing, from the phase of a range bin", "s", "chest", "mm", 0.5, curves)]
+    return [Check("Breathing, from the phase of a range bin", "s", "chest", "mm", 0.5, curves)]
