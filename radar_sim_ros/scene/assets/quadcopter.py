@@ -20,8 +20,10 @@ ROTORS = ((1, 1, 1.03), (-1, 1, -0.99), (-1, -1, 0.97), (1, -1, -1.01))
 and a flight controller never drives all four alike."""
 BLADE = ((0.06, 0.1, 25), (0.35, 0.26, 22), (0.7, 0.19, 14), (1.0, 0.07, 9))
 """Sections from root to tip: the station and the chord in rotor radii, and the pitch in degrees."""
-AEROFOIL = np.array([0.5, 0.4 + 0.07j, 0.05 + 0.08j, -0.5, 0.05 - 0.02j, 0.4 - 0.04j])
-"""A blade's outline in chords, as forward + j up."""
+AEROFOIL = np.array([-0.3 + 0.1j, -1, -0.3 - 0.04j])
+"""A blade's outline behind its leading edge, in chords, as forward + j up."""
+LEADING_EDGE = np.array([0.05 - 0.006j, 0.05 + 0.006j])
+"""In rotor radii. It is straight and blunt, so it flashes each time that it faces the radar."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ def quadcopter(size: Floats, rotor_rpm: float | None = None) -> tuple[Link, ...]
 def _propeller(turn: int) -> Solid:
     """Return two twisted blades of unit radius along x, for turning left (1) or right (-1)."""
     station, chord, pitch_deg = np.array(BLADE).T[..., None]
-    section = AEROFOIL * chord * np.exp(1j * np.radians(pitch_deg))
+    behind = LEADING_EDGE.mean() + AEROFOIL * chord * np.exp(1j * np.radians(pitch_deg))
+    section = np.hstack([np.tile(LEADING_EDGE, (len(BLADE), 1)), behind])
     blade = loft(np.stack(np.broadcast_arrays(station, turn * section.real, section.imag), -1))
     return joined([blade, blade.placed((-1, -1, 1))])
