@@ -6,10 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-import numpy as np
-
 from radar_sim_ros.scene.catalogue import BUILT_IN, DEFAULT_MATERIAL
-from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.names import nouns_of, subject_of, words_in
 
 
@@ -176,25 +173,6 @@ class MaterialGuesser:
         if name in self.custom_materials:
             return name
         return name.lower() if name.lower() in BUILT_IN.keys() - {"metal"} else None
-
-
-def is_trihedral(model: Model, scale: float) -> bool:
-    """Return whether a model lies in three perpendicular planes and is under 2 m across."""
-    link = model.links[0]
-    if len(model.links) > 1 or not 3 <= len(link.triangles) <= 20_000:
-        return False
-    corners = link.vertices[link.triangles] * scale
-    size = np.ptp(corners, axis=(0, 1)).max()
-    normals: list[np.ndarray] = []
-    while size < 2 and len(corners) and len(normals) < 3:
-        areas = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-        largest = np.linalg.norm(areas, axis=1).argmax()
-        normals.append(areas[largest] / max(np.linalg.norm(areas[largest]), 1e-30))
-        heights = (corners - corners[largest, 0]) @ normals[-1]
-        corners = corners[np.abs(heights).max(axis=1) > 1e-3 * size]
-    if len(corners) or len(normals) < 3:
-        return False
-    return np.allclose(np.inner(normals, normals), np.eye(3), atol=0.01)
 
 
 @lru_cache(maxsize=4096)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
-from radar_sim_ros.scene.material_guessing import Guess, MaterialGuesser, is_trihedral
+from radar_sim_ros.scene.material_guessing import Guess, MaterialGuesser
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link, Model, Progress, Surface
 from radar_sim_ros.scene.names import matches
 from radar_sim_ros.scene.objects import SceneObject
+from radar_sim_ros.scene.shapes import is_smooth_and_closed, is_trihedral
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class OverrideApplier:
         return Overrides(scale, item.material, tuple(item.parts.items()), guesser)
 
     def _guess(self, model: Model, category: str, scale: float) -> MaterialGuesser:
-        if category == "unknown" and is_trihedral(model, scale):
+        if category == "unknown" and (is_trihedral(model, scale) or is_smooth_and_closed(model)):
             category = "reflector"
         parts = (surface.name for link in model.links for surface in link.surfaces)
         return MaterialGuesser.of(parts, category, self._materials)

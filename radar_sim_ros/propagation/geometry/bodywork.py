@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.propagation.geometry.curvature import components
 from radar_sim_ros.scene.materials import Material
 
 SKINS = ("car_paint", "car_trim")
@@ -88,8 +87,7 @@ def _clusters(corners: Floats, part: Ints) -> list[Ints]:
     _, first, cell = np.unique(keys, return_index=True, return_inverse=True)
     touching = KDTree(cells[first]).query_pairs(1, p=np.inf, output_type="ndarray")
     links = np.hstack([touching.T, [cell, len(first) + part.repeat(3)]])
-    graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(links.max() + 1,) * 2)
-    cluster = connected_components(graph, directed=False)[1][cell[::3]]
+    cluster = components(links, links.max() + 1)[cell[::3]]
     order = np.argsort(cluster, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(cluster[order])) + 1)
 

@@ -43,6 +43,9 @@ class Faces:
     """Two per face, as in `Panels.of_face`, with `NO_FACE` for none."""
     panel_axis: mi.Float
     square_share: mi.Float
+    bulge: mi.UInt32
+    """Per face, as in `Bulges.of_face`, with `NO_FACE` for none."""
+    bulge_offsets: mi.Float
 
 
 @struct
@@ -140,6 +143,35 @@ class Panel:
     square_share: mi.Float
 
 
+@dataclass
+class Bulge:
+    """How a round surface departs from the flat face that stands for it."""
+
+    exists: mi.Bool
+    offsets: list[mi.Vector3f]
+    skews: list[mi.Float]
+    """For each edge, as in `Bulges.offsets`. They are zero on a flat face."""
+
+    def at(self, uv: mi.Vector2f) -> mi.Vector3f:
+        """Return the offset from the face's point at `uv` to the surface."""
+        weights = 1 - uv.x - uv.y, uv.x, uv.y
+        total = mi.Vector3f(0)
+        for edge, (offset, skew) in enumerate(zip(self.offsets, self.skews, strict=True)):
+            a, b = weights[edge], weights[edge - 2]
+            total += offset * (4 * a * b * (1 + skew * (a - b)))
+        return total
+
+    def change(self, uv: mi.Vector2f, step: mi.Vector2f) -> mi.Vector3f:
+        """Return the derivative of `at` along `step`."""
+        weights, steps = (1 - uv.x - uv.y, uv.x, uv.y), (-step.x - step.y, step.x, step.y)
+        total = mi.Vector3f(0)
+        for edge, (offset, skew) in enumerate(zip(self.offsets, self.skews, strict=True)):
+            a, b, da, db = weights[edge], weights[edge - 2], steps[edge], steps[edge - 2]
+            rate = (da * b + a * db) * (1 + skew * (a - b)) + a * b * skew * (da - db)
+            total += offset * (4 * rate)
+        return total
+
+
 @struct
 class DeviceScene:
     faces: Faces
@@ -200,6 +232,18 @@ class DeviceScene:
         share = dr.gather(mi.Float, self.faces.square_share, number, exists)
         axes = [mi.Vector3f(axis) for axis in self._pose(location.slot)[:3]]
         return Panel(exists, number, _rotate(axes, row.xyz), row.w, share)
+
+    def is_round(self, face: mi.UInt32) -> mi.Bool:
+        return dr.gather(mi.UInt32, self.faces.bulge, face) != NO_FACE
+
+    def bulge(self, location: SurfacePoint) -> Bulge:
+        row = dr.gather(mi.UInt32, self.faces.bulge, location.face)
+        axes = [mi.Vector3f(axis) for axis in self._pose(location.slot)[:3]]
+        exists = row != NO_FACE
+        edges = [
+            dr.gather(mi.Vector4f, self.faces.bulge_offsets, 3 * row + n, exists) for n in range(3)
+        ]
+        return Bulge(exists, [_rotate(axes, e.xyz) for e in edges], [e.w for e in edges])
 
     def outline(self, face: mi.UInt32) -> mi.Vector3f:
         return _vector(self.faces.outline, face)

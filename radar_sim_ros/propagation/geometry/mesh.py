@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.propagation.geometry.bodywork import Panels, find_panels
+from radar_sim_ros.propagation.geometry.curvature import Bulges, components, find_bulges
 from radar_sim_ros.scene.model import Link
 
 WELD = 1e-6
@@ -62,6 +61,7 @@ class PreparedMesh:
     representative: Ints
     """(faces, LEVELS) the face that represents all the small faces in this face's cell."""
     panels: Panels
+    bulges: Bulges
 
 
 def prepare(link: Link) -> PreparedMesh:
@@ -103,6 +103,10 @@ def prepare(link: Link) -> PreparedMesh:
     joins = pairs[:, :0] if link.deformation else pairs
     patch, patches = _patches(corners, normal, twice_area / 2, surface, joins)
     representative = _representatives(corners.mean(axis=1), normal, surface, length, twice_area)
+    panels = find_panels(corners, normal, materials, surface, solid)
+    # Panels have their own curvature.
+    joins = joins[:, (panels.of_face[joins // 3, 0] < 0).all(axis=0)]
+    bulges = find_bulges(corners, normal, twice_area, patches.width[patch], welded[faces], joins)
     return PreparedMesh(
         vertices,
         faces,
@@ -114,7 +118,8 @@ def prepare(link: Link) -> PreparedMesh:
         patch,
         patches,
         representative,
-        find_panels(corners, normal, materials, surface, solid),
+        panels,
+        bulges,
     )
 
 
@@ -137,6 +142,7 @@ def _endless_plane(link: Link) -> PreparedMesh:
         patches=Patches(link.plane.position[None], radius, np.pi * radius**2, 2 * radius),
         representative=np.zeros((1, LEVELS), np.uint32),
         panels=Panels.none(1),
+        bulges=Bulges.none(1),
     )
 
 
@@ -163,8 +169,7 @@ def _shared_edges(faces: Ints) -> Ints:
 
 def _components(pairs: Ints, faces: int) -> Ints:
     """Return each face's connected component, where `pairs` of edges connect the faces."""
-    graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs // 3)), shape=(faces, faces))
-    return connected_components(graph, directed=False)[1]
+    return components(pairs // 3, faces)
 
 
 def _outward(faces: Ints, pairs: Ints, corners: Floats, solid: Ints) -> Ints:

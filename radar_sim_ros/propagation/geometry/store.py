@@ -55,7 +55,7 @@ class MeshAllocation:
     """(links, 2) each link's first face, and one past its last."""
     first_vertex: Ints
     runs: tuple[range, ...]
-    """The allocated ranges of faces, patches, vertices and panels."""
+    """The allocated ranges of faces, patches, vertices, panels and bulges."""
 
 
 class MeshStore:
@@ -65,7 +65,7 @@ class MeshStore:
         self.materials: dict[str | Material, int] = {}
         self.solid_materials: set[int] = set()
         """The indices of the materials that any closed solid has been made of."""
-        self._allocators = [RangeAllocator() for _ in range(4)]
+        self._allocators = [RangeAllocator() for _ in range(5)]
         self._prepared: WeakKeyDictionary[Link, PreparedMesh] = WeakKeyDictionary()
 
     def add(self, links: Sequence[Link]) -> MeshAllocation:
@@ -88,7 +88,8 @@ class MeshStore:
         patch_starts = _starts([len(mesh.patches.area) for mesh in material])
         vertex_starts = _starts([len(rows) for rows in vertices.values()])
         panel_starts = _starts([len(mesh.panels.axis) for mesh in material])
-        all_starts = face_starts, patch_starts, vertex_starts, panel_starts
+        bulge_starts = _starts([len(mesh.bulges.offsets) for mesh in material])
+        all_starts = face_starts, patch_starts, vertex_starts, panel_starts, bulge_starts
         # `Faces.area_before` has an entry past the last face.
         counts = face_starts[-1] + 1, *(starts[-1] for starts in all_starts[1:])
         runs = tuple(
@@ -96,7 +97,7 @@ class MeshStore:
         )
         for starts, run in zip(all_starts, runs, strict=True):
             starts += run.start
-        self._write_faces(material, face_starts, patch_starts, panel_starts)
+        self._write_faces(material, face_starts, patch_starts, panel_starts, bulge_starts)
         first, positions = 4 * runs[2].start, [padded(own) for own in vertices.values()]
         self.vertices = _write_into(self.vertices, first, positions)
         self.vertex_velocities = _write_into(
@@ -130,9 +131,14 @@ class MeshStore:
         dr.eval(self.vertices, self.vertex_velocities)
 
     def _write_faces(
-        self, material: dict[PreparedMesh, Ints], faces: Ints, patches: Ints, panels: Ints
+        self,
+        material: dict[PreparedMesh, Ints],
+        faces: Ints,
+        patches: Ints,
+        panels: Ints,
+        bulges: Ints,
     ) -> None:
-        """Write the tables of faces, patches and panels, given each mesh's first row in each."""
+        """Write the tables of `Faces`, given each mesh's first row in each kind of table."""
 
         def write(name: str, start: int, parts: Sequence[ArrayLike]) -> None:
             setattr(self.faces, name, _write_into(getattr(self.faces, name), start, parts))
@@ -162,6 +168,8 @@ class MeshStore:
         write("panel", 2 * face, [_rows(m.panels.of_face, panels[n]) for n, m in enumerate(meshes)])
         write("panel_axis", 4 * panels[0], [mesh.panels.axis for mesh in meshes])
         write("square_share", panels[0], [mesh.panels.square_share for mesh in meshes])
+        write("bulge", face, [_rows(m.bulges.of_face, bulges[n]) for n, m in enumerate(meshes)])
+        write("bulge_offsets", 12 * bulges[0], [mesh.bulges.offsets for mesh in meshes])
 
 
 def _surfaces_key(surfaces: tuple[Surface, ...]) -> tuple[object, ...]:

@@ -19,8 +19,12 @@ from radar_sim_ros.propagation.optics.routes import (
 ROUGH_SCATTERING = 0.2
 """From this scattering coefficient up, a surface is rough: its diffuse echo hides its edge waves.
 """
+MATT_SCATTERING = 0.6
+"""Above this scattering coefficient a surface is matt: its diffuse echo rivals its specular one."""
 GLINT_FULL, GLINT_NONE = np.cos(np.radians([12.0, 24.0])).tolist()
 """A rough face's coherent echo fades out between these two tilts from the specular orientation."""
+ROUND_TILT = 0.2
+"""Radians by which a round surface typically tilts from the flat face that stands for it."""
 ROUGH_REFLECTORS = 2
 """A small rough face has coherent echoes via only this many reflectors, but diffuse ones via all.
 """
@@ -98,12 +102,14 @@ class LegBounds:
         """Return whether this leg and `back` can form a path within the maximum length."""
         return self.usable & back.usable & (self.nearest + back.nearest < context.max_length)
 
-    def may_glint(self, back: "LegBounds", normal: mi.Vector3f, scattering: mi.Float) -> mi.Bool:
+    def may_glint(
+        self, back: "LegBounds", normal: mi.Vector3f, scattering: mi.Float, is_round: mi.Bool
+    ) -> mi.Bool:
         """Return whether both legs are on the same side of the face and, if the face is rough, near
         enough to a specular reflection."""
         bisector = self.direction + back.direction
         scale = dr.rsqrt(dr.squared_norm(bisector))
-        slack = (self.spread + back.spread) * scale
+        slack = (self.spread + back.spread) * scale + dr.select(is_round, ROUND_TILT, 0)
         # A lower bound on cos(widest tilt + slack) that needs no trigonometric function.
         min_cosine = GLINT_NONE * (1 - dr.square(slack) / 2) - (1 - GLINT_NONE**2) ** 0.5 * slack
         near_specular = dr.abs(dr.dot(bisector, normal)) * scale > min_cosine
@@ -125,7 +131,7 @@ def find_candidates(
     patch = context.scene.patch(location, facet)
     centre, normal = mi.Vector3f(facet.point), mi.Vector3f(facet.normal)
     radius = 2 / 3 * context.scene.outline(face).x
-    panel = context.scene.panel(location, facet, centre)
+    panel, is_round = context.scene.panel(location, facet, centre), context.scene.is_round(face)
     # A panel is curved, so like a rough face it echoes only near its specular direction.
     scattering = context.slabs.scattering(facet.material)
     scattering = dr.maximum(scattering, dr.select(panel.exists, ROUGH_SCATTERING, 0))
@@ -151,8 +157,8 @@ def find_candidates(
         out, back = (legs[number] for number in pair)
         flag = dr.select(out.connects(back, context), mi.UInt32(1 << bit), 0)
         routes |= flag
-        may_glint = out.may_glint(back, normal, scattering)
-        may_glint |= panel.exists & out.may_glint(back, panel.axis, scattering)
+        may_glint = out.may_glint(back, normal, scattering, is_round)
+        may_glint |= panel.exists & out.may_glint(back, panel.axis, scattering, is_round)
         glints |= dr.select(may_glint, flag, 0)
 
     has_specular = scattering < 1

@@ -45,6 +45,7 @@ from radar_sim_ros.propagation.legs import (
     trace_leg,
 )
 from radar_sim_ros.propagation.optics.candidates import (
+    MATT_SCATTERING,
     ROUGH_SCATTERING,
     CandidateFaces,
     set_bits,
@@ -73,9 +74,6 @@ PARALLEL_DISTANCE = 1e4
 RETROREFLECTION_ANGLE = np.radians(1.0).item()
 """The faces that a probe hits form a corner reflector if some ray via them returns within this
 angle plus a few beam widths of the last patch."""
-MATT_SCATTERING = 0.6
-"""Above this scattering coefficient, as on a car, corners are faint, and count only if the probe
-ray itself returns within that angle."""
 TUBES_ACROSS = 20, 8
 """The least number of tubes across a smooth and a rough patch."""
 RIM_TUBES, MAX_RIM_TUBES = 12.0, 100.0
@@ -303,6 +301,7 @@ def _advance(
     best = patch.nearest(image + dr.dot(mi.Vector3d(patch.centre) - image, axis) * axis)
     facets = _facets(context, tubes)
     scattering = reduce(dr.maximum, (context.slabs.scattering(own.material) for own in facets))
+    # A matt corner is faint, and counts only if the probe ray itself returns.
     matt = scattering > MATT_SCATTERING
     best = dr.select(matt, facet.point, mi.Vector3d(best))
     beam = dr.minimum(

@@ -32,6 +32,7 @@ from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.legs import OPTICS, PathVertex, SolverContext, SurfaceInteraction
 from radar_sim_ros.propagation.optics.candidates import (
+    MATT_SCATTERING,
     ROUGH_SCATTERING,
     CandidateFaces,
     LegBounds,
@@ -56,6 +57,8 @@ from radar_sim_ros.propagation.optics.routes import (
 
 MAX_PHASE_ERROR = 0.04, 0.4
 """Radians by which the phase along a piece's edge may depart from linear: (smooth, rough)."""
+ROUND_PHASE_ERROR = 0.1
+"""The same for a round surface that is rough but not matt. Its errors all have one sign."""
 MAX_PHASE_DRIFT = 0.7
 """Radians by which the phases of a piece's corners may drift apart over the sweep and frame."""
 MAX_DRIFT_CUTS = 32, 2
@@ -199,7 +202,8 @@ def _count_cuts(
     The counts are the columns, the rows (zero to drop the piece), and 1 if the piece is rough.
     """
     route = reflectors.route(pieces.pair)
-    facets = [context.scene.facet(location) for location in pieces.corner_points]
+    facets, bulge = pieces.on_surface(context.scene)[:3], context.scene.bulge(pieces.centre)
+    flat = [context.scene.facet(location).point for location in pieces.corner_points]
     wavenumber = dr.two_pi / context.scene.wavelength
     gradients, drifts = [], []
     for facet in facets:
@@ -210,18 +214,23 @@ def _count_cuts(
         drifts.append(wavenumber * rate * context.half_span)
     scattering = context.slabs.scattering(facets[0].material)
     rough = scattering >= ROUGH_SCATTERING
+    phase_error = dr.select(rough, mi.Float(MAX_PHASE_ERROR[1]), MAX_PHASE_ERROR[0])
+    glossy = rough & bulge.exists & (scattering <= MATT_SCATTERING)
+    phase_error = dr.select(glossy, ROUND_PHASE_ERROR, phase_error)
 
     cuts_needed, negligible = [], mi.Bool(True)
     for start, end in ((0, 1), (1, 2), (2, 0)):
-        edge = mi.Vector3f(facets[end].point - facets[start].point)
-        first, last = (dr.dot(gradients[corner], edge) for corner in (start, end))
+        edge = mi.Vector3f(flat[end] - flat[start])
+        step = pieces.corners[end] - pieces.corners[start]
+        first, last = (
+            dr.dot(gradients[corner], edge + bulge.change(pieces.corners[corner], step))
+            for corner in (start, end)
+        )
         bend = dr.abs(last - first)
         slope = dr.select(first * last > 0, dr.minimum(dr.abs(first), dr.abs(last)), 0)
         drift = dr.abs(drifts[end] - drifts[start])
         for_drift = dr.minimum(drift / MAX_PHASE_DRIFT, dr.select(rough, *MAX_DRIFT_CUTS[::-1]))
-        near_specular = dr.maximum(
-            dr.sqrt(bend / (8 * dr.select(rough, *MAX_PHASE_ERROR[::-1]))), for_drift
-        )
+        near_specular = dr.maximum(dr.sqrt(bend / (8 * phase_error)), for_drift)
         off_specular = SMOOTHNESS * (bend + drift) / dr.maximum(slope, 1e-6)
         cuts_needed.append(dr.maximum(dr.ceil(dr.minimum(near_specular, off_specular)), 1))
         # Far from specular on all edges, a piece returns only corner waves of about -70 dBsm.
@@ -234,7 +243,7 @@ def _count_cuts(
         LegBounds.of(context, mi.Vector3f(s), centre, radius) for s in route.sources(context)
     )
     wanted = outbound.connects(inbound, context)
-    wanted &= outbound.may_glint(inbound, mi.Vector3f(facets[0].normal), scattering)
+    wanted &= outbound.may_glint(inbound, mi.Vector3f(facets[0].normal), scattering, bulge.exists)
 
     a, b, c = pieces.corners
     columns, rows = reduce(dr.minimum, cuts_needed), reduce(dr.maximum, cuts_needed)
@@ -250,9 +259,9 @@ def _integrate(
     context: SolverContext, reflectors: Reflectors, pieces: Pieces, route: RoundTripRoute
 ) -> _CornerWeights:
     """Return each piece's physical-optics integral, divided among its three corners."""
-    facet = context.scene.facet(pieces.centre)
+    *corners, facet = pieces.on_surface(context.scene)
     out, back = route.legs(context, facet.point)
-    points = [context.scene.facet(location).point for location in pieces.corner_points]
+    points = [corner.point for corner in corners]
     scattering = context.slabs.scattering(facet.material)
     tilt = dr.abs(dr.dot(dr.normalize(out.direction + back.direction), mi.Vector3f(facet.normal)))
     strength = radiation(context, facet, out, back) * area_of(points)
@@ -286,6 +295,9 @@ def _echoes(
     first, second, third = pieces.corner_points
     location: SurfacePoint = choose(corner == 0, first, choose(corner == 1, second, third))
     facet = context.scene.facet(location)
+    facet.point += mi.Vector3d(
+        context.scene.bulge(location).at(mi.Vector2f(location.u, location.v))
+    )
     out, back = route.legs(context, facet.point)
     # Use the reflector's own plane, as the phases did. Its tiles may lie slightly off that plane.
     sources = reflectors.route(pieces.pair).sources(context)

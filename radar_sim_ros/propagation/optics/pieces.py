@@ -1,5 +1,7 @@
 """Triangular pieces of faces, and the physical-optics integral over one."""
 
+from dataclasses import replace
+
 from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import (
@@ -11,7 +13,7 @@ from radar_sim_ros.propagation.device.kernels import (
     upload_indices,
 )
 from radar_sim_ros.propagation.fields import Field
-from radar_sim_ros.propagation.geometry.device_scene import Facet, SurfacePoint
+from radar_sim_ros.propagation.geometry.device_scene import DeviceScene, Facet, SurfacePoint
 from radar_sim_ros.propagation.legs import Leg, SolverContext
 
 PROBES_PER_PIECE = 4
@@ -53,6 +55,21 @@ class Pieces:
     @property
     def corner_points(self) -> list[SurfacePoint]:
         return [SurfacePoint(self.slot, self.face, *corner) for corner in self.corners]
+
+    def on_surface(self, scene: DeviceScene) -> list[Facet]:
+        """Return the three corners and the centre, lifted onto any round surface."""
+        bulge, flat = scene.bulge(self.centre), scene.facet(self.centre)
+        facets = [scene.facet(location) for location in self.corner_points]
+        a, b, c = points = [
+            facet.point + mi.Vector3d(bulge.at(uv))
+            for facet, uv in zip(facets, self.corners, strict=True)
+        ]
+        normal = dr.normalize(dr.cross(mi.Vector3f(b - a), mi.Vector3f(c - a)))
+        normal = dr.select(bulge.exists, mi.Vector3d(normal), flat.normal)
+        return [
+            replace(facet, point=point, normal=normal)
+            for facet, point in zip([*facets, flat], [*points, (a + b + c) / 3], strict=True)
+        ]
 
 
 def subdivide(pieces: Pieces, lanes: Ints, columns: Ints, rows: Ints) -> tuple[Pieces, Ints]:

@@ -1,0 +1,92 @@
+"""Recover the round surface that a mesh's flat facets stand for, as on a ball or a pipe.
+
+The facets of a mesh are rarely within a small part of a wavelength of that surface. Each becomes a
+cubic patch, whose edges bulge so as to meet the surface's normals at its corners.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.scene.shapes import CREASE_ANGLE
+
+HEIGHT_RATIO, WIDTH_RATIO = 2.5, 4.0
+"""A bend is a crease too if the faces or the patches on its sides differ more than this in size, as
+where a flat side meets a rounded edge."""
+MAX_MEAN_NORMAL = 0.7
+"""A region is round if it turns through about half a circle or more, so that the mean of its unit
+normals is shorter than this. A sheet with a few shallow folds keeps its flat faces."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bulges:
+    of_face: Ints
+    """(faces,) the index in `offsets`, or -1 for a flat face."""
+    offsets: Floats
+    """(round faces, 3, 4) for the edge that starts at each corner: the vector from its middle to
+    the surface in metres, and its skew, from 1 if it bends only at its start to -1 at its end."""
+
+    @classmethod
+    def none(cls, faces: int) -> "Bulges":
+        return cls(np.broadcast_to(-1, faces), np.zeros((0, 3, 4)))
+
+
+def find_bulges(
+    corners: Floats, normal: Floats, area: Floats, width: Floats, faces: Ints, pairs: Ints
+) -> Bulges:
+    """Return the bulges. `width` is that of each face's patch, and `pairs` the shared edges."""
+    edges = np.roll(corners, -1, axis=1) - corners
+    first, second = pairs // 3
+    # Neighbours that are wound alike run along their shared edge in opposite directions.
+    alike = np.not_equal(*faces.ravel()[pairs])
+    cosine = _dot(normal[first], normal[second])
+    similar = _within(area[first], area[second], HEIGHT_RATIO)
+    similar &= _within(width[first], width[second], WIDTH_RATIO)
+    smooth = alike & (cosine > np.cos(CREASE_ANGLE)) & (similar | (cosine > 1 - 1e-9))
+    pairs = pairs[:, smooth]
+
+    region = components(pairs // 3, len(faces))
+    mean = np.linalg.norm([np.bincount(region, area * axis) for axis in normal.T], axis=0)
+    curved = (mean < MAX_MEAN_NORMAL * np.bincount(region, area))[region]
+    if not curved.any():
+        return Bulges.none(len(faces))
+    of_face = np.where(curved, np.cumsum(curved) - 1, -1)
+    pairs = pairs[:, curved[pairs[0] // 3]]
+    starts = 3 * of_face[pairs // 3] + pairs % 3
+    ends = starts - pairs % 3 + (pairs + 1) % 3
+    edges = edges[curved]
+
+    # The corners about a vertex share a normal unless a crease parts them. Max's weights (1999)
+    # make it exact on a sphere or a cylinder, however that is divided.
+    fan = components(np.hstack([[starts[0], ends[1]], [ends[0], starts[1]]]), edges.size // 3)
+    squares = _dot(edges, edges)
+    weight = area[curved, None] / (squares * np.roll(squares, 1, axis=1))
+    sums = [np.bincount(fan, (weight * axis[:, None]).ravel()) for axis in normal[curved].T]
+    at_start = _unit(np.stack(sums, axis=1))[fan].reshape(edges.shape)
+    at_end = np.roll(at_start, -1, axis=1)
+    up = _unit(at_start + at_end)
+    rise, fall = -_dot(at_start, edges), _dot(at_end, edges)
+    height = (rise + fall) / (8 * np.maximum(_dot(at_start, up), 0.5))
+    skew = np.clip((rise - fall) / np.where(rise == -fall, 1, rise + fall), -1, 1)
+    return Bulges(of_face, np.concatenate([up * height[..., None], skew[..., None]], axis=2))
+
+
+def components(links: Ints, count: int) -> Ints:
+    """Return the connected component of each of `count` items, given (2, links) between them."""
+    graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def _within(first: Floats, second: Floats, ratio: float) -> np.ndarray:
+    return (first < ratio * second) & (second < ratio * first)
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.einsum("...i,...i->...", first, second)
+
+
+def _unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
