@@ -19,6 +19,8 @@ class Reference(Enum):
     STOCK = "Sionna RT"
     ITUR = "itur"
     TMM = "tmm"
+    FITTED = "fitted"
+    """A published figure to which the model was calibrated."""
     ITSELF = "itself"
     """Another run of the simulator. That shows consistency, and not correctness."""
 

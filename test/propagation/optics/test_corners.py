@@ -71,3 +71,10 @@ def test_a_trihedral_with_no_material_is_smooth(tmp_path, part):
     (tmp_path / "a.obj").write_text("\n".join([*lines, "f 1 2 3", "f 1 3 4", "f 1 4 2"]))
     expected = db(references.trihedral_rcs(0.15, 15, WAVELENGTH))
     assert rcs_at(15, {"mesh": str(tmp_path / "a.obj"), **at(15)}) == pytest.approx(expected, abs=1)
+
+
+@pytest.mark.parametrize(("edge", "distance"), [(0.1, 1.5), (0.3, 2), (0.3, 2.6), (0.5, 4)])
+def test_the_aperture_integral_agrees_with_diffraction_by_both_mouths(edge, distance):
+    by_both = references.trihedral_rcs_by_two_apertures(edge, distance, WAVELENGTH)
+    expected = references.trihedral_rcs(edge, distance, WAVELENGTH)
+    assert db(by_both) == pytest.approx(db(expected), abs=1)
