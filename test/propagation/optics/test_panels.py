@@ -45,7 +45,7 @@ def test_a_round_body_gives_pi_r1_r2_away_from_its_axes(tmp_path, subdivisions):
 
 def test_cars_that_are_turned_within_one_mesh_have_an_echo_each(tmp_path):
     box, turn = trimesh.creation.box(SIZE), Rotation.from_euler("z", 37, degrees=True)
-    vertices = turn.apply(np.vstack([box.vertices + (0, y, 0) for y in (-1.5, 1.5)]))
+    vertices = turn.apply(np.vstack([np.add(box.vertices, (0, y, 0)) for y in (-1.5, 1.5)]))
     mesh = save_mesh(tmp_path / "a.obj", vertices, np.vstack([box.faces, box.faces + 8]))
     both = {"mesh": mesh, "material": "car_paint", "position": [50, 0, 0], "rpy_deg": [0, 0, -37]}
     paths = specular(simulator(both, max_range=60, rays=1000))
