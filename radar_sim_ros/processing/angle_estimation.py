@@ -63,28 +63,41 @@ class _Fit:
 
 class AngleEstimator:
     def __init__(self, sensor: Sensor, max_waves: int) -> None:
-        self._sensor, self._beams = sensor, Beamformer(sensor)
+        self._sensor, self.beams = sensor, Beamformer(sensor)
         self._channels = sensor.round_channels
-        self._signature_energy = self._beams.signature_energy
+        self._signature_energy = self.beams.signature_energy
         self._max_overlap = MAX_CORRELATION * self._signature_energy
         positions = len(np.unique(sensor.antennas.virtual.round(5), axis=0))
-        axes = np.count_nonzero(self._beams.steps)
-        self._max_waves = max(min(max_waves, positions // 2), 1) if axes else 1
-        looks = self._beams.outputs_per_cell / (BEAMS_PER_WIDTH / 2) ** axes
-        self._evidence = np.log(looks / SPURIOUS_RATE)
+        axes = np.count_nonzero(self.beams.steps)
+        self.max_waves = max(min(max_waves, positions // 2), 1) if axes else 1
+        looks = self.beams.outputs_per_cell / (BEAMS_PER_WIDTH / 2) ** axes
+        self.evidence = np.log(looks / SPURIOUS_RATE)
+        """The SNR in a beam that noise reaches at `SPURIOUS_RATE`."""
 
-    def __call__(self, snapshots: Complexes, distance: Floats, noise: Floats) -> Waves:
-        """`snapshots` (cells, channels) are compensated for zero ambiguity; `noise` is W in
-        each."""
+    def penalty(self, waves: int) -> float:
+        """What a fit of this many waves adds to its cost, the logarithm of its residual energy.
+
+        For each further wave, it is the share of white noise that the best of all beams explains
+        at `SPURIOUS_RATE`.
+        """
+        return float(sum(self.evidence / (self._channels - n) for n in range(2, waves + 1)))
+
+    def __call__(
+        self, snapshots: Complexes, distance: Floats, noise: Floats
+    ) -> tuple[Waves, Floats]:
+        """Return the waves, and the cost of each cell's fit: -inf if one wave explains the cell.
+
+        `snapshots` (cells, channels) are compensated for zero ambiguity; `noise` is W in each.
+        """
         in_beam = noise / self._signature_energy
         if self._sensor.large_array and self._sensor.waveform.mimo == "tdm":
             snapshots = self._focus_near_field(snapshots, distance, in_beam)
         cells = np.arange(len(snapshots))
-        cosines, likelihood = self._beams(snapshots, in_beam)
+        cosines, likelihood = self.beams(snapshots, in_beam)
         order = np.argsort(-likelihood, axis=0, kind="stable")
         best = self._fit(snapshots, cells, cosines[order[0], cells, None], order[0, :, None])
         # Add waves only where the residual exceeds both the noise and the calibration errors.
-        min_power = np.maximum(MIN_WAVE_SHARE * best.power[:, 0], self._evidence * in_beam)
+        min_power = np.maximum(MIN_WAVE_SHARE * best.power[:, 0], self.evidence * in_beam)
         acceptable = min_power * self._signature_energy
         settled = best.residual_energy <= acceptable
         # Several waves can look like one with a wrong ambiguity, so try the runner-up too.
@@ -93,10 +106,9 @@ class AngleEstimator:
         followed = order[: 2 if try_runner_up else 1, unsettled]
         cell, ambiguity = np.tile(unsettled, len(followed)), followed.ravel()
         fit = self._fit(snapshots, cell, cosines[ambiguity, cell, None], ambiguity[:, None])
-        fits, scores, penalty = [best], [_log(best.residual_energy)], 0.0
-        for waves in range(2, self._max_waves + 1):
-            # The best of all beams explains this share of white noise at `SPURIOUS_RATE`.
-            penalty += self._evidence / (self._channels - waves)
+        fits, scores = [best], [np.where(settled, -np.inf, _log(best.residual_energy))]
+        for waves in range(2, self.max_waves + 1):
+            penalty = self.penalty(waves)
             # A fit wins only with a residual below this, and its residual includes the noise.
             allowed = best.residual_energy * np.exp(-penalty)
             fit = fit[(~settled & (allowed > noise * (self._channels - waves) / 2))[fit.cell]]
@@ -104,7 +116,7 @@ class AngleEstimator:
                 break
             fit = self._add_wave(snapshots, fit, in_beam)
             floor = np.maximum(
-                MIN_WAVE_SHARE * fit.power.max(axis=1), self._evidence * in_beam[fit.cell]
+                MIN_WAVE_SHARE * fit.power.max(axis=1), self.evidence * in_beam[fit.cell]
             )
             valid = fit[fit.distinct & (fit.power.min(axis=1) > floor)]
             is_runner_up = valid.ambiguity[:, 0] != order[0, valid.cell]
@@ -118,7 +130,8 @@ class AngleEstimator:
         )
         won = np.bincount(winners, minlength=sum(map(len, scores))) > 0
         parts = np.split(won, np.cumsum([len(own) for own in scores[:-1]], dtype=int))
-        return self._waves([fit[part] for fit, part in zip(fits, parts, strict=True)])
+        chosen = [fit[part] for fit, part in zip(fits, parts, strict=True)]
+        return self._waves(chosen), np.concatenate(scores)[winners]
 
     def _focus_near_field(
         self, snapshots: Complexes, distance: Floats, in_beam: Floats
@@ -141,13 +154,13 @@ class AngleEstimator:
         # At longer range, u changes the phase by under 1/16 cycle, so take it as the boresight.
         near = np.flatnonzero(scale[:, 0] < 16 * squares.max())
         toward = np.zeros((len(snapshots), 2))
-        cosines, likelihood = self._beams(focus(toward)[near], in_beam[near])
+        cosines, likelihood = self.beams(focus(toward)[near], in_beam[near])
         toward[near] = cosines[likelihood.argmax(axis=0), np.arange(len(near))]
         return focus(toward)
 
     def _add_wave(self, snapshots: Complexes, start: _Fit, in_beam: Floats) -> _Fit:
         """Add one wave, with the first wave's ambiguity unless another fits much better."""
-        found, likelihood = self._beams(start.residual, in_beam[start.cell])
+        found, likelihood = self.beams(start.residual, in_beam[start.cell])
         likeliest = likelihood.argmax(axis=0)
         other = np.flatnonzero(likeliest != start.ambiguity[:, 0])
         tried = np.concatenate([np.arange(len(start.cell)), other])
@@ -155,14 +168,14 @@ class AngleEstimator:
         cosines = np.concatenate([start.cosines[tried], found[new, tried, None]], axis=1)
         cell, ambiguity = start.cell[tried], np.column_stack([start.ambiguity[tried], new])
         for _ in range(REFINEMENTS):
-            cosines = refine_directions(self._beams, snapshots[cell], cosines, ambiguity)
+            cosines = refine_directions(self.beams, snapshots[cell], cosines, ambiguity)
         fit = self._fit(snapshots, cell, cosines, ambiguity)
         penalty = np.where(fit.distinct, -np.log(RUNNER_UP_MARGIN), np.inf)
         penalty[: len(start.cell)] = 0
         return fit[_argmin_by_group(_log(fit.residual_energy) + penalty, tried)]
 
     def _fit(self, snapshots: Complexes, cell: Ints, cosines: Floats, ambiguity: Ints) -> _Fit:
-        signatures = self._beams.signatures(cosines, ambiguity)
+        signatures = self.beams.signatures(cosines, ambiguity)
         power, residual, overlap = fit_amplitudes(signatures, snapshots[cell])
         residual_energy = mean_power(residual).astype(float) * self._channels
         return _Fit(
@@ -171,14 +184,12 @@ class AngleEstimator:
 
     def _waves(self, fits: list[_Fit]) -> Waves:
         cell = np.concatenate([np.repeat(fit.cell, fit.ambiguity.shape[1]) for fit in fits])
-        left, up = np.concatenate([fit.cosines.reshape(-1, 2) for fit in fits]).T
+        cosines = np.concatenate([fit.cosines.reshape(-1, 2) for fit in fits])
         power, ambiguity = (
             np.concatenate([getattr(fit, name).ravel() for fit in fits])
             for name in ("power", "ambiguity")
         )
-        wide, tall = self._beams.limits
-        elevation = np.arcsin(up.clip(-tall, tall))
-        azimuth = np.arcsin(np.clip(left / np.cos(elevation), -wide, wide))
+        azimuth, elevation = self.beams.angles(cosines)
         order = np.lexsort([-power, cell])
         return Waves(*(values[order] for values in (cell, azimuth, elevation, power, ambiguity)))
 

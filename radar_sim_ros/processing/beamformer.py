@@ -55,6 +55,8 @@ class Beamformer:
         gain = np.maximum(gain / gain.max(), 1e-20)
         searched = (abs(self._grid) <= self.limits).all(axis=1) & (off_axis <= 1)
         searched &= gain >= 10 ** (-COVERED_DB / 10)
+        self.searched = self._grid[searched]
+        """(beams, 2) the directions in which a wave can be found."""
         self._log_prior = np.where(searched, 2 * np.log(gain), -np.inf).astype(np.float32)
         self._preference = (1 - BORESIGHT_PREFERENCE * off_axis).astype(np.float32)
         self._elements = np.array(antennas.tx + antennas.rx) / sensor.waveform.wavelength
@@ -85,6 +87,12 @@ class Beamformer:
         cosines[..., 0] += across * self.steps[0]
         cosines[..., 1] += down * self.steps[1]
         return cosines, score
+
+    def angles(self, cosines: Floats) -> tuple[Floats, Floats]:
+        """Return the azimuths and elevations of `cosines` (waves, 2), within the coverage."""
+        (left, up), (wide, tall) = cosines.T, self.limits
+        elevation = np.arcsin(up.clip(-tall, tall))
+        return np.arcsin(np.clip(left / np.cos(elevation), -wide, wide)), elevation
 
     def signatures(self, cosines: Floats, ambiguity: Ints) -> Complexes:
         """Return (..., channels): the snapshot of a wave of 1 sqrt(W) in each virtual channel."""

@@ -5,6 +5,7 @@ import numpy as np
 from radar_sim_ros.base.arrays import Floats, Records
 from radar_sim_ros.processing.angle_estimation import AngleEstimator
 from radar_sim_ros.processing.angles import unit_vectors
+from radar_sim_ros.processing.beamformer import BEAMS_PER_WIDTH
 from radar_sim_ros.processing.cfar import Cfar
 from radar_sim_ros.processing.cloud import (
     DETECTION,
@@ -15,7 +16,9 @@ from radar_sim_ros.processing.cloud import (
 from radar_sim_ros.processing.clutter import is_clutter
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.floor import NoiseFloor
+from radar_sim_ros.processing.hidden_peaks import OFFSETS, hidden_peaks
 from radar_sim_ros.processing.maps import decibels
+from radar_sim_ros.processing.multipath import MultipathEstimator, MultipathFit
 from radar_sim_ros.processing.peaks import PeakFinder, Peaks
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.spectrum import RangeDopplerFft, Spectrum
@@ -36,6 +39,7 @@ class Detector:
         cfar = Cfar(settings.cfar, fft.windows, sensor.round_channels, floor.least)
         self._find_peaks = PeakFinder(settings, fft.windows, cfar)
         self._estimate_angles = AngleEstimator(sensor, settings.targets_per_cell)
+        self._estimate_multipath = MultipathEstimator(sensor, self._estimate_angles)
 
     def __call__(self, spectrum: Spectrum) -> Records:
         sensor, max_detections = self._sensor, self._settings.max_detections
@@ -46,24 +50,87 @@ class Detector:
         apparent = peaks.row * sensor.waveform.range_resolution
         doppler = peaks.column - sensor.rounds // 2
         snapshots = self._demodulator.at_peaks(spectrum.cells[peaks.cell], doppler)
-        waves = self._estimate_angles(snapshots, apparent, noise)
+        waves, cost = self._estimate_angles(snapshots, apparent, noise)
 
-        cell, angles = waves.cell, (waves.azimuth, waves.elevation)
-        unwrapped = (doppler[cell] + sensor.rounds * waves.ambiguity) * sensor.velocity_resolution
-        unwrapped = aliased(unwrapped, sensor.slots * sensor.max_velocity)
-        distance = np.maximum(apparent[cell] - doppler_range_shift(sensor, unwrapped), 0)
-        rcs = radar_cross_section(sensor, waves.power / peaks.straddle[cell], distance, *angles)
+        cell = waves.cell
         snr = spectrum.power[peaks.cell] / peaks.straddle / noise * self._demodulator.averaging
         share = waves.power / np.bincount(cell, waves.power)[cell]
+        found = self._detections(
+            peaks.row[cell],
+            doppler[cell] + sensor.rounds * waves.ambiguity,
+            (waves.azimuth, waves.elevation),
+            waves.power / peaks.straddle[cell],
+            snr[cell] * share,
+        )
+        if fits := self._estimate_multipath(snapshots, apparent, noise, cost):
+            found = found[~np.isin(cell, np.concatenate([fit.cell for fit in fits]))]
+            hidden = [self._beside(fit, peaks[fit.cell], spectrum, noise[fit.cell]) for fit in fits]
+            found = self._with_new(found, np.concatenate(hidden))
+        return found[np.argsort(-found["intensity"], kind="stable")[:max_detections]]
 
-        found = np.empty(len(cell), DETECTION)
+    def _detections(
+        self,
+        row: Floats,
+        doppler: Floats,
+        angles: tuple[Floats, Floats],
+        power: Floats,
+        snr: Floats,
+    ) -> Records:
+        """`doppler` is in signed bins, with the ambiguity resolved."""
+        sensor = self._sensor
+        unwrapped = aliased(
+            doppler * sensor.velocity_resolution, sensor.slots * sensor.max_velocity
+        )
+        apparent = row * sensor.waveform.range_resolution
+        distance = np.maximum(apparent - doppler_range_shift(sensor, unwrapped), 0)
+        found = np.empty(len(row), DETECTION)
         found["x"], found["y"], found["z"] = distance * unit_vectors(*angles).T
-        found["intensity"] = decibels(snr[cell] * share)
+        found["intensity"] = decibels(snr)
         found["velocity"] = aliased(unwrapped, sensor.max_velocity)
         found["range"] = distance
         found["azimuth"], found["elevation"] = angles
-        found["rcs"] = decibels(rcs)
-        return found[np.argsort(-found["intensity"], kind="stable")[:max_detections]]
+        found["rcs"] = decibels(radar_cross_section(sensor, power, distance, *angles))
+        return found
+
+    def _beside(
+        self, fit: MultipathFit, peaks: Peaks, spectrum: Spectrum, noise: Floats
+    ) -> Records:
+        """Detect the plane waves in and around `peaks`, which hold the mixed paths of `fit`."""
+        rounds, demodulator = self._sensor.rounds, self._demodulator
+        rows, columns = peaks.cell
+        cells = spectrum.cells[
+            (rows + OFFSETS[:, None, None]) % len(spectrum.cells),
+            (columns + OFFSETS[:, None]) % rounds,
+        ]
+        around = demodulator.at_peaks(cells, peaks.column - rounds // 2)
+        cell, direction, down, across, amplitudes = hidden_peaks(
+            fit, around, noise, self._estimate_angles.evidence
+        )
+        own = self._find_peaks.interpolate(
+            (rows[cell] + down, columns[cell] + across), amplitudes[:, 1], amplitudes[1]
+        )
+        power = amplitudes[1, 1] ** 2 / own.straddle
+        return self._detections(
+            own.row,
+            own.column - rounds // 2 + rounds * fit.ambiguity[cell],
+            self._estimate_angles.beams.angles(fit.cosines[cell, direction]),
+            power,
+            power * demodulator.code_gain * demodulator.averaging / noise[cell],
+        )
+
+    def _with_new(self, found: Records, candidates: Records) -> Records:
+        """Add the candidates that are not within a bin and half a beam of an earlier detection."""
+        sensor, steps = self._sensor, self._estimate_angles.beams.steps
+        every = np.concatenate([found, candidates])
+        cosines = unit_vectors(every["azimuth"], every["elevation"])[:, 1:]
+        is_new = np.ones(len(every), bool)
+        for index in range(len(found), len(every)):
+            speed = aliased(every["velocity"] - every["velocity"][index], sensor.max_velocity)
+            same = abs(speed) < sensor.velocity_resolution
+            same &= abs(every["range"] - every["range"][index]) < sensor.waveform.range_resolution
+            same &= (abs(cosines - cosines[index]) <= steps * BEAMS_PER_WIDTH / 2).all(axis=1)
+            is_new[index] = not (same & is_new)[:index].any()
+        return every[is_new]
 
     def _without_clutter(self, peaks: Peaks, spectrum: Spectrum, noise: Floats) -> Peaks:
         """Drop clutter peaks. Angles are not yet known, so RCS is taken as on the boresight."""

@@ -29,7 +29,7 @@ class Peaks:
     straddle: Floats
     """(peaks,) the straddle loss: the cell's power over the target's."""
 
-    def __getitem__(self, which: Bools | slice) -> "Peaks":
+    def __getitem__(self, which: Bools | Ints | slice) -> "Peaks":
         cell = self.cell[0][which], self.cell[1][which]
         return Peaks(cell, self.row[which], self.column[which], self.straddle[which])
 
@@ -62,19 +62,18 @@ class PeakFinder:
             leaked = np.maximum(leaked, line.max(axis=1))
         clear = np.flatnonzero(peak > noise + leaked)
         kept = clear[np.argsort(-peak[clear], kind="stable")]
-        return self._interpolate(amplitude, rows[kept], columns[kept])
+        rows, columns, steps = rows[kept], columns[kept], np.array([[-1], [0], [1]])
+        return self.interpolate(
+            (rows, columns),
+            amplitude[(rows + steps) % len(amplitude), columns],
+            amplitude[rows, (columns + steps) % amplitude.shape[1]],
+        )
 
-    def _interpolate(self, amplitude: Floats, rows: Ints, columns: Ints) -> Peaks:
-        steps = np.array([[-1], [0], [1]])
-        in_range, in_doppler = self._windows
-        down, range_share = in_range.interpolate(
-            *amplitude[(rows + steps) % len(amplitude), columns]
-        )
-        across, doppler_share = in_doppler.interpolate(
-            *amplitude[rows, (columns + steps) % in_doppler.size]
-        )
-        straddle = (range_share * doppler_share) ** 2
-        return Peaks((rows, columns), rows + down, columns + across, straddle)
+    def interpolate(self, cell: tuple[Ints, Ints], in_range: Floats, in_doppler: Floats) -> Peaks:
+        """Locate peaks between bins, from the amplitudes (3, peaks) across each `cell`."""
+        down, range_share = self._windows[0].interpolate(*in_range)
+        across, doppler_share = self._windows[1].interpolate(*in_doppler)
+        return Peaks(cell, cell[0] + down, cell[1] + across, (range_share * doppler_share) ** 2)
 
 
 def _local_maxima(power: Floats, minimum: float) -> tuple[Ints, Ints]:
