@@ -29,6 +29,8 @@ FEW_AMBIGUITIES = 8
 REFINEMENTS = 3
 MIN_FOCUS_RANGE = 0.2
 """Metres."""
+MAX_FOCUS_ERROR = 1 / 32
+"""Cycles, at any element."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +93,10 @@ class AngleEstimator:
         """
         in_beam = noise / self._signature_energy
         if self._sensor.large_array and self._sensor.waveform.mimo == "tdm":
-            snapshots = self._focus_near_field(snapshots, distance, in_beam)
+            snapshots, cosines, likelihood = self._focus_near_field(snapshots, distance, in_beam)
+        else:
+            cosines, likelihood = self.beams(snapshots, in_beam)
         cells = np.arange(len(snapshots))
-        cosines, likelihood = self.beams(snapshots, in_beam)
         order = np.argsort(-likelihood, axis=0, kind="stable")
         best = self._fit(snapshots, cells, cosines[order[0], cells, None], order[0, :, None])
         # Add waves only where the residual exceeds both the noise and the calibration errors.
@@ -135,8 +138,11 @@ class AngleEstimator:
 
     def _focus_near_field(
         self, snapshots: Complexes, distance: Floats, in_beam: Floats
-    ) -> Complexes:
-        """Remove the strongest wave's curvature: (|p|^2 - (p . u)^2) / 2 R at each element p."""
+    ) -> tuple[Complexes, Floats, Floats]:
+        """Remove the strongest wave's curvature: (|p|^2 - (p . u)^2) / 2 R at each element p.
+
+        Return the focused snapshots, and what the beamformer finds in them.
+        """
         scale = (
             2 * np.maximum(distance, MIN_FOCUS_RANGE)[:, None] * self._sensor.waveform.wavelength
         )
@@ -151,12 +157,15 @@ class AngleEstimator:
             pairs = phases[:, :n_tx, None] * phases[:, None, n_tx:]
             return snapshots * pairs.reshape(snapshots.shape)
 
-        # At longer range, u changes the phase by under 1/16 cycle, so take it as the boresight.
-        near = np.flatnonzero(scale[:, 0] < 16 * squares.max())
-        toward = np.zeros((len(snapshots), 2))
-        cosines, likelihood = self.beams(focus(toward)[near], in_beam[near])
-        toward[near] = cosines[likelihood.argmax(axis=0), np.arange(len(near))]
-        return focus(toward)
+        # Take u as the boresight first, and search again only where that is too coarse.
+        focused = focus(np.zeros((len(snapshots), 2)))
+        cosines, likelihood = self.beams(focused, in_beam)
+        toward = cosines[likelihood.argmax(axis=0), np.arange(len(snapshots))]
+        error = np.square(serial_matmul(from_cosines(toward), elements.T)) - elements[:, 0] ** 2
+        again = np.flatnonzero(abs(error).max(axis=1) > MAX_FOCUS_ERROR * scale[:, 0])
+        focused[again] = focus(toward)[again]
+        cosines[:, again], likelihood[:, again] = self.beams(focused[again], in_beam[again])
+        return focused, cosines, likelihood
 
     def _add_wave(self, snapshots: Complexes, start: _Fit, in_beam: Floats) -> _Fit:
         """Add one wave, with the first wave's ambiguity unless another fits much better."""

@@ -15,7 +15,6 @@ import numpy as np
 from scipy.special import betaincinv
 
 from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, phasor
-from radar_sim_ros.base.blocks import blocks
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angle_estimation import (
     MIN_FOCUS_RANGE,
@@ -24,6 +23,13 @@ from radar_sim_ros.processing.angle_estimation import (
     AngleEstimator,
 )
 from radar_sim_ros.processing.angles import from_cosines, steering
+from radar_sim_ros.processing.beam_selection import (
+    adjoint,
+    beams_of_both_sides,
+    beams_of_receivers,
+    orthonormal,
+    squared,
+)
 from radar_sim_ros.processing.beamformer import TINY
 from radar_sim_ros.processing.fitting import DERIVATIVE_STEP, DIAGONAL_LOADING
 from radar_sim_ros.sensor import Sensor
@@ -31,23 +37,25 @@ from radar_sim_ros.sensor.antennas import LEAST_APERTURE
 
 MAX_DIRECTIONS = 3
 """A target and its images in two walls."""
-FIRST_BEAMS = 16
-"""The search for a pair of arrivals takes one of them from this many of the strongest beams."""
-REFINEMENTS = 3
+REFINEMENTS = 2
 MAX_IMBALANCE = 4.0
 """By reciprocity, a mixed path and its reverse are equally strong. This is the largest accepted
 ratio of their powers. Their phases are not compared: they depend on the offset between the
 transmitters and the receivers, which descriptions of real boards leave out."""
 MODEL_ERROR = 10 ** (-25 / 10)
 """Plane waves that leave less than this share of a cell's energy need no other explanation."""
-MAX_UNEXPLAINED = 0.2
-"""A fit may leave this share of the energy that a cell has over the noise."""
+MAX_UNEXPLAINED = 0.6
+"""A fit may leave this share of a cell's energy over the noise, since a car is many beams wide."""
 MIN_UNREFINED_SHARE = 0.85
 """A fit is refined only if it already explains this share of the energy that it must."""
+MIN_PARTIAL_SHARE = 0.65
+"""A further direction is tried only if the others explain this share of it."""
 MIN_SEPARATION = 0.8
 """Beam widths. Between closer directions, mixed paths look like one wide target."""
-MIN_NEW_SHARE = 1e-3
-"""Keeps rounding errors small where a beam is almost a sum of those already chosen."""
+MIN_COHERENT_SHARE = 0.7
+"""A cell's paths are coherent if a matrix of rank one holds this share of their energy."""
+WELL_EXPLAINED = 0.9
+"""Directions that explain this share of a cell's energy over the noise end the search."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +80,7 @@ class MultipathFit:
         Return their powers (..., cells, departures, arrivals), and the residuals' energies.
         """
         amplitudes, residual = _solve(self.chirps, self.rx, snapshots)
-        return _power(amplitudes), _energy(residual)
+        return squared(amplitudes), _energy(residual)
 
     @property
     def noise_gain(self) -> Floats:
@@ -93,12 +101,14 @@ class MultipathEstimator:
             most = 1
         self._penalties = {count: self._penalty(count) for count in range(2, most + 1)}
         self._aperture = (np.ptp(tx, axis=0) + np.ptp(rx, axis=0))[1:]
-        self._arrivals, self._rises = self._beams.searched, np.zeros((1, 2))
+        self._grid, self._rises = self._beams.searched, np.zeros((1, 2))
         if np.ptp(rx[:, 2]) < LEAST_APERTURE:
             # Only the transmitters measure elevation.
-            left, up = (np.unique(axis) for axis in self._arrivals.T)
-            self._arrivals, self._rises = np.outer(left, [1, 0]), np.outer(up, [0, 1])
-        self._steering = steering(rx, from_cosines(self._arrivals)).T / np.float32(len(rx) ** 0.5)
+            left, up = (np.unique(axis) for axis in self._grid.T)
+            self._grid, self._rises = np.outer(left, [1, 0]), np.outer(up, [0, 1])
+        toward = from_cosines(self._grid)
+        weights = serial_matmul(steering(tx, toward), adjoint(self._code)), steering(rx, toward)
+        self._chirp_weights, self._rx_weights = (w.T / np.linalg.norm(w, axis=1) for w in weights)
         ambiguities = np.arange(1 if sensor.pause else length)
         self._ambiguity_phases = phasor(np.outer(ambiguities, np.arange(length)) / length)
 
@@ -110,25 +120,24 @@ class MultipathEstimator:
         The arguments are those of `AngleEstimator`, and the cost of its fits.
         """
         channels = snapshots.shape[1]
-        snapshots = snapshots.reshape(len(snapshots), len(self._code), len(self._steering))
+        snapshots = snapshots.reshape(len(snapshots), len(self._code), len(self._rx_weights))
         energy = _energy(snapshots)
         signal = np.maximum(energy - noise * channels, 0)
         least = noise * (channels - 2 * channels**0.5) + MODEL_ERROR * energy
         most = noise * (channels + 2 * channels**0.5) + MAX_UNEXPLAINED * signal
         cost, fits = plane_cost.copy(), list[MultipathFit]()
-        arrivals = None
+        promising = np.ones(len(snapshots), bool)
         for directions, penalty in self._penalties.items():
             allowed = np.minimum(np.exp(cost - penalty), most)
-            cell = np.flatnonzero(allowed > least)
+            cell = np.flatnonzero(promising & (allowed > least))
             if not len(cell):
                 break
-            if arrivals is None:
-                arrivals = np.zeros((len(snapshots), max(self._penalties), 2))
-                arrivals[cell] = self._find_arrivals(snapshots[cell], distance[cell])
-            cosines, ambiguity, explained = self._match_departures(
-                snapshots[cell], arrivals[cell, :directions], distance[cell]
+            cosines, ambiguity, explained = self._search(
+                snapshots[cell], distance[cell], signal[cell], directions
             )
-            hopeful = explained > MIN_UNREFINED_SHARE * (energy - allowed)[cell]
+            share = explained / np.maximum(energy - allowed, noise)[cell]
+            promising[cell] = share > MIN_PARTIAL_SHARE
+            hopeful = share > MIN_UNREFINED_SHARE
             hopeful &= self._separations(cosines).max(axis=(1, 2)) > MIN_SEPARATION / 2
             if not hopeful.any():
                 continue
@@ -176,13 +185,32 @@ class MultipathEstimator:
         chirps, rx = self._responses(cosines, distance[cell])
         return MultipathFit(cell, cosines, ambiguity, chirps * phases, rx)
 
-    def _find_arrivals(self, snapshots: Complexes, distance: Floats) -> Floats:
-        """Return (cells, directions, 2) from the receivers alone, which no ambiguity affects."""
+    def _search(
+        self, snapshots: Complexes, distance: Floats, signal: Floats, directions: int
+    ) -> tuple[Floats, Ints, Floats]:
+        """Return directions on the grid of beams, the ambiguities, and the energy explained.
+
+        The receivers alone give the arrivals, whatever the ambiguity. A sparse array confuses
+        coherent arrivals, so for those the transmitters are used as well.
+        """
         on_boresight = self._responses(np.zeros((len(distance), 1, 2)), distance)[1]
-        focused = snapshots * _adjoint(on_boresight)
-        runs = blocks(len(focused), max(focused.shape[1:]) * len(self._arrivals))
-        found = [_best_beams(focused[run], self._steering, max(self._penalties)) for run in runs]
-        return np.asarray(self._arrivals[np.concatenate(found)])
+        focused = snapshots * adjoint(on_boresight)
+        arrivals = self._grid[beams_of_receivers(focused, self._rx_weights, directions)]
+        cosines, ambiguity, explained = self._match_departures(snapshots, arrivals, distance)
+        cell = np.flatnonzero(explained < WELL_EXPLAINED * signal)
+        chirps, values, rx = np.linalg.svd(focused[cell], full_matrices=False)
+        coherent = values[:, 0] ** 2 > np.maximum(
+            MIN_COHERENT_SHARE * np.sum(values**2, axis=1), explained[cell]
+        )
+        if coherent.any():
+            cell = cell[coherent]
+            sides = chirps[coherent, None, :, 0] * self._ambiguity_phases.conj(), rx[coherent, 0]
+            beams = beams_of_both_sides(*sides, self._chirp_weights, self._rx_weights, directions)
+            other = self._match_departures(snapshots[cell], self._grid[beams], distance[cell])
+            better = other[2] > explained[cell]
+            for kept, new in zip((cosines, ambiguity, explained), other, strict=True):
+                kept[cell[better]] = new[better]
+        return cosines, ambiguity, explained
 
     def _match_departures(
         self, snapshots: Complexes, arrivals: Floats, distance: Floats
@@ -193,10 +221,12 @@ class MultipathEstimator:
         """
         cosines, cells = arrivals + self._rises[:, None, None], np.arange(len(snapshots))
         chirps, rx = self._responses(cosines, distance)
-        by_arrival = snapshots @ _orthonormal(rx[len(rx) // 2]).conj()
-        products = _orthonormal(chirps).conj()[..., None] * by_arrival[:, :, None]
-        matched = self._ambiguity_phases.conj() @ products.reshape(*chirps.shape[:3], -1)
-        explained = _power(matched).sum(axis=-1).swapaxes(0, 1).reshape(len(cells), -1)
+        by_arrival = snapshots @ orthonormal(rx[len(rx) // 2]).conj()
+        products = orthonormal(chirps).conj()[..., None] * by_arrival[:, :, None]
+        matched = serial_matmul(
+            self._ambiguity_phases.conj(), products.reshape(*chirps.shape[:3], -1)
+        )
+        explained = squared(matched).sum(axis=-1).swapaxes(0, 1).reshape(len(cells), -1)
         rise, ambiguity = np.divmod(explained.argmax(axis=1), len(self._ambiguity_phases))
         return cosines[rise, cells], ambiguity, explained.max(axis=1)
 
@@ -224,31 +254,7 @@ class MultipathEstimator:
             squares = np.sum(self._elements**2, axis=1, keepdims=True)
             cycles += (squares - along**2) / (2 * focus[:, None, None])
         tx, rx = np.split(phasor(cycles), [self._code.shape[1]], axis=-2)
-        return self._code @ tx, rx
-
-
-def _best_beams(snapshots: Complexes, weights: Complexes, count: int) -> Ints:
-    """Return (cells, count): the pair of beams that explains most energy, and then the next best.
-
-    `weights` (receivers, beams) have unit length. The pair is searched jointly, since the strongest
-    single beam of a sparse or small array often lies between the two arrivals.
-    """
-    beams, cells = serial_matmul(snapshots, weights), np.arange(len(snapshots))[:, None]
-    power = _power(beams).sum(axis=1)
-    first = np.argsort(-power, axis=1, kind="stable")[:, :FIRST_BEAMS]
-    overlap = serial_matmul(_adjoint(weights)[first], weights)
-    shared = serial_matmul(beams[cells, :, first].conj(), beams) * overlap.conj()
-    both = power[cells, first, None] + power[:, None] - 2 * shared.real
-    both /= np.maximum(1 - _power(overlap), MIN_NEW_SHARE)
-    row, second = np.divmod(both.reshape(len(cells), -1).argmax(axis=1), power.shape[1])
-    found = np.column_stack([first[cells[:, 0], row], second])
-    while found.shape[1] < count:
-        known = _orthonormal(weights.T[found].swapaxes(1, 2))
-        overlap = serial_matmul(_adjoint(known), weights)
-        gained = _power(beams - serial_matmul(snapshots @ known, overlap)).sum(axis=1)
-        gained /= np.maximum(1 - _power(overlap).sum(axis=1), MIN_NEW_SHARE)
-        found = np.column_stack([found, gained.argmax(axis=1)])
-    return found
+        return serial_matmul(self._code, tx), rx
 
 
 def _solve(chirps: Complexes, rx: Complexes, snapshots: Complexes) -> tuple[Complexes, Complexes]:
@@ -259,22 +265,10 @@ def _solve(chirps: Complexes, rx: Complexes, snapshots: Complexes) -> tuple[Comp
 
 def _inverse(columns: Complexes) -> Complexes:
     """The pseudo-inverses of tall matrices."""
-    adjoint = _adjoint(columns)
+    rows = adjoint(columns)
     loading = 1 + DIAGONAL_LOADING * np.eye(columns.shape[-1], dtype=np.float32)
-    return np.asarray(np.linalg.inv(adjoint @ columns * loading) @ adjoint)
-
-
-def _adjoint(matrices: Complexes) -> Complexes:
-    return matrices.conj().swapaxes(-1, -2)
-
-
-def _orthonormal(columns: Complexes) -> Complexes:
-    return np.asarray(np.linalg.qr(columns)[0])
-
-
-def _power(values: Complexes) -> Floats:
-    return np.asarray(values.real**2 + values.imag**2)
+    return np.asarray(np.linalg.inv(rows @ columns * loading) @ rows)
 
 
 def _energy(matrices: Complexes) -> Floats:
-    return np.asarray(_power(matrices).sum(axis=(-2, -1)))
+    return np.asarray(squared(matrices).sum(axis=(-2, -1)))

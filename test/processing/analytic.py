@@ -20,11 +20,19 @@ class Target:
     azimuth_deg: float = 0.0
     elevation_deg: float = 0.0
     rcs_dbsm: float = 0.0
+    departure_deg: tuple[float, float] | None = None
+    """Azimuth and elevation, for a path that does not leave in the direction of its arrival."""
+
+    @property
+    def angles(self):
+        """The azimuth and elevation of the departure and of the arrival, in radians."""
+        arrival = self.azimuth_deg, self.elevation_deg
+        return np.radians([self.departure_deg or arrival, arrival])
 
     def power(self, sensor):
         """Watts received, by the radar equation."""
-        gain = sensor.antennas.pattern.gain(*np.radians([self.azimuth_deg, self.elevation_deg]))
-        sent = sensor.tx_power * gain**2 * sensor.waveform.wavelength**2
+        out, back = (sensor.antennas.pattern.gain(*angles) for angles in self.angles)
+        sent = sensor.tx_power * out * back * sensor.waveform.wavelength**2
         return sent * 10 ** (self.rcs_dbsm / 10) / ((4 * np.pi) ** 3 * self.range**4)
 
 
@@ -66,13 +74,15 @@ def cube(sensor, targets, seed=0):
     since_middle = chirp * wave.chirp_interval + fast - sensor.frame_duration / 2
     adc = np.zeros((wave.samples, len(chirp), len(antennas.rx)), complex)
     for target in targets:
-        az, el = np.radians([target.azimuth_deg, target.elevation_deg])
-        toward = np.array([np.cos(el) * np.cos(az), np.cos(el) * np.sin(az), np.sin(el)])
+        az, el = target.angles.T
+        ways = np.column_stack([np.cos(el) * np.cos(az), np.cos(el) * np.sin(az), np.sin(el)])
         out, back = (
             np.linalg.norm(target.range * toward - end, axis=1)
             if sensor.large_array
             else target.range - end @ toward
-            for end in (np.array(antennas.tx), np.array(antennas.rx))
+            for end, toward in zip(
+                (np.array(antennas.tx), np.array(antennas.rx)), ways, strict=True
+            )
         )
         for tx, length in enumerate(out):
             weight = weights(sensor, chirp, tx)
