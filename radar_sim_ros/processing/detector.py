@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Floats, Records
-from radar_sim_ros.processing.angle_estimation import AngleEstimator
+from radar_sim_ros.base.arrays import Complexes, Floats, Ints, Records
+from radar_sim_ros.processing.angle_estimation import MIN_WAVE_SHARE, AngleEstimator
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.processing.beamformer import BEAMS_PER_WIDTH
 from radar_sim_ros.processing.cfar import Cfar
@@ -66,6 +66,12 @@ class Detector:
             found = found[~np.isin(cell, np.concatenate([fit.cell for fit in fits]))]
             hidden = [self._beside(fit, peaks[fit.cell], spectrum, noise[fit.cell]) for fit in fits]
             found = self._with_new(found, np.concatenate(hidden))
+            # Mixed paths are ghosts of a target. Without that target, they are all that shows it.
+            lone = [
+                self._at_arrivals(fit, peaks[fit.cell], snapshots[fit.cell], noise[fit.cell], found)
+                for fit in fits
+            ]
+            found = np.concatenate([found, *lone])
         return found[np.argsort(-found["intensity"], kind="stable")[:max_detections]]
 
     def _detections(
@@ -96,13 +102,12 @@ class Detector:
         self, fit: MultipathFit, peaks: Peaks, spectrum: Spectrum, noise: Floats
     ) -> Records:
         """Detect the plane waves in and around `peaks`, which hold the mixed paths of `fit`."""
-        rounds, demodulator = self._sensor.rounds, self._demodulator
-        rows, columns = peaks.cell
+        rounds, (rows, columns) = self._sensor.rounds, peaks.cell
         cells = spectrum.cells[
             (rows + OFFSETS[:, None, None]) % len(spectrum.cells),
             (columns + OFFSETS[:, None]) % rounds,
         ]
-        around = demodulator.at_peaks(cells, peaks.column - rounds // 2)
+        around = self._demodulator.at_peaks(cells, peaks.column - rounds // 2)
         cell, direction, down, across, amplitudes = hidden_peaks(
             fit, around, noise, self._estimate_angles.evidence
         )
@@ -110,19 +115,41 @@ class Detector:
             (rows[cell] + down, columns[cell] + across), amplitudes[:, 1], amplitudes[1]
         )
         power = amplitudes[1, 1] ** 2 / own.straddle
+        return self._of_fit(fit[cell], direction, own, power, noise[cell])
+
+    def _at_arrivals(
+        self, fit: MultipathFit, peaks: Peaks, snapshots: Complexes, noise: Floats, found: Records
+    ) -> Records:
+        """Detect the arrivals of those cells that have no target `found` in their directions."""
+        beams, resolution = self._estimate_angles.beams, self._sensor.waveform.range_resolution
+        offsets = abs(fit.cosines[:, :, None] - _cosines(found))
+        in_line = (offsets <= beams.steps * BEAMS_PER_WIDTH).all(axis=-1).any(axis=1)
+        has_target = (in_line & (found["range"] < (peaks.row[:, None] + 1) * resolution)).any(
+            axis=1
+        )
+        power = fit.separate(snapshots)[0].sum(axis=1) / peaks.straddle[:, None]
+        strong = power > MIN_WAVE_SHARE * power.max(axis=1, keepdims=True)
+        cell, direction = np.nonzero(strong & ~has_target[:, None])
+        return self._of_fit(fit[cell], direction, peaks[cell], power[cell, direction], noise[cell])
+
+    def _of_fit(
+        self, fit: MultipathFit, direction: Ints, peaks: Peaks, power: Floats, noise: Floats
+    ) -> Records:
+        """A detection for each cell of `fit`, in one of its directions."""
+        rounds, demodulator = self._sensor.rounds, self._demodulator
         return self._detections(
-            own.row,
-            own.column - rounds // 2 + rounds * fit.ambiguity[cell],
-            self._estimate_angles.beams.angles(fit.cosines[cell, direction]),
+            peaks.row,
+            peaks.column - rounds // 2 + rounds * fit.ambiguity,
+            self._estimate_angles.beams.angles(fit.cosines[np.arange(len(direction)), direction]),
             power,
-            power * demodulator.code_gain * demodulator.averaging / noise[cell],
+            power * demodulator.code_gain * demodulator.averaging / noise,
         )
 
     def _with_new(self, found: Records, candidates: Records) -> Records:
         """Add the candidates that are not within a bin and half a beam of an earlier detection."""
         sensor, steps = self._sensor, self._estimate_angles.beams.steps
         every = np.concatenate([found, candidates])
-        cosines = unit_vectors(every["azimuth"], every["elevation"])[:, 1:]
+        cosines = _cosines(every)
         is_new = np.ones(len(every), bool)
         for index in range(len(found), len(every)):
             speed = aliased(every["velocity"] - every["velocity"][index], sensor.max_velocity)
@@ -139,3 +166,8 @@ class Detector:
         rcs = decibels(radar_cross_section(self._sensor, power, distance, boresight, boresight))
         arguments = rcs, noise[peaks.cell[0]], spectrum.cells.shape[2], self._settings.clutter
         return peaks[~is_clutter(spectrum.power, peaks.cell, *arguments)]
+
+
+def _cosines(detections: Records) -> Floats:
+    """(detections, 2) direction cosines to the left and up."""
+    return unit_vectors(detections["azimuth"], detections["elevation"])[:, 1:]

@@ -27,7 +27,7 @@ def hidden_peaks(
     Return the peaks' index in `fit`, their direction, their offsets in rows and in columns, and the
     amplitudes (3, 3, peaks) around them. `noise` is W in a channel.
     """
-    paths, residual = fit.separate(around.reshape(*around.shape[:3], fit.chirps.shape[1], -1))
+    paths, residual = fit.separate(around)
     power = np.diagonal(paths, axis1=-2, axis2=-1)
     energy = np.sum(abs(fit.chirps) ** 2, axis=1) * fit.rx.shape[1]
     unexplained = residual - noise * around.shape[-1]

@@ -75,11 +75,12 @@ class MultipathFit:
         return MultipathFit(*(values[which] for values in vars(self).values()))
 
     def separate(self, snapshots: Complexes) -> tuple[Floats, Floats]:
-        """Fit the paths to `snapshots` (..., cells, chirps, receivers).
+        """Fit the paths to `snapshots` (..., cells, channels).
 
         Return their powers (..., cells, departures, arrivals), and the residuals' energies.
         """
-        amplitudes, residual = _solve(self.chirps, self.rx, snapshots)
+        matrices = snapshots.reshape(*snapshots.shape[:-1], self.chirps.shape[1], self.rx.shape[1])
+        amplitudes, residual = _solve(self.chirps, self.rx, matrices)
         return squared(amplitudes), _energy(residual)
 
     @property
@@ -143,7 +144,7 @@ class MultipathEstimator:
                 continue
             cell = cell[hopeful]
             fit = self._fit(cell, snapshots[cell], cosines[hopeful], ambiguity[hopeful], distance)
-            power, residual = fit.separate(snapshots[cell])
+            power, residual = fit.separate(snapshots[cell].reshape(len(cell), channels))
             uncertainty = np.maximum(noise[cell], residual / channels)
             won = (residual < allowed[cell]) & self._has_mixed_paths(fit, power, uncertainty)
             cost[cell[won]] = np.log(residual[won] + TINY) + penalty

@@ -93,3 +93,11 @@ def test_two_real_targets_in_one_cell_are_not_taken_for_multipath(name):
     points = detect(sensor, [Target(r, 1, azimuth, rcs_dbsm=15) for r, azimuth in pairs])
     places = [(r * np.cos(np.radians(a)), r * np.sin(np.radians(a)), 0) for r, a in pairs]
     assert_at(points, places, 0.25)
+
+
+def test_mixed_paths_without_their_target_are_reported_at_their_arrivals():
+    mixed = between_mirrors([(20, 0, 0), (20, 6, 0)])[1:3]
+    points = np.sort(detect(SENSORS["cascade"](), mixed), order="azimuth")
+    assert np.degrees(points["azimuth"]) == pytest.approx([0, 16.7], abs=0.1)
+    assert points["range"] == pytest.approx([mixed[0].range] * 2, abs=0.05)
+    assert abs(points["z"]).max() < 0.2
