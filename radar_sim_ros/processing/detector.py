@@ -123,13 +123,12 @@ class Detector:
         """Detect the arrivals of those cells that have no target `found` in their directions."""
         beams, resolution = self._estimate_angles.beams, self._sensor.waveform.range_resolution
         offsets = abs(fit.cosines[:, :, None] - _cosines(found))
-        in_line = (offsets <= beams.steps * BEAMS_PER_WIDTH).all(axis=-1).any(axis=1)
-        has_target = (in_line & (found["range"] < (peaks.row[:, None] + 1) * resolution)).any(
-            axis=1
-        )
+        in_line = offsets <= beams.steps * BEAMS_PER_WIDTH
+        nearer = found["range"] < (peaks.row[:, None, None] + 1) * resolution
+        targets = np.sum(in_line[..., 0] & in_line[..., 1] & nearer, axis=(1, 2))
         power = fit.separate(snapshots)[0].sum(axis=1) / peaks.straddle[:, None]
         strong = power > MIN_WAVE_SHARE * power.max(axis=1, keepdims=True)
-        cell, direction = np.nonzero(strong & ~has_target[:, None])
+        cell, direction = np.nonzero(strong & (targets == 0)[:, None])
         return self._of_fit(fit[cell], direction, peaks[cell], power[cell, direction], noise[cell])
 
     def _of_fit(

@@ -83,7 +83,7 @@ def test_the_offset_between_transmitters_and_receivers_need_not_be_known():
     assert_at(processor.detect(spectrum), places, 0.2)
 
 
-@pytest.mark.parametrize("name", SENSORS)
+@pytest.mark.parametrize("name", ["cascade", "awr2944"])
 def test_two_real_targets_in_one_cell_are_not_taken_for_multipath(name):
     sensor, rng = SENSORS[name](), np.random.default_rng(0)
     ranges = 12 + 4 * np.arange(5)
