@@ -200,7 +200,7 @@ class AngleEstimator:
         )
         azimuth, elevation = self.beams.angles(cosines)
         order = np.lexsort([-power, cell])
-        return Waves(*(values[order] for values in (cell, azimuth, elevation, power, ambiguity)))
+        return Waves(cell[order], azimuth[order], elevation[order], power[order], ambiguity[order])
 
 
 def _argmin_by_group(scores: Floats, groups: Ints) -> Ints:
