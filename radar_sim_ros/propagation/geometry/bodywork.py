@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.propagation.geometry.curvature import components
 from radar_sim_ros.scene.materials import Material
+from radar_sim_ros.scene.model import Link
 
 SKINS = ("car_paint", "car_trim")
 """The materials that mark a vehicle's body."""
@@ -15,6 +16,8 @@ SMALLEST_BODY = 0.8, 1.0, 2.0
 """Metres along its three axes, in rising order."""
 GAP = 0.1
 """Metres. Parts about this close together belong to one body."""
+AXIS_POINTS = 30_000
+"""The most corners from which a body's axes are found."""
 PANEL_DEPTH = 1.0
 """Metres. Faces that lie further behind the front of a panel belong to the next one."""
 STRUCTURE_HEIGHT, MAX_SQUARE_SHARE = 1.2, 0.9
@@ -37,6 +40,15 @@ class Panels:
     def none(cls, faces: int) -> "Panels":
         return cls(np.broadcast_to(-1, (faces, 2)), np.zeros((0, 4)), np.zeros(0))
 
+    @classmethod
+    def single(cls, faces: int) -> "Panels":
+        """Return one panel with no axis, as of a wheel."""
+        return cls(np.zeros((faces, 2), int), np.zeros((1, 4)), np.zeros(1))
+
+
+def has_tyre(link: Link) -> bool:
+    return any(surface.material == "rubber" for surface in link.surfaces)
+
 
 def find_panels(
     corners: Floats, normal: Floats, materials: list[str | Material], surface: Ints, part: Ints
@@ -54,7 +66,9 @@ def find_panels(
     of_face, rows = np.full((len(corners), 2), -1), [np.zeros((0, 5))]
     for own in _clusters(corners[skin], part[skin]):
         points = corners[skin[own]].reshape(-1, 3)
-        axes = _body_axes(points)
+        if np.linalg.norm(np.ptp(points, axis=0)) < max(SMALLEST_BODY):
+            continue
+        axes = _body_axes(points[:: 1 + len(points) // AXIS_POINTS])
         low, high = (points @ axes.T).min(axis=0), (points @ axes.T).max(axis=0)
         if (np.sort(high - low) < SMALLEST_BODY).any():
             continue

@@ -2,9 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from hashlib import sha256
+from itertools import compress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,6 +15,8 @@ from numpy.typing import ArrayLike
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import padded, table, upload, upload_indices
+from radar_sim_ros.propagation.geometry.bodywork import Panels, has_tyre
+from radar_sim_ros.propagation.geometry.curvature import Bulges
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Faces
 from radar_sim_ros.propagation.geometry.mesh import LEVELS, PreparedMesh, prepare
 from radar_sim_ros.scene.materials import Material
@@ -68,18 +71,14 @@ class MeshStore:
         self._allocators = [RangeAllocator() for _ in range(5)]
         self._prepared: WeakKeyDictionary[Link, PreparedMesh] = WeakKeyDictionary()
 
-    def add(self, links: Sequence[Link]) -> MeshAllocation:
-        shared: dict[object, PreparedMesh] = {}
-        meshes, material, key_of = [], {}, cache(_surfaces_key)
-        for link in links:
-            key = key_of(link.surfaces), link.deformation is None, link.endless
-            if key not in shared:
-                mesh = shared[key] = self._prepared.get(link) or prepare(link)
-                self._prepared[link], known = mesh, self.materials
+    def add(self, links: Sequence[Link], owners: Sequence[int]) -> MeshAllocation:
+        """Add the links. `owners` tells which belong to one object."""
+        meshes, material, known = self._meshes(links, owners), {}, self.materials
+        for link, mesh in zip(links, meshes, strict=True):
+            if mesh not in material:
                 own = [known.setdefault(s.material, len(known)) for s in link.surfaces]
                 material[mesh] = np.array(own)[mesh.surface]
                 self.solid_materials.update(np.unique(material[mesh][mesh.homogeneous]).tolist())
-            meshes.append(shared[key])
         # A link that deforms has vertices of its own.
         holders = [n if links[n].deformation else mesh for n, mesh in enumerate(meshes)]
         vertices = {holder: mesh.vertices for holder, mesh in zip(holders, meshes, strict=True)}
@@ -109,6 +108,22 @@ class MeshStore:
         spans = [(first_face[mesh], first_face[mesh] + len(mesh.faces)) for mesh in meshes]
         first_vertices = np.array([first_vertex[holder] for holder in holders], int)
         return MeshAllocation(meshes, np.array(spans, int).reshape(-1, 2), first_vertices, runs)
+
+    def _meshes(self, links: Sequence[Link], owners: Sequence[int]) -> list[PreparedMesh]:
+        """Prepare each distinct link once. The wheels of a vehicle become panels."""
+        shared: dict[object, PreparedMesh] = {}
+        meshes, key_of, as_wheel = [], cache(_surfaces_key), cache(_as_one_panel)
+        for link in links:
+            key = key_of(link.surfaces), link.deformation is None, link.endless
+            if key not in shared:
+                shared[key] = self._prepared[link] = self._prepared.get(link) or prepare(link)
+            meshes.append(shared[key])
+        has_body = [len(mesh.panels.axis) > 0 for mesh in meshes]
+        vehicles = set(compress(owners, has_body))
+        return [
+            as_wheel(mesh) if owner in vehicles and not body and has_tyre(link) else mesh
+            for link, mesh, owner, body in zip(links, meshes, owners, has_body, strict=True)
+        ]
 
     def remove(self, allocation: MeshAllocation) -> None:
         for allocator, run in zip(self._allocators, allocation.runs, strict=True):
@@ -170,6 +185,11 @@ class MeshStore:
         write("square_share", panels[0], [mesh.panels.square_share for mesh in meshes])
         write("bulge", face, [_rows(m.bulges.of_face, bulges[n]) for n, m in enumerate(meshes)])
         write("bulge_offsets", 12 * bulges[0], [mesh.bulges.offsets for mesh in meshes])
+
+
+def _as_one_panel(mesh: PreparedMesh) -> PreparedMesh:
+    count = len(mesh.faces)
+    return replace(mesh, panels=Panels.single(count), bulges=Bulges.none(count))
 
 
 def _surfaces_key(surfaces: tuple[Surface, ...]) -> tuple[object, ...]:

@@ -183,7 +183,8 @@ class World:
     def _add_objects(self, first: int, models: Sequence[Model]) -> ObjectGroup:
         links = [link for model in models for link in model.links]
         counts = np.array([len(model.links) for model in models], int)
-        allocation, run = self._store.add(links), self._slot_allocator.allocate(len(links))
+        allocation = self._store.add(links, np.repeat(np.arange(len(models)), counts).tolist())
+        run = self._slot_allocator.allocate(len(links))
         self._links.update(zip(run, zip(links, allocation.meshes, strict=True), strict=True))
         self._objects = _grown(self._objects, first + len(models))
         self._slots = _grown(self._slots, run.stop)

@@ -86,3 +86,19 @@ def test_a_metal_plate_on_a_body_stays_a_plate(tmp_path):
     car = {"mesh": str(tmp_path / "a.obj"), "parts": {"target": "metal"}, "position": [102, 0, 0]}
     expected = references.plate_rcs(0.3, 100, WAVELENGTH)
     assert db(rcs(simulator(car, max_range=110), 100)) == pytest.approx(db(expected), abs=1.5)
+
+
+def test_a_wheel_that_is_a_link_of_its_own_does_not_flash(tmp_path):
+    visual = '<visual><geometry>{}</geometry><material name="{}"/></visual>'.format
+    body = visual('<box size="1.8 4.4 1.4"/>', "car_paint")
+    wheel = visual('<cylinder radius="0.3" length="0.2"/>', "tyre")
+    (tmp_path / "a.urdf").write_text(
+        f'<robot name="a"><link name="body">{body}</link><link name="wheel">{wheel}</link>'
+        '<joint name="axle" type="continuous"><parent link="body"/><child link="wheel"/>'
+        '<origin xyz="-1 0 0" rpy="0 1.570796 0"/></joint></robot>'
+    )
+    sim = simulator({"mesh": str(tmp_path / "a.urdf"), "position": [100, 0, 0]}, max_range=110)
+    paths = specular(sim)
+    (level,) = db(to_rcs(sim, paths.power, paths.range))[paths.range < 99]
+    reflected = ((5**0.5 - 1) / (5**0.5 + 1)) ** 2 * (1 - 0.7**2)
+    assert level == pytest.approx(db(reflected * np.pi * 0.3**2 / np.radians(10) ** 2), abs=0.5)
