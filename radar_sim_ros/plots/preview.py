@@ -21,7 +21,7 @@ from matplotlib.transforms import Bbox
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.plots import colours
 from radar_sim_ros.plots.framing import Framing
-from radar_sim_ros.plots.raster import NOTHING, View, rasterise
+from radar_sim_ros.plots.raster import NOTHING, Projection, rasterise
 from radar_sim_ros.plots.scene_view import SceneView
 from radar_sim_ros.plots.sheet import add_axes, page
 
@@ -59,7 +59,7 @@ def save_preview(
 ) -> None:
     """`eye_deg` is the direction of the 3D view's eye."""
     painter = Painter(scene, path_lines)
-    above = View.looking_from(-90, 90)
+    above = Projection.looking_from(-90, 90)
     with page(path, WIDTH, HEIGHT) as figure:
         figure.text(60 / WIDTH, 1 - 26 / HEIGHT, title, size=12)
         lines = [line for note in notes for line in textwrap.wrap(note, 230)]
@@ -73,7 +73,7 @@ def save_preview(
         painter.name(top, plan)
 
         solid = _panel(figure, "3D, in parallel projection", 740, PANEL_BOTTOM, 740, PANEL_HEIGHT)
-        slanted = _view(solid, View.looking_from(*eye_deg), framing.close)
+        slanted = _view(solid, Projection.looking_from(*eye_deg), framing.close)
         painter.draw(solid, slanted)
         _rulers(solid, slanted)
 
@@ -108,7 +108,7 @@ class Painter:
         gains = [path_line.gain_db for path_line in path_lines] or [0.0]
         self._gains = ScalarMappable(Normalize(min(*gains, max(gains) - 10), max(gains)), "autumn")
 
-    def draw(self, axes: Axes, view: View) -> None:
+    def draw(self, axes: Axes, view: Projection) -> None:
         (left, bottom, _), (right, top, _) = view.bounds
         axes.imshow(self._image(view), extent=(left, right, bottom, top), origin="lower")
         axes.set(xlim=(left, right), ylim=(bottom, top))
@@ -140,7 +140,7 @@ class Painter:
             style = {"linewidth": 0.8, "markersize": 4, "path_effects": HALO}
             axes.plot(*(path_line.points @ flat).T, ".-", color=shade)[0].set(**style)
 
-    def name(self, axes: Axes, view: View) -> None:
+    def name(self, axes: Axes, view: Projection) -> None:
         """Label radars, then moving objects, then the rest from the smallest, while they fit."""
         scene, (low, high) = self._scene, view.bounds[:, :2]
         bodies = sorted(
@@ -200,7 +200,7 @@ class Painter:
             figure.colorbar(self._gains, scale, orientation="horizontal")
             scale.set_title("path gain (dB)", size=8.5, color=colours.FAINT_TEXT)
 
-    def _image(self, view: View) -> Floats:
+    def _image(self, view: Projection) -> Floats:
         scene = self._scene
         seen, nearness = rasterise(view, scene.vertices, scene.triangles)
         facing, lit = np.einsum("tw,dw->dt", self._normals, [view.axes[:, 2], view.axes @ LIGHT])
@@ -223,17 +223,17 @@ def _panel(figure: Figure, title: str, *place: float) -> Axes:
     return axes
 
 
-def _view(axes: Axes, directions: Floats, box: Floats) -> View:
+def _view(axes: Axes, directions: Floats, box: Floats) -> Projection:
     width, height = (round(SUPERSAMPLING * side) for side in axes.bbox.size)
-    return View(directions, box, width, height)
+    return Projection(directions, box, width, height)
 
 
-def _filled(plan: View, low: float, high: float) -> View:
+def _filled(plan: Projection, low: float, high: float) -> Projection:
     """Extend a top view's box to fill the picture, between two heights."""
     return replace(plan, box=np.column_stack([plan.bounds[:, :2], [low, high]]))
 
 
-def _rulers(axes: Axes, view: View) -> None:
+def _rulers(axes: Axes, view: Projection) -> None:
     """x and y along the floor's near edges, and z up its leftmost corner."""
     (left, bottom, _), (right, top, _) = view.bounds
     room = 0.06 * (right - left)

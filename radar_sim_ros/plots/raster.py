@@ -16,7 +16,7 @@ DEPTH_STEPS = 2**30
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Projection:
     """A parallel view of what lies in a box. Its coordinates are metres right, up and nearer."""
 
     axes: Floats
@@ -53,7 +53,7 @@ def triangles_in_box(box: Floats, vertices: Floats, triangles: Ints) -> Ints:
     return np.flatnonzero(a & b & c == 0)
 
 
-def rasterise(view: View, vertices: Floats, triangles: Ints) -> tuple[Ints, Floats]:
+def rasterise(view: Projection, vertices: Floats, triangles: Ints) -> tuple[Ints, Floats]:
     """(height, width) from the bottom left: each pixel's triangle or `NOTHING`, and its nearness.
 
     Nearness is in pixels. A triangle too thin to cover a pixel's centre is drawn by its edges, so

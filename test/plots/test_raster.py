@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from radar_sim_ros.plots import raster
-from radar_sim_ros.plots.raster import NOTHING, View, rasterise
+from radar_sim_ros.plots.raster import NOTHING, Projection, rasterise
 
 BOX = np.array([[-5.0, -5, -5], [5, 5, 5]])
-ABOVE = View(View.looking_from(-90, 90), BOX, 100, 100)
+ABOVE = Projection(Projection.looking_from(-90, 90), BOX, 100, 100)
 
 
 def drawn(view, *triangles):
@@ -17,7 +17,7 @@ def drawn(view, *triangles):
 def test_each_pixel_shows_what_a_ray_through_it_meets_first_within_the_box(offset, monkeypatch):
     monkeypatch.setattr(raster, "BATCH", 200)
     triangles = np.random.default_rng(1).uniform(-9, 9, (12, 3, 3))
-    view = View(View.looking_from(200, 40), BOX, 90, 60)
+    view = Projection(Projection.looking_from(200, 40), BOX, 90, 60)
     rows, columns = np.indices((60, 90)) + 0.5
     pixels = np.stack([columns, rows, 0 * rows], axis=-1) * view.pixel + view.bounds[0]
     origins, towards_eye = pixels @ view.axes.T, view.axes[:, 2]
@@ -28,7 +28,7 @@ def test_each_pixel_shows_what_a_ray_through_it_meets_first_within_the_box(offse
         inside = (np.abs(origins + along[..., None] * towards_eye) <= 5).all(axis=-1)
         hit = (u >= 0) & (v >= 0) & (u + v <= 1) & inside & (along > best)
         best[hit], expected[hit] = along[hit], number
-    seen = drawn(View(view.axes, BOX + offset, 90, 60), *(triangles + offset))
+    seen = drawn(Projection(view.axes, BOX + offset, 90, 60), *(triangles + offset))
     assert len(np.unique(expected)) > 6
     # A triangle that is seen nearly edge on is drawn by its edges.
     assert np.mean(seen != expected) < 0.01

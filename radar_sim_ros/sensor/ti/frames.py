@@ -12,7 +12,7 @@ MAX_SUBFRAMES = 4
 
 
 @dataclass(frozen=True)
-class Subframe:
+class SubframeConfig:
     number: int
     command: Command
     """The `frameCfg` or `subFrameCfg` that defines it."""
@@ -50,12 +50,12 @@ def is_advanced(script: Script) -> bool:
     return bool(script.every("advFrameCfg"))
 
 
-def read_subframes(script: Script) -> list[Subframe]:
+def read_subframes(script: Script) -> list[SubframeConfig]:
     """The trigger is not read: a frame is the same whether software or a pin starts it."""
     if not is_advanced(script):
         frame = script.last("frameCfg")
         indices = span(frame, "chirpStartIdx", "chirpEndIdx")
-        return [Subframe(0, frame, indices, frame.whole("numLoops", 1), "framePeriodicity")]
+        return [SubframeConfig(0, frame, indices, frame.whole("numLoops", 1), "framePeriodicity")]
     frame = script.last("advFrameCfg")
     lines = {line.whole("subFrameNum"): line for line in script.every("subFrameCfg")}
     subframes = []
@@ -66,12 +66,12 @@ def read_subframes(script: Script) -> list[Subframe]:
     return subframes
 
 
-def _subframe(number: int, line: Command, forced: bool) -> Subframe:
+def _subframe(number: int, line: Command, forced: bool) -> SubframeConfig:
     bursts = line.whole("numOfBurst", 1)
     if bursts > 1 and line["chirpStartIdxOffset"]:
         raise refusal(line, "a sub-frame whose bursts differ in their chirps (chirpStartIdxOffset)")
     start = line.whole("chirpStartIdx", 0, LAST_CHIRP)
-    return Subframe(
+    return SubframeConfig(
         number=number,
         command=line,
         indices=range(start, start + line.whole("numOfChirps", 1, LAST_CHIRP + 1)),

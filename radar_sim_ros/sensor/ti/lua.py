@@ -21,7 +21,7 @@ from radar_sim_ros.sensor.ti.lua_values import (
     BINARY,
     LIBRARY,
     UNARY,
-    Table,
+    LuaTable,
     Unknown,
     apply,
     is_true,
@@ -122,7 +122,7 @@ class _Reader:
 
     def _step(self, *handled: Any) -> None:
         """Count one step, and more for any tables that it has to go through."""
-        self._steps += 1 + sum(len(t.fields) // 16 for t in handled if isinstance(t, Table))
+        self._steps += 1 + sum(len(t.fields) // 16 for t in handled if isinstance(t, LuaTable))
         if self._steps > MAX_STEPS:
             raise UserError(f"{self._path}: is not configured within {MAX_STEPS:,} steps")
 
@@ -167,10 +167,10 @@ class _Reader:
             self._store(next((m for m in scope.maps if name in m), scope.maps[-1]), name, value)
             return
         table, key = self._table_and_key(target, scope)
-        if isinstance(table, Table) and isinstance(key, Unknown):
+        if isinstance(table, LuaTable) and isinstance(key, Unknown):
             for known in table.fields:
                 self._store(table.fields, known, key)
-        elif isinstance(table, Table):
+        elif isinstance(table, LuaTable):
             self._store(table.fields, key, value)
 
     def _store(self, mapping: Any, key: Any, value: Any) -> None:
@@ -266,7 +266,7 @@ class _Reader:
             start, end, step = [*(self._value(n, scope) for n in _parts(clause)[1:]), 1.0][:3]
             if all(isinstance(value, float) for value in (start, end, step)):
                 return ([n] for n in takewhile(lambda n: (end - n) * step >= 0, count(start, step)))
-        elif isinstance(table := self._value(_parts(_parts(clause)[1])[0], scope), Table):
+        elif isinstance(table := self._value(_parts(_parts(clause)[1])[0], scope), LuaTable):
             return ([key, value] for key, value in list(table.fields.items()) if value is not None)
         return iter([[Unknown(f"the loop at line {_line(clause)}")]])
 
@@ -328,8 +328,8 @@ class _Reader:
         computed = node.type == "bracket_index_expression"
         return [self._value(table, scope), self._value(key, scope) if computed else _text(key)]
 
-    def _table(self, node: Node, scope: Scope) -> Table:
-        table, listed, entries = Table(), [], _parts(node)
+    def _table(self, node: Node, scope: Scope) -> LuaTable:
+        table, listed, entries = LuaTable(), [], _parts(node)
         for entry in entries:
             key, value = entry.child_by_field_name("name"), _field(entry, "value")
             if key is not None:
@@ -355,7 +355,7 @@ class _Reader:
             if callee.type == "method_index_expression":
                 arguments.insert(0, self._table_and_key(callee, scope)[0])
             return self._script_call(function, arguments)
-        if name == "table.insert" and len(arguments) == 2 and isinstance(arguments[0], Table):
+        if name == "table.insert" and len(arguments) == 2 and isinstance(arguments[0], LuaTable):
             self._store(arguments[0].fields, len(arguments[0].listed()) + 1.0, arguments[1])
         if name in ("error", "os.exit"):
             raise _Return

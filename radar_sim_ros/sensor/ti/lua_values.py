@@ -16,7 +16,7 @@ class Unknown:
     origin: str
 
 
-class Table:
+class LuaTable:
     """Equal only to itself, as in Lua."""
 
     def __init__(self, fields: dict[Any, Any] | None = None) -> None:
@@ -85,10 +85,10 @@ LIBRARY: dict[str, Callable[..., Any]] = {
     "tonumber": number,
     "tostring": lambda value: _concatenate(value, ""),
     "table.getn": _length,
-    "unpack": Table.listed,
-    "table.unpack": Table.listed,
-    "ipairs": lambda table: Table({float(n): v for n, v in enumerate(table.listed(), start=1)}),
-    "pairs": lambda table: Table(dict(table.fields)),
+    "unpack": LuaTable.listed,
+    "table.unpack": LuaTable.listed,
+    "ipairs": lambda table: LuaTable({float(n): v for n, v in enumerate(table.listed(), start=1)}),
+    "pairs": lambda table: LuaTable(dict(table.fields)),
 }
 """`pairs` and `ipairs` give the table that a loop goes through. A list is several results."""
 

@@ -10,7 +10,7 @@ from radar_sim_ros.base.settings import validate
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.ti.boards import Board, choose_board
 from radar_sim_ros.sensor.ti.formats import read_commands
-from radar_sim_ros.sensor.ti.frames import Subframe, is_advanced, read_subframes
+from radar_sim_ros.sensor.ti.frames import SubframeConfig, is_advanced, read_subframes
 from radar_sim_ros.sensor.ti.modes import refusal, refuse_other_modes
 from radar_sim_ros.sensor.ti.script import Command
 from radar_sim_ros.sensor.ti.sequence import ChirpSequence, profiles_of, read_sequence
@@ -64,7 +64,7 @@ class Profile:
             "dca1000": self._raw_format(board, subframe, buffer) if board.lanes else None,
         }
 
-    def _subframe(self, number: object) -> Subframe:
+    def _subframe(self, number: object) -> SubframeConfig:
         count, path = len(self._subframes), self._script.path
         if number is None and count > 1:
             raise UserError(
@@ -77,7 +77,7 @@ class Profile:
         raise UserError(f"{path}: has no sub-frame {number!r:.40}; its last is {count - 1}")
 
     def _raw_format(
-        self, board: Board, subframe: Subframe, buffer: Command | None
+        self, board: Board, subframe: SubframeConfig, buffer: Command | None
     ) -> dict[str, Any]:
         """A sampleSwap of 1 puts Q in a word's low half, which reaches the file first."""
         script = self._script
@@ -146,7 +146,9 @@ def _accumulated(profile: Command) -> float:
     return profile.arguments.get("numOfChirpsAccum", 1)
 
 
-def _waveform(sequence: ChirpSequence, subframe: Subframe, frame_ms: float, adc: str) -> Waveform:
+def _waveform(
+    sequence: ChirpSequence, subframe: SubframeConfig, frame_ms: float, adc: str
+) -> Waveform:
     """TI's units are GHz, us, MHz/us and ksps, and ms for the frame."""
     profile = sequence.profile
     _check_ramp(profile)
@@ -169,7 +171,9 @@ def _waveform(sequence: ChirpSequence, subframe: Subframe, frame_ms: float, adc:
     )
 
 
-def _burst_interval(sequence: ChirpSequence, subframe: Subframe, chirp_ms: float) -> float | None:
+def _burst_interval(
+    sequence: ChirpSequence, subframe: SubframeConfig, chirp_ms: float
+) -> float | None:
     """Check that the chirps fit their bursts and their sub-frame, and return a burst's seconds."""
     line, bursts = subframe.command, subframe.bursts
     chirping_ms = sequence.sent // bursts * chirp_ms + subframe.loops * sequence.pause_us / 1e3

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from radar_sim_ros.sensor.mimo import Scheme, round_length
-from radar_sim_ros.sensor.ti.frames import Subframe, span
+from radar_sim_ros.sensor.ti.frames import SubframeConfig, span
 from radar_sim_ros.sensor.ti.modes import refusal
 from radar_sim_ros.sensor.ti.script import Command, Script
 
@@ -31,7 +31,7 @@ class ChirpSequence:
         return self.sent // (1 if self.mimo == "ddm" or self.beamformed else len(self.transmitters))
 
 
-def read_sequence(script: Script, subframe: Subframe) -> ChirpSequence:
+def read_sequence(script: Script, subframe: SubframeConfig) -> ChirpSequence:
     frame, chirps = subframe.command, _loop(script, subframe)
     senders = [_senders(chirp, script.last("channelCfg")) for chirp in chirps]
     together = [chirp for chirp, own in zip(chirps, senders, strict=True) if len(own) > 1]
@@ -64,7 +64,7 @@ def read_sequence(script: Script, subframe: Subframe) -> ChirpSequence:
     return ChirpSequence(mimo, order, subframe.sent, profiles[-1], pause_us, formed)
 
 
-def profiles_of(script: Script, subframe: Subframe) -> list[Command]:
+def profiles_of(script: Script, subframe: SubframeConfig) -> list[Command]:
     """The `profileCfg` of each chirp in one loop."""
     profiles = {profile.whole("profileId"): profile for profile in script.every("profileCfg")}
     found, forced = [], subframe.forced_profile
@@ -84,7 +84,9 @@ def _tdm_order(frame: Command, order: list[int]) -> tuple[int, ...]:
     return turns
 
 
-def _bpm_pair(bpm: Command, subframe: Subframe, senders: list[tuple[int, ...]]) -> tuple[int, ...]:
+def _bpm_pair(
+    bpm: Command, subframe: SubframeConfig, senders: list[tuple[int, ...]]
+) -> tuple[int, ...]:
     """TI's demos send ++ in chirp0Idx and +- in chirp1Idx."""
     if list(subframe.indices) != [bpm["chirp0Idx"], bpm["chirp1Idx"]]:
         raise refusal(bpm, "BPM in a loop that is not just chirp0Idx and then chirp1Idx")
@@ -93,7 +95,9 @@ def _bpm_pair(bpm: Command, subframe: Subframe, senders: list[tuple[int, ...]]) 
     return senders[0]
 
 
-def _inverted(script: Script, subframe: Subframe, senders: list[tuple[int, ...]]) -> list[set[int]]:
+def _inverted(
+    script: Script, subframe: SubframeConfig, senders: list[tuple[int, ...]]
+) -> list[set[int]]:
     """The transmitters whose phase each chirp of a loop shifts by 180 degrees.
 
     constBpmVal has two bits for each transmitter. The higher one applies while it is on.
@@ -137,7 +141,7 @@ def _table(script: Script, name: str) -> dict[int, Command]:
     return {n: line for line in script.every(name) for n in span(line, "startIdx", "endIdx")}
 
 
-def _loop(script: Script, subframe: Subframe) -> list[Command]:
+def _loop(script: Script, subframe: SubframeConfig) -> list[Command]:
     """The `chirpCfg` of each chirp in one loop. Chirps outside it are never sent."""
     table = _table(script, "chirpCfg")
     for index in subframe.indices:
