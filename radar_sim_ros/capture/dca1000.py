@@ -98,7 +98,7 @@ class FrameLayout:
         )
         runs = values.reshape(-1, self._lanes)
         parts = [runs.real, runs.imag][: self._parts][self._order]
-        return np.stack(parts, axis=1).astype(WORD).ravel()
+        return np.stack(parts, axis=1).clip(-(2**15), 2**15 - 1).astype(WORD).ravel()
 
 
 def open_dca1000(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:

@@ -17,6 +17,7 @@ from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.capture.array_files import open_mat, open_npy
 from radar_sim_ros.capture.coding import coding_of
 from radar_sim_ros.capture.dca1000 import SWAPPED, check_swap, open_dca1000
+from radar_sim_ros.capture.signs import inverted_antennas, with_signs_applied
 from radar_sim_ros.capture.source import Capture, ReadOptions
 from radar_sim_ros.capture.stream import PART, parts_of
 from radar_sim_ros.errors import UserError
@@ -105,6 +106,7 @@ def _open_file(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
             if getattr(options, option) is not None and suffix not in formats:
                 raise UserError(f"--{option} is only for {' and '.join(formats)} files")
         check_swap(sensor, options.swap_iq)
+        inverted = inverted_antennas(sensor)
         stored = READERS[suffix](path, sensor, options)
     frames = min(stored.frames, options.frames or stored.frames)
     # An array is already decoded, so the sensor's I/Q order on the lanes does not apply to it.
@@ -123,9 +125,10 @@ def _open_file(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
 
     def cube(index: int) -> Complexes:
         adc = coding.signed(as_stored(index)) if coding else as_stored(index)
-        return adc.imag + 1j * adc.real if swap else adc
+        return with_signs_applied(adc.imag + 1j * adc.real if swap else adc, sensor)
 
-    notes = filter(None, [stored.layout, SWAPPED if swap else None, coding])
+    signs = inverted and f"{inverted} inverted"
+    notes = filter(None, [stored.layout, SWAPPED if swap else None, coding, signs])
     return Capture(path, ", ".join(map(str, notes)), frames, cube)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from radar_sim_ros.base.atomic_files import atomic_file, read_json
 from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.capture.dca1000 import FrameLayout, raw_format
+from radar_sim_ros.capture.signs import inverted_antennas, with_signs_applied
 from radar_sim_ros.cli.cubes import recorded_cubes
 from radar_sim_ros.cli.progress import tracked
 from radar_sim_ros.cli.targets import claimed_file
@@ -66,10 +67,12 @@ def _export(
         sensor.model_copy(update={"dca1000": stored_format}),
         FrameLayout(sensor, stored_format),
     )
+    inverted = inverted_antennas(sensor)
     with atomic_file(output) as file, atomic_file(sensor_file) as description:
         for adc in map(cubes.cube, tracked(range(cubes.frames), "Exporting")):
-            file.write(layout.encode(adc).data)
+            file.write(layout.encode(with_signs_applied(adc, sensor)).data)
         description.write(sensor.model_dump_json(indent=2).encode() + b"\n")
     order = ", Q before I," if stored_format.swap_iq else ""
+    order += f" with {inverted} inverted" if inverted else ""
     count = pluralise(cubes.frames, "frame")
     return f"Wrote {count} of {layout}{order} to {output}, and {sensor_file}"

@@ -1,4 +1,4 @@
-"""How a radar's samples lie in the raw file of TI's DCA1000 capture card."""
+"""How a radar's samples are stored in a capture, such as a raw file of TI's DCA1000 card."""
 
 from typing import Literal
 
@@ -19,3 +19,13 @@ class RawFormat(Settings):
     samples_before: int = Field(default=0, ge=0)
     samples_after: int = Field(default=0, ge=0)
     """Samples of one receiver in the sub-frames that come before and after this one."""
+
+
+class CaptureSigns(Settings):
+    """The sign of each antenna in a capture: -1 if the board feeds it from the opposite side.
+
+    Only `process`, `compare` and `export` use this. A simulated cube's channels are in phase.
+    """
+
+    tx: tuple[Literal[1, -1], ...] = ()
+    rx: tuple[Literal[1, -1], ...] = ()

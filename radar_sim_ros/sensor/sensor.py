@@ -15,7 +15,7 @@ from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.sensor import mimo
 from radar_sim_ros.sensor.antennas import Antennas
 from radar_sim_ros.sensor.frontend import THERMAL_NOISE_DENSITY, Frontend, watts
-from radar_sim_ros.sensor.raw_format import RawFormat
+from radar_sim_ros.sensor.raw_format import CaptureSigns, RawFormat
 from radar_sim_ros.sensor.sparse import SparseSettings
 from radar_sim_ros.sensor.waveform import Waveform
 
@@ -32,7 +32,7 @@ WRAPPED_BINS = 3
 class Sensor(SparseSettings):
     """All that is needed to synthesise or process one radar's cubes."""
 
-    stored_if_set = ("dca1000",)
+    stored_if_set = ("dca1000", "capture_signs")
 
     waveform: Waveform
     antennas: Antennas
@@ -40,6 +40,7 @@ class Sensor(SparseSettings):
     frontend: Frontend | None = Frontend()
     """None is the ideal front end, which adds no noise."""
     dca1000: RawFormat | None = None
+    capture_signs: CaptureSigns | None = None
 
     @field_validator("frontend", mode="before")
     @classmethod

@@ -1,11 +1,13 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
-from sensor.profiles import PROFILE, PROFILE_BPM, PROFILE_DDM
+from sensor.profiles import PROFILE, PROFILE_60_GHZ, PROFILE_BPM, PROFILE_DDM
 from xwr.rsp import numpy as xwr
 
 from radar_sim_ros import Recording
+from radar_sim_ros.sensor import load_sensor
 from validation.ranges import at
 
 TDM_2944 = {"preset": "awr2944", "waveform": {"mimo": "tdm", "samples": 128, "chirps": 32}}
@@ -89,3 +91,47 @@ def test_a_profile_takes_its_board_from_the_command_line(radar_sim):
     assert "--board NAME" in radar_sim("info my.cfg").err
     assert "virtual_channels          12" in radar_sim("info my.cfg --board awr1843boost").out
     assert "--board needs a TI profile" in radar_sim("info awr1843 --board awr1843boost").err
+
+
+XWRL = """\
+channelCfg 7 3 0
+chirpComnCfg 20 0 0 128 {mimo} 60 0
+chirpTimingCfg 40 10 0 20 59
+frameCfg 2 0 200 32 100 0
+"""
+
+
+@pytest.mark.parametrize(
+    ("board", "profile", "tx", "rx"),
+    [
+        ("iwr6843isk-ods", PROFILE_60_GHZ, [1, 1, 1], [1, -1, -1, 1]),
+        ("iwr6843aop", PROFILE_60_GHZ, [1, 1, 1], [1, -1, 1, -1]),
+        ("iwrl6432boost", XWRL.format(mimo=1), [1, -1], [1, -1, 1]),
+        ("iwrl6432boost", XWRL.format(mimo=4), [1, -1], [1, -1, 1]),
+    ],
+    ids=["ODS", "AOP", "xWRL in TDM", "xWRL in BPM"],
+)
+def test_a_boards_inverted_antennas_are_undone_and_exported(radar_sim, board, profile, tx, rx):
+    Path("my.cfg").write_text(profile)
+    sensor = load_sensor({"profile": "my.cfg", "board": board})
+    waveform = sensor.waveform
+    # One moving target at the boresight, as the board's own wiring would record it.
+    sample, chirp, slot = np.ogrid[: waveform.samples, : waveform.chirps, : sensor.slots]
+    cycles = 0.3 * (chirp + slot * waveform.chirp_interval / sensor.chirp_period)
+    tone = 500 * np.exp(2j * np.pi * (0.2 * sample + cycles))
+    cube = (tone * (sensor.code @ tx))[..., None] * rx
+    cube += np.random.default_rng(0).normal(0, 5, cube.shape)
+    cube = np.round(cube.real if waveform.real else cube)
+    np.save("real.npy", cube.reshape(sensor.cube_shape))
+    options = f"--sensor my.cfg --board {board} --top 1"
+    lines = radar_sim(f"process real.npy {options} --axes samples,chirps,channels").out.splitlines()
+    assert "inverted" in lines[0]
+    assert [float(word) for word in lines[-1].split()[2:4]] == pytest.approx([0, 0], abs=0.5)
+
+    radar = {"name": "front", "sensor": {"profile": "my.cfg", "board": board}}
+    scenario = {"objects": [{"name": "t", "rcs_dbsm": 10, **at(5, 20, 0)}], "radars": [radar]}
+    Path("scene.yaml").write_text(json.dumps(scenario | {"solver": {"rays": 2000}}))
+    assert radar_sim("run scene.yaml -o out --frames 1").status == 0
+    assert radar_sim("export out -o adc.bin").status == 0
+    last = radar_sim("process adc.bin --sensor adc.sensor.yaml --top 1").out.splitlines()[-1]
+    assert [float(word) for word in last.split()[2:4]] == pytest.approx([20, 0], abs=1.5)

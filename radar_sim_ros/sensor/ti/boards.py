@@ -39,6 +39,9 @@ class Board:
     lanes: Literal[2, 4] | None = 2
     """The lanes of its LVDS port. The xWRL devices have none."""
     chips: int = 1
+    inverted_tx: tuple[int, ...] = ()
+    inverted_rx: tuple[int, ...] = ()
+    """The antennas, counted from 0, that are fed from the opposite side, as in TI's profiles."""
 
     def positions(self, grid: ElementGrid, channels: tuple[int, ...]) -> list[Vector]:
         return [(0.0, self.pitch * grid[n][0], self.pitch * grid[n][1]) for n in channels]
@@ -83,6 +86,7 @@ ODS = replace(
     pitch=2.426e-3,
     tx=((0, 0), (2, 0), (2, -2)),
     rx=((0, 0), (0, -1), (1, -1), (1, 0)),
+    inverted_rx=(1, 2),
     pattern=Pattern(gain_dbi=5, beamwidth_deg=(90, 90)),
 )
 AOP = replace(
@@ -92,6 +96,7 @@ AOP = replace(
     pitch=2.5e-3,
     tx=((0, 0), (2, -2), (0, -2)),
     rx=((1, -1), (1, 0), (0, -1), (0, 0)),
+    inverted_rx=(1, 3),
     tx_power_dbm=10,
 )
 EVM_2944 = replace(
@@ -120,6 +125,8 @@ BOOST_6432 = replace(
     pitch=2.418e-3,
     tx=((0, 0), (1, 0)),
     rx=((0, 0), (1, -1), (2, 0)),
+    inverted_tx=(1,),
+    inverted_rx=(1,),
     pattern=Pattern(gain_dbi=5, beamwidth_deg=(90, 80)),
     tx_power_dbm=11,
     frontend=_frontend(12.5, 5e6, -89),
@@ -132,6 +139,8 @@ BOOST_1432 = replace(
     platform="xWRL1432",
     band_ghz=(76, 81),
     pitch=1.94e-3,
+    inverted_tx=(),
+    inverted_rx=(),
     frontend=_frontend(14, 5e6, -89),
 )
 CASCADE = replace(

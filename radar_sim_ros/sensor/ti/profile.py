@@ -62,6 +62,7 @@ class Profile:
             "tx_power_dbm": board.tx_power_dbm - _backoff_db(sequence, board),
             "frontend": _frontend(board, sequence.profile, adc),
             "dca1000": self._raw_format(board, subframe, buffer) if board.lanes else None,
+            "capture_signs": _capture_signs(sequence, board, channels.bits("rxChannelEn")),
         }
 
     def _subframe(self, number: object) -> SubframeConfig:
@@ -119,6 +120,17 @@ def _transmitters(sequence: ChirpSequence, board: Board) -> dict[str, Any]:
     phases = [(code >> 2) * 360 / 64 for code in codes]
     elements = np.column_stack([positions - centre, phases])
     return {"tx": [centre.tolist()], "tx_elements": elements.tolist()}
+
+
+def _capture_signs(
+    sequence: ChirpSequence, board: Board, receivers: tuple[int, ...]
+) -> dict[str, list[int]] | None:
+    transmitters = () if sequence.beamformed else sequence.transmitters
+    signs = {
+        "tx": [-1 if number in board.inverted_tx else 1 for number in transmitters],
+        "rx": [-1 if number in board.inverted_rx else 1 for number in receivers],
+    }
+    return {kind: values for kind, values in signs.items() if -1 in values} or None
 
 
 def _byte_per_transmitter(sequence: ChirpSequence, board: Board, argument: str) -> list[int]:
