@@ -31,7 +31,7 @@ from radar_sim_ros.scene.importers import Reader
 from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State, nanoseconds
-from radar_sim_ros.scene.objects import SceneObject
+from radar_sim_ros.scene.objects import SceneObject, covering_roads
 from radar_sim_ros.scene.placement import Placement, Seconds
 from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.scene.worlds import BodyObject, bodies_of
@@ -204,6 +204,8 @@ class Scenario(Settings):
                 raise ValueError(
                     f"counting those in roads and files, are over the limit of {MAX_OBJECTS:,}"
                 )
+        for index in covering_roads(entries, [*listed, *added]):
+            listed[index] = entries[index].expanded(endless=False)[0]
         return *listed, *added
 
     @field_validator("radars", mode="before")

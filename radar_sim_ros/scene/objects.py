@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -149,11 +150,15 @@ class SceneObject(Placement):
                 raise ValueError(f"'{self.name}': a road is level; rpy_deg may hold only a yaw")
         return self
 
-    def expanded(self) -> tuple["SceneObject", ...]:
-        """Expand a road into its objects; the first keeps the entry's name and index."""
+    @property
+    def is_ground(self) -> bool:
+        return self.asset == "ground"
+
+    def expanded(self, endless: bool = True) -> tuple["SceneObject", ...]:
+        """Expand a road into its objects; the first is its ground, with the entry's name."""
         if self.road is None:
             return (self,)
-        ground, pieces = self.road.lay_out(self.name)
+        ground, pieces = self.road.lay_out(self.name, endless)
         ground_keys = self.model_dump(include={"material", "category"})
         # Copying is many times quicker than filling in the defaults for each piece.
         blank = SceneObject.model_construct(name="", appear=self.appear, vanish=self.vanish)
@@ -172,6 +177,29 @@ class SceneObject(Placement):
             "material": piece.material,
             "category": piece.category,
         }
+
+
+def covering_roads(entries: Sequence[SceneObject], objects: Sequence[SceneObject]) -> list[int]:
+    """Return the indices of the roads whose ground, if it were endless, would cover another.
+
+    `objects` are the expanded `entries`, and start with the first object of each.
+    """
+    roads = {index for index, entry in enumerate(entries) if entry.road}
+    grounds = [
+        (item.position[2], index in roads, index)
+        for index, item in enumerate(objects)
+        if item.is_ground and not item.moved and not any(item.rpy_deg[:2])
+    ]
+    if not grounds:
+        return []
+    lowest = objects[min(grounds)[2]]
+    surface = lowest.asset, lowest.material
+    return [
+        index
+        for index in sorted(roads)
+        if objects[index].position[2] > lowest.position[2]
+        or (lowest.size is None and ("ground", objects[index].material) != surface)
+    ]
 
 
 def _class_for(label: str) -> str:

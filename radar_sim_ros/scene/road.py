@@ -1,7 +1,7 @@
 """Generate a road and its roadside objects. Ground positions are complex numbers, x + iy."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -131,7 +131,7 @@ class Road(Settings):
         points = np.array([complex(*point) for point in given], complex)
         return points[np.abs(np.diff(points, prepend=np.inf)) > 0]
 
-    def lay_out(self, name: str) -> tuple[Piece, dict[str, Piece]]:
+    def lay_out(self, name: str, endless: bool = True) -> tuple[Piece, dict[str, Piece]]:
         """Return the ground, and the roadside objects by names that start with `name`."""
         knots = self._knots()
         pieces = spline(knots)
@@ -146,8 +146,30 @@ class Road(Settings):
             side = _Side(self, centre, label, sign, [self.seed, zlib.crc32(name.encode())])
             for kind, row in side.rows().items():
                 named |= {f"{name}/{kind}_{label}_{n}": item for n, item in enumerate(row)}
-        low, high = (complex(edge(points.real), edge(points.imag)) for edge in (np.min, np.max))
-        return Piece("ground", (low + high) / 2), named
+        if not endless:
+            return self._deck(centre, named.values()), named
+        return Piece("ground", sum(_bounds(points)) / 2), named
+
+    def _deck(self, centre: Line, roadside: Iterable[Piece]) -> Piece:
+        """Return a rectangle of ground, lengthwise, under the lanes and the roadside objects."""
+        half_width = self.lanes * self.lane_width / 2
+        outline = [centre.offset(side * half_width).points for side in (1, -1)]
+        for piece in roadside:
+            length, width, _ = piece.size or (0, 0, 0)
+            corners = np.array(
+                [complex(x * length, y * width) / 2 for x in (-1, 1) for y in (-1, 1)]
+            )
+            outline.append(piece.place + corners * np.exp(1j * piece.yaw))
+        yaw = float(np.angle(centre.points[-1] - centre.points[0]))
+        low, high = _bounds(np.concatenate(outline) * np.exp(-1j * yaw))
+        size = (high - low).real, (high - low).imag, 0.0
+        return Piece("ground", complex((low + high) / 2 * np.exp(1j * yaw)), yaw, size)
+
+
+def _bounds(points: Complexes) -> tuple[complex, complex]:
+    """Return the lowest and the highest corner of the rectangle around the points."""
+    x, y = points.real, points.imag
+    return complex(x.min(), y.min()), complex(x.max(), y.max())
 
 
 class _Side:

@@ -34,6 +34,10 @@ class BodyObject(SceneObject):
     """The name of its Gazebo world, and that world's pose in the scenario's world frame."""
 
     @property
+    def is_ground(self) -> bool:
+        return bool(self.body.parts) and all(part.endless for part in self.body.parts)
+
+    @property
     def has_actor_script(self) -> bool:
         """Whether it follows an SDF actor's script, so that it needs no poses from a simulator."""
         return bool(self.body.script and self.body.script.trajectories)

@@ -110,3 +110,36 @@ def test_a_gap_is_left_clear():
 def test_a_mistake_is_named(road, keys, message):
     with pytest.raises(UserError, match=message):
         scenario(road, **keys)
+
+
+def test_a_bridge_covers_only_what_is_under_it():
+    bridge = {"name": "bridge", "road": {"centre_line": [[20, -40], [40, 40]]}}
+    bridge["position"] = [0, 0, 6]
+    high = RADAR | {"position": [0, 0, 12], "rpy_deg": [0, 30, 0]}
+    objects = [{"name": "street", "road": {"length": 60}}, bridge]
+    sim = Simulator({"objects": objects, "radars": [high], "solver": {"rays": 5000}})
+    street, deck = sim.scenario.objects[:2]
+    assert street.size is None
+    assert deck.size == pytest.approx((np.hypot(20, 80), 7.3, 0), abs=0.01)
+    assert deck.position == pytest.approx((30, 0, 6))
+    paths = sim.paths(0)
+    assert paths.touches(0).any() and paths.touches(1).any()
+
+
+@pytest.mark.parametrize(
+    ("other", "keys", "endless"),
+    [
+        ({"asset": "ground", "material": "soil"}, {}, False),
+        ({"asset": "ground"}, {}, True),
+        ({"road": {"length": 9}, "material": "soil"}, {}, True),
+        ({"mesh": "w.sdf"}, {}, False),
+        ({"mesh": "w.sdf"}, {"position": [0, 0, 6]}, False),
+    ],
+)
+def test_a_road_leaves_another_ground_uncovered(tmp_path, monkeypatch, other, keys, endless):
+    monkeypatch.chdir(tmp_path)
+    world = "<world name='w'><include><uri>model://ground_plane</uri></include></world>"
+    (tmp_path / "w.sdf").write_text(f"<sdf version='1.7'>{world}</sdf>")
+    street, second = scenario({"length": 60}, {"name": "other", **other}, **keys).objects[:2]
+    assert (street.size is None) == endless
+    assert (second.size is None) == ("road" not in other)
