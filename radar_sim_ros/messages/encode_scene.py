@@ -39,12 +39,15 @@ def carrier_message(make: Factory, plan: TfPlan, frame: Frame) -> Iterator[Messa
 
 
 def pose_messages(
-    make: Factory, scenario: Scenario, time: int, poses: Mapping[str, State]
+    make: Factory, scenario: Scenario, time: int, poses: Mapping[str, State], epoch: int = 0
 ) -> dict[Topic, Message]:
-    """Encode the moving objects as an object list, and those of the scenario also as TF."""
+    """Encode the moving objects as an object list, and those of the scenario also as TF.
+
+    `appear` and `vanish` count from `epoch`.
+    """
     header = make.header(time, scenario.world_frame)
     carriers = {scenario.carrier(radar.name) for radar in scenario.radars}
-    absent = {scenario.objects[index].name for index in scenario.absent(time)} - carriers
+    absent = {scenario.objects[index].name for index in scenario.absent(time - epoch)} - carriers
     states = {name: state for name, state in poses.items() if name not in absent}
     # An object that carries a radar is on TF even if it stands still, to join that to the world.
     shown = {item.name: item.start for item in scenario.objects if item.name in carriers} | states

@@ -109,9 +109,9 @@ class BagWriter:
         self.add(frame, None, shift)
 
     def add(
-        self, frame: Frame, poses: Sequence[Mapping[str, State]] | None, shift: int
+        self, frame: Frame, poses: Sequence[Mapping[str, State]] | None, shift: int, epoch: int = 0
     ) -> dict[Topic, memoryview]:
-        """Add a frame with the `poses` of its request, or else with those of the script.
+        """Add a frame with the `poses` and `epoch` of its request, or else the scripted poses.
 
         It is logged `shift` nanoseconds after its stamp, so that runs play one after another.
         Its messages are returned in CDR.
@@ -121,7 +121,8 @@ class BagWriter:
             if time + shift > self._posed_until:
                 self._posed_until = time + shift
                 states = poses[number] if poses else scenario.scripted_poses(time)
-                context.append((time + shift, pose_messages(self._make, scenario, time, states)))
+                messages = pose_messages(self._make, scenario, time, states, epoch)
+                context.append((time + shift, messages))
         return self._add_frame(frame, frame.stamp + shift, context)
 
     def copy(self, topic: Topic, time: int, data: bytes, types: Typestore) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -206,3 +207,22 @@ def test_a_folder_that_cannot_be_made_is_reported(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UserError, match="cannot write the bag"):
         written(tmp_path / "file", [])
+
+
+def test_on_a_wall_clock_the_listed_objects_appear_and_vanish_from_the_runs_start(tmp_path):
+    cart = {"name": "cart", "asset": "car", "velocity": [1, 0, 0], "appear": 1, "vanish": 2}
+    scenario = load_scenario(
+        {
+            "objects": [cart, {"name": "post", "asset": "pole"}],
+            "radars": [{"name": "front", "sensor": "awr1843"}],
+        }
+    )
+    epoch, poses = 1_700_000_000 * 10**9, [scenario.scripted_poses(0)] * 2
+    with BagWriter(tmp_path, scenario) as writer:
+        for seconds in range(3):
+            frame = replace(random_frame(0, scenario=scenario), stamp=epoch + seconds * 10**9)
+            writer.add(frame, poses, 0, epoch)
+    with AnyReader([tmp_path]) as reader:
+        listed = [c for c in reader.connections if c.topic == "/radar/objects"]
+        lists = [reader.deserialize(data, c.msgtype) for c, _, data in reader.messages(listed)]
+    assert [len(message.objects) for message in lists] == [0, 0, 1, 1, 0, 0]

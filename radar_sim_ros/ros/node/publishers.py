@@ -98,7 +98,8 @@ class Publishers:
         return all([self._done_waiting(topic) for topic in self._publishers])
 
     def send(self, job: Job, frame: Frame) -> None:
-        recorded = self._bag.add(frame, job.request.poses, job.shift) if self._bag else {}
+        poses, epoch = job.request.poses, job.request.epoch
+        recorded = self._bag.add(frame, poses, job.shift, epoch) if self._bag else {}
         self._tf.note_frame(frame)
         for topic, message in self._messages(frame, recorded):
             if self._unacknowledged[topic]:
