@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from uuid import uuid4
 from radar_sim_ros.dataset.manifest import SequenceInfo, versions
 from radar_sim_ros.dataset.sampling import ScenarioSampler
 from radar_sim_ros.dataset.template import Template
-from radar_sim_ros.errors import UserError
+from radar_sim_ros.errors import SceneWarning, UserError
 
 if TYPE_CHECKING:
     from radar_sim_ros.dataset.worker import SequenceWorker, Trial
@@ -93,12 +94,15 @@ class OnRay:
 
     def _result(self, task: Any, info: SequenceInfo) -> Any:
         try:
-            return self._ray.get(task)
+            result, warned = self._ray.get(task)
         except self._ray.exceptions.RayError as error:
             cause = getattr(error, "cause", None)
             if isinstance(cause, UserError):
                 raise UserError(str(cause)) from None
             raise UserError(f"sequence {info.index} failed on Ray: {error}") from None
+        for warning in warned:
+            warnings.warn(warning, stacklevel=2)
+        return result
 
 
 @contextmanager
@@ -126,7 +130,16 @@ _workers: dict[str, "SequenceWorker"] = {}
 """In a Ray worker's process, the worker of the latest job."""
 
 
-def _on_worker(job: _Job, info: SequenceInfo, folders: tuple[Path, Path] | None = None) -> Any:
+def _on_worker(
+    job: _Job, info: SequenceInfo, folders: tuple[Path, Path] | None = None
+) -> tuple[Any, list[Warning | str]]:
+    """Return a task's result and its warnings, since nobody sees what a worker prints."""
+    with warnings.catch_warnings(record=True) as caught:
+        result = _run(job, info, folders)
+    return result, [item.message for item in caught if issubclass(item.category, SceneWarning)]
+
+
+def _run(job: _Job, info: SequenceInfo, folders: tuple[Path, Path] | None) -> Any:
     """Make the sequence or, with no `folders`, run its trial."""
     host = os.uname().nodename
     if job.name not in _workers:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from dataset.templates import COMMAND, ROOT, contents, write
+from dataset.templates import COMMAND, RADAR, ROOT, contents, write
 from ros.installation import ISOLATED
 
 
@@ -17,7 +17,8 @@ def test_two_workers_and_a_killed_one_give_the_bytes_of_one_process(radar_sim, t
         pytest.skip("needs Ray: pip install '.[ray]'")
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("cannot make a private network namespace for Ray")
-    write(tmp_path, duration=1.0, dataset={"sequences": 5, "int16": True})
+    radars = [RADAR | {"position": [0, 0, 0]}]
+    write(tmp_path, duration=1.0, dataset={"sequences": 5, "int16": True}, radars=radars)
     own = {"PYTHONPATH": str(ROOT), "RAY_USAGE_STATS_ENABLED": "0"}
     own |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
     # Ray's sockets need a short path.
@@ -33,6 +34,7 @@ def test_two_workers_and_a_killed_one_give_the_bytes_of_one_process(radar_sim, t
         )
     assert result.returncode == 0, result.stdout
     assert "on 2 workers" in result.stdout
+    assert result.stdout.count("is in the surface of the ground") == 1
     assert "killed one of" in result.stdout
     assert radar_sim("dataset scene.yaml -o here").status == 0
     assert contents("far") == contents("here")
