@@ -289,3 +289,10 @@ def test_a_clip_with_no_keys_or_channels_does_nothing(file):
     file.clip("translation", [], np.zeros((0, 3)))
     file.json["animations"].append({})
     assert places(file.played(), 1) == pytest.approx(z_up(CORNERS))
+
+
+def test_a_cameras_clip_does_not_lengthen_the_loop(file):
+    file.clip("translation", [0, 0.5, 1], [[0, 0, 0], [1, 0, 0], [0, 0, 0]])
+    file.json["nodes"].append({"camera": 0})
+    file.clip("translation", [0, 10], [[0, 0, 0], [9, 0, 0]], node=1)
+    assert places(file.played(), 3.25) == pytest.approx(z_up(CORNERS) + np.array([0.5, 0, 0]))

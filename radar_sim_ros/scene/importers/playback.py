@@ -66,7 +66,9 @@ class ClipLibrary:
 
     def __init__(self, rig: Rig) -> None:
         self.rig, self.analysis = rig, cache(ClipAnalysis)
-        self._clip = cache(lambda names: Clip(rig, [t for name in names for t in rig.clips[name]]))
+        self._clip = cache(
+            lambda names: Clip(rig, [t for name in names for t in rig.mesh_clips[name]])
+        )
 
     def clip(self, animation: Animation, moved: bool) -> Clip:
         return self._clip(tuple(_chosen(self.rig, animation, moved)))
@@ -75,7 +77,7 @@ class ClipLibrary:
 def animate(library: ClipLibrary, animation: Animation, moved: bool) -> Model:
     """Return the animated model. If the object is `moved`, distance drives a walking clip."""
     rig = library.rig
-    unanimated = animation.clip is None and not any(rig.clips.values())
+    unanimated = animation.clip is None and not any(rig.mesh_clips.values())
     if moved and unanimated and (vehicle := on_wheels(rig)):
         return vehicle
     clip = library.clip(animation, moved)
@@ -137,8 +139,10 @@ def play(analysis: ClipAnalysis, animation: Animation, drift: Floats, gait: Gait
 
 
 def _chosen(rig: Rig, animation: Animation, moved: bool) -> Sequence[str]:
-    """Return the clips to play: by default all that do not clash (Blender writes one per
-    object)."""
+    """Return the clips to play: by default, all that move different nodes.
+
+    Blender writes one clip for each object, and they belong together.
+    """
     if animation.clip is not None:
         for name in animation.clip:
             if not rig.clips:
@@ -149,7 +153,7 @@ def _chosen(rig: Rig, animation: Animation, moved: bool) -> Sequence[str]:
     chosen: list[str] = []
     taken: set[tuple[int, str]] = set()
     for name in sorted(rig.clips, key=lambda name: not (moved and "walk" in name.lower())):
-        targets = {(track.node, track.channel) for track in rig.clips[name]}
+        targets = {(track.node, track.channel) for track in rig.mesh_clips[name]}
         if not targets & taken:
             chosen.append(name)
             taken |= targets

@@ -98,6 +98,22 @@ class Rig:
         levels = [np.flatnonzero(depth == level) for level in range(1, depth.max() + 1)]
         return [(nodes, np.array(self.parents)[nodes]) for nodes in levels]
 
+    @cached_property
+    def mesh_clips(self) -> dict[str, list[KeyframeTrack]]:
+        """The clips without the tracks that move no mesh, such as a camera's or a light's."""
+        used = np.zeros(len(self.parents), bool)
+        for part in self.parts:
+            used[part.carriers] = True
+        for nodes, parents in reversed(self.depth_levels):
+            used[parents[used[nodes]]] = True
+        morphed = {part.node for part in self.parts if part.targets}
+        return {
+            name: [
+                t for t in tracks if (t.node in morphed if t.channel == "weights" else used[t.node])
+            ]
+            for name, tracks in self.clips.items()
+        }
+
     def nearest(self, marked: list[int]) -> Ints:
         """Return each node's nearest ancestor in `marked`, counting itself, or -1."""
         found = np.full(len(self.parents), -1)

@@ -1,5 +1,6 @@
 """Gazebo's actors: the skin in one file, playing the clip in another."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers import RIGS, read_rig
 from radar_sim_ros.scene.importers.checks import checked, parsing
 from radar_sim_ros.scene.importers.cycle import ClipAnalysis, LoopedClip
+from radar_sim_ros.scene.importers.keyframes import KeyframeTrack
 from radar_sim_ros.scene.importers.playback import Animation, at_rest, gait_of, play
 from radar_sim_ros.scene.importers.rig import Clip, Rig
 from radar_sim_ros.scene.model import Model
@@ -39,7 +41,8 @@ def read_actor(
         except UserError as error:
             raise UserError(f"its animation {animation}: {error}") from None
     nodes = {name: node for node, name in enumerate(rig.names) if name}
-    tracks = next(iter(source.clips.values()), ())
+    clips = rig.mesh_clips if source is rig else source.clips
+    tracks: Sequence[KeyframeTrack] = next(filter(None, clips.values()), ())
     if source is not rig:
         named = [
             (track, source.names[track.node]) for track in tracks if track.channel != "weights"
