@@ -16,11 +16,20 @@ from radar_sim_ros.errors import UserError
 POSITION_COLUMN = re.compile(r"(?:[tp]_?|p_[a-z]+_[a-z]+_)([xyz])( *[(\[].*|_[mck]?m)?")
 """TUM's and Vicon's `tx`, OpenVINS's `px` and EuRoC's `p_RS_R_x`, with any unit."""
 MESSAGE_POSITION = re.compile(
-    r"(.*?)[./](?:pose[./])*(position|point|transform[./]translation)[./]x"
+    r"(|.*?[./])(?:pose[./])*(position|point|(?:transform[./])?translation)[./]x"
 )
 """The topic and field of a position, in a ROS message that was flattened into columns."""
+TIME_COLUMN = re.compile(r"(t|time|timestamp|stamp)( *[(\[]|$)")
 WHOLE_SECONDS = re.compile(r"(.*?)(?:sec|secs|seconds)")
 NANOSECONDS = ("nsec", "nsecs", "nanosec", "nanoseconds")
+SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
+    **dict.fromkeys(("us", "\N{MICRO SIGN}s", "\u03bcs", "usec", "microseconds"), 1e-6),
+    **dict.fromkeys(("ns", *NANOSECONDS), 1e-9),
+}
+STAMP = re.compile(r"(.*?) ?(?:header ?)?(?:time ?)?stamp ?(.*)")
+"""The topic and the unit in the words of a stamp column's name."""
 
 
 def normalise_pose_log(table: Table) -> Table:
@@ -44,6 +53,8 @@ def normalise_pose_log(table: Table) -> Table:
         table = _renamed(table, renames)
     if {"%time", "__time"} & set(table.names):
         return _messages(table)
+    if any("header" in name for name in table.names):
+        table = _with_header_stamps(table)
     if not _has_time(table):
         for name in table.names:
             if (stamps := _split_stamps(table, name)) is not None:
@@ -53,7 +64,7 @@ def normalise_pose_log(table: Table) -> Table:
 
 
 def _has_time(table: Table) -> bool:
-    return any(re.match(r"(t|time|timestamp|stamp)( *[(\[]|$)", name) for name in table.names)
+    return any(TIME_COLUMN.match(name) for name in table.names)
 
 
 def _renamed(table: Table, names: Mapping[str, str]) -> Table:
@@ -135,7 +146,7 @@ def _messages(table: Table) -> Table:
     # A Pose2D or a Point is at the top of its message.
     planar = [name for name in table.names if name == "field.x" or name.endswith("/theta")]
     if found:
-        topic, field = found[0][1], found[0][0][:-1]
+        topic, field = found[0][1][:-1], found[0][0][:-1]
     elif len(planar) == 1:
         field = planar[0].removesuffix("x").removesuffix("theta")
         topic = field[:-1]
@@ -144,10 +155,7 @@ def _messages(table: Table) -> Table:
     arrival, separator, scale = (
         ("%time", ".", 1e-9) if "%time" in table.names else ("__time", "/", 1.0)
     )
-    stamp = separator.join((topic, "header", "stamp"))
-    seconds = _split_stamps(table, f"{stamp}{separator}sec")
-    if stamp in table.names:
-        seconds = table.column(stamp, gaps=True) * scale
+    seconds = _header_stamps(table, topic, scale)
     # Prefer the header's stamp, as the arrival time may come from a different clock.
     if seconds is None or not np.nan_to_num(seconds).any():
         seconds = table.column(arrival) * scale
@@ -160,6 +168,34 @@ def _messages(table: Table) -> Table:
     renames = {f"{field}{axis}": axis for axis in "xyz"}
     renames |= {name: name.rpartition(separator)[2] for name in yaws[:1]}
     return _with_time(_renamed(table, dict.fromkeys(table.names, "") | renames), seconds)
+
+
+def _with_header_stamps(table: Table) -> Table:
+    """In any other table of flattened messages, prefer their stamps to the arrival time."""
+    found = [m for name in table.names if (m := MESSAGE_POSITION.fullmatch(name))]
+    seconds = _header_stamps(table, found[0][1][:-1], 1.0) if len(found) == 1 else None
+    if seconds is None or not np.nan_to_num(seconds).any():
+        return table
+    times = (name for name in table.names if "stamp" in name or TIME_COLUMN.match(name))
+    return _with_time(_renamed(table, dict.fromkeys(times, "")), seconds)
+
+
+def _header_stamps(table: Table, topic: str, scale: float) -> Floats | None:
+    """Return a topic's stamps in seconds, if it has any. `scale` is for a column with no unit."""
+    own = " ".join(re.findall(r"[^\W_]+", topic))
+    units = {}
+    for name in table.names:
+        stamp = STAMP.fullmatch(" ".join(re.findall(r"[^\W_]+", name)))
+        if stamp and stamp[1] in ("", own):
+            units[name] = {"": scale, **SECONDS}.get(stamp[2], 0.0)
+    if not units:
+        return None
+    if 0 in units.values() or (len(units) > 1 and sorted(units.values()) != [1e-9, 1.0]):
+        raise UserError(
+            f"{table.path}: cannot read a stamp from {', '.join(units)}; name that column "
+            f"'{topic}/header/stamp (s)'"
+        )
+    return np.sum([table.column(name, gaps=True) * unit for name, unit in units.items()], axis=0)
 
 
 def _motive(table: Table) -> Table:

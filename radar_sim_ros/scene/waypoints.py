@@ -13,15 +13,9 @@ from radar_sim_ros.base.csv_table import Table, read_table
 from radar_sim_ros.base.settings import Settings, Vector, first_few
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.motion import MAX_COORDINATE, MAX_SPEED, MAX_TIME
-from radar_sim_ros.scene.pose_logs import normalise_pose_log
+from radar_sim_ros.scene.pose_logs import SECONDS, normalise_pose_log
 from radar_sim_ros.scene.trajectory import JITTER, Trajectory
 
-SECONDS = {
-    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
-    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
-    **dict.fromkeys(("us", "\N{MICRO SIGN}s", "\u03bcs", "usec", "microseconds"), 1e-6),
-    **dict.fromkeys(("ns", "nsec", "nanosec", "nanoseconds"), 1e-9),
-}
 METRES = {
     **dict.fromkeys(("m", "meters", "metres"), 1.0),
     **dict.fromkeys(("cm", "centimeters", "centimetres"), 1e-2),

@@ -177,6 +177,10 @@ def test_a_file_gives_what_the_list_does(tmp_path, header, line, rows):
         ("t,x,y,yaw_deg\n0,0,0,0\n1,1,0,0\n1,1,0,90", "line 4: .*0 m and 90 degrees from"),
         ("t,x,y\n0,0,0\n,1,1\n2,2,2", "line 3: column 'time' needs a number"),
         ("t,x,y,n\n0,,,1\n1,,,1", "no row gives a position"),
+        (
+            "__time,/a/stamp/ticks,/a/position/x\n0,1,2\n1,2,3",
+            "cannot read a stamp from /a/stamp/t",
+        ),
         ("__time,/a/position/x,/b/position/x\n0,1,2\n1,2,3", "holds several positions"),
         ("1 0 0 0 0 1 0 0 0 0 1 0\n1 0 0 0 0 1 0 0 0 0 1 1", "holds KITTI poses.*times.txt"),
         ("0 1 2 3 0 0 0 5\n1 1 2 3 0 0 0 5", "has 8 columns and no header"),
@@ -242,6 +246,15 @@ def test_a_mistake_in_the_scenario_is_named(waypoints, keys, message):
         "/odom/twist/twist/linear/x\n90,,,,,,,\n91,0.9,1,,,,,\n92,,,1,2,3,4,3\n93,,,2,5,3,4,3\n",
         "__time,/p/header/stamp/nanosec,/p/header/stamp/sec,/p/pose/position/x,/p/pose/position/y,"
         "/p/pose/position/z\n91,0,1,2,3,4\n92,500000000,1,3.5,3,4\n93,0,2,5,3,4\n",
+        "__time,/p/Header Stamp (ms),/p/position/x,/p/position/y,/p/position/z\n"
+        "91,1000,2,3,4\n93,2000,5,3,4\n",
+        "__time,/p/header.stamp.secs,/p/header.stamp.nsecs,/p/position/x,/p/position/y,"
+        "/p/position/z\n91,1,0,2,3,4\n93,2,0,5,3,4\n",
+        "Time,header.stamp.secs,header.stamp.nsecs,pose.position.x,pose.position.y,"
+        "pose.position.z\n91,1,0,2,3,4\n93,2,0,5,3,4\n",
+        "time,/p/header/stamp,/p/position/x,/p/position/y,/p/position/z\n91,1,2,3,4\n93,2,5,3,4\n",
+        "__time,/tf/a/b/header/stamp,/tf/a/b/translation/x,/tf/a/b/translation/y,"
+        "/tf/a/b/translation/z\n91,1,2,3,4\n93,2,5,3,4\n",
         "Format Version,1.23,Capture Frame Rate,1,Export Frame Rate,1,Capture Start Frame,0,"
         "Total Frames in Take,3,Total Exported Frames,3,Length Units,Centimeters\n\n"
         ",Type,Rigid Body,Rigid Body,Rigid Body,Rigid Body,Marker,Marker,Marker\n"
