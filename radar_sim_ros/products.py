@@ -79,7 +79,7 @@ def add_product(product: Product) -> None:
 
 def products_named(names: Iterable[str]) -> list[Product]:
     """Look up outputs, in the table's order."""
-    names = set(names)
+    names = {names} if isinstance(names, str) else set(names)
     for name in sorted(names - PRODUCTS.keys()):
         raise UserError(unknown("output", name, PRODUCTS))
     return [product for product in PRODUCTS.values() if product.name in names]

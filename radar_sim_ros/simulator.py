@@ -5,6 +5,8 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from radar_sim_ros.base.arrays import Complexes
 from radar_sim_ros.base.backend import ON_GPU
 from radar_sim_ros.errors import UserError
@@ -82,7 +84,10 @@ class Simulator:
         paths = self.tracer.trace(
             radar, time, poses, scene.request.script_time, scene.request.epoch
         )
-        return self._stages[radar.name].apply_effects(paths, scene)
+        paths = self._stages[radar.name].apply_effects(paths, scene)
+        if radar.effects:
+            _check_edited(paths, f"the paths from the effects of '{radar.name}'")
+        return paths
 
     def synthesise(self, scene: PosedScene, paths: Paths | Iterable[Paths]) -> Complexes:
         """Stage 3: make the ADC's cube, with this frame's own noise and channel errors.
@@ -95,6 +100,8 @@ class Simulator:
                 f"'{scene.radar.name}' has {scene.traces} traces a frame, and {len(traces)} came; "
                 "pass [sim.trace(scene, n) for n in range(scene.traces)]"
             )
+        for own in traces:
+            _check_edited(own, "the paths")
         stages = self._stages[scene.radar.name]
         with single_threaded():
             echoes = [stages.echoes(own, number) for number, own in enumerate(traces)]
@@ -150,3 +157,15 @@ class Simulator:
         radar, objects = self.scenario.radar(request.radar), self._objects.update(request)
         layout = self.tracer.world_states(radar, request.script_time, request.poses[0])
         return PosedScene(radar, request, objects, layout)
+
+
+def _check_edited(paths: Paths, subject: str) -> None:
+    """Refuse values that would spoil the whole cube."""
+    for name in ("amplitude", "delay", "range_rate", "departure", "arrival"):
+        values = getattr(paths, name)
+        if np.shape(values)[:1] != np.shape(paths.kinds)[:1]:
+            raise UserError(
+                f"{subject} need one `{name}` each; to keep only some paths, use paths[mask]"
+            )
+        if not np.isfinite(values).all():
+            raise UserError(f"{subject} have NaN or infinity in `{name}`; remove those paths")

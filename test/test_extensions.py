@@ -172,3 +172,23 @@ def test_the_tutorials_effect_takes_off_the_loss_that_it_states(examples):
     before, after = (Simulator(v).frame(0).arrays["range_profile"] for v in (clear, values))
     bins = np.rint(np.array([10.05, 20.1]) / 0.223).astype(int)
     assert (before - after)[bins] == pytest.approx([5, 10], abs=0.2)
+
+
+def test_edits_that_would_spoil_the_cube_are_refused(tmp_path):
+    code = tmp_path / "bad.py"
+    code.write_text("def spoil(paths, scene):\n    paths.delay[0] = 'nan'\n    return paths\n")
+    spoilt = FRONT | {"name": "spoilt", "effects": [{"code": str(code), "name": "spoil"}]}
+    sim = Simulator(SCENE | {"radars": [FRONT, spoilt]})
+    with pytest.raises(UserError, match="effects of 'spoilt' have NaN or infinity in `delay`"):
+        sim.frame(0, "spoilt")
+    scene = sim.pose(0)
+    paths = sim.trace(scene)
+    with pytest.raises(UserError, match="need one `amplitude` each"):
+        sim.synthesise(scene, replace(paths, amplitude=paths.amplitude[:3]))
+    assert list(sim.process(scene, paths, None, "labels").products) == ["labels"]
+
+
+def test_a_module_that_a_plug_in_lacks_is_named(tmp_path):
+    (tmp_path / "a.py").write_text("import my_tools")
+    with pytest.raises(UserError, match=r"a\.py: No module named 'my_tools'.*PYTHONPATH"):
+        load_scenario({"plugins": [str(tmp_path / "a.py")], "radars": [FRONT]})

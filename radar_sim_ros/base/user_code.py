@@ -39,7 +39,9 @@ def import_code(source: str) -> ModuleType:
         try:
             return importlib.import_module(source)
         except ModuleNotFoundError as error:
-            raise UserError(f"cannot import '{source}': {error}; install it") from None
+            raise UserError(
+                f"cannot import '{source}': {error}; install it, or name a file with its .py"
+            ) from None
     # Named after the whole path, so that it cannot replace another module of the same file name.
     name = f"radar_sim_user_{Path(source).stem}_{hashlib.sha256(source.encode()).hexdigest()[:8]}"
     if name not in sys.modules:
@@ -48,8 +50,12 @@ def import_code(source: str) -> ModuleType:
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
             spec.loader.exec_module(module)
-        except BaseException:
+        except BaseException as error:
             del sys.modules[name]
+            if isinstance(error, ModuleNotFoundError):
+                raise UserError(
+                    f"{source}: {error}; install that module, or add its folder to PYTHONPATH"
+                ) from None
             raise
     return sys.modules[name]
 
