@@ -49,8 +49,11 @@ def _reason(surface: Surface, overrides: Overrides) -> str:
 
 
 def _short(part: str) -> str:
-    name = "/".join(part.split("/")[-2:])
-    return name if len(name) <= MAX_NAME_LENGTH else part.rpartition("/")[2]
+    """Shorten a part's path. Its first step stays, since that is the model's name in a world."""
+    first, *rest = part.split("/")
+    if len(part) <= MAX_NAME_LENGTH or len(rest) < 2:
+        return part
+    return f"{first}/.../{rest[-1]}"
 
 
 def _first_names(names: Sequence[str]) -> str:

@@ -166,3 +166,13 @@ def test_the_report_of_a_big_scene_is_short(tmp_path):
     assert len(text) < 700
     assert "and 47 more" in text
     assert text.endswith("14 more objects")
+
+
+def test_the_report_of_a_world_names_the_model_that_got_each_material(tmp_path):
+    shape = "<geometry><box><size>1 1 1</size></box></geometry>"
+    link = f"<link name='link'><visual name='visual'>{shape}</visual></link>"
+    models = "".join(f"<model name='{name}'>{link}</model>" for name in ("pallet", "thing"))
+    (tmp_path / "w.sdf").write_text(f"<sdf version='1.7'><world name='w'>{models}</world></sdf>")
+    objects = [{"name": "world", "mesh": tmp_path / "w.sdf"}]
+    scenario = load_scenario({"objects": objects, "radars": [{"name": "a", "sensor": "awr1843"}]})
+    assert "wood by name pallet/link/visual" in " ".join(account(scenario.objects).split())
