@@ -1,12 +1,11 @@
 """The radar node, Gazebo, and a bridge for its clock, true poses and world control."""
 
 import shlex
-from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 from launch_ros.actions import Node
 
+from radar_sim_ros.ros.gazebo_world import world_name
 from radar_sim_ros.ros.launching import CONFIG, Launch, describe
 
 ARGUMENTS = {
@@ -40,7 +39,7 @@ def _actions(launch: Launch) -> list[Any]:
         )
     if launch.flag("bridge"):
         launch.share("ros_gz_bridge", "bridge")
-        control = f"/world/{_name(launch.file('world'))}/control"
+        control = f"/world/{world_name(launch.file('world'))}/control"
         bridge = Node(
             package="ros_gz_bridge",
             executable="parameter_bridge",
@@ -50,13 +49,3 @@ def _actions(launch: Launch) -> list[Any]:
         )
         actions.append(bridge)
     return actions
-
-
-def _name(world: Path) -> str:
-    try:
-        element = ElementTree.parse(world).find("world[@name]")
-    except ElementTree.ParseError as error:
-        raise ValueError(f"{world}: {error}") from None
-    if element is None:
-        raise ValueError(f"{world}: holds no <world> with a name")
-    return element.attrib["name"]
