@@ -71,7 +71,8 @@ def quadcopter(size: Floats, rotor_rpm: float | None = None) -> tuple[Link, ...]
     rotors = []
     for xy, (_, _, share) in zip(corners, ROTORS, strict=True):
         # Two rotors start along x and two along y, so that at rest they fill the box.
-        joint = Spinning((*(xy * stretch[:2]), height), rate * share, math.pi / 2 * (share < 0))
+        hub = xy[0] * stretch[0], xy[1] * stretch[1], height
+        joint = Spinning(hub, rate * share, math.pi / 2 * (share < 0))
         rotors.append(Link(surfaces[1 if share > 0 else -1], joint))
     return Link(airframe), *rotors
 
