@@ -84,7 +84,7 @@ class Covers:
     def applied_to(self, paths: Paths) -> Paths:
         """Return the paths that the kernels found, with their bounces and the covers' echoes."""
         extra_length = 2 * sum(stack.extra_length for stack in self._parallel)
-        parts = []
+        parts: list[Paths] = []
         for out, back in product(self._waves(paths.departure), self._waves(paths.arrival)):
             share = out.share * back.share
             changed = replace(
@@ -157,7 +157,7 @@ class Covers:
     def _bounce(self, number: int, outside: Floats) -> _Wave:
         """Return the wave that goes out along `outside` after it meets a stack and the face."""
         stack = self._touching[number]
-        normal, inward = stack.normal.astype(np.float32), outside * np.float32([-1, 1, 1])
+        normal, inward = stack.normal.astype(np.float32), outside * np.array([-1, 1, 1], np.float32)
         cosine = -np.sum(inward * normal, axis=1)
         direction = inward + 2 * cosine[:, None] * normal
         gain = self._antennas.pattern.gain

@@ -94,5 +94,7 @@ def _aspect_table(rows: Sequence[Sequence[float]]) -> AspectTable:
     if max(level for _, level in rows) > MAX_RCS_DBSM:
         raise ValueError(f"an RCS is over the limit of {MAX_RCS_DBSM:g} dBsm; give dBsm, not m^2")
     sides = (1, -1) if (min(aspects), max(aspects)) == (0, 180) else (1,)
-    turn = {side * aspect % 360: level for side in sides for aspect, level in sorted(rows)}
+    turn = {
+        side * aspect % 360: level for side in sides for aspect, level in sorted(map(tuple, rows))
+    }
     return tuple(sorted(turn.items()))

@@ -49,7 +49,7 @@ class PointSet:
     def stated(self) -> "PointSet":
         """Return only the scenario's targets of a stated RCS."""
         kept = np.flatnonzero(self.rows["stated"])
-        return PointSet(self.rows[kept], [self.aspects[n] for n in kept])
+        return PointSet(self.rows[kept], [self.aspects[n] for n in kept.tolist()])
 
     @classmethod
     def joined(cls, parts: Sequence["PointSet"]) -> "PointSet":

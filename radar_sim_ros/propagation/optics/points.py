@@ -77,10 +77,10 @@ def point_echoes(
 ) -> list[Echoes]:
     """Return the echoes of the `count` rows. `pairs` has a bit set for each allowed route."""
     lane = dr.arange(mi.UInt32, count * len(PAIRS))
-    *planned, wanted = _plan(context, rows, reflectors, pairs, lane)
+    row, route, location, wanted = _plan(context, rows, reflectors, pairs, lane)
     if not len(lanes := where(wanted)):
         return []
-    row, route, location = take_frozen(tuple(planned), lanes)
+    row, route, location = take_frozen((row, route, location), lanes)
     route, lit = visible_routes(context, caster, route, location)
     if not len(lit):
         return []
