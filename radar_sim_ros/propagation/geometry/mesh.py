@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.propagation.geometry.bodywork import Panels, find_panels
 from radar_sim_ros.propagation.geometry.curvature import Bulges, components, find_bulges
+from radar_sim_ros.propagation.geometry.inset import inset_vertices
 from radar_sim_ros.scene.model import Link
 
 WELD = 1e-6
@@ -62,6 +63,8 @@ class PreparedMesh:
     """(faces, LEVELS) the face that represents all the small faces in this face's cell."""
     panels: Panels
     bulges: Bulges
+    cast_vertices: Floats
+    """(vertices, 3) m: those that rays are cast against (see `inset`)."""
 
 
 def prepare(link: Link) -> PreparedMesh:
@@ -120,6 +123,7 @@ def prepare(link: Link) -> PreparedMesh:
         representative,
         panels,
         bulges,
+        inset_vertices(vertices, welded, faces, outward * homogeneous, solid),
     )
 
 
@@ -143,6 +147,7 @@ def _endless_plane(link: Link) -> PreparedMesh:
         representative=np.zeros((1, LEVELS), np.uint32),
         panels=Panels.none(1),
         bulges=Bulges.none(1),
+        cast_vertices=np.zeros((0, 3)),
     )
 
 

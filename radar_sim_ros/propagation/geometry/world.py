@@ -18,6 +18,7 @@ from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.clusters import Clusters, Runs
 from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE, DeviceScene, LinkTable
 from radar_sim_ros.propagation.geometry.extra_casters import CarrierCaster
+from radar_sim_ros.propagation.geometry.inset import INSET
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 from radar_sim_ros.propagation.geometry.planes import Plane, distinct_planes, move_to_radar
 from radar_sim_ros.propagation.geometry.point_sets import PointSet
@@ -231,7 +232,7 @@ class World:
         trees = []
         for region in regions(np.stack([middle - radius, middle + radius], axis=1)):
             own = slots[region]
-            vertices = [self._links[slot][1].vertices for slot in own.tolist()]
+            vertices = [self._links[slot][1].cast_vertices for slot in own.tolist()]
             trees.append(
                 StaticTree(_transformed_vertices(vertices, poses[own]), self._merged_mesh(own))
             )
@@ -279,6 +280,8 @@ class World:
 
         static = [tree for tree in self._static if tree.is_within(2 * max_range, radar.position)]
         clearance = FLOAT32_MARGIN * (max_range + max((tree.radius for tree in static), default=0))
+        # A closed room is inset too, towards the rays within it.
+        clearance = max(clearance, 2 * INSET)
         poses = _in_radar_frame(radar, self._slots["pose"])
         first_cell, planes = np.zeros((len(poses), 2), np.uint32), []
         frames = {slot: self._links[slot][0].plane for slot in endless.tolist()}
@@ -386,7 +389,7 @@ class World:
         rigid, deforming = slots[~deforms], slots[deforms]
         meshes = [self._links[slot][1] for slot in rigid.tolist()]
         for mesh in set(meshes).difference(self._shapes):
-            self._shapes[mesh] = Shape(mesh.vertices, mesh.faces)
+            self._shapes[mesh] = Shape(mesh.cast_vertices, mesh.faces)
         own = [self._shapes[mesh] for mesh in meshes]
         instances = Instances(own, poses[rigid, :4], rigid, self._slots["faces"][rigid, 0])
         if not len(deforming):
