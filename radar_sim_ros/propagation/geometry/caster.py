@@ -15,6 +15,10 @@ EDGE_OFFSET = np.array([0.043, 0.101, 0.067])
 """A shift of every ray, in units of the clearance. A ray that meets an edge exactly, as at the
 centre of a square wall, can slip between its two triangles. The shift is cheaper than a watertight
 test."""
+AXIS_COSINE = 1 - 1e-4
+"""Rays nearer than this to an axis of a tree are never cast in bundles. Their components along it
+are equal to within rounding, and Embree's test for a bundle can then miss a wall across that axis.
+"""
 
 
 @struct
@@ -71,9 +75,9 @@ class Caster:
     ) -> Hit:
         """Return each segment's nearest hit.
 
-        Set `bundled` if neighbouring rays are nearly parallel, and `exact` to omit `EDGE_OFFSET`. A
-        `shadow_only` lane reports no hit if a moving object blocks it, which needs only a shadow
-        test.
+        Set `bundled` if all lanes are in use and neighbouring rays form narrow cones, and `exact`
+        to omit `EDGE_OFFSET`. A `shadow_only` lane reports no hit if a moving object blocks it,
+        which needs only a shadow test.
         """
         hit = self.nearest(segment, bundled, exact, shadow_only)
         dr.eval(hit)
@@ -101,7 +105,7 @@ class Caster:
             reach = dr.select(found, dr.minimum(reach, past_plane), reach)
         for tree, pose in self._static:
             ray = _transformed_ray(pose, segment, reach)
-            hit = tree.scene.ray_intersect_preliminary(ray, coherent=bundled, active=active)
+            hit = _intersect(tree.scene, ray, active, bundled)
             found = active & hit.is_valid()
             face_id = dr.gather(mi.Vector2u, tree.face_ids, hit.prim_index, found)
             slot, face = dr.select(found, face_id, mi.Vector2u(slot, face))
@@ -141,6 +145,17 @@ class Caster:
 
     def _shifted(self, segment: Segment) -> Segment:
         return Segment(segment.origin + self._offset, segment.direction, segment.reach)
+
+
+def _intersect(
+    scene: mi.Scene, ray: mi.Ray3f, active: mi.Bool, bundled: bool
+) -> mi.PreliminaryIntersection3f:
+    if not bundled:
+        return scene.ray_intersect_preliminary(ray, coherent=False, active=active)
+    alone = dr.max(dr.abs(ray.d)) > AXIS_COSINE
+    hit = scene.ray_intersect_preliminary(ray, coherent=True, active=active)
+    own = scene.ray_intersect_preliminary(ray, coherent=False, active=active & alone)
+    return dr.select(alone, own, hit)
 
 
 def _transformed_ray(pose: Sequence[mi.Vector3f], segment: Segment, reach: mi.Float) -> mi.Ray3f:

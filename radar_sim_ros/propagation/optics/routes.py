@@ -154,7 +154,7 @@ def cast_leg(
     """
     caster = caster.towards(location)
     segment, stop, end = _first_segment(context, interaction, location)
-    first = walk(context, caster, segment, stop, bundled=True)
+    first = walk(context, caster, segment, stop)
     actual, rest, possible = _second_segment(context, interaction, location, segment, end, first)
     if not context.crossings:
         return actual, possible & caster.is_clear(rest)

@@ -157,9 +157,7 @@ def next_hits(
     context: SolverContext, caster: Caster, rays: Rays, reflectors: Reflectors | None
 ) -> RayHits | None:
     """Return the rays' hits, except those on a body at which rays are aimed via `reflectors`."""
-    contacts = Contacts.of(
-        context, walk(context, caster, rays.segment, bundled=len(rays.chain) == 1)
-    )
+    contacts = Contacts.of(context, walk(context, caster, rays.segment))
     if reflectors and len(rays.chain) == 1:
         lanes = where(_not_aimed_at(context, contacts, rays, reflectors))
     else:
