@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from rich.progress import track
@@ -23,6 +24,8 @@ def draw(axes: Axes, check: Check) -> None:
     axes.set_ylim(low - check.bar, high + check.bar)
     axes.set_title(f"{check.title}\n(reference: {check.reference.value})", fontsize=10)
     axes.set(xlabel=check.x_label, ylabel=", ".join(filter(None, (check.quantity, check.unit))))
+    if isinstance(np.ravel(check.curves[0].x)[0], str):
+        axes.tick_params("x", labelrotation=60, labelsize=8)
     axes.legend(fontsize=7)
 
 

@@ -1,15 +1,16 @@
-"""A thin dielectric solid is one slab."""
+"""Paths pass through sheets and solids. `validation.layers` compares their loss with theory."""
 
 import dataclasses
 
 import numpy as np
 import pytest
+import trimesh
 
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.paths import Interaction
 from radar_sim_ros.scene.catalogue import BUILT_IN
 from validation import layers
-from validation.ranges import RADAR, WAVELENGTH, at, db, plate, rcs, simulator
+from validation.ranges import RADAR, WAVELENGTH, at, db, plate, rcs, save_mesh, simulator
 
 REFLECTOR = {"asset": "corner_reflector", "size": [0.1] * 3, **at(15)}
 
@@ -100,3 +101,58 @@ def test_paths_through_layers_repeat_exactly_and_with_a_kernel_for_each_tree(mon
     assert split[split.range > 1].power.sum() == pytest.approx(
         first[first.range > 1].power.sum(), rel=1e-3
     )
+
+
+def loss_of(*objects):
+    return -db(abs(layers.trihedral_echo(*objects)[0] / layers.trihedral_echo()[0]) ** 2)
+
+
+def exact_loss(*stack):
+    return -db(abs(layers.transfer_matrix(stack, 1, True)[0]) ** 4)
+
+
+@pytest.mark.parametrize("motion", [{}, {"velocity": [0, 0.001, 0]}])
+def test_layers_that_touch_are_all_found(motion):
+    stack = [("glass", 0.0001), ("plastic", 0.003), ("glass", 0.0002), ("clear_acrylic", 0.004)]
+    bonded = [box | motion for box in layers.boxes(stack)]
+    assert loss_of(*bonded) == pytest.approx(exact_loss(*stack), abs=0.1)
+
+
+@pytest.mark.parametrize(("distance", "walls"), [(3, 2), (0, 1)])
+def test_a_hollow_shell_is_as_thick_as_its_walls(tmp_path, distance, walls):
+    outer, inner = trimesh.creation.box([1] * 3), trimesh.creation.box([0.98] * 3)
+    inner.invert()
+    shell = outer + inner
+    path = save_mesh(tmp_path / "shell.obj", shell.vertices, shell.faces)
+    loss = loss_of({"mesh": path, "material": "plastic", "position": [distance, 0.1, 0.05]})
+    assert loss == pytest.approx(walls * exact_loss(("plastic", 0.01)), abs=0.1)
+
+
+def test_a_closed_room_around_the_radar_has_walls_of_its_materials_thickness():
+    room = {"asset": "box", "size": [4, 4, 3], "material": "plastic", "position": [0, 0.1, 0.05]}
+    assert loss_of(room) == pytest.approx(two_way_loss(), abs=0.1)
+
+
+def test_a_large_solid_is_opaque_and_still_reflects():
+    paths = simulator(REFLECTOR, cover("box", 2, 3, 2)).paths(0)
+    assert not paths.touches(0).any()
+    assert paths.touches(1).any()
+
+
+def test_passing_through_uses_no_depth():
+    covers = layers.boxes([*layers.BUMPER, (None, 0.3)] * 2, width=2)
+    walker = {"asset": "pedestrian", "position": [8, 0, -1]}
+    bare, paths = (simulator(walker, *own, max_depth=1).paths(0) for own in ([], covers))
+    loss = db(bare.power.sum() / paths[paths.touches(0)].power.sum())
+    assert loss == pytest.approx(2 * two_way_loss(), abs=0.2)
+
+
+def test_the_ground_behind_a_pane_with_aimed_rays_is_sampled_once():
+    ground = {"asset": "ground", "material": "lambert", "position": [0, 0, -0.6]}
+
+    def clutter(*objects):
+        paths = simulator(ground, *objects, max_depth=1, fov_deg=[20, 20]).paths(0)
+        return db(paths[paths.touches(0)].power.sum())
+
+    loss = clutter() - clutter(cover("box", 0.003, 1, 0.8))
+    assert loss == pytest.approx(two_way_loss(), abs=0.3)
