@@ -57,7 +57,7 @@ class Crossings:
             transparent | (per_wavelength < OPAQUE_SOLID),
         ]
         tables = {
-            name: upload(np.zeros(4 * FIRST_CAPACITY), cls.DRJIT_STRUCT[name]) for name in TABLES
+            name: upload(np.zeros(4 * FIRST_CAPACITY), cls.__annotations__[name]) for name in TABLES
         }
         return cls(
             **tables,

@@ -236,7 +236,7 @@ class Contacts:
     @classmethod
     def of(cls, context: SolverContext, walk: Walk) -> "Contacts":
         count, rows, crossed = width(walk.hit), None, 0
-        if crossings := context.crossings:
+        if (crossings := context.crossings) and walk.passage is not None:
             ends = dr.cumsum(dr.gather(mi.UInt32, crossings.links, 4 * walk.passage + 1))
             crossed = ends[count - 1]
             rows = dr.empty(mi.UInt32, crossed + 2)

@@ -135,7 +135,7 @@ def _accepted(context: SolverContext, launch: PrimaryRays, contacts: Contacts) -
     def step_back(row: mi.UInt32, owner: mi.Vector2u) -> tuple[mi.UInt32, mi.Vector2u]:
         assert context.crossings
         entry = dr.gather(mi.Vector2u, context.crossings.face, 2 * row)
-        aimed_at = is_aimed_at(SurfacePoint(*entry, mi.Float(0), mi.Float(0)))
+        aimed_at = is_aimed_at(SurfacePoint(entry.x, entry.y, mi.Float(0), mi.Float(0)))
         previous = dr.gather(mi.UInt32, context.crossings.links, 4 * row)
         return dr.select(aimed_at, 0, previous), dr.select(aimed_at, entry, owner)
 
@@ -246,10 +246,11 @@ def _is_within_stack(
     `Crossings.transmit` already includes such bounces.
     """
     assert context.crossings
+    assert last.before is not None
     first, second = (context.scene.facet(point) for point in (last.location, location))
     layers = [context.crossings.may_transmit(context.scene, p) for p in (last.location, location)]
-    normals, gap = map(mi.Vector3f, (first.normal, second.normal)), first.height(second.point)
-    close = is_stack(*normals, mi.Float(gap), context.range_bin)
+    gap = mi.Float(first.height(second.point))
+    close = is_stack(mi.Vector3f(first.normal), mi.Vector3f(second.normal), gap, context.range_bin)
     return close & layers[0] & layers[1] & (last.kind == SPECULAR) & (last.before > 0)
 
 
