@@ -63,7 +63,7 @@ class Reflectors:
         for row in range(1, MAX_REFLECTORS + 1):
             plane = dr.gather(mi.Vector4f, self.plane, mi.UInt32(row))
             image = mi.Vector3d(plane.xyz)
-            included |= (plane.w > 0) & _lies_in(facet, image / 2, dr.normalize(image))
+            included |= (plane.w > 0) & lies_in(facet, image / 2, dr.normalize(image))
         return included
 
     def route(self, pair: mi.UInt32) -> "RoundTripRoute":
@@ -90,7 +90,7 @@ class RoundTripRoute:
         return trace_leg(context, (self.out,), point), trace_leg(context, (self.back,), point)
 
 
-def _lies_in(facet: Facet, point: mi.Vector3d, normal: mi.Vector3d) -> mi.Bool:
+def lies_in(facet: Facet, point: mi.Vector3d, normal: mi.Vector3d) -> mi.Bool:
     """Return whether the facet lies in the plane through `point`."""
     near = dr.abs(dr.dot(facet.point - point, normal)) < PLANE_TOLERANCE
     return near & (dr.abs(dr.dot(facet.normal, normal)) > 1 - 1e-5)
@@ -228,7 +228,7 @@ def _second_segment(
     whether the leg is possible."""
     hit, direct = first.hit, interaction.kind == NONE
     obstacle, plane = context.scene.facet(hit.location), context.scene.facet(interaction.location)
-    reflects = ~direct & ~first.clear & _lies_in(obstacle, plane.point, plane.normal)
+    reflects = ~direct & ~first.clear & lies_in(obstacle, plane.point, plane.normal)
     point = mi.Vector3f(obstacle.point)
     origin = offset_from_surface(context, obstacle, point, end - point)
     possible = reflects | direct & first.reaches(context, location) & (segment.reach > 0)

@@ -21,7 +21,7 @@ from radar_sim_ros.propagation.legs import (
     offset_from_surface,
 )
 from radar_sim_ros.propagation.optics.routes import Reflectors
-from radar_sim_ros.propagation.sbr.launch import PrimaryRays
+from radar_sim_ros.propagation.sbr.launch import PrimaryRays, is_distant
 from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell
 from radar_sim_ros.propagation.transmission import Contacts, walk
 
@@ -158,7 +158,7 @@ def next_hits(
 ) -> RayHits | None:
     """Return the rays' hits, except those on a body at which rays are aimed via `reflectors`."""
     contacts = Contacts.of(context, walk(context, caster, rays.segment))
-    if reflectors and len(rays.chain) == 1:
+    if reflectors and len(rays.chain) <= 2:
         lanes = where(_not_aimed_at(context, contacts, rays, reflectors))
     else:
         lanes = where(_found(context, contacts))
@@ -175,17 +175,23 @@ def _not_aimed_at(
     context: SolverContext, contacts: Contacts, rays: Rays, reflectors: Reflectors
 ) -> mi.Bool:
     lane, hit, _ = contacts.at(context, contacts.numbers)
-    (first,), direction = take((rays.chain, rays.segment.direction), lane)
+    chain, direction = take((rays.chain, rays.segment.direction), lane)
     found = dr.isfinite(hit.distance)
     aimed_at = dr.gather(mi.Bool, context.scene.links.aimed_at, hit.location.slot, found)
 
     def has_own_rays() -> mi.Bool:
-        normal = mi.Vector3f(context.scene.facet(hit.location).normal)
-        outer = ~context.scene.is_inner(hit.location, normal, direction)
-        return outer & reflectors.include(context.scene.facet(first.location))
+        target = context.scene.facet(hit.location)
+        own = ~context.scene.is_inner(hit.location, mi.Vector3f(target.normal), direction)
+        for interaction in chain:
+            own &= reflectors.include(context.scene.facet(interaction.location))
+        last = context.scene.facet(chain[-1].location)
+        return own & (last.height(mi.Vector3d(0)) * last.height(target.point) > 0)
 
-    reflected = aimed_at & (first.kind == SPECULAR)
-    return found & ~dr.if_stmt((), reflected, has_own_rays, lambda: mi.Bool(False))
+    for interaction in chain:
+        aimed_at &= interaction.kind == SPECULAR
+    if len(chain) == 2:
+        aimed_at &= is_distant(context, hit.location)
+    return found & ~dr.if_stmt((), aimed_at, has_own_rays, lambda: mi.Bool(False))
 
 
 @kernel

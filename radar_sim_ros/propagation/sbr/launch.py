@@ -33,6 +33,8 @@ ROOT_TWO = 1779033704
 NEIGHBOUR_STRIDE = 233
 """A prime Fibonacci number. Lattice points this many apart are close, which makes casting faster.
 """
+DISTANT = 40.0
+"""Metres. Beyond this, too few lattice rays reach a body by two reflections, so those are aimed."""
 BATCH = 2**22 if ON_GPU else 2**19
 """The maximum number of lattice rays traced at once, which bounds the memory."""
 
@@ -92,6 +94,12 @@ class Lattice:
         )
         dr.eval(launch)
         return launch
+
+
+def is_distant(context: SolverContext, location: SurfacePoint) -> mi.Bool:
+    """Return whether the origin of the point's link is beyond `DISTANT`."""
+    origin = dr.gather(mi.Vector4d, context.scene.links.pose, 4 * location.slot + 3).xyz
+    return dr.squared_norm(origin) > DISTANT**2
 
 
 def body_samples(context: SolverContext, snapshot: Snapshot) -> BodySamples | None:

@@ -14,7 +14,7 @@ from radar_sim_ros.propagation.sbr.bounce import RayHits, first_hits, next_hits,
 from radar_sim_ros.propagation.sbr.diffuse import diffuse_echoes
 from radar_sim_ros.propagation.sbr.image_method import distinct_chains, mirror_echoes
 from radar_sim_ros.propagation.sbr.launch import Lattice, body_samples, with_aimed_rays
-from radar_sim_ros.propagation.sbr.via_reflectors import hits_via_reflectors
+from radar_sim_ros.propagation.sbr.via_reflectors import ROUTES, hits_via_reflectors
 from radar_sim_ros.propagation.settings import SolverSettings
 
 
@@ -52,8 +52,8 @@ def ray_echoes(
     )
     hits = first_hits(context, snapshot, launch)
     for bounce in range(1, depth + 1):
-        if bounce == 2 and reflectors and samples:
-            aimed = hits_via_reflectors(context, caster, reflectors, samples)
+        if bounce - 1 in ROUTES and reflectors and samples:
+            aimed = hits_via_reflectors(context, caster, reflectors, samples, bounce - 1)
             hits = join(aimed, hits) if aimed and hits else aimed or hits
         parts, rays, scattered = deferred.pop(0), None, None
         if hits:

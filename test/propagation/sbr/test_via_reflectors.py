@@ -35,6 +35,15 @@ def test_a_guard_rails_ghosts_do_not_depend_on_the_ray_count():
     np.testing.assert_allclose(db(powers[0] / powers[1]), 0, atol=0.1)
 
 
+def test_echoes_by_both_road_and_wall_match_those_of_many_unaimed_rays():
+    wall = {**ROAD, "position": [0, 3, 0], "rpy_deg": [90, 0, 0], "material": "concrete"}
+    walker, powers = WALKER | {"position": [60, 0.5, 0]}, []
+    for body, rays in ((walker, 1_000), (walker | {"class": "scenery"}, 400_000)):
+        (paths,) = body_echoes(body, ROAD, wall, radar=RADAR, rays=rays, fov_deg=[14, 6])
+        powers.append(paths[paths.touches(1) & paths.touches(2)].power.sum())
+    assert db(powers[0] / powers[1]) == pytest.approx(0, abs=0.3)
+
+
 def test_a_hidden_body_echoes_via_a_mirror_as_its_image_would():
     ball = {"asset": "sphere", "size": [0.3] * 3, "material": "lambert", "position": [60, 0, 0.5]}
     screen, radar = plate(1, position=[30, 0, 0.7]), radar_over_road("H")
