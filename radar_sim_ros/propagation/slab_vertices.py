@@ -60,7 +60,9 @@ class SlabVertices:
         # A slab was recorded for a nearby ray, which may have gone the opposite way.
         slope, height = ((own * normal[:3]).sum(axis=0) for own in (span, point[:3] - start))
         share = np.clip(height / np.where(slope == 0, 1, slope), END_MARGIN, 1 - END_MARGIN)
-        from_end = np.where(slope > 0, self.counts.take(segment) + 1 - order, order)
+        # One order holds for a whole passage, even if a grazed slab has the other slope.
+        forwards = np.bincount(segment, slope).take(segment) > 0
+        from_end = np.where(forwards, self.counts.take(segment) + 1 - order, order)
         place = (ends.take(segment) - from_end) * len(paths) + self.members.take(segment % size)
         added = Interaction.TRANSMISSION, face[3], *(start + share * span)
         for table, value in zip(flat, added, strict=True):
