@@ -20,9 +20,9 @@ AXIS_POINTS = 30_000
 """The most corners from which a body's axes are found."""
 PANEL_DEPTH = 1.0
 """Metres. Faces that lie further behind the front of a panel belong to the next one."""
-STRUCTURE_HEIGHT, MAX_SQUARE_SHARE = 1.2, 0.9
+STRUCTURE_AREA, MAX_SQUARE_SHARE = 2.16, 0.9
 """A mesh lacks the radiator, the crash beams and the steps and seams of the skin, which are square
-to the body's axes. They fill this many metres of its height, up to this share of it."""
+to the body's axes. They fill this many m^2 of its cross-section, up to this share of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,8 @@ def find_panels(
         codes, panel = np.unique(6 * depth.astype(int) + 2 * axis + forward, return_inverse=True)
         of_face[faces] = sum(map(len, rows)) + panel.reshape(-1, 2)
         number, sign = codes % 6 // 2, codes % 2 * 2 - 1
-        share = np.full(len(codes), min(STRUCTURE_HEIGHT / (high - low).min(), MAX_SQUARE_SHARE))
+        section = np.sort(high - low)[:2].prod()
+        share = np.full(len(codes), min(STRUCTURE_AREA / section, MAX_SQUARE_SHARE))
         rows.append(np.column_stack([axes[number] * sign[:, None], number, share]))
     table = np.concatenate(rows)
     return Panels(of_face, table[:, :4], table[:, 4])

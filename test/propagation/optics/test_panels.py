@@ -5,6 +5,7 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from radar_sim_ros.propagation.geometry.bodywork import STRUCTURE_AREA
 from radar_sim_ros.propagation.paths import Interaction
 from validation import references
 from validation.ranges import WAVELENGTH, db, plate, rcs, save_mesh, simulator, to_rcs, waveform
@@ -38,7 +39,7 @@ def test_a_round_body_gives_pi_r1_r2_away_from_its_axes(tmp_path, subdivisions):
     ball, axes = trimesh.creation.icosphere(subdivisions), np.array([1.3, 1.2, 1.2])
     mesh = save_mesh(tmp_path / "a.obj", ball.vertices * axes, ball.faces)
     body = {"mesh": mesh, "material": "car_paint", "position": [100, 0, 0], "rpy_deg": [0, 0, 45]}
-    curved_share = 1 - 1.2 / 2.4
+    curved_share = 1 - STRUCTURE_AREA / 2.4**2
     expected = np.pi * (axes.prod() / np.mean(axes[:2] ** 2)) ** 2 * curved_share * SPECULAR_SHARE
     assert dbsm(body) == pytest.approx(db(expected), abs=0.3)
 
