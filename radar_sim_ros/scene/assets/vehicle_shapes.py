@@ -5,8 +5,8 @@ from radar_sim_ros.scene.assets.vehicles import BUMPER_DEPTH, Vehicle
 SALOON = Vehicle(
     size=(4.5, 1.8, 1.45),
     outline=(
-        (-2.25 + BUMPER_DEPTH, 0.86, 0.8),
-        (-2.05, 1.0, 0.93),
+        (-2.25 + BUMPER_DEPTH, 0.96, 0.88),
+        (-2.05, 1.01, 0.95),
         (-1.66, 1.04, 1.0),
         (-0.96, 1.41, 1.0),
         (-0.3, 1.45, 1.0),
@@ -26,7 +26,7 @@ SALOON = Vehicle(
 HATCHBACK = Vehicle(
     size=(4.1, 1.78, 1.47),
     outline=(
-        (-2.05 + BUMPER_DEPTH, 0.9, 0.82),
+        (-2.05 + BUMPER_DEPTH, 0.99, 0.89),
         (-1.86, 1.06, 0.95),
         (-1.42, 1.42, 1.0),
         (-0.4, 1.47, 1.0),
@@ -46,7 +46,7 @@ HATCHBACK = Vehicle(
 ESTATE = Vehicle(
     size=(4.7, 1.82, 1.48),
     outline=(
-        (-2.35 + BUMPER_DEPTH, 0.92, 0.84),
+        (-2.35 + BUMPER_DEPTH, 0.99, 0.89),
         (-2.18, 1.05, 0.95),
         (-1.88, 1.43, 1.0),
         (-0.25, 1.48, 1.0),
