@@ -49,7 +49,7 @@ class SlabVertices:
         for table, values in zip(flat, vertices, strict=True):
             table.put(ends[:-1] * len(paths) + self.members, values)
 
-        segment, row, order = self._rows()
+        segment, row = self._rows()
         corners = np.pad(vertices[2:], ((0, 0), (1, 1), (0, 0))).reshape(3, -1)
         start = corners.take(segment, axis=1)
         span = corners.take(segment + size, axis=1) - start
@@ -60,20 +60,20 @@ class SlabVertices:
         # A slab was recorded for a nearby ray, which may have gone the opposite way.
         slope, height = ((own * normal[:3]).sum(axis=0) for own in (span, point[:3] - start))
         share = np.clip(height / np.where(slope == 0, 1, slope), END_MARGIN, 1 - END_MARGIN)
-        # One order holds for a whole passage, even if a grazed slab has the other slope.
-        forwards = np.bincount(segment, slope).take(segment) > 0
-        from_end = np.where(forwards, self.counts.take(segment) + 1 - order, order)
+        # Order the slabs along the segment itself, which may meet a grazed one's plane anywhere.
+        ordered, from_end = np.argsort(segment + share.astype(float), kind="stable"), 0 * segment
+        from_end[ordered] = self.counts.cumsum().take(segment[ordered]) - np.arange(len(segment))
         place = (ends.take(segment) - from_end) * len(paths) + self.members.take(segment % size)
         added = Interaction.TRANSMISSION, face[3], *(start + share * span)
         for table, value in zip(flat, added, strict=True):
             table.put(place, value)
 
     def _rows(self) -> Ints:
-        """Return each slab's flat index in `passages`, its row, and its place in its passage."""
+        """Return each slab's flat index in `passages`, and its row."""
         links, segment = self.crossings.links.numpy(), np.flatnonzero(self.passages)
         row, order, found = self.passages.take(segment), self.counts.take(segment), []
         while len(segment):
-            found.append((segment, row, order))
+            found.append((segment, row))
             more = order > 1
             segment, row, order = segment[more], links.take(4 * row[more]), order[more] - 1
         return np.hstack(found)
