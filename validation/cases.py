@@ -16,6 +16,8 @@ from validation import (
     mirrors,
     motion,
     multipath,
+    own_vehicle,
+    rotors,
     weather,
 )
 from validation.checks import Case
@@ -40,6 +42,8 @@ PICTURES: dict[str, list[Case]] = {
     "roads": [clutter.backscatter, clutter.mirror_loss, fading.four_paths, fading.ray_count],
     "weather": [weather.stated_targets, weather.losses, weather.rain_clutter],
     "covers": [covers.transmission, covers.angle_error],
+    "own_vehicle": [own_vehicle.ghost],
+    "rotors": [rotors.flash, rotors.against_every_chirp],
     "motion": [
         motion.spinning,
         motion.eighth_of_a_wavelength,

@@ -7,7 +7,6 @@ reflector. They replace the same echoes of the main trace, which keeps all other
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -31,9 +30,8 @@ from radar_sim_ros.propagation.device.kernels import (
 )
 from radar_sim_ros.propagation.device_paths import Echoes, to_paths
 from radar_sim_ros.propagation.geometry.caster import Caster
-from radar_sim_ros.propagation.geometry.device_scene import LinkTable, SurfacePoint
+from radar_sim_ros.propagation.geometry.device_scene import LinkTable
 from radar_sim_ros.propagation.geometry.extra_casters import RotorCaster
-from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 from radar_sim_ros.propagation.geometry.rotors import Rotors
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, PathVertex, SolverContext
@@ -47,6 +45,7 @@ from radar_sim_ros.propagation.optics.routes import (
     visible_routes,
 )
 from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.propagation.sbr.launch import BodySamples, link_samples
 from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell, scatterer
 from radar_sim_ros.sensor import Sensor
 
@@ -55,9 +54,8 @@ TAG = 2**20
 are recognised. The multiple is 1 in the main trace, and 2 plus its instant for a copy."""
 MAX_INSTANTS, MAX_LANES = 2**10, 2**19
 """The most instants, and the most faces or samples, that are traced at once."""
-SAMPLES = 64, 2048
-"""The fewest and the most points at which a rotor's diffuse scattering is sampled."""
-GOLDEN = (5**0.5 - 1) / 2
+MAX_SAMPLES = 2048
+"""The most points at which a rotor's diffuse scattering is sampled."""
 
 Stage = Callable[[SolverContext, Caster, CandidateFaces, Reflectors], list[Echoes]]
 
@@ -102,37 +100,43 @@ class RotorTracer:
         """Yield brief paths. `stages` give the coherent echoes, and `pairs` is the routes' mask."""
         used = np.append(True, reflectors.plane.numpy()[7::4] > 0)
         routes = [n for n, (out, _) in enumerate(PAIRS) if pairs >> n & 1 and used[out]]
+        aimed = snapshot.aimed_rays
+        samples = np.where(aimed > 0, np.minimum(aimed, MAX_SAMPLES), MAX_SAMPLES)
+
+        def at(rotors: Rotors, spans: Floats) -> Paths:
+            links, originals = _with_copies(snapshot, rotors, spans.mean(axis=1))
+            half_span = upload(np.ptp(spans[0]) / 2, mi.Float)
+            posed = replace(context, scene=replace(context.scene, links=links), half_span=half_span)
+            caster = RotorCaster(snapshot.without_rotors, rotors.caster, links, rotors.faces.start)
+            copies, found = np.arange(len(samples), len(originals)), []
+            if stages:
+                slot, face = copies.repeat(len(rotors.faces)), np.tile(rotors.faces, len(copies))
+                indices = upload_indices(slot), upload_indices(face)
+                faces = find_candidates(posed, *indices, reflectors, upload(pairs, mi.UInt32))
+                found += [e for stage in stages for e in stage(posed, caster, faces, reflectors)]
+            if self._diffuse:
+                counts = samples[originals]
+                points = _Samples(
+                    link_samples(
+                        posed, np.tile(copies, len(routes)), snapshot.face_spans[originals], counts
+                    ),
+                    upload_indices(np.repeat(routes, counts[copies].sum())),
+                    upload_indices(np.tile(originals[copies].repeat(counts[copies]), len(routes))),
+                )
+                found += _diffuse_echoes(posed, caster, points, reflectors, self._seed)
+            paths = to_paths(found, context.crossings)
+            instant = paths.objects.max(axis=1) // TAG - 2
+            paths.objects[paths.objects >= TAG] %= TAG
+            return replace(paths, span=spans[instant])
+
         for rotors in snapshot.rotors:
             edges = self._edges(rotors.tip_speed)
-            samples = int(np.clip(snapshot.aimed_rays[rotors.slots].max(), *SAMPLES))
-            lanes = len(rotors.slots) * max(len(rotors.faces), samples * len(routes))
+            spans = np.column_stack([edges[:-1], edges[1:]])
+            face_count = len(rotors.slots) * len(rotors.faces)
+            lanes = max(face_count, samples[rotors.slots].sum() * len(routes))
             batch = int(np.clip(MAX_LANES // lanes, 1, MAX_INSTANTS))
-            half_span = upload((edges[1] - edges[0]) / 2, mi.Float)
-            for start in range(0, len(edges) - 1, batch):
-                own = edges[start : start + batch + 1]
-                spans = np.column_stack([own[:-1], own[1:]])
-                links, slots = _with_copies(snapshot, rotors, spans.mean(axis=1))
-                copies = replace(
-                    context, scene=replace(context.scene, links=links), half_span=half_span
-                )
-                caster = RotorCaster(
-                    snapshot.without_rotors, rotors.caster, links, rotors.faces.start
-                )
-                found = []
-                if stages:
-                    slot, face = slots.repeat(len(rotors.faces)), np.tile(rotors.faces, len(slots))
-                    indices = upload_indices(slot), upload_indices(face)
-                    faces = find_candidates(copies, *indices, reflectors, upload(pairs, mi.UInt32))
-                    found += [
-                        e for stage in stages for e in stage(copies, caster, faces, reflectors)
-                    ]
-                if self._diffuse:
-                    points = _Samples.of(rotors, samples, slots, routes)
-                    found += _diffuse_echoes(copies, caster, points, reflectors, self._seed)
-                paths = to_paths(found, context.crossings)
-                instant = paths.objects.max(axis=1) // TAG - 2
-                paths.objects[paths.objects >= TAG] %= TAG
-                yield replace(paths, span=spans[instant])
+            for start in range(0, len(spans), batch):
+                yield at(rotors, spans[start : start + batch])
 
     def _edges(self, tip_speed: float) -> Floats:
         """Return the times that divide the trace's chirps into spans of a whole number of them.
@@ -146,7 +150,7 @@ class RotorTracer:
 
 
 def _with_copies(snapshot: Snapshot, rotors: Rotors, times: Floats) -> tuple[LinkTable, Ints]:
-    """Return the table with a copy of each rotor at each time, and the copies' slots."""
+    """Return the table with a copy of each rotor at each time, and every row's original slot."""
     links, count = snapshot.scene.links, len(snapshot.face_spans)
     instant, rotor = expand(np.full(len(times), len(rotors.slots)))
     rows, columns = np.append(np.arange(count), rotors.slots[rotor]), {}
@@ -158,50 +162,17 @@ def _with_copies(snapshot: Snapshot, rotors: Rotors, times: Floats) -> tuple[Lin
     columns["owner"] %= TAG
     columns["owner"][count:, 0] += (TAG * (2 + instant)).astype(np.uint32)
     tables = {name: table(values, type(getattr(links, name))) for name, values in columns.items()}
-    return LinkTable(**tables), count + np.arange(len(rotor))
+    return LinkTable(**tables), rows
 
 
 @struct
 class _Samples:
     """Points spread evenly over each copy, once for each route."""
 
-    location: SurfacePoint
+    points: BodySamples
+    pair: mi.UInt32
     original: mi.UInt32
     """The slot of the rotor itself, whose scatterers the copy has."""
-    pair: mi.UInt32
-    area: mi.Float
-
-    @classmethod
-    def of(cls, rotors: Rotors, count: int, slots: Ints, routes: Sequence[int]) -> "_Samples":
-        face, u, v, area = _spread(rotors.mesh, count)
-        shape = len(slots), len(routes), count
-        copy, route, point = np.indices(shape, sparse=True)
-
-        def lanes(values: np.ndarray, dtype: type = mi.UInt32) -> mi.UInt32 | mi.Float:
-            return upload(np.broadcast_to(values, shape), dtype)
-
-        return cls(
-            SurfacePoint(
-                lanes(slots[copy]),
-                lanes(rotors.faces.start + face[point]),
-                lanes(u[point], mi.Float),
-                lanes(v[point], mi.Float),
-            ),
-            lanes(rotors.slots[copy % len(rotors.slots)]),
-            lanes(np.array(routes)[route]),
-            upload(area, mi.Float),
-        )
-
-
-@lru_cache(maxsize=16)
-def _spread(mesh: PreparedMesh, count: int) -> tuple[Ints, Floats, Floats, float]:
-    """Return the faces, u and v of points that each stand for the same area, and that area."""
-    areas = mesh.outline[:, 0] * mesh.outline[:, 2] / 2
-    ends, number = np.cumsum(areas), np.arange(count) + 0.5
-    marks = number / count * ends[-1]
-    face = np.searchsorted(ends, marks)
-    depth, across = np.sqrt((ends[face] - marks) / areas[face]), number * GOLDEN % 1
-    return face, depth * across, depth * (1 - across), ends[-1] / count
 
 
 def _diffuse_echoes(
@@ -216,7 +187,7 @@ def _diffuse_echoes(
     if not len(lanes := where(wanted)):
         return []
     samples, route = take_frozen((samples, route), lanes)
-    route, lit = visible_routes(context, caster, route, samples.location)
+    route, lit = visible_routes(context, caster, route, samples.points.location)
     if not len(lit):
         return []
     samples = take_frozen(samples, upload_indices(lit))
@@ -233,13 +204,13 @@ def _plan(
     context: SolverContext, samples: _Samples, reflectors: Reflectors
 ) -> tuple[RoundTripRoute, mi.Bool]:
     """Return each sample's route, and whether it is rough and has both legs on its outer side."""
-    route, facet = reflectors.route(samples.pair), context.scene.facet(samples.location)
+    route, facet = reflectors.route(samples.pair), context.scene.facet(samples.points.location)
     out, back = (mi.Vector3f(facet.point - source) for source in route.sources(context))
     normal = mi.Vector3f(facet.normal)
     wanted = (dr.dot(out, normal) * dr.dot(back, normal) > 0) & (
         context.slabs.scattering(facet.material) > 0
     )
-    return route, wanted & ~context.scene.is_inner(samples.location, normal, out)
+    return route, wanted & ~context.scene.is_inner(samples.points.location, normal, out)
 
 
 @kernel
@@ -247,13 +218,15 @@ def _cells(
     context: SolverContext, samples: _Samples, route: RoundTripRoute
 ) -> tuple[Cell, mi.UInt64, mi.Float]:
     """Return each sample's cell, a key for that cell, copy and route, and its solid angle."""
-    facet = context.scene.facet(samples.location)
+    facet = context.scene.facet(samples.points.location)
     offset = mi.Vector3f(facet.point - route.sources(context)[0])
-    seen_area = samples.area * dr.abs(dr.dot(dr.normalize(offset), mi.Vector3f(facet.normal)))
+    seen_area = dr.abs(dr.dot(samples.points.area, dr.normalize(offset)))
     solid_angle = seen_area / dr.squared_norm(offset)
-    original = replace(samples.location, slot=samples.original)
+    original = replace(samples.points.location, slot=samples.original)
     cell = find_cell(context.scene, original, facet, solid_angle, context.range_bin)
-    key = hash_combine(cell.key(samples.location.slot), samples.pair, route.out.key, route.back.key)
+    key = hash_combine(
+        cell.key(samples.points.location.slot), samples.pair, route.out.key, route.back.key
+    )
     return cell, key, solid_angle
 
 
@@ -269,7 +242,7 @@ def _scatter(
 ) -> Echoes:
     samples, route, cell, solid_angle = take((samples, route, cell, solid_angle), lanes)
     location, key = scatterer(context.scene, samples.original, cell, seed)
-    facet = context.scene.facet(replace(location, slot=samples.location.slot))
+    facet = context.scene.facet(replace(location, slot=samples.points.location.slot))
     out, back = route.legs(context, facet.point)
     normal = facet.facing(out.direction)
     response = context.slabs.interact(facet.material, out.field, out.direction, normal)

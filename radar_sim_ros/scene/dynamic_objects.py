@@ -38,7 +38,7 @@ class DynamicObject:
     asset: str
     size: Vector
     carries: frozenset[str] = frozenset()
-    """The radars that are mounted on this object, and so do not see it."""
+    """The radars that are mounted on this object, and so see out of it."""
 
     @property
     def class_name(self) -> str:

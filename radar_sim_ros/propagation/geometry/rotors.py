@@ -12,12 +12,10 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.propagation.geometry.caster import Caster
-from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 
-MIN_TIP_SPEED, MOUNT_SPEED_FACTOR = 5.0, 2.0
+MIN_TIP_SPEED, MOUNT_SPEED_FACTOR = 2.0, 2.0
 """A rotor's tip is faster, relative to its mount, than the first in m/s plus the second times the
-mount's own speed. A wheel's rim has just the vehicle's speed, and a foot about twice the walker's.
-"""
+mount's own speed. A wheel's rim has just the speed of its vehicle."""
 CORNERS = np.array(list(product((0, 1), repeat=3)))
 
 
@@ -25,7 +23,6 @@ CORNERS = np.array(list(product((0, 1), repeat=3)))
 class Rotors:
     """The rotors that share one mesh."""
 
-    mesh: PreparedMesh
     faces: range
     caster: Caster
     """Casts against the mesh alone, in the frame of its link."""

@@ -39,7 +39,7 @@ from radar_sim_ros.propagation.geometry.trees import (
 )
 from radar_sim_ros.scene.assets.wheels import Rolling, roll
 from radar_sim_ros.scene.materials import Material
-from radar_sim_ros.scene.model import Link, Model, Progress
+from radar_sim_ros.scene.model import ROAD_USERS, Link, Model, Progress
 from radar_sim_ros.scene.motion import State
 
 BODY_SIZE = 30.0
@@ -124,12 +124,15 @@ SLOT = np.dtype(
         ("endless", bool),
         ("deforms", bool),
         ("jointed", bool),
+        ("may_spin", bool),
         ("wheel", float, 4),
     ]
 )
 """One link. An unused slot is all zeros, so it has no faces to hit or aim at.
 
 `wheel` holds the fields of a `Rolling` joint, or zeros. `jointed` marks any other moving link.
+`may_spin` marks a link that could be a rotor. Road users have none, and nor do spawned objects,
+whose headings may be a tracker's noisy estimates.
 """
 
 
@@ -165,7 +168,8 @@ class World:
 
     def spawn(self, index: int, model: Model) -> None:
         """Add a movable object at an unused index. All other objects keep their rows."""
-        self._spawned[index] = self._add_objects(index, [model])
+        self._spawned[index] = group = self._add_objects(index, [model])
+        self._slots["may_spin"][group.slots] = False
         self.movable.add(index)
 
     def despawn(self, index: int) -> None:
@@ -200,6 +204,8 @@ class World:
         slots["endless"] = [link.endless for link in links]
         slots["area"] = [mesh.patches.area.sum() for mesh in allocation.meshes] * ~slots["endless"]
         slots["deforms"] = deforms = [link.deformation is not None for link in links]
+        road_user = np.repeat([model.category in ROAD_USERS for model in models], counts)
+        slots["may_spin"] = ~np.logical_or(road_user, deforms)
         for slot, link in zip(slots, links, strict=True):
             slot["bounds"] = link.bounds
             if isinstance(link.joint, Rolling) and not link.name:
@@ -328,8 +334,7 @@ class World:
     ) -> list[Rotors]:
         """Return the rotors among these posed links."""
         links = self._slots
-        rigid = ~links["deforms"][slots] & (links["wheel"][slots, 2] == 0)
-        if not len(slots := slots[rigid & links["pose"][slots, 5].any(axis=1)]):
+        if not len(slots := slots[links["may_spin"][slots] & links["pose"][slots, 5].any(axis=1)]):
             return []
         poses, owner = links["pose"][slots], links["owner"][slots]
         mount_velocities = self._objects["pose"][owner, 4]
@@ -346,7 +351,6 @@ class World:
                 self._rotor_trees[mesh] = StaticTree(mesh.vertices, merged)
             found.append(
                 Rotors(
-                    mesh=mesh,
                     faces=range(first_face, first_face + len(mesh.faces)),
                     caster=Caster([], [self._rotor_trees[mesh]], State(), None, clearance),
                     slots=slots[own],

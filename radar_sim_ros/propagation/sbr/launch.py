@@ -106,10 +106,17 @@ def body_samples(context: SolverContext, snapshot: Snapshot) -> BodySamples | No
     slots = np.flatnonzero(snapshot.aimed_rays)
     if not len(slots):
         return None
-    counts = snapshot.aimed_rays[slots]
-    numbers = np.concatenate([_samples_in_mesh_order(count) for count in counts.tolist()])
-    spans = table(np.column_stack([snapshot.face_spans, snapshot.aimed_rays]), mi.UInt32)
-    return _sample(context, upload_indices(slots.repeat(counts)), upload_indices(numbers), spans)
+    return link_samples(context, slots, snapshot.face_spans, snapshot.aimed_rays)
+
+
+def link_samples(
+    context: SolverContext, slots: Ints, face_spans: Ints, counts: Ints
+) -> BodySamples:
+    """Sample the links at `slots`. `face_spans` and `counts` have a row for every slot."""
+    own = counts[slots]
+    numbers = np.concatenate([_samples_in_mesh_order(count) for count in own.tolist()])
+    spans = table(np.column_stack([face_spans, counts]), mi.UInt32)
+    return _sample(context, upload_indices(slots.repeat(own)), upload_indices(numbers), spans)
 
 
 def with_aimed_rays(
