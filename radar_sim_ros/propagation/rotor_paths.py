@@ -107,11 +107,12 @@ class RotorTracer:
             links, originals = _with_copies(snapshot, rotors, spans.mean(axis=1))
             half_span = upload(np.ptp(spans[0]) / 2, mi.Float)
             posed = replace(context, scene=replace(context.scene, links=links), half_span=half_span)
-            caster = RotorCaster(snapshot.without_rotors, rotors.caster, links, rotors.faces.start)
+            caster = RotorCaster(snapshot.without_rotors, rotors, links, len(samples))
             copies, found = np.arange(len(samples), len(originals)), []
             if stages:
-                slot, face = copies.repeat(len(rotors.faces)), np.tile(rotors.faces, len(copies))
-                indices = upload_indices(slot), upload_indices(face)
+                first, end = snapshot.face_spans[originals[copies]].T
+                copy, face = expand(end - first)
+                indices = upload_indices(copies[copy]), upload_indices(first[copy] + face)
                 faces = find_candidates(posed, *indices, reflectors, upload(pairs, mi.UInt32))
                 found += [e for stage in stages for e in stage(posed, caster, faces, reflectors)]
             if self._diffuse:
@@ -132,7 +133,7 @@ class RotorTracer:
         for rotors in snapshot.rotors:
             edges = self._edges(rotors.tip_speed)
             spans = np.column_stack([edges[:-1], edges[1:]])
-            face_count = len(rotors.slots) * len(rotors.faces)
+            face_count = np.diff(snapshot.face_spans[rotors.slots]).sum()
             lanes = max(face_count, samples[rotors.slots].sum() * len(routes))
             batch = int(np.clip(MAX_LANES // lanes, 1, MAX_INSTANTS))
             for start in range(0, len(spans), batch):
@@ -224,9 +225,7 @@ def _cells(
     solid_angle = seen_area / dr.squared_norm(offset)
     original = replace(samples.points.location, slot=samples.original)
     cell = find_cell(context.scene, original, facet, solid_angle, context.range_bin)
-    key = hash_combine(
-        cell.key(samples.points.location.slot), samples.pair, route.out.key, route.back.key
-    )
+    key = hash_combine(cell.key(samples.points.location.slot), samples.pair)
     return cell, key, solid_angle
 
 

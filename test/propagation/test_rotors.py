@@ -82,12 +82,18 @@ def test_a_rotor_is_seen_through_a_cover_and_by_way_of_the_ground():
     assert abs(db(np.vdot(made[0], made[0]).real / np.vdot(made[1], made[1]).real)) < 0.5
 
 
+def test_the_rotors_of_a_quadcopter_shadow_each_other():
+    drone = {"asset": "quadcopter", "position": [6, 0, -0.1]}
+    default, reference = (cube - cube.mean(axis=1, keepdims=True) for cube in cubes(drone))
+    assert abs(db(np.sum(abs(default) ** 2) / np.sum(abs(reference) ** 2))) < 0.7
+
+
 def test_a_rotor_behind_metal_has_no_echo():
     paths = simulator(ROTOR, plate(1, material="metal", position=[4, 0, 0]), radar=SHORT).paths(0)
     assert not paths.touches(0).any()
 
 
-def test_a_rotors_label_has_its_mean_power_and_its_points_are_its_own():
+def test_a_rotors_label_has_its_mean_power():
     sensor = {"preset": "awr1843", "waveform": {"chirps": 32}}
     half_a_turn = [0, 0, np.pi / load_sensor(sensor).frame_duration]
     rotor = ROTOR | {"material": "lambert", "angular_velocity": half_a_turn}
@@ -96,8 +102,16 @@ def test_a_rotors_label_has_its_mean_power_and_its_points_are_its_own():
     still = [simulator(rotor | turn, radar={"sensor": sensor}).frame(0) for turn in turns]
     mean = db(np.mean([10 ** (frame.labels["snr_db"] / 10) for frame in still]))
     assert spinning.labels["snr_db"] == pytest.approx(mean, abs=1.5)
-    near = spinning.points[abs(spinning.points["range"] - 5) < 0.3]
-    assert set(near["object_id"]) == {0}
+
+
+def test_a_rotors_points_are_its_own():
+    hub = {"asset": "sphere", "size": [0.001] * 3, "position": [5, 0, 0]}
+    ball = {"asset": "sphere", "size": [0.1] * 3, "parent": "object0", "position": [0, 1, 0]}
+    sim = simulator(hub | {"angular_velocity": [0, 0, 3]}, ball, radar={"sensor": "awr1843"})
+    assert sim.paths(0).brief.any()
+    points = sim.frame(0).points
+    near = points[abs(points["range"] - 5) < 0.3]
+    assert set(near["object_id"]) == {1}
     assert set(near["origin"]) == {Origin.DIRECT}
 
 

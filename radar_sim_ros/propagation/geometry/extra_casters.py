@@ -11,6 +11,7 @@ from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import choose, padded, table, upload
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.device_scene import LinkTable, SurfacePoint
+from radar_sim_ros.propagation.geometry.rotors import Rotors
 
 BOX_MARGIN = 0.02
 """A point up to this many metres outside an object's bounding box counts as inside it."""
@@ -71,23 +72,32 @@ class CarrierCaster(ExtendedCaster):
 
 
 class RotorCaster(Caster):
-    """Casts legs to copies of a rotor. Only `rest` and the copy itself cast shadows on it."""
+    """Casts legs to the copies of `Rotors`. A copy is shadowed by `rest`, and by the rotors on its
+    own mount, itself included, as they are at its instant."""
 
-    def __init__(self, rest: Caster, rotor: Caster, links: LinkTable, first_face: int) -> None:
-        """`rotor` holds the mesh alone, in the frame of its link, and counts faces from zero."""
-        self._rest, self._rotor, self._links = rest, rotor, links
-        self._first_face = upload(first_face, mi.UInt32)
+    def __init__(self, rest: Caster, rotors: Rotors, links: LinkTable, first_copy: int) -> None:
+        self._rest, self._links = rest, links
+        first_faces = (upload(faces.start, mi.UInt32) for faces in rotors.faces)
+        self._members = list(zip(rotors.casters, first_faces, strict=True))
+        slots = np.arange(len(links.owner))
+        first_members = slots - np.maximum(slots - first_copy, 0) % len(self._members)
+        self._first_member = table(first_members, mi.UInt32)
 
     def towards(self, location: SurfacePoint) -> Caster:
-        return _OwnCopyCaster(self._rest, self._rotor, self._links, location.slot, self._first_face)
+        caster, first = self._rest, dr.gather(mi.UInt32, self._first_member, location.slot)
+        for number, (mesh, first_face) in enumerate(self._members):
+            caster = _PosedMeshCaster(caster, mesh, self._links, first + number, first_face)
+        return caster
 
 
-class _OwnCopyCaster(ExtendedCaster):
+class _PosedMeshCaster(ExtendedCaster):
+    """Adds a mesh, which each lane sees at the pose of its own `slot`."""
+
     def __init__(
-        self, rest: Caster, rotor: Caster, links: LinkTable, slot: mi.UInt32, first_face: mi.UInt32
+        self, rest: Caster, mesh: Caster, links: LinkTable, slot: mi.UInt32, first_face: mi.UInt32
     ) -> None:
         super().__init__(rest)
-        self._rotor, self._links, self._slot, self._first_face = rotor, links, slot, first_face
+        self._mesh, self._links, self._slot, self._first_face = mesh, links, slot, first_face
 
     def _extra_hit(self, segment: Segment, exact: bool) -> Hit:
         *axes, origin = (
@@ -95,7 +105,7 @@ class _OwnCopyCaster(ExtendedCaster):
             for row in range(4)
         )
         start, direction = _along(axes, segment.origin - origin), _along(axes, segment.direction)
-        hit = self._rotor.nearest(Segment(start, direction, segment.reach), exact=exact)
+        hit = self._mesh.nearest(Segment(start, direction, segment.reach), exact=exact)
         face = self._first_face + hit.location.face
         return Hit(replace(hit.location, slot=self._slot, face=face), hit.distance)
 

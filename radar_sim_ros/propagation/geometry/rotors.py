@@ -4,6 +4,8 @@ Poses are the (6, 3) arrays described in `world`, in the radar's frame. A rotor 
 relative to its mount, which keeps its velocity. That is exact for a steady turn about a fixed axis.
 """
 
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -16,17 +18,21 @@ from radar_sim_ros.propagation.geometry.caster import Caster
 MIN_TIP_SPEED, MOUNT_SPEED_FACTOR = 2.0, 2.0
 """A rotor's tip is faster, relative to its mount, than the first in m/s plus the second times the
 mount's own speed. A wheel's rim has just the speed of its vehicle."""
+MAX_PER_MOUNT = 8
+"""The most rotors that shadow each other. Each adds a cast to every leg."""
 CORNERS = np.array(list(product((0, 1), repeat=3)))
 
 
 @dataclass(frozen=True, eq=False)
 class Rotors:
-    """The rotors that share one mesh."""
+    """The rotors of one mount, or of several alike, such as the drones of a swarm."""
 
-    faces: range
-    caster: Caster
-    """Casts against the mesh alone, in the frame of its link."""
+    faces: list[range]
+    """For each rotor of one mount."""
+    casters: list[Caster]
+    """Each casts against one rotor's mesh alone, in its link's frame, and counts faces from 0."""
     slots: Ints
+    """(rotors,) mount by mount."""
     poses: Floats
     mount_velocities: Floats
     """(rotors, 3) relative to the radar."""
@@ -60,3 +66,15 @@ def rotor_tip_speeds(poses: Floats, bounds: Floats, mount_velocities: Floats) ->
     # A link that mostly slides, such as a fast piston, is no rotor.
     turns = np.linalg.norm(np.ptp(turning, axis=1), axis=1) > tip / 100
     return np.where((tip > needed) & turns, tip, 0.0)
+
+
+def alike_mounts(mounts: Sequence[Hashable], meshes: Sequence[int]) -> list[Ints]:
+    """Group rotors by mount, and mounts by their meshes. Return (mounts, rotors) indices."""
+    by_mount, alike = defaultdict(list), defaultdict(list)
+    for index, mount in enumerate(mounts):
+        by_mount[mount].append(index)
+    for own in by_mount.values():
+        for start in range(0, len(own), MAX_PER_MOUNT):
+            members = own[start : start + MAX_PER_MOUNT]
+            alike[tuple(meshes[index] for index in members)].append(members)
+    return [np.array(rows) for rows in alike.values()]

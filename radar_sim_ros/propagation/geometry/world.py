@@ -22,7 +22,7 @@ from radar_sim_ros.propagation.geometry.inset import INSET
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 from radar_sim_ros.propagation.geometry.planes import Plane, distinct_planes, move_to_radar
 from radar_sim_ros.propagation.geometry.point_sets import PointSet
-from radar_sim_ros.propagation.geometry.rotors import Rotors, rotor_tip_speeds
+from radar_sim_ros.propagation.geometry.rotors import Rotors, alike_mounts, rotor_tip_speeds
 from radar_sim_ros.propagation.geometry.store import (
     MeshAllocation,
     MeshStore,
@@ -342,17 +342,15 @@ class World:
             if index in mounts:
                 mount_velocities[row] = mounts[index].velocity
         tips = rotor_tip_speeds(poses, links["bounds"][slots], mount_velocities)
-        first_faces, found = links["faces"][slots, 0], []
-        for first_face in np.unique(first_faces[tips > 0]):
-            own = (tips > 0) & (first_faces == first_face)
-            mesh = self._links[slots[own][0]][1]
-            if mesh not in self._rotor_trees:
-                merged = MergedMesh([mesh], np.zeros(1, int), np.zeros(1, int))
-                self._rotor_trees[mesh] = StaticTree(mesh.vertices, merged)
+        rotors, found = np.flatnonzero(tips), []
+        mounted_on = [mounts.get(index, index) for index in owner[rotors].tolist()]
+        for members in alike_mounts(mounted_on, links["faces"][slots[rotors], 0].tolist()):
+            own, one_mount = rotors[members.ravel()], slots[rotors[members[0]]]
+            trees = (self._rotor_tree(self._links[slot][1]) for slot in one_mount)
             found.append(
                 Rotors(
-                    faces=range(first_face, first_face + len(mesh.faces)),
-                    caster=Caster([], [self._rotor_trees[mesh]], State(), None, clearance),
+                    faces=[range(*span) for span in links["faces"][one_mount]],
+                    casters=[Caster([], [tree], State(), None, clearance) for tree in trees],
                     slots=slots[own],
                     poses=_in_radar_frame(radar, poses[own]),
                     mount_velocities=(mount_velocities[own] - radar.velocity) @ radar.rotation,
@@ -360,6 +358,12 @@ class World:
                 )
             )
         return found
+
+    def _rotor_tree(self, mesh: PreparedMesh) -> StaticTree:
+        if mesh not in self._rotor_trees:
+            merged = MergedMesh([mesh], np.zeros(1, int), np.zeros(1, int))
+            self._rotor_trees[mesh] = StaticTree(mesh.vertices, merged)
+        return self._rotor_trees[mesh]
 
     def _pose_links(self, slots: Ints, states: Sequence[State], time: float) -> list[Floats]:
         """Update the poses of these links, and return the vertices of those that deform."""
