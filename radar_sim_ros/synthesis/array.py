@@ -52,7 +52,10 @@ def _focal_lengths(paths: Paths) -> tuple[Floats, Floats]:
     length = (2 * paths.range).astype(np.float32)
     out, back = length.copy(), length.copy()
     travelled, previous = np.zeros_like(length), np.zeros_like(paths.departure)
-    for point, scatters in zip(paths.points.swapaxes(0, 1), paths.scatters.T, strict=True):
+    vertices = paths.points.swapaxes(0, 1), paths.kinds.T, paths.scatters.T
+    for vertex, kind, scatters in zip(*vertices, strict=True):
+        # A path goes straight through a slab, and where it crosses a grazed one is uncertain.
+        point = np.where((kind == Interaction.TRANSMISSION)[:, None], previous, vertex)
         travelled += np.linalg.norm(point - previous, axis=1)
         np.copyto(back, length - travelled, where=scatters)
         np.minimum(out, travelled, out=out, where=scatters)
