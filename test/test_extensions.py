@@ -192,3 +192,13 @@ def test_a_module_that_a_plug_in_lacks_is_named(tmp_path):
     (tmp_path / "a.py").write_text("import my_tools")
     with pytest.raises(UserError, match=r"a\.py: No module named 'my_tools'.*PYTHONPATH"):
         load_scenario({"plugins": [str(tmp_path / "a.py")], "radars": [FRONT]})
+
+
+@pytest.mark.parametrize("method", ["detect", "range_doppler"])
+def test_a_processor_that_returns_the_wrong_type_is_named(tmp_path, method):
+    code = tmp_path / "wrong.py"
+    lines = ["from radar_sim_ros import Processor", "class Wrong(Processor):"]
+    code.write_text("\n".join([*lines, f"    def {method}(self, spectrum): return [1]"]))
+    processing = {"processor": {"code": str(code), "name": "Wrong"}}
+    with pytest.raises(UserError, match=f"Wrong.{method} must return"):
+        Simulator(SCENE | {"radars": [FRONT | {"processing": processing}]}).frame(0)

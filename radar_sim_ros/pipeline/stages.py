@@ -15,6 +15,8 @@ from radar_sim_ros.labels.causes import Causes
 from radar_sim_ros.labels.extents import Extents
 from radar_sim_ros.labels.points import label_points
 from radar_sim_ros.pipeline.posed_scene import PosedScene
+from radar_sim_ros.processing.cloud import MEASURED_FIELDS
+from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.processing.processor import Processor, make_processor
 from radar_sim_ros.processing.spectrum import Spectrum
 from radar_sim_ros.products import Product
@@ -74,6 +76,12 @@ class FrameData:
         """Detect targets, and label each with the object that caused it."""
         objects, sensor = self.scene.objects, self.scene.radar.sensor
         found = self.processor.detect(self.spectrum)
+        fields = found.dtype.names if isinstance(found, np.ndarray) else None
+        if not set(MEASURED_FIELDS) <= set(fields or ()):
+            raise UserError(
+                f"{type(self.processor).__name__}.detect must return a structured array with the "
+                f"fields {', '.join(MEASURED_FIELDS)}"
+            )
         points = label_points(found, self._mean_paths, self.causes, sensor, objects.class_ids)
         return objects.identify(points)
 
@@ -149,6 +157,8 @@ class Stages:
 
 def _computed(data: FrameData, product: Product) -> Any:
     value = product.compute(data)
+    if product.layout == "map" and not isinstance(value, PowerMap):
+        raise UserError(f"{type(data.processor).__name__}.{product.name} must return a PowerMap")
     if product.layout == "array":
         value = np.array(value, order="C")
         if value.dtype.kind not in "biufc" or value.ndim != len(product.axes):
