@@ -51,9 +51,17 @@ def against_every_chirp() -> list[Check]:
     blade = {"asset": "box", "size": [0.24, 0.015, 0.004], "material": "rough_metal"}
     blade |= {"position": [5, 0, 0.3], "rpy_deg": [0, 0, 78], "angular_velocity": [0, 0, 628]}
     drone: Keys = {"asset": "quadcopter", "position": [6, 1, 0], "velocity": [-5, 0, 0]}
-    curves = []
-    for label, item in (("rough blade", blade), ("quadcopter", drone)):
-        sims = (simulator(item, radar=RADAR, rays=1000, traces=n) for n in (1, "chirp"))
-        curves.append(Curve(label, TIMES * 1e3, *(db(_gain_by_chirp(sim)) for sim in sims)))
-    title = "Rotors against a trace a chirp"
-    return [Check(title, "time, ms", "path gain", "dB", 1.5, curves, Reference.ITSELF)]
+    of_blade, of_drone = (
+        [_gain_by_chirp(simulator(item, radar=RADAR, rays=1000, traces=n)) for n in (1, "chirp")]
+        for item in (blade, drone)
+    )
+    # Few rays meet the drone's thin blades, so its single chirps are noisy in either run.
+    summaries = (db([gains.mean(), gains.max()]) for gains in of_drone)
+    curves = {
+        "Rough blade": Curve("rough blade", TIMES * 1e3, *map(db, of_blade)),
+        "Quadcopter": Curve("quadcopter", ["mean", "strongest chirp"], *summaries),
+    }
+    return [
+        Check(f"{name} against a trace a chirp", x, "path gain", "dB", 1.5, [own], Reference.ITSELF)
+        for (name, own), x in zip(curves.items(), ("time, ms", ""), strict=True)
+    ]

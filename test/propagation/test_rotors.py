@@ -63,7 +63,7 @@ def test_a_path_cut_into_brief_paths_gives_the_same_cube(mimo, explicit):
 
 
 def test_a_blade_on_a_moving_hub_follows_its_circle():
-    hub = {"asset": "sphere", "size": [0.001] * 3, "position": [4, 1, 0.2], "velocity": [3, 2, 0]}
+    hub = {"asset": "box", "size": [0.001] * 3, "position": [4, 1, 0.2], "velocity": [3, 2, 0]}
     blade = BLADE | {"parent": "object0", "position": [0.2, 0, 0], "rpy_deg": [20, 0, 0]}
     default, reference = cubes(hub | {"angular_velocity": [50, 0, 400]}, blade)
     assert coherence(default, reference).real > 0.97
@@ -105,9 +105,9 @@ def test_a_rotors_label_has_its_mean_power():
 
 
 def test_a_rotors_points_are_its_own():
-    hub = {"asset": "sphere", "size": [0.001] * 3, "position": [5, 0, 0]}
-    ball = {"asset": "sphere", "size": [0.1] * 3, "parent": "object0", "position": [0, 1, 0]}
-    sim = simulator(hub | {"angular_velocity": [0, 0, 3]}, ball, radar={"sensor": "awr1843"})
+    hub = {"asset": "box", "size": [0.001] * 3, "position": [5, 0, 0]}
+    block = {"asset": "box", "size": [0.03] * 3, "parent": "object0", "position": [0, 1, 0]}
+    sim = simulator(hub | {"angular_velocity": [0, 0, 3]}, block, radar={"sensor": "awr1843"})
     assert sim.paths(0).brief.any()
     points = sim.frame(0).points
     near = points[abs(points["range"] - 5) < 0.3]
@@ -115,10 +115,12 @@ def test_a_rotors_points_are_its_own():
     assert set(near["origin"]) == {Origin.DIRECT}
 
 
-def test_wheels_limbs_and_turning_vehicles_are_not_rotors():
+def test_wheels_limbs_balls_and_turning_vehicles_are_not_rotors():
     car = {"asset": "car", "position": [12, 3, -0.5], "velocity": [30, 0, 0]}
     walker = {"asset": "pedestrian", "position": [6, -2, -0.5], "velocity": [3, 0, 0]}
     roller = {"asset": "cylinder", "size": [0.6, 0.6, 0.2], "position": [8, 0, 0]}
     roller |= {"velocity": [9, 0, 0], "angular_velocity": [0, 0, 30]}
-    objects = car | {"angular_velocity": [0, 0, 0.5]}, walker, roller
+    ball = {"asset": "sphere", "size": [0.2] * 3, "position": [5, 1, 0]}
+    ball |= {"angular_velocity": [0, 100, 0]}
+    objects = car | {"angular_velocity": [0, 0, 0.5]}, walker, roller, ball
     assert simulator(*objects, rays=1000).paths(0).span is None

@@ -14,12 +14,15 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.propagation.geometry.caster import Caster
+from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 
 MIN_TIP_SPEED, MOUNT_SPEED_FACTOR = 2.0, 2.0
 """A rotor's tip is faster, relative to its mount, than the first in m/s plus the second times the
 mount's own speed. A wheel's rim has just the speed of its vehicle."""
 MAX_PER_MOUNT = 8
 """The most rotors that shadow each other. Each adds a cast to every leg."""
+ROUND_SHARE = 0.05
+"""No face of a round solid moves along its normal at this share of the solid's greatest speed."""
 CORNERS = np.array(list(product((0, 1), repeat=3)))
 
 
@@ -66,6 +69,17 @@ def rotor_tip_speeds(poses: Floats, bounds: Floats, mount_velocities: Floats) ->
     # A link that mostly slides, such as a fast piston, is no rotor.
     turns = np.linalg.norm(np.ptp(turning, axis=1), axis=1) > tip / 100
     return np.where((tip > needed) & turns, tip, 0.0)
+
+
+def keeps_its_shape(mesh: PreparedMesh, pose: Floats, mount_velocity: Floats) -> bool:
+    """Return whether the link is a solid of revolution about its axis, which cannot flash."""
+    if not mesh.outward.all():
+        return False
+    a, b, c = mesh.vertices[mesh.faces.T]
+    velocity, spin = pose[:3] @ (pose[4] - mount_velocity), pose[:3] @ pose[5]
+    normals, velocities = np.cross(b - a, c - a), velocity + np.cross(spin, (a + b + c) / 3)
+    across = np.abs(np.sum(normals * velocities, axis=1)) / np.linalg.norm(normals, axis=1)
+    return bool(across.max() < ROUND_SHARE * np.linalg.norm(velocities, axis=1).max())
 
 
 def alike_mounts(mounts: Sequence[Hashable], meshes: Sequence[int]) -> list[Ints]:

@@ -22,7 +22,12 @@ from radar_sim_ros.propagation.geometry.inset import INSET
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 from radar_sim_ros.propagation.geometry.planes import Plane, distinct_planes, move_to_radar
 from radar_sim_ros.propagation.geometry.point_sets import PointSet
-from radar_sim_ros.propagation.geometry.rotors import Rotors, alike_mounts, rotor_tip_speeds
+from radar_sim_ros.propagation.geometry.rotors import (
+    Rotors,
+    alike_mounts,
+    keeps_its_shape,
+    rotor_tip_speeds,
+)
 from radar_sim_ros.propagation.geometry.store import (
     MeshAllocation,
     MeshStore,
@@ -342,6 +347,9 @@ class World:
             if index in mounts:
                 mount_velocities[row] = mounts[index].velocity
         tips = rotor_tip_speeds(poses, links["bounds"][slots], mount_velocities)
+        for row in np.flatnonzero(tips):
+            if keeps_its_shape(self._links[slots[row]][1], poses[row], mount_velocities[row]):
+                tips[row] = 0
         rotors, found = np.flatnonzero(tips), []
         mounted_on = [mounts.get(index, index) for index in owner[rotors].tolist()]
         for members in alike_mounts(mounted_on, links["faces"][slots[rotors], 0].tolist()):
@@ -362,7 +370,7 @@ class World:
     def _rotor_tree(self, mesh: PreparedMesh) -> StaticTree:
         if mesh not in self._rotor_trees:
             merged = MergedMesh([mesh], np.zeros(1, int), np.zeros(1, int))
-            self._rotor_trees[mesh] = StaticTree(mesh.vertices, merged)
+            self._rotor_trees[mesh] = StaticTree(mesh.cast_vertices, merged)
         return self._rotor_trees[mesh]
 
     def _pose_links(self, slots: Ints, states: Sequence[State], time: float) -> list[Floats]:
