@@ -165,6 +165,8 @@ def _sample(
     face, _ = dr.while_loop(bounds, lambda low, high: high > low + 1, bisect)
     before, after = (dr.gather(mi.Float64, faces.area_before, face + i) for i in (0, 1))
     depth, across = dr.sqrt(mi.Float((target_area - before) / (after - before))), _sobol(number)
+    # The first samples would lie on an edge, where a ray can miss their face.
+    across = dr.select(number < 2, dr.clip(across, 0.3, 0.7), across)
     location = SurfacePoint(slot, face, depth * across, depth * (1 - across))
     facet = context.scene.facet(location)
     a, b, c = facet.corners
