@@ -141,7 +141,7 @@ BUILT_IN: Mapping[str, BuiltInMaterial] = {
     # facets of a coarse mesh give no specular peaks.
     "clothing": BuiltInMaterial(moist(3.0, 14.0, _TISSUE_RELAXATION), 0.1, 0.92, xpd=0.1),
     # A stooped rider and thin tubes reflect most power away from the radar, so little is left.
-    "cyclist_body": BuiltInMaterial(lossy(1.85, 0.2), 0.3, 1.0, xpd=0.1),
+    "cyclist_body": BuiltInMaterial(lossy(1.6, 0.15), 0.3, 1.0, xpd=0.1),
     # The rest of the names that a Sionna scene can use.
     "asphalt_concrete": rough(itu("asphalt_concrete"), 0.3, 0.35e-3),
     "carpet_tile": BuiltInMaterial(itu("carpet_tile"), 3.0, 0.5),

@@ -85,7 +85,7 @@ def test_a_few_steady_echoes_outweigh_a_vehicles_speckle_at_nearly_every_aspect(
 
 
 def test_a_cyclist_is_within_4_db_of_the_published_figures():
-    measured = pattern("cyclist")
+    measured = pattern("cyclist", 5)
     sectors = measured.near(0, 180), measured.near(45, 135, 225, 315), measured.near(90, 270)
     assert sectors == pytest.approx((-11.6, -13.2, -8.1), abs=4)
 

@@ -28,7 +28,7 @@ ELBOW_TO_GRIP = -0.33j
 
 CYCLIST_CENTRES = (
     (Centre(-14.0, 0, 110), (0.46, 0, 0.9)),  # The headset and lamp.
-    (Centre(-10.5, 180, 140), (-0.5, 0, 0.95)),  # The saddle and the rider's lower back.
+    (Centre(-11.5, 180, 140), (-0.5, 0, 0.95)),  # The saddle and the rider's lower back.
     (Centre(-12.0, 90, 45), (0.05, 0.2, 0.7)),  # The frame and the rider's flank.
     (Centre(-12.0, -90, 45), (0.05, -0.2, 0.7)),
 )
