@@ -23,7 +23,7 @@ TIMES = np.arange(CHIRPS) * INTERVAL + 7.5 / 10e6
 
 def _gain_by_chirp(sim: Simulator) -> Floats:
     sensor = sim.scenario.radar().sensor
-    power = np.abs(sim.frame(0).adc[7:9, :, 0] * sensor.adc_scale) ** 2
+    power = np.abs(np.asarray(sim.frame(0).adc)[7:9, :, 0] * sensor.adc_scale) ** 2
     return np.asarray(power.mean(axis=0) / sensor.tx_power)
 
 

@@ -347,7 +347,7 @@ class World:
             if index in mounts:
                 mount_velocities[row] = mounts[index].velocity
         tips = rotor_tip_speeds(poses, links["bounds"][slots], mount_velocities)
-        for row in np.flatnonzero(tips):
+        for row in np.flatnonzero(tips).tolist():
             if keeps_its_shape(self._links[slots[row]][1], poses[row], mount_velocities[row]):
                 tips[row] = 0
         rotors, found = np.flatnonzero(tips), []
