@@ -5,6 +5,7 @@ points to the one before it. A *passage* is the number of the segment's last row
 space. A path thus needs one integer for each segment, however many slabs it crosses.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,14 +48,16 @@ class Crossings:
     the loss within a solid in dB/m, and 1 if a thin solid transmits or else 0."""
 
     @classmethod
-    def of(cls, slabs: Slabs, wavelength: float) -> "Crossings":
+    def of(cls, slabs: Slabs, wavelength: float, opaque: Sequence[int]) -> "Crossings":
+        """`opaque` has the indices of materials that transmit nothing at any thickness."""
         real, imag, thickness, _ = slabs.dielectric.numpy().reshape(-1, 4)[:-1].T.astype(float)
         per_wavelength = 40 * np.pi * np.log10(np.e) * np.abs(np.sqrt(real + 1j * imag).imag)
         transparent = np.isin(np.arange(len(real)), list(slabs.transparent_materials()))
+        allowed = ~np.isin(np.arange(len(real)), opaque)
         losses = [
-            np.where(transparent, per_wavelength * thickness, np.inf),
+            np.where(allowed & transparent, per_wavelength * thickness, np.inf),
             np.maximum(per_wavelength / wavelength, 1e-6),
-            transparent | (per_wavelength < OPAQUE_SOLID),
+            allowed & (transparent | (per_wavelength < OPAQUE_SOLID)),
         ]
         tables = {
             name: upload(np.zeros(4 * FIRST_CAPACITY), cls.__annotations__[name]) for name in TABLES

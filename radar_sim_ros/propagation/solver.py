@@ -40,7 +40,7 @@ from radar_sim_ros.propagation.rotor_paths import (
 from radar_sim_ros.propagation.sbr.launch import Lattice
 from radar_sim_ros.propagation.sbr.search import ray_echoes
 from radar_sim_ros.propagation.settings import SolverSettings
-from radar_sim_ros.scene.catalogue import resolve_material
+from radar_sim_ros.scene.catalogue import ALWAYS_OPAQUE, resolve_material
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.weather import Weather
@@ -69,7 +69,10 @@ class Solver:
             for m in world.materials
         ]
         self._slabs = Slabs.of(resolved, sensor.waveform)
-        self._crossings = Crossings.of(self._slabs, sensor.waveform.wavelength)
+        opaque = [
+            n for n, m in enumerate(world.materials) if m in ALWAYS_OPAQUE and m not in materials
+        ]
+        self._crossings = Crossings.of(self._slabs, sensor.waveform.wavelength, opaque)
         self._covers = covers
         self._antenna = Antenna.of(sensor.antennas, fov_deg, covers.tables() if covers else ())
         self._lattice = Lattice(fov_deg, settings.rays)

@@ -156,6 +156,10 @@ BUILT_IN: Mapping[str, BuiltInMaterial] = {
     "wet_ground": rough(moist(3.8, 18.0), 1.0, 1e-3),
 }
 
+ALWAYS_OPAQUE = ("turning_wheel",)
+"""Built-in materials that transmit nothing, however thin the mesh. A wheel's low permittivity is
+fitted to its echo, while its metal rim and the steel in its tyre stop a wave."""
+
 DEFAULT_MATERIAL = "rough_metal"
 """For a mesh with no material. It is opaque, and its diffuse echo is visible from every side."""
 

@@ -139,6 +139,11 @@ def test_a_large_solid_is_opaque_and_still_reflects():
     assert paths.touches(1).any()
 
 
+def test_the_thin_edge_of_a_wheel_is_opaque():
+    edge = cover("box", 0.003) | {"material": "turning_wheel"}
+    assert not simulator(REFLECTOR, edge).paths(0).touches(0).any()
+
+
 def test_passing_through_uses_no_depth():
     covers = layers.boxes([*layers.BUMPER, (None, 0.3)] * 2, width=2)
     walker = {"asset": "pedestrian", "position": [8, 0, -1]}
