@@ -17,6 +17,8 @@ CELL_FALLOFF = 1.35
 """
 SIDELOBE_LEVEL = 0.05
 """The share of its power that a path adds to a detection in another direction."""
+OUTSIDE_LOBE_WEIGHT = 1e-4
+"""How much such a path counts when a detection's origin is decided."""
 MIN_DEVIATIONS = 2.0
 """Paths explain a detection if they raise its cell by this many standard deviations of noise."""
 
@@ -52,19 +54,21 @@ def label_points(
         np.maximum(incoherent_sum, coherent_sum) > MIN_DEVIATIONS * deviation
     )
 
-    power *= _array_factor(detections, paths, sensor, path, detection)
-    owner = causes.owner.take(path)
+    gain = _array_factor(detections, paths, sensor, path, detection)
+    owner, heard = causes.owner.take(path), power * np.maximum(gain, SIDELOBE_LEVEL)
     # Only the objects with an echo get a column, since a scene may have thousands.
     # The last is for the owner -1: rain and the radar's covers.
     has_echo = np.zeros(len(class_ids) + 1, bool)
     has_echo[owner] = True
     shape, column = (len(points), np.count_nonzero(has_echo)), (np.cumsum(has_echo) - 1).take(owner)
-    totals = np.bincount(detection * shape[1] + column, power, shape[0] * shape[1]).reshape(shape)
+    totals = np.bincount(detection * shape[1] + column, heard, shape[0] * shape[1]).reshape(shape)
     cause = np.flatnonzero(has_echo)[totals.argmax(axis=1)]
     cause[cause == len(class_ids)] = -1
     classes = np.append(class_ids, CLASSES.index("unknown"))[cause]
     own = np.flatnonzero(owner == cause.take(detection))
-    vote = power.take(own) * (causes.at_true_position(paths, path.take(own), sensor) - 0.5)
+    # Paths within the main lobe decide, or a strong direct echo would claim a ghost in its cell.
+    vote = power.take(own) * np.where(gain > SIDELOBE_LEVEL, gain, OUTSIDE_LOBE_WEIGHT).take(own)
+    vote *= causes.at_true_position(paths, path.take(own), sensor) - 0.5
     direct = np.bincount(detection.take(own), vote, len(points)) >= 0
     origin = np.where(direct, Origin.DIRECT, Origin.MULTIPATH)
     origin[IS_CLUTTER[classes] | (cause < 0)] = Origin.CLUTTER
@@ -121,7 +125,7 @@ def _bins(sensor: Sensor, distance: Floats, range_rate: Floats) -> tuple[Floats,
 def _array_factor(
     detections: Records, paths: Paths, sensor: Sensor, path: Ints, detection: Ints
 ) -> Floats:
-    """Return the array factor in each path's direction, with the arrays steered at its detection.
+    """Return the main lobe's gain along each path, with the arrays steered at its detection.
 
     Near its peak this is exp(-k^2 var(p) du^2) along each axis of the TX and RX arrays, for element
     positions p and a difference du in direction cosine.
@@ -135,4 +139,4 @@ def _array_factor(
         for axis in np.flatnonzero(spread):
             offset = directions[:, axis].take(path) - steered[:, axis].take(detection)
             exponent += (float(spread[axis]) * offset) ** 2
-    return np.exp(-np.minimum(exponent, -float(np.log(SIDELOBE_LEVEL))))
+    return np.exp(-np.minimum(exponent, 60))
