@@ -21,8 +21,9 @@ def points_by_object(example, index, radar=None):
 def test_the_highways_guard_rail_mirrors_the_lead_car():
     lead = points_by_object("highway", 0)["lead"]
     assert lead["velocity"][0] == pytest.approx(3, abs=0.1)
-    ghosts = lead[(lead["origin"] == Origin.MULTIPATH) & (lead["y"] > 2.5)]
-    assert len(ghosts)
+    # The right rail is some 5 m from the lead car's side, so the image is 10 m to its right.
+    ghosts = lead[(abs(lead["y"] + 10.2) < 0.5) & (abs(lead["velocity"] - 2.85) < 0.1)]
+    assert len(ghosts) and (ghosts["origin"] == Origin.MULTIPATH).all()
 
 
 def test_the_crossings_road_users_are_all_seen():

@@ -1,5 +1,5 @@
-# Overtaking at 110 km/h. The guard rail on the left mirrors the cars ahead, so each has a ghost
-# beyond it, whose points have `origin` 2.
+# Overtaking at 110 km/h. The guard rails mirror the cars ahead, which gives ghosts beyond the
+# rails, whose points have `origin` 2.
 duration: 5.0
 
 objects:
