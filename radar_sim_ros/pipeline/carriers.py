@@ -15,13 +15,12 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.processing.angles import unit_vectors
-from radar_sim_ros.propagation.geometry.extra_casters import BOX_MARGIN
 from radar_sim_ros.scenario.request import MountedState, Mounts
 from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.model import ROAD_USERS, Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.placement import Placement
-from radar_sim_ros.scene.probing import blocked_fraction, line_intersections
+from radar_sim_ros.scene.probing import BOX_MARGIN, blocked_fraction, line_intersections
 from radar_sim_ros.scene.worlds import BodyObject
 
 WIDEST_VEHICLE = 4.0

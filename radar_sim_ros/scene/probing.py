@@ -7,6 +7,9 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 
+BOX_MARGIN = 0.02
+"""A point up to this many metres outside an object's bounding box counts as inside it."""
+
 
 def line_intersections(model: Model, origin: Floats, direction: Floats) -> tuple[Floats, Floats]:
     """Intersect a line in the model's frame with its triangles, ignoring infinite planes.

@@ -12,9 +12,7 @@ from radar_sim_ros.propagation.device.kernels import choose, padded, table, uplo
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.device_scene import LinkTable, SurfacePoint
 from radar_sim_ros.propagation.geometry.rotors import Rotors
-
-BOX_MARGIN = 0.02
-"""A point up to this many metres outside an object's bounding box counts as inside it."""
+from radar_sim_ros.scene.probing import BOX_MARGIN
 
 
 class ExtendedCaster(Caster, ABC):

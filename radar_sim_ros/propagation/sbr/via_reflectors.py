@@ -119,7 +119,7 @@ def _leg_ends(
     rays: mi.UInt32,
     reflections: int,
 ) -> tuple[Chain, SurfacePoint]:
-    route, rows = rays // count, [mi.UInt32(0)] * reflections
+    route, rows = rays // dr.maximum(count, 1), [mi.UInt32(0)] * reflections
     for number, own in enumerate(ROUTES[reflections]):
         rows = [dr.select(route == number, *pair) for pair in zip(own, rows, strict=True)]
     chain = tuple(take(reflectors.interaction, row) for row in rows)
@@ -169,7 +169,7 @@ def _hits(
     lanes: mi.UInt32,
 ) -> RayHits:
     ray, chain = take((rays, chain), lanes)
-    route = ray // count
+    route = ray // dr.maximum(count, 1)
     sample = take(samples, ray - route * count)
     planes = tuple(SurfaceInteraction(mirror.location, mirror.kind) for mirror in chain)
     leg = trace_leg(context, planes, mi.Vector3d(sample.point))
