@@ -43,6 +43,7 @@ from radar_sim_ros.propagation.optics.pieces import (
     PROBES_PER_PIECE,
     Pieces,
     area_of,
+    bulge_weights,
     corner_weights,
     radiation,
     subdivide,
@@ -59,6 +60,8 @@ MAX_PHASE_ERROR = 0.04, 0.4
 """Radians by which the phase along a piece's edge may depart from linear: (smooth, rough)."""
 ROUND_PHASE_ERROR = 0.1
 """The same for a round surface that is rough but not matt. Its errors all have one sign."""
+MIN_BULGE_COSINE = 0.3
+"""A piece's bulge counts less and less beyond this tilt cosine, towards the edge of the shadow."""
 MAX_PHASE_DRIFT = 0.7
 """Radians by which the phases of a piece's corners may drift apart over the sweep and frame."""
 MAX_DRIFT_CUTS = 32, 2
@@ -72,6 +75,8 @@ CANCELLED_SHARE = 0.02
 """A corner wave is dropped if its RCS is below MIN_RCS in m^2 (smooth, rough) and it is also below
 this share of what its area could return. Waves that have yet to cancel each other are far above
 that share."""
+ROUND_CANCELLED_SHARE = 0.005
+"""The same for a smooth round surface, where thousands of faint corner waves can add in phase."""
 CORNER_GRID = 1.0472e-4
 """Metres. Corners that round to the same multiple of this are merged. It is not a round number, so
 that corners at round coordinates do not lie on a rounding boundary, where noise would split them.
@@ -271,13 +276,27 @@ def _integrate(
     wavenumber = dr.two_pi / context.exact_wavelength
     phases = [-wavenumber * sum(dr.norm(p - source) for source in sources) for p in points]
     gain = dr.sqrt(out.field.power() * back.field.power())
-    faint = gain * dr.sqrt(dr.select(scattering < ROUGH_SCATTERING, *MIN_RCS) / (4 * dr.pi))
+    smooth = scattering < ROUGH_SCATTERING
+    faint = gain * dr.sqrt(dr.select(smooth, *MIN_RCS) / (4 * dr.pi))
     route_key = hash_combine(0, pieces.slot, pieces.pair, route.out.key, route.back.key)
     keys = tuple(
         hash_combine(route_key, *mi.Vector3i(dr.round(point / CORNER_GRID))) for point in points
     )
-    weights = tuple(strength * weight for weight in corner_weights(phases))
-    return _CornerWeights(keys, weights, faint, CANCELLED_SHARE / 3 * dr.abs(strength))
+    gradient = -mi.Float(wavenumber) * (out.direction + back.direction)
+
+    def bulging() -> list[mi.Complex2f]:
+        # By the divergence theorem, a bulge adds its volume times the phase gradient, at any tilt.
+        normal = mi.Vector3f(facet.normal)
+        per_metre = dr.dot(gradient, normal) / dr.square(dr.maximum(tilt, MIN_BULGE_COSINE))
+        bulges = pieces.edge_bulges(context.scene)
+        return bulge_weights(phases, [per_metre * dr.dot(bulge, normal) for bulge in bulges])
+
+    is_round = context.scene.is_round(pieces.face)
+    added = dr.if_stmt((), is_round, bulging, lambda: [mi.Complex2f(0) for _ in points])
+    parts = zip(corner_weights(phases), added, strict=True)
+    weights = tuple(strength * (flat + bulge) for flat, bulge in parts)
+    share = dr.select(is_round & smooth, ROUND_CANCELLED_SHARE, CANCELLED_SHARE)
+    return _CornerWeights(keys, weights, faint, share / 3 * dr.abs(strength))
 
 
 @kernel

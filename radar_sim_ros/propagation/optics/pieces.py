@@ -1,6 +1,8 @@
 """Triangular pieces of faces, and the physical-optics integral over one."""
 
 from dataclasses import replace
+from itertools import combinations_with_replacement
+from math import factorial
 
 from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import dr, mi
@@ -19,6 +21,8 @@ from radar_sim_ros.propagation.legs import Leg, SolverContext
 PROBES_PER_PIECE = 4
 PHASE_STEP = 1e-4
 """Radians. Corner phases are kept this far apart, as the closed form divides by differences."""
+BULGE_PHASE_STEP = 1e-2
+"""The same for the small term that a round surface adds, which divides by their fifth power."""
 
 
 @struct
@@ -71,6 +75,14 @@ class Pieces:
             for facet, point in zip([*facets, flat], [*points, (a + b + c) / 3], strict=True)
         ]
 
+    def edge_bulges(self, scene: DeviceScene) -> list[mi.Vector3f]:
+        """Return the vector from the middle of each edge of `on_surface` to the round surface."""
+        bulge, ends = scene.bulge(self.centre), (*self.corners[1:], self.corners[0])
+        return [
+            bulge.at((a + b) / 2) - (bulge.at(a) + bulge.at(b)) / 2
+            for a, b in zip(self.corners, ends, strict=True)
+        ]
+
 
 def subdivide(pieces: Pieces, lanes: Ints, columns: Ints, rows: Ints) -> tuple[Pieces, Ints]:
     """Cut the pieces at `lanes` into `columns` along the first edge and `rows` towards the apex.
@@ -108,8 +120,7 @@ def corner_weights(phases: list[mi.Float64]) -> list[mi.Complex2f]:
     corners' phases relative to this one. Far from a specular point, the weight is that corner's
     wave.
     """
-    first = phases[0]
-    steps = [(3 * dr.round((p - first) / (3 * PHASE_STEP)) + i) for i, p in enumerate(phases)]
+    steps = _distinct_steps(phases, PHASE_STEP)
     gaps = [(steps[(i + 1) % 3] - steps[i]) * PHASE_STEP for i in range(3)]
     slopes = []
     for gap in gaps:
@@ -122,6 +133,46 @@ def corner_weights(phases: list[mi.Float64]) -> list[mi.Complex2f]:
         parts = (imag + other_imag) * scale, (other_real - real) * scale
         weights.append(mi.Complex2f(*map(mi.Float, parts)))
     return weights
+
+
+def bulge_weights(phases: list[mi.Float64], excess: list[mi.Float]) -> list[mi.Complex2f]:
+    """Return what to add to `corner_weights` if the phase is quadratic, to first order.
+
+    `excess` is how far the phase departs from linear in the middle of the edge that starts at each
+    corner. Left out, that error repeats from piece to piece of a round body, which then echoes like
+    a grating wherever the phase advances by whole turns per piece.
+
+    The mean of exp(j phase) times a product of hat functions is a divided difference of exp, in
+    which each corner appears once, and once more for each power of its hat function.
+    """
+    nodes = [step * BULGE_PHASE_STEP for step in _distinct_steps(phases, BULGE_PHASE_STEP)]
+    waves = [mi.Vector2d(*dr.sincos(node)[::-1]) for node in nodes]
+
+    differences: dict[tuple[int, ...], mi.Vector2d] = {}
+    for order in range(6):
+        for corners in combinations_with_replacement(range(3), order + 1):
+            first, last = corners[0], corners[-1]
+            if first == last:
+                differences[corners] = waves[first] * (1 / factorial(order))
+            else:
+                change = differences[corners[1:]] - differences[corners[:-1]]
+                scale = dr.rcp(nodes[last] - nodes[first])
+                differences[corners] = mi.Vector2d(change.y, -change.x) * scale
+
+    weights = []
+    for corner, wave in enumerate(waves):
+        total = mi.Vector2f(0)
+        for edge, height in enumerate(excess):
+            ends = edge, (edge + 1) % 3
+            mean = mi.Vector2f(differences[tuple(sorted((0, 1, 2, corner, *ends)))])
+            total += mean * height * (16 if corner in ends else 8)
+        weights.append(mi.Complex2f(*total) * mi.Complex2f(mi.Float(wave.y), mi.Float(wave.x)))
+    return weights
+
+
+def _distinct_steps(phases: list[mi.Float64], step: float) -> list[mi.Float64]:
+    """Return the phases from the first, as three different whole numbers of `step`."""
+    return [3 * dr.round((p - phases[0]) / (3 * step)) + i for i, p in enumerate(phases)]
 
 
 def radiation(context: SolverContext, facet: Facet, out: Leg, back: Leg) -> mi.Complex2f:
