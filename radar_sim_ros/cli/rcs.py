@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -97,6 +98,7 @@ def rcs(
         from radar_sim_ros.sensor import load_sensor
 
         radar = load_sensor(sensor)
+        save: Callable[..., None]
         if ranges:
             column, save, held = "range_m", save_rcs_over_range, f"aspect {aspect:g} deg"
             values = np.arange(nearest, furthest + 1e-6 * step, step)
