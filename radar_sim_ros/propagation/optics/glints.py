@@ -60,8 +60,9 @@ MAX_PHASE_ERROR = 0.04, 0.4
 """Radians by which the phase along a piece's edge may depart from linear: (smooth, rough)."""
 ROUND_PHASE_ERROR = 0.1
 """The same for a round surface that is rough but not matt. Its errors all have one sign."""
-MIN_BULGE_COSINE = 0.3
-"""A piece's bulge counts less and less beyond this tilt cosine, towards the edge of the shadow."""
+MIN_BULGE_COSINE = 0.75
+"""A piece's bulge counts less and less beyond this tilt cosine, towards the edge of the shadow.
+There the bulges of lit pieces have no neighbours to cancel their sides."""
 MAX_PHASE_DRIFT = 0.7
 """Radians by which the phases of a piece's corners may drift apart over the sweep and frame."""
 MAX_DRIFT_CUTS = 32, 2
