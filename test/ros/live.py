@@ -8,6 +8,7 @@ import numpy as np
 from recording.bags import read_bag
 from rosbags.rosbag2 import Reader, Writer
 
+from radar_sim_ros import Recording
 from radar_sim_ros.frame import POINT
 from radar_sim_ros.recording.bag_writer import BagWriter
 
@@ -26,12 +27,19 @@ PROCESSED = 2e-3
 """In m, rad, m/s or dB: what a few samples that differ by one count do to a weak return."""
 
 
-def offline(scenario, folder):
+def offline(scenario, folder, live=None):
+    """The messages of an offline run. Given the bag of a `live` run, its cubes are held to the
+    offline ones and then processed in their place, so that one count does not carry into a map."""
     from radar_sim_ros.simulator import Simulator
 
     simulator = Simulator(scenario)
     with BagWriter(folder, simulator.scenario) as bag:
         for frame in simulator.frames():
+            if live and frame.adc is not None:
+                adc = Recording(live).select(frame.radar)[frame.index].adc
+                assert_same_counts(adc.view("f4"), frame.adc.view("f4"))
+                scene = simulator.pose(frame.index, frame.radar)
+                frame = simulator.process(scene, simulator.trace(scene), adc)
             bag.write(frame)
     topics = read_bag(folder).items()
     return {name: messages for name, messages in topics if name.count("/") > 2}
@@ -56,12 +64,15 @@ def assert_same(found, expected, atol=1e-5):
         assert found == expected
 
 
+def assert_same_counts(found, expected):
+    """A pose that differs in its last digit can tip a few samples over to the next count."""
+    assert abs(found - expected).max() <= 1
+    assert np.mean(found != expected) < 1e-3
+
+
 def assert_same_data(kind, found, expected):
     if kind.endswith("RadarCube"):
-        found, expected = np.frombuffer(found, "<i2").astype(int), expected.view("<i2")
-        # A pose that differs in its last digit can tip a few samples over to the next count.
-        assert abs(found - expected).max() <= 1
-        assert np.mean(found != expected) < 1e-3
+        assert_same_counts(np.frombuffer(found, "<i2").astype(int), expected.view("<i2"))
     elif kind.endswith("PointCloud2"):
         found, expected = np.frombuffer(found, POINT), expected.view(POINT)
         for name in POINT.names:

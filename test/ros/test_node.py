@@ -30,7 +30,8 @@ def test_a_node_slower_than_the_player_publishes_and_records_the_offline_frames(
     ros.listen(scenario)
     ros.launch(scenario, rate=1000, record="live")
     assert ros.finish() == 0
-    expected, recorded = offline(scenario, tmp_path / "offline"), read_bag(tmp_path / "live")
+    expected = offline(scenario, tmp_path / "offline", live=tmp_path / "live")
+    recorded = read_bag(tmp_path / "live")
     assert indices(expected[ADC]) == list(range(6))
     assert expected.keys() == ros.heard.keys()
     for name, messages in expected.items():
