@@ -1,6 +1,7 @@
 """Lower bounds on each stage's time: its library calls alone, without our code."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ from radar_sim_ros.base.arrays import Complexes
 from radar_sim_ros.base.backend import dr
 from radar_sim_ros.base.thread_pool import thread_pool
 from radar_sim_ros.pipeline.tracer import Tracer
-from radar_sim_ros.propagation.geometry.caster import Caster, Segment
+from radar_sim_ros.propagation.geometry.caster import Segment
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.scenario import Radar
@@ -21,29 +22,27 @@ from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.synthesis.transform import TOLERANCE, UPSAMPLING
 
 
-class _RecordingCaster:
-    """A caster that records each cast, so that it can be repeated."""
-
-    def __init__(self, caster: Caster) -> None:
-        self.casts: list[Callable[[], Any]] = []
-        self.first_hit = partial(self._cast, caster.first_hit)
-        self.is_clear = partial(self._cast, caster.is_clear)
-
-    def _cast(self, method: Callable[..., Any], segment: Segment, **options: Any) -> Any:
-        dr.eval(segment)
-        self.casts.append(partial(method, replace(segment), **options))
-        return self.casts[-1]()
-
-
 def bare_casting(
     tracer: Tracer, radar: Radar, snapshot: Snapshot
 ) -> tuple[Paths, Callable[[], None]]:
-    """A snapshot's paths, and a function that only casts all their rays again."""
-    recorder = _RecordingCaster(snapshot.caster)
+    """A snapshot's paths, and a function that only casts their rays again.
+
+    It leaves out the casts that follow a segment on through slabs.
+    """
+    casts: list[Callable[[], Any]] = []
+
+    def record(method: Callable[..., Any], segment: Segment, *rest: Any, **options: Any) -> Any:
+        dr.eval(segment)
+        casts.append(partial(method, replace(segment), *rest, **options))
+        return casts[-1]()
+
+    recorder = copy(snapshot.caster)
+    recorder.first_hit = partial(record, snapshot.caster.first_hit)
+    recorder.is_clear = partial(record, snapshot.caster.is_clear)
     paths = tracer.solve(radar, replace(snapshot, caster=recorder))
 
     def cast_again() -> None:
-        for cast in recorder.casts:
+        for cast in casts:
             cast()
         dr.sync_thread()
 
