@@ -6,17 +6,13 @@
 import argparse
 import ctypes
 import hashlib
-import io
 import os
 import platform
 import re
 import shlex
-import shutil
 import site
 import sys
-import tarfile
 import tempfile
-import zipfile
 from pathlib import Path
 
 from radar_sim_ros.errors import UserError
@@ -29,7 +25,7 @@ DOWNLOADS /= "lib/radar_sim_llvm"
 """In the virtual environment, or under ~/.local without one."""
 
 # This build needs only libraries that Ubuntu 22.04 has. Later ones need a newer libxml2.
-URL = "https://conda.anaconda.org/conda-forge/linux-64/libllvm19-19.1.7-ha7bfdaf_1.conda"
+CHANNEL, PACKAGE = "conda-forge", "linux-64/libllvm19-19.1.7-ha7bfdaf_1.conda"
 SHA256 = "22909d64038bdc87de61311c4ae615dc574a548a7340b963bb7c9eb61b191669"
 LIBRARY = "libLLVM.so.19.1"
 
@@ -76,34 +72,26 @@ def unusable_error(version: int) -> UserError:
 
 def download() -> None:
     """Put conda-forge's build of the library in `DOWNLOADS`. No root access is needed."""
-    from urllib.request import urlopen
-
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
     if platform.machine() != "x86_64":
         raise UserError(f"the download is for x86-64; install LLVM {minimum_version()} or newer")
+    from urllib.request import urlopen
+
+    from rattler import Channel
+    from rattler.package_streaming import extract
+
+    url = f"{Channel(CHANNEL).base_url}{PACKAGE}"
     try:
-        with urlopen(URL, timeout=60) as response:
+        with urlopen(url, timeout=60) as response:
             package = response.read()
         if hashlib.sha256(package).hexdigest() != SHA256:
-            raise UserError(f"{URL} came with the wrong checksum and was not installed; try again")
-        archive = zipfile.ZipFile(io.BytesIO(package))
-        (payload,) = (name for name in archive.namelist() if name.startswith("pkg-"))
+            raise UserError(f"{url} came with the wrong checksum and was not installed; try again")
         DOWNLOADS.mkdir(parents=True, exist_ok=True)
-        with (
-            tarfile.open(fileobj=io.BytesIO(zstd.decompress(archive.read(payload)))) as files,
-            tempfile.TemporaryDirectory(dir=DOWNLOADS) as staging,
-        ):
-            member, staged = files.extractfile(f"lib/{LIBRARY}"), Path(staging, LIBRARY)
-            assert member
-            with staged.open("wb") as target:
-                shutil.copyfileobj(member, target)
-            staged.replace(DOWNLOADS / LIBRARY)
+        with tempfile.TemporaryDirectory(dir=DOWNLOADS) as staging:
+            (archive := Path(staging, "llvm.conda")).write_bytes(package)
+            extract(archive, Path(staging, "files"))
+            Path(staging, "files/lib", LIBRARY).replace(DOWNLOADS / LIBRARY)
     except OSError as error:
-        raise UserError(f"could not download {URL} into {DOWNLOADS}: {error}") from None
+        raise UserError(f"could not download {url} into {DOWNLOADS}: {error}") from None
     if cause := _load_error(DOWNLOADS / LIBRARY):
         raise UserError(f"the downloaded LLVM does not load ({cause}); install what it lacks")
 

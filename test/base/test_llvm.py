@@ -45,7 +45,6 @@ def conda_package(path):
     with tarfile.open(fileobj=packed, mode="w") as files:
         files.addfile(entry, io.BytesIO(LIBRARY))
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("info-libllvm19.tar.zst", b"")
         archive.writestr("pkg-libllvm19.tar.zst", zstd.compress(packed.getvalue()))
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
@@ -82,7 +81,8 @@ def test_a_library_that_the_user_names_is_kept_and_is_named_if_too_old(x86, monk
 
 def test_a_download_with_the_wrong_checksum_installs_nothing(x86, tmp_path, monkeypatch):
     conda_package(tmp_path / "other.conda")
-    monkeypatch.setattr(llvm, "URL", (tmp_path / "other.conda").as_uri())
+    monkeypatch.setattr(llvm, "CHANNEL", tmp_path.as_uri())
+    monkeypatch.setattr(llvm, "PACKAGE", "other.conda")
     with pytest.raises(UserError, match="wrong checksum"):
         llvm.download()
     assert not llvm.DOWNLOADS.exists()
@@ -124,7 +124,8 @@ import pathlib, platform
 from radar_sim_ros.base import llvm
 platform.machine = lambda: {machine!r}
 llvm.SYSTEM_FOLDERS, llvm.DOWNLOADS = [{str(system)!r}], pathlib.Path({str(venv / "lib")!r})
-llvm.URL, llvm.SHA256 = {package.as_uri()!r}, {conda_package(package)!r}
+llvm.CHANNEL, llvm.PACKAGE = {folder.as_uri()!r}, {package.name!r}
+llvm.SHA256 = {conda_package(package)!r}
 llvm.main()
 """
     files = {
