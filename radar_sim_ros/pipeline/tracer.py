@@ -66,6 +66,11 @@ class Tracer:
         self._world: World | None = None
         self._solvers: dict[str, Solver] = {}
 
+    def __del__(self) -> None:
+        """Free the device's arrays under the lock. During another thread's trace, it would hang."""
+        with jit_lock():
+            vars(self).clear()
+
     @jit_lock()
     def spawn(self, name: str, model: Model) -> int:
         """Add an object that is not in the scenario. It is visible whenever poses include `name`.

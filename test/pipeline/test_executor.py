@@ -1,5 +1,6 @@
 import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 
@@ -10,6 +11,7 @@ from radar_sim_ros import Simulator
 from radar_sim_ros.base.backend import dr
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.pipeline.executor import Executor
+from radar_sim_ros.propagation.device.threads import jit_lock
 
 SCENARIO = {
     "objects": [
@@ -119,3 +121,16 @@ def test_a_simulators_threads_end_with_it():
     for thread in own:
         thread.join(20)
     assert own and not any(thread.is_alive() for thread in own)
+
+
+def test_a_simulator_is_not_freed_while_another_thread_traces():
+    kept = [Simulator(SCENARIO)]
+    kept[0].paths(0)
+    world = weakref.ref(kept[0].tracer._world)
+    freeing = threading.Thread(target=kept.clear)
+    with jit_lock():
+        freeing.start()
+        freeing.join(0.3)
+        assert world() is not None
+    freeing.join()
+    assert world() is None
