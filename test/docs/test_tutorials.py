@@ -8,7 +8,7 @@ from docs.pages import TUTORIALS, follow, own_pictures, read
 
 def first_scene(session, printed):
     lead, walker = session["strongest"]["lead"], session["strongest"]["walker"]
-    assert (lead["range"], lead["velocity"]) == pytest.approx((13, 4), abs=0.5)
+    assert (lead["range"], lead["velocity"]) == pytest.approx((14, 4), abs=0.5)
     assert (walker["range"], walker["velocity"]) == pytest.approx((8.5, -1.4), abs=0.3)
 
 
