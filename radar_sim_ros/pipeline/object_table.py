@@ -8,8 +8,10 @@ import numpy as np
 from radar_sim_ros.base.arrays import Ints, Records
 from radar_sim_ros.labels.boxes import label_objects
 from radar_sim_ros.labels.extents import ECHO_FIELDS
+from radar_sim_ros.pipeline.posed_scene import PosedScene
 from radar_sim_ros.pipeline.scene_checks import SceneChecker
 from radar_sim_ros.pipeline.tracer import Tracer, WorldBuilder, WorldStates
+from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.dynamic_objects import DynamicObject, DynamicObjectState, dynamic_model
@@ -109,6 +111,12 @@ class ObjectTable:
             self._dynamic_objects[name] = index, dynamic_object
             self._records[index] = ObjectRecord(dynamic_object.id, name, model)
         return FrameObjects(self._records)
+
+    def trace(self, scene: PosedScene, number: int) -> Paths:
+        """Find the paths of one of a frame's traces."""
+        radar, request = scene.radar, scene.request
+        time, poses = radar.pose_times_at(scene.stamp)[1 + number], request.poses[1 + number]
+        return self.tracer.trace(radar, time, poses, request.script_time, request.epoch)
 
     def _rebuild(self, static_boxes: Sequence[StaticBoxes]) -> None:
         scenery = [boxes.build() for boxes in static_boxes]
