@@ -175,7 +175,7 @@ def process(
         from radar_sim_ros.sensor import load_subframes
 
         options = ReadOptions(axes, variable, lanes, swap_iq, frames)
-        settings = read_processing(processing)
+        settings = read_processing(processing, sensor)
         sensors = [each.sensor for each in load_subframes(_sensor_source(sensor, board, subframe))]
         process_subframes(capture, sensors, options, settings, top, output, overwrite)
 
@@ -209,7 +209,10 @@ def compare(
         from radar_sim_ros.cli.process import read_processing
         from radar_sim_ros.sensor import load_sensor
 
-        reading = ReadOptions(axes, variable, lanes, swap_iq, frames), read_processing(processing)
+        reading = (
+            ReadOptions(axes, variable, lanes, swap_iq, frames),
+            read_processing(processing, sensor),
+        )
         named = load_sensor(_sensor_source(sensor, board, subframe)) if sensor else None
         typer.echo(compare_captures(measured, simulated, named, radar, *reading, picture, as_json))
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import typer
@@ -22,16 +23,17 @@ from radar_sim_ros.frame import Frame
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.recording.results import regular_files
 from radar_sim_ros.sensor import Sensor
+from radar_sim_ros.sensor.sources import with_sensor_processing
 
 STORED = ("range_doppler", "range_azimuth", "points")
 HEADING = "range m  range rate m/s  azimuth deg  elevation deg  SNR dB  RCS dBsm"
 
 
-def read_processing(path: Path | None) -> ProcessingSettings:
-    """Read a file with the keys of a scenario's `processing` block, or return the defaults."""
-    if path is None:
-        return ProcessingSettings()
-    return validate(ProcessingSettings, read_yaml(path), path, path.parent)
+def read_processing(path: Path | None, sensor: str | dict[str, Any] | None) -> ProcessingSettings:
+    """Read a file with the keys of a scenario's `processing` block, over the sensor's own."""
+    values = with_sensor_processing(sensor, read_yaml(path) if path else {})
+    folder = path.parent if path else Path()
+    return validate(ProcessingSettings, values, path or f"{sensor}: processing", folder)
 
 
 def process_subframes(

@@ -1,4 +1,4 @@
-"""Ordered-statistic and cell-averaging CFAR on the mean power of all channels."""
+"""Ordered-statistic, cell-averaging and fixed thresholds on the mean power of all channels."""
 
 import numpy as np
 from scipy import optimize, special
@@ -16,25 +16,35 @@ class Cfar:
     """
 
     def __init__(
-        self, settings: CfarSettings, windows: tuple[Window, Window], channels: int, floor: float
+        self,
+        settings: CfarSettings,
+        windows: tuple[Window, Window],
+        channels: int,
+        floor: float,
+        peak_grouping: bool = True,
     ) -> None:
         """`floor` is a lower bound on the noise power in a cell."""
+        self._fixed = settings.method == "fixed"
         self._offsets = _training_offsets(settings, windows)
         count = self._offsets.shape[1]
         self._rank = count // 2 if settings.method == "os" else None
         rate = settings.false_alarm_rate
-        # Only local maxima become detections, and it is their rate that the user sets.
-        rate /= np.prod([_peak_share(window, channels, rate) for window in windows])
+        if peak_grouping:
+            # Only local maxima become detections, and it is their rate that the user sets.
+            rate /= np.prod([_peak_share(window, channels, rate) for window in windows])
         if not count:
             self._factor = 0.0
         elif self._rank is None:
             self._factor = averaging_factor(rate, channels, count)
         else:
             self._factor = threshold_factor(rate, channels, count, self._rank + 1)
-        self.min_threshold = floor * special.gammainccinv(channels, rate) / channels
+        self._over_known_noise = float(special.gammainccinv(channels, rate)) / channels
+        self.min_threshold = floor * self._over_known_noise
 
-    def thresholds(self, power: Floats, rows: Ints, columns: Ints) -> Floats:
-        """(cells,) the power that each of these cells of the map must exceed."""
+    def thresholds(self, power: Floats, noise: Floats, rows: Ints, columns: Ints) -> Floats:
+        """(cells,) the power that each of these cells must exceed. `noise` is (range,) W."""
+        if self._fixed:
+            return np.maximum(self._over_known_noise * noise[rows], self.min_threshold)
         if not self._offsets.size:
             return np.full(len(rows), self.min_threshold)
         # Both axes of an FFT are periodic.

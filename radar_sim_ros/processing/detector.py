@@ -20,6 +20,7 @@ from radar_sim_ros.processing.hidden_peaks import OFFSETS, hidden_peaks
 from radar_sim_ros.processing.maps import decibels
 from radar_sim_ros.processing.multipath import MultipathEstimator, MultipathFit
 from radar_sim_ros.processing.peaks import PeakFinder, Peaks
+from radar_sim_ros.processing.reporting import candidates, reported
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.spectrum import RangeDopplerFft, Spectrum
 from radar_sim_ros.sensor import Sensor
@@ -36,24 +37,30 @@ class Detector:
     ) -> None:
         self._sensor, self._settings = sensor, settings
         self._demodulator, self._floor = demodulator, floor
-        cfar = Cfar(settings.cfar, fft.windows, sensor.round_channels, floor.least)
+        cfar = Cfar(
+            settings.cfar, fft.windows, sensor.round_channels, floor.least, settings.peak_grouping
+        )
         self._find_peaks = PeakFinder(settings, fft.windows, cfar)
         self._estimate_angles = AngleEstimator(sensor, settings.targets_per_cell)
         self._estimate_multipath = MultipathEstimator(sensor, self._estimate_angles)
 
     def __call__(self, spectrum: Spectrum) -> Records:
-        sensor, max_detections = self._sensor, self._settings.max_detections
+        sensor, settings = self._sensor, self._settings
         noise = spectrum.noise * self._floor.shape
-        peaks = self._find_peaks(spectrum.power, self._floor.threshold_margin(spectrum.power))
-        peaks = self._without_clutter(peaks, spectrum, noise)[:max_detections]
+        margin = self._floor.threshold_margin(spectrum.power)
+        peaks = self._find_peaks(spectrum.power, noise, margin)
+        if settings.peak_grouping:
+            peaks = self._without_clutter(peaks, spectrum, noise)
         noise = noise[peaks.cell[0]]
+        snr = spectrum.power[peaks.cell] / peaks.straddle / noise * self._demodulator.averaging
         apparent = peaks.row * sensor.waveform.range_resolution
+        wanted = candidates(decibels(snr), apparent, settings)
+        peaks, noise, snr, apparent = peaks[wanted], noise[wanted], snr[wanted], apparent[wanted]
         doppler = peaks.column - sensor.rounds // 2
         snapshots = self._demodulator.at_peaks(spectrum.cells[peaks.cell], doppler)
         waves, cost = self._estimate_angles(snapshots, apparent, noise)
 
         cell = waves.cell
-        snr = spectrum.power[peaks.cell] / peaks.straddle / noise * self._demodulator.averaging
         share = waves.power / np.bincount(cell, waves.power)[cell]
         found = self._detections(
             peaks.row[cell],
@@ -62,7 +69,9 @@ class Detector:
             waves.power / peaks.straddle[cell],
             snr[cell] * share,
         )
-        if fits := self._estimate_multipath(snapshots, apparent, noise, cost):
+        if settings.peak_grouping and (
+            fits := self._estimate_multipath(snapshots, apparent, noise, cost)
+        ):
             found = found[~np.isin(cell, np.concatenate([fit.cell for fit in fits]))]
             hidden = [self._beside(fit, peaks[fit.cell], spectrum, noise[fit.cell]) for fit in fits]
             found = self._with_new(found, np.concatenate(hidden))
@@ -72,7 +81,7 @@ class Detector:
                 for fit in fits
             ]
             found = np.concatenate([found, *lone])
-        return found[np.argsort(-found["intensity"], kind="stable")[:max_detections]]
+        return reported(found, settings)
 
     def _detections(
         self,
@@ -92,7 +101,8 @@ class Detector:
         found = np.empty(len(row), DETECTION)
         found["x"], found["y"], found["z"] = distance * unit_vectors(*angles).T
         found["intensity"] = decibels(snr)
-        found["velocity"] = aliased(unwrapped, sensor.max_velocity)
+        unfolds = self._settings.unfold_velocity
+        found["velocity"] = unwrapped if unfolds else aliased(unwrapped, sensor.max_velocity)
         found["range"] = distance
         found["azimuth"], found["elevation"] = angles
         found["rcs"] = decibels(radar_cross_section(sensor, power, distance, *angles))
@@ -144,10 +154,10 @@ class Detector:
             power * demodulator.code_gain * demodulator.averaging / noise,
         )
 
-    def _with_new(self, found: Records, candidates: Records) -> Records:
-        """Add the candidates that are not within a bin and half a beam of an earlier detection."""
+    def _with_new(self, found: Records, more: Records) -> Records:
+        """Add those of `more` that are not within a bin and half a beam of an earlier detection."""
         sensor, steps = self._sensor, self._estimate_angles.beams.steps
-        every = np.concatenate([found, candidates])
+        every = np.concatenate([found, more])
         cosines = _cosines(every)
         is_new = np.ones(len(every), bool)
         for index in range(len(found), len(every)):

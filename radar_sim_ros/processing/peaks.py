@@ -1,4 +1,4 @@
-"""From a range-Doppler map to one peak for each target."""
+"""From a range-Doppler map to one peak for each target, or to every cell over the threshold."""
 
 from dataclasses import dataclass
 
@@ -43,14 +43,21 @@ class PeakFinder:
         self._settings, self._windows, self._cfar = settings, windows, cfar
         self._sidelobe_limits = [_sidelobe_limits(window) for window in windows]
 
-    def __call__(self, power: Floats, threshold_margin: Floats) -> Peaks:
-        """`threshold_margin` (range,) is added to the CFAR's threshold."""
+    def __call__(self, power: Floats, noise: Floats, threshold_margin: Floats) -> Peaks:
+        """`noise` is (range,) W, and so is `threshold_margin`, which is added to the CFAR's."""
         minimum = power.max() * 10 ** (-self._settings.dynamic_range_db / 10)
-        rows, columns = _local_maxima(power, max(minimum, self._cfar.min_threshold))
-        thresholds = self._cfar.thresholds(power, rows, columns) + threshold_margin[rows]
+        minimum, grouping = max(minimum, self._cfar.min_threshold), self._settings.peak_grouping
+        rows, columns = _local_maxima(power, minimum) if grouping else np.nonzero(power > minimum)
+        thresholds = self._cfar.thresholds(power, noise, rows, columns) + threshold_margin[rows]
         passed = power[rows, columns] > thresholds
-        rows, columns, noise = rows[passed], columns[passed], np.sqrt(thresholds[passed])
+        rows, columns = rows[passed], columns[passed]
+        if grouping:
+            return self._without_sidelobes(power, rows, columns, np.sqrt(thresholds[passed]))
+        cells = Peaks((rows, columns), rows + 0.0, columns + 0.0, np.ones(len(rows)))
+        return cells[np.argsort(-power[rows, columns], kind="stable")]
 
+    def _without_sidelobes(self, power: Floats, rows: Ints, columns: Ints, noise: Floats) -> Peaks:
+        """`noise` is (cells,) the threshold as an amplitude."""
         amplitude = np.sqrt(power)
         peak = amplitude[rows, columns]
         leaked = np.zeros_like(peak)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -36,6 +37,7 @@ from radar_sim_ros.scene.placement import Placement, Seconds
 from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.scene.worlds import BodyObject, bodies_of
 from radar_sim_ros.sensor import Sensor, resolve_sensor
+from radar_sim_ros.sensor.sources import with_sensor_processing
 from radar_sim_ros.sensor.subframes import one_radar_per_subframe
 
 MAX_OBJECTS = 100_000
@@ -84,6 +86,15 @@ class Radar(Placement):
     def _default_frame_id(cls, values: Any) -> Any:
         if isinstance(values, dict) and str(name := values.get("name", "")).isidentifier():
             return {"frame_id": str(name)} | values
+        return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _inherit_processing(cls, values: Any, info: ValidationInfo) -> Any:
+        if isinstance(values, dict):
+            with suppress(UserError):  # The check of `sensor` reports it.
+                blocks = values.get("sensor"), values.get("processing", {})
+                return values | {"processing": with_sensor_processing(*blocks, folder_of(info))}
         return values
 
     @field_validator("frame_id")

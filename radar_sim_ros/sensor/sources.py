@@ -44,6 +44,13 @@ def load_subframes(source: str | Path | dict[str, Any], folder: Path = Path()) -
     ]
 
 
+def with_sensor_processing(source: Any, own: Any, folder: Path = Path()) -> Any:
+    """Return the `processing` block of a sensor's file or mapping, overridden by the keys `own`."""
+    if not isinstance(source, str | Path | dict):
+        return own
+    return _merge(_mapping(source, folder)[0].get("processing"), own)
+
+
 def time_offsets(source: str | Path | dict[str, Any], folder: Path) -> list[float]:
     """Seconds from the first of a source's sub-frames to each."""
     values, folder, path = _mapping(source, folder)
@@ -103,6 +110,7 @@ def _profile(values: dict[str, Any], folder: Path) -> Profile:
 
 def _apply_overrides(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Apply the other keys as overrides to the sensor that `preset` or `profile` names, if any."""
+    values = {key: value for key, value in values.items() if key != "processing"}
     overrides = {key: value for key, value in values.items() if key not in PROFILE_KEYS}
     if "profile" in values:
         return _merge(_profile(values, folder).sensor(values.get("subframe")), overrides)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.sensor.sources import load_subframes, time_offsets
+from radar_sim_ros.sensor.sources import load_subframes, time_offsets, with_sensor_processing
 
 
 def one_radar_per_subframe(entries: Any, folder: Path) -> Any:
@@ -33,6 +33,9 @@ def _expanded(entry: Any, folder: Path) -> list[Any]:
         subframes = load_subframes(source, folder)
     except UserError as error:
         raise ValueError(f"'{entry['name']}': {error}") from None
+    entry = entry | {
+        "processing": with_sensor_processing(source, entry.get("processing", {}), folder)
+    }
     return [
         entry
         | {"name": f"{entry['name']}_{n}", "sensor": s.sensor, "time_offset": start + s.time_offset}
