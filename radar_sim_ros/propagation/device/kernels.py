@@ -28,6 +28,7 @@ def kernel(function: F) -> F:
     Call it within `jit_lock`.
     """
 
+    @wraps(function)
     def traced(*arguments: Any, **keywords: Any) -> Any:
         return _map_arrays(_narrow_literal, function(*arguments, **keywords))
 
@@ -35,17 +36,21 @@ def kernel(function: F) -> F:
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        try:
-            return frozen(*arguments, **keywords)
-        except RuntimeError as error:
-            cause: BaseException | None = error
-            while cause and not isinstance(cause, KeyboardInterrupt):
-                cause = cause.__cause__
-            if cause:  # Dr.Jit wraps a Ctrl-C that comes while it reads the arguments.
-                raise cause from None
-            raise
+        return replay(frozen, arguments, keywords)
 
     return cast(F, call)
+
+
+def replay(frozen: Callable[..., T], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> T:
+    try:
+        return frozen(*arguments, **keywords)
+    except RuntimeError as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, KeyboardInterrupt):
+            cause = cause.__cause__
+        if cause:  # Dr.Jit wraps a Ctrl-C that comes while it reads the arguments.
+            raise cause from None
+        raise
 
 
 @dataclass_transform()
@@ -74,6 +79,10 @@ def upload(values: Any, dtype: Any) -> Any:
     buffer = np.empty(values.size * kind.itemsize + ALIGNMENT, np.uint8)
     host = np.frombuffer(buffer, kind, values.size, -buffer.ctypes.data % ALIGNMENT)
     host[:] = values.ravel()
+    return copy_to_device(host, dtype)
+
+
+def copy_to_device(host: np.ndarray, dtype: Any) -> Any:
     array = dtype(host)
     dr.make_opaque(array)
     return array
