@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, repeat
 from pathlib import Path
 from statistics import median_low
@@ -26,6 +26,10 @@ SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]|#{3,}")
 UNIT = re.compile(r"[(\[].*[)\]]|[mun]?s|[mck]?m|ft|m/s|deg|°|rad|dbi?|-|")
 
 
+class NoNumbersError(UserError):
+    """A file has no row of numbers."""
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     path: Path
@@ -41,6 +45,8 @@ class Table:
     """The columns whose only faults are cells that are empty or say NaN."""
     titles: tuple[tuple[str, ...], ...] = ()
     """The rows above the header, in lower case."""
+    words: dict[int, list[str]] = field(default_factory=dict)
+    """The cells, as written, of each column in `faults`."""
 
     def column(self, key: int | str, gaps: bool = False) -> Floats:
         """(rows,) the column of that name or index; with `gaps`, its empty cells are NaN."""
@@ -66,7 +72,7 @@ def read_table(path: Path) -> Table:
         for row, parsed in zip(rows, numbers, strict=True)
     ]
     if not any(counts):
-        raise UserError(f"{path}: holds no rows of numbers")
+        raise NoNumbersError(f"{path}: holds no rows of numbers")
     usual = median_low(count for count in counts if count)
     first = _first_full_row(rows, counts, usual)
     # A row with a typo must be refused later, not taken for a title.
@@ -96,17 +102,18 @@ def read_table(path: Path) -> Table:
         target[: len(numbers[n])] = numbers[n]
     finite = np.isfinite(values)
     _refuse_ambiguous_commas(path, lines, rows, finite.all(axis=0).nonzero()[0].tolist())
-    faults, sparse = {}, set()
+    faults, sparse, words = {}, set(), {}
     for column in np.flatnonzero(~finite.all(axis=0)).tolist():
         invalid = np.flatnonzero(~finite[:, column]).tolist()
-        cells = {n: "".join(rows[n][column : column + 1]) for n in invalid}
+        words[column] = ["".join(row[column : column + 1]) for row in rows]
+        cells = {n: words[column][n] for n in invalid}
         n, cell = max(cells.items(), key=lambda item: not _is_gap(item[1]))
         if _is_gap(cell):
             sparse.add(column)
         name = f"'{names[column]}'" if names else column + 1
         faults[column] = f"line {lines[n]}: column {name} needs a number, got {cell!r:.40}"
     values = np.where(finite, values, np.nan)
-    return Table(path, names, values, np.array(lines), faults, frozenset(sparse), titles)
+    return Table(path, names, values, np.array(lines), faults, frozenset(sparse), titles, words)
 
 
 def _first_full_row(rows: list[list[str]], counts: list[int], usual: int) -> int:

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from radar_sim_ros.base.arrays import Complexes, Floats
 from radar_sim_ros.base.settings import Fraction, Positive, Settings, Vector
+from radar_sim_ros.sensor.sparse import SparseSettings
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT, RadioFrequency
 
 THERMAL_NOISE_DENSITY = 1.380649e-23 * 290.0
@@ -86,8 +87,10 @@ class Interferer(Settings):
         return float(np.linalg.norm(self.position)) / SPEED_OF_LIGHT
 
 
-class Frontend(Settings):
+class Frontend(SparseSettings):
     """By default, a receiver of unit gain that adds white thermal noise and nothing else."""
+
+    stored_if_set = ("channel_gain_db", "channel_phase_deg")
 
     noise_figure_db: float = Field(default=15.0, ge=0, le=100)
     """In the filters' passband."""
@@ -105,6 +108,9 @@ class Frontend(Settings):
     gain_error_db: float = Field(default=0.0, ge=0, le=10)
     phase_error_deg: float = Field(default=0.0, ge=0, le=180)
     """Standard deviations over the transmitters and receivers."""
+    channel_gain_db: tuple[Annotated[float, Field(ge=-100, le=100)], ...] | None = None
+    channel_phase_deg: tuple[float, ...] | None = None
+    """Known errors of each virtual channel, `tx * n_rx + rx`. The random ones add to them."""
     adc_bits: int | None = Field(default=None, ge=2, le=16)
     full_scale_dbm: float = Field(default=10.0, ge=-200, le=100)
     """The tone, after the gain, that just clips."""

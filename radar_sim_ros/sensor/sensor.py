@@ -116,6 +116,17 @@ class Sensor(SparseSettings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_channel_errors(self) -> "Sensor":
+        for key in ("channel_gain_db", "channel_phase_deg"):
+            values = getattr(self.frontend, key, None)
+            if values is not None and len(values) != self.virtual_channels:
+                raise ValueError(
+                    f"frontend.{key}: has {len(values)} values; give one for each of the "
+                    f"{self.virtual_channels} virtual channels"
+                )
+        return self
+
     @property
     def round_length(self) -> int:
         """Chirps after which the MIMO code repeats."""
@@ -154,6 +165,14 @@ class Sensor(SparseSettings):
     @property
     def virtual_channels(self) -> int:
         return len(self.antennas.tx) * len(self.antennas.rx)
+
+    @property
+    def channel_gains(self) -> Complexes:
+        """(tx, rx) each virtual channel's known error, as a factor on its echoes."""
+        frontend, none = self.frontend or Frontend(), (0.0,) * self.virtual_channels
+        gain = 10 ** (np.array(frontend.channel_gain_db or none) / 20)
+        turn = np.exp(1j * np.radians(frontend.channel_phase_deg or none))
+        return np.asarray((gain * turn).reshape(len(self.antennas.tx), -1))
 
     @property
     def large_array(self) -> bool:
