@@ -79,11 +79,7 @@ class Simulator:
         number = scene.traces // 2 if number is None else number
         if not 0 <= number < scene.traces:
             raise UserError(f"there is no trace {number}; give 0 to {scene.traces - 1}")
-        radar, poses = scene.radar, scene.request.poses[1 + number]
-        time = radar.pose_times_at(scene.stamp)[1 + number]
-        paths = self.tracer.trace(
-            radar, time, poses, scene.request.script_time, scene.request.epoch
-        )
+        radar, paths = scene.radar, self._objects.trace(scene, number)
         paths = self._stages[radar.name].apply_effects(paths, scene)
         if radar.effects:
             _check_edited(paths, f"the paths from the effects of '{radar.name}'")
