@@ -1,8 +1,6 @@
 """Reading and checking what users write in YAML."""
 
-import difflib
 from collections import Counter
-from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -10,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import pydantic
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, YAMLError
 
+from radar_sim_ros.base.text import first_few, unknown
 from radar_sim_ros.base.user_files import read_bytes
 from radar_sim_ros.errors import UserError
 
@@ -18,7 +17,6 @@ MAX_YAML_VALUES = 5_000_000
 """The limit on the number of values, with every alias expanded."""
 MAX_YAML_DEPTH = 50
 TOO_DEEP = f"is nested deeper than the limit of {MAX_YAML_DEPTH}"
-MAX_CHOICES = 50
 MAX_PROBLEMS = 20
 
 Vector = tuple[float, float, float]
@@ -48,20 +46,6 @@ class Settings(pydantic.BaseModel):
 
 
 S = TypeVar("S", bound=Settings)
-
-
-def unknown(what: str, value: object, choices: Any) -> str:
-    """Return the message for a name that is not among `choices`, with the closest match."""
-    near = difflib.get_close_matches(str(value).lower(), list(choices), n=1)
-    if near:
-        return f"unknown {what} '{value}'; did you mean '{near[0]}'?"
-    return f"unknown {what} '{value}'; choose from {first_few(sorted(choices), MAX_CHOICES)}"
-
-
-def first_few(items: Sequence[str], most: int, between: str = ", ") -> str:
-    """Join the first `most` items, and say how many more there are."""
-    more = [f"and {len(items) - most:,} more"] if len(items) > most else []
-    return between.join([*items[:most], *more])
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

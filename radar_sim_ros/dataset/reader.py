@@ -7,13 +7,12 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from radar_sim_ros.base.settings import unknown
-from radar_sim_ros.dataset.manifest import SequenceInfo, read_manifest
+from radar_sim_ros.base.text import unknown
+from radar_sim_ros.dataset.contents import SPLITS, SequenceInfo, read_contents
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.recording.recording import Recording
 
-SPLITS = ("train", "test")
 MAX_CACHED_RECORDINGS = 1024
 """The number of sequences whose lists of frames are kept in memory."""
 
@@ -36,7 +35,7 @@ class Dataset:
         transform: Callable[[Frame], Any] | None = None,
         partial: bool = False,
     ) -> None:
-        self.path, self.manifest = Path(path).absolute(), read_manifest(Path(path))
+        self.path, self.manifest = Path(path).absolute(), read_contents(Path(path))
         if split not in (None, *SPLITS):
             raise UserError(f"{path}: {unknown('split', split, SPLITS)}")
         radars = {name for info in self.manifest.sequences for name in info.frames}

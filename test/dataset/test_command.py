@@ -17,6 +17,7 @@ from dataset.templates import COMMAND, GROUND, RADAR, ROOT, SENSOR, TRAFFIC, con
 from radar_sim_ros import Dataset, Simulator, UserError, load_scenario, npz
 from radar_sim_ros.dataset import sampling, scene_reuse
 from radar_sim_ros.dataset.folder import writing
+from radar_sim_ros.dataset.manifest import read_manifest
 
 MAKE = "dataset scene.yaml -o out"
 
@@ -154,7 +155,7 @@ def test_a_data_set_can_be_extended_but_not_with_other_settings(radar_sim, tmp_p
     assert radar_sim(f"{MAKE} --seed 1 --overwrite").status == 0
     assert names_in("out/sequences") == ["000000", "000001"]
     assert Path("out/notes.txt").exists()
-    with writing(Path("out"), Dataset("out").manifest, overwrite=False):
+    with writing(Path("out"), read_manifest(Path("out")), overwrite=False):
         assert "another run is writing" in radar_sim(f"{MAKE} --seed 1 --sequences 3").err
 
 
