@@ -1,28 +1,31 @@
 """Frames as NumPy archives: `<folder>/<radar>/000000.npz`, with `info.json` beside them."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from radar_sim_ros import __version__
 from radar_sim_ros.base.arrays import Records
 from radar_sim_ros.base.atomic_files import atomic_file, open_arrays, read_json, write_arrays
 from radar_sim_ros.base.locks import writers_lock
-from radar_sim_ros.capture.source import Capture
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame, Origin
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
-from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.products import products_named
-from radar_sim_ros.scenario.scenario import Radar, Scenario
-from radar_sim_ros.scene.model import CLASSES
-from radar_sim_ros.sensor import Sensor
+
+# The readers import this file, and need only NumPy.
+if TYPE_CHECKING:
+    from radar_sim_ros.capture.source import Capture
+    from radar_sim_ros.processing.settings import ProcessingSettings
+    from radar_sim_ros.scenario.scenario import Radar, Scenario
+    from radar_sim_ros.sensor import Sensor
 
 FORMAT = "radar_sim_ros/npz"
 FORMAT_VERSION = 1
@@ -43,7 +46,7 @@ class NpzWriter:
         self._folder, self._scenario = Path(folder), scenario
         self._int16, self._compress = int16, compress
 
-    def __enter__(self) -> "NpzWriter":
+    def __enter__(self) -> NpzWriter:
         with ExitStack() as stack:
             stack.enter_context(writers_lock(self._folder))
             for radar in self._scenario.radars:
@@ -76,7 +79,7 @@ class CaptureWriter:
     ) -> None:
         self._folder, self._info = folder, _capture_info(capture, sensor, settings)
 
-    def __enter__(self) -> "CaptureWriter":
+    def __enter__(self) -> CaptureWriter:
         _write_info(self._folder, self._info)
         return self
 
@@ -131,6 +134,8 @@ def _write_frame(folder: Path, index: int, arrays: dict[str, Any], compress: boo
 
 
 def _arrays(frame: Frame) -> dict[str, Any]:
+    from scipy.spatial.transform import Rotation
+
     return {
         "stamp": np.float64(frame.stamp / 10**9),
         "stamp_ns": np.int64(frame.stamp),
@@ -148,6 +153,8 @@ def _label_names(labels: Records, names: Mapping[int, str]) -> np.ndarray:
 
 
 def _info(scenario: Scenario, radar: Radar) -> dict[str, Any]:
+    from radar_sim_ros.scene.model import CLASSES
+
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from radar_sim_ros.base.settings import unknown
+from radar_sim_ros.base.text import unknown
 from radar_sim_ros.errors import UserError
 
 Source = Literal["adc", "spectrum", "causes"]

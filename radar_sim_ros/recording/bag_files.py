@@ -9,7 +9,7 @@ from typing import Any
 from radar_sim_ros.base.atomic_files import check_version
 from radar_sim_ros.base.settings import read_yaml
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.recording.bag_writer import INDEX, UNFINISHED, unfinished_files
+from radar_sim_ros.recording.bag_layout import INDEX, UNFINISHED, unfinished_files
 
 ROSBAG2_VERSION = 9
 STORAGE = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")

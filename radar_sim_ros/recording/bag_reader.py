@@ -25,7 +25,6 @@ from radar_sim_ros.messages.factory import Message
 from radar_sim_ros.messages.topics import LAYOUT_TYPES, OBJECTS, TF, TF_STATIC
 from radar_sim_ros.messages.typestore import typestore
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
-from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.products import PRODUCTS
 from radar_sim_ros.recording.bag_files import bag_files, report_unclosed
 from radar_sim_ros.recording.mcap_reader import McapFile
@@ -109,9 +108,9 @@ class BagSource:
         self.radar = RecordedRadar(
             name=self._name,
             frame_id=info.header.frame_id,
-            sensor=sensor,
             axes=self._axes(sensor),
-            processing=ProcessingSettings(),
+            path=path,
+            sensor_values=json.loads(info.sensor),
             products=tuple(dict.fromkeys(self._fields[leaf] for leaf in self._leaves)),
             classes=tuple(info.class_names),
             indices=self._counted() if info.trigger else on_grid,

@@ -17,19 +17,10 @@ from radar_sim_ros.messages.encode_scene import latched_messages, pose_messages
 from radar_sim_ros.messages.factory import Message
 from radar_sim_ros.messages.topics import Topic
 from radar_sim_ros.messages.typestore import BagFactory, encode, typestore
+from radar_sim_ros.recording.bag_layout import INDEX, UNFINISHED, unfinished_files
 from radar_sim_ros.recording.mcap_writer import McapBag
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State
-
-INDEX = "metadata.yaml"
-UNFINISHED = "unfinished"
-"""The subfolder that holds a bag until it is closed. Only its files may be truncated."""
-
-
-def unfinished_files(folder: Path) -> list[Path]:
-    """The MCAP file of a run into `folder` that is still going, or was killed."""
-    files = sorted(folder.glob(f"{UNFINISHED}/*/*.mcap"))
-    return [file for file in files if file.stem == file.parent.name and file.is_file()]
 
 
 def conflicting_paths(folder: Path) -> list[Path]:

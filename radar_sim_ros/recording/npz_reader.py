@@ -1,25 +1,23 @@
 """One radar's folder of npz frames, from `radar-sim run` or `radar-sim process`."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
-from scipy.spatial.transform import Rotation
 
 from radar_sim_ros import npz
 from radar_sim_ros.base.arrays import from_iq
 from radar_sim_ros.base.atomic_files import check_version, open_arrays, read_json, reading
-from radar_sim_ros.base.settings import validate
+from radar_sim_ros.base.packages import MissingPackage
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import PRODUCT_FIELDS, Frame
 from radar_sim_ros.processing.maps import PowerMap
-from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.products import PRODUCTS
-from radar_sim_ros.recording.source import Axes, RecordedRadar, stored_sensor
-from radar_sim_ros.scene.motion import State, nanoseconds
+from radar_sim_ros.recording.source import Axes, RecordedRadar
+from radar_sim_ros.scene.motion import State, cross_matrix, nanoseconds
 
 VERSIONS = {npz.FORMAT: npz.FORMAT_VERSION, npz.CAPTURE_FORMAT: npz.CAPTURE_FORMAT_VERSION}
 
@@ -48,9 +46,10 @@ class FolderSource:
             self.radar = RecordedRadar(
                 name=name,
                 frame_id=info.get("frame_id", name),
-                sensor=stored_sensor(info["sensor"], path),
                 axes=Axes(*(np.array(info["axes"][axis], float) for axis in Axes.__annotations__)),
-                processing=validate(ProcessingSettings, info["processing"], path, folder),
+                path=path,
+                sensor_values=dict(info["sensor"]),
+                processing_values=info["processing"],
                 products=tuple(products),
                 classes=tuple(info.get("classes", ())),
                 indices=np.array(indices, np.int64),
@@ -77,13 +76,16 @@ class FolderSource:
             arrays[name] = PowerMap(arrays[name], *axes)
         if "adc" in arrays and arrays["adc"].dtype == np.int16:
             arrays["adc"] = from_iq(arrays["adc"])
-        if "adc" in arrays and arrays["adc"].shape != radar.sensor.cube_shape:
-            raise UserError(f"{path}: adc: does not fit the sensor in {npz.INFO} beside it")
+        with suppress(MissingPackage):  # With NumPy alone, there is no `Sensor` to check against.
+            if "adc" in arrays and arrays["adc"].shape != radar.sensor.cube_shape:
+                raise UserError(f"{path}: adc: does not fit the sensor in {npz.INFO} beside it")
         return Frame.of(radar.name, index, stamp, pose, arrays, names)
 
 
 def _pose(archive: NpzFile) -> State:
-    rotation = Rotation.from_quat(archive["orientation"]).as_matrix()
+    quaternion = archive["orientation"]
+    cross = cross_matrix(quaternion[:3])
+    rotation = np.eye(3) + 2 * (quaternion[3] * cross + cross @ cross) / (quaternion @ quaternion)
     return State(archive["position"], rotation, archive["velocity"], archive["angular_velocity"])
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import SupportsIndex
 
 from radar_sim_ros import npz
-from radar_sim_ros.base.settings import unknown
+from radar_sim_ros.base.packages import needed_for
+from radar_sim_ros.base.text import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import PRODUCT_FIELDS, Frame
-from radar_sim_ros.recording.bag_reader import bag_sources
-from radar_sim_ros.recording.bag_writer import INDEX, UNFINISHED, unfinished_files
+from radar_sim_ros.recording.bag_layout import INDEX, UNFINISHED, unfinished_files
 from radar_sim_ros.recording.npz_reader import VERSIONS, FolderSource
 from radar_sim_ros.recording.source import RecordedRadar, Source
 
@@ -79,6 +79,12 @@ class Recording:
         return f"<Recording {str(self.path)!r}: {len(self)} frames of {', '.join(self._sources)}>"
 
 
+def _bag_sources(path: Path) -> Sequence[Source]:
+    with needed_for(f"{path}: reading a bag"):
+        from radar_sim_ros.recording.bag_reader import bag_sources
+    return bag_sources(path)
+
+
 def _sources(path: Path) -> Sequence[Source]:
     if not path.exists():
         raise UserError(f"{path}: there is no such file or folder")
@@ -88,7 +94,7 @@ def _sources(path: Path) -> Sequence[Source]:
         return [FolderSource(path.parent, path)]
     mcap_file = path.suffix.lower() == ".mcap" and path.is_file()
     if mcap_file or (path / INDEX).is_file() or unfinished_files(path):
-        return bag_sources(path)
+        return _bag_sources(path)
     if (path / npz.INFO).is_file():
         return [FolderSource(path)]
     # Ignore an info.json of another program, unless there are frames beside it.
@@ -105,7 +111,7 @@ def _sources(path: Path) -> Sequence[Source]:
             raise UserError(f"{path}: several of its folders hold the same radar; name one of them")
         return sources
     if any(path.glob("*.mcap")):
-        return bag_sources(path)
+        return _bag_sources(path)
     if (path / UNFINISHED).is_dir():
         raise UserError(f"{path}: was never closed, and holds no whole frame")
     raise UserError(

@@ -8,8 +8,8 @@ from pathlib import Path
 from radar_sim_ros import npz
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.recording.bag_files import read_index
+from radar_sim_ros.recording.bag_layout import INDEX, UNFINISHED, unfinished_files
 from radar_sim_ros.recording.bag_reader import INFO_TYPE
-from radar_sim_ros.recording.bag_writer import INDEX, UNFINISHED, unfinished_files
 from radar_sim_ros.recording.mcap_reader import writing_library
 from radar_sim_ros.recording.mcap_writer import BAG_VERSION
 

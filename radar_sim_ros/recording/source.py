@@ -1,15 +1,21 @@
 """The interface that every recording format provides for each of its radars."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.packages import needed_for
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.processing.settings import ProcessingSettings
-from radar_sim_ros.sensor import Sensor, load_sensor
+
+if TYPE_CHECKING:
+    from radar_sim_ros.processing.settings import ProcessingSettings
+    from radar_sim_ros.sensor import Sensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +34,29 @@ class RecordedRadar:
     name: str
     frame_id: str
     """The TF frame of its messages."""
-    sensor: Sensor
     axes: Axes
-    processing: ProcessingSettings
-    """As stored, or the defaults for a bag, which stores none."""
     products: tuple[str, ...]
     """The names of the stored products."""
     classes: tuple[str, ...]
     """The names that a `class_id` indexes."""
     indices: Ints
     """(frames,) each frame's `index`, in the order recorded."""
+    path: Path
+    """The file that describes it."""
+    sensor_values: dict[str, Any] = field(repr=False)
+    processing_values: dict[str, Any] = field(repr=False, default_factory=dict)
+
+    @cached_property
+    def sensor(self) -> Sensor:
+        return stored_sensor(self.sensor_values, self.path)
+
+    @cached_property
+    def processing(self) -> ProcessingSettings:
+        """As stored, or the defaults for a bag, which stores none."""
+        with needed_for("a radar's `processing`"):
+            from radar_sim_ros.base.settings import validate
+            from radar_sim_ros.processing.settings import ProcessingSettings
+        return validate(ProcessingSettings, self.processing_values, self.path, self.path.parent)
 
 
 class Source(Protocol):
@@ -49,6 +68,8 @@ class Source(Protocol):
 
 
 def stored_sensor(values: dict[str, Any], path: Path) -> Sensor:
+    with needed_for("a radar's `sensor`"):
+        from radar_sim_ros.sensor import load_sensor
     try:
         return load_sensor(dict(values))
     except UserError as error:
