@@ -19,6 +19,9 @@ MAX_RECORDINGS = 100
 """The maximum number of recordings kept for one kernel. Each new scene may add some."""
 ALIGNMENT = 128
 """Bytes. Dr.Jit reads NumPy's memory in place, and compiles a slower kernel if it is unaligned."""
+_views: list[tuple[int, Any]] = []
+"""Each table's index, and a view from `in_place`. Dr.Jit drops the writes to a view that is freed.
+"""
 
 
 def kernel(function: F) -> F:
@@ -51,6 +54,9 @@ def replay(frozen: Callable[..., T], arguments: tuple[Any, ...], keywords: dict[
         if cause:  # Dr.Jit wraps a Ctrl-C that comes while it reads the arguments.
             raise cause from None
         raise
+    finally:
+        if _views and not dr.flag(dr.JitFlag.FreezingScope):
+            _views[:] = [entry for entry in _views if entry[1].state == dr.VarState.Dirty]
 
 
 @dataclass_transform()
@@ -91,6 +97,39 @@ def copy_to_device(host: np.ndarray, dtype: Any) -> Any:
 def table(values: Any, dtype: Any) -> Any:
     """Upload a table to gather from. It is padded, as an array of one entry gets its own kernel."""
     return upload(np.append(values, np.zeros(4, bool)), dtype)
+
+
+def blank(dtype: Any, size: int, value: float | None = None) -> Any:
+    """Allocate a table for kernels to `write` to, padded like `table`, and filled with `value`."""
+    array = dr.empty(dtype, size + 4) if value is None else dr.full(dtype, value, size + 4)
+    dr.make_opaque(array)
+    return array
+
+
+def unpadded(array: Any, size: int) -> Any:
+    """Return the first `size` entries of a `blank` table as lanes, without a copy."""
+    return dr.reshape(type(array), array, size, shrink=True) if size else type(array)()
+
+
+def in_place(array: Any) -> Any:
+    """Return a view through which a kernel can change a padded table that is its argument.
+
+    Dr.Jit would copy the table itself before a scatter, and end the kernel before a second one. It
+    does not know that the view is the table, so nothing may read the entries in the same kernel.
+    """
+    view = unpadded(array, len(array) - 4 or 1)
+    _views.append((array.index, view))
+    return view
+
+
+def is_being_written(array: Any) -> bool:
+    """Return whether a kernel that has yet to be launched changes the table `in_place`."""
+    return any(index == array.index and view.state == dr.VarState.Dirty for index, view in _views)
+
+
+def write(array: Any, value: Any, index: Any, active: Any = True) -> None:
+    """Scatter to a padded table `in_place`."""
+    dr.scatter(in_place(array), value, index, active)
 
 
 def padded(vectors: Any) -> Any:

@@ -1,0 +1,122 @@
+"""Advance several stages of a trace side by side, so that one wait for the device serves them all.
+
+A stage is a generator. It launches kernels, and yields when it must know a size before it can go
+on. It yields again after reading it. So in `together` all stages launch, and then all read.
+
+Lanes are selected by a prefix sum and a kernel that lists them. Unlike `dr.compress`, that does not
+wait by itself. The lanes keep their order, whatever the order of threads.
+"""
+
+from collections.abc import Generator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.device.kernels import blank, kernel, on_host, unpadded, write
+
+T = TypeVar("T")
+Steps = Generator[None, None, T]
+"""A stage that returns a `T`. Call it with `yield from`, or with `run`."""
+
+
+def run(stage: Steps[T]) -> T:
+    while True:
+        try:
+            next(stage)
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+
+
+def together(*stages: Steps[Any]) -> Steps[list[Any]]:
+    """Advance the stages in turn, and return their results."""
+    results, running = [None] * len(stages), dict(enumerate(stages))
+    while True:
+        for number, stage in list(running.items()):
+            try:
+                next(stage)
+            except StopIteration as end:
+                results[number] = end.value
+                del running[number]
+        if not running:
+            return results
+        yield
+
+
+def done(value: T) -> Steps[T]:
+    """Return a stage that has nothing to wait for."""
+    yield from ()
+    return value
+
+
+def read(*arrays: Any) -> Steps[list[np.ndarray]]:
+    """Copy arrays to the host, in the shapes of `on_host`."""
+    dr.eval(arrays)
+    yield
+    values = [on_host(array) for array in arrays]
+    yield
+    return values
+
+
+def totals(*counts: mi.UInt32) -> Steps[tuple[list[mi.UInt32], list[int]]]:
+    """Return, for each array, its sums from each lane to the last, and its whole sum."""
+    tails = [dr.cumsum(own, reverse=True) for own in counts]
+    yield
+    sums = [own[0] for own in tails]
+    yield
+    return tails, sums
+
+
+def select(wanted: mi.UInt32) -> Steps[mi.UInt32]:
+    """Return the indices of the lanes that hold 1 rather than 0. There may be none."""
+    (lanes,) = yield from select_each(wanted)
+    return lanes
+
+
+def select_each(*wanted: mi.UInt32) -> Steps[list[mi.UInt32]]:
+    """Apply `select` to several arrays of one width, in one kernel."""
+    flags = tuple(map(mi.UInt32, wanted))
+    tails, sums = yield from totals(*flags)
+    if not any(sums):
+        return [mi.UInt32() for _ in sums]
+    lists = tuple(blank(mi.UInt32, size) for size in sums)
+    _list_lanes(flags, tuple(tails), lists)
+    return list(map(unpadded, lists, sums))
+
+
+def expand(counts: mi.UInt32) -> Steps[tuple[mi.UInt32, mi.UInt32]]:
+    """Repeat lane `i` `counts[i]` times. Return each new lane's `i`, and which repeat it is."""
+    (tails,), (total,) = yield from totals(counts)
+    if not total:
+        return mi.UInt32(), mi.UInt32()
+    parent, repeat = blank(mi.UInt32, total), blank(mi.UInt32, total)
+    _list_repeats(counts, tails, parent, repeat)
+    return unpadded(parent, total), unpadded(repeat, total)
+
+
+def first_place(tails: mi.UInt32) -> mi.UInt32:
+    """Return the sum of the counts before each lane, from the sums that `totals` gave."""
+    return dr.gather(mi.UInt32, tails, mi.UInt32(0)) - tails
+
+
+@kernel
+def _list_lanes(
+    wanted: tuple[mi.UInt32, ...], tails: tuple[mi.UInt32, ...], lists: tuple[mi.UInt32, ...]
+) -> None:
+    lane = dr.arange(mi.UInt32, dr.width(wanted))
+    for flag, own, target in zip(wanted, tails, lists, strict=True):
+        write(target, lane, first_place(own), flag > 0)
+
+
+@kernel
+def _list_repeats(
+    counts: mi.UInt32, tails: mi.UInt32, parent: mi.UInt32, repeat: mi.UInt32
+) -> None:
+    lane, first = dr.arange(mi.UInt32, len(counts)), first_place(tails)
+
+    def store(number: mi.UInt32) -> tuple[mi.UInt32]:
+        write(parent, lane, first + number)
+        write(repeat, number, first + number)
+        return (number + 1,)
+
+    dr.while_loop((0 * lane,), lambda number: number < counts, store)
