@@ -12,8 +12,7 @@ from radar_sim_ros.base.arrays import Complexes, Records
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.labels.causes import Causes
-from radar_sim_ros.labels.extents import Extents
-from radar_sim_ros.labels.points import label_points
+from radar_sim_ros.pipeline.ground_truth import GroundTruth, Labeller, finish_labels
 from radar_sim_ros.pipeline.posed_scene import PosedScene
 from radar_sim_ros.processing.cloud import MEASURED_FIELDS
 from radar_sim_ros.processing.maps import PowerMap
@@ -43,7 +42,7 @@ class FrameData:
     paths: Paths
     """The paths of the frame's middle trace."""
     processor: Processor
-    extents: Extents
+    labeller: Labeller
     cube: Complexes | None
 
     @property
@@ -62,19 +61,17 @@ class FrameData:
         return self.processor.spectrum(self.adc)
 
     @cached_property
+    def truth(self) -> GroundTruth:
+        """What labels, points and masks are made from."""
+        return GroundTruth(self.labeller, self.scene, self.paths)
+
+    @property
     def causes(self) -> Causes:
         """Which object each path is an echo of."""
-        return Causes.of(self.paths, self.scene.objects.class_ids, self.scene.layout.own)
-
-    @cached_property
-    def _mean_paths(self) -> Paths:
-        radar = self.scene.radar
-        chirps = radar.blocks[self.scene.traces // 2]
-        return self.paths.averaged(len(chirps) * radar.sensor.chirp_period)
+        return self.truth.causes
 
     def points(self) -> Records:
         """Detect targets, and label each with the object that caused it."""
-        objects, sensor = self.scene.objects, self.scene.radar.sensor
         found = self.processor.detect(self.spectrum)
         fields = found.dtype.names if isinstance(found, np.ndarray) else None
         if not set(MEASURED_FIELDS) <= set(fields or ()):
@@ -82,14 +79,11 @@ class FrameData:
                 f"{type(self.processor).__name__}.detect must return a structured array with the "
                 f"fields {', '.join(MEASURED_FIELDS)}"
             )
-        points = label_points(found, self._mean_paths, self.causes, sensor, objects.class_ids)
-        return objects.identify(points)
+        return self.truth.points(found)
 
     def labels(self) -> Records:
         """Return the ground-truth boxes, with the extent of each object's echo."""
-        scene = self.scene
-        echoes = self.extents(self._mean_paths, self.causes, len(scene.objects.class_ids))
-        return scene.objects.labels(scene.layout, echoes, scene.radar.label_range)
+        return self.truth.labels()
 
 
 class Stages:
@@ -102,7 +96,7 @@ class Stages:
         self._effects: list[Effect] = [effect.load(positional=2) for effect in radar.effects]
         self.receiver = Receiver(radar.sensor, scenario.seed, radar.name, engine, executor.map)
         self._processor = make_processor(radar.sensor, radar.processing)
-        self._extents = Extents(radar.sensor, radar.processing)
+        self._labeller = Labeller(radar)
 
     def apply_effects(self, paths: Paths, scene: PosedScene) -> Paths:
         for effect, entry in zip(self._effects, self._radar.effects, strict=True):
@@ -130,14 +124,14 @@ class Stages:
         self, scene: PosedScene, paths: Paths, adc: Complexes | None, products: Collection[Product]
     ) -> Frame:
         """Compute the products' shared inputs, and then the products, in parallel."""
-        data = FrameData(scene, paths, self._processor, self._extents, adc)
+        data = FrameData(scene, paths, self._processor, self._labeller, adc)
         shared = sorted({source for product in products for source in product.needs})
         list(self._executor.map(lambda source: getattr(data, source), shared))
         # In reverse, so that the slow labels and points start before the maps.
         fields = {product.field: product for product in reversed(list(products))}
         values = self._executor.map(partial(_computed, data), fields.values())
         made = dict(zip(fields, values, strict=True))
-        names = scene.objects.names(made["labels"]["id"]) if "labels" in made else {}
+        names = finish_labels(scene, made)
         pose = deepcopy(scene.layout.radar)
         return Frame.of(scene.radar.name, scene.index, scene.stamp, pose, made, names)
 
