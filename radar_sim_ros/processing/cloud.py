@@ -1,10 +1,16 @@
 """What a radar measures of each detection."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.processing.angles import unit_vectors
-from radar_sim_ros.sensor import Sensor
+
+if TYPE_CHECKING:  # A `Dataset` imports this file, and needs only NumPy.
+    from radar_sim_ros.sensor import Sensor
 
 MEASURED_FIELDS = ("x", "y", "z", "intensity", "velocity", "range", "azimuth", "elevation", "rcs")
 DETECTION = np.dtype([(name, "<f4") for name in MEASURED_FIELDS])

@@ -1,12 +1,17 @@
 """Power over range, range rate and azimuth, and those axes."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
-from radar_sim_ros.sensor import Sensor
+
+if TYPE_CHECKING:  # A `Dataset` imports this file, and needs only NumPy.
+    from radar_sim_ros.sensor import Sensor
 
 MIN_POWER = 1e-30
 
