@@ -33,7 +33,7 @@ class Receiver:
         errors = frontend.gain_error_db * np.log(10) / 20, 1j * np.radians(frontend.phase_error_deg)
         sides = sensor.antennas.tx, sensor.antennas.rx
         tx, rx = (rng.standard_normal((len(side), 2)) @ np.array(errors) for side in sides)
-        self._gains = np.exp(tx[:, None] + rx).astype(np.complex64)
+        self._gains = (np.exp(tx[:, None] + rx) * sensor.channel_gains).astype(np.complex64)
         self._leakage = _leakage(sensor, rng)
 
     def echoes(
