@@ -107,7 +107,7 @@ class RotorTracer:
             links, originals = _with_copies(snapshot, rotors, spans.mean(axis=1))
             half_span = upload(np.ptp(spans[0]) / 2, mi.Float)
             posed = replace(context, scene=replace(context.scene, links=links), half_span=half_span)
-            caster = RotorCaster(snapshot.without_rotors, rotors, links, len(samples))
+            caster = RotorCaster.of(snapshot.without_rotors, rotors, links, len(samples))
             copies, found = np.arange(len(samples), len(originals)), []
             if stages:
                 first, end = snapshot.face_spans[originals[copies]].T

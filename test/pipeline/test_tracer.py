@@ -15,10 +15,13 @@ WALL = plate(3, material="rough", **at(20))
 @pytest.fixture
 def trees(monkeypatch):
     """The static trees that have been built."""
-    built, build = [], world.StaticTree
-    monkeypatch.setattr(
-        world, "StaticTree", lambda *parts: built.append(build(*parts)) or built[-1]
-    )
+    built, build = [], world.StaticTree.of
+
+    def counted(builder, vertices, *faces):
+        built.extend([vertices] if len(vertices) else [])
+        return build(builder, vertices, *faces)
+
+    monkeypatch.setattr(world.StaticTree, "of", counted)
     return built
 
 

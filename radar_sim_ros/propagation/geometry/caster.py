@@ -1,14 +1,16 @@
 """Cast rays against the endless planes, the static trees and the tree of moving objects."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from radar_sim_ros.base.backend import ON_GPU, dr, mi
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import struct, table
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.planes import Plane
-from radar_sim_ros.propagation.geometry.trees import MovingTree, StaticTree
+from radar_sim_ros.propagation.geometry.trees import StaticTree, Tree
 from radar_sim_ros.scene.motion import State
 
 EDGE_OFFSET = np.array([0.043, 0.101, 0.067])
@@ -38,29 +40,10 @@ class Hit:
     """Infinite where nothing was hit."""
 
 
-class Caster:
-    """Casts rays through the scene at one instant."""
+class Caster(ABC):
+    """Casts rays through the scene at one instant. A kernel can take one as an argument."""
 
-    kernel_per_tree = ON_GPU
-    """On CUDA, Dr.Jit ignores a kernel's second tree."""
-
-    def __init__(
-        self,
-        planes: Sequence[Plane],
-        static: Sequence[StaticTree],
-        radar: State,
-        moving: MovingTree | None,
-        clearance: float,
-    ) -> None:
-        self.planes, self._moving = planes, moving
-        self._offset = dr.gather(
-            mi.Vector3f, table(EDGE_OFFSET * clearance, mi.Float), mi.UInt32(0)
-        )
-        self._static = []
-        for tree in static:
-            rows = table(np.vstack([radar.rotation.T, radar.position - tree.centre]), mi.Float)
-            pose = [dr.gather(mi.Vector3f, rows, mi.UInt32(i)) for i in range(4)]
-            self._static.append((tree, pose))
+    kernel_per_tree, planes = False, 1
 
     def towards(self, location: SurfacePoint) -> "Caster":
         """Return the caster for legs to `location`. Only a rotor's copies need their own."""
@@ -83,6 +66,7 @@ class Caster:
         dr.eval(hit)
         return hit
 
+    @abstractmethod
     def nearest(
         self,
         segment: Segment,
@@ -90,61 +74,118 @@ class Caster:
         exact: bool = False,
         shadow_only: mi.Bool | None = None,
     ) -> Hit:
-        """Return `first_hit` without evaluating it, for use within a loop."""
+        """Return `first_hit` without evaluating it."""
+
+    @abstractmethod
+    def is_clear(self, segment: Segment) -> mi.Bool: ...
+
+
+@struct
+class SceneCaster(Caster):
+    """Most scenes have one static tree, one moving tree and one plane, or less. What is missing is
+    given as empty, so that they all share their kernels."""
+
+    static: tuple[Tree, ...]
+    moving: Tree | None
+    rows: mi.UInt32
+    """The bits of rows of four floats. The first has `EDGE_OFFSET` in metres, and half the
+    clearance. Each static tree has four, with the radar's axes and position in its frame. Each
+    plane then has its `plane_rows`, and one whose integers are its slot and its face."""
+    plane_count: int
+
+    @classmethod
+    def of(
+        cls,
+        planes: Sequence[tuple[Floats, int, int]],
+        static: Sequence[StaticTree],
+        radar: State,
+        moving: Tree | None,
+        clearance: float,
+    ) -> "SceneCaster":
+        """`planes` has each one's `plane_rows`, slot and face."""
+        count, first = max(len(planes), bool(static and moving)), 1 + 4 * len(static)
+        rows = np.zeros((first + 4 * count, 4), np.float32)
+        rows[0] = *EDGE_OFFSET * clearance, clearance / 2
+        for own, tree in zip(rows[1:first].reshape(-1, 4, 4), static, strict=True):
+            own[:3, :3], own[3, :3] = radar.rotation.T, radar.position - tree.centre
+        for own, (plane, slot, face) in zip(rows[first:].reshape(-1, 4, 4), planes, strict=False):
+            own[:3], own.view(np.uint32)[3, :2] = plane, (slot, face)
+        trees = tuple(own.tree for own in static)
+        return cls(trees, moving, table(rows.view(np.uint32), mi.UInt32), int(count))
+
+    def nearest(
+        self,
+        segment: Segment,
+        bundled: bool = False,
+        exact: bool = False,
+        shadow_only: mi.Bool | None = None,
+    ) -> Hit:
         segment = segment if exact else self._shifted(segment)
-        active = segment.reach > 0
-        zeros = dr.zeros(mi.UInt32, len(segment.direction.x))
-        slot, face, uv, distance = zeros, zeros, mi.Point2f(0), mi.Float(dr.inf)
-        reach = segment.reach
-        for plane in self.planes:
+        active, reach = segment.reach > 0, segment.reach
+        face_id, uv, distance = mi.Vector2u(0), mi.Point2f(0), mi.Float(dr.inf)
+        for plane in self._planes():
             to_plane, past_plane = plane.distances(segment.origin, segment.direction)
             found = (to_plane > 0) & (to_plane < dr.minimum(reach, distance))
-            slot, face = dr.select(found, plane.face_id, mi.Vector2u(slot, face))
+            face_id = dr.select(found, plane.face_id, face_id)
             plane_uv = plane.uv_at(segment.origin + to_plane * segment.direction)
             uv, distance = dr.select(found, plane_uv, uv), dr.select(found, to_plane, distance)
             reach = dr.select(found, dr.minimum(reach, past_plane), reach)
-        for tree, pose in self._static:
-            ray = _transformed_ray(pose, segment, reach)
-            hit = _intersect(tree.scene, ray, active, bundled)
+        for number, tree in enumerate(self.static):
+            hit = _intersect(tree.scene, self._static_ray(number, segment, reach), active, bundled)
             found = active & hit.is_valid()
-            face_id = dr.gather(mi.Vector2u, tree.face_ids, hit.prim_index, found)
-            slot, face = dr.select(found, face_id, mi.Vector2u(slot, face))
+            face_id = dr.select(found, tree.face_id(hit, found), face_id)
             uv, distance = dr.select(found, hit.prim_uv, uv), dr.select(found, hit.t, distance)
             reach = dr.select(found, hit.t, reach)
-            if self.kernel_per_tree:
-                dr.eval(slot, face, uv, distance, reach)
-        if self._moving:
+        if self.moving:
             ray = _ray(segment.origin, segment.direction, reach)
             if shadow_only is not None:
                 needs_test, active = shadow_only & dr.isfinite(distance), active & ~shadow_only
-                blocked = needs_test & self._moving.scene.ray_test(ray, False, needs_test)
+                blocked = needs_test & self.moving.scene.ray_test(ray, False, needs_test)
                 distance = dr.select(blocked, dr.inf, distance)
-            hit = self._moving.scene.ray_intersect_preliminary(ray, coherent=False, active=active)
+            hit = self.moving.scene.ray_intersect_preliminary(ray, coherent=False, active=active)
             found = active & hit.is_valid()
-            slot, face = dr.select(found, self._moving.face_id(hit, found), mi.Vector2u(slot, face))
+            face_id = dr.select(found, self.moving.face_id(hit, found), face_id)
             uv, distance = dr.select(found, hit.prim_uv, uv), dr.select(found, hit.t, distance)
-        return Hit(SurfacePoint(slot, face, uv.x, uv.y), distance)
+        return Hit(SurfacePoint(*face_id, uv.x, uv.y), distance)
 
     def is_clear(self, segment: Segment) -> mi.Bool:
         segment = self._shifted(segment)
         clear, active = mi.Bool(True), segment.reach > 0
-        for plane in self.planes:
+        for plane in self._planes():
             to_plane, _ = plane.distances(segment.origin, segment.direction)
             clear &= ~((to_plane > 0) & (to_plane < segment.reach))
-        if self._moving:
+        if self.moving:
             active &= clear
             ray = _ray(segment.origin, segment.direction, segment.reach)
-            clear &= ~(active & self._moving.scene.ray_test(ray, False, active))
-            dr.eval(clear)
-        for tree, pose in self._static:
+            clear &= ~(active & self.moving.scene.ray_test(ray, False, active))
+        for number, tree in enumerate(self.static):
             active &= clear
-            ray = _transformed_ray(pose, segment, segment.reach)
+            ray = self._static_ray(number, segment, segment.reach)
             clear &= ~(active & tree.scene.ray_test(ray, False, active))
-            dr.eval(clear)
         return clear
 
+    def _row(self, number: int) -> mi.Vector4f:
+        bits = dr.gather(mi.Vector4u, self.rows, mi.UInt32(number))
+        return dr.reinterpret_array(mi.Vector4f, bits)
+
+    def _planes(self) -> Iterator[Plane]:
+        first = 1 + 4 * len(self.static)
+        for row in range(first, first + 4 * self.plane_count, 4):
+            *along, normal = map(self._row, range(row, row + 3))
+            face_id = dr.gather(mi.Vector2u, self.rows, mi.UInt32(2 * (row + 3)))
+            yield Plane(along, normal, face_id, self._row(0).w)
+
     def _shifted(self, segment: Segment) -> Segment:
-        return Segment(segment.origin + self._offset, segment.direction, segment.reach)
+        return Segment(segment.origin + self._row(0).xyz, segment.direction, segment.reach)
+
+    def _static_ray(self, number: int, segment: Segment, reach: mi.Float) -> mi.Ray3f:
+        """Transform the ray to the frame of a static tree."""
+        x, y, z, radar = (self._row(1 + 4 * number + row).xyz for row in range(4))
+        origin, direction = (
+            x * vector.x + y * vector.y + z * vector.z
+            for vector in (segment.origin, segment.direction)
+        )
+        return _ray(radar + origin, direction, reach)
 
 
 def _intersect(
@@ -156,15 +197,6 @@ def _intersect(
     hit = scene.ray_intersect_preliminary(ray, coherent=True, active=active)
     own = scene.ray_intersect_preliminary(ray, coherent=False, active=active & alone)
     return dr.select(alone, own, hit)
-
-
-def _transformed_ray(pose: Sequence[mi.Vector3f], segment: Segment, reach: mi.Float) -> mi.Ray3f:
-    """Transform the ray to a tree's frame, in which `pose` gives the radar's axes and position."""
-    x, y, z, radar = pose
-    origin, direction = (
-        x * vector.x + y * vector.y + z * vector.z for vector in (segment.origin, segment.direction)
-    )
-    return _ray(radar + origin, direction, reach)
 
 
 def _ray(origin: mi.Vector3f, direction: mi.Vector3f, reach: mi.Float) -> mi.Ray3f:

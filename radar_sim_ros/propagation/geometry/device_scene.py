@@ -245,6 +245,11 @@ class DeviceScene:
         ]
         return Bulge(exists, [_rotate(axes, e.xyz) for e in edges], [e.w for e in edges])
 
+    def placed(self, slot: mi.UInt32, point: mi.Vector3d) -> mi.Vector3d:
+        """Transform a point from the link's frame to the radar's."""
+        *axes, origin = self._pose(slot)
+        return origin + _rotate(axes, point)
+
     def outline(self, face: mi.UInt32) -> mi.Vector3f:
         return _vector(self.faces.outline, face)
 

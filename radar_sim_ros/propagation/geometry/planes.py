@@ -2,16 +2,16 @@
 
 A plane's single face is moved to the radar for each trace, so that float32 is equally precise
 everywhere. It moves by whole scatterer cells, which keep their indices, so the speckle stays fixed
-to the surface. A link's `pose` is the (6, 3) array described in `world`, in the radar's frame.
+to the surface. A link's `pose` is the (6, 3) array described in `poses`, in the radar's frame.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import table
 from radar_sim_ros.propagation.geometry.mesh import FINEST_CELL
 from radar_sim_ros.scene.motion import State
 
@@ -19,19 +19,16 @@ STEP = 8.0
 """Metres by which the face moves at a time."""
 
 
+@dataclass
 class Plane:
-    """One plane in the radar's frame. `frame` is its `Link.plane`."""
+    """One plane in the radar's frame, within a kernel."""
 
-    def __init__(self, frame: State, pose: Floats, slot: int, face: int, clearance: float) -> None:
-        axes, origin = _axes_and_origin(frame, pose)
-        # A float32 dot product with one of these rows gives u, v or the height above the plane.
-        values = table([*np.column_stack([axes, -axes @ origin]), [clearance / 2] * 4], mi.Float)
-        *self._along, self._normal, depth = (
-            dr.gather(mi.Vector4f, values, mi.UInt32(row)) for row in range(4)
-        )
-        self._depth = depth.x
-        self.face_id = dr.gather(mi.Vector2u, table([slot, face], mi.UInt32), mi.UInt32(0))
-        dr.eval(self._along, self._normal, self._depth, self.face_id)
+    along: Sequence[mi.Vector4f]
+    normal: mi.Vector4f
+    """A dot product with one of these three gives u, v or the height above the plane."""
+    face_id: mi.Vector2u
+    depth: mi.Float
+    """Half the clearance."""
 
     def distances(self, origin: mi.Vector3f, direction: mi.Vector3f) -> tuple[mi.Float, mi.Float]:
         """Return each ray's distance to the plane (not positive if behind), and to just past it.
@@ -39,13 +36,19 @@ class Plane:
         A face that is hit before the second distance lies on the plane and covers it, as a rug
         does.
         """
-        slope = dr.dot(direction, self._normal.xyz)
-        to_plane = -(dr.dot(origin, self._normal.xyz) + self._normal.w) / slope
-        return to_plane, to_plane + self._depth / dr.abs(slope)
+        slope = dr.dot(direction, self.normal.xyz)
+        to_plane = -(dr.dot(origin, self.normal.xyz) + self.normal.w) / slope
+        return to_plane, to_plane + self.depth / dr.abs(slope)
 
     def uv_at(self, point: mi.Vector3f) -> mi.Point2f:
         """Return the u and v of the `SurfacePoint` at `point`."""
-        return mi.Point2f(*(dr.dot(point, axis.xyz) + axis.w for axis in self._along))
+        return mi.Point2f(*(dr.dot(point, axis.xyz) + axis.w for axis in self.along))
+
+
+def plane_rows(frame: State, pose: Floats) -> Floats:
+    """Return `Plane.along` and `Plane.normal` as (3, 4). `frame` is the link's `plane`."""
+    axes, origin = _axes_and_origin(frame, pose)
+    return np.column_stack([axes, -axes @ origin])
 
 
 def distinct_planes(

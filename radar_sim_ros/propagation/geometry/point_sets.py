@@ -53,7 +53,8 @@ class PointSet:
 
     @classmethod
     def joined(cls, parts: Sequence["PointSet"]) -> "PointSet":
-        rows = np.concatenate([np.zeros(0, POINT), *(part.rows for part in parts)])
+        # Joining bytes is several times quicker than joining records.
+        rows = np.frombuffer(bytearray().join(part.rows.tobytes() for part in parts), POINT)
         return cls(rows, [table for part in parts for table in part.aspects])
 
 

@@ -1,6 +1,6 @@
 """Find the links that spin too fast for one trace, and pose them at other instants.
 
-Poses are the (6, 3) arrays described in `world`, in the radar's frame. A rotor keeps its twist
+Poses are the (6, 3) arrays described in `poses`, in the radar's frame. A rotor keeps its twist
 relative to its mount, which keeps its velocity. That is exact for a steady turn about a fixed axis.
 """
 

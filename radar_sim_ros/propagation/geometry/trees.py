@@ -1,18 +1,130 @@
-"""Mitsuba scenes (BVH trees) for ray casting, and the mapping from their hits to a link's faces."""
+"""The BVH trees in which rays are cast, as kernels take them, and what their builders share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats, Ints
-from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import expand, table
-from radar_sim_ros.propagation.geometry.device_scene import NO_FACE
+from radar_sim_ros.base.backend import ON_GPU, dr, mi
+from radar_sim_ros.propagation.device.kernels import struct, table
+from radar_sim_ros.propagation.geometry.device_scene import DeviceScene
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 
 REGION_GAP = 1000.0
 """Metres of empty space that separate static objects into different trees."""
+HANDLES = (mi.UInt64,) * 2 if ON_GPU else (*(mi.UInt64,) * 3, mi.UInt32)
+"""The first variables of a Mitsuba scene, which are all that a cast reads. For OptiX they are the
+tree and the shader binding table. For Embree they are the tree, two functions and the shapes' ids.
+"""
+SHARED_HANDLES = slice(1, 2 if ON_GPU else 3)
+"""Those that have one address in all scenes. Dr.Jit would merge them, and then record again."""
+
+
+@struct
+class Tree:
+    """A Mitsuba scene as a kernel's argument.
+
+    It passes only the scene's `HANDLES`. Given the scene itself, Dr.Jit would read every shape in
+    the process at each call, and record the kernel again whenever their number changed.
+    """
+
+    handles: tuple[Any, ...]
+    face_ids: mi.UInt32
+    """Two per triangle: its slot, and its index in `Faces`. Or two per instance, for its first."""
+    instanced: bool
+
+    @classmethod
+    def of(
+        cls, scene: mi.Scene, first: mi.Scene, face_ids: mi.UInt32, instanced: bool = False
+    ) -> "Tree":
+        """`first` is the builder's own scene, whose `SHARED_HANDLES` stand for those of all."""
+        indices = scene_variables(scene)[: len(HANDLES)]
+        indices[SHARED_HANDLES] = scene_variables(first)[SHARED_HANDLES]
+        handles = dr.detail.update_indices(tuple(kind() for kind in HANDLES), indices)
+        if not ON_GPU:
+            # A kernel is recorded for each alignment of its arrays. Bytes need the least.
+            handles = dr.llvm.UInt8(handles[0].numpy().view(np.uint8)), *handles[1:]
+        tree = cls(handles, face_ids, instanced)
+        tree.scene = scene
+        return tree
+
+    if TYPE_CHECKING:
+        scene: mi.Scene = None
+
+    def face_id(self, hit: mi.PreliminaryIntersection3f, found: mi.Bool) -> mi.Vector2u:
+        """Return the slot and the index of the face that was hit."""
+        if not self.instanced:
+            return dr.gather(mi.Vector2u, self.face_ids, hit.prim_index, found)
+        number = dr.reinterpret_array(mi.UInt32, hit.instance)
+        slot, first_face = dr.gather(mi.Vector2u, self.face_ids, number, found)
+        return mi.Vector2u(slot, first_face + hit.prim_index)
+
+
+@dataclass(frozen=True, eq=False)
+class PosedLinks:
+    """Moving links at one instant."""
+
+    slots: Ints
+    meshes: Sequence[PreparedMesh]
+    first_faces: Ints
+    first_vertices: Ints
+    poses: Floats
+    """(links, 4, 3) each one's axes and origin in the radar's frame."""
+    shapes: Mapping[int, Floats]
+    """The vertices of those that deform, by slot."""
+
+
+class MovingTree(Protocol):
+    def pose(self, links: PosedLinks, scene: DeviceScene) -> Tree:
+        """Make the tree hold just these links. Trees that it returned before are then invalid."""
+
+
+class TreeBuilder(Protocol):
+    """Builds trees that one kernel can cast rays in."""
+
+    def fixed(self, vertices: Floats, faces: Ints, face_ids: mi.UInt32) -> Tree: ...
+
+    def moving(self) -> MovingTree: ...
+
+
+@dataclass(frozen=True, eq=False)
+class StaticTree:
+    """Static triangles as one mesh, relative to its own centre to keep float32 precise."""
+
+    tree: Tree
+    centre: Floats
+    radius: float
+
+    @classmethod
+    def of(cls, builder: TreeBuilder, vertices: Floats, faces: Ints, ids: Ints) -> "StaticTree":
+        low, high = bounds_of(vertices) if len(vertices) else np.zeros((2, 3))
+        centre = (low + high) / 2
+        tree = builder.fixed(vertices - centre, faces, table(ids, mi.UInt32))
+        return cls(tree, centre, float((high - centre).max()))
+
+    def is_within(self, reach: float, position: Floats) -> bool:
+        return bool(np.abs(position - self.centre).max() < self.radius + reach)
+
+
+def bounds_of(vertices: Floats) -> Floats:
+    """Return the (2, 3) corners of the box. NumPy is far quicker with one column at a time."""
+    return np.array([(column.min(), column.max()) for column in vertices.T]).T
+
+
+def merged_faces(
+    meshes: Sequence[PreparedMesh], slots: Ints, first_faces: Ints
+) -> tuple[Ints, Ints]:
+    """Return the links' faces, which index their concatenated vertices, and `Tree.face_ids`."""
+    total, row, first_vertex = sum(len(mesh.faces) for mesh in meshes), 0, 0
+    faces, ids = np.empty((total, 3), np.uint32), np.empty((total, 2), np.uint32)
+    for mesh, slot, first in zip(meshes, slots.tolist(), first_faces.tolist(), strict=True):
+        own = slice(row, row + len(mesh.faces))
+        np.add(mesh.faces, first_vertex, out=faces[own], casting="unsafe")
+        ids[own, 0], ids[own, 1] = slot, np.arange(first, first + len(mesh.faces))
+        row, first_vertex = own.stop, first_vertex + len(mesh.vertices)
+    return faces, ids
 
 
 def mitsuba_mesh(vertices: Floats, faces: Ints) -> mi.Mesh:
@@ -24,78 +136,17 @@ def mitsuba_mesh(vertices: Floats, faces: Ints) -> mi.Mesh:
     return mesh
 
 
-def _plugin(kind: str, children: Iterable[mi.Object], **values: object) -> mi.Object:
-    """Create a Mitsuba object. `mi.load_dict` takes over twice as long for a scene of instances."""
-    properties = mi.Properties(kind)
+def mitsuba_scene(children: Iterable[mi.Object]) -> mi.Scene:
+    properties = mi.Properties("scene")
     for number, child in enumerate(children):
         properties[str(number)] = child
-    for name, value in values.items():
-        properties[name] = value
-    if kind == "scene":
-        return mi.Scene(properties)
-    return mi.PluginManager.instance().create_object(properties)
+    return mi.Scene(properties)
 
 
-class Shape:
-    """One rigid mesh, which any number of moving links can share."""
-
-    def __init__(self, vertices: Floats, faces: Ints) -> None:
-        self.centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
-        self.mesh = mitsuba_mesh(vertices - self.centre, faces)
-
-
-@dataclass(frozen=True, eq=False)
-class Instances:
-    """The rigid links that move."""
-
-    shapes: Sequence[Shape]
-    poses: Floats
-    """(links, 4, 3) each one's axes and origin in the radar's frame."""
-    slots: Ints
-    first_faces: Ints
-
-    def mitsuba_shapes(self) -> list[mi.Object]:
-        """Return a shape group for each shape, followed by the instances.
-
-        The groups are always new: on CUDA, only the first scene that is given a group builds its
-        tree.
-        """
-        groups = {
-            shape: _plugin("shapegroup", [shape.mesh]) for shape in dict.fromkeys(self.shapes)
-        }
-        matrices = np.zeros((len(self.shapes), 4, 4))
-        matrices[:, :3], matrices[:, 3, 3] = self.poses.swapaxes(1, 2), 1
-        centres = np.reshape([shape.centre for shape in self.shapes], (-1, 3))
-        matrices[:, :3, 3] += np.einsum("la,lai->li", centres, self.poses[:, :3])
-        return list(groups.values()) + [
-            _plugin("instance", [groups[shape]], to_world=mi.ScalarTransform4f(matrix))
-            for shape, matrix in zip(self.shapes, matrices.tolist(), strict=True)
-        ]
-
-
-class MergedMesh:
-    """The faces of several links as one mesh, indexing their concatenated vertices."""
-
-    def __init__(self, meshes: Sequence[PreparedMesh], slots: Ints, first_faces: Ints) -> None:
-        starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])])
-        faces = [mesh.faces + start for mesh, start in zip(meshes, starts, strict=True)]
-        self.faces = np.concatenate(faces).astype(np.uint32)
-        link, face = expand(np.array([len(mesh.faces) for mesh in meshes]))
-        self.face_ids = table(np.column_stack([slots[link], first_faces[link] + face]), mi.UInt32)
-        """Two values per face: its slot, and its index in `Faces`."""
-
-
-class StaticTree:
-    """Static triangles as one mesh, relative to its own centre to keep float32 precise."""
-
-    def __init__(self, vertices: Floats, merged: MergedMesh) -> None:
-        self.centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
-        self.radius = float(np.abs(vertices - self.centre).max())
-        self.scene = _plugin("scene", [mitsuba_mesh(vertices - self.centre, merged.faces)])
-        self.face_ids = merged.face_ids
-
-    def is_within(self, reach: float, position: Floats) -> bool:
-        return bool(np.abs(position - self.centre).max() < self.radius + reach)
+def scene_variables(scene: mi.Scene) -> list[int]:
+    """Return the indices of the scene's Dr.Jit variables."""
+    with dr.scoped_set_flag(dr.JitFlag.EnableObjectTraversal):
+        return list(dr.detail.collect_indices(scene))
 
 
 def regions(boxes: Floats) -> list[Ints]:
@@ -110,37 +161,3 @@ def regions(boxes: Floats) -> list[Ints]:
             groups = map(np.sort, np.split(order, cuts))
             return [group[part] for group in groups for part in regions(boxes[group])]
     return [np.arange(len(boxes))]
-
-
-class MovingTree:
-    """All moving links at one instant. Those that deform are one mesh in the radar's frame."""
-
-    def __init__(self, rigid: Instances, deformed: tuple[Floats, MergedMesh] | None) -> None:
-        children, face_ids = (
-            rigid.mitsuba_shapes(),
-            np.column_stack([rigid.slots, rigid.first_faces]),
-        )
-        self._deformed = None
-        if deformed:
-            vertices, self._deformed = deformed
-            # Wrap the mesh in a group: Mitsuba takes four times as long over a top-level mesh.
-            group = _plugin("shapegroup", [mitsuba_mesh(vertices, self._deformed.faces)])
-            children += [group, _plugin("instance", [group])]
-            face_ids = np.vstack([face_ids, (0, NO_FACE)])
-        self.scene = _plugin("scene", children)
-        # A hit identifies its instance by the instance's index in Dr.Jit's registry.
-        numbers = dr.reinterpret_array(mi.UInt32, self.scene.shapes_dr()).numpy()
-        rows = np.zeros((numbers.max() + 1, 2), np.uint32)
-        rows[numbers] = face_ids
-        self._face_ids = table(rows, mi.UInt32)
-
-    def face_id(self, hit: mi.PreliminaryIntersection3f, found: mi.Bool) -> mi.Vector2u:
-        """Return the slot and the index of the face that was hit."""
-        number = dr.reinterpret_array(mi.UInt32, hit.instance)
-        slot, first_face = dr.gather(mi.Vector2u, self._face_ids, number, found)
-        rigid = mi.Vector2u(slot, first_face + hit.prim_index)
-        if not self._deformed:
-            return rigid
-        deforms = first_face == NO_FACE
-        deformed = dr.gather(mi.Vector2u, self._deformed.face_ids, hit.prim_index, deforms)
-        return dr.select(deforms, deformed, rigid)

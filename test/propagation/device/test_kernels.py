@@ -10,12 +10,8 @@ from radar_sim_ros import Simulator
 from radar_sim_ros.base.backend import ON_GPU, dr, mi
 from radar_sim_ros.propagation.device.kernels import kernel, take_frozen, upload, upload_indices
 from radar_sim_ros.propagation.device.threads import jit_lock
-from radar_sim_ros.propagation.geometry import trees
-from radar_sim_ros.propagation.geometry.caster import Caster
 
 DEMO = Path(__file__).parents[3] / "config/demo.yaml"
-CAST = re.compile(r"call void %\w+\(ptr %\w+, ptr (%\w+), ptr %\w+_ctx")
-"""A call to Embree in a kernel's code, and its scene."""
 DIVISOR = re.compile(r"= [us](?:div|rem) .*, (%\w+)")
 
 
@@ -31,28 +27,6 @@ def test_later_frames_reuse_the_kernels_of_earlier_ones():
     assert fresh[0] > 20
     # The first path of a new kind still needs new kernels.
     assert fresh[2:].count(0) >= 6
-
-
-def test_each_kernel_casts_one_scene_and_scenes_share_no_shape_group(monkeypatch):
-    """OptiX ignores a kernel's second scene, and builds a group only for its first scene."""
-    plugin, given = trees._plugin, []
-
-    def watched(kind, children, **values):
-        if kind == "scene":
-            given.extend(children)
-        return plugin(kind, children, **values)
-
-    monkeypatch.setattr(trees, "_plugin", watched)
-    monkeypatch.setattr(Caster, "kernel_per_tree", True)
-    simulator = Simulator(DEMO)
-    simulator.paths(0)
-    with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
-        simulator.paths(1)
-        kernels = dr.kernel_history([dr.KernelType.JIT])
-    assert len(set(map(id, given))) == len(given) > 10
-    if not ON_GPU:
-        scenes = [len(set(CAST.findall(launch["ir"].read()))) for launch in kernels]
-        assert max(scenes) == 1
 
 
 @pytest.mark.skipif(ON_GPU, reason="reads LLVM's code")

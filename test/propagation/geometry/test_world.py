@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 from benchmarks.workload import crowd
-from radar_sim_ros.base.backend import mi
-from radar_sim_ros.propagation.device.kernels import upload
+from radar_sim_ros.base.backend import ON_GPU, mi
+from radar_sim_ros.propagation.device.kernels import kernel, upload
+from radar_sim_ros.propagation.device.threads import jit_lock
 from radar_sim_ros.propagation.geometry.caster import Segment
 from radar_sim_ros.propagation.geometry.clusters import Clusters
+from radar_sim_ros.propagation.geometry.cpu_trees import CpuTrees
+from radar_sim_ros.propagation.geometry.gpu_trees import GpuTrees
 from radar_sim_ros.propagation.geometry.mesh import prepare
 from radar_sim_ros.propagation.geometry.world import Roles, World
 from radar_sim_ros.scene.assets import ASSETS
@@ -38,7 +41,15 @@ def test_wheels_posed_together_are_where_each_joint_puts_them():
     np.testing.assert_allclose(twists, [[s.velocity, s.angular_velocity] for s in links], atol=1e-5)
 
 
-def test_a_hit_identifies_its_face_as_objects_spawn_and_despawn():
+@pytest.fixture(params=[GpuTrees] if ON_GPU else [CpuTrees, GpuTrees])
+def trees(request, monkeypatch):
+    """The GPU's trees use only Mitsuba, so they run on the CPU too."""
+    monkeypatch.setattr("radar_sim_ros.propagation.geometry.world.TREES", request.param)
+
+
+@pytest.mark.usefixtures("trees")
+@jit_lock()
+def test_a_hit_identifies_its_face_as_objects_move_spawn_and_despawn():
     models = [ASSETS[name].build() for name in ("pedestrian", "car", "cyclist", "box")]
     states = [moving(4, -2), moving(9, 4, 0.3), moving(5, 0, 1), moving(7, -5)]
     world, radar = World(models, states, range(3)), moving(-2, 0, 0.1).advanced(-0.2)
@@ -46,21 +57,49 @@ def test_a_hit_identifies_its_face_as_objects_spawn_and_despawn():
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     rays = mi.Vector3f(*(upload(axis, mi.Float) for axis in directions.T))
 
+    recordings = []
+
+    @kernel
+    def cast(caster, rays):
+        recordings.append(None)
+        return caster.nearest(Segment(mi.Vector3f(0), rays, mi.Float(50)), exact=True)
+
     def seen(*hidden):
+        states[:3] = [state.advanced(0.01) for state in states[:3]]
         snapshot = world.snapshot(states, 1, radar, WAVELENGTH, 50, Roles(hidden))
-        hit = snapshot.caster.first_hit(Segment(mi.Vector3f(0), rays, mi.Float(50)), exact=True)
+        hit = cast(snapshot.caster, rays)
         facet, distance = snapshot.scene.facet(hit.location), hit.distance.numpy()
         found = np.isfinite(distance)
         met = directions[found] * distance[found, None]
         np.testing.assert_allclose(facet.point.numpy().T[found], met, atol=1e-4)
         return set(facet.owner.numpy()[found].tolist())
 
+    assert seen() == seen()
     assert [seen(), seen(0), seen(2), seen(0, 2)] == [{0, 1, 2, 3}, {1, 2, 3}, {0, 1, 3}, {1, 3}]
     states.append(moving(3, 1))
     for name in ("pedestrian", "cyclist", "pedestrian"):
         world.spawn(4, ASSETS[name].build())
         assert seen(0, 1, 2) == {3, 4}
         world.despawn(4)
+    assert seen(0, 1, 2) == {3}
+    world = World(models[:3], states[:3], range(3))
+    assert seen() == {0, 1, 2}
+    assert len(recordings) == 1
+
+
+@pytest.mark.usefixtures("trees")
+def test_paths_do_not_depend_on_the_frames_and_radars_traced_before():
+    walker = {"name": "walker", "asset": "pedestrian", "position": [6, 1, 0], "velocity": [1, 1, 0]}
+    car = {"name": "car", "asset": "car", "position": [12, -2, 0], "velocity": [40, 0, 0]}
+    radars = [{"name": n, "sensor": "awr1843", "position": [0, y, 0.6]} for y, n in enumerate("ab")]
+    scenario = {"objects": [walker, car], "radars": radars, "solver": {"max_range": 20}}
+    used = Simulator(scenario)
+    for index, radar in ((9, "a"), (3, "b"), (1, "a")):
+        used.paths(index, radar)
+    paths = used.paths(1, "b")
+    fresh = Simulator(scenario).paths(1, "b")
+    assert len(paths) > 100
+    assert np.array_equal(paths.amplitude, fresh.amplitude)
 
 
 def test_the_faces_in_reach_include_every_near_one_and_few_far_ones():

@@ -1,0 +1,179 @@
+"""The scene's objects and their links, as tables on the host, and the posing of those links.
+
+A link is one rigid or deforming part of an object, and a slot is its row in the tables.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from radar_sim_ros.base.arrays import Bools, Floats, Ints, Records
+from radar_sim_ros.propagation.geometry.clusters import Clusters
+from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
+from radar_sim_ros.propagation.geometry.point_sets import PointSet
+from radar_sim_ros.propagation.geometry.poses import poses_of, wheel_poses
+from radar_sim_ros.propagation.geometry.store import MeshAllocation, MeshStore, RangeAllocator
+from radar_sim_ros.propagation.geometry.trees import PosedLinks
+from radar_sim_ros.scene.assets.wheels import Rolling
+from radar_sim_ros.scene.model import ROAD_USERS, Link, Model, Progress
+from radar_sim_ros.scene.motion import State
+
+OBJECT = np.dtype([("pose", float, (6, 3)), ("bounds", float, (2, 3)), ("scenery", bool)], True)
+SLOT = np.dtype(
+    [
+        ("pose", float, (6, 3)),
+        ("owner", int),
+        ("faces", int, 2),
+        ("first_vertex", int),
+        ("area", float),
+        ("bounds", float, (2, 3)),
+        ("wheel", float, 4),
+        ("static", bool),
+        ("endless", bool),
+        ("deforms", bool),
+        ("jointed", bool),
+        ("may_spin", bool),
+        ("has_points", bool),
+    ],
+    align=True,
+)
+"""One link. An unused slot is all zeros, so it has no faces to hit or aim at.
+
+`wheel` holds the fields of a `Rolling` joint, or zeros. `jointed` marks any other moving link.
+`may_spin` marks a link that could be a rotor. Road users have none, and nor do spawned objects,
+whose headings may be a tracker's noisy estimates.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectGroup:
+    """Objects that were added together, and the table rows that they occupy."""
+
+    objects: range
+    slots: range
+    allocation: MeshAllocation
+    clusters: Clusters
+
+
+class Links:
+    def __init__(self) -> None:
+        self.store = MeshStore()
+        self.objects, self.slots = np.zeros(0, OBJECT), np.zeros(0, SLOT)
+        self.links: dict[int, Link] = {}
+        self.meshes: dict[int, PreparedMesh] = {}
+        self.points: dict[int, PointSet] = {}
+        self._allocator = RangeAllocator()
+        self._groups: list[ObjectGroup] = []
+        self._shapes: dict[int, tuple[Progress, Floats]] = {}
+        """The vertices that the store has for each deforming link, and what they follow from."""
+
+    def add(self, first: int, models: Sequence[Model]) -> ObjectGroup:
+        """Add objects at the unused indices from `first` on. All others keep their rows."""
+        links = [link for model in models for link in model.links]
+        counts = [len(model.links) for model in models]
+        owners = np.repeat(np.arange(first, first + len(models)), counts)
+        allocation = self.store.add(links, owners.tolist())
+        run, meshes = self._allocator.allocate(len(links)), allocation.meshes
+        self.links.update(zip(run, links, strict=True))
+        self.meshes.update(zip(run, meshes, strict=True))
+        self.objects = _grown(self.objects, first + len(models))
+        self.slots = _grown(self.slots, run.stop)
+
+        objects, slots = self.objects[first : first + len(models)], self.slots[run.start : run.stop]
+        objects["bounds"] = np.reshape([model.bounds for model in models], (-1, 2, 3))
+        objects["scenery"] = [model.category == "scenery" for model in models]
+        slots["owner"] = owners
+        slots["faces"], slots["first_vertex"] = allocation.face_spans, allocation.first_vertex
+        slots["endless"] = [link.endless for link in links]
+        slots["area"] = [mesh.patches.area.sum() for mesh in meshes] * ~slots["endless"]
+        slots["deforms"] = deforms = [link.deformation is not None for link in links]
+        road_user = np.repeat([model.category in ROAD_USERS for model in models], counts)
+        slots["may_spin"] = ~np.logical_or(road_user, deforms)
+        for number, slot, link, mesh in zip(run, slots, links, meshes, strict=True):
+            slot["bounds"] = link.bounds
+            if isinstance(wheel := link.joint, Rolling) and not link.name:
+                slot["wheel"] = wheel.x, wheel.y, wheel.radius, wheel.lead
+            else:
+                slot["jointed"] = bool(link.joint or link.name)
+            if link.scatterers:
+                face = slot["faces"][0]
+                self.points[number] = PointSet.of(link, mesh, number, slot["owner"], face)
+                slot["faces"], slot["area"], slot["has_points"] = face, 0, True
+        clusters = Clusters.of(run.start, meshes, allocation.face_spans[:, 0], deforms)
+        group = ObjectGroup(range(first, first + len(models)), run, allocation, clusters)
+        self._groups.append(group)
+        vars(self).pop("clusters", None)
+        return group
+
+    def remove(self, group: ObjectGroup) -> None:
+        """Remove the objects, and free their rows for later ones."""
+        self._groups.remove(group)
+        self.store.remove(group.allocation)
+        self._allocator.free(group.slots)
+        self.objects[group.objects] = self.slots[group.slots] = 0
+        for slot in group.slots:
+            del self.links[slot], self.meshes[slot]
+            self.points.pop(slot, None)
+            self._shapes.pop(slot, None)
+        vars(self).pop("clusters", None)
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        return Clusters.joined([group.clusters for group in self._groups])
+
+    def has_faces(self) -> Bools:
+        """Return whether each slot has triangles to put in a tree."""
+        return np.asarray(np.less(*self.slots["faces"].T) & ~self.slots["endless"])
+
+    def pose(self, slots: Ints, states: Sequence[State], time: float) -> None:
+        """Update the poses and shapes of these links. Their objects must be posed already."""
+        records, poses = self.slots[slots], self.slots["pose"]
+        owner, rolls = records["owner"], records["wheel"][:, 2] != 0
+        animated = set(owner[rolls | records["jointed"] | records["deforms"]].tolist())
+        progress = {index: Progress.of(states[index], time) for index in animated}
+
+        def each(which: Bools) -> list[tuple[int, int]]:
+            return list(zip(slots[which].tolist(), owner[which].tolist(), strict=True))
+
+        poses[slots] = self.objects["pose"][owner]
+        if rolls.any():
+            progress_of_wheels = [progress[index] for index in owner[rolls].tolist()]
+            poses[slots[rolls]] = wheel_poses(
+                poses[slots[rolls]], records["wheel"][rolls], progress_of_wheels
+            )
+        if jointed := each(records["jointed"]):
+            own = [self.links[slot].state(states[i], progress[i]) for slot, i in jointed]
+            poses[slots[records["jointed"]]] = poses_of(own)
+        self._deform({slot: progress[index] for slot, index in each(records["deforms"])})
+
+    def _deform(self, progress: dict[int, Progress]) -> None:
+        """Reshape the links, but not those that another radar has just needed in the same shape."""
+        stale = [s for s, now in progress.items() if self._shapes.get(s, (None,))[0] != now]
+        for slot in stale:
+            self._shapes.pop(slot, None)
+        shapes = [self.links[slot].shape(progress[slot]) for slot in stale]
+        velocities = [self.links[slot].shape_velocity(progress[slot]) for slot in stale]
+        self.store.deform(self.slots["first_vertex"][stale], shapes, velocities)
+        self._shapes.update((s, (progress[s], own)) for s, own in zip(stale, shapes, strict=True))
+
+    def posed(self, slots: Ints, poses: Floats) -> PosedLinks:
+        """Return these links for a tree. `poses` has every slot's, in the radar's frame."""
+        deforming = slots[self.slots["deforms"][slots]].tolist()
+        return PosedLinks(
+            slots,
+            [self.meshes[slot] for slot in slots.tolist()],
+            self.slots["faces"][slots, 0],
+            self.slots["first_vertex"][slots],
+            poses[slots, :4],
+            {slot: self._shapes[slot][1] for slot in deforming},
+        )
+
+
+def _grown(records: Records, length: int) -> Records:
+    if length <= len(records):
+        return records
+    grown = np.zeros(length, records.dtype)
+    grown[: len(records)] = records
+    return grown
