@@ -1,4 +1,4 @@
-# An output that is a plain array of numbers, such as one that a plug-in adds.
+# An output that is a plain array of numbers, such as a mask or one that a plug-in adds.
 
 std_msgs/Header header        # the simulation time of the first sample, and the radar's frame_id
 uint64 frame_index

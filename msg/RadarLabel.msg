@@ -10,8 +10,8 @@ geometry_msgs/Vector3 size    # m, along the object's own x, y and z
 float32 heading               # rad, from the boresight to the object's x axis, positive to the left
 geometry_msgs/Vector3 velocity  # m/s, of the box's centre relative to the radar
 
-# Its direct echo, in the middle of the frame. Each extent is [min, max], or NaN if not visible.
-bool visible                  # whether snr_db is 0 or more
+# Its echo without ghosts, in the middle of the frame. Each extent is [min, max], or NaN if not visible.
+bool visible                  # whether snr_db is at least -5 log10(channels)
 float32 snr_db                # of the whole echo, over the noise in one cell; NaN if it has none
 float32[2] range_extent       # m, in both maps
 float32[2] range_rate_extent  # m/s, in the range-Doppler map; values past the map's end wrap round

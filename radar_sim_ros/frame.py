@@ -19,11 +19,12 @@ POINT = np.dtype(
         ("object_id", "<i4"),
         ("class_id", "<u2"),
         ("origin", "<u2"),
+        ("compensated_velocity", "<f4"),
     ]
 )
 """One detection. `intensity` is SNR in dB, `velocity` the measured range rate and `rcs` in dBsm;
 `object_id` is a label's `id`, or -1 for a false alarm, rain or a cover, and `origin` is an
-`Origin`."""
+`Origin`. `compensated_velocity` is `velocity` without the radar's own motion."""
 
 EXTENTS = ("range_extent", "range_rate_extent", "azimuth_extent")
 LABEL = np.dtype(
@@ -37,11 +38,42 @@ LABEL = np.dtype(
         ("visible", "?"),
         ("snr_db", "<f4"),
         *((name, "<f4", 2) for name in EXTENTS),
+        ("occlusion", "<f4"),
+        ("occlusion_level", "i1"),
+        ("point_count", "<i4"),
     ]
 )
 """One ground-truth object in the radar's frame. `id` is its index in the scenario's `objects`, or a
 higher number if it came from an object list. `class_id` is its index in `CLASSES`. `velocity` is
-that of the box's centre relative to the radar. The other fields describe its direct echo."""
+that of the box's centre relative to the radar. `visible`, `snr_db` and the extents describe its
+echo, without ghosts. `occlusion` is the share of it that other objects hide from the radar."""
+
+UNKNOWN = {
+    "compensated_velocity": np.nan,
+    "occlusion": np.nan,
+    "occlusion_level": -1,
+    "point_count": -1,
+}
+"""The fields of points and labels that may not be known, and the value that says so."""
+
+
+def blank_records(count: int, dtype: np.dtype) -> Records:
+    """Return points or labels that are zero, or `UNKNOWN` in the fields that can be."""
+    records = np.zeros(count, dtype)
+    for name in UNKNOWN.keys() & set(dtype.names or ()):
+        records[name] = UNKNOWN[name]
+    return records
+
+
+def upgraded(records: Records, dtype: np.dtype) -> Records:
+    """Return stored points or labels with the fields that their version lacked as `UNKNOWN`."""
+    names = list(records.dtype.names or ())
+    missing = set(dtype.names or ()) - set(names)
+    if not missing or not missing <= UNKNOWN.keys() or not set(names) <= set(dtype.names or ()):
+        return records
+    whole = blank_records(len(records), dtype)
+    whole[names] = records
+    return whole
 
 
 PRODUCT_FIELDS = tuple(dict.fromkeys(p.field for p in PRODUCTS.values() if p.layout != "array"))

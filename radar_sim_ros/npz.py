@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from radar_sim_ros.sensor import Sensor
 
 FORMAT = "radar_sim_ros/npz"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 added the fields of points and labels that `frame.UNKNOWN` lists."""
 CAPTURE_FORMAT = "radar_sim_ros/capture"
 CAPTURE_FORMAT_VERSION = 1
 CAPTURE_PICTURE = "first_frame.png"

@@ -61,6 +61,24 @@ _BUILT_IN = (
     Product("detections", lambda data: data.points(), ("spectrum", "causes"), "detections"),
     Product("points", lambda data: data.points(), ("spectrum", "causes"), "points"),
     Product("labels", lambda data: data.labels(), ("causes",), "labels"),
+    Product(
+        "range_doppler_azimuth",
+        lambda data: data.processor.range_doppler_azimuth(data.spectrum).power_db,
+        ("spectrum",),
+        axes=("range", "range_rate", "azimuth"),
+    ),
+    Product(
+        "range_doppler_mask",
+        lambda data: data.truth.range_doppler_mask(),
+        ("causes",),
+        axes=("field", "range", "range_rate"),
+    ),
+    Product(
+        "range_azimuth_mask",
+        lambda data: data.truth.range_azimuth_mask(),
+        ("causes",),
+        axes=("field", "range", "azimuth"),
+    ),
 )
 PRODUCTS = {product.name: product for product in _BUILT_IN}
 DEFAULT_OUTPUTS = tuple(name for name, product in PRODUCTS.items() if product.layout != "array")

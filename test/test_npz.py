@@ -53,7 +53,7 @@ def test_info_holds_the_sensor_the_axes_and_the_names(tmp_path, frame):
     assert info["axes"]["range"] == frame.range_doppler.range.tolist()
     assert info["axes"]["range_rate"] == frame.range_doppler.columns.tolist()
     assert info["axes"]["azimuth"] == frame.range_azimuth.columns.tolist()
-    assert (info["format_version"], info["objects"], info["classes"][2]) == (1, ["lead"], "car")
+    assert (info["format_version"], info["objects"], info["classes"][2]) == (2, ["lead"], "car")
 
 
 def test_what_was_not_asked_for_is_left_out(tmp_path, frame):

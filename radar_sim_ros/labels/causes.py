@@ -14,6 +14,8 @@ from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 IS_ROAD_USER = np.isin(CLASSES, ROAD_USERS)
 AZIMUTH_TOLERANCE = 0.03
 """Radians."""
+USUAL_DEPTH = 3
+"""Few paths have more interactions than this, so those are attributed separately."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,44 +40,57 @@ class Causes:
         """
         priority = np.append(np.where(IS_ROAD_USER[class_ids], 6, 4), 0).astype(np.int8)
         priority[list(own)] = 2
-        rank, vertex, bounces = np.zeros((3, len(paths)), np.int8)
-        after_optics = np.zeros(len(paths), bool)
-        for number, (kind, objects) in enumerate(zip(paths.kinds.T, paths.objects.T, strict=True)):
-            is_bounce = (kind != int(Interaction.NONE)) & (kind != int(Interaction.TRANSMISSION))
-            specular = kind == int(Interaction.SPECULAR)
-            new_rank = is_bounce * (priority.take(objects) - specular)
-            # At equal rank, the last specular reflection wins, but the first scatterer.
-            vertex = np.maximum(vertex, np.int8(number) * (new_rank + specular > rank))
-            rank = np.maximum(rank, new_rank)
-            optics = kind == int(Interaction.OPTICS)
-            bounces += is_bounce & ~(optics & after_optics)
-            after_optics = optics
+        kinds, objects = paths.kinds.T, paths.objects.T
+        vertex, bounces = _attribute(kinds[:USUAL_DEPTH], objects[:USUAL_DEPTH], priority)
+        if len(kinds) > USUAL_DEPTH:
+            deep = np.flatnonzero(kinds[USUAL_DEPTH] != int(Interaction.NONE))
+            kinds = kinds.take(deep, axis=1)
+            depth = np.count_nonzero(kinds.any(axis=1))
+            objects = objects[:depth].take(deep, axis=1)
+            vertex[deep], bounces[deep] = _attribute(kinds[:depth], objects, priority)
         owner = paths.objects.T.take(_flat_index(vertex, np.arange(len(paths)), paths))
         return cls(owner, vertex, bounces == 1)
 
-    def diffuse(self, paths: Paths, indices: Ints) -> Bools:
-        """Return whether each of the paths at `indices` is scattered diffusely by its object."""
-        kinds = paths.kinds.T.take(_flat_index(self.vertex.take(indices), indices, paths))
+    def diffuse(self, paths: Paths) -> Bools:
+        """Return whether each path is scattered diffusely by its object."""
+        kinds = paths.kinds.T.take(_flat_index(self.vertex, np.arange(len(paths)), paths))
         return np.asarray(kinds == int(Interaction.DIFFUSE))
 
-    def at_true_position(self, paths: Paths, indices: Ints, sensor: Sensor) -> Bools:
-        """Return whether each path at `indices` appears at its object's true range and azimuth.
+    def at_true_position(self, paths: Paths, sensor: Sensor) -> Bools:
+        """Return whether each path appears at its object's true range and azimuth.
 
         Most paths with an extra bounce off the road do, and so are not ghosts.
         """
-        result = self.direct.take(indices)
-        indirect = indices[~result]
+        indirect = np.flatnonzero(~self.direct)
         vertices = _flat_index(self.vertex.take(indirect), indirect, paths)
-        x, y, z = paths.points.T.reshape(3, -1).take(vertices, axis=1)
+        x, y, z = (axis.take(vertices) for axis in paths.points.T)
         excess_range = paths.delay.take(indirect) * (SPEED_OF_LIGHT / 2) - np.sqrt(
             x**2 + y**2 + z**2
         )
         matches = excess_range < sensor.waveform.range_resolution
         for direction in (paths.departure, paths.arrival):
-            ahead, left = direction.T[:2].take(indirect, axis=1)
+            ahead, left = (axis.take(indirect) for axis in direction.T[:2])
             matches &= abs(left * x - ahead * y) < AZIMUTH_TOLERANCE * (ahead * x + left * y)
-        result[~result] = matches
+        result = self.direct.copy()
+        result[indirect] = matches
         return result
+
+
+def _attribute(kinds: Ints, objects: Ints, priority: Ints) -> tuple[Ints, Ints]:
+    """Return each path's vertex of highest rank, and its bounces. Arguments are (depth, paths)."""
+    rank, vertex, bounces = np.zeros((3, kinds.shape[1]), np.int8)
+    after_optics = np.zeros(kinds.shape[1], bool)
+    for number, (kind, met) in enumerate(zip(kinds, objects, strict=True)):
+        is_bounce = (kind != int(Interaction.NONE)) & (kind != int(Interaction.TRANSMISSION))
+        specular = kind == int(Interaction.SPECULAR)
+        new_rank = is_bounce * (priority.take(met) - specular)
+        # At equal rank, the last specular reflection wins, but the first scatterer.
+        vertex = np.maximum(vertex, np.int8(number) * (new_rank + specular > rank))
+        rank = np.maximum(rank, new_rank)
+        optics = kind == int(Interaction.OPTICS)
+        bounces += is_bounce & ~(optics & after_optics)
+        after_optics = optics
+    return vertex, bounces
 
 
 def _flat_index(vertex: Ints, path: Ints, paths: Paths) -> Ints:

@@ -1,142 +1,211 @@
 """What caused each detection."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from radar_sim_ros.base.arrays import Floats, Ints, Records, phasor
-from radar_sim_ros.frame import POINT, Origin
-from radar_sim_ros.labels.causes import Causes
+from radar_sim_ros.base.arrays import Floats, Ints, Records
+from radar_sim_ros.frame import POINT, Origin, blank_records
+from radar_sim_ros.labels.echoes import Echoes, EchoModel
+from radar_sim_ros.labels.grouping import representatives
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.processing.cloud import MEASURED_FIELDS, aliased, doppler_range_shift
-from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.processing.settings import Steps
+from radar_sim_ros.processing.windows import Window
 from radar_sim_ros.scene.model import CLASSES
-from radar_sim_ros.sensor import Sensor
 
 IS_CLUTTER = np.isin(CLASSES, ["scenery", "vegetation"])
-CELL_FALLOFF = 1.35
-"""A path x bins from a detection adds exp(-CELL_FALLOFF x^2) of its power, as with a Hann window.
-"""
 SIDELOBE_LEVEL = 0.05
 """The share of its power that a path adds to a detection in another direction."""
 OUTSIDE_LOBE_WEIGHT = 1e-4
 """How much such a path counts when a detection's origin is decided."""
-MIN_DEVIATIONS = 2.0
-"""Paths explain a detection if they raise its cell by this many standard deviations of noise."""
+STRONG_SNR, STRONG_REACH = 30.0, 4
+"""A path over this SNR may cause detections this many cells away. Any other reaches one cell."""
+MAX_ROUNDING = 16
+STEPS = 16
+"""Points per bin at which a window's response is tabulated."""
+MANY_DETECTIONS = 600
+"""With more than this, it pays to merge the paths that are alike first."""
 
 
-def label_points(
-    detections: Records, paths: Paths, causes: Causes, sensor: Sensor, class_ids: Ints
-) -> Records:
-    """Return a `POINT` for each detection, attributed to the object that adds most power to it.
+class _Sources(NamedTuple):
+    """Paths, or groups of alike paths, as a detection would report them."""
 
-    `class_ids` holds the class of every object, by its index in `paths`.
-    """
-    points = np.zeros(len(detections), POINT)
-    for name in MEASURED_FIELDS:
-        points[name] = detections[name]
-    points["object_id"] = -1
-    path, detection, cell_share = _neighbours(detections, paths, sensor)
-    if not len(path):
+    path: Ints
+    snr: Floats
+    row: Floats
+    column: Floats
+    cell: Ints
+
+    def take(self, indices: Ints) -> "_Sources":
+        return _Sources(*(values.take(indices) for values in self))
+
+
+class PointLabeller:
+    """Attributes each detection to the object that adds the most power to it."""
+
+    def __init__(self, model: EchoModel, steps: Steps) -> None:
+        self._model, sensor = model, model.sensor
+        bins = sensor.waveform.range_resolution, sensor.velocity_resolution
+        self._rounding = np.minimum(
+            np.divide((steps.range, steps.velocity), bins) / 2, MAX_ROUNDING
+        )
+        """How many bins the report's steps may have moved a detection, in range and range rate."""
+        self._envelopes = _envelope(model.range_window), _envelope(model.doppler_window)
+        wavenumber = 2 * np.pi / sensor.waveform.wavelength
+        ends = sensor.antennas.tx, sensor.antennas.rx
+        self._spreads = [wavenumber * np.std(positions, axis=0) for positions in ends]
+        """For the TX and RX arrays, one over the main lobe's width in each direction cosine."""
+
+    def __call__(self, detections: Records, echoes: Echoes, class_ids: Ints) -> Records:
+        """Return a `POINT` for each detection. `object_id` is an index into `class_ids`."""
+        points = blank_records(len(detections), POINT)
+        for name in MEASURED_FIELDS:
+            points[name] = detections[name]
+        points["object_id"] = -1
+        path, detection, power = self._contributions(detections, echoes)
+        if not len(path):
+            return points
+        explained = np.bincount(detection, power, len(points)) >= self._model.noise_deviation
+
+        gain = self._array_factor(detections, echoes, path, detection)
+        owner, heard = echoes.owner.take(path), power * np.maximum(gain, SIDELOBE_LEVEL)
+        # Only the objects with an echo get a column, since a scene may have thousands.
+        # The last is for the owner -1: rain and the radar's covers.
+        has_echo = np.zeros(len(class_ids) + 1, bool)
+        has_echo[owner] = True
+        width, column = np.count_nonzero(has_echo), (np.cumsum(has_echo) - 1).take(owner)
+        totals = np.bincount(detection * width + column, heard, len(points) * width)
+        cause = np.flatnonzero(has_echo)[totals.reshape(-1, width).argmax(axis=1)]
+        cause[cause == len(class_ids)] = -1
+        classes = np.append(class_ids, CLASSES.index("unknown"))[cause]
+        # Paths in the main lobe decide, or a strong direct echo would claim a ghost in its cell.
+        vote = power * np.where(gain > SIDELOBE_LEVEL, gain, np.float32(OUTSIDE_LOBE_WEIGHT))
+        vote *= (owner == cause.take(detection)) * (echoes.in_place.take(path) - np.float32(0.5))
+        direct = np.bincount(detection, vote, len(points)) > 0
+        origin = np.where(direct, Origin.DIRECT, Origin.MULTIPATH)
+        origin[IS_CLUTTER[classes] | (cause < 0)] = Origin.CLUTTER
+
+        points["object_id"][explained] = cause[explained]
+        points["class_id"][explained] = classes[explained]
+        points["origin"][explained] = origin[explained]
         return points
-    amplitude = paths.amplitude.take(path)
-    power = sensor.tx_power * cell_share * (amplitude.real**2 + amplitude.imag**2)
 
-    samples, chirps, channels = sensor.cube_shape
-    deviation = sensor.noise_power / (samples * chirps * channels**0.5 * sensor.transmitters_on)
-    incoherent_sum = np.bincount(detection, power, len(points))
-    # Many faint paths may add in phase, as the facets of a plate do.
-    faint = np.flatnonzero(incoherent_sum[detection] <= MIN_DEVIATIONS * deviation)
-    cycles = sensor.waveform.centre_frequency * paths.delay[path[faint]]
-    field = amplitude[faint] * np.sqrt(sensor.tx_power * cell_share[faint]) * phasor(cycles)
-    coherent_sum = sum(
-        np.bincount(detection[faint], f, len(points)) ** 2 for f in (field.real, field.imag)
-    )
-    explained = np.flatnonzero(
-        np.maximum(incoherent_sum, coherent_sum) > MIN_DEVIATIONS * deviation
-    )
+    def _contributions(self, detections: Records, echoes: Echoes) -> tuple[Ints, Ints, Floats]:
+        """Return pairs of a path and a detection near it, and the SNR that the path adds there."""
+        sensor = self._model.sensor
+        resolution, chirps = sensor.waveform.range_resolution, sensor.waveform.chirps
+        # Processing corrects the Doppler range shift, but only for the speed that it can resolve.
+        resolved = aliased(echoes.column, (1 if sensor.pause else sensor.slots) * chirps / 2)
+        shift = doppler_range_shift(sensor, resolved) * (sensor.velocity_resolution / resolution)
+        # An object that is not visible has too faint an echo to cause a detection.
+        counts = np.append(echoes.visible, True).take(echoes.owner) | ~echoes.in_place
+        snr = echoes.snr * counts
+        row = echoes.row - shift
+        cells = self._cells(row, echoes.folded)
+        sources = _Sources(np.arange(len(snr)), snr, row, echoes.column, cells)
+        if len(detections) > MANY_DETECTIONS:
+            sources = self._merged(sources, echoes)
+        row = detections["range"] / np.float32(resolution)
+        column = detections["velocity"] / np.float32(sensor.velocity_resolution)
 
-    gain = _array_factor(detections, paths, sensor, path, detection)
-    owner, heard = causes.owner.take(path), power * np.maximum(gain, SIDELOBE_LEVEL)
-    # Only the objects with an echo get a column, since a scene may have thousands.
-    # The last is for the owner -1: rain and the radar's covers.
-    has_echo = np.zeros(len(class_ids) + 1, bool)
-    has_echo[owner] = True
-    shape, column = (len(points), np.count_nonzero(has_echo)), (np.cumsum(has_echo) - 1).take(owner)
-    totals = np.bincount(detection * shape[1] + column, heard, shape[0] * shape[1]).reshape(shape)
-    cause = np.flatnonzero(has_echo)[totals.argmax(axis=1)]
-    cause[cause == len(class_ids)] = -1
-    classes = np.append(class_ids, CLASSES.index("unknown"))[cause]
-    own = np.flatnonzero(owner == cause.take(detection))
-    # Paths within the main lobe decide, or a strong direct echo would claim a ghost in its cell.
-    vote = power.take(own) * np.where(gain > SIDELOBE_LEVEL, gain, OUTSIDE_LOBE_WEIGHT).take(own)
-    vote *= causes.at_true_position(paths, path.take(own), sensor) - 0.5
-    direct = np.bincount(detection.take(own), vote, len(points)) >= 0
-    origin = np.where(direct, Origin.DIRECT, Origin.MULTIPATH)
-    origin[IS_CLUTTER[classes] | (cause < 0)] = Origin.CLUTTER
+        strong = np.flatnonzero(sources.snr > STRONG_SNR)
+        cells = sources.cell.copy()
+        wide, reached = self._neighbours(cells.take(strong), row, column, STRONG_REACH)
+        cells[strong] = 0
+        source, detection = self._neighbours(cells, row, column, 1)
+        source, detection = np.append(source, strong.take(wide)), np.append(detection, reached)
+        near = sources.take(source)
+        offsets = (
+            near.row - row.take(detection),
+            aliased(near.column - column.take(detection), chirps / 2),
+        )
+        power = near.snr
+        for envelope, offset, slack in zip(self._envelopes, offsets, self._rounding, strict=True):
+            steps = (abs(offset) - float(slack)) * STEPS
+            power *= envelope.take(steps.astype(np.intp), mode="clip")
+        return near.path, detection, power
 
-    points["object_id"][explained] = cause[explained]
-    points["class_id"][explained] = classes[explained]
-    points["origin"][explained] = origin[explained]
-    return points
+    def _cells(self, row: Floats, folded: Ints) -> Ints:
+        """Number the range-Doppler cells. A spare row at each end takes what lies beyond it."""
+        samples, chirps, _ = self._model.sensor.cube_shape
+        return (row + 1.5).clip(0, samples + 2).astype(np.intp) * chirps + folded
+
+    def _neighbours(
+        self, cells: Ints, row: Floats, column: Floats, reach: int
+    ) -> tuple[Ints, Ints]:
+        """Pair each of `cells` with the detections at most `reach` cells from it on both axes."""
+        samples, chirps, _ = self._model.sensor.cube_shape
+        steps, across = (
+            np.arange(-most, most + 1, dtype=np.float32) for most in reach + np.rint(self._rounding)
+        )
+        across = across[np.argsort(abs(across))[:chirps]]
+        folded = self._model.folded(column[:, None, None] + across)
+        around = self._cells(row[:, None, None] + steps[:, None], folded)
+        occupied = np.zeros((samples + 3) * chirps, bool)
+        occupied[cells] = True
+        occupied[:chirps] = occupied[-chirps:] = False
+        entries = np.flatnonzero(occupied.take(around))
+        entries = entries.take(np.argsort(around.take(entries)))
+        places = around.take(entries)
+        firsts = np.flatnonzero(np.diff(places, prepend=-1))
+        runs = np.full(len(occupied), -1, np.int32)
+        runs[places.take(firsts)] = np.arange(len(firsts))
+        run = runs.take(cells)
+        near = np.flatnonzero(run >= 0)
+        run = run.take(near)
+        repeats = np.diff(firsts, append=len(places)).take(run)
+        starts = np.repeat(firsts.take(run) + repeats - np.cumsum(repeats), repeats)
+        detections = entries // (len(steps) * len(across))
+        return np.repeat(near, repeats), detections.take(starts + np.arange(len(starts)))
+
+    def _merged(self, sources: _Sources, echoes: Echoes) -> _Sources:
+        """Join the paths of one object and origin that share a cell and a direction."""
+        keys = (echoes.owner * 2 + echoes.in_place) << 32 | sources.cell
+        ends = echoes.paths.departure, echoes.paths.arrival
+        beams = np.zeros(len(keys), np.int64)
+        for spread, directions in zip(self._spreads, ends, strict=True):
+            for axis in np.flatnonzero(spread):
+                beam = np.rint(directions[:, axis] * float(2 * spread[axis])).astype(np.int64)
+                beams = beams * 1021 + beam
+        group = representatives(representatives(keys) << 32 | representatives(beams))
+        totals, sizes = np.bincount(group, sources.snr), np.bincount(group)
+        groups = np.flatnonzero(totals)
+        # A path of above average power stands for its group.
+        chosen = np.arange(len(totals))
+        stronger = np.flatnonzero(sources.snr * sizes.take(group) > totals.take(group))
+        chosen[group.take(stronger)] = stronger
+        return sources.take(chosen.take(groups))._replace(snr=totals[groups].astype(np.float32))
+
+    def _array_factor(
+        self, detections: Records, echoes: Echoes, path: Ints, detection: Ints
+    ) -> Floats:
+        """Return the main lobe's gain along each path, with the arrays steered at its detection.
+
+        Near its peak this is exp(-k^2 var(p) du^2) along each axis of the TX and RX arrays, for
+        element positions p and a difference du in direction cosine.
+        """
+        steered = unit_vectors(detections["azimuth"], detections["elevation"]).astype(np.float32)
+        exponent = np.zeros(len(path), np.float32)
+        ends = echoes.paths.departure, echoes.paths.arrival
+        for spread, directions in zip(self._spreads, ends, strict=True):
+            for axis in np.flatnonzero(spread):
+                offset = directions[:, axis].take(path) - steered[:, axis].take(detection)
+                exponent += (float(spread[axis]) * offset) ** 2
+        return np.exp(-np.minimum(exponent, 60))
 
 
-def _neighbours(detections: Records, paths: Paths, sensor: Sensor) -> tuple[Ints, Ints, Floats]:
-    """Find the pairs of a path and a detection that are at most one range-Doppler cell apart.
+def compensated_velocity(points: Records, radar_velocity: Floats, limit: float) -> Floats:
+    """Return the range rates that a radar at rest would measure, aliased into -limit to limit.
 
-    Return each pair's path, its detection, and the share of the path's power in the detection's
-    cell.
+    `radar_velocity` is in the radar's own axes.
     """
-    samples, chirps, _ = sensor.cube_shape
-    # Processing corrects the Doppler range shift, but only for the speed that it can resolve.
-    rate = paths.range_rate.astype(np.float32)
-    unresolved = rate - aliased(rate, (1 if sensor.pause else sensor.slots) * sensor.max_velocity)
-    distance = paths.range.astype(np.float32) + doppler_range_shift(sensor, unresolved)
-    row, column = _bins(sensor, distance, rate)
-    detection_row, detection_column = _bins(sensor, detections["range"], detections["velocity"])
-
-    def cell(row: Floats, column: Floats) -> Ints:
-        # Two spare rows take the detections and the paths that are past the last range bin.
-        folded = aliased(np.rint(column), chirps / 2) + chirps // 2
-        return (np.clip(np.rint(row), 0, samples + 2) * chirps + folded).astype(np.intp)
-
-    steps = np.array([-1, 0, 1])
-    around = cell(
-        np.minimum(detection_row, samples)[:, None, None] + steps[:, None],
-        detection_column[:, None, None] + steps[:chirps],
-    ).ravel()
-    by_cell = np.argsort(around, kind="stable") // (3 * min(3, chirps))
-    counts = np.bincount(around, minlength=(samples + 3) * chirps)
-    ends = np.cumsum(counts)
-
-    cells = cell(row, column)
-    near = np.flatnonzero((counts > 0).take(cells))
-    cells = cells[near]
-    repeats = counts[cells]
-    path = np.repeat(near, repeats)
-    detection = by_cell[np.repeat(ends[cells] - np.cumsum(repeats), repeats) + np.arange(len(path))]
-    row_offset = row.take(path) - detection_row.take(detection)
-    column_offset = aliased(column.take(path) - detection_column.take(detection), chirps / 2)
-    return path, detection, np.exp(-CELL_FALLOFF * (row_offset**2 + column_offset**2))
+    towards = unit_vectors(points["azimuth"], points["elevation"])
+    return aliased(points["velocity"] + towards @ radar_velocity, limit)
 
 
-def _bins(sensor: Sensor, distance: Floats, range_rate: Floats) -> tuple[Floats, Floats]:
-    return distance / sensor.waveform.range_resolution, range_rate / sensor.velocity_resolution
-
-
-def _array_factor(
-    detections: Records, paths: Paths, sensor: Sensor, path: Ints, detection: Ints
-) -> Floats:
-    """Return the main lobe's gain along each path, with the arrays steered at its detection.
-
-    Near its peak this is exp(-k^2 var(p) du^2) along each axis of the TX and RX arrays, for element
-    positions p and a difference du in direction cosine.
-    """
-    steered = unit_vectors(detections["azimuth"], detections["elevation"])
-    wavenumber = 2 * np.pi / sensor.waveform.wavelength
-    exponent = np.zeros(len(path), np.float32)
-    ends = (sensor.antennas.tx, paths.departure), (sensor.antennas.rx, paths.arrival)
-    for positions, directions in ends:
-        spread = wavenumber * np.std(positions, axis=0)
-        for axis in np.flatnonzero(spread):
-            offset = directions[:, axis].take(path) - steered[:, axis].take(detection)
-            exponent += (float(spread[axis]) * offset) ** 2
-    return np.exp(-np.minimum(exponent, 60))
+def _envelope(window: Window) -> Floats:
+    """Tabulate the most power that a tone leaves at each offset, or at any greater one."""
+    size = STEPS * window.size
+    power = abs(np.fft.fft(window.weights, size)[: size // 2 + 1]) ** 2
+    return np.maximum.accumulate(power[::-1])[::-1].astype(np.float32)

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Records, from_iq
-from radar_sim_ros.frame import EXTENTS, LABEL, POINT
+from radar_sim_ros.frame import EXTENTS, LABEL, POINT, UNKNOWN, blank_records
 from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.messages.factory import Message
-from radar_sim_ros.messages.topics import LAYOUT_TYPES
+from radar_sim_ros.messages.topics import LAYOUT_TYPES, VISIBILITY, VISIBILITY_FIELDS
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.scene.motion import State
 
@@ -36,7 +36,7 @@ def array(message: Message) -> np.ndarray:
 
 
 def cloud(message: Message) -> Records:
-    points = np.zeros(message.width, POINT)
+    points = blank_records(message.width, POINT)
     for field in message.fields if len(points) else ():
         kind, stride = POINT[field.name], message.point_step
         points[field.name] = np.ndarray(len(points), kind, message.data, field.offset, stride)
@@ -45,9 +45,9 @@ def cloud(message: Message) -> Records:
 
 def detections(message: Message) -> Records:
     found = message.detections
-    points = np.zeros(len(found), POINT)
+    points = blank_records(len(found), POINT)
     renamed = {"intensity": "snr_db", "rcs": "rcs_dbsm"}
-    for name in POINT.names or ():
+    for name in set(POINT.names or ()) - UNKNOWN.keys():
         holders = [item.position for item in found] if name in ("x", "y", "z") else found
         points[name] = [getattr(holder, renamed.get(name, name)) for holder in holders]
     return points
@@ -63,10 +63,20 @@ def labels(message: Message) -> Records:
             item.heading,
             _xyz(item.velocity),
             *(getattr(item, name) for name in ("visible", "snr_db", *EXTENTS)),
+            *(UNKNOWN[name] for name in VISIBILITY_FIELDS[1:]),
         )
         for item in message.labels
     ]
     return np.array(rows, LABEL)
+
+
+def supplement(records: Records, message: Message) -> None:
+    """Fill in the fields of labels or detections from a message of `SUPPLEMENTS`."""
+    if message.__msgtype__ == VISIBILITY:
+        for name in VISIBILITY_FIELDS:
+            records[name] = getattr(message, name).reshape(records.shape)
+    else:
+        records["compensated_velocity"] = array(message).reshape(records.shape)
 
 
 DECODERS: dict[str, Callable[[Message], Any]] = {

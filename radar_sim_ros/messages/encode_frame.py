@@ -8,7 +8,15 @@ import numpy as np
 from radar_sim_ros.base.arrays import Complexes, Records
 from radar_sim_ros.frame import EXTENTS, Frame
 from radar_sim_ros.messages.factory import Message
-from radar_sim_ros.messages.topics import IMAGE, Topic, frame_topics, info_topic
+from radar_sim_ros.messages.topics import (
+    IMAGE,
+    LAYOUT_TYPES,
+    VISIBILITY,
+    VISIBILITY_FIELDS,
+    Topic,
+    frame_topics,
+    info_topic,
+)
 from radar_sim_ros.messages.typestore import BagFactory, encode
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.products import PRODUCTS
@@ -95,8 +103,13 @@ def frame_messages(
                 yield topic, encode(numbered(**_map(product.axes[1], value)))
             case "points":
                 yield topic, encode(plain(**_cloud(make, value)))
+            case "detections" if topic.type == LAYOUT_TYPES["array"]:
+                rates = value["compensated_velocity"]
+                yield topic, encode(numbered(**_array(("detection",), rates)))
             case "detections":
                 yield topic, _with_detections(encode(numbered(detections=[])), value)
+            case "labels" if topic.type == VISIBILITY:
+                yield topic, encode(numbered(**{n: value[n].copy() for n in VISIBILITY_FIELDS}))
             case "labels":
                 yield topic, encode(numbered(**_labels(make, scenario, frame, value)))
             case "array":
@@ -108,7 +121,7 @@ def _array(axes: tuple[str, ...], values: np.ndarray) -> dict[str, object]:
         "axes": list(axes),
         "shape": np.array(values.shape, np.uint32),
         "dtype": values.dtype.str,
-        "data": values.ravel().view(np.uint8),
+        "data": np.ascontiguousarray(values).ravel().view(np.uint8),
     }
 
 

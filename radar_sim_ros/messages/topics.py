@@ -31,6 +31,16 @@ LAYOUT_TYPES = {
 }
 """The message type of each `Product.layout`."""
 IMAGE = "sensor_msgs/msg/Image"
+VISIBILITY = "radar_sim_ros/msg/RadarVisibility"
+VISIBILITY_FIELDS = ("id", "occlusion", "occlusion_level", "point_count")
+SUPPLEMENTS = {
+    "labels": ("visibility", VISIBILITY),
+    "detections": ("compensated_velocity", LAYOUT_TYPES["array"]),
+}
+"""The name and type of a topic under an output's own, for the fields that its message lacks.
+
+A released message type never changes, as ROS could then no longer play the bags that hold it.
+"""
 
 
 def info_topic(radar: Radar) -> Topic:
@@ -45,4 +55,7 @@ def frame_topics(radar: Radar) -> dict[Topic, str]:
         topics[Topic(name, LAYOUT_TYPES[product.layout])] = product.name
         if product.layout == "map":
             topics[Topic(f"{name}/image", IMAGE)] = product.name
+        if product.name in SUPPLEMENTS:
+            leaf, kind = SUPPLEMENTS[product.name]
+            topics[Topic(f"{name}/{leaf}", kind)] = product.name
     return topics

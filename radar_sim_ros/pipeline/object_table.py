@@ -1,23 +1,28 @@
 """The objects in each frame: those of the scenario, static boxes and dynamic objects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Ints, Records
+from radar_sim_ros.base.arrays import Floats, Ints, Records
 from radar_sim_ros.labels.boxes import label_objects
-from radar_sim_ros.labels.extents import ECHO_FIELDS
+from radar_sim_ros.labels.occlusion import SightLines
 from radar_sim_ros.pipeline.posed_scene import PosedScene
 from radar_sim_ros.pipeline.scene_checks import SceneChecker
 from radar_sim_ros.pipeline.tracer import Tracer, WorldBuilder, WorldStates
+from radar_sim_ros.propagation.device.threads import jit_lock
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.request import FrameRequest
-from radar_sim_ros.scenario.scenario import Scenario
+from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.dynamic_objects import DynamicObject, DynamicObjectState, dynamic_model
 from radar_sim_ros.scene.model import CLASSES, Model
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.static_boxes import StaticBoxes
+
+MAX_MOUNT_REACH = 1.0
+"""Metres. A vehicle that only TF fixes to a radar is its own if the radar is this near its box."""
 
 
 class ObjectRecord(NamedTuple):
@@ -29,40 +34,51 @@ class ObjectRecord(NamedTuple):
 class FrameObjects:
     """The objects in one frame, by their index in the tracer."""
 
-    def __init__(self, records: Mapping[int, ObjectRecord]) -> None:
-        self._records = dict(records)
+    def __init__(self, records: Mapping[int, ObjectRecord], parents: Collection[int] = ()) -> None:
+        """`parents` are the objects that the scenario mounts the radar on, directly or not."""
+        self._records, self._parents = dict(records), parents
+        self.occlusion: Floats = np.full(max(records, default=-1) + 1, np.nan)
+        """The hidden share of each object, which is known once the frame has been traced."""
 
-    @property
+    @cached_property
     def class_ids(self) -> Ints:
         return self._by_index(
             [CLASSES.index(record.model.category) for record in self._records.values()]
         )
 
-    def identify(self, points: Records) -> Records:
-        """Replace the tracer's index in each point's `object_id` with the object's id, in place."""
-        real = points["object_id"] >= 0
-        ids = self._by_index([record.id for record in self._records.values()])
-        points["object_id"][real] = ids[points["object_id"][real]]
-        return points
+    @cached_property
+    def ids(self) -> Ints:
+        """Each object's id, and then -1, so that the index -1 stays as it is."""
+        return np.append(self._by_index([record.id for record in self._records.values()]), -1)
 
-    def labels(self, world: WorldStates, echoes: Records, label_range: float) -> Records:
-        """Label the objects that are visible or within `label_range`, in order of id.
+    def model(self, index: int) -> Model:
+        return self._records[index].model
 
-        Absent objects and the radar's carriers get no label. `echoes` is by the tracer's index.
-        """
-        others = self._records.keys() - world.hidden - world.carriers
-        shown = sorted(others, key=lambda i: self._records[i].id)
-        records = [self._records[index] for index in shown]
-        models, states = (
-            [record.model for record in records],
-            [world.objects[index] for index in shown],
-        )
-        labels = label_objects(models, states, world.radar, range(len(shown)))
-        labels["id"] = [record.id for record in records]
-        labels[ECHO_FIELDS] = echoes[shown][ECHO_FIELDS]
-        gap = np.linalg.norm(labels["center"], axis=1) - np.linalg.norm(labels["size"], axis=1) / 2
-        near = (gap <= label_range) | labels["visible"]
-        return labels[near]
+    def labelled(self, radar: Radar, world: WorldStates) -> list[int]:
+        """List the objects that may get a label, in order of id."""
+        present = self._records.keys() - world.hidden
+        if not radar.label_own_vehicle:
+            present -= self._own_vehicles(world)
+        return sorted(present, key=lambda index: self._records[index].id)
+
+    def boxes(self, indices: Sequence[int], world: WorldStates, time: float) -> Records:
+        """Return a `LABEL` with the id, class and box of each of these objects."""
+        models, states = [*map(self.model, indices)], [world.objects[index] for index in indices]
+        labels = label_objects(models, states, world.radar, range(len(indices)), time)
+        labels["id"] = self.ids[list(indices)]
+        return labels
+
+    def _own_vehicles(self, world: WorldStates) -> set[int]:
+        moving = (index for index in self._parents if index in world.driven)
+        own = {index for index in moving if self.model(index).category != "scenery"}
+        own |= world.carriers
+        for index in world.own - own:
+            # Static transforms also fix a roadside radar to the parked cars that it watches.
+            place = (world.objects[index].inverse() @ world.radar).position
+            gap = np.linalg.norm(place - place.clip(*self.model(index).bounds))
+            if index in self._parents or gap <= MAX_MOUNT_REACH:
+                own.add(index)
+        return own
 
     def names(self, ids: Ints) -> dict[int, str]:
         """Look up the name of each id."""
@@ -86,6 +102,7 @@ class ObjectTable:
     ) -> None:
         self._scenario, self._models, self._build_world = scenario, models, build_world
         self._checker = SceneChecker(scenario, models)
+        self._parents = {radar.name: _parents(scenario, radar) for radar in scenario.radars}
         self._rebuild(())
 
     def update(self, request: FrameRequest) -> FrameObjects:
@@ -110,13 +127,23 @@ class ObjectTable:
             index = self.tracer.spawn(name, model)
             self._dynamic_objects[name] = index, dynamic_object
             self._records[index] = ObjectRecord(dynamic_object.id, name, model)
-        return FrameObjects(self._records)
+        return FrameObjects(self._records, self._parents[request.radar])
 
+    @jit_lock()
     def trace(self, scene: PosedScene, number: int) -> Paths:
-        """Find the paths of one of a frame's traces."""
-        radar, request = scene.radar, scene.request
+        """Find the paths of one of a frame's traces, and with the middle one the occlusion."""
+        radar, request, objects = scene.radar, scene.request, scene.objects
         time, poses = radar.pose_times_at(scene.stamp)[1 + number], request.poses[1 + number]
-        return self.tracer.trace(radar, time, poses, request.script_time, request.epoch)
+        snapshot = self.tracer.snapshot(radar, time, poses, request.script_time, request.epoch)
+        if number != scene.traces // 2 or "labels" not in radar.outputs:
+            return self.tracer.solve(radar, snapshot)
+        models = {index: objects.model(index) for index in objects.labelled(radar, scene.layout)}
+        reach = radar.solver.max_range or radar.sensor.waveform.max_range
+        elapsed = (time - scene.stamp) / 1e9
+        lines = SightLines(snapshot, models, scene.layout.objects, elapsed, reach)
+        paths = self.tracer.solve(radar, snapshot)
+        objects.occlusion[lines.objects] = lines.hidden_shares()
+        return paths
 
     def _rebuild(self, static_boxes: Sequence[StaticBoxes]) -> None:
         scenery = [boxes.build() for boxes in static_boxes]
@@ -134,3 +161,11 @@ class ObjectTable:
         ]
         self._records = dict(enumerate(records))
         self._dynamic_objects: dict[str, tuple[int, DynamicObject]] = {}
+
+
+def _parents(scenario: Scenario, radar: Radar) -> set[int]:
+    names, parent = set(), radar.parent
+    while parent:
+        names.add(parent)
+        parent = scenario.placements[parent].parent
+    return {index for index, item in enumerate(scenario.objects) if item.name in names}

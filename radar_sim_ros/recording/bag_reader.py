@@ -22,7 +22,7 @@ from radar_sim_ros.frame import Frame
 from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.messages import decode_frame
 from radar_sim_ros.messages.factory import Message
-from radar_sim_ros.messages.topics import LAYOUT_TYPES, OBJECTS, TF, TF_STATIC
+from radar_sim_ros.messages.topics import LAYOUT_TYPES, OBJECTS, SUPPLEMENTS, TF, TF_STATIC
 from radar_sim_ros.messages.typestore import typestore
 from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_axis
 from radar_sim_ros.products import PRODUCTS
@@ -34,6 +34,7 @@ from radar_sim_ros.scene.motion import State
 from radar_sim_ros.sensor import Sensor
 
 INFO_TYPE = "radar_sim_ros/msg/RadarInfo"
+SUPPLEMENT_LEAVES = {name: f"{name}/{leaf}" for name, (leaf, _) in SUPPLEMENTS.items()}
 ZERO_BLOCK = 256
 """Bytes. A zeroed disk sector always contains an aligned block of this size. Noise never does."""
 DAMAGE = (
@@ -76,12 +77,14 @@ class BagSource:
     ) -> None:
         prefix = info_topic.rpartition("/")[0]
         self._fields = _product_topics(topics, prefix)
-        names = {leaf: f"{prefix}/{leaf}" for leaf in ("info", *self._fields)}
+        added = [leaf for leaf in SUPPLEMENT_LEAVES.values() if f"{prefix}/{leaf}" in topics]
+        names = {leaf: f"{prefix}/{leaf}" for leaf in ("info", *self._fields, *added)}
         names |= {topic.name: topic.name for topic in (OBJECTS, TF, TF_STATIC)}
         self._path = path
         defined = {key: topics[name] for key, name in names.items() if name in topics}
         self._topics = {key: topic for key, topic in defined.items() if len(topic.messages)}
-        self._leaves = [leaf for leaf in self._fields if leaf in self._topics]
+        stored = [leaf for leaf in self._fields if leaf in self._topics]
+        self._leaves = stored + [leaf for leaf in added if leaf in self._topics]
         for leaf in ("info", *self._leaves):
             _check_fields(path, self._topics[leaf])
 
@@ -93,8 +96,11 @@ class BagSource:
                     self._topics[leaf].read(number)
         if frames and not closed:
             last = list(frames.values())[-1]
-            if len(last) - last.count(-1) < len(self._fields):
+            if len(last) - last.count(-1) < len(self._fields) + len(added):
                 frames.popitem()
+        frames = {
+            key: row for key, row in frames.items() if max(row[: len(stored)], default=-1) >= 0
+        }
         self._stamps = np.array([stamp for _, stamp in frames], np.int64)
         self._numbers = np.array(list(frames.values()), np.int64).reshape(
             len(frames), len(self._leaves)
@@ -111,7 +117,12 @@ class BagSource:
             axes=self._axes(sensor),
             path=path,
             sensor_values=json.loads(info.sensor),
-            products=tuple(dict.fromkeys(self._fields[leaf] for leaf in self._leaves)),
+            products=tuple(dict.fromkeys(self._fields[leaf] for leaf in stored)),
+            array_axes={
+                leaf: tuple(self._message(leaf, 0).axes)
+                for leaf in stored
+                if self._topics[leaf].type == LAYOUT_TYPES["array"]
+            },
             classes=tuple(info.class_names),
             indices=self._counted() if info.trigger else on_grid,
         )
@@ -124,6 +135,8 @@ class BagSource:
         names = {}
         with _as_user_error(self._path):
             for leaf, number in present.items():
+                if leaf not in self._fields:
+                    continue
                 product, decode = self._fields[leaf], decode_frame.DECODERS[self._topics[leaf].type]
                 if product in products and product not in found:
                     message = self._message(leaf, number)
@@ -134,6 +147,10 @@ class BagSource:
                     found[product] = decode(message)
                     if not self._topics[leaf].has_checksum(number):
                         self._check_unverified(leaf, message)
+                    if (added := SUPPLEMENT_LEAVES.get(leaf, "")) in present:
+                        decode_frame.supplement(
+                            found[product], self._message(added, present[added])
+                        )
                     if product == "labels":
                         names = {item.id: item.name for item in message.labels}
             pose = self._pose(stamp, present)

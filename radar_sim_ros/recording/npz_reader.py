@@ -13,7 +13,7 @@ from radar_sim_ros.base.arrays import from_iq
 from radar_sim_ros.base.atomic_files import check_version, open_arrays, read_json, reading
 from radar_sim_ros.base.packages import MissingPackage
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.frame import PRODUCT_FIELDS, Frame
+from radar_sim_ros.frame import LABEL, POINT, PRODUCT_FIELDS, Frame, upgraded
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.products import PRODUCTS
 from radar_sim_ros.recording.source import Axes, RecordedRadar
@@ -51,6 +51,9 @@ class FolderSource:
                 sensor_values=dict(info["sensor"]),
                 processing_values=info["processing"],
                 products=tuple(products),
+                array_axes={
+                    n: tuple(info["arrays"][n]) for n in products if n not in PRODUCT_FIELDS
+                },
                 classes=tuple(info.get("classes", ())),
                 indices=np.array(indices, np.int64),
             )
@@ -69,6 +72,9 @@ class FolderSource:
             else:
                 stamp, pose = int(archive["stamp_ns"]), _pose(archive)
 
+        for name, dtype in (("points", POINT), ("labels", LABEL)):
+            if name in arrays:
+                arrays[name] = upgraded(arrays[name], dtype)
         for name in (n for n in PRODUCT_FIELDS if n in arrays and PRODUCTS[n].layout == "map"):
             axes = [getattr(radar.axes, axis) for axis in PRODUCTS[name].axes]
             if arrays[name].shape != tuple(map(len, axes)):

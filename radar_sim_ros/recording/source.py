@@ -37,6 +37,8 @@ class RecordedRadar:
     axes: Axes
     products: tuple[str, ...]
     """The names of the stored products."""
+    array_axes: dict[str, tuple[str, ...]]
+    """For each stored product in a frame's `arrays`, the names of its axes."""
     classes: tuple[str, ...]
     """The names that a `class_id` indexes."""
     indices: Ints

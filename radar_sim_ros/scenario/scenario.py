@@ -77,6 +77,8 @@ class Radar(Placement):
     """A user's functions, which change each trace's paths in this order."""
     label_range: float = Field(default=150.0, gt=0)
     """Metres beyond which an object has a label only while it is visible."""
+    label_own_vehicle: bool = False
+    """Whether the vehicle that carries the radar has a label."""
     processing: ProcessingSettings = ProcessingSettings()
     solver: SolverSettings = SolverSettings()
     """The scenario's solver settings, overridden by any keys given here."""

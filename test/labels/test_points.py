@@ -8,9 +8,11 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.frame import LABEL, POINT, Origin
 from radar_sim_ros.labels.boxes import label_objects
 from radar_sim_ros.labels.causes import Causes
-from radar_sim_ros.labels.points import label_points
+from radar_sim_ros.labels.echoes import EchoModel
+from radar_sim_ros.labels.points import PointLabeller
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.processing.cloud import DETECTION, MEASURED_FIELDS
+from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.propagation.paths import Interaction, Paths
 from radar_sim_ros.scene.model import CLASSES, Link, Model, Surface
 from radar_sim_ros.scene.motion import State
@@ -40,8 +42,11 @@ def path(target, *steps, sensor=SENSOR):
     )
 
 
-def labelled(detections, paths, sensor=SENSOR):
-    return label_points(detections, paths, Causes.of(paths, CLASS_IDS), sensor, CLASS_IDS)
+def labelled(detections, paths, sensor=SENSOR, **settings):
+    settings = ProcessingSettings(**settings)
+    model = EchoModel(sensor, settings)
+    echoes = model(paths, Causes.of(paths, CLASS_IDS), len(CLASS_IDS))
+    return PointLabeller(model, settings.steps)(detections, echoes, CLASS_IDS)
 
 
 def truth(detections, *paths, sensor=SENSOR):
@@ -55,7 +60,7 @@ def test_a_box_is_given_in_the_frame_of_a_yawed_and_moving_radar():
     car = State(np.array([3.0, 20, 0]), np.eye(3), np.array([5.0, 0, 0]), np.array([0, 0, 0.5]))
     north = Rotation.from_euler("z", 90, degrees=True).as_matrix()
     radar = State(np.array([0, 0, 0.5]), north, np.array([0, 8.0, 0]))
-    (label,) = label_objects([model, model], [State(), car], radar, [1])
+    (label,) = label_objects([model, model], [State(), car], radar, [1], 0)
     assert (label["id"], CLASSES[label["class_id"]]) == (1, "car")
     assert label["center"] == pytest.approx([20, -5, 0.25])
     assert label["size"] == pytest.approx([4, 2, 1.5])
@@ -64,7 +69,7 @@ def test_a_box_is_given_in_the_frame_of_a_yawed_and_moving_radar():
 
 
 def test_nothing_to_label_gives_empty_records():
-    assert label_objects([], [], State(), []).dtype == LABEL
+    assert label_objects([], [], State(), [], 0).dtype == LABEL
     points = labelled(np.zeros(0, DETECTION), path(Target(5), (DIFFUSE, 0)))
     assert (len(points), points.dtype) == (0, POINT)
 
@@ -122,7 +127,9 @@ def test_many_weak_paths_outweigh_one_stronger_path():
     assert labels == [(1, 2, Origin.DIRECT)]
 
 
-@pytest.mark.parametrize("other", [Target(10, rcs_dbsm=-70), Target(11), Target(10, 1), Target(90)])
+@pytest.mark.parametrize(
+    "other", [Target(10, rcs_dbsm=-70), Target(11.5), Target(10, 1), Target(90)]
+)
 def test_a_detection_that_no_path_explains_is_a_false_alarm(other):
     found = detect(SENSOR, [Target(10)])
     assert truth(found, path(other, (DIFFUSE, 1))) == [(-1, 0, Origin.FALSE_ALARM)]

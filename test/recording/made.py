@@ -40,13 +40,14 @@ def frame_of(scenario, index, radar=None, targets=(lambda t: 10 + 2 * t,)):
     points = np.zeros(index % 3, POINT)
     for name in POINT.names:
         points[name] = rng.uniform(0, 3, len(points))
+    box = 1, 10, (1, 2, 3), (4, 5, 6), 0.5, (7, 8, index)
     products = {
         "adc": adc,
         "range_doppler": processor.range_doppler(spectrum),
         "range_azimuth": processor.range_azimuth(spectrum),
         "points": points,
         "labels": np.array(
-            [(1, 10, (1, 2, 3), (4, 5, 6), 0.5, (7, 8, index), True, 9, (1, 2), (3, 4), (0, 1))],
+            [(*box, True, 9, (1, 2), (3, 4), (0, 1), 0.25, 1, index)],
             LABEL,
         ),
     }

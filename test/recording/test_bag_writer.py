@@ -50,6 +50,9 @@ def random_frame(index, detections=5, scenario=SCENARIO):
         (1, 2),
         (3, 4),
         (0, 1),
+        0.25,
+        1,
+        7,
     )
     maps = [
         PowerMap(rng.uniform(-170, -140, (4, n)).astype("f4"), np.arange(4.0), np.arange(n) - 1.0)
@@ -102,9 +105,10 @@ def test_cloud_and_detections_hold_the_same_points(tmp_path, count):
         values = rows[:, field.offset : field.offset + int(kind[1])].copy().view(kind)[:, 0]
         assert field.name == name
         np.testing.assert_array_equal(values, frame.points[name])
-    for d, point in zip(listed.detections, frame.points, strict=True):
+    (rates,) = bag["/radar/front/detections/compensated_velocity"]
+    for d, rate, point in zip(listed.detections, rates.data.view("<f4"), frame.points, strict=True):
         measured = (*xyz(d.position), d.snr_db, d.velocity, d.range, d.azimuth, d.elevation)
-        assert (*measured, d.rcs_dbsm, d.object_id, d.class_id, d.origin) == point.item()
+        assert (*measured, d.rcs_dbsm, d.object_id, d.class_id, d.origin, rate) == point.item()
         assert all(getattr(d, origin.name) == origin for origin in Origin)
 
 
@@ -162,6 +166,7 @@ def test_only_the_radars_outputs_are_written_and_only_descriptions_are_latched(t
         "/radar/front/info": True,
         "/tf_static": True,
         "/radar/front/detections": False,
+        "/radar/front/detections/compensated_velocity": False,
         "/radar/objects": False,
         "/tf": False,
     }

@@ -1,0 +1,143 @@
+"""Each path's place and expected strength in the maps. Labels, points and masks all share them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from radar_sim_ros.base.arrays import Bools, Floats, Ints, phasor
+from radar_sim_ros.base.serial_blas import serial_matmul
+from radar_sim_ros.labels.causes import Causes
+from radar_sim_ros.labels.grouping import representatives
+from radar_sim_ros.processing.angles import steering, unit_vectors
+from radar_sim_ros.processing.cloud import aliased, doppler_range_shift
+from radar_sim_ros.processing.maps import azimuth_axis
+from radar_sim_ros.processing.range_azimuth import array_weights
+from radar_sim_ros.processing.settings import ProcessingSettings
+from radar_sim_ros.processing.windows import Window
+from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.sensor import Sensor
+from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
+
+RESPONSE_STEPS = 2**15
+"""The number of frequencies across the ADC's band at which the IF filters' gain is tabulated."""
+MIN_NOISE_SHAPE = 1e-3
+PROBES = np.array([[0.1, -0.17, 0.05], [0.4, 0.05, 0.17], [0.6, -0.05, -0.17], [0.9, 0.17, -0.05]])
+"""Where in the cube interfering paths are added up. Each row has a place among the channels, from
+0 to 1, and in the frame and the sweep, from -0.5 to 0.5. They have the spread of a Hann window."""
+
+
+@dataclass(frozen=True, eq=False)
+class Echoes:
+    """One frame's paths as the maps show them. Arrays are (paths,), except the last two."""
+
+    paths: Paths
+    owner: Ints
+    """The index of the object that each belongs to, or -1."""
+    in_place: Bools
+    """Whether it appears where its object is. If not, it is a ghost."""
+    snr: Floats
+    """Its expected power over the noise in one range-Doppler cell."""
+    row: Floats
+    """Its range in bins, with the shift that its Doppler frequency adds."""
+    column: Floats
+    """Its range rate in bins from zero, not aliased."""
+    folded: Ints
+    """The nearest column of the range-Doppler map."""
+    object_snr: Floats
+    """(objects,) the sum of `snr` over each object's paths that are in place."""
+    visible: Bools
+    """(objects,) whether that is at least the standard deviation of the noise in a cell."""
+
+
+class EchoModel:
+    """What one radar's filters, windows and array do to a path."""
+
+    def __init__(self, sensor: Sensor, settings: ProcessingSettings) -> None:
+        self.sensor, waveform = sensor, sensor.waveform
+        self.range_window = Window(settings.range_window, waveform.samples)
+        self.doppler_window = Window(settings.doppler_window, waveform.chirps)
+        self.noise_deviation: float = sensor.channels**-0.5
+        """The standard deviation of the noise in a range-Doppler cell, over its mean."""
+        self.migration = (
+            sensor.velocity_resolution * sensor.frame_duration / 3 / waveform.range_resolution
+        )
+        """Range bins that a path walks either way for each bin of range rate. The Doppler window
+        hides what lies beyond about a third of the frame."""
+
+        tx_duty = np.count_nonzero(sensor.code[:, 0]) * sensor.rounds / waveform.chirps
+        beats = (np.arange(-1, RESPONSE_STEPS + 1) + 0.5) * (waveform.band / RESPONSE_STEPS)
+        shape = np.interp(beats, waveform.beats, sensor.noise_shape).clip(MIN_NOISE_SHAPE)
+        windows = self.range_window.noise_gain * self.doppler_window.noise_gain
+        noise = shape * (sensor.noise_power * windows / tx_duty)
+        self._snr = (abs(sensor.response(beats)) ** 2 * sensor.tx_power / noise).astype(np.float32)
+        """Of a path of unit gain, by beat frequency. Both end entries are out of band."""
+
+        self.azimuth = azimuth_axis(sensor)
+        self.weights = array_weights(sensor, settings.azimuth_window)
+        positions = sensor.antennas.virtual * [1, 1, 0] / waveform.wavelength
+        waves, beams = (
+            steering(positions, unit_vectors(azimuth, np.zeros_like(azimuth)))
+            for azimuth in (np.arcsin(np.linspace(-1, 1, 2 * len(self.azimuth) + 1)), self.azimuth)
+        )
+        self.beams = abs(serial_matmul(waves.conj(), (beams * self.weights).T)) ** 2
+        """(`arrival_bins`, map azimuth): the power in the map for a unit plane wave."""
+
+        antennas = sensor.antennas
+        tx, rx = np.asarray(antennas.tx), np.asarray(antennas.rx)
+        channel = (PROBES[:, 0] * len(tx) * len(rx)).astype(int)
+        self._probes = np.column_stack(
+            [
+                -tx[channel // len(rx)] / waveform.wavelength,
+                -rx[channel % len(rx)] / waveform.wavelength,
+                PROBES[:, 1] * 2 * sensor.frame_duration / waveform.wavelength,
+                PROBES[:, 2],
+            ]
+        ).astype(np.float32)
+        """(probes, 8) cycles of phase per unit of departure, arrival, range rate and range bin."""
+
+    def folded(self, column: Floats) -> Ints:
+        """Return the nearest column of the range-Doppler map to range rates in bins."""
+        chirps = self.sensor.waveform.chirps
+        return (aliased(np.rint(column), chirps / 2) + chirps // 2).astype(np.intp)
+
+    def arrival_bins(self, paths: Paths) -> Ints:
+        """Return each path's row in `beams`, which are evenly spaced in the cosine along y."""
+        half = len(self.azimuth)
+        return (paths.arrival[:, 1] * half + (half + 0.5)).astype(np.intp)
+
+    def __call__(self, paths: Paths, causes: Causes, objects: int) -> Echoes:
+        sensor, waveform = self.sensor, self.sensor.waveform
+        rate = paths.range_rate.astype(np.float32, copy=False)
+        row = paths.delay.astype(np.float32) * np.float32(SPEED_OF_LIGHT / 2)
+        row += doppler_range_shift(sensor, rate)
+        step = row * (waveform.beat_per_metre * RESPONSE_STEPS / waveform.band) + 1
+        row /= waveform.range_resolution
+        snr = paths.power * self._snr.take(step.astype(np.intp), mode="clip")
+        owner, in_place = causes.owner.astype(np.intp), causes.at_true_position(paths, sensor)
+
+        smooth = np.flatnonzero(in_place & ~causes.diffuse(paths))
+        snr[smooth] *= self._interference(paths, smooth, owner.take(smooth), row.take(smooth))
+        total = np.bincount(owner + 1, snr * in_place, objects + 1)[1:].astype(float)
+        column = rate / np.float32(sensor.velocity_resolution)
+        visible = total >= self.noise_deviation
+        return Echoes(paths, owner, in_place, snr, row, column, self.folded(column), total, visible)
+
+    def _interference(self, paths: Paths, which: Ints, owner: Ints, row: Floats) -> Floats:
+        """Return the gain in power of paths that add coherently within an object's range bin.
+
+        So a smooth surface gives a specular peak, or almost nothing.
+        """
+        cell = representatives(owner << 32 | row.astype(np.int64) & 0xFFFFFFF)
+        if paths.span is not None:
+            # Paths of different instants do not interfere.
+            instant = representatives(paths.span[which, 0].astype(float).view(np.int64))
+            cell = representatives(cell << 32 | instant)
+        ends = (directions.T.take(which, axis=1) for directions in (paths.departure, paths.arrival))
+        terms = np.vstack([*ends, paths.range_rate.take(which), row]).astype(np.float32, copy=False)
+        cycles = self.sensor.waveform.centre_frequency * paths.delay.take(which)
+        cycles = (cycles - np.rint(cycles)).astype(np.float32)
+        amplitude = paths.amplitude.take(which)
+        waves = amplitude * phasor(cycles + serial_matmul(self._probes, terms))
+        coherent = sum(np.bincount(cell, part) ** 2 for part in (*waves.real, *waves.imag))
+        incoherent = np.bincount(cell, abs(amplitude).astype(float) ** 2) * len(waves)
+        return np.asarray(coherent / np.maximum(incoherent, np.finfo(float).tiny)).take(cell)
