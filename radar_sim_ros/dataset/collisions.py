@@ -16,7 +16,8 @@ from radar_sim_ros.dataset.cache import SequenceCache
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State, nanoseconds
-from radar_sim_ros.scene.objects import SceneObject
+from radar_sim_ros.scene.objects import GeneratedObject, SceneObject
+from radar_sim_ros.scene.road_users import gives_way
 
 STEP = 0.1
 MAX_STEPS = 2000
@@ -56,6 +57,8 @@ class Occupancy:
         """The low and high corners of the bounding rectangle of each entry in `_occupied`."""
         bounds, states = [], []
         for index, item in enumerate((*scenario.objects, *scenario.radars)):
+            if isinstance(item, SceneObject) and gives_way(item):
+                continue
             model = models[index] if index < len(models) else None
             box = model.bounds if model else RADAR_BOUNDS
             state = scenario.locate(item.name, poses[0])
@@ -100,7 +103,8 @@ class Occupancy:
 def _hollow(item: SceneObject, model: Model) -> bool:
     """Return whether the bounding box is mostly empty, as for a town, a room or a tree."""
     from_file = item.mesh is not None and model.category in ("unknown", "scenery", "barrier")
-    return from_file or model.category == "vegetation"
+    merged = isinstance(item, GeneratedObject) and item.shape is not None
+    return from_file or merged or model.category == "vegetation"
 
 
 def _triangles(model: Model, state: State) -> Prisms:

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,6 +25,7 @@ from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.placement import Placement, Speed
+from radar_sim_ros.scene.road_users import gives_way, in_the_way, on_lane, takes_room, traffic_of
 
 MAX_COPIES = 1000
 ATTEMPTS = 500
@@ -55,7 +56,7 @@ class _Assembled(Scenario):
 
     @field_validator("objects")
     @classmethod
-    def expand(cls, entries: tuple[SceneObject, ...]) -> tuple[SceneObject, ...]:
+    def _populate(cls, entries: tuple[SceneObject, ...]) -> tuple[SceneObject, ...]:
         return entries
 
 
@@ -64,6 +65,7 @@ class _Entry:
     """One sampled entry of `objects`, or one copy of an entry with a `count`."""
 
     values: dict[str, Any]
+    item: SceneObject
     objects: tuple[SceneObject, ...]
     models: Sequence[Model]
     shape_digest: bytes
@@ -113,19 +115,28 @@ class ScenarioSampler:
         own = {"materials": values.get("materials", {})}
         materials = validate(_Materials, own, source, Path()).materials
 
-        entries = [
-            self._entry(entry, str(seed), number, materials)
+        single = {
+            number: self._sample(entry, str(seed), number)
             for number, entry in enumerate(listed)
             if "count" not in entry
-        ]
+        }
+        roads = {item.name: item for _, item in single.values() if item.road}
+        entries = [self._entry(listed[n], n, *own, materials, roads) for n, own in single.items()]
         scenario, models, shared_objects = self._assemble(values, entries, source)
         frames = frame_counts(scenario, options.frames)
         self._check_radars(scenario, frames)
+        end = max(radar.stamp(frames[radar.name]) for radar in scenario.radars) / 1e9
         if counted := {n: entry for n, entry in enumerate(listed) if "count" in entry}:
-            end = max(radar.stamp(frames[radar.name]) for radar in scenario.radars) / 1e9
             occupancy = Occupancy(scenario, models, max(end, scenario.duration or 0), self._cache)
             for number, entry in counted.items():
-                entries += self._copies(entry, str(seed), number, materials, occupancy)
+                entries += self._copies(entry, str(seed), number, materials, roads, occupancy)
+        has_traffic = any(item.road and item.road.traffic for item in roads.values())
+        if has_vehicles := has_traffic or any(map(gives_way, scenario.objects)):
+            # The duration decides which vehicles there are, so the sequence's file must state it.
+            duration = end if options.frames else scenario.duration
+            values["duration"] = duration
+            entries = self._with_vehicles(entries, materials, duration)
+        if counted or has_vehicles:
             checked = values | {"radars": scenario.radars}
             scenario, models, shared_objects = self._assemble(checked, entries, source)
         values["objects"] = [
@@ -134,14 +145,9 @@ class ScenarioSampler:
         digest = _digest(values, scenario, entries, self.template.folder)
         return SampledScenario(values, scenario, models, shared_objects, frames, digest)
 
-    def _entry(
-        self,
-        typed: dict[str, Any],
-        seed: str,
-        number: int,
-        materials: dict[str, Material],
-        copy: int | None = None,
-    ) -> _Entry:
+    def _sample(
+        self, typed: dict[str, Any], seed: str, number: int, copy: int | None = None
+    ) -> tuple[dict[str, Any], SceneObject]:
         key, folder = f"objects[{number}]", self.template.folder
         if not isinstance(values := resolve(typed, seed, key), dict):
             raise UserError(f"{key}: should be a mapping, got {values!r:.80}")
@@ -151,8 +157,22 @@ class ScenarioSampler:
         if copy is not None and "name" in values:
             values["name"] = f"{values['name']}_{copy + 1}"
         text = json.dumps(values)
-        item = self._cache.get(("entry", text), validate, SceneObject, values, key, folder)
+        return values, self._cache.get(("entry", text), validate, SceneObject, values, key, folder)
+
+    def _entry(
+        self,
+        typed: dict[str, Any],
+        number: int,
+        values: dict[str, Any],
+        item: SceneObject,
+        materials: dict[str, Material],
+        roads: Mapping[str, SceneObject],
+    ) -> _Entry:
+        key, text, is_copy = f"objects[{number}]", json.dumps(values), "count" in typed
         try:
+            if item.lane:
+                item, road = on_lane(item, roads), roads[item.lane.road]
+                text += road.model_dump_json()
             objects = self._cache.get(("objects", text), Scenario.expand, (item,))
             plain = len(objects) == 1 and objects[0] is item
             appearance = (item.model_dump_json(exclude=PLACE_KEYS), item.moved) if plain else text
@@ -163,14 +183,40 @@ class ScenarioSampler:
             # An entry is loaded on its own, so its errors call it objects[0].
             problem = str(error).removeprefix(": ").removeprefix("objects[0]")
             raise UserError(f"{key}{'' if problem[:1] in '.:' else ': '}{problem}") from None
-        if copy is not None and (len(objects) > 1 or item.parent or item.frame):
+        if is_copy and (len(objects) > 1 or item.parent or item.frame):
             raise UserError(f"{key}: count is for a single body with no parent or frame")
         small = (
             len(objects) == 1
             and np.linalg.norm(np.ptp(models[0].bounds, 0)) < MAX_SEQUENCE_OBJECT_SIZE
         )
-        per_sequence = copy is not None or (bool(small) and any(varied(typed, key)))
-        return _Entry(values, objects, models, digest, per_sequence)
+        per_sequence = is_copy or (bool(small) and any(varied(typed, key)))
+        return _Entry(values, item, objects, models, digest, per_sequence)
+
+    def _with_vehicles(
+        self, entries: Sequence[_Entry], materials: dict[str, Material], duration: float | None
+    ) -> list[_Entry]:
+        """Add the roads' traffic, and leave out the generated vehicles that are in the way."""
+        everything = (pair for e in entries for pair in zip(e.objects, e.models, strict=True))
+        own, result = [pair for pair in everything if takes_room(pair[0])], []
+        for entry in entries:
+            if entry.item.road:
+                try:
+                    traffic = traffic_of(entry.item, duration)
+                except ValueError as error:
+                    raise UserError(f"objects: {error}") from None
+                models, digest = _load(traffic, materials, placed=False)
+                objects, models = [*entry.objects, *traffic], [*entry.models, *models]
+                blocked = in_the_way(list(filter(gives_way, objects)), own, duration)
+                kept = [n for n, item in enumerate(objects) if item.name not in blocked]
+                entry = replace(
+                    entry,
+                    objects=tuple(objects[n] for n in kept),
+                    models=[models[n] for n in kept],
+                    shape_digest=entry.shape_digest + digest,
+                    per_sequence=entry.per_sequence and not traffic,
+                )
+            result.append(entry)
+        return result
 
     def _copies(
         self,
@@ -178,6 +224,7 @@ class ScenarioSampler:
         seed: str,
         number: int,
         materials: dict[str, Material],
+        roads: Mapping[str, SceneObject],
         occupancy: Occupancy,
     ) -> list[_Entry]:
         """Sample the copies of an entry. Each is sampled again until it collides with nothing."""
@@ -187,7 +234,8 @@ class ScenarioSampler:
         single = {name: value for name, value in typed.items() if name not in COPY_KEYS}
         for copy in range(copies.count):
             for attempt in range(ATTEMPTS if any(varied(single, key)) else 1):
-                entry = self._entry(single, f"{seed}/{copy}/{attempt}", number, materials, copy)
+                sample = self._sample(single, f"{seed}/{copy}/{attempt}", number, copy)
+                entry = self._entry(typed, number, *sample, materials, roads)
                 if occupancy.try_add(entry.objects[0], entry.models[0], copies.clearance):
                     placed.append(entry)
                     break
@@ -227,7 +275,7 @@ class ScenarioSampler:
 
 def _with_velocity(values: dict[str, Any], key: str, folder: Path) -> dict[str, Any]:
     """Replace `speed` by a velocity along the object's x axis, which follows its heading."""
-    if "speed" not in values:
+    if "speed" not in values or "lane" in values:
         return values
     if "velocity" in values:
         raise UserError(f"{key}: has both speed and velocity; keep one")

@@ -60,7 +60,7 @@ class SceneChecker:
         }.values():
             self._warn(message)
         with_waypoints = {
-            item.waypoints: item for item in scenario.placements.values() if item.waypoints
+            item.waypoints: item for item in scenario.placements.values() if item.span
         }
         for item in with_waypoints.values():
             for message in _time_unit_warnings(item, scenario.duration):

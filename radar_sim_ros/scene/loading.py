@@ -18,7 +18,7 @@ from radar_sim_ros.scene.importers.sdf.geometry import BodyBuilder
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import MAX_COORDINATE
-from radar_sim_ros.scene.objects import SceneObject
+from radar_sim_ros.scene.objects import GeneratedObject, SceneObject
 from radar_sim_ros.scene.overrides import OverrideApplier, matches_part
 from radar_sim_ros.scene.point_targets import target_model
 from radar_sim_ros.scene.worlds import BodyObject
@@ -51,6 +51,8 @@ def load_models(
             elif isinstance(item, AnimatedObject) and item.mesh:
                 with parsing(item.mesh):
                     model = checked(item.group.model())
+            elif isinstance(item, GeneratedObject) and item.shape:
+                model = item.shape
             elif item.mesh:
                 model = reader.model(_real_file(item.mesh), item.animation, item.moved)
             elif item.rcs_dbsm is not None:

@@ -2,11 +2,13 @@
 
 import cmath
 import math
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, InstanceOf, ValidationInfo, field_validator, model_validator
+from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.settings import folder_of, unknown
 from radar_sim_ros.base.user_files import is_file, path_in
@@ -16,10 +18,13 @@ from radar_sim_ros.scene.classes import labelled_class
 from radar_sim_ros.scene.importers import RIGS
 from radar_sim_ros.scene.importers.playback import Animation
 from radar_sim_ros.scene.importers.sionna_xml import SIONNA_PREFIX, bundled_scene
-from radar_sim_ros.scene.model import CLASSES, AspectTable
+from radar_sim_ros.scene.model import CLASSES, AspectTable, Model
+from radar_sim_ros.scene.motion import MAX_SPEED, State
 from radar_sim_ros.scene.placement import Placement, Seconds
 from radar_sim_ros.scene.point_targets import stated_rcs
-from radar_sim_ros.scene.road import Piece, Road
+from radar_sim_ros.scene.road.lanes import LanePlace
+from radar_sim_ros.scene.road.layout import Road
+from radar_sim_ros.scene.scenery.pieces import Piece
 
 MAX_SIZE = 1e5
 Length = Annotated[float, Field(gt=0, le=MAX_SIZE)]
@@ -37,6 +42,10 @@ class SceneObject(Placement):
     road: Road | None = None
     rcs_dbsm: float | AspectTable | None = None
     """The RCS of a point target: a number, rows of [aspect_deg, rcs_dbsm], or a CSV file."""
+    lane: LanePlace | None = None
+    """A place on a road. `position` and `rpy_deg` are then an offset from it."""
+    speed: float | None = Field(None, ge=0, le=MAX_SPEED)
+    """m/s along the lane."""
     swerling: Literal[0, 1, 2, 3, 4] = 0
     size: tuple[Extent, Extent, Extent] | None = None
     """The box, in metres along x, y and z, that an asset is built to fill."""
@@ -107,8 +116,20 @@ class SceneObject(Placement):
         return self
 
     @model_validator(mode="after")
+    def _check_lane(self) -> "SceneObject":
+        if self.speed is not None and not self.lane:
+            raise ValueError(f"'{self.name}': speed is for an object with a lane; give a velocity")
+        if self.lane and self.moved:
+            raise ValueError(f"'{self.name}' is on a lane, so only its speed can move it")
+        return self
+
+    @property
+    def _shapes(self) -> list[object]:
+        return [self.mesh, self.asset, self.road, self.rcs_dbsm]
+
+    @model_validator(mode="after")
     def _has_one_shape(self) -> "SceneObject":
-        if [self.mesh, self.asset, self.road, self.rcs_dbsm].count(None) != 3:
+        if sum(shape is not None for shape in self._shapes) != 1:
             raise ValueError(
                 f"'{self.name}' needs either a mesh or an asset, or else a road or rcs_dbsm"
             )
@@ -161,7 +182,7 @@ class SceneObject(Placement):
         ground, pieces = self.road.lay_out(self.name, endless)
         ground_keys = self.model_dump(include={"material", "category"})
         # Copying is many times quicker than filling in the defaults for each piece.
-        blank = SceneObject.model_construct(name="", appear=self.appear, vanish=self.vanish)
+        blank = GeneratedObject.model_construct(name="", appear=self.appear, vanish=self.vanish)
         first = blank.model_copy(update=self._keys(self.name, ground) | ground_keys)
         return first, *(blank.model_copy(update=self._keys(*named)) for named in pieces.items())
 
@@ -170,13 +191,35 @@ class SceneObject(Placement):
         place = complex(x, y) + piece.place * cmath.rect(1, math.radians(yaw_deg))
         return {
             "name": name,
-            "asset": piece.asset,
+            "shape" if isinstance(piece.asset, Model) else "asset": piece.asset,
+            "gives_way": piece.gives_way,
             "size": piece.size,
             "position": (place.real, place.imag, z + piece.height),
             "rpy_deg": (0.0, 0.0, yaw_deg + math.degrees(piece.yaw)),
             "material": piece.material,
             "category": piece.category,
         }
+
+
+class GeneratedObject(SceneObject):
+    """One of the objects that a road expands into."""
+
+    shape: InstanceOf[Model] | None = None
+    """Its geometry, if it is not an asset."""
+    gives_way: bool = False
+    """Whether it is left out if one of the scenario's own objects needs its place."""
+
+    @property
+    def _shapes(self) -> list[object]:
+        return [self.asset, self.shape]
+
+
+def pose_keys(pose: State) -> dict[str, Any]:
+    """Return the keys that give an object this pose."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # In gimbal lock, any of the equivalent angles will do.
+        rpy_deg = Rotation.from_matrix(pose.rotation).as_euler("xyz", degrees=True)
+    return {"position": tuple(pose.position.tolist()), "rpy_deg": tuple(rpy_deg.tolist())}
 
 
 def covering_roads(entries: Sequence[SceneObject], objects: Sequence[SceneObject]) -> list[int]:

@@ -33,7 +33,7 @@ class Trajectory:
 
     def __init__(self, times: Floats, points: Floats, yaw: Floats | None = None) -> None:
         """`times` increase; `points` is (times, 3). Without `yaw` the body faces along its path."""
-        self.span = float(times[0]), float(times[-1])
+        self.span: tuple[float, ...] = float(times[0]), float(times[-1])
         self._times = times
         steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
         self.top_speed = float(np.max(steps / np.diff(times)))

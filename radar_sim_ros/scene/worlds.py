@@ -1,13 +1,10 @@
 """Expand a scenario's entry for an SDF or URDF file into one object per model."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
@@ -17,7 +14,7 @@ from radar_sim_ros.scene.importers.sdf.heightmaps import Heightmap
 from radar_sim_ros.scene.model import Articulated
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.names import matches
-from radar_sim_ros.scene.objects import SceneObject
+from radar_sim_ros.scene.objects import SceneObject, pose_keys
 
 
 class BodyObject(SceneObject):
@@ -109,7 +106,7 @@ def bodies_of(
             body,
             name=body.name,
             world=(contents.world, entry.start),
-            **_pose_keys(entry.start @ body.pose.scaled(entry.scale)),
+            **pose_keys(entry.start @ body.pose.scaled(entry.scale)),
         )
         for body in contents.bodies
     )
@@ -119,7 +116,7 @@ def _single_model(entry: SceneObject, index: int, body: SdfBody) -> BodyObject:
     """Place a single model as an SDF <include> does: with the entry's name, and its pose if any."""
     keys: dict[str, Any] = {}
     if not (entry.moved or {"position", "rpy_deg"} & entry.model_fields_set):
-        keys = _pose_keys(body.pose.scaled(entry.scale))
+        keys = pose_keys(body.pose.scaled(entry.scale))
     if entry.moved and body.script:
         body = replace(body, script=body.script.without_trajectories())
     frame = entry.frame or ""
@@ -141,13 +138,6 @@ def _body_object(
     values |= {"name": name, "category": _class_of(entry, body)}
     values |= {"body": body, "entry": index, "prefix": f"{name}/", "base": name}
     return BodyObject.model_construct(**values | keys)
-
-
-def _pose_keys(pose: State) -> dict[str, Any]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # In gimbal lock, any of the equivalent angles will do.
-        rpy_deg = Rotation.from_matrix(pose.rotation).as_euler("xyz", degrees=True)
-    return {"position": tuple(pose.position.tolist()), "rpy_deg": tuple(rpy_deg.tolist())}
 
 
 def _matches_body(body: SdfBody, pattern: str) -> bool:

@@ -16,6 +16,7 @@ from radar_sim_ros.scene.assets.wheels import Rolling, spoked_wheel, wheel_rotat
 from radar_sim_ros.scene.model import Link, Progress, Surface
 
 CYCLIST_SIZE = (1.8, 0.6, 1.75)
+BICYCLE_SIZE = (1.8, 0.6, 1.05)
 MOTORCYCLE_SIZE = (2.1, 0.8, 1.62)
 
 GEAR_RATIO = 2.1
@@ -78,25 +79,42 @@ class SizeMapping:
         return Link(wheel, rear), Link(wheel, front)
 
 
-def cyclist(size: Floats) -> tuple[Link, ...]:
-    fit = SizeMapping(CYCLIST_SIZE, 0.34, size)
-    hip, rear, front = -0.34 + 1.02j, -0.56 + 0.34j, 0.56 + 0.34j
-    seat, head = -0.29 + 0.8j, 0.39 + 0.84j
-    upper, lower = (
-        [part._replace(material="cyclist_body") for part in parts]
-        for parts in (UPPER_BODY, LOWER_BODY)
-    )
-    rider, handlebar = _rider(upper, CYCLIST_SIZE, hip, stoop=0.55, arm_swing=0.62, elbow_bend=0.4)
-    saddle, stem = hip - 0.1j, 0.36 + 1.04j
+def _bicycle_frame(handlebar: Solid, saddle: complex) -> Solid:
+    rear, front = -0.56 + 0.34j, 0.56 + 0.34j
+    seat, head, stem = -0.29 + 0.8j, 0.39 + 0.84j, 0.36 + 1.04j
     tubes = [(BOTTOM_BRACKET, saddle), (BOTTOM_BRACKET, head), (seat, head), (head, stem)]
     stays = [(rear, BOTTOM_BRACKET), (rear, seat), (front, head)]
-    frame = joined(
+    return joined(
         [
             handlebar,
             *(rod(_xyz(a), _xyz(b), 0.02) for a, b in tubes),
             *(rod(_xyz(a, y), _xyz(b, y), 0.012, 3) for a, b in stays for y in (-0.04, 0.04)),
         ]
     )
+
+
+def bicycle(size: Floats) -> tuple[Link, ...]:
+    """Return a bicycle with no rider."""
+    fit = SizeMapping(BICYCLE_SIZE, 0.34, size)
+    handlebar = cuboid((0.03, 0.6, 0.03)).placed(offset=(0.36, 0, 1.035))
+    frame = _bicycle_frame(handlebar, saddle=-0.34 + 0.92j)
+    saddle = cuboid((0.26, 0.15, 0.05)).placed(offset=(-0.34, 0, 0.94))
+    return (
+        fit.link([frame.surface("frame", "metal_parts"), saddle.surface("saddle", "rubber")]),
+        *fit.wheels(width=0.04, spokes=8),
+        fit.centres(CYCLIST_CENTRES),
+    )
+
+
+def cyclist(size: Floats) -> tuple[Link, ...]:
+    fit = SizeMapping(CYCLIST_SIZE, 0.34, size)
+    hip = -0.34 + 1.02j
+    upper, lower = (
+        [part._replace(material="cyclist_body") for part in parts]
+        for parts in (UPPER_BODY, LOWER_BODY)
+    )
+    rider, handlebar = _rider(upper, CYCLIST_SIZE, hip, stoop=0.55, arm_swing=0.62, elbow_bend=0.4)
+    frame = _bicycle_frame(handlebar, saddle=hip - 0.1j)
 
     legs = HumanMesh(lower)
     arm = joined(

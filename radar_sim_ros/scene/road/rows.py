@@ -1,27 +1,21 @@
-"""Generate a road and its roadside objects. Ground positions are complex numbers, x + iy."""
+"""Regular rows of assets along a road."""
 
 import zlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 from scipy.spatial import KDTree
 
-from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.arrays import Complexes
 from radar_sim_ros.base.settings import Settings, Vector
 from radar_sim_ros.scene.assets import ASSETS
-from radar_sim_ros.scene.placement import Coordinate
-from radar_sim_ros.scene.spline import spline
+from radar_sim_ros.scene.road.line import MAX_DEVIATION, Line
+from radar_sim_ros.scene.scenery.pieces import Piece
 
-MAX_ROAD_LENGTH = 10_000.0
 MAX_GAPS = 1000
-SAMPLE_SPACING = 0.25
-"""Metres between the sample points of a curve."""
-MAX_DEVIATION = 0.03
-MAX_PIECE_LENGTH = 100.0
-"""Metres. Limits on the straight pieces that approximate a kerb or guard rail."""
+ROW_KEYS = ("kerbs", "guard_rails", "poles", "signs", "trees", "buildings", "parked_cars")
 PARKING_WIDTH = 2.2
 KERB = 0.15, 0.12
 """Width and height."""
@@ -39,59 +33,9 @@ Sides = Annotated[Literal["left", "right", "both", "none"], BeforeValidator(_sid
 Spacing = Annotated[float, Field(ge=2)]
 
 
-@dataclass(frozen=True)
-class Piece:
-    """An asset placed in the road's frame."""
+class Rows(Settings):
+    """The keys of a road that its rows depend on."""
 
-    asset: str
-    place: complex
-    yaw: float = 0.0
-    size: Vector | None = None
-    height: float = 0.0
-    """The z of the asset's origin."""
-    material: str | None = None
-    category: str | None = None
-
-
-class Line:
-    """A densely sampled curve. `stations` are the matching distances along the centre line."""
-
-    def __init__(self, points: Complexes, stations: Floats | None = None) -> None:
-        self.points = points
-        self.metres = np.append(0, np.cumsum(np.abs(np.diff(points))))
-        self.stations = self.metres if stations is None else stations
-        self.length = float(self.metres[-1])
-        tangents = np.gradient(points)
-        self._directions = tangents / np.maximum(np.abs(tangents), 1e-12)
-
-    def offset(self, left: float) -> "Line":
-        return Line(self.points + 1j * left * self._directions, self.stations)
-
-    def at(self, metres: float) -> tuple[complex, float]:
-        """Return the position and heading at a distance along the curve."""
-        place, direction = (
-            np.interp(metres, self.metres, v) for v in (self.points, self._directions)
-        )
-        return complex(place), float(np.angle(direction))
-
-    def chords(self, first: int, last: int) -> Iterator[tuple[complex, complex]]:
-        """Yield the ends of chords that approximate the curve between two sample indices."""
-        start, end = self.points[[first, last]]
-        deviation = ((self.points[first:last] - start) * np.exp(-1j * np.angle(end - start))).imag
-        if last - first > 1 and (
-            abs(end - start) > MAX_PIECE_LENGTH or np.abs(deviation).max() > MAX_DEVIATION
-        ):
-            yield from self.chords(first, (first + last) // 2)
-            yield from self.chords((first + last) // 2, last)
-        else:
-            yield complex(start), complex(end)
-
-
-class Road(Settings):
-    """The scenario keys of a road. Left and right are as seen from the road's start."""
-
-    length: float | None = Field(None, ge=1, le=MAX_ROAD_LENGTH)
-    centre_line: tuple[tuple[Coordinate, Coordinate], ...] | None = None
     lanes: int = Field(default=2, ge=1, le=20)
     lane_width: float = Field(default=3.5, ge=1, le=10)
     kerbs: Sides = "both"
@@ -112,70 +56,11 @@ class Road(Settings):
     """Intervals, in metres along the centre line, kept clear for junctions and driveways."""
     seed: int = Field(default=0, ge=0)
 
-    @model_validator(mode="after")
-    def _check_centre_line(self) -> "Road":
-        if (self.length is None) == (self.centre_line is None):
-            raise ValueError("needs either a length or a centre_line")
-        length = np.abs(np.diff(self._knots())).sum()
-        if not 1 <= length <= MAX_ROAD_LENGTH:
-            raise ValueError(
-                f"centre_line is {length:g} m long; it may be 1 to {MAX_ROAD_LENGTH:g} m"
-            )
-        for start, end in self.gaps:
-            if start >= end:
-                raise ValueError(f"the gap [{start:g}, {end:g}] must end after it starts")
-        return self
 
-    def _knots(self) -> Complexes:
-        given = [(0, 0), (self.length or 0, 0)] if self.centre_line is None else self.centre_line
-        points = np.array([complex(*point) for point in given], complex)
-        return points[np.abs(np.diff(points, prepend=np.inf)) > 0]
-
-    def lay_out(self, name: str, endless: bool = True) -> tuple[Piece, dict[str, Piece]]:
-        """Return the ground, and the roadside objects by names that start with `name`."""
-        knots = self._knots()
-        pieces = spline(knots)
-        knot_distances = np.append(0, np.cumsum(np.abs(np.diff(knots))))
-        spaced = np.linspace(0, knot_distances[-1], round(knot_distances[-1] / SAMPLE_SPACING) + 1)
-        parameter = np.interp(spaced, knot_distances, np.arange(len(knots)))
-        piece = np.minimum(parameter.astype(int), len(knots) - 2)
-        points = np.polynomial.polynomial.polyval(parameter - piece, pieces[:, piece], tensor=False)
-        centre = Line(points)
-        named: dict[str, Piece] = {}
-        for label, sign in (("left", 1), ("right", -1)):
-            side = _Side(self, centre, label, sign, [self.seed, zlib.crc32(name.encode())])
-            for kind, row in side.rows().items():
-                named |= {f"{name}/{kind}_{label}_{n}": item for n, item in enumerate(row)}
-        if not endless:
-            return self._deck(centre, named.values()), named
-        return Piece("ground", sum(_bounds(points)) / 2), named
-
-    def _deck(self, centre: Line, roadside: Iterable[Piece]) -> Piece:
-        """Return a rectangle of ground, lengthwise, under the lanes and the roadside objects."""
-        half_width = self.lanes * self.lane_width / 2
-        outline = [centre.offset(side * half_width).points for side in (1, -1)]
-        for piece in roadside:
-            length, width, _ = piece.size or (0, 0, 0)
-            corners = np.array(
-                [complex(x * length, y * width) / 2 for x in (-1, 1) for y in (-1, 1)]
-            )
-            outline.append(piece.place + corners * np.exp(1j * piece.yaw))
-        yaw = float(np.angle(centre.points[-1] - centre.points[0]))
-        low, high = _bounds(np.concatenate(outline) * np.exp(-1j * yaw))
-        size = (high - low).real, (high - low).imag, 0.0
-        return Piece("ground", complex((low + high) / 2 * np.exp(1j * yaw)), yaw, size)
-
-
-def _bounds(points: Complexes) -> tuple[complex, complex]:
-    """Return the lowest and the highest corner of the rectangle around the points."""
-    x, y = points.real, points.imag
-    return complex(x.min(), y.min()), complex(x.max(), y.max())
-
-
-class _Side:
+class Side:
     """Generates the rows of objects along one side of a road."""
 
-    def __init__(self, road: Road, centre: Line, label: str, sign: int, seed: list[int]) -> None:
+    def __init__(self, road: Rows, centre: Line, label: str, sign: int, seed: list[int]) -> None:
         self._road, self._centre, self._label, self._sign = road, centre, label, sign
         self._seed = seed
         self._half_width = road.lanes * road.lane_width / 2

@@ -1,0 +1,1 @@
+"""Generated roads. Ground positions are complex numbers, x + iy."""

@@ -1,0 +1,1 @@
+"""What generated roads and interiors are made with."""
