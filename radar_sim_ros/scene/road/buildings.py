@@ -39,6 +39,9 @@ def house(site: Site, random: Random, length: float, depth: float, storeys: int)
     front[0].box("concrete", (door - 0.8, door + 0.8), (-0.5, 0), (0, 0.15))
     for x in (0.2, length - 0.2)[: random.randint(1, 2)]:
         front[0].moved(x, -0.08).post("rough_metal", 0.05, height)
+        front[0].fitting(x, -0.16, 1.5, -7)
+    for opening in ground + upper[:bays]:
+        front[0].fitting(random.choice(opening[:2]), -0.03, opening.sill + 0.3, -9)
     for x in centres if random.random() < 0.5 else ():
         for storey in range(1, storeys) if random.random() < 0.35 else ():
             _balcony(front[0].moved(x, z=STOREY * storey), min(2.4, 0.8 * pitch))
@@ -55,6 +58,7 @@ def shed(site: Site, random: Random, length: float, depth: float) -> None:
         for bay in range(bays):
             x = span * bay / bays
             face.box(material, (x + 0.05, x + 0.3), (-0.12, 0.02), (0, height))
+            face.fitting(x + 0.18, -0.16, random.uniform(0.5, 3), -3)
     _roof(site, material, length, depth, height, 0.08 * depth)
 
 

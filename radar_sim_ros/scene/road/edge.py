@@ -78,6 +78,7 @@ class Edge:
     def __init__(self, street: Street, side: int, batch: Batch, seed: str) -> None:
         line, self._batch, self._seed = street.line, batch, seed
         self.street, self.side, self.length = street, side, line.length
+        self._gain_db = keys.fittings_db if (keys := street.sides[side]) else 0.0
         self._steps = math.ceil(line.length)
         sign = -1 if side else 1
         left, right = (np.broadcast_to(width, len(line.points)) for width in street.half_widths)
@@ -110,7 +111,7 @@ class Edge:
             for values in (self._points, self._axes, self._heights)
         )
         axis = axis / abs(axis) if axis else 1
-        return Site(self._batch, place + 1j * axis * out, axis, height + z)
+        return Site(self._batch, place + 1j * axis * out, axis, height + z, self._gain_db)
 
     def paved_width(self, s: float) -> float:
         return float(self._widths[self._step(s)[0]])
@@ -130,7 +131,8 @@ class Edge:
             start, end = (self.site(s, out, z) for s in (ends[::-1] if self.side else ends))
             area = Rectangle.between(start.place, end.place, 0)
             if area.length > 0.5:
-                yield Site(self._batch, area.centre, area.axis, (start.z + end.z) / 2), area.length
+                level = (start.z + end.z) / 2
+                yield Site(self._batch, area.centre, area.axis, level, self._gain_db), area.length
 
 
 def divided(span: Span, step: float = PANEL) -> Iterator[Span]:

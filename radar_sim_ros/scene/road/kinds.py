@@ -50,6 +50,8 @@ class Roadside(Settings):
     """Metres behind the pavement that are filled."""
     occupancy: Fraction = 0.7
     """The share of parking places that are taken."""
+    fittings_db: float = Field(default=0.0, ge=-100, le=30)
+    """Added to the RCS of the scattering centres on posts, frames and corners."""
     kerb: bool
     verge: Width
     pavement: Width

@@ -209,6 +209,7 @@ class _Side:
             site = site.moved(yaw=self._with_traffic + random.gauss(0, 0.2))
             if land.claim(site.area(0.2, 0.7)):
                 land.place("sign", "sign", site)
+                site.fitting(-0.08, 0, 1.9, -3)
 
     def _small_things(
         self, kind: str, build: Callable[[Site, Random], None], size: Span, turn: float, most: int

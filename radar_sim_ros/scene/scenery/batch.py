@@ -11,11 +11,14 @@ import numpy as np
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.scene.assets.solids import Solid, cuboid, joined, loft, rings_about_z
-from radar_sim_ros.scene.model import Link, Model
+from radar_sim_ros.scene.model import Link, Model, PointScatterer
+from radar_sim_ros.scene.point_targets import scatterer_link
 from radar_sim_ros.scene.scenery.footprints import Rectangle
 
 Span = tuple[float, float]
 
+FITTING_SPREAD_DB = 6.0
+"""The standard deviation of a fitting's level. Levels are cut off at twice this."""
 CUBE = cuboid((1, 1, 1)).placed(offset=0.5)
 SQUARE = Solid(
     np.array([[0.0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]), np.array([[0, 1, 2], [0, 2, 3]])
@@ -33,6 +36,8 @@ class Batch:
         self._seed = seed
         self.rows: dict[tuple[str, str], list[tuple[float, ...]]] = defaultdict(list)
         """By material and shape."""
+        self.fittings: list[tuple[float, float, float, float]] = []
+        """x, y, z and the median RCS in dBsm."""
 
     def site(self, place: complex = 0j, axis: complex = 1, z: float = 0.0) -> "Site":
         return Site(self, place, axis, z)
@@ -58,7 +63,15 @@ class Batch:
             solid = Solid(vertices.reshape(-1, 3), (triangles + first).reshape(-1, 3))
             solids[material].append(solid)
         surfaces = tuple(joined(own).surface(name, name) for name, own in solids.items())
-        return Model((Link(surfaces),), "scenery") if surfaces else None
+        return Model((Link(surfaces), *self._scatterers()), "scenery") if surfaces else None
+
+    def _scatterers(self) -> tuple[Link, ...]:
+        if not self.fittings:
+            return ()
+        spread = np.random.default_rng([self._seed, 1]).normal(size=len(self.fittings)).clip(-2, 2)
+        levels = np.array(self.fittings)[:, 3] + FITTING_SPREAD_DB * spread
+        points = [PointScatterer(level) for level in levels.round(2).tolist()]
+        return (scatterer_link([row[:3] for row in self.fittings], points),)
 
 
 @dataclass(frozen=True)
@@ -69,10 +82,12 @@ class Site:
     place: complex
     axis: complex
     z: float
+    gain_db: float = 0.0
+    """Added to the level of its fittings."""
 
     def moved(self, x: float = 0.0, y: float = 0.0, z: float = 0.0, yaw: float = 0.0) -> "Site":
         place = self.place + complex(x, y) * self.axis
-        return Site(self.batch, place, self.axis * cmath.rect(1, yaw), self.z + z)
+        return Site(self.batch, place, self.axis * cmath.rect(1, yaw), self.z + z, self.gain_db)
 
     def area(self, length: float, width: float) -> Rectangle:
         """Return the rectangle that is centred on the site."""
@@ -109,6 +124,14 @@ class Site:
     def bar(self, material: str, start: Vector, end: Vector, radius: float) -> None:
         """Add a rod of three faces, for what is too thin to deserve a cylinder."""
         self._add(material, "bar", *start, *end, radius)
+
+    def fitting(self, x: float, y: float, z: float, rcs_dbsm: float) -> None:
+        """Add a scattering centre for a bracket, hinge or corner that the shapes leave out.
+
+        It must be outside the shapes, which shadow it.
+        """
+        place = self.place + complex(x, y) * self.axis
+        self.batch.fittings.append((place.real, place.imag, self.z + z, rcs_dbsm + self.gain_db))
 
     def leaves(self, length: float, width: float, z: Span, count: int, boxy: bool = False) -> None:
         """Fill an ellipsoid or a box with separate triangles, each a cluster of leaves."""
