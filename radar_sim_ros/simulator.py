@@ -1,9 +1,11 @@
 """The simulator. A frame is four stages: pose, trace, synthesise and process."""
 
-from collections.abc import Collection, Iterable, Iterator
+import time
+from collections.abc import Callable, Collection, Generator, Iterable
 from concurrent.futures import Future
+from operator import attrgetter, length_hint
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,14 +22,25 @@ from radar_sim_ros.products import products_named
 from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.geometry.world import World
 from radar_sim_ros.propagation.paths import Paths
-from radar_sim_ros.scenario.request import FrameRequest, scripted_request, scripted_requests
+from radar_sim_ros.scenario.request import (
+    FrameRequest,
+    frame_counts,
+    scripted_request,
+    scripted_requests,
+)
 from radar_sim_ros.scenario.scenario import Scenario, load_scenario
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.material_report import material_report
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.synthesis.engine import engine_for
+from radar_sim_ros.workers.devices import cards_for_workers
+from radar_sim_ros.workers.frames import FramePool, buffer_bytes
+from radar_sim_ros.workers.handover import Handover
+from radar_sim_ros.workers.sizing import chosen_workers, runs_user_code
 
 Outputs = Collection[str] | None
+Workers = int | Literal["auto"]
+Frames = Generator[Frame, None, None]
 
 
 class Simulator:
@@ -44,6 +57,7 @@ class Simulator:
         models: list[Model] | None = None,
         build_world: WorldBuilder = World,
     ) -> None:
+        started = time.monotonic()
         if not isinstance(scenario, Scenario):
             scenario = load_scenario(scenario)
         self.scenario = scenario
@@ -53,15 +67,19 @@ class Simulator:
         self.executor = Executor()
         self._objects = ObjectTable(scenario, self.models, build_world)
         self._stages = {r.name: Stages(scenario, r, engine, self.executor) for r in scenario.radars}
+        self._load_seconds = time.monotonic() - started
+        self._workers_can_load = not models and build_world is World and type(self) is Simulator
 
     def frame(self, index: int, radar: str | None = None) -> Frame:
         """Make frame `index` of the named radar, or of the first, with the scenario's motion."""
         return self.simulate(scripted_request(self.scenario, radar, index))
 
-    def frames(self, count: int | None = None) -> Iterator[Frame]:
+    def frames(self, count: int | None = None, workers: Workers = 1) -> Frames:
         """Make every radar's frames in the order of their stamps: `count` each, or all within
-        `duration`. Each is finished while the next is traced."""
-        return self.simulate_all(scripted_requests(self.scenario, count))
+        `duration`. `workers` is as for `simulate_all`."""
+        total = sum(frame_counts(self.scenario, count).values())
+        requests = scripted_requests(self.scenario, count)
+        return self.simulate_all(requests, workers, lambda made: total - made)
 
     def paths(self, index: int, radar: str | None = None) -> Paths:
         """Trace a frame at its middle. With several `traces`, give the middle one."""
@@ -115,12 +133,63 @@ class Simulator:
         with self.executor.cancelled_by_interrupt():
             return self.submit(request, outputs).result()
 
-    def simulate_all(self, requests: Iterable[FrameRequest]) -> Iterator[Frame]:
-        """Make a frame for each request, in order. Each is finished while the next is traced."""
-        return self.executor.prefetch(map(self.submit, requests))
+    def simulate_all(
+        self,
+        requests: Iterable[FrameRequest],
+        workers: Workers = 1,
+        left: Callable[[int], float] | None = None,
+    ) -> Frames:
+        """Make a frame for each request, in order, in this process or in several `workers`.
+
+        "auto" begins here, and starts workers if the rest is worth it. `left` estimates the frames
+        that are left from the number made. Closing the generator ends the workers.
+        """
+        if workers != "auto" and not (isinstance(workers, int) and workers >= 1):
+            raise UserError(f"workers: should be 'auto' or a number from 1, got {workers!r}")
+        if workers == "auto" and (runs_user_code(self.scenario) or not self._workers_can_load):
+            workers = 1
+        if workers != 1 and not self._workers_can_load:
+            raise UserError(
+                "workers load the scenario anew, without your own `models`, `build_world` or "
+                "subclass; leave out `workers`"
+            )
+        total = length_hint(requests)
+        return self._simulate_all(requests, workers, left or (lambda n: abs(total - n)))
+
+    def _simulate_all(
+        self, requests: Iterable[FrameRequest], workers: Workers, left: Callable[[int], float]
+    ) -> Frames:
+        def here(own: Iterable[FrameRequest]) -> Iterable[Frame]:
+            return self.executor.prefetch(map(self.submit, own))
+
+        cards = [] if workers == 1 else cards_for_workers(ON_GPU)
+        if (
+            workers != "auto"
+            and (workers := chosen_workers(workers, cards, left(0) or workers)) == 1
+        ):
+            yield from here(requests)
+            return
+        with FramePool(self.scenario) as pool:
+            if workers == "auto":
+                yield from Handover[FrameRequest](
+                    pool,
+                    lambda own: iter(here(map(pool.follow, own))),
+                    pool.frame,
+                    left,
+                    attrgetter("stamp"),
+                    cards,
+                    self._load_seconds,
+                    buffer_bytes(self.scenario),
+                ).results(requests)
+            else:
+                pool.quiet = True
+                pool.grow(workers, cards)
+                pool.quiet = False
+                yield from pool.in_order(map(pool.frame, requests))
 
     def submit(self, request: FrameRequest, outputs: Outputs = None) -> Future[Frame]:
         """Pose and trace a frame now, and leave the other two stages to the executor."""
+        self.executor.follow_share()
         executor, stages, scene = self.executor, self._stages[request.radar], self._pose(request)
         products = products_named(scene.radar.outputs if outputs is None else outputs)
         if not any(product.needs_cube for product in products):
@@ -141,6 +210,14 @@ class Simulator:
 
         return executor.submit(finish)
 
+    def follow(self, request: FrameRequest, builds: bool = True) -> None:
+        """Change the scene as a frame would, without making it. `builds` is needed unless only
+        dynamic objects have changed."""
+        radar = self._pose(request).radar
+        if builds:
+            poses, middle = request.poses[1], radar.pose_times_at(request.stamp)[1]
+            self.tracer.snapshot(radar, middle, poses, request.script_time, request.epoch)
+
     @property
     def tracer(self) -> Tracer:
         return self._objects.tracer
@@ -153,6 +230,24 @@ class Simulator:
         radar, objects = self.scenario.radar(request.radar), self._objects.update(request)
         layout = self.tracer.world_states(radar, request.script_time, request.poses[0])
         return PosedScene(radar, request, objects, layout)
+
+
+class FrameJob:
+    """What each worker of a `FramePool` holds."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._simulator = Simulator(scenario)
+
+    def describe(self) -> tuple[str, bool]:
+        """Return the devices and materials in words, and whether tracing is on a GPU."""
+        simulator = self._simulator
+        return f"{simulator.devices}\n{simulator.material_report()}".rstrip(), ON_GPU
+
+    def follow(self, request: FrameRequest, builds: bool) -> None:
+        self._simulator.follow(request, builds)
+
+    def frame(self, request: FrameRequest, outputs: Outputs) -> Future[Frame]:
+        return self._simulator.submit(request, outputs)
 
 
 def _check_edited(paths: Paths, subject: str) -> None:

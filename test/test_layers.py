@@ -14,7 +14,7 @@ LAYERS = [
     "propagation processing inputs",
     "synthesis scenario frame",
     "labels poses capture",
-    "pipeline messages npz",
+    "pipeline workers messages npz",
     "simulator recording",
     "ros replay dataset plots",
     "cli",

@@ -1,6 +1,8 @@
 """Reading and checking what users write in YAML."""
 
 from collections import Counter
+from copy import deepcopy
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -50,9 +52,15 @@ S = TypeVar("S", bound=Settings)
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """Read a YAML 1.2 mapping, in which `77e9` is a number and a repeated key is an error."""
+    return deepcopy(_parse_yaml(path, read_bytes(path, MAX_YAML_BYTES)))
+
+
+@lru_cache(maxsize=8)
+def _parse_yaml(path: Path, data: bytes) -> dict[str, Any]:
+    """A data set reads its sensor's file several times for each sequence."""
     yaml = YAML(typ="safe", pure=True)
     try:
-        root = yaml.compose(read_bytes(path, MAX_YAML_BYTES))
+        root = yaml.compose(data)
         if not isinstance(root, MappingNode):
             raise UserError(f"{path}: expected a YAML mapping of 'key: value' lines")
         _check_expansion(root, path)

@@ -3,12 +3,24 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
+
+from radar_sim_ros.base.machine import usable_cores
 
 MAX_THREADS = 16
 
 Map = Callable[..., Iterator[Any]]
 """Called as the built-in `map` is. A thread pool's `map` is one."""
+
+
+@dataclass
+class _Share:
+    cores: int | None = None
+    """In a worker process, how many of the machine's cores are its own."""
+
+
+share = _Share()
 
 
 def thread_pool() -> ThreadPoolExecutor:
@@ -17,6 +29,6 @@ def thread_pool() -> ThreadPoolExecutor:
     Unpinned, Linux tends to wake them all on one core after a busy period.
     """
     cores = sorted(os.sched_getaffinity(0))
-    count = min(len(cores), MAX_THREADS)
+    count = min(share.cores or usable_cores(), len(cores), MAX_THREADS)
     shares = [cores[first::count] for first in range(count)]
     return ThreadPoolExecutor(count, "radar_sim", lambda: os.sched_setaffinity(0, shares.pop()))

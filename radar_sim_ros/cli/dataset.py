@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from radar_sim_ros.cli.interrupt import reported_interrupt
-from radar_sim_ros.cli.options import source
-from radar_sim_ros.errors import UserError
+from radar_sim_ros.cli.options import Workers, source
 
 
 def dataset(
@@ -46,10 +45,7 @@ def dataset(
         str | None,
         typer.Option(metavar="ADDRESS", help="Run on Ray: auto, local, or a head's HOST:PORT."),
     ] = None,
-    workers: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="Maximum Ray workers; by default one per CPU."),
-    ] = None,
+    workers: Workers = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only check, and estimate the size and time.")
     ] = False,
@@ -61,8 +57,6 @@ def dataset(
 
     Options override the file's dataset block. The same command resumes a run that was stopped.
     """
-    if workers and ray is None:
-        raise UserError("--workers goes with --ray; for this machine's CPUs, add --ray local")
     with reported_interrupt():
         from radar_sim_ros.cli.generate import RunOptions, generate
         from radar_sim_ros.dataset.template import load_template

@@ -6,7 +6,7 @@ import re
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -27,14 +27,14 @@ from radar_sim_ros.cli.results import (
     nearest_writable_folder,
     require_room_to_replace,
 )
-from radar_sim_ros.dataset.executors import InProcess, OnRay, on_ray
+from radar_sim_ros.dataset.executors import OnRay, OnThisMachine, on_ray
 from radar_sim_ros.dataset.folder import (
     SCRATCH_PATTERN,
     missing_sequences,
     replaceable_files,
     writing,
 )
-from radar_sim_ros.dataset.plan import Plan, plan
+from radar_sim_ros.dataset.plan import Plan, checked_sequences, plan
 from radar_sim_ros.dataset.sampling import ScenarioSampler
 from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
@@ -77,7 +77,9 @@ def _each_warning_once() -> Iterator[None]:
 def _generate(template: Template, folder: Path, place: Path, run: RunOptions) -> None:
     sampler = ScenarioSampler(template)
     count = template.options.sequences
-    planned = plan(sampler, tracked(range(count), "Checking"))
+    with closing(checked_sequences(sampler, in_process=run.workers == 1)) as checked:
+        steps = zip(tracked(range(count), "Checking"), checked, strict=True)
+        planned = plan(template, (entry for _, entry in steps))
     missing = missing_sequences(folder, planned.manifest, run.overwrite)
     replaced = replaceable_files(folder, [run.scenario]) if run.overwrite else []
     tests = sum(info.split == "test" for info in planned.manifest.sequences)
@@ -91,18 +93,20 @@ def _generate(template: Template, folder: Path, place: Path, run: RunOptions) ->
                 typer.echo("Nothing is left to make")
         return
 
-    executor_context: AbstractContextManager[InProcess | OnRay] = (
-        nullcontext(InProcess(sampler))
+    typical = sampler.draw(0).scenario  # Not the first missing one, so that resuming agrees.
+    executor_context: AbstractContextManager[OnThisMachine | OnRay] = (
+        nullcontext(OnThisMachine(sampler, typical, run.workers))
         if run.ray is None
-        else on_ray(run.ray, template, run.workers)
+        else on_ray(run.ray, template, typical, run.workers)
     )
     with executor_context as executor:
         with Console(stderr=True).status("Trying a few frames"):
             trial = executor.trial(planned.manifest.sequences[missing[0]])
         typer.echo(trial.devices, err=True)
-        frames, workers = planned.frames(missing), min(executor.size, len(missing))
+        frames = planned.frames(missing)
         size = planned.size(missing, trial.fixed_bytes, trial.frame_bytes)
-        seconds = trial.frame_seconds * frames / len(missing) * math.ceil(len(missing) / workers)
+        seconds = executor.prepare(trial, len(missing), frames)
+        workers = min(executor.size, len(missing)) if run.ray else executor.size
         typer.echo(
             f"To make: {pluralise(frames, 'frame')}, about {decimal(round(size))} and "
             f"{timedelta(seconds=math.ceil(seconds))} on {pluralise(workers, 'worker')}"
@@ -114,7 +118,7 @@ def _generate(template: Template, folder: Path, place: Path, run: RunOptions) ->
             _make(executor, planned, folder, run.overwrite)
 
 
-def _make(executor: InProcess | OnRay, planned: Plan, folder: Path, overwrite: bool) -> None:
+def _make(executor: OnThisMachine | OnRay, planned: Plan, folder: Path, overwrite: bool) -> None:
     started, listed = time.monotonic(), planned.manifest.sequences
 
     def state() -> str:

@@ -32,6 +32,7 @@ from radar_sim_ros.cli.options import (
     ScenarioFile,
     SwapIq,
     Variable,
+    Workers,
     require_exists,
     source,
 )
@@ -91,6 +92,7 @@ def demo(
     ] = None,
     output_format: FormatOption = Format.mcap,
     frames: Frames = None,
+    workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate and animate the bundled street scenario."""
@@ -98,7 +100,9 @@ def demo(
         from radar_sim_ros.cli.offline import run_scenario
 
         folder = output or unused_path(DEMO_FOLDER)
-        run_scenario(DEMO_SCENARIO, folder, output_format.value, frames, overwrite, pictures=True)
+        run_scenario(
+            DEMO_SCENARIO, folder, output_format.value, frames, overwrite, workers, pictures=True
+        )
 
 
 @app.command()
@@ -107,13 +111,14 @@ def run(
     output: Folder,
     output_format: FormatOption = Format.mcap,
     frames: Frames = None,
+    workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate a scenario offline."""
     with reported_interrupt():
         from radar_sim_ros.cli.offline import run_scenario
 
-        run_scenario(scenario, output, output_format.value, frames, overwrite)
+        run_scenario(scenario, output, output_format.value, frames, overwrite, workers)
 
 
 app.command()(dataset)
@@ -133,13 +138,14 @@ def replay(
     ],
     output: Folder,
     output_format: FormatOption = Format.mcap,
+    workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Add radar to a recording of TF and object poses."""
     with reported_interrupt():
         from radar_sim_ros.cli.replay import replay_bag
 
-        replay_bag(bag, scene, output, output_format.value, overwrite)
+        replay_bag(bag, scene, output, output_format.value, overwrite, workers)
 
 
 @app.command()

@@ -1,7 +1,7 @@
 """An offline run: check everything, then simulate and write frame by frame."""
 
 import os
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,6 +16,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.recording import bag_writer
 from radar_sim_ros.scenario.request import frame_counts
 from radar_sim_ros.scenario.scenario import Scenario, load_scenario
+from radar_sim_ros.workers.devices import choose_device
 
 
 def run_scenario(
@@ -24,6 +25,7 @@ def run_scenario(
     output_format: str,
     frames: int | None,
     overwrite: bool,
+    workers: int | None = None,
     pictures: bool = False,
 ) -> None:
     """Simulate a scenario. `folder` is not changed until the first frame has been simulated."""
@@ -33,31 +35,38 @@ def run_scenario(
     needed = partial(conflicting_paths, output_format, scenario, pictures=pictures)
     output = OutputFolder(folder, needed, simulation_results, overwrite, [path])
     with output.claimed():
-        _simulate(scenario, output, output_format, frames, pictures)
+        _simulate(scenario, output, output_format, frames, workers, pictures)
 
 
 def _simulate(
-    scenario: Scenario, output: OutputFolder, output_format: str, frames: int | None, pictures: bool
+    scenario: Scenario,
+    output: OutputFolder,
+    output_format: str,
+    frames: int | None,
+    workers: int | None,
+    pictures: bool,
 ) -> None:
     folder, total = output.folder, sum(frame_counts(scenario, frames).values())
     with Console(stderr=True).status("Building the scene"):
+        choose_device(scenario)
         from radar_sim_ros.simulator import Simulator
 
         simulator = Simulator(scenario)
-        simulated = simulator.frames(frames)
+        simulated = simulator.frames(frames, workers or "auto")
         first = next(simulated)
-    typer.echo(simulator.devices, err=True)
-    if report := simulator.material_report():
-        typer.echo(report)
-    frame_writer = npz.NpzWriter if output_format == "npz" else bag_writer.BagWriter
-    writers: list[AbstractContextManager[Writer]] = [frame_writer(folder, scenario)]
-    if pictures:
-        from radar_sim_ros.plots.animation import DemoAnimation
+    with closing(simulated):
+        typer.echo(simulator.devices, err=True)
+        if report := simulator.material_report():
+            typer.echo(report)
+        frame_writer = npz.NpzWriter if output_format == "npz" else bag_writer.BagWriter
+        writers: list[AbstractContextManager[Writer]] = [frame_writer(folder, scenario)]
+        if pictures:
+            from radar_sim_ros.plots.animation import DemoAnimation
 
-        writers.append(DemoAnimation(folder, scenario, simulator.models))
+            writers.append(DemoAnimation(folder, scenario, simulator.models))
 
-    output.clear_for(first)
-    record(chain([first], simulated), total, writers, folder, "Simulating")
+        output.clear_for(first)
+        record(chain([first], simulated), total, writers, folder, "Simulating")
     if pictures:
         typer.echo(f"Pictures: {', '.join(str(folder / name) for name in PICTURES)}")
 

@@ -40,6 +40,12 @@ Frames = Annotated[
     int | None,
     typer.Option(min=1, max=10**9, metavar="N", help="Frames per radar; overrides duration."),
 ]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        min=1, max=1024, metavar="N", help="Worker processes; the default suits the machine."
+    ),
+]
 Board = Annotated[
     str | None, typer.Option(metavar="NAME", help="A TI profile's board, such as iwr6843isk.")
 ]

@@ -1,6 +1,7 @@
 """`radar-sim replay`: add simulated radar to an existing recording."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -19,9 +20,17 @@ from radar_sim_ros.replay.playback import Playback
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.replay.writers import ReplayBag, ReplayFiles
 from radar_sim_ros.scenario.scenario import Scenario, load_scenario
+from radar_sim_ros.workers.devices import choose_device
 
 
-def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwrite: bool) -> None:
+def replay_bag(
+    path: Path,
+    scene: Path,
+    folder: Path,
+    output_format: str,
+    overwrite: bool,
+    workers: int | None = None,
+) -> None:
     """Replay a bag. `folder` is not changed until the first frame has been simulated."""
     scenario, source = load_scenario(scene), SourceBag(path)
     if output_format != "npz" and folder.resolve() in {f.resolve().parent for f in source.files}:
@@ -31,22 +40,31 @@ def replay_bag(path: Path, scene: Path, folder: Path, output_format: str, overwr
     needed = partial(conflicting_paths, output_format, scenario)
     output = OutputFolder(folder, needed, simulation_results, overwrite, [scene, *source.files])
     with output.claimed():
-        _replay(source, scenario, output, output_format)
+        _replay(source, scenario, output, output_format, workers)
 
 
 def _replay(
-    source: SourceBag, scenario: Scenario, output: OutputFolder, output_format: str
+    source: SourceBag,
+    scenario: Scenario,
+    output: OutputFolder,
+    output_format: str,
+    workers: int | None,
 ) -> None:
     folder = output.folder
     warn = Throttle(lambda text: typer.echo(f"warning: {text}", err=True))
     playback = Playback(source, scenario, warn)
     requests = playback.requests()
+
+    def left(made: int) -> float:
+        return made * (1 / max(playback.progress, 1e-6) - 1)
+
     with Console(stderr=True).status("Building the scene"):
         request = next(requests)
+        choose_device(scenario)
         from radar_sim_ros.simulator import Simulator
 
         simulator = Simulator(scenario)
-        simulated = simulator.simulate_all(chain([request], requests))
+        simulated = simulator.simulate_all(chain([request], requests), workers or "auto", left)
         first = next(simulated)
     typer.echo(simulator.devices, err=True)
     if report := simulator.material_report():
@@ -65,6 +83,7 @@ def _replay(
             bag.copy_until(FOREVER)
         playback.check_end()
 
-    output.clear_for(first)
-    writer = bag or ReplayFiles(folder, scenario)
-    record(frames(), lambda: playback.progress, [writer], folder, "Replaying")
+    with closing(simulated):
+        output.clear_for(first)
+        writer = bag or ReplayFiles(folder, scenario)
+        record(frames(), lambda: playback.progress, [writer], folder, "Replaying")

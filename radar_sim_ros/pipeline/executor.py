@@ -1,15 +1,30 @@
 """The threads of one `Simulator`, which finish a frame while the next one is traced."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from threading import Event
 from typing import Any, TypeVar
 
-from radar_sim_ros.base.thread_pool import thread_pool
-from radar_sim_ros.propagation.device.threads import jit_threads
+from radar_sim_ros.base.backend import dr
+from radar_sim_ros.base.machine import cpu_quota
+from radar_sim_ros.base.thread_pool import share, thread_pool
+from radar_sim_ros.propagation.device.threads import jit_lock, jit_threads, single_threaded
 
 T = TypeVar("T")
+
+
+class _CallersThread(futures.Executor):
+    """Runs each task at once, for a worker process that has one core."""
+
+    def submit(self, task: Callable[..., T], /, *arguments: Any, **named: Any) -> Future[T]:
+        future = Future[T]()
+        try:
+            future.set_result(task(*arguments, **named))
+        except Exception as error:
+            future.set_exception(error)
+        return future
 
 
 class Executor:
@@ -24,8 +39,21 @@ class Executor:
         self._open()
 
     def _open(self) -> None:
-        self._jobs, self._tasks = ThreadPoolExecutor(1, "radar_sim_jobs"), thread_pool()
+        self._cores = share.cores
+        self._jobs: futures.Executor = _CallersThread()
+        self._tasks = self._jobs
+        if self._cores != 1:
+            self._jobs, self._tasks = ThreadPoolExecutor(1, "radar_sim_jobs"), thread_pool()
         self._last: list[Future[Any]] = []
+        if self._cores or cpu_quota() < dr.thread_count():
+            with jit_lock(), single_threaded():
+                jit_threads._count = int(self._cores or cpu_quota())
+
+    def follow_share(self) -> None:
+        """In a worker process, take up its present share of the cores."""
+        if self._cores != share.cores:
+            self.drain()
+            self._open()
 
     def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
         """Queue a job, and limit Dr.Jit to one thread until it is done."""
@@ -62,17 +90,18 @@ class Executor:
         """
         done = Event()
         try:
-            self._tasks.submit(done.wait)
+            if self._cores != 1:
+                self._tasks.submit(done.wait)
             yield
         finally:
             done.set()
 
-    def prefetch(self, futures: Iterable[Future[T]]) -> Iterator[T]:
-        """Give each result in order, once the next future has been taken from `futures`.
+    def prefetch(self, begun: Iterable[Future[T]]) -> Iterator[T]:
+        """Give each result in order, once the next future has been taken from `begun`.
 
         If taking one raises an error, the result before it is still given first.
         """
-        upcoming, waiting = iter(futures), list[Future[T]]()
+        upcoming, waiting = iter(begun), list[Future[T]]()
         with self.cancelled_by_interrupt():
             while True:
                 try:

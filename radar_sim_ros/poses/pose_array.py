@@ -29,6 +29,9 @@ class PackedPoses(Mapping[str, State]):
     def __len__(self) -> int:
         return len(self._kinds)
 
+    def __getstate__(self) -> dict[str, object]:
+        return {"_kinds": self._kinds, "_numbers": self._numbers}
+
     @cached_property
     def _states(self) -> dict[str, State]:
         return {

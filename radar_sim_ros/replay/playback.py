@@ -21,6 +21,7 @@ from radar_sim_ros.replay.log_times import TimeLine
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Radar, Scenario
+from radar_sim_ros.workers.pool import MAX_IN_FLIGHT
 
 
 class Playback:
@@ -49,7 +50,7 @@ class Playback:
         self._adapter = MessageAdapter(scenario)
         self._count = 0
         self._time_line = TimeLine()
-        self.log_times: deque[int] = deque(maxlen=8)
+        self.log_times: deque[int] = deque(maxlen=2 * MAX_IN_FLIGHT)
         """The log times of the latest requests. A restart may come before their frames are made."""
         self.progress = 0.0
         """The share of the bag's length that has been read."""

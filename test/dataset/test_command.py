@@ -55,6 +55,19 @@ def test_a_sequence_is_the_same_from_a_reused_scene_and_a_new_one(
     assert contents("out") == whole
 
 
+@pytest.mark.parametrize("options", ["--frames 2", "--frames 8 --sequences 1"])
+@pytest.mark.filterwarnings("always::radar_sim_ros.SceneWarning")
+def test_workers_give_the_bytes_of_one_process_by_sequences_or_by_frames(
+    radar_sim, tmp_path, options
+):
+    write(tmp_path, radars=[RADAR | {"position": [0, 0, 0]}])
+    assert "on 1 worker" in radar_sim(f"{MAKE} {options}").out
+    outcome = radar_sim(f"dataset scene.yaml -o shared {options} --workers 2")
+    assert "on 2 workers" in outcome.out
+    assert outcome.err.count("is in the surface of the ground") == 1
+    assert contents("shared") == contents("out")
+
+
 def test_a_scene_that_varies_is_built_anew(radar_sim, tmp_path):
     wall = {"name": "wall", "asset": "box", "size": [1, 40, 9]}
     wall["parts"] = {"?*": "brick", "*": "metal"}
@@ -117,7 +130,6 @@ def test_nothing_is_written_if_any_sequence_is_wrong_or_on_a_dry_run(radar_sim, 
     write(tmp_path, radars=[RADAR | {"sensor": SENSOR | {"frontend": "ideal"}}])
     assert "'front' has no ADC counts" in radar_sim(f"{MAKE} --int16").err
     assert "outputs[0]: " in radar_sim(f"{MAKE} --outputs cube").err
-    assert "--ray local" in radar_sim(f"{MAKE} --workers 2").err
     assert "To make: 8 frames, about" in radar_sim(f"{MAKE} --dry-run").out
     assert "its disk has only" in radar_sim(f"{MAKE} --frames 1000000000").err
     assert not Path("out").exists()

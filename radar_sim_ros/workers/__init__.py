@@ -1,0 +1,1 @@
+"""Worker processes, which make several frames or sequences at once."""

@@ -1,0 +1,55 @@
+"""Frames from worker processes, with the bytes that one process gives."""
+
+import math
+from collections.abc import Collection, Hashable
+from typing import Any
+
+from radar_sim_ros.scenario.request import FrameRequest
+from radar_sim_ros.scenario.scenario import Scenario
+from radar_sim_ros.scene.dynamic_objects import DynamicObject, DynamicObjectState
+from radar_sim_ros.workers.pool import GROUPS_IN_FLIGHT, Submitted, WorkerPool
+
+JOB = "radar_sim_ros.simulator:FrameJob"
+BYTES_PER_SAMPLE = 16
+"""A complex64 sample of a cube, and as much again for its other products."""
+
+
+class FramePool(WorkerPool):
+    """Each worker has a `Simulator`, and the radars of one stamp go to the same worker.
+
+    An object's speckle follows its rows in the scene's tables, and those depend on what was added
+    and removed before. So every worker makes every change to the scene, in the same order.
+    """
+
+    def __init__(self, scenario: Scenario, **options: Any) -> None:
+        super().__init__(JOB, scenario, **options)
+        self._scenery: list[bytes] = []
+        self._layouts: set[Hashable] = set()
+        """Each radar that has seen this scenery, with the names of what was posed then."""
+        self._dynamic_objects: dict[str, DynamicObject] = {}
+
+    def follow(self, request: FrameRequest) -> FrameRequest:
+        """Pass on any change that a request makes to the scene, wherever its frame is made."""
+        poses = request.poses[0]
+        dynamic_objects = {
+            name: state.dynamic_object
+            for name, state in poses.items()
+            if isinstance(state, DynamicObjectState)
+        }
+        if (scenery := [boxes.digest for boxes in request.static_boxes]) != self._scenery:
+            self._scenery, self._layouts = scenery, set()
+        layout = request.radar, frozenset(poses).difference(dynamic_objects)
+        if (builds := layout not in self._layouts) or dynamic_objects != self._dynamic_objects:
+            self.broadcast("follow", request, builds)
+            self._layouts.add(layout)
+            self._dynamic_objects = dynamic_objects
+        return request
+
+    def frame(self, request: FrameRequest, outputs: Collection[str] | None = None) -> Submitted:
+        return self.submit("frame", self.follow(request), outputs, group=request.stamp)
+
+
+def buffer_bytes(scenario: Scenario) -> int:
+    """Estimate the size of the frames that one worker has in flight."""
+    samples = sum(math.prod(radar.sensor.cube_shape) for radar in scenario.radars)
+    return GROUPS_IN_FLIGHT * BYTES_PER_SAMPLE * samples
