@@ -16,7 +16,9 @@ LAYERS = [
     "labels poses capture",
     "pipeline workers messages npz",
     "simulator recording",
-    "ros replay dataset plots",
+    "ros replay dataset",
+    "clouds",
+    "calibration plots",
     "cli",
 ]
 """Every part of the package. A part imports only from the lines above its own."""

@@ -22,11 +22,22 @@ MAT_DAMAGE = (scipy.io.matlab.MatReadError, OSError, IndexError, TypeError, Valu
 
 def open_npy(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:
     """Memory-map the file, so that only the current frame has to fit in memory."""
+    return _capture(path, _mapped(path), "array", sensor, options)
+
+
+def load_npy(path: Path) -> np.ndarray:
+    """Memory-map any array. An error names the file."""
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        return _mapped(path)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def _mapped(path: Path) -> np.ndarray:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
     except (EOFError, ValueError):
         raise UserError("is truncated, or is not a NumPy array of numbers") from None
-    return _capture(path, array, "array", sensor, options)
 
 
 def open_mat(path: Path, sensor: Sensor, options: ReadOptions) -> Capture:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -44,8 +44,7 @@ def capture_files(path: Path) -> list[Path]:
     """
     if not path.is_dir():
         return [path]
-    visible = (file for file in path.iterdir() if not file.name.startswith("."))
-    files = sorted((f for f in visible if f.suffix.lower() in READERS), key=_natural_order)
+    files = files_in(path, READERS)
     suffixes = sorted({file.suffix.lower() for file in files})
     with _error_prefix(str(path)):
         if not suffixes:
@@ -62,6 +61,12 @@ def capture_files(path: Path) -> list[Path]:
                 "the file to read"
             )
     return parts[:1]
+
+
+def files_in(path: Path, suffixes: Collection[str]) -> list[Path]:
+    """A folder's files of those kinds, with the numbers in their names rising; or a file itself."""
+    visible = (f for f in path.iterdir() if not f.name.startswith(".")) if path.is_dir() else [path]
+    return sorted((file for file in visible if file.suffix.lower() in suffixes), key=_natural_order)
 
 
 def _natural_order(file: Path) -> tuple[list[Any], str]:

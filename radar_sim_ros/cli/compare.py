@@ -1,115 +1,132 @@
-"""`radar-sim compare`: score a simulation against a measured capture."""
+"""`radar-sim compare`: its options, and which of cubes, clouds and maps they ask for."""
 
-import json
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum
 from pathlib import Path
+from typing import Annotated, Any
 
-import numpy as np
+import typer
 
-from radar_sim_ros.capture.measure import measured_frames
-from radar_sim_ros.capture.reading import READERS, applicable_options, open_capture
-from radar_sim_ros.capture.source import Capture, ReadOptions
-from radar_sim_ros.cli.cubes import recorded_cubes
-from radar_sim_ros.cli.progress import tracked
+from radar_sim_ros.cli.interrupt import reported_interrupt
+from radar_sim_ros.cli.options import (
+    Axes,
+    Board,
+    FirstFrames,
+    Json,
+    Lanes,
+    OneRadar,
+    OneSubframe,
+    OverwritePicture,
+    Picture,
+    Processing,
+    SwapIq,
+    Variable,
+    sensor_source,
+    source,
+)
+from radar_sim_ros.cli.targets import claimed_picture
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.plots.captures import save_comparison
-from radar_sim_ros.processing.fidelity import Reference, Score
-from radar_sim_ros.processing.maps import PowerMap
-from radar_sim_ros.processing.settings import ProcessingSettings
-from radar_sim_ros.sensor import Sensor
-
-SIMULATED = "simulated"
-AXIS_TOLERANCE = 0.25
-"""The number of bins by which the axes of the two maps may differ."""
 
 
-def compare_captures(
-    measured: Path,
-    simulated: Path,
-    sensor: Sensor | None,
-    radar: str | None,
-    options: ReadOptions,
-    settings: ProcessingSettings,
-    picture: Path,
-    as_json: bool,
-) -> str:
-    """Score each pair of frames, draw the first pair, and return the report."""
-    simulation, simulated_sensor = _open_simulated(simulated, sensor, radar, options)
-    sensor = sensor or simulated_sensor
-    # If both are capture files, a read option may apply to only one of their formats.
-    both = simulated.suffix.lower() in READERS
-    measurement = open_capture(
-        measured, sensor, applicable_options(options, measured) if both else options
-    )
-    rows: list[dict[str, Score]] = []
-    pairs = zip(
-        _maps(measurement, sensor, settings),
-        _maps(simulation, simulated_sensor, settings),
-        strict=False,
-    )
-    for _ in tracked(range(min(measurement.frames, simulation.frames)), "Comparing"):
-        measured_map, simulated_map = next(pairs)
-        reference = Reference(measured_map.power_db, sensor.round_channels)
-        if not rows:
-            _check_axes(measured_map, simulated_map, simulated)
-            shown = measured_map, simulated_map
-        rows.append({SIMULATED: reference.score(simulated_map.power_db), **reference.controls()})
-    save_comparison(picture, *shown, rows[0][SIMULATED])
-    figures = {name: _means([row[name] for row in rows]) for name in rows[0]}
-    if as_json:
-        return json.dumps({"frames": len(rows), "picture": str(picture), **figures}, indent=2)
-    counts = (
-        f"{len(rows)} of {measurement.frames} measured and {simulation.frames} simulated frames"
-    )
-    return f"{counts}\n{_table(figures)}\nPicture: {picture}"
+class Kind(str, Enum):
+    cubes = "cubes"
+    clouds = "clouds"
+    maps = "maps"
 
 
-def _open_simulated(
-    path: Path, sensor: Sensor | None, radar: str | None, options: ReadOptions
-) -> tuple[Capture, Sensor]:
-    if path.suffix.lower() in READERS:
-        if sensor is None:
-            raise UserError(f"{path}: a capture file does not describe its sensor; give --sensor")
-        return open_capture(path, sensor, applicable_options(options, path)), sensor
-    cubes, recorded = recorded_cubes(path, radar)
-    return cubes, recorded.sensor
+Measured = Annotated[Path, source("MEASURED", "Raw cubes or clouds: a file, a folder or a bag.")]
+Columns = Annotated[
+    str | None,
+    typer.Option(metavar="LIST", help="The clouds' columns, such as x=1:cm,velocity=-doppler."),
+]
+Topic = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The clouds' topic, if a bag has several.")
+]
+Bands = Annotated[
+    str | None, typer.Option(metavar="LIST", help="The edges of the range bands, as in 5,20,40.")
+]
 
 
-def _maps(capture: Capture, sensor: Sensor, settings: ProcessingSettings) -> Iterator[PowerMap]:
-    for frame in measured_frames(capture, sensor, settings, ["range_doppler"]):
-        assert frame.range_doppler
-        yield frame.range_doppler
+def kind_of(measured: Path, columns: str | None) -> Kind:
+    """Captures hold cubes, as does a `.npy` file with no columns named. All else holds clouds."""
+    from radar_sim_ros.capture.array_files import load_npy
+    from radar_sim_ros.capture.reading import READERS, files_in
+
+    if columns or not (files := files_in(measured, READERS)):
+        return Kind.clouds
+    named = files[0].suffix.lower() == ".npy" and load_npy(files[0]).dtype.names
+    return Kind.clouds if named else Kind.cubes
 
 
-def _check_axes(measured_map: PowerMap, simulated_map: PowerMap, path: Path) -> None:
-    for name, one, other in (
-        ("range", measured_map.range, simulated_map.range),
-        ("range rate", measured_map.columns, simulated_map.columns),
-    ):
-        step = np.ptp(one) / max(len(one) - 1, 1)
-        if len(one) != len(other) or abs(one - other).max() > AXIS_TOLERANCE * step:
-            raise UserError(
-                f"{path}: has {len(other)} {name} bins up to {other[-1]:.3f}, and the --sensor "
-                f"{len(one)} up to {one[-1]:.3f}; simulate the waveform that was measured"
-            )
+def refuse_options(kind: Kind, **options: Any) -> None:
+    """Raise if any of these options, which do not apply to `kind`, was given."""
+    for name, value in options.items():
+        if value is not None:
+            raise UserError(f"--{name.replace('_', '-')} is not for {kind.value}; leave it out")
 
 
-def _means(scores: Sequence[Score]) -> dict[str, float | None]:
-    """Average each score. It is None if there is no moving target, or no error at all."""
-    means: dict[str, float | None] = {}
-    for name in ("rmse", "psnr_db", "moving_rmse", "moving_psnr_db"):
-        values = [value for score in scores if math.isfinite(value := getattr(score, name))]
-        means[name] = sum(values) / len(values) if values else None
-    return means
+def compare(
+    measured: Measured,
+    simulated: Annotated[Path, source("SIMULATED", "A recording, a data set, or as MEASURED.")],
+    kind: Annotated[
+        Kind | None,
+        typer.Option(case_sensitive=False, help="By default, cubes or clouds, as MEASURED holds."),
+    ] = None,
+    sensor: Annotated[
+        str | None,
+        typer.Option("--sensor", metavar="SENSOR", help="The real sensor; by default SIMULATED's."),
+    ] = None,
+    board: Board = None,
+    subframe: OneSubframe = None,
+    radar: OneRadar = None,
+    output: Picture = None,
+    axes: Axes = None,
+    variable: Variable = None,
+    lanes: Lanes = None,
+    swap_iq: SwapIq = None,
+    processing: Processing = None,
+    columns: Columns = None,
+    topic: Topic = None,
+    boxes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of the measured clouds' objects.")
+    ] = None,
+    extent: Annotated[
+        tuple[float, float, float, float] | None,
+        typer.Option(
+            metavar="NEAR FAR FIRST LAST", help="The ranges and azimuths of maps in .npy files."
+        ),
+    ] = None,
+    bands: Bands = None,
+    frames: FirstFrames = None,
+    as_json: Json = False,
+    overwrite: OverwritePicture = False,
+) -> None:
+    """Compare a simulation with measured cubes, clouds or maps."""
+    claim = claimed_picture(output, "compare", overwrite, [measured, simulated])
+    with claim as picture, reported_interrupt():
+        from radar_sim_ros.capture.source import ReadOptions
+        from radar_sim_ros.cli.compare_cubes import compare_captures
+        from radar_sim_ros.cli.compare_frames import compare_clouds, compare_maps, parse_bands
+        from radar_sim_ros.cli.process import read_processing
+        from radar_sim_ros.clouds.cloud import CloudOptions
+        from radar_sim_ros.sensor import load_sensor
 
-
-def _table(figures: Mapping[str, Mapping[str, float | None]]) -> str:
-    lines = [f"{'':34}{'all cells':>18}{'moving targets':>18}", " " * 34 + "     RMSE  PSNR dB" * 2]
-    for name, means in figures.items():
-        cells = (
-            "-" if value is None else f"{value:.{1 if key.endswith('_db') else 3}f}"
-            for key, value in means.items()
+        kind, edges = (
+            kind or (Kind.maps if extent else kind_of(measured, columns)),
+            parse_bands(bands),
         )
-        lines.append(f"{name:34}" + "".join(f"{cell:>9}" for cell in cells))
-    return "\n".join(lines)
+        if kind is Kind.clouds:
+            refuse_options(kind, sensor=sensor, processing=processing, extent=extent)
+            refuse_options(kind, axes=axes, variable=variable, lanes=lanes, swap_iq=swap_iq)
+            options = CloudOptions(columns, topic, radar, boxes, frames)
+            typer.echo(compare_clouds(measured, simulated, options, edges, picture, as_json))
+            return
+        refuse_options(kind, columns=columns, topic=topic, boxes=boxes)
+        settings = read_processing(processing, sensor)
+        reading = ReadOptions(axes, variable, lanes, swap_iq, frames), settings
+        named = load_sensor(sensor_source(sensor, board, subframe)) if sensor else None
+        inputs = measured, simulated, named, radar, *reading
+        if kind is Kind.maps:
+            typer.echo(compare_maps(*inputs, extent, edges, picture, as_json))
+        else:
+            refuse_options(kind, extent=extent, bands=bands)
+            typer.echo(compare_captures(*inputs, picture, as_json))

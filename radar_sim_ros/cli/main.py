@@ -3,12 +3,13 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from radar_sim_ros import __version__
-from radar_sim_ros.base.user_files import path_in
+from radar_sim_ros.cli.calibrate import calibrate
+from radar_sim_ros.cli.compare import compare
 from radar_sim_ros.cli.dataset import dataset
 from radar_sim_ros.cli.interrupt import reported_interrupt
 from radar_sim_ros.cli.options import (
@@ -34,6 +35,7 @@ from radar_sim_ros.cli.options import (
     Variable,
     Workers,
     require_exists,
+    sensor_source,
     source,
 )
 from radar_sim_ros.cli.rcs import rcs
@@ -52,16 +54,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-def _sensor_source(name: str, board: str | None, subframe: int | None) -> str | dict[str, Any]:
-    from radar_sim_ros.sensor.ti import is_profile
-
-    options = {"board": board, "subframe": subframe}
-    given = {option: value for option, value in options.items() if value is not None}
-    if given and not is_profile(path_in(Path(), name)):
-        raise UserError(f"--{next(iter(given))} needs a TI profile, and '{name}' is not one")
-    return {"profile": name, **given} if given else name
 
 
 def _print_version(asked: bool) -> None:
@@ -182,45 +174,12 @@ def process(
 
         options = ReadOptions(axes, variable, lanes, swap_iq, frames)
         settings = read_processing(processing, sensor)
-        sensors = [each.sensor for each in load_subframes(_sensor_source(sensor, board, subframe))]
+        sensors = [each.sensor for each in load_subframes(sensor_source(sensor, board, subframe))]
         process_subframes(capture, sensors, options, settings, top, output, overwrite)
 
 
-@app.command()
-def compare(
-    measured: Annotated[Path, source("MEASURED", CAPTURE_HELP)],
-    simulated: Annotated[Path, source("SIMULATED", "A bag, npz frames, or a second capture.")],
-    sensor: Annotated[
-        str | None,
-        typer.Option("--sensor", metavar="SENSOR", help="The real sensor; by default SIMULATED's."),
-    ] = None,
-    board: Board = None,
-    subframe: OneSubframe = None,
-    radar: OneRadar = None,
-    output: Picture = None,
-    axes: Axes = None,
-    variable: Variable = None,
-    lanes: Lanes = None,
-    swap_iq: SwapIq = None,
-    processing: Processing = None,
-    frames: FirstFrames = None,
-    as_json: Json = False,
-    overwrite: OverwritePicture = False,
-) -> None:
-    """Score a simulation against a measured capture."""
-    claim = claimed_picture(output, "compare", overwrite, [measured, simulated])
-    with claim as picture, reported_interrupt():
-        from radar_sim_ros.capture.source import ReadOptions
-        from radar_sim_ros.cli.compare import compare_captures
-        from radar_sim_ros.cli.process import read_processing
-        from radar_sim_ros.sensor import load_sensor
-
-        reading = (
-            ReadOptions(axes, variable, lanes, swap_iq, frames),
-            read_processing(processing, sensor),
-        )
-        named = load_sensor(_sensor_source(sensor, board, subframe)) if sensor else None
-        typer.echo(compare_captures(measured, simulated, named, radar, *reading, picture, as_json))
+app.command()(compare)
+app.command()(calibrate)
 
 
 @app.command()
@@ -318,7 +277,7 @@ def info(
     from radar_sim_ros.cli.info import describe
     from radar_sim_ros.sensor import load_subframes
 
-    typer.echo(describe(load_subframes(_sensor_source(sensor, board, subframe)), as_json))
+    typer.echo(describe(load_subframes(sensor_source(sensor, board, subframe)), as_json))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -6,6 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from radar_sim_ros.base.user_files import path_in
+from radar_sim_ros.errors import UserError
+
 
 class Format(str, Enum):
     mcap = "mcap"
@@ -28,6 +31,16 @@ def require_exists(path: Path) -> Path:
 def source(metavar: str, text: str) -> Any:
     """An argument that names a file or folder to read."""
     return typer.Argument(metavar=metavar, callback=require_exists, help=text)
+
+
+def sensor_source(name: str, board: str | None, subframe: int | None) -> str | dict[str, Any]:
+    from radar_sim_ros.sensor.ti import is_profile
+
+    options = {"board": board, "subframe": subframe}
+    given = {option: value for option, value in options.items() if value is not None}
+    if given and not is_profile(path_in(Path(), name)):
+        raise UserError(f"--{next(iter(given))} needs a TI profile, and '{name}' is not one")
+    return {"profile": name, **given} if given else name
 
 
 ScenarioFile = Annotated[Path, source("SCENARIO", "A scenario YAML file.")]

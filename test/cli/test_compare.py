@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -64,3 +65,29 @@ def test_a_recording_with_a_frame_missing_is_refused(radar_sim, simulated, comma
     radar_sim("run scene.yaml -o gappy --format npz --frames 3")
     Path("gappy/front/000001.npz").unlink()
     assert "frames are missing after frame 0" in radar_sim(command).err
+
+
+def test_clouds_in_a_table_equal_the_recording_that_they_came_from(radar_sim, write_scenario):
+    write_scenario()
+    assert radar_sim("run scene.yaml -o bag").status == 0
+    rows = [
+        f"{frame.index},{-p['y']},{p['x']},{p['z']},{p['velocity']},{p['intensity'] + 50}"
+        for frame in Recording("bag")
+        for p in frame.points
+    ]
+    Path("log.txt").write_text("\n".join(rows))
+    columns = "frame=1,y=-2,x=3,z=4,velocity=5,level=6"
+    report = json.loads(radar_sim(f"compare log.txt bag --columns {columns} --json").out)
+    assert report["mean_distance"] < 0.01
+    assert Path(report["picture"]).is_file()
+    assert "--lanes is not for clouds" in radar_sim("compare bag bag --lanes 2").err
+
+
+def test_maps_in_arrays_equal_the_recording_at_any_gain(radar_sim, write_scenario):
+    write_scenario()
+    assert radar_sim("run scene.yaml -o out --format npz").status == 0
+    maps = [frame.range_azimuth for frame in Recording("out")]
+    np.save("maps.npy", [each.power_db[:, ::-1].astype(float) + 90 for each in maps])
+    report = radar_sim(f"compare maps.npy out --extent 0 {maps[0].range[-1]} 90 -90 --bands 0,8,30")
+    assert re.search(r"8-30 m +(\S+) +\1 +0.00", report.out)
+    assert float(re.search(r"mean distance +(\S+)", report.out)[1]) < 0.01

@@ -1,0 +1,1 @@
+"""Fitting a sensor and its detector to measured clouds or raw captures."""
