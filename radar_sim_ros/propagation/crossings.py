@@ -10,18 +10,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.backend import dr, mi, rt
-from radar_sim_ros.propagation.device.kernels import padded, struct, table, upload
+from radar_sim_ros.propagation.device.kernels import blank, is_being_written, padded, struct
+from radar_sim_ros.propagation.device.lockstep import Steps, read
 from radar_sim_ros.propagation.fields import Field, Slabs, perpendicular
 from radar_sim_ros.propagation.geometry.device_scene import DeviceScene, SurfacePoint
 
 FIRST_CAPACITY = 2**15
-"""Rows. The tables grow when a trace needs more."""
+"""Rows. A trace that needs more is repeated with larger tables."""
 OPAQUE_SOLID = 30.0
 """Decibels. A solid that absorbs this much within one wavelength is opaque at any thickness."""
 PARALLEL_SINE = 0.01
 """Slabs are parallel if the sine of the angle between them is below this."""
 TABLES = ("slab", "entry", "links", "face", "on_face")
+
+
+class CrossingsFullError(Exception):
+    """The trace crossed more slabs than the tables hold."""
+
+    def __init__(self, rows: int) -> None:
+        self.rows = rows
 
 
 @struct
@@ -42,14 +51,21 @@ class Crossings:
     on_face: mi.Float
     """The u and v of entry, and the segment's estimated loss so far, this slab included, in dB."""
     used: mi.UInt32
-    """The number of rows in use."""
+    """The number of rows asked for so far, which may exceed `capacity`."""
+    capacity: mi.UInt32
     losses: mi.Float
     """One `padded` row per material: the least loss of a sheet in dB (infinite if it is opaque),
     the loss within a solid in dB/m, and 1 if a thin solid transmits or else 0."""
 
     @classmethod
-    def of(cls, slabs: Slabs, wavelength: float, opaque: Sequence[int]) -> "Crossings":
-        """`opaque` has the indices of materials that transmit nothing at any thickness."""
+    def blank(cls, losses: mi.Float, rows: int) -> "Crossings":
+        tables = {name: blank(cls.__annotations__[name], 4 * rows, 0) for name in TABLES}
+        used, capacity = blank(mi.UInt32, 2, 1), blank(mi.UInt32, 2, rows)
+        return cls(**tables, used=used, capacity=capacity, losses=losses)
+
+    @staticmethod
+    def losses_of(slabs: Slabs, wavelength: float, opaque: Sequence[int]) -> Floats:
+        """Return the rows of `losses`. `opaque` has the materials that never transmit."""
         real, imag, thickness, _ = slabs.dielectric.numpy().reshape(-1, 4)[:-1].T.astype(float)
         per_wavelength = 40 * np.pi * np.log10(np.e) * np.abs(np.sqrt(real + 1j * imag).imag)
         transparent = np.isin(np.arange(len(real)), list(slabs.transparent_materials()))
@@ -59,35 +75,18 @@ class Crossings:
             np.maximum(per_wavelength / wavelength, 1e-6),
             allowed & (transparent | (per_wavelength < OPAQUE_SOLID)),
         ]
-        tables = {
-            name: upload(np.zeros(4 * FIRST_CAPACITY), cls.__annotations__[name]) for name in TABLES
-        }
-        return cls(
-            **tables,
-            used=upload(1, mi.UInt32),
-            losses=table(padded(np.stack(losses, axis=1)), mi.Float),
-        )
+        return np.asarray(padded(np.stack(losses, axis=1)))
 
-    def any_transmits(self, solid_materials: set[int]) -> bool:
-        """Return whether any sheet transmits, or a thin solid of one of these materials does."""
-        sheet, _, solid, _ = self.losses.numpy().reshape(-1, 4)[:-1].T
-        return bool(np.isfinite(sheet).any() or solid[list(solid_materials)].any())
+    def rows_used(self) -> Steps[int]:
+        """Read the count from the device, and raise `CrossingsFullError` if they did not fit."""
+        ((used, *_),) = yield from read(self.used)
+        if used > len(self.slab) // 4 - 1:
+            raise CrossingsFullError(int(used))
+        return int(used)
 
-    @property
-    def capacity(self) -> int:
-        return len(self.slab) // 4
-
-    def keep_first(self, rows: int) -> None:
-        """Free all rows but the first `rows`."""
-        self.used = upload(rows, mi.UInt32)
-
-    def grow(self, rows: int) -> None:
-        """Make room for at least `rows` rows."""
-        added = 4 * (max(rows, 2 * self.capacity) - self.capacity)
-        for name in TABLES:
-            old = getattr(self, name)
-            setattr(self, name, dr.concat([old, dr.zeros(type(old), added)]))
-        dr.eval(self)
+    def check_readable(self) -> None:
+        if is_being_written(self.links):
+            raise RuntimeError("a kernel that walks cannot then read passages; evaluate it first")
 
     def may_transmit(self, scene: DeviceScene, location: SurfacePoint) -> mi.Bool:
         """Return whether the face is of a transparent sheet, or of a solid that may be thin."""
@@ -98,6 +97,7 @@ class Crossings:
 
     def power(self, passage: mi.UInt32) -> mi.Float:
         """Return an upper bound on the fraction of the power that the passage lets through."""
+        self.check_readable()
         return dr.exp(dr.gather(mi.Float, self.on_face, 4 * passage + 2) * -0.1 * dr.log(10.0))
 
     def transmit(
@@ -116,6 +116,7 @@ class Crossings:
         The slabs are taken from last to first. Parallel ones that `is_stack` form one multilayer,
         whose inner reflections are summed by Rouard's recursion. That equals the transfer matrix.
         """
+        self.check_readable()
         axes = mi.coordinate_system(direction)
         zero, one = mi.Complex2f(0), mi.Complex2f(1)
         start = _Behind(

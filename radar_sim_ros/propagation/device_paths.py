@@ -1,18 +1,11 @@
-"""Complete paths on the device, and their conversion to `Paths` on the host."""
+"""Complete paths on the device: as kernels find them, and as synthesis takes them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-import numpy as np
-
-from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.crossings import Crossings
 from radar_sim_ros.propagation.device.kernels import struct, take_frozen
 from radar_sim_ros.propagation.legs import Leg, PathVertex, SolverContext
-from radar_sim_ros.propagation.paths import Paths
-from radar_sim_ros.propagation.slab_vertices import SlabVertices
-from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
 NO_OWNER = 2**32 - 1
 """The owner of a vertex that is on no object, such as a raindrop. `Paths` gives it as -1."""
@@ -27,9 +20,12 @@ class Echoes:
     departure: mi.Vector3f
     arrival: mi.Vector3f
     vertices: tuple[PathVertex, ...]
+    """Those of kind `NONE` are left out of the paths."""
     valid: mi.Bool
     passages: tuple[mi.UInt32 | None, ...] | None = None
     """The slabs on the segment to each vertex, and then on that to the radar."""
+    copies: mi.UInt32 | None = None
+    """The paths that each lane gives, as `kept` sets it: none, its own, or its reciprocal too."""
 
     @classmethod
     def at(
@@ -66,6 +62,11 @@ class Echoes:
         phase = dr.exp(mi.Complex2f(0, dr.two_pi * mi.Float(turns - dr.round(turns))))
         return replace(self, amplitude=self.amplitude * phase, length=self.length + delay)
 
+    def kept(self, wanted: mi.Bool = True, reciprocal: mi.Bool = False) -> "Echoes":
+        """Choose the valid lanes that become paths, and those that give their reciprocal too."""
+        copies = dr.select(self.valid & wanted, 1 + mi.UInt32(mi.Bool(reciprocal)), 0)
+        return replace(self, copies=copies, valid=copies > 0)
+
     def only(self, lanes: mi.UInt32) -> list["Echoes"]:
         """Return the selected lanes as a list of one `Echoes`, or an empty list for no lanes."""
         return [take_frozen(self, lanes)] if len(lanes) else []
@@ -80,35 +81,18 @@ class Echoes:
         )
 
 
-def to_paths(found: Sequence[Echoes], crossings: Crossings | None = None) -> Paths:
-    """Copy every lane to the host, and conjugate the amplitudes to the convention of `Paths`."""
-    ends = np.cumsum([0, *(len(echoes.length) for echoes in found)]).tolist()
-    depth = max((len(echoes.vertices) for echoes in found), default=1)
-    slabs = SlabVertices.of(crossings, _passages(found, ends, depth)) if crossings else None
-    paths = Paths.blank(ends[-1], depth + (slabs.most if slabs else 0))
-    for echoes, rows in zip(found, map(slice, ends, ends[1:]), strict=True):
-        paths.amplitude.real[rows] = echoes.amplitude.real.numpy()
-        paths.amplitude.imag[rows] = -echoes.amplitude.imag.numpy()
-        paths.delay[rows] = echoes.length.numpy() / SPEED_OF_LIGHT
-        paths.range_rate[rows] = echoes.rate.numpy() / 2
-        vectors = [(paths.departure, echoes.departure), (paths.arrival, echoes.arrival)]
-        for column, vertex in enumerate(echoes.vertices):
-            paths.kinds[rows, column] = vertex.kind.numpy()
-            paths.objects[rows, column] = vertex.owner.numpy()
-            vectors.append((paths.points[:, column], vertex.point))
-        for table, vector in vectors:
-            for axis in range(3):
-                table[rows, axis] = vector[axis].numpy()
-    if slabs:
-        slabs.insert(paths)
-    return paths
+@struct
+class Waves:
+    """The fields of `Paths` that synthesis needs, as flat tables with 4 entries of padding."""
+
+    amplitude: mi.Float
+    """The real and imaginary part of each path in turn."""
+    delay: mi.Float64
+    motion: mi.Float
+    """Seven columns, one after another: the range rate, the departure and the arrival."""
 
 
-def _passages(found: Sequence[Echoes], ends: Sequence[int], depth: int) -> Ints:
-    """Return the (depth + 1, paths) passages of all segments."""
-    passages = np.zeros((depth + 1, ends[-1]), np.uint32)
-    for echoes, rows in zip(found, map(slice, ends, ends[1:]), strict=True):
-        for segment, passage in enumerate(echoes.passages or ()):
-            if passage is not None:
-                passages[segment, rows] = passage.numpy()
-    return passages
+def to_paths(found: list[Echoes], crossings: Any = None, loss: Any = None) -> Any:
+    from radar_sim_ros.propagation.traced_paths import to_paths
+
+    return to_paths(found, crossings, mi.Float(0) if loss is None else loss)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,10 +13,16 @@ from radar_sim_ros.base.atomic_files import load_archive, save_archive
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
+if TYPE_CHECKING:  # They load the ray tracer.
+    from radar_sim_ros.propagation.device_paths import Waves
+    from radar_sim_ros.propagation.traced_paths import TracedPaths
+
 FORMAT = "radar_sim_ros/paths"
 FORMAT_VERSION = 2
 """Version 2 added `span`."""
 WHOLE_SPAN = (-np.inf, np.inf)
+WAVE_FIELDS = ("amplitude", "delay", "range_rate", "departure", "arrival")
+VERTEX_FIELDS = ("kinds", "objects", "points")
 
 
 class Interaction(IntEnum):
@@ -35,6 +42,8 @@ class Paths:
     """Paths from the radar's origin back to it, at one instant. Vectors are in the radar's frame.
 
     A path adds sqrt(P) amplitude exp(+j 2 pi ((f0 + S t) tau - S tau^2 / 2)) to the cube.
+
+    Traced paths stay on the device, and each field comes to the host when it is first read.
     """
 
     amplitude: Complexes
@@ -61,8 +70,54 @@ class Paths:
     path spans -inf to inf.
     """
 
+    @classmethod
+    def read_from(cls, traced: "TracedPaths") -> "Paths":
+        """Return paths that take each field from `traced`, when it is first read."""
+        paths = object.__new__(cls)
+        vars(paths)["_traced"] = traced
+        return paths
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> np.ndarray:
+            if name not in WAVE_FIELDS + VERTEX_FIELDS or "_traced" not in vars(self):
+                raise AttributeError(f"'Paths' object has no attribute '{name}'")
+            return vars(self).setdefault(name, self._traced.read(name))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._arrays
+
+    def _unread(self, names: Sequence[str]) -> "TracedPaths | None":
+        """Return the paths on the device, unless one of these fields may have been edited."""
+        return vars(self).get("_traced") if vars(self).keys().isdisjoint(names) else None
+
+    def on_device(self) -> "Waves":
+        """Return the fields that synthesis needs as Dr.Jit arrays. Call it within `jit_lock`."""
+        from radar_sim_ros.propagation.traced_paths import uploaded
+
+        return traced.waves if (traced := self._unread(WAVE_FIELDS)) else uploaded(self)
+
+    def without_transmissions(self) -> "Paths":
+        """Return the same paths with only their bounces in `kinds`, `objects` and `points`.
+
+        For traced paths, these are much quicker to read than the whole tables.
+        """
+        if traced := self._unread(VERTEX_FIELDS):
+            waves = {name: getattr(self, name) for name in WAVE_FIELDS}
+            return Paths(**waves, **traced.bounces())
+        passes = self.kinds == Interaction.TRANSMISSION
+        rows, tables = np.flatnonzero(passes.any(axis=1)), {}
+        order = rows[:, None], np.argsort(passes[rows], axis=1, kind="stable")
+        for name, padding in zip(VERTEX_FIELDS, (0, -1, 0), strict=True):
+            tables[name] = values = np.array(getattr(self, name), order="F")
+            moved = values[order]
+            moved[passes[order]] = padding
+            values[rows] = moved
+        depth = max(np.count_nonzero(tables["kinds"].any(axis=0)), 1)
+        return replace(self, **{name: values[:, :depth] for name, values in tables.items()})
+
     def __len__(self) -> int:
-        return len(self.delay)
+        return traced.count if (traced := self._unread(["delay"])) else len(self.delay)
 
     def __getitem__(self, which: Bools | Ints | slice) -> "Paths":
         """Select paths by a mask, indices or a slice, as in `paths[paths.bounces == 1]`."""

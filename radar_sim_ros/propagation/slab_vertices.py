@@ -1,11 +1,11 @@
 """List the slabs that paths pass through as vertices of `Paths`, on the host."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Ints
-from radar_sim_ros.propagation.crossings import Crossings
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.propagation.paths import Interaction, Paths
 
 END_MARGIN = 1e-5
@@ -16,7 +16,8 @@ END_MARGIN = 1e-5
 class SlabVertices:
     """The transmissions of those paths that have any."""
 
-    crossings: Crossings
+    crossings: Mapping[str, Floats]
+    """The tables of `Crossings`, by name."""
     members: Ints
     """The indices of those paths."""
     passages: Ints
@@ -25,12 +26,12 @@ class SlabVertices:
     """(segments, members) the number of slabs in each passage."""
 
     @classmethod
-    def of(cls, crossings: Crossings, passages: Ints) -> "SlabVertices | None":
+    def of(cls, crossings: Mapping[str, Floats], passages: Ints) -> "SlabVertices | None":
         """Take the (segments, paths) passages of all paths. Return None if all are free."""
         if not len(members := np.flatnonzero(passages.any(axis=0))):
             return None
         passages = passages.take(members, axis=1).astype(np.intp)
-        counts = crossings.links.numpy().take(4 * passages + 1).astype(np.intp)
+        counts = crossings["links"].take(4 * passages + 1).astype(np.intp)
         return cls(crossings, members, passages, counts)
 
     @property
@@ -54,8 +55,8 @@ class SlabVertices:
         start = corners.take(segment, axis=1)
         span = corners.take(segment + size, axis=1) - start
         normal, point, face = (
-            table.numpy().reshape(-1, 4).take(row, axis=0).T
-            for table in (self.crossings.slab, self.crossings.entry, self.crossings.face)
+            self.crossings[name].reshape(-1, 4).take(row, axis=0).T
+            for name in ("slab", "entry", "face")
         )
         # A slab was recorded for a nearby ray, which may have gone the opposite way.
         slope, height = ((own * normal[:3]).sum(axis=0) for own in (span, point[:3] - start))
@@ -70,7 +71,7 @@ class SlabVertices:
 
     def _rows(self) -> Ints:
         """Return each slab's flat index in `passages`, and its row."""
-        links, segment = self.crossings.links.numpy(), np.flatnonzero(self.passages)
+        links, segment = self.crossings["links"], np.flatnonzero(self.passages)
         row, order, found = self.passages.take(segment), self.counts.take(segment), []
         while len(segment):
             found.append((segment, row))

@@ -9,8 +9,8 @@ import numpy as np
 from radar_sim_ros.base.backend import mi
 from radar_sim_ros.propagation.atmosphere import attenuated, specific_loss
 from radar_sim_ros.propagation.covers import Covers
-from radar_sim_ros.propagation.crossings import Crossings
-from radar_sim_ros.propagation.device.kernels import upload, upload_indices
+from radar_sim_ros.propagation.crossings import FIRST_CAPACITY, Crossings, CrossingsFullError
+from radar_sim_ros.propagation.device.kernels import table, upload, upload_indices
 from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.device_paths import Echoes, to_paths
 from radar_sim_ros.propagation.facets import facet_echoes
@@ -72,7 +72,9 @@ class Solver:
         opaque = [
             n for n, m in enumerate(world.materials) if m in ALWAYS_OPAQUE and m not in materials
         ]
-        self._crossings = Crossings.of(self._slabs, sensor.waveform.wavelength, opaque)
+        losses = Crossings.losses_of(self._slabs, sensor.waveform.wavelength, opaque)
+        self._losses, self._crossing_rows = table(losses, mi.Float), FIRST_CAPACITY
+        self._sheets_transmit, self._thin_solids = np.isfinite(losses[:, 0]).any(), losses[:, 2]
         self._covers = covers
         self._antenna = Antenna.of(sensor.antennas, fov_deg, covers.tables() if covers else ())
         self._lattice = Lattice(fov_deg, settings.rays)
@@ -109,9 +111,16 @@ class Solver:
     def solve(self, snapshot: Snapshot) -> Paths:
         if snapshot.rotors:
             snapshot = with_rotors_tagged(snapshot)
-        self._crossings.keep_first(1)
-        transmits = self._crossings.any_transmits(self._world.solid_materials)
-        crossings = self._crossings if transmits and self._settings.transmission else None
+        solids_transmit = self._thin_solids[list(self._world.solid_materials)].any()
+        if not (self._settings.transmission and (self._sheets_transmit or solids_transmit)):
+            return self._solve(snapshot, None)
+        while True:
+            try:
+                return self._solve(snapshot, Crossings.blank(self._losses, self._crossing_rows))
+            except CrossingsFullError as full:
+                self._crossing_rows = 2 * full.rows
+
+    def _solve(self, snapshot: Snapshot, crossings: Crossings | None) -> Paths:
         context = SolverContext(
             snapshot.scene, self._slabs, self._antenna, crossings, **self._scales
         )

@@ -12,11 +12,13 @@ from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.crossings import Crossings
 from radar_sim_ros.propagation.device.kernels import (
     choose,
+    in_place,
     kernel,
     struct,
     take,
     upload,
     width,
+    write,
 )
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, SurfacePoint
@@ -41,6 +43,8 @@ class Walk:
     """The slabs before that (see `crossings`), or None if nothing in the scene transmits."""
     within: mi.UInt32 | None
     """The slot of the solid within which the segment ends, or `NO_FACE`."""
+    slabs: mi.UInt32 | None
+    """The number of slabs in `passage`."""
 
     @property
     def clear(self) -> mi.Bool:
@@ -65,24 +69,17 @@ def walk(
 ) -> Walk:
     """Follow each segment to its end, or to the first face that does not let it through.
 
-    Beyond the distance `stop`, no face does. The other arguments are those of `Caster.first_hit`.
+    Beyond the distance `stop`, no face does. The other arguments are those of `Caster.nearest`.
+    A kernel may call this any number of times, but must not read passages afterwards.
     """
-    hit = caster.first_hit(segment, bundled, exact, shadow_only)
-    if not (crossings := context.crossings):
-        return Walk(hit, None, None)
-    stop = mi.Float(dr.inf) if stop is None else stop
-    passes = _passes(context, crossings, hit, stop)
-    result = Walk(hit, dr.zeros(mi.UInt32, len(passes)), dr.full(mi.UInt32, NO_FACE, len(passes)))
-    if not dr.any(passes):
-        dr.make_opaque(result)
-        return result
-    first_row = crossings.used[0]
-    while True:
-        result = _step_through(context, crossings, caster, segment, hit, passes, stop, exact)
-        if crossings.used[0] <= crossings.capacity:
-            return result
-        crossings.grow(crossings.used[0])
-        crossings.keep_first(first_row)
+    hit = caster.nearest(segment, bundled, exact, shadow_only)
+    result = Walk(hit, None, None, None)
+    if crossings := context.crossings:
+        stop = mi.Float(dr.inf) if stop is None else stop
+        result = _step_through(context, crossings, caster, segment, hit, stop, exact)
+    if not (dr.flag(dr.JitFlag.FreezingScope) or dr.flag(dr.JitFlag.SymbolicScope)):
+        dr.eval(result)
+    return result
 
 
 def _passes(context: SolverContext, crossings: Crossings, hit: Hit, stop: mi.Float) -> mi.Bool:
@@ -111,13 +108,12 @@ def _step_through(
     caster: Caster,
     segment: Segment,
     first: Hit,
-    passes: mi.Bool,
     stop: mi.Float,
     exact: bool,
 ) -> Walk:
     """Cast from face to face in one loop, and write a row of `crossings` for each slab."""
     scene, faces, direction = context.scene, context.scene.faces, segment.direction
-    lane, capacity = dr.arange(mi.UInt32, len(passes)), upload(crossings.capacity, mi.UInt32)
+    lane = dr.arange(mi.UInt32, len(first.distance))
 
     def sense(location: SurfacePoint, normal: mi.Vector3d) -> mi.Float:
         """Return a negative value on entering a solid, a positive one on leaving, or else 0."""
@@ -169,7 +165,8 @@ def _step_through(
         blocked = ~(loss < MAX_LOSS) | (now.casts >= MAX_CASTS)
         crosses &= ~blocked
 
-        row = dr.scatter_inc(crossings.used, mi.UInt32(0), crosses)
+        row = dr.scatter_inc(in_place(crossings.used), mi.UInt32(0), crosses)
+        crosses &= row < dr.gather(mi.UInt32, crossings.capacity, mi.UInt32(0), crosses)
         values = {
             "slab": mi.Vector4f(*normal, dr.select(solid, thickness, 0)),
             "entry": mi.Vector4f(
@@ -181,9 +178,8 @@ def _step_through(
             ),
             "on_face": mi.Vector4f(here.u, here.v, loss, 0),
         }
-        fits = crosses & (row < capacity)
         for name, value in values.items():
-            dr.scatter(getattr(crossings, name), value, row, fits)
+            write(getattr(crossings, name), value, row, crosses)
 
         far_face = closes | touches
         goes_on = again | far_face | _passes(context, crossings, hit, stop)
@@ -202,7 +198,7 @@ def _step_through(
         )
 
     start = _Progress(
-        active=mi.Bool(passes),
+        active=_passes(context, crossings, first, stop),
         hit=dr.copy(first),
         far_face=mi.Bool(False),
         step=FIRST_STEP * scene.clearance,
@@ -212,13 +208,10 @@ def _step_through(
         within=mi.UInt32(NO_FACE),
         casts=mi.UInt32(0),
     )
-    mode = "evaluated" if caster.kernel_per_tree else "symbolic"
-    # This loop is traced for every call, and optimising it would trace it twice.
+    # Optimising the loop would trace it twice.
     with dr.scoped_set_flag(dr.JitFlag.OptimizeLoops, False):
-        (end,) = dr.while_loop((start,), lambda now: now.active, advance, mode=mode)
-    result = Walk(end.hit, end.passage, end.within)
-    dr.eval(result)
-    return result
+        (end,) = dr.while_loop((start,), lambda now: now.active, advance, mode="symbolic")
+    return Walk(end.hit, end.passage, end.within, end.count)
 
 
 @struct

@@ -11,6 +11,7 @@ from typing_extensions import dataclass_transform
 
 from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.device.threads import Held
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -211,6 +212,18 @@ def on_host(array: Any) -> np.ndarray:
         return np.asarray(array.numpy())
     rows = np.stack(np.broadcast_arrays(*(component.numpy() for component in array)))
     return rows[0] + np.complex64(1j) * rows[1] if dr.is_complex_v(array) else rows
+
+
+class _HostMemory(Held):
+    def __init__(self, array: Any) -> None:
+        self._values = array.numpy()
+        layout = self._values.__array_interface__
+        self.__array_interface__ = layout | {"data": (layout["data"][0], False)}
+
+
+def shared_with_host(array: Any) -> np.ndarray:
+    """Return a flat array for any thread to keep and change. On the CPU it is not copied."""
+    return np.asarray(_HostMemory(array))
 
 
 def _evaluated(mask: Any) -> Any:

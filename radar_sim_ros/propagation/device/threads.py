@@ -3,6 +3,7 @@
 import ctypes
 import gc
 from _thread import start_new_thread
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from radar_sim_ros.base.backend import dr
 WAKE_SECONDS = 0.05
 
 _jit_lock = RLock()
+_unused: deque[object] = deque()
 _pool = ctypes.CDLL(str(Path(dr.__file__).with_name("libnanothread.so")))
 _pool.task_submit_dep.restype = ctypes.c_void_p
 _pool.task_release.argtypes = [ctypes.c_void_p]
@@ -29,10 +31,24 @@ def jit_lock() -> Iterator[None]:
         collecting = gc.isenabled()
         try:
             gc.disable()
+            _unused.clear()
             yield
         finally:
             if collecting:
                 gc.enable()
+
+
+class Held:
+    """Holds Dr.Jit's arrays for any thread. They are freed once `jit_lock` can be had."""
+
+    def __del__(self) -> None:
+        _unused.append(vars(self).copy())
+        vars(self).clear()
+        if _jit_lock.acquire(blocking=False):
+            try:
+                _unused.clear()
+            finally:
+                _jit_lock.release()
 
 
 def _stop_workers() -> None:

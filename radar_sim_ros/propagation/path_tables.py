@@ -1,0 +1,104 @@
+"""Join the `Echoes` of a trace's stages into one set of tables on the device."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.device.kernels import blank, choose, kernel, struct, table, write
+from radar_sim_ros.propagation.device.lockstep import Steps, first_place, totals
+from radar_sim_ros.propagation.device_paths import NO_OWNER, Echoes, Waves
+from radar_sim_ros.propagation.legs import NONE
+from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
+
+UInt8 = dr.uint8_array_t(mi.UInt32)
+
+
+@struct
+class PathTables:
+    """Every path of a trace, and its bounces. The tables are padded, and column-major."""
+
+    shape: mi.UInt32
+    """The number of paths, and the number of columns for their bounces."""
+    waves: Waves
+    kinds: UInt8  # type: ignore[valid-type]
+    objects: mi.UInt32
+    points: mi.Float
+    passages: mi.UInt32
+    """The slabs on the segment to each bounce, and then on that to the radar."""
+
+    @classmethod
+    def blank(cls, count: int, depth: int) -> "PathTables":
+        sizes = (mi.Float, 2 * count), (mi.Float64, count), (mi.Float, 7 * count)
+        return cls(
+            table([count, depth], mi.UInt32),
+            Waves(*(blank(*size) for size in sizes)),
+            blank(UInt8, depth * count, NONE),
+            blank(mi.UInt32, depth * count, NO_OWNER),
+            blank(mi.Float, 3 * depth * count, 0),
+            blank(mi.UInt32, (depth + 1) * count, 0),
+        )
+
+
+def joined(parts: Sequence[Echoes], loss: mi.Float) -> Steps[tuple[PathTables, int, int]]:
+    """Return the tables, and their numbers of paths and columns. `loss` is in nepers a metre."""
+    parts = [part if part.copies is not None else _all_valid(part) for part in parts]
+    tails, counts = yield from totals(*(part.copies for part in parts))
+    found = [(part, own) for part, own, count in zip(parts, tails, counts, strict=True) if count]
+    depth = max((len(part.vertices) for part, _ in found), default=1)
+    tables, start = PathTables.blank(sum(counts), depth), blank(mi.UInt32, 1, 0)
+    for part, own in found:
+        _append(tables, part, own, loss, start, end := blank(mi.UInt32, 1))
+        start = end
+    return tables, sum(counts), depth
+
+
+def _all_valid(echoes: Echoes) -> Echoes:
+    copies = mi.UInt32(echoes.valid) + dr.zeros(mi.UInt32, len(echoes.length))
+    dr.make_opaque(copies)
+    return replace(echoes, copies=copies)
+
+
+@kernel
+def _append(
+    tables: PathTables,
+    echoes: Echoes,
+    tails: mi.UInt32,
+    loss: mi.Float,
+    start: mi.UInt32,
+    end: mi.UInt32,
+) -> None:
+    """Write the echoes' paths from row `start` on, and the next free row to `end`."""
+    zero = mi.UInt32(0)
+    first = dr.gather(mi.UInt32, start, zero) + first_place(tails)
+    write(end, first + tails, zero, dr.arange(mi.UInt32, len(tails)) == 0)
+    passages = echoes.passages or (None,) * (len(echoes.vertices) + 1)
+    echoes = replace(echoes, passages=tuple(zero if own is None else own for own in passages))
+
+    def store(copy: mi.UInt32) -> tuple[mi.UInt32]:
+        _store(tables, choose(copy == 0, echoes, echoes.reciprocal()), first + copy, loss)
+        return (copy + 1,)
+
+    with dr.scoped_set_flag(dr.JitFlag.OptimizeLoops, False):
+        dr.while_loop((dr.zeros(mi.UInt32, len(tails)),), lambda copy: copy < echoes.copies, store)
+
+
+def _store(tables: PathTables, echoes: Echoes, row: mi.UInt32, loss: mi.Float) -> None:
+    count, depth = (dr.gather(mi.UInt32, tables.shape, mi.UInt32(n)) for n in (0, 1))
+    amplitude = echoes.amplitude * dr.exp(-loss * mi.Float(echoes.length))
+    # `Paths` has the conjugate of Sionna's sign convention.
+    write(tables.waves.amplitude, mi.Vector2f(amplitude.real, -amplitude.imag), row)
+    write(tables.waves.delay, echoes.length / SPEED_OF_LIGHT, row)
+    for number, value in enumerate((echoes.rate / 2, *echoes.departure, *echoes.arrival)):
+        write(tables.waves.motion, value, number * count + row)
+    assert echoes.passages
+    place = mi.UInt32(row)
+    for vertex, passage in zip(echoes.vertices, echoes.passages, strict=False):
+        # The two segments on either side of no vertex are one, and only one has its passage.
+        write(tables.passages, passage, place, passage > 0)
+        exists = vertex.kind != NONE
+        write(tables.kinds, UInt8(vertex.kind), place, exists)
+        write(tables.objects, vertex.owner, place, exists)
+        for axis, value in enumerate(vertex.point):
+            write(tables.points, value, axis * depth * count + place, exists)
+        place = dr.select(exists, place + count, place)
+    write(tables.passages, echoes.passages[-1], place, echoes.passages[-1] > 0)
