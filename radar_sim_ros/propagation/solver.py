@@ -130,7 +130,7 @@ class Solver:
         reflectors = cache(
             partial(find_reflectors, context, snapshot.caster, self._reflector_probes)
         )
-        if traced and (faces or snapshot.caster.planes):
+        if traced and snapshot.has_surfaces:
             parts += ray_echoes(
                 context, snapshot, self._lattice, reflectors, self._settings, self._seed
             )
