@@ -10,10 +10,10 @@ from radar_sim_ros.propagation.device.kernels import (
     struct,
     table,
     uniform,
-    where,
+    upload_indices,
 )
 from radar_sim_ros.propagation.device_paths import NO_OWNER, Echoes
-from radar_sim_ros.propagation.geometry.caster import Segment
+from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import (
     DIFFUSE,
@@ -77,16 +77,14 @@ class Rain:
         sizes, counts = _sample(by_size)
         rows = [directions, solid_angles], [FALL_SPEEDS[sizes], by_size[sizes] * counts * share]
         self._samples = _Samples(*(table(np.column_stack(own), mi.Float) for own in rows))
+        self._lanes = upload_indices(np.arange(DROPS))
 
     def echoes(self, context: SolverContext, snapshot: Snapshot) -> list[Echoes]:
         radar, instant, caster = snapshot.radar, snapshot.instant, snapshot.caster
         drift, up = np.array([self._wind - radar.velocity, (0, 0, 1)]) @ radar.rotation
         motion = table([*drift, instant.elapsed / 1e9 - self._middle, *up, 0], mi.Float)
         key = table(np.array([self._seed, instant.radar, instant.stamp], np.int64), mi.UInt64)
-        lane = dr.arange(mi.UInt32, DROPS)
-        drops, sight, overhead = _draw(context, self._samples, motion, key, lane)
-        echoes = _echoes(context, drops, walk(context, caster, sight), caster.is_clear(overhead))
-        return echoes.only(where(echoes.valid))
+        return [_echoes(context, *_draw(context, caster, self._samples, motion, key, self._lanes))]
 
 
 def _sample(power: Floats) -> tuple[Ints, Floats]:
@@ -113,9 +111,14 @@ def _beam_samples(pattern: Pattern, fov_deg: tuple[float, float]) -> tuple[Float
 
 @kernel
 def _draw(
-    context: SolverContext, samples: _Samples, motion: mi.Float, key: mi.UInt64, lane: mi.UInt32
-) -> tuple[_Drops, Segment, Segment]:
-    """Return the drops, and the segments to them from the radar and from them straight up."""
+    context: SolverContext,
+    caster: Caster,
+    samples: _Samples,
+    motion: mi.Float,
+    key: mi.UInt64,
+    lane: mi.UInt32,
+) -> tuple[_Drops, Walk, mi.Bool]:
+    """Return the drops, the walk to them from the radar, and whether they have no roof above."""
     own = hash_combine(0, *(dr.gather(mi.UInt64, key, mi.UInt32(n)) for n in range(3)), lane)
     radial, angular, size, phase = (uniform(hash_combine(own, n)) for n in range(4))
     offset = NEAR_BINS * context.range_bin
@@ -134,7 +137,8 @@ def _draw(
         dr.exp(mi.Complex2f(0, dr.two_pi * phase)) * amplitude,
     )
     sight = segment_between(mi.Vector3f(0), middle, mi.Bool(True))
-    return drops, sight, segment_between(middle, middle + ROOF_HEIGHT * up.xyz, mi.Bool(True))
+    overhead = segment_between(middle, middle + ROOF_HEIGHT * up.xyz, mi.Bool(True))
+    return drops, walk(context, caster, sight), caster.is_clear(overhead)
 
 
 @kernel
@@ -143,4 +147,4 @@ def _echoes(context: SolverContext, drops: _Drops, sight: Walk, unroofed: mi.Boo
     leg.valid &= sight.clear & unroofed
     vertex = PathVertex(mi.UInt32(DIFFUSE), mi.UInt32(NO_OWNER), mi.Vector3f(drops.point))
     coupling = drops.strength * co_polar(context, leg, leg)
-    return Echoes.at(context, leg, vertex, drops.velocity, leg, coupling)
+    return Echoes.at(context, leg, vertex, drops.velocity, leg, coupling).kept()

@@ -125,7 +125,6 @@ class Solver:
             snapshot.scene, self._slabs, self._antenna, crossings, **self._scales
         )
         traced, parts = self._settings.method == "rays", []
-        faces = len(snapshot.faces_in_reach.slot)
         # Rays and optics share the reflectors, which are found only if one of them needs them.
         reflectors = cache(
             partial(find_reflectors, context, snapshot.caster, self._reflector_probes)

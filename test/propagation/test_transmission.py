@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from radar_sim_ros.propagation.geometry.caster import Caster
+from radar_sim_ros.propagation import solver
 from radar_sim_ros.propagation.paths import Interaction
 from radar_sim_ros.scene.catalogue import BUILT_IN
 from validation import layers
@@ -90,17 +90,15 @@ def test_a_path_lists_its_transmissions_in_order_and_on_its_way():
     assert (direct.kinds[:, [0, 1, 3, 4]] == Interaction.TRANSMISSION).all()
 
 
-def test_paths_through_layers_repeat_exactly_and_with_a_kernel_for_each_tree(monkeypatch):
+def test_paths_through_layers_repeat_exactly_and_when_the_table_of_slabs_overflows(monkeypatch):
     sim = street_behind_layers()
     first, again = sim.paths(0), sim.paths(0)
     for field in dataclasses.fields(first):
         assert np.array_equal(getattr(first, field.name), getattr(again, field.name))
-    monkeypatch.setattr(Caster, "kernel_per_tree", True)
-    split = sim.paths(0)
-    assert len(split) == pytest.approx(len(first), rel=1e-3)
-    assert split[split.range > 1].power.sum() == pytest.approx(
-        first[first.range > 1].power.sum(), rel=1e-3
-    )
+    monkeypatch.setattr(solver, "FIRST_CAPACITY", 8)
+    grown = street_behind_layers().paths(0)
+    for field in dataclasses.fields(first):
+        assert np.array_equal(getattr(first, field.name), getattr(grown, field.name))
 
 
 def loss_of(*objects):

@@ -94,6 +94,12 @@ class _JitThreads:
             if not self._pauses:
                 dr.set_thread_count(self._count)
 
+    def resize(self, count: int) -> None:
+        """Set the number of threads that run kernels."""
+        self.pause()
+        self._count = count
+        self.resume()
+
 
 jit_threads = _JitThreads()
 
