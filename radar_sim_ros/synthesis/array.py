@@ -1,50 +1,35 @@
-"""How much longer each path is from an antenna element than from the radar's origin."""
+"""How each path's wavefront is curved across a large array."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.propagation.paths import Interaction, Paths
-from radar_sim_ros.synthesis.engine import Engine
 
-Position = tuple[float, float, float]
+MIN_FOCAL_LENGTH = 1e-6
+"""Metres."""
 
 
-class ElementPathOffsets:
-    """Each element's extra path length.
+@dataclass(frozen=True, eq=False)
+class Wavefronts:
+    """A wave spreads from a point, which is seen through any specular reflections between."""
 
-    A synthetic array treats every wave as plane. An explicit array measures from each element to
-    the point that the wave spreads from, as seen through any specular reflections between.
-    """
+    fields: Floats
+    """(3, paths) float32: the last three fields of `Tones`."""
+    couplings: Floats
+    """(rows, 3, 3) float32. A purely specular path's length has a term rx . C tx. All other paths
+    have the first row, which is zero."""
 
-    def __init__(self, paths: Paths, indices: Ints, explicit: bool, engine: Engine) -> None:
-        """Results are for the paths at `indices`, in the engine's arrays."""
-        self._put = put = engine.put
-        ends = paths.departure, paths.arrival
-        self._directions = [[put(axis.take(indices)) for axis in direction.T] for direction in ends]
-        self._focal_lengths: list[Floats | None] = [None, None]
-        mirrored = np.zeros(0, np.intp)
-        if explicit:
-            self._focal_lengths = [put(lengths.take(indices)) for lengths in _focal_lengths(paths)]
-            mirrored = np.flatnonzero(~np.any(paths.scatters, axis=1).take(indices))
-        self.mirrored = put(mirrored)
-        """The purely specular paths, whose offset also has a term that couples tx and rx."""
-        if len(mirrored):
-            self._coupling = _coupling(paths[indices[mirrored]])
-
-    def at(self, end: int, element: Position) -> Floats:
-        """Return (paths,) extra metres for an element. `end` is 0 for tx and 1 for rx."""
-        direction, distance = self._directions[end], self._focal_lengths[end]
-        plane_offset = sum(
-            (-c * direction[axis] for axis, c in enumerate(element) if c), 0 * direction[0]
-        )
-        if distance is None:
-            return plane_offset
-        change = sum(c * c for c in element) + 2 * distance * plane_offset
-        return change / (np.sqrt(distance**2 + change) + distance)
-
-    def between(self, tx: Position, rx: Position) -> Floats:
-        """Return (mirrored,) metres: the term that couples `tx` and `rx`."""
-        return self._put(self._coupling @ np.array(tx) @ np.array(rx))
+    @classmethod
+    def of(cls, paths: Paths) -> "Wavefronts":
+        fields = np.zeros((3, len(paths)), np.float32)
+        fields[:2] = 1 / np.maximum(_focal_lengths(paths), MIN_FOCAL_LENGTH)
+        mirrored = np.flatnonzero(~np.any(paths.scatters, axis=1))
+        fields[2, mirrored] = 1 + np.arange(len(mirrored))
+        couplings = np.zeros((1 + len(mirrored), 3, 3), np.float32)
+        couplings[1:] = _coupling(paths[mirrored])
+        return cls(fields, couplings)
 
 
 def _focal_lengths(paths: Paths) -> tuple[Floats, Floats]:

@@ -6,13 +6,13 @@ rates are tau' = r + d, near one reference r, that is its phase F r t - S (r t)^
 
     (F tau - S tau^2 / 2)  +  (d - S tau tau' / Fc) F t  -  S (r d + d^2 / 2) t^2
 
-The first two terms are what `Transform` sums. The last is kept small, and enters by its mean.
+The first two terms are what the transform sums (see grid.py). The last is kept small, and enters by its mean.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -22,19 +22,17 @@ from radar_sim_ros.base.thread_pool import Map
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor, Waveform
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
-from radar_sim_ros.synthesis.array import ElementPathOffsets, Position
-from radar_sim_ros.synthesis.engine import CPU, Engine
-from radar_sim_ros.synthesis.transform import Sampling, Transform, transform_for
+from radar_sim_ros.synthesis.array import Wavefronts
+from radar_sim_ros.synthesis.engine import CPU, Engine, Sum
+from radar_sim_ros.synthesis.grid import Grid, Sampling, grid_for
+from radar_sim_ros.synthesis.tones import STILL, Tones
 
-BAND_BINS = 2000
+BAND_BINS = 4000
 """The most Doppler bins in one transform, which bounds its memory."""
 BAND_CURVATURE = 3e-3
 """The most cycles for S tau' (band's width) (block's length)^2, which bounds the dropped term."""
 MAX_TONES = 2**19
 """The most tones of brief paths in one transform, which bounds its memory."""
-
-_Part = tuple[Floats, Complexes]
-"""For each path: a term of its row in the transform, and a factor of its strength."""
 
 
 def sum_echoes(
@@ -50,22 +48,15 @@ def sum_echoes(
 
     The cube covers a whole frame, or the block `chirps`, and `paths` are traced at its middle. An
     `explicit` array sees curved wavefronts. `gains` (tx, rx) are the channels' errors. `parallel`
-    maps over the channels.
+    maps over runs of channels. The cube is on the engine's device.
     """
-    parallel = parallel if engine.threaded else map
-    waveform, antennas = sensor.waveform, sensor.antennas
-    chirps, n_tx, n_rx = chirps or range(waveform.chirps), len(antennas.tx), len(antennas.rx)
-    gains = np.ones((n_tx, n_rx), np.complex64) if gains is None else gains
-    if antennas.tx_elements:
-        paths = replace(paths, amplitude=paths.amplitude * sensor.array_factor(paths.departure))
+    waveform, n_rx, put = sensor.waveform, len(sensor.antennas.rx), engine.device.put
+    chirps = chirps or range(waveform.chirps)
     sent = np.arange(chirps.start * sensor.slots, chirps.stop * sensor.slots)
     # A transmitter that is off in most chirps is sampled only in its own. With a pause after each
     # round, only the chirps of one slot are evenly spaced, so each slot is sampled alone.
     stride = sensor.slots if waveform.mimo == "tdm" or sensor.pause else 1
     period = stride * waveform.chirp_interval + sensor.pause
-    senders = [
-        (tx, slot) for tx, slot in np.ndindex(n_tx, stride) if sensor.code[slot::stride, tx].any()
-    ]
     sampling = Sampling(
         samples=waveform.samples,
         chirps=len(sent) // stride,
@@ -73,221 +64,197 @@ def sum_echoes(
         tick=1 / (waveform.sample_rate * period),
         period=period,
     )
-    weights = engine.put(sensor.code[sent % sensor.round_length].T[:, None] * gains[:, :, None])
-    # Chirps last for now, so that each task writes whole rows.
-    shape = waveform.samples, stride, n_rx, sampling.chirps
-    adc = np.zeros_like(weights, np.complex64, order="C", shape=shape)
-
-    def add(group: _Group, slot: int, rx: int) -> None:
-        for sender, (tx, sender_slot) in enumerate(senders):
-            if sender_slot == slot:
-                adc[:, slot, rx] += group.sample(sender, rx) * weights[tx, rx, slot::stride]
-
-    lags = [(tx, (slot - (stride - 1) / 2) * waveform.chirp_interval) for tx, slot in senders]
-    slots, receivers = zip(*np.ndindex(stride, n_rx), strict=True)
-    for group in _groups(_Setup(sensor, sampling, lags, explicit, engine, parallel), paths):
-        list(parallel(partial(add, group), slots, receivers))
-    cube = engine.get(adc.transpose(0, 3, 1, 2).copy(order="C"))
-    return cube.reshape(waveform.samples, len(chirps), -1)
-
-
-def _groups(setup: "_Setup", paths: Paths) -> Iterator["_Group"]:
-    """Yield the paths that are within the IF band, in groups that each take one transform."""
-    waveform, sampling = setup.sensor.waveform, setup.sampling
-    rate, brief = _delay_rate(paths.range_rate), paths.brief
-    beat = _beat(waveform, paths.delay, rate)
-    passed = (beat >= 0) & (beat < waveform.band)
-    lasting = np.flatnonzero(passed & ~brief)
-    for indices in _bands(lasting, rate.take(lasting), waveform, sampling.chirps * sampling.period):
-        yield _DopplerBand(setup, paths, indices)
-    if paths.span is None:
-        return
-    indices = np.flatnonzero(passed & brief)
-    times = (np.arange(sampling.chirps) - (sampling.chirps - 1) / 2) * sampling.period
-    first, end = np.searchsorted(times, paths.span[indices].T)
-    counts = np.maximum(end - first, 0)
-    chirp = (first - np.cumsum(counts) + counts).repeat(counts) + np.arange(counts.sum())
-    indices = indices.repeat(counts)
-    for start in range(0, len(indices), MAX_TONES):
-        tones = slice(start, start + MAX_TONES)
-        yield _BriefPaths(setup, paths, indices[tones], chirp[tones])
+    code = sensor.code[sent % sensor.round_length].reshape(sampling.chirps, stride, -1)
+    slot, tx = (sender.repeat(n_rx) for sender in np.nonzero(code.any(axis=0)))
+    rx = np.arange(len(tx)) % n_rx
+    channels = _channels(sensor, sampling, tx, rx, slot - (stride - 1) / 2, gains)
+    fields = engine.fields(paths)
+    adc = np.zeros_like(fields[0], np.complex64, shape=(waveform.samples, len(code), stride * n_rx))
+    weights = None if waveform.mimo == "tdm" else put(code[..., None])
+    for group in _Groups(sensor, sampling, engine, paths, fields, explicit):
+        step = group.sum.channels_at_once
+        runs = [slice(start, start + step) for start in range(0, len(tx), step)]
+        blocks = parallel(partial(_sample, group, engine), (channels[:, run] for run in runs))
+        for run, block in zip(runs, blocks, strict=True):
+            if weights is None:
+                adc[:, :, run] += block
+                continue
+            for (own_slot, own_tx), lanes in _senders(slot[run], tx[run]):
+                first = own_slot * n_rx + int(rx[run][lanes.start])
+                coded = block[:, :, lanes] * weights[:, own_slot, own_tx]
+                adc[:, :, first : first + coded.shape[2]] += coded
+    return adc.reshape(waveform.samples, len(chirps), -1)
 
 
-def _bands(passed: Ints, rate: Floats, waveform: Waveform, duration: float) -> Iterator[Ints]:
-    """Yield the indices `passed` in groups of similar delay `rate`."""
-    if not len(passed):
-        return
-    low, high = rate.min(), rate.max()
-    per_band = max(
-        waveform.centre_frequency * duration / BAND_BINS,
-        waveform.slope * max(-low, high) * duration**2 / BAND_CURVATURE,
-    )
-    if (high - low) * per_band < 1:
-        yield passed
-        return
-    band = ((rate - low) * per_band).astype(int)
-    for number in np.flatnonzero(np.bincount(band)):
-        yield passed[band == number]
+def _channels(
+    sensor: Sensor, sampling: Sampling, tx: Ints, rx: Ints, lag: Floats, gains: Complexes | None
+) -> Floats:
+    """Return a table with a row for each field of `Channels`. `lag` is in chirp intervals."""
+    waveform, antennas = sensor.waveform, sensor.antennas
+    gain = np.ones(len(tx)) if gains is None else gains[tx, rx]
+    beat_per_metre = waveform.slope / waveform.sample_rate / SPEED_OF_LIGHT
+    rows = [*np.array(antennas.tx)[tx].T, *np.array(antennas.rx)[rx].T]
+    rows += [lag * waveform.chirp_interval, gain.real, gain.imag]
+    rows += [np.full(len(tx), beat_per_metre * grid_for(sampling).rows)]
+    return np.array(rows, np.float32)
+
+
+def _senders(slot: Ints, tx: Ints) -> Iterator[tuple[tuple[int, int], slice]]:
+    """Yield each run of channels that have one slot and transmitter."""
+    start = 0
+    for sender, run in groupby(zip(slot.tolist(), tx.tolist(), strict=True)):
+        yield sender, slice(start, start := start + len(list(run)))
 
 
 @dataclass(frozen=True, eq=False)
-class _Setup:
-    """What all groups of paths in one cube share."""
+class _Group:
+    """Paths that take one transform for each channel."""
 
-    sensor: Sensor
-    sampling: Sampling
-    lags: list[tuple[int, float]]
-    """Each sender's transmitter, and the seconds by which it lags the sampling."""
-    explicit: bool
-    engine: Engine
-    parallel: Map
+    grid: Grid
+    sum: Sum
+    factor: Complexes
+    """(samples, chirps) what the transform's result is multiplied by."""
+    brief: bool = False
 
 
-class _Group(ABC):
-    """Sums a group of paths in one transform for each channel.
+def _sample(group: _Group, engine: Engine, channels: Floats) -> Complexes:
+    """Return the group's echoes (samples, chirps, channels)."""
+    fft, grid, factor = engine.device.fft, group.grid, group.factor[:, :, None]
+    cells = fft.ifft(group.sum(channels), axis=1, norm="forward", overwrite_x=True)
+    block = np.empty_like(cells, order="C", shape=(grid.samples, grid.chirps, cells.shape[2]))
+    early = grid.chirps // 2
+    np.multiply(cells[:, grid.period - early :], factor[:, :early], block[:, :early])
+    np.multiply(cells[:, : grid.chirps - early], factor[:, early:], block[:, early:])
+    return fft.fft(block, axis=1, norm="forward", overwrite_x=True) if group.brief else block
 
-    Each channel has its own delay, not only a phase, so wide sweeps show beam squint. That delay is
-    the sum of a tx and an rx part, so the parts are computed once for each element.
-    """
 
-    _transform: Transform
-    _sum: Callable[[Floats, Complexes], Complexes]
+class _Groups:
+    """The paths that are within the IF band, in groups."""
 
-    def __init__(self, setup: _Setup, paths: Paths, indices: Ints, delay: Floats) -> None:
-        """`delay` is that of each path at `indices`, at the instant to which its phase refers."""
-        sensor, engine = setup.sensor, setup.engine
-        waveform, antennas, slope = sensor.waveform, sensor.antennas, sensor.waveform.slope
-        own = delay, paths.range_rate.take(indices), paths.amplitude.take(indices)
-        delay, range_rate, amplitude = map(engine.put, own)
-        self._setup, self._delay, self._rate = setup, delay, _delay_rate(range_rate)
-        self._plan()
-
+    def __init__(
+        self,
+        sensor: Sensor,
+        sampling: Sampling,
+        engine: Engine,
+        paths: Paths,
+        fields: list[Any],
+        explicit: bool,
+    ) -> None:
+        self._sensor, self._waveform, self._sampling = sensor, sensor.waveform, sampling
+        self._engine, self._paths, self._couplings = engine, paths, None
+        self._amplitude, self._delay, *self._motion = fields
+        if explicit and len(paths):
+            fronts = Wavefronts.of(paths)
+            self._motion += list(engine.device.put(fronts.fields))
+            self._couplings = fronts.couplings
+        self._rate = self._motion[0].astype(float) * (2 / SPEED_OF_LIGHT)
+        waveform = self._waveform
         self._frequency = (
-            waveform.start_frequency + slope * (waveform.samples // 2) / waveform.sample_rate
+            waveform.start_frequency
+            + waveform.slope * (waveform.samples // 2) / waveform.sample_rate
         )
-        cycles_per_metre = (self._frequency - slope * delay) / SPEED_OF_LIGHT
-        self._cycles_per_metre = cycles_per_metre.astype(np.float32)
-        self._beat_per_metre = slope / waveform.sample_rate / SPEED_OF_LIGHT
-        self._antennas = antennas
-        self._offsets = ElementPathOffsets(paths, indices, setup.explicit, engine)
 
-        def filtered() -> Complexes:
-            beat = _beat(waveform, delay, self._rate)
-            return amplitude * sensor.response(beat) if sensor.frontend else amplitude
+    def __iter__(self) -> Iterator[_Group]:
+        sampling, span, device = self._sampling, self._paths.span, self._engine.device
+        beat = _beat(self._waveform, self._delay, self._rate)
+        passed = (beat >= 0) & (beat < self._waveform.band)
+        if span is None:
+            yield from self._bands(np.flatnonzero(passed))
+            return
+        brief = self._paths.brief
+        yield from self._bands(np.flatnonzero(passed & device.put(~brief)))
+        indices = np.flatnonzero(device.get(passed) & brief)
+        times = (np.arange(sampling.chirps) - (sampling.chirps - 1) / 2) * sampling.period
+        first, end = np.searchsorted(times, span[indices].T)
+        counts = np.maximum(end - first, 0)
+        chirp = (first - np.cumsum(counts) + counts).repeat(counts) + np.arange(counts.sum())
+        indices = indices.repeat(counts)
+        for start in range(0, len(indices), MAX_TONES):
+            own = slice(start, start + MAX_TONES)
+            yield self._brief(indices[own], chirp[own], span[indices[own]].mean(axis=1))
 
-        def element(end: int, position: Position, lag: float) -> _Part:
-            return self._part(self._offsets.at(end, position) + range_rate * (2 * lag))
+    def _bands(self, indices: Ints) -> Iterator[_Group]:
+        """Yield the paths at `indices`, which last for all chirps, in groups of similar rate."""
+        if not len(indices):
+            return
+        waveform, duration = self._waveform, self._sampling.chirps * self._sampling.period
+        rate = self._rate.take(indices)
+        low, high = self._engine.device.get(np.stack([rate.min(), rate.max()])).tolist()
+        fastest = max(-low, high)
+        curvature = waveform.slope * fastest * duration**2 / BAND_CURVATURE
+        per_band = max(waveform.centre_frequency * duration / BAND_BINS, curvature)
+        if max(high - low, fastest) * per_band < 1:
+            yield self._band(indices, rate, 0.0)
+            return
+        band = ((rate - low) * per_band).astype(int)
+        for number in self._engine.device.get(np.unique(band)).tolist():
+            own = np.flatnonzero(band == number)
+            middle = (low + number / per_band + min(low + (number + 1) / per_band, high)) / 2
+            yield self._band(indices.take(own), rate.take(own), middle)
 
-        jobs: list[Callable[[], Any]] = [self._at_origin, filtered, self._common_factor]
-        lags = setup.lags
-        self._tx_positions = [antennas.tx[tx] for tx, _ in lags]
-        jobs += [partial(element, 0, antennas.tx[tx], lag) for tx, lag in lags]
-        jobs += [partial(element, 1, position, 0.0) for position in antennas.rx]
-        (row, strength), size, self._after, *parts = setup.parallel(lambda job: job(), jobs)
-        strength *= size
-        self._tx = [(row + row_term, strength * factor) for row_term, factor in parts[: len(lags)]]
-        self._rx = parts[len(lags) :]
+    def _band(self, indices: Ints, rate: Floats, reference: float) -> _Group:
+        sampling, waveform, grid = self._sampling, self._waveform, grid_for(self._sampling)
+        delay, slope, carrier = self._delay.take(indices), waveform.slope, waveform.centre_frequency
+        doppler = ((rate - reference) * carrier - slope * delay * rate) * sampling.period
+        curvature = (rate**2 - reference**2) * grid.mean_square_time
+        cycles = self._frequency * delay - slope / 2 * (delay**2 + curvature)
+        beat = delay * (slope / waveform.sample_rate)
+        factor = grid.correction.astype(np.complex64)
+        if reference:
+            walk = reference * sampling.period * sampling.time
+            factor *= phasor((carrier * sampling.stretch - slope * walk / 2) * walk)
+        summed = self._sum(grid, indices, delay, rate, beat, doppler, cycles)
+        return _Group(grid, summed, self._engine.device.put(factor))
 
-    @abstractmethod
-    def _plan(self) -> None:
-        """Set `_transform` and `_sum`."""
+    def _brief(self, indices: Ints, chirp: Ints, instant: Floats) -> _Group:
+        """Sum a tone for each path at `indices`, in its `chirp` alone. It was traced at `instant`.
 
-    @abstractmethod
-    def _at_origin(self) -> _Part:
-        """Return each path's row and phase for elements at the radar's origin."""
-
-    @abstractmethod
-    def _common_factor(self) -> Complexes:
-        """Return the (samples, chirps) factor of the transform's result."""
-
-    def _part(self, offset: Floats, which: Ints | slice = slice(None)) -> _Part:
-        row = self._transform.row(offset * self._beat_per_metre)
-        return row, phasor(offset * self._cycles_per_metre[which])
-
-    def sample(self, sender: int, rx: int) -> Complexes:
-        """Return (samples, chirps): the echoes from one sender at one receiver."""
-        (row, strength), (row_term, factor) = self._tx[sender], self._rx[rx]
-        row, strength = row + row_term, strength * factor
-        if len(mirrored := self._offsets.mirrored):
-            rest = self._offsets.between(self._tx_positions[sender], self._antennas.rx[rx])
-            row_term, factor = self._part(rest, mirrored)
-            row[mirrored] += row_term
-            strength[mirrored] *= factor
-        return self._sum(row, strength) * self._after
-
-
-class _DopplerBand(_Group):
-    """Paths of similar range rate that last for all of the chirps."""
-
-    def __init__(self, setup: _Setup, paths: Paths, indices: Ints) -> None:
-        super().__init__(setup, paths, indices, paths.delay.take(indices))
-
-    def _plan(self) -> None:
-        setup, rate, waveform = self._setup, self._rate, self._setup.sensor.waveform
-        self._reference = float(rate.min() + rate.max()) / 2
-        doppler = (rate - self._reference) * waveform.centre_frequency
-        doppler = (doppler - waveform.slope * self._delay * rate) * setup.sampling.period
-        self._transform = transform_for(setup.sampling, float(abs(doppler).max()), setup.engine)
-        self._sum = self._transform.at(doppler)
-
-    def _at_origin(self) -> _Part:
-        sampling, waveform, delay = self._setup.sampling, self._setup.sensor.waveform, self._delay
-        mean_square = float(np.mean(sampling.time**2) * sampling.period**2)
-        curvature = (self._rate**2 - self._reference**2) * mean_square
-        strength = phasor(self._frequency * delay - waveform.slope * (delay**2 + curvature) / 2)
-        return self._transform.row(delay * (waveform.slope / waveform.sample_rate)), strength
-
-    def _common_factor(self) -> Complexes:
-        sampling, sensor = self._setup.sampling, self._setup.sensor
-        carrier, slope = sensor.waveform.centre_frequency, sensor.waveform.slope
-        walk = self._reference * sampling.period * sampling.time
-        drift = phasor((carrier * sampling.stretch - slope * walk / 2) * walk)
-        return self._setup.engine.put(drift) * self._transform.after * sensor.tx_power**0.5
-
-
-class _BriefPaths(_Group):
-    """Paths that each last for a few chirps, and add one tone to each of those.
-
-    The transform is given a tone's chirp in place of its Doppler, so an FFT of the result returns
-    each tone to its own chirp. A tone's frequency is taken as constant during the chirp.
-    """
-
-    def __init__(self, setup: _Setup, paths: Paths, indices: Ints, chirp: Ints) -> None:
-        """Each tone is the path at `indices` in its `chirp`."""
-        assert paths.span is not None
-        sampling, waveform = setup.sampling, setup.sensor.waveform
-        time = sampling.time[waveform.samples // 2].take(chirp) * sampling.period
-        time -= paths.span[indices].mean(axis=1)
-        delay = paths.delay.take(indices) + _delay_rate(paths.range_rate.take(indices)) * time
-        self._column = setup.engine.put((chirp - sampling.chirps // 2) / sampling.chirps)
-        super().__init__(setup, paths, indices, delay)
-
-    def _plan(self) -> None:
-        plain = replace(self._setup.sampling, sweep=0.0, tick=0.0)
-        self._transform = transform_for(plain, 0.5, self._setup.engine)
-        self._sum = self._transform.at(self._column)
-
-    def _at_origin(self) -> _Part:
-        sampling, waveform, delay = self._setup.sampling, self._setup.sensor.waveform, self._delay
-        slope, rate = waveform.slope, self._rate
+        The transform is given a tone's chirp in place of its Doppler, so an FFT of the result
+        returns each tone to its own chirp. A tone's frequency is taken as constant in the chirp.
+        """
+        sampling, waveform, put = self._sampling, self._waveform, self._engine.device.put
+        grid, chirps = grid_for(replace(sampling, sweep=0.0, tick=0.0)), sampling.chirps
+        time = sampling.time[waveform.samples // 2].take(chirp) * sampling.period - instant
+        indices, column, slope = put(indices), put((chirp - chirps // 2) / chirps), waveform.slope
+        rate = self._rate.take(indices)
+        delay = self._delay.take(indices) + rate * put(time)
         mean_square = (waveform.samples / waveform.sample_rate) ** 2 / 12
         cycles = self._frequency * delay - slope * (delay**2 / 2 - rate * mean_square)
-        beat = slope * delay + (self._frequency - slope * delay) * rate
-        row = self._transform.row(beat / waveform.sample_rate)
-        return row, phasor(cycles + self._column * ((sampling.chirps - 1) / 2))
+        cycles += column * ((chirps - 1) / 2)
+        beat = (slope * delay + (self._frequency - slope * delay) * rate) / waveform.sample_rate
+        factor = grid.correction * phasor(np.arange(chirps) * (chirps // 2) / chirps)
+        summed = self._sum(grid, indices, delay, rate, beat, column, cycles)
+        return _Group(grid, summed, put(factor), brief=True)
 
-    def _common_factor(self) -> Complexes:
-        chirps = self._setup.sampling.chirps
-        shift = self._setup.engine.put(phasor(np.arange(chirps) * (chirps // 2) / chirps))
-        return self._transform.after * shift * self._setup.sensor.tx_power**0.5
+    def _sum(
+        self,
+        grid: Grid,
+        indices: Ints,
+        delay: Floats,
+        rate: Floats,
+        beat: Floats,
+        doppler: Floats,
+        cycles: Floats,
+    ) -> Sum:
+        """`beat`, `doppler` and the phase `cycles` are the transform's, at the radar's origin."""
+        sensor, waveform = self._sensor, self._waveform
+        motion = [field.take(indices) for field in self._motion]
+        strength = self._amplitude.take(indices) * phasor(cycles) * sensor.tx_power**0.5
+        if sensor.frontend:
+            strength *= sensor.response(_beat(waveform, delay, rate))
+        if sensor.antennas.tx_elements:
+            strength *= sensor.array_factor(np.stack(motion[1:4], axis=-1))
+        fields = [*_split(beat * grid.rows), *_split(doppler * grid.period + STILL)]
+        fields += [strength.real, strength.imag]
+        fields += [(self._frequency - waveform.slope * delay) / SPEED_OF_LIGHT, *motion]
+        tones = Tones(*(field.astype(np.float32, copy=False) for field in fields))
+        return self._engine.sum(grid, tones, self._couplings)
 
-    def sample(self, sender: int, rx: int) -> Complexes:
-        return self._setup.engine.fft.fft(super().sample(sender, rx), norm="forward")
+
+def _split(cells: Floats) -> tuple[Floats, Floats]:
+    whole = np.floor(cells)
+    return whole, cells - whole
 
 
 def _beat(waveform: Waveform, delay: Floats, rate: Floats) -> Floats:
     return waveform.slope * delay + waveform.centre_frequency * rate
-
-
-def _delay_rate(range_rate: Floats) -> Floats:
-    return range_rate.astype(float) * (2 / SPEED_OF_LIGHT)

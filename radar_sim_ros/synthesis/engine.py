@@ -1,59 +1,46 @@
-"""The device that synthesis runs on. Synthesis calls NumPy, which passes CuPy arrays to CuPy."""
+"""The device that synthesis runs on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
-from importlib.util import find_spec
-from typing import Any
+from functools import cache
+from typing import Any, Protocol
 
-import finufft
-import numpy as np
-import scipy.fft
+from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.device import HOST, Device
+from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.synthesis.cpu import CpuSum
+from radar_sim_ros.synthesis.grid import Grid
+from radar_sim_ros.synthesis.tones import Tones
 
-from radar_sim_ros.errors import UserError
+
+class Sum(Protocol):
+    """Steps 1 to 3 of the transform, for one group of tones."""
+
+    channels_at_once: int
+
+    def __call__(self, channels: Floats) -> Complexes: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Engine:
-    name: str
-    put: Callable[[Any], Any]
-    """Copies a host array to the device. `get` copies one back."""
-    get: Callable[[Any], Any]
-    fft: Any
-    """A module like `scipy.fft`."""
-    spreader: Callable[..., Any]
-    """Takes the arguments of `finufft.Plan`. Its plan only spreads points onto a grid."""
-    threaded: bool
-    """Whether the channels are shared out among threads."""
+    device: Device
+    fields: Callable[[Paths], list[Any]]
+    """Gives nine arrays on the device: amplitude, delay, range rate, departure and arrival."""
+    sum: Callable[[Grid, Tones, Floats | None], Sum]
+
+    @property
+    def name(self) -> str:
+        return self.device.name
 
 
-# A task has one thread and its own samples, or the bytes would change with the machine's load.
-CPU = Engine(
-    name="the CPU",
-    put=np.asarray,
-    get=np.asarray,
-    fft=scipy.fft,
-    spreader=partial(finufft.Plan, nthreads=1, spreadinterponly=1, spread_sort=0),
-    threaded=True,
-)
+def _host_fields(paths: Paths) -> list[Any]:
+    return [paths.amplitude, paths.delay, paths.range_rate, *paths.departure.T, *paths.arrival.T]
+
+
+CPU = Engine(HOST, _host_fields, CpuSum)
 
 
 @cache
 def engine_for(gpu: bool) -> Engine:
     """Return the GPU engine if `gpu` is set and the gpu extra is installed, else the CPU's."""
-    if not (gpu and find_spec("cupy") and find_spec("cufinufft")):
-        return CPU
-    try:
-        import cupy
-        import cupyx.scipy.fft
-
-        # This loads CUDA's libraries from pip's folders, where cuFINUFFT would not look for them.
-        cupyx.scipy.fft.fft(cupy.zeros(2, np.complex64))
-        import cufinufft
-    except (ImportError, RuntimeError) as error:
-        raise UserError(
-            f"synthesis cannot start on the GPU: {error}. Install the gpu extra again, or "
-            "uninstall cufinufft to synthesise on the CPU"
-        ) from None
-    spreader = partial(cufinufft.Plan, gpu_spreadinterponly=1)
-    return Engine("CUDA", cupy.asarray, cupy.asnumpy, cupyx.scipy.fft, spreader, threaded=False)
+    return CPU

@@ -1,0 +1,196 @@
+"""Compile a loop over short vectors to the CPU's SIMD instructions, with llvmlite.
+
+As in Dr.Jit, a Python function is run once on symbols, and what it did to them becomes machine
+code. Dr.Jit itself cannot serve here: its lanes are independent, so it would update a grid with one
+atomic addition for each number, where these loops add a whole vector to a cell at once.
+
+Compiled code releases the GIL, and checks no index.
+"""
+
+import ctypes
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Lock
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+from llvmlite import ir
+
+FLOAT, INT, INDEX = ir.FloatType(), ir.IntType(64), ir.IntType(32)
+_compiling = Lock()
+
+
+class Value:
+    """An int64, a float32 or a vector of float32. In arithmetic, a scalar fills every lane."""
+
+    def __init__(self, code: "Code", inner: Any) -> None:
+        self.code, self.inner = code, inner
+
+    def __add__(self, other: "Value | float") -> "Value":
+        return self.code.binary("add", self, other)
+
+    def __sub__(self, other: "Value | float") -> "Value":
+        return self.code.binary("sub", self, other)
+
+    def __rsub__(self, other: float) -> "Value":
+        return self.code.binary("sub", other, self)
+
+    def __mul__(self, other: "Value | float") -> "Value":
+        return self.code.binary("mul", self, other)
+
+    def __truediv__(self, other: "Value | float") -> "Value":
+        return self.code.binary("div", self, other)
+
+    def __mod__(self, other: "Value") -> "Value":
+        """The remainder of an integer, which is never negative."""
+        emit = self.code.emit
+        rest = emit.srem(self.inner, other.inner)
+        return Value(self.code, emit.add(rest, emit.and_(emit.ashr(rest, INT(63)), other.inner)))
+
+    def __getitem__(self, lane: int) -> "Value":
+        return Value(self.code, self.code.emit.extract_element(self.inner, INDEX(lane)))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+class Memory:
+    """An array of float32 or complex64, which is indexed as a flat one of float32."""
+
+    def __init__(self, code: "Code", start: Any) -> None:
+        self._code, self._start = code, start
+
+    def __getitem__(self, index: Value | int) -> Value:
+        return Value(self._code, self._code.emit.load(self._at(index, FLOAT)))
+
+    def vector(self, index: Value | int, lanes: int) -> Value:
+        address = self._at(index, ir.VectorType(FLOAT, lanes))
+        return Value(self._code, self._code.emit.load(address, align=4))
+
+    def add(self, index: Value, vector: Value) -> None:
+        total = self.vector(index, vector.inner.type.count) + vector
+        self._code.emit.store(total.inner, self._at(index, vector.inner.type), align=4)
+
+    def _at(self, index: Value | int, kind: Any) -> Any:
+        emit, offset = self._code.emit, index.inner if isinstance(index, Value) else INT(index)
+        return emit.bitcast(emit.gep(self._start, [offset]), kind.as_pointer())
+
+
+class Code:
+    """The function that is being compiled. Its mathematical methods are named as Dr.Jit's are."""
+
+    def __init__(self, emit: Any) -> None:
+        self.emit = emit
+
+    @contextmanager
+    def loop(self, first: Value | int, end: Value, step: int = 1) -> Iterator[Value]:
+        """Repeat the body for each number of a range."""
+        emit, before = self.emit, self.emit.block
+        head, body, after = (emit.append_basic_block() for _ in range(3))
+        emit.branch(head)
+        emit.position_at_end(head)
+        counter = emit.phi(INT)
+        counter.add_incoming(self._as(first, INT), before)
+        emit.cbranch(emit.icmp_signed("<", counter, end.inner), body, after)
+        emit.position_at_end(body)
+        yield Value(self, counter)
+        counter.add_incoming(emit.add(counter, INT(step)), emit.block)
+        emit.branch(head)
+        emit.position_at_end(after)
+
+    def binary(self, name: str, a: Value | float, b: Value | float) -> Value:
+        x, y = self._alike(a, b)
+        if x.type == INT:
+            return Value(self, getattr(self.emit, name)(x, y))
+        return Value(self, getattr(self.emit, f"f{name}")(x, y, flags=["contract"]))
+
+    def maximum(self, a: Value, b: Value | float) -> Value:
+        return self._call("maxnum", *self._alike(a, b))
+
+    def sqrt(self, value: Value) -> Value:
+        return self._call("sqrt", value.inner)
+
+    def round(self, value: Value) -> Value:
+        return self._call("rint", value.inner)
+
+    def floor(self, value: Value) -> Value:
+        return self._call("floor", value.inner)
+
+    def min(self, vector: Value) -> Value:
+        return self._call("vector.reduce.fmin", vector.inner, result=FLOAT)
+
+    def max(self, vector: Value) -> Value:
+        return self._call("vector.reduce.fmax", vector.inner, result=FLOAT)
+
+    def integer(self, value: Value) -> Value:
+        return Value(self, self.emit.fptosi(value.inner, INT))
+
+    def interleaved(self, even: Value, odd: Value) -> Value:
+        """Return a vector of twice the lanes, laid out as complex numbers are."""
+        lanes = even.inner.type.count
+        order = [lane + half for lane in range(lanes) for half in (0, lanes)]
+        return Value(self, self._shuffled(even.inner, odd.inner, order))
+
+    def swapped(self, vector: Value) -> Value:
+        """Exchange the real and imaginary parts."""
+        order = [lane ^ 1 for lane in range(vector.inner.type.count)]
+        return Value(self, self._shuffled(vector.inner, vector.inner, order))
+
+    def constant(self, values: Sequence[float]) -> Value:
+        return Value(self, ir.VectorType(FLOAT, len(values))([float(v) for v in values]))
+
+    def _alike(self, *values: Value | float) -> list[Any]:
+        kinds = [value.inner.type for value in values if isinstance(value, Value)]
+        widest = max(kinds, key=lambda kind: (isinstance(kind, ir.VectorType), kind == FLOAT))
+        return [self._as(value, widest) for value in values]
+
+    def _as(self, value: Value | float, kind: Any) -> Any:
+        if isinstance(value, Value) and value.inner.type == kind:
+            return value.inner
+        if isinstance(kind, ir.VectorType):
+            one = self.emit.insert_element(kind(ir.Undefined), self._as(value, FLOAT), INDEX(0))
+            return self._shuffled(one, one, [0] * kind.count)
+        return self.emit.sitofp(value.inner, kind) if isinstance(value, Value) else kind(value)
+
+    def _shuffled(self, a: Any, b: Any, order: list[int]) -> Any:
+        return self.emit.shuffle_vector(a, b, ir.VectorType(INDEX, len(order))(order))
+
+    def _call(self, name: str, *arguments: Any, result: Any = None) -> Value:
+        kind, module = arguments[0].type, self.emit.module
+        name = f"llvm.{name}.{f'v{kind.count}' if isinstance(kind, ir.VectorType) else ''}f32"
+        signature = ir.FunctionType(result or kind, [argument.type for argument in arguments])
+        function = module.globals.get(name) or ir.Function(module, signature, name)
+        return Value(self, self.emit.call(function, arguments, fastmath=["nnan"]))
+
+
+class Compiled:
+    """`body(code, ...)` as machine code.
+
+    Each further positional parameter is annotated as `Memory`, and takes a C-contiguous array, or
+    as `Value`, and takes an integer. `constants` are passed by keyword while compiling.
+    """
+
+    def __init__(self, body: Callable[..., None], **constants: Any) -> None:
+        parameters = list(inspect.signature(body).parameters.values())[1:]
+        kinds = [p.annotation for p in parameters if p.name not in constants]
+        module, types = ir.Module(), [INT if k is Value else FLOAT.as_pointer() for k in kinds]
+        function = ir.Function(module, ir.FunctionType(ir.VoidType(), types), "body")
+        code = Code(ir.IRBuilder(function.append_basic_block()))
+        arguments = (kind(code, own) for kind, own in zip(kinds, function.args, strict=True))
+        body(code, *arguments, **constants)
+        code.emit.ret_void()
+        with _compiling:
+            llvm.initialize_native_target()
+            llvm.initialize_native_asmprinter()
+            cpu = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+            machine = llvm.Target.from_default_triple().create_target_machine(*cpu, jit=True)
+            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine)
+            self._engine.finalize_object()
+            address = self._engine.get_function_address("body")
+        array = np.ctypeslib.ndpointer(flags="C_CONTIGUOUS")
+        signature = [ctypes.c_int64 if kind is Value else array for kind in kinds]
+        self._function = ctypes.CFUNCTYPE(None, *signature)(address)
+
+    def __call__(self, *arguments: Any) -> None:
+        self._function(*arguments)

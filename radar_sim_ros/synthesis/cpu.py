@@ -1,0 +1,150 @@
+"""Steps 1 to 3 of the transform on a CPU, with a channel in each lane of its vectors.
+
+Only columns that hold tones are kept, and they pass through the steps a few at a time, in cache.
+"""
+
+from functools import cache
+
+import numpy as np
+import scipy.fft
+
+from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.simd import Code, Compiled, Memory, Value
+from radar_sim_ros.synthesis.grid import Grid
+from radar_sim_ros.synthesis.tones import (
+    BEFORE,
+    STILL,
+    TAPS,
+    Channels,
+    Tones,
+    in_channel,
+    tap,
+    turn,
+)
+
+LANES = 8
+BLOCK_CELLS = 2**13
+MIN_BLOCK_COLUMNS = 16
+OVERLAP = TAPS - 1
+
+
+class CpuSum:
+    """Sums one group of tones. Several threads may call it at once."""
+
+    channels_at_once = LANES
+
+    def __init__(self, grid: Grid, tones: Tones, couplings: Floats | None) -> None:
+        self._grid, self._curved = grid, couplings is not None
+        self._couplings = np.zeros(0, np.float32) if couplings is None else couplings
+        lowest = tones.column.min()
+        column = (tones.column - lowest).astype(np.intp)
+        counts = np.bincount(column)
+        # With the smallest type, NumPy sorts by radix.
+        order = np.argsort(column.astype(np.min_scalar_type(len(counts))), kind="stable")
+        used = np.convolve(counts, np.ones(TAPS, int)) > 0
+        self._columns = (np.flatnonzero(used) + (lowest - BEFORE)).astype(np.float32)
+        fields = [field for field in tones if field is not None]
+        self._tones = np.empty((len(fields), len(order)), np.float32)
+        for field, ordered in zip(fields, self._tones, strict=True):
+            field.take(order, out=ordered, mode="clip")
+        first_column = self._tones[Tones._fields.index("column")]
+        first_column[:] = (np.cumsum(used) - 1)[: len(counts)].repeat(counts)
+        self._width = max(BLOCK_CELLS // grid.rows, MIN_BLOCK_COLUMNS)
+        self._starts = range(0, len(self._columns), self._width)
+        self._bounds = np.searchsorted(first_column, np.float32([*self._starts, np.inf])).tolist()
+        self._per_sample = _padded(grid.per_sample, LANES)
+
+    def __call__(self, channels: Floats) -> Complexes:
+        """Return (samples, period, channels), for a table with a row for each of `Channels`."""
+        grid, width, count = self._grid, self._width, channels.shape[1]
+        lanes = LANES if count > LANES // 2 else LANES // 2
+        spread, fold = _compiled(lanes, self._curved)
+        # Spare lanes repeat a channel, so that they need no further rows.
+        channels, samples = _padded(channels, lanes), self._per_sample.shape[1]
+        block = np.zeros((width + OVERLAP, grid.rows, lanes), np.complex64)
+        folded = np.zeros((samples, grid.period + OVERLAP, lanes), np.complex64)
+        tones = self._tones, self._tones.shape[1], self._couplings
+        for start, first, end in zip(self._starts, self._bounds, self._bounds[1:], strict=False):
+            spread(*tones, first, end, channels, block, start, grid.rows)
+            columns = self._columns[start : start + width]
+            done = scipy.fft.ifft(block[: len(columns)], axis=1, norm="forward", overwrite_x=True)
+            sizes = len(columns), grid.rows, samples, grid.period
+            fold(done, columns, self._per_sample, folded, *sizes)
+            block[:OVERLAP] = block[width:]
+            block[OVERLAP:] = 0
+        folded[:, :OVERLAP] += folded[:, grid.period :]
+        return folded[: grid.samples, : grid.period, :count]
+
+
+def _padded(table: Floats, multiple: int) -> Floats:
+    return np.ascontiguousarray(np.pad(table, ((0, 0), (0, -table.shape[1] % multiple)), "edge"))
+
+
+@cache
+def _compiled(lanes: int, curved: bool) -> tuple[Compiled, Compiled]:
+    return Compiled(_spread, lanes=lanes, curved=curved), Compiled(_fold, lanes=lanes)
+
+
+def _spread(
+    code: Code,
+    tones: Memory,
+    count: Value,
+    couplings: Memory,
+    first: Value,
+    end: Value,
+    channels: Memory,
+    block: Memory,
+    start: Value,
+    rows: Value,
+    *,
+    lanes: int,
+    curved: bool,
+) -> None:
+    """Add the tones from `first` to `end` to the `block` of columns that begins at `start`."""
+    channel = Channels(*(channels.vector(n * lanes, lanes) for n in range(len(Channels._fields))))
+    fields = len(Tones._fields) - (0 if curved else len(Tones._field_defaults))
+    with code.loop(first, end) as index:
+        tone = Tones(*(tones[count * field + index] for field in range(fields)))
+        coupling = [couplings[code.integer(tone.coupling) * 9 + n] for n in range(9 * curved)]
+        position, real, imag = in_channel(code, tone, channel, coupling)
+        strength = code.interleaved(real, imag)
+        across = tap(code, code.constant(range(-BEFORE, LANES - BEFORE)) - tone.column_rest)
+        corner, row = (code.integer(tone.column) - start) * rows, code.integer(tone.row)
+        low, high = (code.integer(code.floor(edge(position))) for edge in (code.min, code.max))
+        with code.loop(low - BEFORE, high + (TAPS - BEFORE)) as step:
+            down = tap(code, position - step)
+            value, cell = strength * code.interleaved(down, down), corner + (row + step) % rows
+            for column in range(TAPS):
+                block.add((cell + rows * column) * (2 * lanes), value * across[column])
+
+
+def _fold(
+    code: Code,
+    block: Memory,
+    columns: Memory,
+    per_sample: Memory,
+    folded: Memory,
+    count: Value,
+    rows: Value,
+    samples: Value,
+    period: Value,
+    *,
+    lanes: int,
+) -> None:
+    """Add the `block`'s columns to `folded`. The taps of several samples are computed together."""
+    signs = code.constant([-1, 1] * lanes)
+    with code.loop(0, samples, LANES) as first:
+        row, moves, turns = (per_sample.vector(samples * n + first, LANES) for n in range(3))
+        with code.loop(0, count) as index:
+            column = columns[index]
+            whole = code.floor(move := moves * (column - STILL) - STILL)
+            taps = [tap(code, move - whole - (step - BEFORE)) for step in range(TAPS)]
+            cosine, sine = turn(code, turns * (column - STILL))
+            cell = whole + (column - BEFORE)
+            cell -= code.floor((cell + 0.5) / period) * period
+            for n in range(LANES):
+                value = block.vector((index * rows + code.integer(row[n])) * (2 * lanes), 2 * lanes)
+                value = value * cosine[n] + code.swapped(value) * signs * sine[n]
+                corner = (first + n) * (period + OVERLAP) + code.integer(cell[n])
+                for step in range(TAPS):
+                    folded.add((corner + step) * (2 * lanes), value * taps[step][n])
