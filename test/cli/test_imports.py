@@ -12,7 +12,7 @@ from typer.main import get_command
 import radar_sim_ros
 from radar_sim_ros.cli.main import app
 
-TRACING_AND_DRAWING = {"drjit", "finufft", "matplotlib", "mitsuba", "sionna", "trimesh"}
+TRACING_AND_DRAWING = {"drjit", "llvmlite", "matplotlib", "mitsuba", "sionna", "trimesh"}
 SCRIPT = """
 import json, sys
 from radar_sim_ros.cli.main import main
