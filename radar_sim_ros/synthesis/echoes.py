@@ -6,7 +6,8 @@ rates are tau' = r + d, near one reference r, that is its phase F r t - S (r t)^
 
     (F tau - S tau^2 / 2)  +  (d - S tau tau' / Fc) F t  -  S (r d + d^2 / 2) t^2
 
-The first two terms are what the transform sums (see grid.py). The last is kept small, and enters by its mean.
+The first two terms are what the transform of grid.py sums. The last is kept small, and enters by
+its mean.
 """
 
 from collections.abc import Iterator
