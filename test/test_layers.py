@@ -19,6 +19,7 @@ LAYERS = [
     "ros replay dataset",
     "clouds",
     "calibration plots",
+    "export",
     "cli",
 ]
 """Every part of the package. A part imports only from the lines above its own."""

@@ -1,78 +1,92 @@
-"""`radar-sim export`: write a recording's cubes as a raw file of TI's DCA1000."""
+"""`radar-sim export`: a recording as a raw capture, or in a format that training code reads."""
 
+import importlib
+import math
+from enum import Enum
 from pathlib import Path
+from typing import Annotated
 
-from radar_sim_ros.base.atomic_files import atomic_file, read_json
-from radar_sim_ros.base.text import pluralise
-from radar_sim_ros.capture.dca1000 import FrameLayout, raw_format
-from radar_sim_ros.capture.signs import inverted_antennas, with_signs_applied
-from radar_sim_ros.cli.cubes import recorded_cubes
-from radar_sim_ros.cli.progress import tracked
-from radar_sim_ros.cli.targets import claimed_file
+import typer
+
+from radar_sim_ros.cli.interrupt import reported_interrupt
+from radar_sim_ros.cli.options import Lanes, Pair, SwapIq, source
 from radar_sim_ros.errors import UserError
 
-DEFAULT_LANES = 2
+
+class ExportFormat(str, Enum):
+    dca1000 = "dca1000"
+    nuscenes = "nuscenes"
+    kitti = "kitti"
+    coco = "coco"
 
 
-def export_recording(
-    path: Path,
-    output: Path,
-    name: str | None,
-    lanes: int | None,
-    swap_iq: bool | None,
-    overwrite: bool,
+def export(
+    recording: Annotated[
+        Path, source("RECORDING", "A bag, a folder of npz frames or, with --format, a data set.")
+    ],
+    output: Annotated[
+        Path,
+        typer.Option("-o", "--output", metavar="PATH", help="A folder; for dca1000, a .bin file."),
+    ],
+    output_format: Annotated[
+        ExportFormat,
+        typer.Option(
+            "--format",
+            case_sensitive=False,
+            help="Raw cubes, clouds with 3D boxes (nuscenes, kitti), or maps with 2D boxes (coco).",
+        ),
+    ] = ExportFormat.dca1000,
+    radar: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this radar; dca1000 holds just one.")
+    ] = None,
+    lanes: Lanes = None,
+    swap_iq: SwapIq = None,
+    db_range: Annotated[
+        Pair,
+        typer.Option(
+            metavar="MIN MAX", help="Black and white in coco's images; by default -190 -62.5 dBW."
+        ),
+    ] = None,
+    overwrite: Annotated[
+        bool,
+        typer.Option("--overwrite", help="Replace the file, or an earlier export in the folder."),
+    ] = False,
+) -> None:
+    """Write a recording as a DCA1000 capture, or as nuScenes, KITTI or COCO."""
+    for option, value, owner in (
+        ("--lanes", lanes, ExportFormat.dca1000),
+        ("--swap-iq", swap_iq, ExportFormat.dca1000),
+        ("--db-range", db_range, ExportFormat.coco),
+    ):
+        if value is not None and output_format != owner:
+            raise UserError(f"{option} is only for --format {owner.value}")
+    if db_range and not 1 <= db_range[1] - db_range[0] < math.inf:
+        raise UserError("--db-range: give two finite levels, the second at least 1 dB higher")
+    with reported_interrupt():
+        if output_format == ExportFormat.dca1000:
+            from radar_sim_ros.cli.export_cubes import export_recording
+
+            typer.echo(export_recording(recording, output, radar, lanes, swap_iq, overwrite))
+        else:
+            name = output_format.value
+            typer.echo(_export_frames(recording, output, name, radar, db_range, overwrite))
+
+
+def _export_frames(
+    path: Path, folder: Path, name: str, radar: str | None, db_range: Pair, overwrite: bool
 ) -> str:
-    """Write one radar's frames and a sensor file beside them, and return a summary."""
-    if output.suffix.lower() != ".bin":
-        raise UserError(f"{output}: a DCA1000 file's name ends in .bin")
-    sensor_file = output.with_suffix(".sensor.yaml")
-    with claimed_file(output, overwrite, [path]), claimed_file(sensor_file, overwrite, [path]):
-        _check_was_exported(sensor_file)
-        return _export(path, output, sensor_file, name, lanes, swap_iq)
+    from radar_sim_ros.base.text import pluralise
+    from radar_sim_ros.cli.progress import progress_bar
+    from radar_sim_ros.export.folder import export_folder
+    from radar_sim_ros.export.source import Source
 
-
-def _check_was_exported(description: Path) -> None:
-    """Refuse to replace a sensor file that is not JSON, since `export` did not write it."""
-    try:
-        if description.exists():
-            read_json(description)
-    except UserError:
-        raise UserError(
-            f"{description}: was not written by export, so it is never overwritten; choose "
-            "another name with -o"
-        ) from None
-
-
-def _export(
-    path: Path,
-    output: Path,
-    sensor_file: Path,
-    name: str | None,
-    lanes: int | None,
-    swap_iq: bool | None,
-) -> str:
-    cubes, radar = recorded_cubes(path, name)
-    sensor = radar.sensor
-    if not sensor.quantised:
-        raise UserError(
-            f"{path}: '{radar.name}' has no ADC counts to export; simulate it with a preset's "
-            "front end, or set frontend.gain_db and adc_bits"
-        )
-    if lanes is None and not (sensor.dca1000 and sensor.dca1000.lanes):
-        lanes = DEFAULT_LANES
-    # The file holds only this radar, even if it is one sub-frame of several.
-    alone = {"samples_before": 0, "samples_after": 0}
-    stored_format = raw_format(sensor, lanes, swap_iq).model_copy(update=alone)
-    sensor, layout = (
-        sensor.model_copy(update={"dca1000": stored_format}),
-        FrameLayout(sensor, stored_format),
+    writer = importlib.import_module(f"radar_sim_ros.export.{name}")
+    frames, options = (
+        Source(path, radar, writer.PRODUCTS),
+        {"db_range": db_range} if db_range else {},
     )
-    inverted = inverted_antennas(sensor)
-    with atomic_file(output) as file, atomic_file(sensor_file) as description:
-        for adc in map(cubes.cube, tracked(range(cubes.frames), "Exporting")):
-            file.write(layout.encode(with_signs_applied(adc, sensor)).data)
-        description.write(sensor.model_dump_json(indent=2).encode() + b"\n")
-    order = ", Q before I," if stored_format.swap_iq else ""
-    order += f" with {inverted} inverted" if inverted else ""
-    count = pluralise(cubes.frames, "frame")
-    return f"Wrote {count} of {layout}{order} to {output}, and {sensor_file}"
+    with export_folder(folder, writer.ENTRIES, overwrite) as scratch, progress_bar(True) as bar:
+        task = bar.add_task("Exporting", total=len(frames))
+        writer.write(frames.sequences(lambda: bar.advance(task)), scratch, **options)
+    summary = f"Wrote {pluralise(frames.exported, 'frame')} to {folder} as {name}"
+    return "\n".join([*frames.omissions(), summary])

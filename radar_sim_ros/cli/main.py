@@ -11,6 +11,7 @@ from radar_sim_ros import __version__
 from radar_sim_ros.cli.calibrate import calibrate
 from radar_sim_ros.cli.compare import compare
 from radar_sim_ros.cli.dataset import dataset
+from radar_sim_ros.cli.export import export
 from radar_sim_ros.cli.interrupt import reported_interrupt
 from radar_sim_ros.cli.options import (
     Axes,
@@ -22,7 +23,6 @@ from radar_sim_ros.cli.options import (
     Frames,
     Json,
     Lanes,
-    OneRadar,
     OneSubframe,
     Overwrite,
     OverwritePicture,
@@ -246,22 +246,7 @@ def preview(
 
 
 app.command()(rcs)
-
-
-@app.command()
-def export(
-    recording: Annotated[Path, source("RECORDING", "A bag, or a folder of npz frames.")],
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="A .bin file.")],
-    radar: OneRadar = None,
-    lanes: Lanes = None,
-    swap_iq: SwapIq = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE.")] = False,
-) -> None:
-    """Write a recording's cubes as TI's DCA1000 capture card would."""
-    with reported_interrupt():
-        from radar_sim_ros.cli.export import export_recording
-
-        typer.echo(export_recording(recording, output, radar, lanes, swap_iq, overwrite))
+app.command()(export)
 
 
 @app.command()

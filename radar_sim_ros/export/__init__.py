@@ -1,0 +1,1 @@
+"""Recordings in the formats that training code reads: nuScenes, KITTI and COCO."""

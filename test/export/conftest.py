@@ -1,0 +1,1 @@
+from cli.conftest import radar_sim  # noqa: F401
