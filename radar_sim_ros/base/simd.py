@@ -11,6 +11,7 @@ import ctypes
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from threading import Lock
 from typing import Any
 
@@ -164,13 +165,18 @@ class Code:
         return Value(self, self.emit.call(function, arguments, fastmath=["nnan"]))
 
 
-class Compiled:
-    """`body(code, ...)` as machine code.
+def compiled(body: Callable[..., None], **constants: Any) -> Callable[..., None]:
+    """Return `body(code, ...)` as machine code. It is compiled once for each set of `constants`.
 
     Each further positional parameter is annotated as `Memory`, and takes a C-contiguous array, or
-    as `Value`, and takes an integer. `constants` are passed by keyword while compiling.
+    as `Value`, and takes an integer. `constants` are passed to it by keyword.
     """
+    with _compiling:
+        return _Compiled(body, **constants)
 
+
+@cache
+class _Compiled:
     def __init__(self, body: Callable[..., None], **constants: Any) -> None:
         parameters = list(inspect.signature(body).parameters.values())[1:]
         kinds = [p.annotation for p in parameters if p.name not in constants]
@@ -180,17 +186,21 @@ class Compiled:
         arguments = (kind(code, own) for kind, own in zip(kinds, function.args, strict=True))
         body(code, *arguments, **constants)
         code.emit.ret_void()
-        with _compiling:
-            llvm.initialize_native_target()
-            llvm.initialize_native_asmprinter()
-            cpu = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-            machine = llvm.Target.from_default_triple().create_target_machine(*cpu, jit=True)
-            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine)
-            self._engine.finalize_object()
-            address = self._engine.get_function_address("body")
-        array = np.ctypeslib.ndpointer(flags="C_CONTIGUOUS")
-        signature = [ctypes.c_int64 if kind is Value else array for kind in kinds]
+
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        cpu = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+        machine = llvm.Target.from_default_triple().create_target_machine(*cpu, jit=True)
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine)
+        self._engine.finalize_object()
+        signature = [ctypes.c_int64 if kind is Value else ctypes.c_void_p for kind in kinds]
+        address = self._engine.get_function_address("body")
         self._function = ctypes.CFUNCTYPE(None, *signature)(address)
 
     def __call__(self, *arguments: Any) -> None:
-        self._function(*arguments)
+        self._function(*(_address(a) if isinstance(a, np.ndarray) else a for a in arguments))
+
+
+def _address(array: np.ndarray) -> int:
+    assert array.flags.c_contiguous and array.dtype.char in "fF"
+    return array.ctypes.data

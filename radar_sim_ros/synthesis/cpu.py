@@ -3,13 +3,11 @@
 Only columns that hold tones are kept, and they pass through the steps a few at a time, in cache.
 """
 
-from functools import cache
-
 import numpy as np
 import scipy.fft
 
 from radar_sim_ros.base.arrays import Complexes, Floats
-from radar_sim_ros.base.simd import Code, Compiled, Memory, Value
+from radar_sim_ros.base.simd import Code, Memory, Value, compiled
 from radar_sim_ros.synthesis.grid import Grid
 from radar_sim_ros.synthesis.tones import (
     BEFORE,
@@ -26,6 +24,8 @@ LANES = 8
 BLOCK_CELLS = 2**13
 MIN_BLOCK_COLUMNS = 16
 OVERLAP = TAPS - 1
+FOLDED_AT_ONCE = 4
+"""Samples whose taps share a vector."""
 
 
 class CpuSum:
@@ -52,13 +52,14 @@ class CpuSum:
         self._width = max(BLOCK_CELLS // grid.rows, MIN_BLOCK_COLUMNS)
         self._starts = range(0, len(self._columns), self._width)
         self._bounds = np.searchsorted(first_column, np.float32([*self._starts, np.inf])).tolist()
-        self._per_sample = _padded(grid.per_sample, LANES)
+        self._per_sample = _padded(grid.per_sample, FOLDED_AT_ONCE)
 
     def __call__(self, channels: Floats) -> Complexes:
         """Return (samples, period, channels), for a table with a row for each of `Channels`."""
         grid, width, count = self._grid, self._width, channels.shape[1]
         lanes = LANES if count > LANES // 2 else LANES // 2
-        spread, fold = _compiled(lanes, self._curved)
+        spread = compiled(_spread, lanes=lanes, curved=self._curved)
+        fold = compiled(_fold, lanes=lanes)
         # Spare lanes repeat a channel, so that they need no further rows.
         channels, samples = _padded(channels, lanes), self._per_sample.shape[1]
         block = np.zeros((width + OVERLAP, grid.rows, lanes), np.complex64)
@@ -78,11 +79,6 @@ class CpuSum:
 
 def _padded(table: Floats, multiple: int) -> Floats:
     return np.ascontiguousarray(np.pad(table, ((0, 0), (0, -table.shape[1] % multiple)), "edge"))
-
-
-@cache
-def _compiled(lanes: int, curved: bool) -> tuple[Compiled, Compiled]:
-    return Compiled(_spread, lanes=lanes, curved=curved), Compiled(_fold, lanes=lanes)
 
 
 def _spread(
@@ -111,11 +107,18 @@ def _spread(
         across = tap(code, code.constant(range(-BEFORE, LANES - BEFORE)) - tone.column_rest)
         corner, row = (code.integer(tone.column) - start) * rows, code.integer(tone.row)
         low, high = (code.integer(code.floor(edge(position))) for edge in (code.min, code.max))
-        with code.loop(low - BEFORE, high + (TAPS - BEFORE)) as step:
-            down = tap(code, position - step)
+
+        def add(step: Value, down: Value) -> None:
             value, cell = strength * code.interleaved(down, down), corner + (row + step) % rows
             for column in range(TAPS):
                 block.add((cell + rows * column) * (2 * lanes), value * across[column])
+
+        # Computed side by side, the taps take a quarter less time than in a loop.
+        distance = position - (top := low - BEFORE)
+        for step, down in enumerate([tap(code, distance - step) for step in range(TAPS)]):
+            add(top + step, down)
+        with code.loop(top + TAPS, high + (TAPS - BEFORE)) as further:
+            add(further, tap(code, position - further))
 
 
 def _fold(
@@ -131,10 +134,12 @@ def _fold(
     *,
     lanes: int,
 ) -> None:
-    """Add the `block`'s columns to `folded`. The taps of several samples are computed together."""
+    """Add the `block`'s columns to `folded`."""
     signs = code.constant([-1, 1] * lanes)
-    with code.loop(0, samples, LANES) as first:
-        row, moves, turns = (per_sample.vector(samples * n + first, LANES) for n in range(3))
+    with code.loop(0, samples, FOLDED_AT_ONCE) as first:
+        row, moves, turns = (
+            per_sample.vector(samples * n + first, FOLDED_AT_ONCE) for n in range(3)
+        )
         with code.loop(0, count) as index:
             column = columns[index]
             whole = code.floor(move := moves * (column - STILL) - STILL)
@@ -142,7 +147,7 @@ def _fold(
             cosine, sine = turn(code, turns * (column - STILL))
             cell = whole + (column - BEFORE)
             cell -= code.floor((cell + 0.5) / period) * period
-            for n in range(LANES):
+            for n in range(FOLDED_AT_ONCE):
                 value = block.vector((index * rows + code.integer(row[n])) * (2 * lanes), 2 * lanes)
                 value = value * cosine[n] + code.swapped(value) * signs * sine[n]
                 corner = (first + n) * (period + OVERLAP) + code.integer(cell[n])

@@ -13,12 +13,12 @@ its mean.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Ints, phasor
+from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.base.thread_pool import Map
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor, Waveform
@@ -70,20 +70,24 @@ def sum_echoes(
     rx = np.arange(len(tx)) % n_rx
     channels = _channels(sensor, sampling, tx, rx, slot - (stride - 1) / 2, gains)
     fields = engine.fields(paths)
-    adc = np.zeros_like(fields[0], np.complex64, shape=(waveform.samples, len(code), stride * n_rx))
-    weights = None if waveform.mimo == "tdm" else put(code[..., None])
-    for group in _Groups(sensor, sampling, engine, paths, fields, explicit):
+    shape = waveform.samples, sampling.chirps, stride * n_rx
+    adc = np.zeros_like(fields[0], np.complex64, order="C", shape=shape)
+    for number, group in enumerate(_Groups(sensor, sampling, engine, paths, fields, explicit)):
         step = group.sum.channels_at_once
         runs = [slice(start, start + step) for start in range(0, len(tx), step)]
-        blocks = parallel(partial(_sample, group, engine), (channels[:, run] for run in runs))
-        for run, block in zip(runs, blocks, strict=True):
-            if weights is None:
+        sample, tables = partial(_sample, group, engine), [channels[:, run] for run in runs]
+        if waveform.mimo == "tdm" and not (number or group.brief):
+            list(parallel(sample, tables, [adc[:, :, run] for run in runs]))
+            continue
+        for run, block in zip(runs, parallel(sample, tables), strict=True):
+            if waveform.mimo == "tdm":
                 adc[:, :, run] += block
                 continue
-            for (own_slot, own_tx), lanes in _senders(slot[run], tx[run]):
-                first = own_slot * n_rx + int(rx[run][lanes.start])
-                coded = block[:, :, lanes] * weights[:, own_slot, own_tx]
-                adc[:, :, first : first + coded.shape[2]] += coded
+            place = slot[run] * n_rx + rx[run]
+            places = np.arange(place.min(), place.max() + 1)
+            weights = code[:, slot[run], tx[run], None] * (place[:, None] == places)
+            coded = serial_matmul(block.swapaxes(0, 1), put(weights)).swapaxes(0, 1)
+            adc[:, :, places[0] : places[-1] + 1] += coded
     return adc.reshape(waveform.samples, len(chirps), -1)
 
 
@@ -100,13 +104,6 @@ def _channels(
     return np.array(rows, np.float32)
 
 
-def _senders(slot: Ints, tx: Ints) -> Iterator[tuple[tuple[int, int], slice]]:
-    """Yield each run of channels that have one slot and transmitter."""
-    start = 0
-    for sender, run in groupby(zip(slot.tolist(), tx.tolist(), strict=True)):
-        yield sender, slice(start, start := start + len(list(run)))
-
-
 @dataclass(frozen=True, eq=False)
 class _Group:
     """Paths that take one transform for each channel."""
@@ -118,11 +115,14 @@ class _Group:
     brief: bool = False
 
 
-def _sample(group: _Group, engine: Engine, channels: Floats) -> Complexes:
-    """Return the group's echoes (samples, chirps, channels)."""
+def _sample(
+    group: _Group, engine: Engine, channels: Floats, block: Complexes | None = None
+) -> Complexes:
+    """Return the group's echoes (samples, chirps, channels), in `block` if that is given."""
     fft, grid, factor = engine.device.fft, group.grid, group.factor[:, :, None]
     cells = fft.ifft(group.sum(channels), axis=1, norm="forward", overwrite_x=True)
-    block = np.empty_like(cells, order="C", shape=(grid.samples, grid.chirps, cells.shape[2]))
+    if block is None:
+        block = np.empty_like(cells, order="C", shape=(grid.samples, grid.chirps, cells.shape[2]))
     early = grid.chirps // 2
     np.multiply(cells[:, grid.period - early :], factor[:, :early], block[:, :early])
     np.multiply(cells[:, : grid.chirps - early], factor[:, early:], block[:, early:])
