@@ -14,10 +14,10 @@ import numpy as np
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.dataset.cache import SequenceCache
 from radar_sim_ros.scenario.scenario import Scenario
+from radar_sim_ros.scene.giving_way import is_hollow
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State, nanoseconds
-from radar_sim_ros.scene.objects import GeneratedObject, SceneObject
-from radar_sim_ros.scene.road_users import gives_way
+from radar_sim_ros.scene.objects import SceneObject
 
 STEP = 0.1
 MAX_STEPS = 2000
@@ -57,13 +57,11 @@ class Occupancy:
         """The low and high corners of the bounding rectangle of each entry in `_occupied`."""
         bounds, states = [], []
         for index, item in enumerate((*scenario.objects, *scenario.radars)):
-            if isinstance(item, SceneObject) and gives_way(item):
-                continue
             model = models[index] if index < len(models) else None
             box = model.bounds if model else RADAR_BOUNDS
             state = scenario.locate(item.name, poses[0])
             moves = scenario.placements[scenario.carrier(item.name)].scripted
-            if isinstance(item, SceneObject) and model and not moves and _hollow(item, model):
+            if isinstance(item, SceneObject) and model and not moves and is_hollow(item, model):
                 key = "triangles", model, state.position.tobytes(), state.rotation.tobytes()
                 self._add(cache.get(key, _triangles, model, state))
             elif moves or index in scenario.lifetimes:
@@ -98,13 +96,6 @@ class Occupancy:
         """Mark the instants outside an object's lifetime, with a margin of one step at each end."""
         step = self._times[1]
         return np.asarray((self._times + step <= appear) | (self._times - step >= vanish))
-
-
-def _hollow(item: SceneObject, model: Model) -> bool:
-    """Return whether the bounding box is mostly empty, as for a town, a room or a tree."""
-    from_file = item.mesh is not None and model.category in ("unknown", "scenery", "barrier")
-    merged = isinstance(item, GeneratedObject) and item.shape is not None
-    return from_file or merged or model.category == "vegetation"
 
 
 def _triangles(model: Model, state: State) -> Prisms:

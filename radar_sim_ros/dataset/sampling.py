@@ -19,13 +19,14 @@ from radar_sim_ros.dataset.template import Template
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scenario.request import frame_counts
 from radar_sim_ros.scenario.scenario import Scenario
+from radar_sim_ros.scene.giving_way import gives_way, in_the_way, takes_room
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.placement import Placement, Speed
-from radar_sim_ros.scene.road_users import gives_way, in_the_way, on_lane, takes_room, traffic_of
+from radar_sim_ros.scene.road_users import on_lane, traffic_of
 
 MAX_COPIES = 1000
 ATTEMPTS = 500
@@ -131,12 +132,12 @@ class ScenarioSampler:
             for number, entry in counted.items():
                 entries += self._copies(entry, str(seed), number, materials, roads, occupancy)
         has_traffic = any(item.road and item.road.traffic for item in roads.values())
-        if has_vehicles := has_traffic or any(map(gives_way, scenario.objects)):
-            # The duration decides which vehicles there are, so the sequence's file must state it.
+        if depends_on_duration := has_traffic or any(map(gives_way, scenario.objects)):
+            # The duration decides which objects there are, so the sequence's file must state it.
             duration = end if options.frames else scenario.duration
             values["duration"] = duration
-            entries = self._with_vehicles(entries, materials, duration)
-        if counted or has_vehicles:
+            entries = self._populated(entries, materials, duration)
+        if counted or depends_on_duration:
             checked = values | {"radars": scenario.radars}
             scenario, models, shared_objects = self._assemble(checked, entries, source)
         values["objects"] = [
@@ -192,22 +193,26 @@ class ScenarioSampler:
         per_sequence = is_copy or (bool(small) and any(varied(typed, key)))
         return _Entry(values, item, objects, models, digest, per_sequence)
 
-    def _with_vehicles(
+    def _populated(
         self, entries: Sequence[_Entry], materials: dict[str, Material], duration: float | None
     ) -> list[_Entry]:
-        """Add the roads' traffic, and leave out the generated vehicles that are in the way."""
+        """Add the roads' traffic, and leave out the generated objects that are in the way."""
         everything = (pair for e in entries for pair in zip(e.objects, e.models, strict=True))
         own, result = [pair for pair in everything if takes_room(pair[0])], []
         for entry in entries:
-            if entry.item.road:
+            if entry.item.layout:
                 try:
                     traffic = traffic_of(entry.item, duration)
                 except ValueError as error:
                     raise UserError(f"objects: {error}") from None
                 models, digest = _load(traffic, materials, placed=False)
                 objects, models = [*entry.objects, *traffic], [*entry.models, *models]
-                blocked = in_the_way(list(filter(gives_way, objects)), own, duration)
-                kept = [n for n, item in enumerate(objects) if item.name not in blocked]
+                blocked = in_the_way(objects, own, duration)
+                kept = [
+                    n
+                    for n, item in enumerate(objects)
+                    if not (gives_way(item) and item.name in blocked)
+                ]
                 entry = replace(
                     entry,
                     objects=tuple(objects[n] for n in kept),

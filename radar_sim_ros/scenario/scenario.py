@@ -28,6 +28,7 @@ from radar_sim_ros.scenario.frame_ids import check_frame_ids
 from radar_sim_ros.scene.animated_scenes import split_animated_scene
 from radar_sim_ros.scene.catalogue import BUILT_IN
 from radar_sim_ros.scene.covers import MAX_COVERS, Cover, placed
+from radar_sim_ros.scene.giving_way import gives_way, in_the_way, takes_room
 from radar_sim_ros.scene.importers import Reader
 from radar_sim_ros.scene.importers.sdf.bodies import read_bodies
 from radar_sim_ros.scene.loading import load_models
@@ -35,7 +36,7 @@ from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.scene.objects import SceneObject, covering_roads
 from radar_sim_ros.scene.placement import Placement, Seconds
-from radar_sim_ros.scene.road_users import gives_way, in_the_way, on_lane, takes_room, traffic_of
+from radar_sim_ros.scene.road_users import on_lane, traffic_of
 from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.scene.worlds import BodyObject, bodies_of
 from radar_sim_ros.sensor import Sensor, resolve_sensor
@@ -202,18 +203,18 @@ class Scenario(Settings):
     def _populate(
         cls, entries: tuple[SceneObject, ...], info: ValidationInfo
     ) -> tuple[SceneObject, ...]:
-        """Expand the entries, add traffic, and leave out generated vehicles that are in the way."""
+        """Expand the entries, add traffic, and leave out generated objects that are in the way."""
         roads, duration = {e.name: e for e in entries if e.road}, info.data.get("duration")
         objects = cls.expand(tuple(on_lane(entry, roads) for entry in entries))
         objects += tuple(car for road in roads.values() for car in traffic_of(road, duration))
-        if not (generated := list(filter(gives_way, objects))):
+        if not any(map(gives_way, objects)):
             return objects
         own = list(filter(takes_room, objects))
         try:
             models = load_models(own, info.data.get("materials", {}), "")
         except UserError:
             return objects  # Loading the scene hits the same error, and reports it with its key.
-        blocked = in_the_way(generated, list(zip(own, models, strict=True)), duration)
+        blocked = in_the_way(objects, zip(own, models, strict=True), duration)
         return tuple(item for item in objects if not (gives_way(item) and item.name in blocked))
 
     @staticmethod

@@ -18,6 +18,8 @@ from radar_sim_ros.scene.classes import labelled_class
 from radar_sim_ros.scene.importers import RIGS
 from radar_sim_ros.scene.importers.playback import Animation
 from radar_sim_ros.scene.importers.sionna_xml import SIONNA_PREFIX, bundled_scene
+from radar_sim_ros.scene.indoor.room import Room
+from radar_sim_ros.scene.indoor.warehouse import Warehouse
 from radar_sim_ros.scene.model import CLASSES, AspectTable, Model
 from radar_sim_ros.scene.motion import MAX_SPEED, State
 from radar_sim_ros.scene.placement import Placement, Seconds
@@ -31,15 +33,18 @@ Length = Annotated[float, Field(gt=0, le=MAX_SIZE)]
 Extent = Annotated[float, Field(ge=0, le=MAX_SIZE)]
 DESCRIPTION_SUFFIXES = (".sdf", ".world", ".urdf", ".xacro", ".config")
 ASSET_KEYS = tuple(dict.fromkeys(key for asset in ASSETS.values() for key in asset.keys))
-ROAD_KEYS = {"name", "road", "position", "rpy_deg", "material", "category", "appear", "vanish"}
+LAYOUTS = ("road", "room", "warehouse")
+LAYOUT_KEYS = {"name", "position", "rpy_deg", "material", "category", "appear", "vanish"}
 
 
 class SceneObject(Placement):
-    """A mesh file, a built-in asset, a road or a point target, with its materials and placement."""
+    """A mesh file, an asset, a generated layout or a point target, with materials and a pose."""
 
     mesh: Path | None = None
     asset: str | None = None
     road: Road | None = None
+    room: Room | None = None
+    warehouse: Warehouse | None = None
     rcs_dbsm: float | AspectTable | None = None
     """The RCS of a point target: a number, rows of [aspect_deg, rcs_dbsm], or a CSV file."""
     lane: LanePlace | None = None
@@ -125,13 +130,14 @@ class SceneObject(Placement):
 
     @property
     def _shapes(self) -> list[object]:
-        return [self.mesh, self.asset, self.road, self.rcs_dbsm]
+        return [self.mesh, self.asset, self.road, self.room, self.warehouse, self.rcs_dbsm]
 
     @model_validator(mode="after")
     def _has_one_shape(self) -> "SceneObject":
         if sum(shape is not None for shape in self._shapes) != 1:
             raise ValueError(
-                f"'{self.name}' needs either a mesh or an asset, or else a road or rcs_dbsm"
+                f"'{self.name}' needs either a mesh or an asset, or else a road, room, "
+                "warehouse or rcs_dbsm"
             )
         if self.rcs_dbsm is None and self.swerling:
             raise ValueError(f"'{self.name}': swerling is for a target with rcs_dbsm")
@@ -163,24 +169,31 @@ class SceneObject(Placement):
         return self
 
     @model_validator(mode="after")
-    def _check_road_keys(self) -> "SceneObject":
-        if self.road:
-            if extra := self.model_dump(exclude_defaults=True).keys() - ROAD_KEYS:
-                raise ValueError(f"'{self.name}': a road takes no {min(extra)}")
+    def _check_layout_keys(self) -> "SceneObject":
+        if self.layout:
+            kind = next(key for key in LAYOUTS if getattr(self, key))
+            if extra := self.model_dump(exclude_defaults=True).keys() - {kind, *LAYOUT_KEYS}:
+                raise ValueError(f"'{self.name}': a {kind} takes no {min(extra)}")
             if any(self.rpy_deg[:2]):
-                raise ValueError(f"'{self.name}': a road is level; rpy_deg may hold only a yaw")
+                raise ValueError(f"'{self.name}': a {kind} is level; rpy_deg may hold only a yaw")
         return self
+
+    @property
+    def layout(self) -> Road | Room | Warehouse | None:
+        return self.road or self.room or self.warehouse
 
     @property
     def is_ground(self) -> bool:
         return self.asset == "ground"
 
     def expanded(self, endless: bool = True) -> tuple["SceneObject", ...]:
-        """Expand a road into its objects; the first is its ground, with the entry's name."""
-        if self.road is None:
+        """Expand a layout into its objects; the first is its ground, with the entry's name."""
+        if self.layout is None:
             return (self,)
-        ground, pieces = self.road.lay_out(self.name, endless)
-        ground_keys = self.model_dump(include={"material", "category"})
+        ground, pieces = (
+            self.road.lay_out(self.name, endless) if self.road else self.layout.lay_out(self.name)
+        )
+        ground_keys = self.model_dump(include={"material", "category"}, exclude_none=True)
         # Copying is many times quicker than filling in the defaults for each piece.
         blank = GeneratedObject.model_construct(name="", appear=self.appear, vanish=self.vanish)
         first = blank.model_copy(update=self._keys(self.name, ground) | ground_keys)
@@ -202,7 +215,7 @@ class SceneObject(Placement):
 
 
 class GeneratedObject(SceneObject):
-    """One of the objects that a road expands into."""
+    """One of the objects that a road, a room or a warehouse expands into."""
 
     shape: InstanceOf[Model] | None = None
     """Its geometry, if it is not an asset."""

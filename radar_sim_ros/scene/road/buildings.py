@@ -22,7 +22,7 @@ def house(site: Site, random: Random, length: float, depth: float, storeys: int)
     centres = [pitch * (bay + random.uniform(0.42, 0.58)) for bay in range(bays)]
     door, shop = random.choice(centres), storeys > 2 and random.random() < 0.5
     ground = [
-        Opening(x - 0.55, x + 0.55, 0.15, 2.3, random.uniform(0.25, 1.0), "wood")
+        Opening(x - 0.55, x + 0.55, 0.15, 2.3, random.uniform(0.25, 0.7), "wood")
         if x == door
         else Opening(x - 0.4 * pitch, x + 0.4 * pitch, 0.4, 2.6, recess, "glass")
         if shop
@@ -57,7 +57,7 @@ def shed(site: Site, random: Random, length: float, depth: float) -> None:
         pierced_wall(face, material, span, height, doors)
         for bay in range(bays):
             x = span * bay / bays
-            face.box(material, (x + 0.05, x + 0.3), (-0.12, 0.02), (0, height))
+            face.moved(x + 0.18, yaw=math.pi / 4).block(material, 0.18, 0.18, height)
             face.fitting(x + 0.18, -0.16, random.uniform(0.5, 3), -3)
     _roof(site, material, length, depth, height, 0.08 * depth)
 

@@ -47,6 +47,8 @@ class Land:
     """The carriageways and the gaps, where nothing stands."""
     margins: Footprints = field(default_factory=Footprints)
     """Parking strips, verges and pavements."""
+    pavements: Footprints = field(default_factory=Footprints)
+    """The part of `margins` that is built up: kerbs, verges and pavements."""
     things: Footprints = field(default_factory=Footprints)
     pieces: dict[str, list[Piece]] = field(default_factory=dict)
 
@@ -68,7 +70,8 @@ class Land:
 
     def park(self, asset: str, site: Site, on_plot: bool = False) -> None:
         area = site.area(*ASSETS[asset].size[:2]).grown(0.05)
-        if self.claim_plot(area) if on_plot else self.claim(area):
+        keep_off = [self.margins] if on_plot else [] if asset == "bicycle" else [self.pavements]
+        if self.things.claim(area, self.paved, *keep_off):
             self.place("bicycle" if asset == "bicycle" else "parked", asset, site, parked=True)
 
 

@@ -34,12 +34,14 @@ def cabinet(site: Site, random: Random) -> None:
 
 
 def container(site: Site, random: Random) -> None:
-    """Build a skip or a freight container, within 6.2 by 2.6 m. Its ribs make corners."""
+    """Build a skip or a freight container, within 6.2 by 2.6 m."""
     length, width, height = random.choice(((6.06, 2.44, 2.59), (3.6, 1.8, 1.3), (1.4, 1.1, 1.3)))
-    site.block("rough_metal", length - 0.1, width - 0.12, height - 0.04)
+    site.block("rough_metal", length - 0.1, width - 0.14, height)
     ribs = round(length / 1.2)
     for rib in range(ribs + 1):
-        site.moved((rib / ribs - 0.5) * (length - 0.1)).block("rough_metal", 0.1, width, height)
+        for y in (0.07 - width / 2, width / 2 - 0.07):
+            post = site.moved((rib / ribs - 0.5) * (length - 0.14), y, yaw=math.pi / 4)
+            post.block("rough_metal", 0.1, 0.1, height - 0.02)
     for x, y in product((-1, 1), repeat=2):
         site.fitting(x * (length / 2 + 0.03), y * (width / 2 + 0.03), 0.6, -1)
 

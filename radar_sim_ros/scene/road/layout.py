@@ -175,10 +175,7 @@ class Road(Rows):
         for arm in arms:
             half, keys = arm.junction.lanes * self.lane_width / 2, self._sides[arm.side]
             own = [(arm.mouth + CORNER, backward)] * arm.junction.traffic_lights
-            start = [(0, arm.mouth)]
-            streets.append(
-                Street(arm.line, (half, half), (keys, keys), (start, start), own, keeps_left)
-            )
+            streets.append(Street(arm.line, (half, half), (keys, keys), ((), ()), own, keeps_left))
         return streets
 
     def lane_line(self, lane: int) -> Line:

@@ -91,40 +91,47 @@ class _Side:
             yield _Block(span, parking, kerb, pavement, back)
 
     def pave(self) -> None:
-        """Build the kerb, the verge and the pavement, wherever no carriageway is."""
-        edge, land, level = self._edge, self._land, self._level
-        ground, grass = land.batch.site(), edge.random("grass")
+        """Build the kerb, the verge and the pavement, wherever no carriageway or other one is."""
+        edge, land, built = self._edge, self._land, []
+        grass = edge.random("grass")
         for block in self._blocks:
-            soil = block.kerb + KERB_WIDTH * self._keys.kerb
-            bands = [
-                ("concrete", block.kerb, soil),
-                ("soil", soil, block.pavement),
-                ("concrete", block.pavement, block.back),
-            ]
             spans = list(divided(block.span))
-            free = [land.paved.is_free(edge.area(s, block.kerb, block.back + 0.01)) for s in spans]
-            for number, (start, end) in enumerate(spans):
-                land.margins.add(edge.area((start, end), 0, block.back))
-                if not (free[number] and level):
-                    continue
-                for material, near, far in bands:
-                    if far > near:
-                        corners = (start, near), (end, near), (end, far), (start, far)
-                        points = [edge.point(s, out, level) for s, out in corners]
-                        ground.quad(material, *(points[::-1] if edge.side else points))
-                faces = [((start, out), (end, out)) for out in (block.kerb, block.back)]
-                for s, beside in ((start, number - 1), (end, number + 1)):
-                    if not (0 <= beside < len(spans) and free[beside]):
-                        faces.append(((s, block.kerb), (s, block.back)))
-                for one, other in faces:
-                    upright = (*one, 0), (*other, 0), (*other, level), (*one, level)
-                    material = "concrete" if self._keys.kerb else "soil"
-                    ground.quad(material, *(edge.point(*corner) for corner in upright))
-                if (width := block.pavement - soil) > 0.5:
-                    tufts = edge.site((start + end) / 2, soil + width / 2, level)
-                    count = round(grass.uniform(0, 6) * width * self._keys.density)
-                    top = grass.uniform(0.15, 0.45)
-                    tufts.leaves(0.9 * (end - start), width - 0.2, (0, top), count, boxy=True)
+            areas = [edge.area(span, block.kerb, block.back) for span in spans]
+            free = [land.paved.is_free(own) and land.pavements.is_free(own) for own in areas]
+            for number, span in enumerate(spans):
+                land.margins.add(edge.area(span, 0, block.back))
+                if free[number] and self._level:
+                    beside = ([False, *free][number], [*free, False][number + 1])
+                    ends = [s for s, joined in zip(span, beside, strict=True) if not joined]
+                    self._pave_span(block, span, ends, grass)
+                    built.append(areas[number])
+        for area in built:
+            land.pavements.add(area)
+
+    def _pave_span(self, block: _Block, span: Span, ends: Sequence[float], grass: Random) -> None:
+        """Build a short piece, with an upright face across each of `ends`."""
+        edge, level, (start, end) = self._edge, self._level, span
+        ground, soil = self._land.batch.site(), block.kerb + KERB_WIDTH * self._keys.kerb
+        for material, near, far in (
+            ("concrete", block.kerb, soil),
+            ("soil", soil, block.pavement),
+            ("concrete", block.pavement, block.back),
+        ):
+            if far > near:
+                corners = (start, near), (end, near), (end, far), (start, far)
+                points = [edge.point(s, out, level) for s, out in corners]
+                ground.quad(material, *(points[::-1] if edge.side else points))
+        faces = [((start, out), (end, out)) for out in (block.kerb, block.back)]
+        faces += [((s, block.kerb), (s, block.back)) for s in ends]
+        for one, other in faces:
+            upright = (*one, 0), (*other, 0), (*other, level), (*one, level)
+            material = "concrete" if self._keys.kerb else "soil"
+            ground.quad(material, *(edge.point(*corner) for corner in upright))
+        if (width := block.pavement - soil) > 0.5:
+            tufts = edge.site((start + end) / 2, soil + width / 2, level)
+            count = round(grass.uniform(0, 6) * width * self._keys.density)
+            top = grass.uniform(0.15, 0.45)
+            tufts.leaves(0.9 * (end - start), width - 0.2, (0, top), count, boxy=True)
 
     def _spots(self, kind: str, share: float = 1.0) -> Iterator[tuple[Random, _Block, float]]:
         """Yield places along the side, as many as the key `kind` asks for."""

@@ -4,6 +4,7 @@ import cmath
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
+from math import floor
 from typing import NamedTuple
 
 CELL = 8.0
@@ -38,13 +39,19 @@ class Rectangle(NamedTuple):
                 return False
         return True
 
-    def cells(self) -> Iterator[tuple[int, int]]:
+    @property
+    def reach(self) -> complex:
+        """How far it extends from its centre along x and y."""
         cos, sin = abs(self.axis.real), abs(self.axis.imag)
-        x, half_x = self.centre.real, (cos * self.length + sin * self.width) / 2
-        y, half_y = self.centre.imag, (sin * self.length + cos * self.width) / 2
+        return (
+            complex(cos * self.length + sin * self.width, sin * self.length + cos * self.width) / 2
+        )
+
+    def cells(self) -> Iterator[tuple[int, int]]:
+        low, high = (self.centre - (reach := self.reach)) / CELL, (self.centre + reach) / CELL
         return product(
-            range(int((x - half_x) // CELL), int((x + half_x) // CELL) + 1),
-            range(int((y - half_y) // CELL), int((y + half_y) // CELL) + 1),
+            range(floor(low.real), floor(high.real) + 1),
+            range(floor(low.imag), floor(high.imag) + 1),
         )
 
 

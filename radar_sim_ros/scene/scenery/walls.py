@@ -4,7 +4,12 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
+from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.scene.scenery.batch import Site
+
+SPLAY = 0.3
+"""How much a recess narrows for each metre of its depth. Right angles would make every pane a
+corner reflector, which is slow to trace and far stronger than a real, inexact one."""
 
 
 class Opening(NamedTuple):
@@ -14,8 +19,8 @@ class Opening(NamedTuple):
     head: float
     recess: float
     """Metres along y from the wall's face to the pane or door."""
-    material: str | None
-    """That of the pane or door. None leaves it open."""
+    material: str
+    """That of the pane or door."""
 
 
 def pierced_wall(
@@ -38,16 +43,19 @@ def pierced_wall(
             face(left, start, sill, head)
             face(end, right, sill, head)
             level = head
-            across, up, inward = (end - start, 0, 0), (0, 0, head - sill), (0, recess, 0)
-            for x in (start, end):
-                site.sheet(material, (x, 0, sill), inward, up)
-            for z in (sill, head) if sill else (head,):
-                site.sheet(material, (start, 0, z), across, inward)
-            if filling:
-                site.sheet(filling, (start, recess, sill), across, up)
+            inset = SPLAY * recess
+            mouth = _ring(start, end, 0, sill, head)
+            back = _ring(start + inset, end - inset, recess, sill and sill + inset, head - inset)
+            for side in range(4) if sill else (0, 2, 3):
+                site.quad(material, mouth[side - 1], mouth[side], back[side], back[side - 1])
+            site.quad(filling, *back)
         face(left, right, level, height)
     face(reached, length, 0, height)
 
 
 def _place(opening: Opening) -> tuple[float, float]:
     return round((opening.start + opening.end) / 2, 6), opening.sill
+
+
+def _ring(start: float, end: float, y: float, sill: float, head: float) -> list[Vector]:
+    return [(start, y, sill), (end, y, sill), (end, y, head), (start, y, head)]

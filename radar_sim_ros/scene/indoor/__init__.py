@@ -1,0 +1,1 @@
+"""Generated rooms and warehouses. The origin is the middle of the floor."""
