@@ -172,8 +172,8 @@ class ScenarioSampler:
         key, text, is_copy = f"objects[{number}]", json.dumps(values), "count" in typed
         try:
             if item.lane:
-                item, road = on_lane(item, roads), roads[item.lane.road]
-                text += road.model_dump_json()
+                text += road.model_dump_json() if (road := roads.get(item.lane.road)) else ""
+                item = self._cache.get(("on lane", text), on_lane, item, roads)
             objects = self._cache.get(("objects", text), Scenario.expand, (item,))
             plain = len(objects) == 1 and objects[0] is item
             appearance = (item.model_dump_json(exclude=PLACE_KEYS), item.moved) if plain else text

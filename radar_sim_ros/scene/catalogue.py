@@ -110,6 +110,8 @@ BUILT_IN: Mapping[str, BuiltInMaterial] = {
     "metal": BuiltInMaterial(conductor, 0.002, 0.0, xpd=0.0),
     "rough_metal": BuiltInMaterial(conductor, 0.002, 0.4),
     "car_paint": BuiltInMaterial(conductor, 0.001, 0.3, lobes=_SEAM_LOBES),
+    # For the built-in vehicles, whose scattering centres already stand for seams and lamps.
+    "smooth_car_paint": BuiltInMaterial(conductor, 0.001, 0.1, lobes=_SEAM_LOBES),
     # Grille, lamps and bumper are partly plastic, so about half the power is reflected.
     "car_trim": BuiltInMaterial(lossy(45.0, 0.3), 0.1, 0.2, lobes=_SEAM_LOBES),
     # An engine, motor or camera: many small metal parts, which reflect half the power diffusely.

@@ -3,6 +3,7 @@
 import cmath
 import math
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,15 @@ def traffic_of(entry: SceneObject, duration: float | None) -> list[SceneObject]:
         return []
     found: list[SceneObject] = []
     blank = GeneratedObject.model_construct(name="", gives_way=True)
-    for line, vehicles in entry.road.vehicles(entry.name, duration or OPEN_ENDED):
+    lanes, room = [], MAX_VEHICLES
+    for line, stream in entry.road.vehicles(entry.name, duration or OPEN_ENDED):
+        lanes.append((line, vehicles := list(islice(stream, room + 1))))
+        if (room := room - len(vehicles)) < 0:
+            raise ValueError(
+                f"'{entry.name}': its traffic is over the limit of {MAX_VEHICLES:,} vehicles; "
+                "lower its density, the road's length or the duration"
+            )
+    for line, vehicles in lanes:
         lane = _in_world(line, entry)
         for asset, distance, speed, offset in vehicles:
             appear, vanish = entry.appear or 0, entry.vanish or math.inf
@@ -70,9 +79,4 @@ def traffic_of(entry: SceneObject, duration: float | None) -> list[SceneObject]:
             keys |= {"name": f"{entry.name}/traffic_{len(found)}", "asset": asset}
             keys |= {"appear": appear or None, "vanish": vanish if vanish < math.inf else None}
             found.append(blank.model_copy(update=keys))
-            if len(found) > MAX_VEHICLES:
-                raise ValueError(
-                    f"'{entry.name}': its traffic is over the limit of {MAX_VEHICLES:,} vehicles; "
-                    "lower its density, the road's length or the duration"
-                )
     return found

@@ -9,6 +9,7 @@ from scipy.optimize import linprog
 from radar_sim_ros import UserError
 from radar_sim_ros.dataset.sampling import ScenarioSampler
 from radar_sim_ros.dataset.template import DatasetOptions, load_template
+from radar_sim_ros.scenario.scenario import load_scenario
 
 
 def boxes_meet(sampled, pair, time):
@@ -116,3 +117,24 @@ def test_the_example_varies_all_but_its_street():
     assert first.scenario.objects[first.shared_objects].name == "ego"
     assert first.scenario.materials != second.scenario.materials
     assert first.scenario.radar().sensor != second.scenario.radar().sensor
+
+
+def test_a_street_with_lanes_and_traffic_is_drawn_alike_each_time_and_as_its_file_says(tmp_path):
+    road = {"length": 60, "roadside": {"parked_cars": 1}, "traffic": {"density": 60}}
+    road |= {"seed": {"integer": [0, 99]}, "curvature": {"uniform": [-0.02, 0.02]}}
+    ego = {"name": "ego", "asset": "car", "lane": {"road": "street", "s": 20}, "speed": 5}
+    riders = {"name": "rider", "count": 2, "asset": "cyclist", "class": "motorcycle"}
+    riders |= {"lane": {"road": "street", "lane": 1, "s": {"uniform": [5, 55]}}, "speed": 4}
+    drawing = sampler(tmp_path, duration=2, objects=[ego, {"name": "street", "road": road}, riders])
+    first, other, again = (drawing.draw(index) for index in (0, 1, 0))
+    assert first.digest == again.digest != other.digest
+
+    def places(scenario):
+        poses = scenario.scripted_poses(10**9)
+        return {o.name: scenario.locate(o.name, poses).position.tolist() for o in scenario.objects}
+
+    found = places(first.scenario)
+    assert found == places(load_scenario(first.values))
+    assert found["ego"] != places(other.scenario)["ego"]
+    assert any("traffic" in name for name in found)
+    assert first.models[-1].category == "motorcycle"

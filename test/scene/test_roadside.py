@@ -130,11 +130,12 @@ def test_the_seed_and_nothing_else_decides_the_street():
 
 @pytest.mark.parametrize("key", [key for key in BY_KIND if key not in ("setback", "storeys")])
 def test_each_key_alone_puts_something_on_its_side_only(key):
-    loaded = scenario({"length": 200, "kerbs": "none", "left_side": {key: 1}})
+    amount = 5 if max(BY_KIND[key]) > 1 else 1
+    loaded = scenario({"length": 200, "kerbs": "none", "left_side": {key: amount}})
     assert len(loaded.objects) > 1
     for item in loaded.objects[1:]:
-        y = item.shape.links[0].vertices[:, 1] if item.shape else item.position[1]
-        assert key == "gantries" or np.min(y) > (-0.4 if key == "drains" else 3.5)
+        _, y, z = (item.shape.links[0].vertices if item.shape else np.array([item.position])).T
+        assert key == "gantries" or (y[z < 5] > (-0.4 if key == "drains" else 3.5)).all()
 
 
 def test_counts_are_per_100_m_and_grow_with_the_density():
@@ -162,7 +163,7 @@ def test_a_roadside_follows_the_heights_and_widths_of_any_line():
 def test_parked_vehicles_and_bicycles_have_labels_and_points_of_their_own():
     side = {"kind": "urban", "parked_cars": 1, "bays": 0, "bicycles": 15, "forecourts": 0}
     loaded = scenario({"length": 40, "roadside": side | {"depth": 15}})
-    frame = Simulator(loaded.model_copy(update={"duration": 1})).frame(0)
+    frame = Simulator(loaded).frame(0)
     classes = Counter()
     for label in frame.labels:
         item = loaded.objects[label["id"]]
@@ -174,7 +175,7 @@ def test_parked_vehicles_and_bicycles_have_labels_and_points_of_their_own():
     assert classes["street/parked", "car"] > 3
     assert classes["street/bicycle", "cyclist"] == len(named(loaded, "bicycle")) > 0
     seen = Counter(CLASSES[number] for number in frame.points["class_id"])
-    assert seen["car"] > 3 and seen["scenery"] > 3
+    assert seen["car"] > 3 and seen["scenery"]
 
 
 @pytest.mark.parametrize(

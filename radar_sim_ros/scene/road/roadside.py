@@ -47,7 +47,9 @@ def lay_out_roadsides(streets: Sequence[Street], seed: str) -> dict[str, Piece]:
         for span in divided((0, street.line.length)):
             width = max(map(edges[0].paved_width, span))
             area = edges[0].area(span, -width, 0)
-            land.paved.add(area._replace(length=area.length + 0.02))
+            # In a bend, the outer edge is longer than the middle, and bulges.
+            outer = max(edge.area(span, 0, 0).length for edge in edges)
+            land.paved.add(area._replace(length=outer).grown(0.1))
         for edge, keys, gaps in zip(edges, street.sides, street.gaps, strict=True):
             if keys:
                 sides.append(_Side(edge, keys, land))
