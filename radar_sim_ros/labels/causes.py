@@ -25,7 +25,7 @@ class Causes:
     owner: Ints
     """The object's index, or -1 for rain and the radar's covers."""
     vertex: Ints
-    """The index of the path's vertex that lies on that object."""
+    """The path's vertex on that object, as a flat index into the column-major arrays of `Paths`."""
     direct: Bools
     """Whether that is the path's only bounce. The bounces within a corner reflector count as one.
     """
@@ -48,13 +48,12 @@ class Causes:
             depth = np.count_nonzero(kinds.any(axis=1))
             objects = objects[:depth].take(deep, axis=1)
             vertex[deep], bounces[deep] = _attribute(kinds[:depth], objects, priority)
-        owner = paths.objects.T.take(_flat_index(vertex, np.arange(len(paths)), paths))
-        return cls(owner, vertex, bounces == 1)
+        flat = vertex.astype(np.intp) * len(paths) + np.arange(len(paths))
+        return cls(paths.objects.T.take(flat), flat, bounces == 1)
 
     def diffuse(self, paths: Paths) -> Bools:
         """Return whether each path is scattered diffusely by its object."""
-        kinds = paths.kinds.T.take(_flat_index(self.vertex, np.arange(len(paths)), paths))
-        return np.asarray(kinds == int(Interaction.DIFFUSE))
+        return np.asarray(paths.kinds.T.take(self.vertex) == int(Interaction.DIFFUSE))
 
     def at_true_position(self, paths: Paths, sensor: Sensor) -> Bools:
         """Return whether each path appears at its object's true range and azimuth.
@@ -62,7 +61,7 @@ class Causes:
         Most paths with an extra bounce off the road do, and so are not ghosts.
         """
         indirect = np.flatnonzero(~self.direct)
-        vertices = _flat_index(self.vertex.take(indirect), indirect, paths)
+        vertices = self.vertex.take(indirect)
         x, y, z = (axis.take(vertices) for axis in paths.points.T)
         excess_range = paths.delay.take(indirect) * (SPEED_OF_LIGHT / 2) - np.sqrt(
             x**2 + y**2 + z**2
@@ -91,8 +90,3 @@ def _attribute(kinds: Ints, objects: Ints, priority: Ints) -> tuple[Ints, Ints]:
         bounces += is_bounce & ~(optics & after_optics)
         after_optics = optics
     return vertex, bounces
-
-
-def _flat_index(vertex: Ints, path: Ints, paths: Paths) -> Ints:
-    """Return flat indices into the column-major arrays of `paths`. They are faster than pairs."""
-    return vertex.astype(np.intp) * len(paths) + path

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Bools, Floats, Ints, phasor
+from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, phasor
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.labels.causes import Causes
 from radar_sim_ros.labels.grouping import representatives
@@ -28,7 +28,7 @@ PROBES = np.array([[0.1, -0.17, 0.05], [0.4, 0.05, 0.17], [0.6, -0.05, -0.17], [
 
 @dataclass(frozen=True, eq=False)
 class Echoes:
-    """One frame's paths as the maps show them. Arrays are (paths,), except the last two."""
+    """One frame's paths as the maps show them. Arrays are (paths,) unless stated."""
 
     paths: Paths
     owner: Ints
@@ -74,13 +74,8 @@ class EchoModel:
 
         self.azimuth = azimuth_axis(sensor)
         self.weights = array_weights(sensor, settings.azimuth_window)
-        positions = sensor.antennas.virtual * [1, 1, 0] / waveform.wavelength
-        waves, beams = (
-            steering(positions, unit_vectors(azimuth, np.zeros_like(azimuth)))
-            for azimuth in (np.arcsin(np.linspace(-1, 1, 2 * len(self.azimuth) + 1)), self.azimuth)
-        )
-        self.beams = abs(serial_matmul(waves.conj(), (beams * self.weights).T)) ** 2
-        """(`arrival_bins`, map azimuth): the power in the map for a unit plane wave."""
+        self.direction_bins = 2 * len(self.azimuth) + 1
+        """How many values `direction_bin` has."""
 
         antennas = sensor.antennas
         tx, rx = np.asarray(antennas.tx), np.asarray(antennas.rx)
@@ -100,10 +95,26 @@ class EchoModel:
         chirps = self.sensor.waveform.chirps
         return (aliased(np.rint(column), chirps / 2) + chirps // 2).astype(np.intp)
 
-    def arrival_bins(self, paths: Paths) -> Ints:
-        """Return each path's row in `beams`, which are evenly spaced in the cosine along y."""
-        half = len(self.azimuth)
-        return (paths.arrival[:, 1] * half + (half + 0.5)).astype(np.intp)
+    def direction_bin(self, directions: Floats) -> Ints:
+        """Return the bin of each unit vector. The bins are evenly spaced in the cosine along y."""
+        half = self.direction_bins // 2
+        return (directions[:, 1] * half + (half + 0.5)).astype(np.intp)
+
+    def beams(self, departure: Ints, arrival: Ints) -> Floats:
+        """Return (paths, map azimuth): the power in the map for unit paths in these bins."""
+        antennas, wavelength = self.sensor.antennas, self.sensor.waveform.wavelength
+        centres = np.arcsin(np.linspace(-1, 1, self.direction_bins))
+
+        def towards(azimuth: Floats, positions: Floats) -> Complexes:
+            level = np.multiply(positions, [1, 1, 0]) / wavelength
+            return steering(level, unit_vectors(azimuth, np.zeros_like(azimuth)))
+
+        sent = towards(centres, np.asarray(antennas.tx))[departure, :, None]
+        waves = sent * towards(centres, np.asarray(antennas.rx))[arrival, None]
+        steered = towards(self.azimuth, antennas.virtual) * self.weights
+        return (
+            abs(serial_matmul(waves.reshape(len(waves), len(self.weights)).conj(), steered.T)) ** 2
+        )
 
     def __call__(self, paths: Paths, causes: Causes, objects: int) -> Echoes:
         sensor, waveform = self.sensor, self.sensor.waveform

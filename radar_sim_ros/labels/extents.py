@@ -23,6 +23,7 @@ class Extents:
         self._model = model
         windows = model.range_window, model.doppler_window
         self._spreads = [window.spread(WINDOW_SPREAD_BINS) for window in windows]
+        self._beams = model.beams(*[np.arange(model.direction_bins)] * 2)
 
     def __call__(self, echoes: Echoes, wanted: Ints) -> Records:
         """Return a `LABEL` for each of the objects `wanted`, with only `ECHO_FIELDS` filled in."""
@@ -61,8 +62,8 @@ class Extents:
         labels["range_rate_extent"] *= sensor.velocity_resolution
 
         start, step = float(model.azimuth[0]), float(model.azimuth[1] - model.azimuth[0])
-        arrivals = profile(len(model.beams), model.arrival_bins(echoes.paths))
-        first, last = _span(serial_matmul(arrivals.astype(np.float32), model.beams))
+        arrivals = profile(model.direction_bins, model.direction_bin(echoes.paths.arrival))
+        first, last = _span(serial_matmul(arrivals.astype(np.float32), self._beams))
         labels["azimuth_extent"][visible] = np.column_stack([first - 0.5, last + 0.5]) * step
         labels["azimuth_extent"] += start
         return labels

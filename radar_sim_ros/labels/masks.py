@@ -32,23 +32,23 @@ class Masks:
         return self._mask(echoes, class_ids, place, self._doppler_spread)
 
     def range_azimuth(self, echoes: Echoes, class_ids: Ints) -> Ints:
-        return self._mask(echoes, class_ids, self._model.arrival_bins(echoes.paths), self._beams)
+        model, paths = self._model, echoes.paths
+        # A ghost may leave in one direction and return from another, which spreads it widely.
+        pairs = model.direction_bin(paths.departure) * model.direction_bins
+        pairs, place = np.unique(pairs + model.direction_bin(paths.arrival), return_inverse=True)
+        # This map sums the noise over Doppler, and has the array's gain.
+        noise = float(np.sum(model.weights**2)) / model.doppler_window.noise_gain
+        beams = model.beams(*np.divmod(pairs, model.direction_bins))
+        return self._mask(echoes, class_ids, place, beams / noise)
 
     @cached_property
     def _doppler_spread(self) -> Floats:
-        """(places, columns): the SNR in each column of the map for a path of unit SNR."""
         window = self._model.doppler_window
         offsets = np.arange(STEPS * window.size)[:, None] - STEPS * np.arange(window.size)
         return _response(window).take(offsets, mode="wrap")
 
-    @cached_property
-    def _beams(self) -> Floats:
-        """As `_doppler_spread`. This map sums the noise over Doppler, and has the array's gain."""
-        model = self._model
-        noise = np.sum(model.weights**2) / model.doppler_window.noise_gain
-        return (model.beams / noise).astype(np.float32)
-
     def _mask(self, echoes: Echoes, class_ids: Ints, place: Ints, spread: Floats) -> Ints:
+        """`spread[place]` is what each path, at unit SNR, adds to the columns of the map."""
         rows = self._model.sensor.waveform.range_bins
         mask = np.zeros((2, rows, spread.shape[1]), np.int32)
         mask[0] = -1

@@ -7,7 +7,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import on_host, upload
+from radar_sim_ros.propagation.device.kernels import kernel, on_host, upload
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.scene.model import Model
@@ -57,10 +57,10 @@ class SightLines:
         points, normals = samples @ axes[near].astype(np.float32)
         points += origin[near, None]
         # A point stands for the solid angle of its part of the surface.
-        squared = np.einsum("nri,nri->nr", points, points).clip(END_GAP**2)
-        self._weights = abs(np.einsum("nri,nri->nr", points, normals)) / squared**1.5 + 1e-15
-        self._met = _first_objects(snapshot.caster, snapshot.scene.links.owner, points)
-        dr.eval(self._met)
+        lengths = np.sqrt(np.einsum("nri,nri->nr", points, points)).clip(END_GAP)
+        self._weights = abs(np.einsum("nri,nri->nr", points, normals)) / lengths**3 + 1e-15
+        rays = upload(points, mi.Float), upload(lengths, mi.Float)
+        self._met = _first_objects(snapshot.caster, snapshot.scene.links.owner, *rays)
 
     def hidden_shares(self) -> Floats:
         """Return, for each of `objects`, the share of its rays that meet another object first."""
@@ -71,10 +71,10 @@ class SightLines:
         return np.asarray(np.average(hidden, axis=1, weights=self._weights))
 
 
-def _first_objects(caster: Caster, owners: mi.UInt32, ends: Floats) -> mi.Int32:
+@kernel
+def _first_objects(caster: Caster, owners: mi.UInt32, ends: mi.Float, length: mi.Float) -> mi.Int32:
     """Return the first object on the way from the radar to each end, or -1."""
-    end = dr.gather(mi.Vector3f, upload(ends, mi.Float), dr.arange(mi.UInt32, ends.size // 3))
-    length = dr.maximum(dr.norm(end), END_GAP)
+    end = dr.gather(mi.Vector3f, ends, dr.arange(mi.UInt32, dr.width(length)))
     hit = caster.nearest(Segment(mi.Vector3f(0), end / length, length - END_GAP))
     found = dr.isfinite(hit.distance)
     return dr.select(found, mi.Int32(dr.gather(mi.UInt32, owners, hit.location.slot, found)), -1)

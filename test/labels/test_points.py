@@ -9,6 +9,7 @@ from radar_sim_ros.frame import LABEL, POINT, Origin
 from radar_sim_ros.labels.boxes import label_objects
 from radar_sim_ros.labels.causes import Causes
 from radar_sim_ros.labels.echoes import EchoModel
+from radar_sim_ros.labels.grouping import representatives
 from radar_sim_ros.labels.points import PointLabeller
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.processing.cloud import DETECTION, MEASURED_FIELDS
@@ -139,3 +140,31 @@ def test_labelling_keeps_what_was_measured():
     found = detect(SENSOR, [Target(10, 3, 12)])
     points = labelled(found, path(Target(10), (DIFFUSE, 1))[:0])
     assert points[list(MEASURED_FIELDS)].tolist() == found.tolist()
+
+
+def test_a_detection_rounded_to_coarse_steps_still_finds_its_paths():
+    target = Target(10.9, 2.9, rcs_dbsm=-20)
+    found = detect(SENSOR, [target])
+    found["range"], found["velocity"] = 10, 2
+    steps = {"range": 2, "velocity": 2}
+    assert labelled(found, path(target, (DIFFUSE, 1)))["object_id"].tolist() == [-1]
+    assert labelled(found, path(target, (DIFFUSE, 1)), steps=steps)["object_id"].tolist() == [1]
+
+
+def test_two_paths_in_antiphase_cancel_only_if_they_share_a_speed_and_a_direction():
+    first, model = path(Target(10), (SPECULAR, 1)), EchoModel(SENSOR, ProcessingSettings())
+
+    def snr(*paths):
+        whole = Paths.concatenate(paths)
+        return model(whole, Causes.of(whole, CLASS_IDS), 4).object_snr[1]
+
+    for target, gain in ((Target(10), 0), (Target(10, 1), 2), (Target(10, 0, 20), 2)):
+        second = replace(path(target, (SPECULAR, 1)), amplitude=-first.amplitude)
+        assert snr(first, second) / snr(first) == pytest.approx(gain, abs=1 if gain else 1e-6)
+
+
+def test_equal_keys_and_no_others_share_a_representative():
+    keys = np.random.default_rng(0).integers(-(2**40), 2**40, 3000).repeat(2)
+    found = representatives(keys)
+    assert np.array_equal(keys[found], keys)
+    assert len(set(found)) == len(set(keys))
