@@ -14,8 +14,6 @@ from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 IS_ROAD_USER = np.isin(CLASSES, ROAD_USERS)
 AZIMUTH_TOLERANCE = 0.03
 """Radians."""
-USUAL_DEPTH = 3
-"""Few paths have more interactions than this, so those are attributed separately."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +38,7 @@ class Causes:
         """
         priority = np.append(np.where(IS_ROAD_USER[class_ids], 6, 4), 0).astype(np.int8)
         priority[list(own)] = 2
-        kinds, objects = paths.kinds.T, paths.objects.T
-        vertex, bounces = _attribute(kinds[:USUAL_DEPTH], objects[:USUAL_DEPTH], priority)
-        if len(kinds) > USUAL_DEPTH:
-            deep = np.flatnonzero(kinds[USUAL_DEPTH] != int(Interaction.NONE))
-            kinds = kinds.take(deep, axis=1)
-            depth = np.count_nonzero(kinds.any(axis=1))
-            objects = objects[:depth].take(deep, axis=1)
-            vertex[deep], bounces[deep] = _attribute(kinds[:depth], objects, priority)
+        vertex, bounces = _attribute(paths.kinds.T, paths.objects.T, priority)
         flat = vertex.astype(np.intp) * len(paths) + np.arange(len(paths))
         return cls(paths.objects.T.take(flat), flat, bounces == 1)
 

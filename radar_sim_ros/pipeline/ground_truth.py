@@ -34,6 +34,7 @@ class GroundTruth:
     def __init__(self, labeller: Labeller, scene: PosedScene, paths: Paths) -> None:
         self._labeller, self._scene, radar = labeller, scene, scene.radar
         self._class_ids, self._ids = scene.objects.class_ids, scene.objects.ids
+        paths = paths.without_transmissions()
         self.causes = Causes.of(paths, self._class_ids, scene.layout.own)
         duration = len(radar.blocks[scene.traces // 2]) * radar.sensor.chirp_period
         self._echoes = labeller.model(paths.averaged(duration), self.causes, len(self._class_ids))
