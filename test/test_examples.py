@@ -55,3 +55,12 @@ def test_the_calibration_range_reads_the_rcs_that_it_states():
     assert {name: found["rcs"].item() for name, found in points.items()} == pytest.approx(
         stated, abs=0.7
     )
+
+
+@pytest.mark.parametrize(
+    ("example", "mover", "fixed"), [("office", "person", "office"), ("warehouse", "worker", "hall")]
+)
+def test_a_person_is_seen_among_generated_furniture(example, mover, fixed):
+    points = points_by_object(example, 0)
+    assert len(points[mover])
+    assert sum(len(found) for name, found in points.items() if name.startswith(f"{fixed}/")) > 10

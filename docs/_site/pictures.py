@@ -14,7 +14,7 @@ from radar_sim_ros.plots.animation import DemoAnimation
 
 IMAGES, EXAMPLES = ROOT / "docs/images", ROOT / "config/examples"
 WIDTH = 1120
-SCENES = {"highway": 25, "urban_crossing": 45, "car_park": 35, "twin": 0}
+SCENES = {"highway": 25, "urban_crossing": 45, "suburb": 10, "car_park": 35, "twin": 0}
 """Examples that are drawn as the demo is, and the frame of each."""
 
 
@@ -65,6 +65,9 @@ def gallery() -> None:
         scene(EXAMPLES / f"{name}.yaml", index, IMAGES / f"gallery/{name}.png")
     radar_sim("dataset", EXAMPLES / "dataset.yaml", "-o", "set", "--sequences", 1, "--frames", 1)
     scene(Path("set/sequences/000000/scenario.yaml"), 5, IMAGES / "gallery/dataset.png")
+    for name in ("office", "warehouse"):
+        radar_sim("preview", EXAMPLES / f"{name}.yaml", "-o", f"{name}.png")
+        keep(f"{name}.png", IMAGES / f"gallery/{name}.png")
     plot("pedestrian", 60, "--kind", "spectrogram", "--range", "4", "10")
     plot("indoor_robot", 1, "--kind", "range_doppler", "--kind", "points")
     plot("calibration", 1, "--kind", "range_azimuth", "--kind", "points")

@@ -34,6 +34,7 @@ LABELS = SYNONYMS | _by_word(
     bus="schoolbus articulatedbus coach tram train",
     cyclist="rider crossbike",
     pedestrian="personsitting ped walker adult",
+    parked_bicycle="parkedbicycle",
     barrier="cone",
     pole="trafficlight",
     unknown="misc dontcare animal bicyclerack debris pushablepullable",

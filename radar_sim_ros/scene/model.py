@@ -27,6 +27,7 @@ CLASSES = (
     "vegetation",
     "reflector",
     "drone",
+    "parked_bicycle",
 )
 """Object classes. Recordings store a class as its index here, so add new ones only at the end."""
 ROAD_USERS = ("car", "van", "truck", "bus", "motorcycle", "cyclist", "pedestrian")

@@ -12,7 +12,7 @@ VEHICLES = ["car", "hatchback", "estate", "suv", "pickup", "van", "truck", "bus"
 WHEELED = [*VEHICLES, "motorcycle", "cyclist"]
 PEOPLE = ["pedestrian", "standing_person", "seated_person"]
 SOLID = [*WHEELED, *PEOPLE, "quadcopter", "building", "pole", "guard_rail"]
-STANDING = [*SOLID, "sign", "tree"]
+STANDING = [*SOLID, "sign", "tree", "parked_bicycle"]
 CENTRED = ["box", "plate", "sphere", "cylinder"]
 
 

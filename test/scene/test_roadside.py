@@ -173,7 +173,7 @@ def test_parked_vehicles_and_bicycles_have_labels_and_points_of_their_own():
                 np.add(item.position[:2], (0, 1.75)), abs=0.05
             )
     assert classes["street/parked", "car"] > 3
-    assert classes["street/bicycle", "cyclist"] == len(named(loaded, "bicycle")) > 0
+    assert classes["street/bicycle", "parked_bicycle"] == len(named(loaded, "bicycle")) > 0
     seen = Counter(CLASSES[number] for number in frame.points["class_id"])
     assert seen["car"] > 3 and seen["scenery"]
 

@@ -56,7 +56,7 @@ ASSETS: Mapping[str, Asset] = {
     "bus": Asset(shapes.BUS.links, shapes.BUS.size, "bus"),
     "motorcycle": Asset(riders.motorcycle, riders.MOTORCYCLE_SIZE, "motorcycle"),
     "cyclist": Asset(riders.cyclist, riders.CYCLIST_SIZE, "cyclist"),
-    "bicycle": Asset(riders.bicycle, riders.BICYCLE_SIZE, "cyclist"),
+    "parked_bicycle": Asset(riders.bicycle, riders.BICYCLE_SIZE, "parked_bicycle"),
     "pedestrian": Asset(pedestrian.pedestrian, pedestrian.SIZE, "pedestrian"),
     "standing_person": Asset(
         breathing.standing_person, breathing.STANDING_SIZE, "pedestrian", keys=("breathing",)

@@ -19,6 +19,7 @@ from radar_sim_ros.scene.scenery.pieces import Piece
 
 PANEL = 3.0
 """Metres. What follows a bend is made of straight pieces of about this length."""
+BICYCLE = "parked_bicycle"
 PARKED = {"hatchback": 30, "saloon": 18, "estate": 18, "suv": 22, "van": 9, "pickup": 3}
 """How common each body shape is."""
 
@@ -70,9 +71,9 @@ class Land:
 
     def park(self, asset: str, site: Site, on_plot: bool = False) -> None:
         area = site.area(*ASSETS[asset].size[:2]).grown(0.05)
-        keep_off = [self.margins] if on_plot else [] if asset == "bicycle" else [self.pavements]
+        keep_off = [self.margins] if on_plot else [] if asset == BICYCLE else [self.pavements]
         if self.things.claim(area, self.paved, *keep_off):
-            self.place("bicycle" if asset == "bicycle" else "parked", asset, site, parked=True)
+            self.place("bicycle" if asset == BICYCLE else "parked", asset, site, parked=True)
 
 
 class Edge:

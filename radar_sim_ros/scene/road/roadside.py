@@ -13,6 +13,7 @@ from random import Random
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.road import furniture
 from radar_sim_ros.scene.road.edge import (
+    BICYCLE,
     Edge,
     Land,
     Street,
@@ -165,7 +166,7 @@ class _Side:
             for number in range(random.randint(1, 3)):
                 behind = max(block.back - block.kerb - 1.0, 1.0)
                 site = self._at_kerb(block, min(s + 1.1 * number, block.span[1]), behind)
-                land.park("bicycle", site.moved(yaw=yaw + random.gauss(0, 0.08)))
+                land.park(BICYCLE, site.moved(yaw=yaw + random.gauss(0, 0.08)))
         for random, block, s in self._spots("drains"):
             if random.random() < 0.65:
                 furniture.drain(edge.site(s, block.kerb - 0.2))
