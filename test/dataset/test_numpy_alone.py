@@ -40,7 +40,7 @@ for more in ("radar.sensor", "radar.processing", "Dataset('mcap')", "Dataset('np
 def test_a_data_set_is_read_with_numpy_alone_and_the_rest_names_its_package(radar_sim, tmp_path):
     write(tmp_path, dataset={"sequences": 2, "frames": 2, "test_share": 0.5})
     for kind in ("npz", "mcap"):
-        assert radar_sim(f"dataset scene.yaml -o {kind} --format {kind}").status == 0
+        assert radar_sim(f"dataset scene.yaml -o {kind} --format {kind} --workers 1").status == 0
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT], env=environment, capture_output=True, text=True

@@ -75,7 +75,7 @@ def run(line):
 def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     (folder / "scene.yaml").write_text(json.dumps(SCENARIO))
-    run(f"dataset {folder}/scene.yaml -o {folder}/data")
+    run(f"dataset {folder}/scene.yaml -o {folder}/data --workers 1")
     for name in ("nuscenes", "kitti", "coco"):
         run(f"export {folder}/data --format {name} -o {folder / name}")
     data = Dataset(folder / "data")
