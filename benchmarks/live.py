@@ -183,7 +183,7 @@ class PoseSource:
                 ros.node.create_subscription(kind, output.name, note, 10, raw=True)
         ros.launch(scenario, player="false", **arguments)
         ros.connect(topic)
-        self.pids = ros.pid_of("radar_node"), ros.pid_of("spawn_main")
+        self.pids = ros.pid_of("radar_node"), ros.pid_of("workers.serve")
 
     def until(self, frames: int) -> None:
         self._ros.while_running(lambda: self._send(frames) or self._made >= frames)

@@ -28,10 +28,12 @@ from radar_sim_ros.scenario.request import (
     scripted_request,
     scripted_requests,
 )
-from radar_sim_ros.scenario.scenario import Scenario, load_scenario
+from radar_sim_ros.scenario.scenario import Radar, Scenario, load_scenario
+from radar_sim_ros.scenario.tuning import with_settings
 from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.material_report import material_report
 from radar_sim_ros.scene.model import Model
+from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.synthesis.engine import engine_for
 from radar_sim_ros.workers.devices import cards_for_workers
 from radar_sim_ros.workers.frames import FramePool, buffer_bytes
@@ -67,6 +69,7 @@ class Simulator:
         self.executor = Executor()
         self._objects = ObjectTable(scenario, self.models, build_world)
         self._stages = {r.name: Stages(scenario, r, engine, self.executor) for r in scenario.radars}
+        self._build_world = build_world
         self._load_seconds = time.monotonic() - started
         self._workers_can_load = not models and build_world is World and type(self) is Simulator
 
@@ -218,6 +221,14 @@ class Simulator:
             poses, middle = request.poses[1], radar.pose_times_at(request.stamp)[1]
             self.tracer.snapshot(radar, middle, poses, request.script_time, request.epoch)
 
+    def retune(self, radars: tuple[Radar, ...], weather: Weather) -> None:
+        """Change the settings of later frames. Any but `processing` builds the scene anew."""
+        before, self.scenario = self.scenario, with_settings(self.scenario, radars, weather)
+        engine = engine_for(ON_GPU)
+        self._stages = {r.name: Stages(self.scenario, r, engine, self.executor) for r in radars}
+        if _traced_settings(self.scenario) != _traced_settings(before):
+            self._objects = ObjectTable(self.scenario, self.models, self._build_world)
+
     @property
     def tracer(self) -> Tracer:
         return self._objects.tracer
@@ -246,8 +257,15 @@ class FrameJob:
     def follow(self, request: FrameRequest, builds: bool) -> None:
         self._simulator.follow(request, builds)
 
+    def retune(self, radars: tuple[Radar, ...], weather: Weather) -> None:
+        self._simulator.retune(radars, weather)
+
     def frame(self, request: FrameRequest, outputs: Outputs) -> Future[Frame]:
         return self._simulator.submit(request, outputs)
+
+
+def _traced_settings(scenario: Scenario) -> object:
+    return scenario.weather, [(r.sensor.waveform, r.position, r.rpy_deg) for r in scenario.radars]
 
 
 def _check_edited(paths: Paths, subject: str) -> None:

@@ -35,6 +35,10 @@ class PeriodicTiming:
     def skip_to(self, time: int) -> None:
         self.index = max(self.index, self.radar.first_frame_from(time))
 
+    def retune(self, radar: Radar) -> None:
+        """Go on with the first frame of the new rate that is no earlier than the next would be."""
+        self.radar, self.index = radar, radar.first_frame_from(self.radar.stamp(self.index))
+
     def next_need(self, clock: int) -> int:
         """Return the first time after `clock` at which a frame can have all its poses."""
         index = self.radar.first_frame_from(clock + 1 - self.radar.pose_times_at(0)[-1])
@@ -102,6 +106,9 @@ class TriggeredTiming:
             self._stamps.popleft()
             if self.index > 0:
                 self.index += 1
+
+    def retune(self, radar: Radar) -> None:
+        self.radar = radar
 
     def next_need(self, clock: int) -> int:
         """Like `PeriodicTiming.next_need`, from the stamps received or else the next expected."""

@@ -108,6 +108,12 @@ class FrameScheduler:
         target = min(timing.next_need(clock) for timing in self._timings)
         return target, any(timing.overdue(clock) for timing in self._triggered)
 
+    def retune(self, scenario: Scenario) -> None:
+        """Time the frames that are not yet requested by this scenario's waveforms."""
+        self.scenario, self._pending, self._next_due = scenario, [], -FOREVER
+        for timing in self._timings:
+            timing.retune(scenario.radar(timing.radar.name))
+
     def expect_objects(self, expected: bool = True) -> None:
         """Say whether the first message on /radar/objects is waited for, as an input's is."""
         self._inputs.objects_expected = expected

@@ -33,6 +33,7 @@ COMMON = {
     "record_topics": ("", "Other topics for the bag, with commas between."),
     "pacing": ("", "every_frame, latest or lockstep; the scenario's if empty."),
     "max_backlog": ("", "Frames that may wait to be simulated; 10000 if empty."),
+    "workers": ("", "Worker processes; if empty, as many as suit the machine and the backlog."),
     "namespace": ("", "Goes before /radar in the names of the topics."),
     "use_sim_time": ("", "false runs on wall time, and needs no /clock."),
     "params_file": ("", "A YAML file of parameters for the node, such as QoS overrides."),
@@ -130,8 +131,8 @@ class Launch:
         if "simulator" in parameters and "use_sim_time" not in self._scope.given:
             self._values["use_sim_time"] = ""  # A simulator stamps its poses in its own time.
         parameters |= self._texts("record", "record_topics", "pacing")
-        if self.text("max_backlog"):
-            parameters["max_backlog"] = self.number("max_backlog", int)
+        for name in filter(self.text, ("max_backlog", "workers")):
+            parameters[name] = self.number(name, int)
         viewer = [self._viewer(layout)] if self.flag("rviz") else []
         return [*self.node_actions("radar", **parameters), *viewer]
 

@@ -23,10 +23,17 @@ class FramePool(WorkerPool):
 
     def __init__(self, scenario: Scenario, **options: Any) -> None:
         super().__init__(JOB, scenario, **options)
+        self.scenario = scenario
         self._scenery: list[bytes] = []
         self._layouts: set[Hashable] = set()
         """Each radar that has seen this scenery, with the names of what was posed then."""
         self._dynamic_objects: dict[str, DynamicObject] = {}
+
+    def retune(self, scenario: Scenario) -> None:
+        """Make the frames that are submitted from now on with these radars and this weather."""
+        if scenario is not self.scenario:
+            self.scenario, self._layouts = scenario, set()
+            self.broadcast("retune", scenario.radars, scenario.weather)
 
     def follow(self, request: FrameRequest) -> FrameRequest:
         """Pass on any change that a request makes to the scene, wherever its frame is made."""

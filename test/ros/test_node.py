@@ -129,8 +129,8 @@ def test_a_full_backlog_is_an_error_and_what_it_holds_is_still_made(ros, tmp_pat
 
 
 def test_the_death_of_the_simulation_process_ends_the_launch_with_a_readable_bag(ros, tmp_path):
-    queue_frames(ros, 5000)
-    os.kill(ros.pid_of("spawn_main"), signal.SIGKILL)
+    queue_frames(ros, 5000, workers=1)
+    os.kill(ros.pid_of("workers.serve"), signal.SIGKILL)
     assert ros.finish() != 0
     assert "the simulation process died of SIGKILL" in ros.errors
     assert indices(read_bag(tmp_path / "live")[ADC])[0] == 0

@@ -116,11 +116,18 @@ def test_a_step_that_does_nothing_is_sent_again_and_reported():
 
 
 def test_latest_keeps_one_frame_of_each_radar_in_its_turn():
-    backlog = Backlog(latest=True)
+    backlog = Backlog()
     for radar, index in ("fast", 0), ("slow", 0), ("fast", 1), ("fast", 2):
-        backlog.add(Job(SimpleNamespace(radar=radar, index=index)))
+        backlog.add(Job(SimpleNamespace(radar=radar, index=index), SCENARIO, latest=True))
     assert [(j.request.radar, j.request.index) for j in backlog.jobs] == [("fast", 2), ("slow", 0)]
     assert backlog.skipped == 2
+
+
+def test_a_change_to_latest_skips_no_frame_that_was_requested_before():
+    backlog = Backlog()
+    for index in range(5):
+        backlog.add(Job(SimpleNamespace(radar="front", index=index), SCENARIO, latest=index > 1))
+    assert [job.request.index for job in backlog.jobs] == [0, 1, 4]
 
 
 def test_the_real_time_factor_starts_afresh_with_the_clock():
@@ -129,8 +136,8 @@ def test_the_real_time_factor_starts_afresh_with_the_clock():
     assert [speed.update(*reading) for reading in readings] == [0, 0, 0.5, 0, 2]
 
 
-def options(**given):
-    return read_options(lambda name, default, _: given.get(name, default), SCENARIO)
+def options(pacing="", **given):
+    return read_options(lambda name, default, _: given.get(name, default), SCENARIO, pacing)
 
 
 @pytest.mark.parametrize(
@@ -145,6 +152,7 @@ def test_topics_to_record_are_read_as_people_type_them(text):
     [
         ({"pacing": "lockstp"}, "lockstep"),
         ({"max_backlog": 0}, "at least 1"),
+        ({"workers": -1}, "from 0"),
         ({"record_topics": "/a"}, "record:="),
     ],
 )

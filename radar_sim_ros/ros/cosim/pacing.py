@@ -60,6 +60,11 @@ class Pacer:
         self._moved_at = self._sent_at = -math.inf
         self._ignored, self._starts = False, 0
 
+    def set_lockstep(self, lockstep: bool) -> None:
+        """Change the mode. A step under way is no longer awaited."""
+        if lockstep != self._lockstep:
+            self._lockstep, self._awaited, self._ignored = lockstep, None, False
+
     def observe(self, clock: int) -> None:
         """Take a reading of the clock."""
         before, self.clock = self.clock, clock

@@ -53,6 +53,7 @@ class Status:
     frames_made: int
     frames_skipped: int
     frames_unread: int
+    workers: int
     simulator_held: bool
     missing_frames: Sequence[str]
 

@@ -42,13 +42,13 @@ from radar_sim_ros.ros.node.parameters import (
 )
 from radar_sim_ros.ros.node.publishers import Publishers
 from radar_sim_ros.ros.node.reporter import Reporter
-from radar_sim_ros.ros.node.simulator_process import SimulatorProcess
+from radar_sim_ros.ros.node.simulators import Simulators
 from radar_sim_ros.ros.node.subscriptions import Subscriptions
 from radar_sim_ros.ros.node.tf_publisher import TfPublisher
 from radar_sim_ros.ros.node.topic_names import abbreviate_topics
 from radar_sim_ros.ros.node.topic_recorder import TopicRecorder
+from radar_sim_ros.ros.node.tuning import Tuning
 from radar_sim_ros.scenario.request import FrameRequest
-from radar_sim_ros.scenario.scenario import Scenario
 
 POLL_SECONDS = 0.01
 """The interval between polls for messages. A finished frame ends the wait early."""
@@ -62,17 +62,19 @@ def main(interrupts: Interrupts) -> int:
 
 
 def _serve(interrupts: Interrupts, node: Node) -> None:
-    scenario = middleware.scenario_parameter(node)
-    declare = partial(middleware.parameter, node)
-    options = read_options(declare, scenario, asks_for_wall_time(node), runs_the_demo(node))
+    tuning = Tuning(node, middleware.scenario_parameter(node))
+    scenario, declare = tuning.scenario, partial(middleware.parameter, node)
+    wall_time = asks_for_wall_time(node)
+    options = read_options(declare, scenario, tuning.pacing, wall_time, runs_the_demo(node))
+    tuning.start(options.pacing, wall_time)
     with ExitStack() as stack:
         bag = None
         if options.record:
             bag = stack.enter_context(BagWriter(options.record, scenario, options.record_topics))
-        worker = stack.enter_context(
-            SimulatorProcess(scenario, lambda text: node.get_logger().warning(text))
+        simulators = stack.enter_context(
+            Simulators(scenario, options.workers, lambda text: node.get_logger().warning(text))
         )
-        radar = RadarNode(node, scenario, options, worker, bag)
+        radar = RadarNode(node, tuning, options, simulators, bag)
         with frozen_gc():
             radar.run(interrupts)
 
@@ -83,12 +85,13 @@ class RadarNode:
     def __init__(
         self,
         node: Node,
-        scenario: Scenario,
+        tuning: Tuning,
         options: Options,
-        worker: SimulatorProcess,
+        simulators: Simulators,
         bag: BagWriter | None,
     ) -> None:
-        self._node, self._scenario, self._options, self._worker = node, scenario, options, worker
+        self._node, self._options, self._simulators = node, options, simulators
+        self._tuning, self._scenario = tuning, (scenario := tuning.scenario)
         self._log = node.get_logger()
         self._reporter = Reporter(node, scenario, options)
         report = self._reporter.report
@@ -98,22 +101,23 @@ class RadarNode:
         )
         self._input_decoder = InputDecoder(self._scheduler.buffer, installed_decoder, report)
         self._adapter = MessageAdapter(scenario)
-        self._subscriptions, latest = Subscriptions(node, report), options.pacing == "latest"
+        self._subscriptions = Subscriptions(node, report)
         self._tf = TfPublisher(
             node, self._subscriptions, scenario, options.player, self._reporter.warn
         )
-        self._publishers = Publishers(node, scenario, bag, report, waits=not latest, tf=self._tf)
-        self._frames = FrameQueue(worker, self._publishers, latest)
+        self._publishers = Publishers(node, scenario, bag, report, self._tf)
+        self._frames = FrameQueue(simulators, self._publishers)
         control, lockstep = control_for(node, options.simulator), options.pacing == "lockstep"
         self._pacer = Pacer(
             self._scheduler.next_step, control, lockstep, options.max_backlog, options.starts_paused
         )
+        self._set_pacing(options.pacing)
         self._recorder = bag and TopicRecorder(bag, options.record_topics)
         self._subscribe()
         self._ready = middleware.publisher(node, READY, 1)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
-        self._services, self._review = middleware.WallTimer(0.25), middleware.WallTimer(1.0)
+        self._services, self._review = middleware.WallTimer(0.05), middleware.WallTimer(1.0)
         self._objects = node.resolve_topic_name(middleware.ros_name(OBJECTS))
         self._received: set[Topic] = set()
         self._loaded = self._announced = self._said_ready = self._overflowed = False
@@ -222,7 +226,7 @@ class RadarNode:
         if self._overflowed:
             return
         for request in requests:
-            if self._options.pacing != "latest" and frames.left >= bound:
+            if self._pacing != "latest" and frames.left >= bound:
                 self._pacer.update(frames.left)
                 if cause := self._pacer.overflow(frames.left):
                     self._overflowed = True
@@ -235,12 +239,13 @@ class RadarNode:
                         f"{cause}; or slow it down, use fewer rays, or raise max_backlog"
                     )
                     return
-            frames.backlog.add(Job(request, self._shift))
+            frames.backlog.add(Job(request, self._scenario, self._shift, self._pacing == "latest"))
             self._reporter.note_progress()
 
     def _work(self) -> None:
-        if not self._loaded and self._worker.loaded.done():
-            self._log.info(self._worker.loaded.result())
+        self._simulators.update(self._frames.left if self._pacing == "every_frame" else 0)
+        if not self._loaded and self._simulators.description:
+            self._log.info(self._simulators.description)
             self._loaded = True
             self._log.info(f"loaded {self._scenario.source}")
         # Until discovery is over, topics would seem to have no subscribers and TF to be empty.
@@ -253,8 +258,21 @@ class RadarNode:
             self._ready.publish(middleware.message_class(READY.type)())
         if self._services.due():
             self._executor.spin_once(0.0)
+            self._retune()
         if self._review.due():
             self._reporter.review(self._scheduler, self._frames, self._pacer, self._announced)
+
+    def _retune(self) -> None:
+        if self._tuning.update():
+            self._scenario = self._tuning.scenario
+            self._scheduler.retune(self._scenario)
+        if self._tuning.pacing != self._pacing:
+            self._set_pacing(self._tuning.pacing)
+
+    def _set_pacing(self, pacing: str) -> None:
+        self._pacing = self._reporter.pacing = pacing
+        self._publishers.waits = pacing != "latest"
+        self._pacer.set_lockstep(pacing == "lockstep")
 
     def _announce(self) -> None:
         if scenario := self._tf.update():

@@ -7,12 +7,14 @@ from typing import Any, get_args
 
 from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.messages.encode_settings import settings_topic
 from radar_sim_ros.messages.topics import TF, TF_STATIC, frame_topics, info_topic
 from radar_sim_ros.scenario.scenario import Scenario
 
 PACINGS = get_args(Scenario.model_fields["pacing"].annotation)
 DISCOVERY_SECONDS = 4.0
 """The time allowed for discovery before frames are made. Fast DDS announces nodes every 3 s."""
+MAX_WORKERS = 1024
 DEMO_BACKLOG = 8
 """The endless demo's `max_backlog`. It slows the player, so that frames are under a second old."""
 
@@ -22,8 +24,11 @@ class Options:
     record: Path | None
     record_topics: tuple[str, ...]
     pacing: str
+    """At the start. It can be changed."""
     simulator: str
     max_backlog: int
+    workers: int
+    """0 suits their number to the machine and the backlog."""
     stop_at_duration: bool
     starts_paused: bool
     player: bool
@@ -43,16 +48,23 @@ def runs_the_demo(node: Any) -> bool:
     return not node.get_parameter("scenario").value
 
 
+def check_pacing(pacing: object, wall_time: bool) -> None:
+    if pacing not in PACINGS:
+        raise UserError(unknown("pacing", pacing, PACINGS))
+    if wall_time and pacing == "lockstep":
+        raise UserError("pacing: wall time cannot be stepped; choose latest or every_frame")
+
+
 def read_options(
     parameter: Callable[[str, Any, str], Any],
     scenario: Scenario,
+    pacing: str = "",
     wall_time: bool = False,
     demo: bool = False,
 ) -> Options:
     """Read and check the options. `parameter(name, default, description)` returns a value."""
     record = parameter("record", "", "A folder to make into a bag of every frame.")
     topics = parameter("record_topics", "", "Other topics for the bag, with commas between.")
-    pacing = parameter("pacing", "", "every_frame, latest or lockstep; the scenario's if empty.")
     simulator = parameter("simulator", "other", "Whose controls to use: gazebo, carla or other.")
     player = parameter("player", False, "Follow radar_player's clock, and put its poses on TF.")
     repeats = demo and (player or wall_time)
@@ -61,17 +73,17 @@ def read_options(
     max_backlog = parameter("max_backlog", backlog, "Frames that may wait to be simulated.")
     bounded = parameter("stop_at_duration", False, "Exit after the scenario's last frame.")
     paused = parameter("starts_paused", False, "The simulator waits for the node to resume it.")
+    workers = parameter("workers", 0, "Worker processes; 0 suits the machine and the backlog.")
+    if not 0 <= workers <= MAX_WORKERS:
+        raise UserError(f"workers: must be from 0 to {MAX_WORKERS}, got {workers}")
     if max_backlog < 1:
         raise UserError(f"max_backlog: must be at least 1, got {max_backlog}")
-    if pacing and pacing not in PACINGS:
-        raise UserError(unknown("pacing", pacing, PACINGS))
     pacing = pacing or ("latest" if endless and wall_time else scenario.pacing)
     if wall_time and simulator != "other":
         raise UserError(
             f"use_sim_time: {simulator} stamps its poses in simulation time, so it cannot be false"
         )
-    if wall_time and pacing == "lockstep":
-        raise UserError("pacing: wall time cannot be stepped; choose latest or every_frame")
+    check_pacing(pacing, wall_time)
     names = [name.strip("'\"") for name in topics.strip(" []").replace(",", " ").split()]
     if names and not record:
         raise UserError("record_topics: there is no recording to add them to; give record:=FOLDER")
@@ -79,7 +91,11 @@ def read_options(
         # A town's static boxes have no poses in the bag, and a replay would lack them.
         names += [item.topic for item in scenario.inputs if item.gives_static_boxes]
     # These go into the bag without passing through DDS.
-    own = {t.name for radar in scenario.radars for t in (info_topic(radar), *frame_topics(radar))}
+    own = {
+        t.name
+        for r in scenario.radars
+        for t in (info_topic(r), settings_topic(r), *frame_topics(r))
+    }
     absolute = dict.fromkeys("/" + name.removeprefix("/") for name in names)
     if absolute.keys() & {TF.name, TF_STATIC.name}:
         # Half of their tree beside half of ours could give a frame two parents.
@@ -90,6 +106,7 @@ def read_options(
         pacing=pacing,
         simulator=simulator,
         max_backlog=max_backlog,
+        workers=workers,
         stop_at_duration=bounded and scenario.duration is not None and not endless,
         starts_paused=paused,
         player=player and not wall_time,

@@ -13,8 +13,9 @@ from radar_sim_ros.base.throttle import Throttle
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.messages import encode_standard
 from radar_sim_ros.messages.encode_frame import frame_messages, info_message
+from radar_sim_ros.messages.encode_settings import SettingsAnnouncer
 from radar_sim_ros.messages.factory import Message
-from radar_sim_ros.messages.topics import Topic, frame_topics, info_topic
+from radar_sim_ros.messages.topics import VISIBILITY, Topic, frame_topics, info_topic
 from radar_sim_ros.messages.typestore import BagFactory, encode
 from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.ros.middleware import MissingPackage, RosFactory, publisher
@@ -24,6 +25,7 @@ from radar_sim_ros.scenario.scenario import Scenario
 
 OUTPUT_DEPTH = 10
 """Messages kept on each topic for subscribers that have yet to acknowledge them."""
+LARGE_OUTPUTS = ("adc", "range_doppler_azimuth")
 WARN_AFTER_SECONDS = 3.0
 GIVE_UP_SECONDS = 30.0
 """Longer than DDS takes to notice that a subscriber has died."""
@@ -41,11 +43,11 @@ class Publishers:
         scenario: Scenario,
         bag: BagWriter | None,
         report: Throttle,
-        waits: bool,
         tf: TfPublisher,
     ) -> None:
-        """With `waits`, frames wait for slow subscribers. Otherwise those miss frames."""
-        self._waits, self._tf = waits, tf
+        self.waits = True
+        """Whether frames wait for slow subscribers. Otherwise those miss frames."""
+        self._tf, self._tuned, self._settings = tf, scenario, SettingsAnnouncer()
         self._node, self._scenario, self._bag, self._report = node, scenario, bag, report
         self._recorded = {radar.name: frame_topics(radar) for radar in scenario.radars}
         self._outputs: dict[str, dict[Topic, str]] = {name: {} for name in self._recorded}
@@ -68,9 +70,21 @@ class Publishers:
         if self._bag:
             self._bag.describe(scenario)
         for radar in scenario.radars:
-            if (topic := info_topic(radar)) not in self._publishers:
-                self._publishers[topic] = publisher(self._node, topic, 1)
-            self._publishers[topic].publish(bytes(encode(info_message(BagFactory(), radar))))
+            self._latch(info_topic(radar), info_message(BagFactory(), radar))
+
+    def adopt(self, job: Job) -> None:
+        """Announce a frame's settings, if they are new. Every earlier frame must have been sent."""
+        if job.scenario is not self._tuned:
+            self._tuned = job.scenario
+            self.announce(self._tf.retune(job.scenario))
+        radar, stamp = job.request.radar, job.request.stamp
+        for entry in self._settings.before_frame(BagFactory(), self._tuned, radar, stamp).items():
+            self._latch(*entry)
+
+    def _latch(self, topic: Topic, message: Message) -> None:
+        if topic not in self._publishers:
+            self._publishers[topic] = publisher(self._node, topic, 1)
+        self._publishers[topic].publish(bytes(encode(message)))
 
     @property
     def names(self) -> list[str]:
@@ -80,15 +94,21 @@ class Publishers:
     def wanted(self, radar: str) -> set[str]:
         """Return the radar's outputs that are subscribed to or recorded."""
         recorded = self._recorded[radar].values() if self._bag else ()
-        return {*recorded, *(self._outputs[radar][topic] for topic in self._subscribed(radar))}
+        topics = self._subscribed(radar)
+        wanted = {*recorded, *(self._outputs[radar][topic] for topic in topics)}
+        if any(topic.type == VISIBILITY for topic in topics):  # It counts each label's points.
+            wanted |= {"points", "detections"}.intersection(self._recorded[radar].values())
+        return wanted
 
     def has_room(self, radar: str) -> bool:
         """Whether a frame can be sent without pushing out one that a subscriber still lacks."""
-        if not self._waits:
+        if not self.waits:
             return True
         for topic, output in self._outputs[radar].items():
             # One cube at a time, or their fragments would crowd each other out of the buffers.
-            window = 1 if output == "adc" else self._publishers[topic].qos_profile.depth or 1
+            window = (
+                1 if output in LARGE_OUTPUTS else self._publishers[topic].qos_profile.depth or 1
+            )
             if self._unacknowledged[topic] >= window and not self._done_waiting(topic):
                 return False
         return True
@@ -98,6 +118,7 @@ class Publishers:
         return all([self._done_waiting(topic) for topic in self._publishers])
 
     def send(self, job: Job, frame: Frame) -> None:
+        self.adopt(job)
         poses, epoch = job.request.poses, job.request.epoch
         recorded = self._bag.add(frame, poses, job.shift, epoch) if self._bag else {}
         self._tf.note_frame(frame)
@@ -137,7 +158,7 @@ class Publishers:
         if self._acknowledged(topic):
             return True
         waited = time.monotonic() - self._waiting_since.setdefault(topic, time.monotonic())
-        if not self._waits:
+        if not self.waits:
             return waited > SHUTDOWN_SECONDS
         if waited > WARN_AFTER_SECONDS:
             outcome = "it will miss frames" if waited > GIVE_UP_SECONDS else "frames wait for it"

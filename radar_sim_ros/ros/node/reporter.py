@@ -23,6 +23,7 @@ WARN_AFTER_SECONDS = 3.0
 class Reporter:
     def __init__(self, node: Node, scenario: Scenario, options: Options) -> None:
         self._node, self._options = node, options
+        self.pacing = options.pacing
         self._names = _resolved_names(node, scenario, options)
         self.report = Throttle(self.warn)
         self._diagnostics = middleware.publisher(node, DIAGNOSTICS, 10)
@@ -55,13 +56,14 @@ class Reporter:
         if not self._diagnostics.get_subscription_count():
             return
         status = Status(
-            pacing=self._options.pacing,
+            pacing=self.pacing,
             lag=lag,
             real_time_factor=speed,
             backlog=frames.left,
             frames_made=frames.made,
             frames_skipped=frames.backlog.skipped,
             frames_unread=frames.unread,
+            workers=frames.workers,
             simulator_held=pacer.holding,
             missing_frames=scheduler.missing,
         )
@@ -91,7 +93,7 @@ class Reporter:
         return ""
 
     def _report_pacing(self, frames: FrameQueue, held: bool, lag: float) -> None:
-        pacing = self._options.pacing
+        pacing = self.pacing
         if pacing == "lockstep":
             return
         if held and not self._options.repeats:

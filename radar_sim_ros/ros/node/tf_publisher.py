@@ -107,6 +107,13 @@ class TfPublisher:
         same = before and _frame_ids(before) == _frame_ids(plan)
         return None if same else plan.scenario
 
+    def retune(self, scenario: Scenario) -> Scenario:
+        """Publish any mounting that has changed. Return the scenario with its `frame_id`s."""
+        self._scenario, self._changed = scenario, True
+        self.update()
+        assert self._plan
+        return self._plan.scenario
+
     def _read_claim(self, _: Topic, data: bytes) -> None:
         claim: Message = typestore().deserialize_cdr(data, CLAIM)
         key, *frames = claim.data.split("\n")
