@@ -1,4 +1,4 @@
-"""Time each command on a short and a ten times longer input: python -m benchmarks.commands"""
+"""Time each command on a short and a longer input: python -m benchmarks.commands"""
 
 import argparse
 import json
@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ COMMANDS = (
     "plot frames --kind spectrogram --window 128",
 )
 QUICK_COMMANDS = ("--help", "run --help", "info awr1843")
+LONGER = 7
 SCENES = {"the street": city(), "200 actors": traffic(200)}
 
 
@@ -43,24 +45,28 @@ def run(command: str, folder: str) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / 1e3
 
 
-def measure(scenario: dict[str, Any], frames: int) -> list[tuple[float, float]]:
+def measure(
+    scenario: dict[str, Any], frames: int, commands: Sequence[str] = COMMANDS
+) -> list[tuple[float, float]]:
     with tempfile.TemporaryDirectory() as folder:
         whole = scenario | {"duration": frames / 10}
         Path(folder, "scene.yaml").write_text(json.dumps(whole), encoding="utf-8")
-        return [run(command, folder) for command in COMMANDS]
+        return [run(command, folder) for command in commands]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=3, help="in the short input")
-    frames = parser.parse_args().frames
-    for name, scenario in SCENES.items():
-        # The first pass fills the cache of kernels.
-        _, short, long = (measure(scenario, n * frames) for n in (10, 1, 10))
-        sizes = (f"{n * frames} frames" for n in (1, 10))
+    parser.add_argument("--all", action="store_true", help="every scene, and not only the street")
+    options = parser.parse_args()
+    frames = options.frames
+    for name, scenario in list(SCENES.items())[: None if options.all else 1]:
+        measure(scenario, LONGER * frames, COMMANDS[:1])  # This fills the cache of kernels.
+        short, long = (measure(scenario, n * frames) for n in (1, LONGER))
+        sizes = (f"{n * frames} frames" for n in (1, LONGER))
         table = Table(name, *sizes, "each further frame", "peak memory")
         for command, (few, _), (many, megabytes) in zip(COMMANDS, short, long, strict=True):
-            each = f"{1e3 * (many - few) / (9 * frames):.0f} ms"
+            each = f"{1e3 * (many - few) / ((LONGER - 1) * frames):.0f} ms"
             table.add_row(command, f"{few:.1f} s", f"{many:.1f} s", each, f"{megabytes:.0f} MB")
         Console().print(table)
     for command in QUICK_COMMANDS:

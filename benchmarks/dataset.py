@@ -69,22 +69,24 @@ def writing(folder: Path, sequences: int) -> Table:
 
 def memory(folder: Path, counts: list[int]) -> Table:
     """Through the command, with one frame a sequence."""
-    table = Table("sequences", "peak memory", "CPU time")
+    table = Table("sequences", "peak memory of a process", "CPU time", "wall time")
     for count in counts:
         options = [f"--sequences={count}", "--frames=1", f"--output={folder / str(count)}"]
         command = [sys.executable, "-m", "radar_sim_ros.cli", "dataset", str(EXAMPLE), *options]
+        started = time.perf_counter()
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
         assert not status
         seconds = usage.ru_utime + usage.ru_stime
-        table.add_row(str(count), f"{usage.ru_maxrss / 1e3:.0f} MB", f"{seconds:.0f} s")
+        times = (f"{value:.1f} s" for value in (seconds, time.perf_counter() - started))
+        table.add_row(str(count), f"{usage.ru_maxrss / 1e3:.0f} MB", *times)
     return table
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", default=".", help="on the disk to measure")
-    parser.add_argument("--sequences", type=int, default=2, help="for the time of writing")
-    parser.add_argument("--counts", type=int, nargs="*", default=[40, 160], help="for memory")
+    parser.add_argument("--sequences", type=int, default=1, help="for the time of writing")
+    parser.add_argument("--counts", type=int, nargs="*", default=[15, 60], help="for memory")
     options = parser.parse_args()
     with TemporaryDirectory(dir=options.folder) as name:
         # First, since a child's peak starts from its parent's size.

@@ -4,6 +4,7 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,12 @@ CASES: dict[str, Callable[[Path], dict[str, Any]]] = {
     "a metal hall, rays: 10000000": lambda _: hall(10**7),
 }
 
+SLOW = (
+    *("rays: 10000", "rays: 10000000", "max_depth: 8", "diffraction: false", "array: explicit"),
+    *("traces: chirp", "20 actors", "2,000,000 triangles", "a metal hall, rays: 10000000"),
+)
+"""Left out without `--all`, as they take long or differ little from another case."""
+
 
 def measure(scenario: dict[str, Any], seconds: float) -> tuple[float, Result]:
     """Seconds to the first frame; then as many frames of every radar as fit, and at least one."""
@@ -44,20 +51,20 @@ def measure(scenario: dict[str, Any], seconds: float) -> tuple[float, Result]:
         watch(WHOLE, lambda own=index: [simulator.frame(own, name) for name in names])
         if not index:
             first = time.perf_counter() - start
-        watch("paths", simulator.paths, index)
-        if index >= WARM_UP and time.perf_counter() - start > seconds:
+        if index >= WARM_UP and time.perf_counter() - start > first + seconds:
             break
-    return first, watch.result()
+    return first, replace(watch.result(), paths=len(simulator.paths(WARM_UP)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=10, help="about how long for each case")
-    parser.add_argument("cases", nargs="*", default=list(CASES))
+    parser.add_argument("--seconds", type=float, default=1, help="to time each case for")
+    parser.add_argument("--all", action="store_true", help="the slow cases too")
+    parser.add_argument("cases", nargs="*")
     options = parser.parse_args()
     table = Table("case", "to the first frame", WHOLE, "paths", "peak memory")
     with tempfile.TemporaryDirectory() as folder:
-        for name in options.cases:
+        for name in options.cases or [name for name in CASES if options.all or name not in SLOW]:
             first, result = in_new_process(measure, CASES[name](Path(folder)), options.seconds)
             frame, memory = f"{result.milliseconds[WHOLE]:.0f} ms", f"{result.megabytes:.0f} MB"
             table.add_row(name, f"{first:.1f} s", frame, f"{result.paths:.0f}", memory)

@@ -1,34 +1,45 @@
 """Time each stage and the whole frame, ours beside the baseline: python -m benchmarks.frame"""
 
 import argparse
+import math
 import multiprocessing
-import resource
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import psutil
 from rich.console import Console
 from rich.table import Table
 
 from benchmarks.limits import bare_casting, bare_ffts, bare_nufft
 from benchmarks.stock import Stock, matrix_product
 from benchmarks.workload import city
+from radar_sim_ros.base.frozen_gc import frozen_gc
+from radar_sim_ros.base.machine import peak_memory, usable_cores
 from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.scenario.request import scripted_request
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.simulator import Simulator
 from radar_sim_ros.synthesis.receiver import Receiver
+from radar_sim_ros.workers.devices import choose_device
 
 WARM_UP = 2
 """The number of initial frames that are not timed, since kernels compile in them."""
 WHOLE = "whole frame"
 IN_A_RUN = "whole frame, in a run"
-"""In a run, tracing overlaps the previous frame's processing. The baseline has no overlap."""
+"""The mean over a long `radar-sim run`, with its workers and its bag. The baseline writes none."""
+RUN_FRAMES_PER_CORE = 30
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ class Stopwatch:
 
     def result(self) -> Result:
         medians = {k: 1e3 * float(np.median(v[WARM_UP:])) for k, v in self._seconds.items()}
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+        peak = peak_memory() / 1e6
         return Result(medians, float(np.median(self._paths[WARM_UP:] or 0)), peak)
 
 
@@ -95,10 +106,37 @@ def ours(scenario: dict[str, Any], frames: int) -> Result:
     # Timed separately, through the call that users make. It also labels the objects and the cloud.
     for index in range(WARM_UP + frames):
         watch(WHOLE, simulator.frame, index)
-    run = simulator.frames(WARM_UP + frames + 1)
-    for _ in range(WARM_UP + frames):
-        watch(IN_A_RUN, next, run)
     return watch.result()
+
+
+def in_a_run(scenario: dict[str, Any], frames: int) -> tuple[float, float, int]:
+    """Return the wall time a frame, this process's CPU time a frame, and the number of workers.
+
+    The run repeats the frames that the baseline is timed on, as the street changes further on.
+    """
+    simulator, process, cores = Simulator(scenario), psutil.Process(), usable_cores()
+    requests = (scripted_request(simulator.scenario, None, WARM_UP + n % frames) for n in count())
+    run = simulator.simulate_all(requests, "auto", lambda _: math.inf)
+    with (
+        TemporaryDirectory() as name,
+        BagWriter(Path(name), simulator.scenario) as bag,
+        closing(run),
+    ):
+        written = (bag.write(frame, n // frames * frames * 10**8) for n, frame in enumerate(run))
+        list(islice(written, WARM_UP + frames))
+        # Go on until the workers have taken over, and then past their first frames.
+        made_here, submit = [True], simulator.submit
+        simulator.submit = lambda request: made_here.append(True) or submit(request)
+        while made_here and process.children():
+            made_here.clear()
+            list(islice(written, 4 * cores))
+        list(islice(written, 4 * cores))
+        timed = math.ceil(RUN_FRAMES_PER_CORE * cores / frames) * frames
+        with frozen_gc():
+            wall, cpu = time.perf_counter(), time.process_time()
+            list(islice(written, timed))
+            wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        return 1e3 * wall / timed, 1e3 * cpu / timed, len(process.children())
 
 
 def limits(scenario: dict[str, Any], frames: int) -> Result:
@@ -137,9 +175,13 @@ def main() -> None:
     parser.add_argument("--rays", type=int, default=100_000)
     options = parser.parse_args()
     alike, whole = city(options.rays, physical_optics=False, diffraction=False), city(options.rays)
+    choose_device(load_scenario(whole))
     runs = (baseline, alike), (ours, alike), (ours, whole), (limits, whole)
     *results, least = (in_new_process(run, scenario, options.frames) for run, scenario in runs)
     slow, *fast = results
+    for result, scenario in zip(fast, (alike, whole), strict=True):
+        wall, cpu, workers = in_new_process(in_a_run, scenario, options.frames)
+        result.milliseconds[IN_A_RUN] = wall
     table = Table("stage", "baseline", "ours, its mechanisms", "ours, all mechanisms", "limit")
     for stage, base in (slow.milliseconds | {IN_A_RUN: slow.milliseconds[WHOLE]}).items():
         times = (result.milliseconds[stage] for result in fast)
@@ -149,6 +191,10 @@ def main() -> None:
     table.add_row("paths found", *(f"{result.paths:.0f}" for result in results))
     table.add_row("peak memory", *(f"{result.megabytes:.0f} MB" for result in results))
     Console().print(table)
+    print(
+        f"A run makes {1e3 / wall:.1f} frames a second with {workers} workers, and its own "
+        f"process takes {cpu:.1f} ms of CPU time a frame."
+    )
 
 
 if __name__ == "__main__":

@@ -67,12 +67,20 @@ def _deliver(mebibytes: int, frames: int, label: str, rate: float) -> float:
     return speed
 
 
-def overhead(frames: int = 60) -> None:
-    print(f"CPU ms a frame, over {frames} with every output subscribed to")
+def _heading(frames: int) -> None:
+    print(f"CPU ms a frame, over {frames} with every output subscribed to, and one worker")
     print(f"{'':30}offline  simulation process   node   added  wall time added")
+
+
+def overhead(frames: int = 20) -> None:
+    _heading(frames)
     _compare("street, 25 of 200 transforms", city(), TF, frames)
-    _compare("the same, recorded", city(), TF, frames, record="bag")
     _compare("200 cars on TF", traffic(200), TF, frames)
+
+
+def scenes(frames: int = 20) -> None:
+    _heading(frames)
+    _compare("street on TF, recorded", city(), TF, frames, record="bag")
     _compare("200 listed cars", traffic(200), OBJECTS, frames)
     _compare("the same, recorded", traffic(200), OBJECTS, frames, record="bag")
     _compare("four radars, 20 cars", traffic(20, radars=4), OBJECTS, frames)
@@ -177,11 +185,11 @@ class PoseSource:
         self._now = self._received = 0
         self._radars = load_scenario(scenario).radars
         for radar in self._radars:
-            for output, source in frame_topics(radar).items():
-                note = self._count if source == "labels" else lambda _: None
+            for output in frame_topics(radar):
+                note = self._count if output.name.endswith("/labels") else lambda _: None
                 kind = middleware.message_class(output.type)
                 ros.node.create_subscription(kind, output.name, note, 10, raw=True)
-        ros.launch(scenario, player="false", **arguments)
+        ros.launch(scenario, player="false", workers=1, **arguments)
         ros.connect(topic)
         self.pids = ros.pid_of("radar_node"), ros.pid_of("workers.serve")
 
@@ -218,5 +226,7 @@ def _megabytes(pid: int) -> float:
 
 
 if __name__ == "__main__":
-    part = {"delivery": delivery, "overhead": overhead, "memory": memory}[sys.argv[1]]
+    part = {"delivery": delivery, "overhead": overhead, "scenes": scenes, "memory": memory}[
+        sys.argv[1]
+    ]
     part(*filter(None, [int(sys.argv[2])]))

@@ -1,8 +1,11 @@
 """The live node, on real ROS 2 in a private network: python -m benchmarks.node [PART ...]
 
 delivery  every cube reaches a subscriber and the bag; needs 9 GB of disk for a while
-overhead  the CPU time that the node adds to an offline frame, in several scenes
+overhead  the CPU time that the node adds to an offline frame, in two scenes; the default part
+scenes    the same in five more
 memory    resident memory, with objects coming and going
+
+Set RADAR_SIM_TEST_BUILD to a folder, to keep the build from one run to the next.
 """
 
 import argparse
@@ -13,7 +16,7 @@ import tempfile
 from pathlib import Path
 
 TESTS = Path(__file__).parents[1] / "test"
-PARTS = ("delivery", "overhead", "memory")
+PARTS = ("delivery", "overhead", "scenes", "memory")
 RMWS = ("rmw_fastrtps_cpp", "rmw_cyclonedds_cpp")
 
 
@@ -36,7 +39,7 @@ def main() -> None:
         environment = installation.build(Path(scratch)) | {"ROS_HOME": scratch}
         environment["PYTHONPATH"] += f":{TESTS}"
         environment["CYCLONEDDS_URI"] = installation.STOCK_BUFFERS
-        for part in options.parts or PARTS:
+        for part in options.parts or ["overhead"]:
             for rmw in [options.rmw] if options.rmw else RMWS if part == "delivery" else RMWS[:1]:
                 print(f"\n{part}, on {rmw}", flush=True)
                 # Not `-m`, which would put the checkout before the built package.
