@@ -28,6 +28,7 @@ NAMES = {
     "van": "Car",
     "pedestrian": "Pedestrian",
     "cyclist": "Cyclist",
+    "parked_bicycle": "bicycle",
     "motorcycle": "motor",
     "bus": "vehicle_other",
 }

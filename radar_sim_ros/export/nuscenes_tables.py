@@ -20,6 +20,7 @@ CATEGORIES = {
     "bus": "vehicle.bus.rigid",
     "motorcycle": "vehicle.motorcycle",
     "cyclist": "vehicle.bicycle",
+    "parked_bicycle": "vehicle.bicycle",
     "pedestrian": "human.pedestrian.adult",
     "barrier": "movable_object.barrier",
     "pole": "static.manmade",
@@ -43,6 +44,8 @@ def token(*key: object) -> str:
 def attribute_tokens(box: Box, moving: bool, has_moved: bool) -> list[str]:
     if box.category in ("cyclist", "motorcycle"):
         name = "cycle.with_rider"
+    elif box.category == "parked_bicycle":
+        name = "cycle.without_rider"
     elif box.category == "pedestrian":
         name = "pedestrian.moving" if moving else "pedestrian.standing"
     elif box.category in ("car", "van", "truck", "bus"):

@@ -91,6 +91,15 @@ def test_a_recording_without_the_newer_fields_gets_them_from_its_points(export):
     assert cloud[[6, 8], 0] == pytest.approx([-4, 0], abs=1e-3)
 
 
+def test_a_parked_bicycle_is_a_bicycle_without_a_rider(export, radar_sim):
+    export("nuscenes", [frame_with({"class_id": CLASSES.index("parked_bicycle")})])
+    names = {row["token"]: row["name"] for row in table("category") + table("attribute")}
+    assert names[table("instance")[0]["category_token"]] == "vehicle.bicycle"
+    assert names[table("sample_annotation")[0]["attribute_tokens"][0]] == "cycle.without_rider"
+    radar_sim("export in --format kitti -o kitti")
+    assert Path("kitti/radar/training/label_2/00000.txt").read_text().startswith("bicycle ")
+
+
 def test_the_devkit_reads_an_empty_cloud(export):
     export("nuscenes", [frame_with({})])
     (path,) = Path("out/samples/RADAR_FRONT").iterdir()
