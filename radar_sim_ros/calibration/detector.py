@@ -16,6 +16,7 @@ from scipy import ndimage, special
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Records
 from radar_sim_ros.base.blocks import mean_power
+from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.calibration.fit import Fit
 from radar_sim_ros.calibration.levels import LevelMatcher
 from radar_sim_ros.calibration.readout import by_range, read_off
@@ -27,10 +28,10 @@ from radar_sim_ros.processing.floor import NoiseFloor
 from radar_sim_ros.processing.maps import decibels, range_axis
 from radar_sim_ros.processing.processor import make_processor
 from radar_sim_ros.processing.reporting import at_range, reported
-from radar_sim_ros.processing.settings import FieldOfView, Steps
+from radar_sim_ros.processing.settings import Steps
 from radar_sim_ros.processing.spectrum import RangeDopplerFft
 
-LEAST_POINTS = 200
+LEAST_POINTS, LEAST_FRAMES = 200, 3
 KNOT_PERCENTILES = (1, 15, 40, 70, 97)
 POINTS_A_KNOT = 200
 PASSES = 3
@@ -42,6 +43,7 @@ MAX_SENSITIVITY_DB = 30.0
 UNSEEN_POINTS = 10
 UNSEEN_SHARE = 0.005
 """A limit is set where the simulation puts this many points and this share beyond them."""
+EVERYWHERE = {"range": (0, 100_000), "azimuth_deg": (-180, 180), "elevation_deg": (-90, 90)}
 POOR_MATCH = 1.5
 """A factor between simulated and measured counts that is worth a note."""
 
@@ -61,6 +63,11 @@ def calibrate_clouds(
 ) -> CloudCalibration:
     """Trace `frames` frames of `scenes` once, and process their echoes until the fit settles."""
     points = measured.points
+    if len(measured.frames) < LEAST_FRAMES:
+        raise UserError(
+            f"the clouds are {pluralise(len(measured.frames), 'frame')}; give at least "
+            f"{LEAST_FRAMES}, or name a table's column of frames, as in --columns frame=time"
+        )
     if len(points) < LEAST_POINTS:
         raise UserError(f"the clouds hold {len(points)} points; give at least {LEAST_POINTS}")
     if not np.isfinite(points["level"]).all():
@@ -71,7 +78,7 @@ def calibrate_clouds(
             f"the clouds reach {points['range'].max():.4g} m, and the scenario's sensor "
             f"{reach:.4g} m; raise its sample_rate and samples, or check the clouds' units"
         )
-    fit = read_off(measured, start.with_processing(field_of_view=FieldOfView()), knots)
+    fit = read_off(measured, start.with_processing(field_of_view=dict.fromkeys(EVERYWHERE)), knots)
     with TemporaryDirectory() as folder:
         echoes, before = _Echoes(Path(folder), fit, progress), []
         traced = scenes.traced(frames)
@@ -145,7 +152,11 @@ def _fit_levels(
     fit = _split(start, knots, total, level_is_snr)[0]
     shift = start.with_processing(level_offset_db=by_range(knots, correction)).processing
     simulated = _clouds([reported(own, shift) for own in found]).points
-    fit = fit.with_processing(field_of_view=_limits(extents, simulated, len(points)))
+    if limits := _limits(extents, simulated, len(points)):
+        fit = fit.with_processing(field_of_view=limits).noting(
+            "The field of view ends where the measured points do. Widen it if only the measured "
+            "scenes end there."
+        )
     return _with_notes(fit, start, knots, errors, level_is_snr)
 
 
@@ -210,13 +221,14 @@ def _extents(points: Records) -> dict[str, Any]:
 
 
 def _limits(extents: dict[str, Any], simulated: Records, measured: int) -> dict[str, Any]:
-    """Keep those of the measured `extents` that the simulation clearly exceeds."""
+    """Keep those ends of the measured `extents` that the simulation clearly exceeds."""
     limits, least = {}, max(UNSEEN_SHARE, UNSEEN_POINTS / measured) * len(simulated)
     coordinates = _coordinates(simulated)
     for name, (low, high) in extents.items():
         values = coordinates[name]
-        if np.count_nonzero((values < low) | (values > high)) > least:
-            limits[name] = low, high
+        exceeded = np.array([np.sum(values < low), np.sum(values > high)]) > least
+        if exceeded.any():
+            limits[name] = np.where(exceeded, (low, high), EVERYWHERE[name]).tolist()
     return limits
 
 

@@ -1,6 +1,7 @@
 """The result of a calibration, and its sensor file."""
 
-from dataclasses import dataclass, field, replace
+import textwrap
+from dataclasses import dataclass, replace
 from io import StringIO
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,7 +21,7 @@ class Fit:
 
     sensor: Sensor
     processing: ProcessingSettings
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
     """What the data could not tell, or the model could not match."""
 
     def with_sensor(self, **keys: Any) -> "Fit":
@@ -49,10 +50,11 @@ class Fit:
     def text(self) -> str:
         yaml, text = YAML(typ="safe", pure=True), StringIO()
         yaml.representer.sort_base_mapping_type_on_output = False
-        yaml.width = 100
+        yaml.width = 4096
         yaml.dump(self.values, text)
-        comments = ["Fitted by radar-sim calibrate.", *self.notes]
-        return "".join(f"# {' '.join(line.split())}\n" for line in comments) + text.getvalue()
+        notes = ["Fitted by radar-sim calibrate.", *self.notes]
+        comments = (line for note in notes for line in textwrap.wrap(" ".join(note.split()), 98))
+        return "".join(f"# {line}\n" for line in comments) + text.getvalue()
 
 
 def changed(settings: S, keys: dict[str, Any]) -> S:
@@ -70,7 +72,7 @@ def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         flat |= (
             _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}

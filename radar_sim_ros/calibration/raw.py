@@ -9,12 +9,12 @@ from scipy import optimize, special
 from radar_sim_ros.base.arrays import Complexes, Floats
 from radar_sim_ros.base.blocks import mean_power
 from radar_sim_ros.processing.demodulation import Demodulator
-from radar_sim_ros.processing.settings import ProcessingSettings
+from radar_sim_ros.processing.settings import ProcessingSettings, WindowName
 from radar_sim_ros.processing.spectrum import RangeDopplerFft
 from radar_sim_ros.processing.windows import Window
 from radar_sim_ros.sensor import Sensor
 
-WINDOW = "hann"
+WINDOW: WindowName = "hann"
 STATIC_BINS = 2
 """Doppler bins each side of zero that are left out of the noise."""
 NOISY_CELL = 1e-3

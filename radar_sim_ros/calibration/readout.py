@@ -19,7 +19,8 @@ SAME_CELL = 0.4
 BIN_FACTOR = 2.5
 """A step within this factor of the sensor's bin is taken for the real radar's bin."""
 SAME_STEP = 2e-3
-SHARED_CELLS = 0.002
+SHARED_CELLS = 0.02
+"""Rounding alone may put this share of the points in another's cell."""
 LEAST_CAP = 16
 ENVELOPE_BINS = 64
 FLAT_DB = 1.5
@@ -29,8 +30,11 @@ FLAT_DB = 1.5
 def read_off(clouds: Clouds, start: Fit, knots: Floats) -> Fit:
     """Set the steps, peak grouping, the waveform's bins and aliasing, the cap and the threshold."""
     frames, points = [frame.points for frame in clouds.frames], clouds.points
-    fit = _with_grouping(start.with_processing(steps=_steps(points)), frames)
-    fit = _with_aliasing(_with_range_bins(fit), frames)
+    fit = start.with_processing(steps=_steps(points))
+    if np.isfinite(points["velocity"]).all():
+        fit = _with_aliasing(_with_range_bins(_with_grouping(fit, frames)), frames)
+    else:
+        fit = fit.noting("The clouds have no range rates, so grouping and aliasing are not fitted.")
     return _with_cap(fit, frames).with_processing(min_level_db=_threshold(points, knots))
 
 
@@ -73,11 +77,11 @@ def _with_grouping(fit: Fit, frames: list[Records]) -> Fit:
     ]
     adjacent = shared = 0
     for points in filter(len, frames):
-        cells = np.column_stack([points["range"], np.nan_to_num(points["velocity"])]) / bins
+        cells = np.column_stack([points["range"], points["velocity"]]) / bins
         places = np.column_stack([cells, points["azimuth"] / SAME_DIRECTION])
         near, same = (_neighbours(places, reach) for reach in (1.2, SAME_CELL))
-        adjacent += np.count_nonzero(near > same)
-        shared += np.count_nonzero(_neighbours(cells, SAME_CELL) > 1)
+        adjacent += int(np.sum(near > same))
+        shared += int(np.sum(_neighbours(cells, SAME_CELL) > 1))
     total = sum(map(len, frames))
     most = 1 if shared < SHARED_CELLS * total else max(fit.processing.targets_per_cell, 2)
     grouping = bool(adjacent < ADJACENT_SHARE * total)
@@ -112,11 +116,7 @@ def _with_range_bins(fit: Fit) -> Fit:
 
 def _with_aliasing(fit: Fit, frames: list[Records]) -> Fit:
     rates = abs(np.concatenate([points["velocity"] for points in frames]))
-    if not np.isfinite(rates).any():
-        return fit.noting(
-            "The clouds have no range rates, so their steps and aliasing are unknown."
-        )
-    sensor, step, fastest = fit.sensor, fit.processing.steps.velocity, np.nanmax(rates)
+    sensor, step, fastest = fit.sensor, fit.processing.steps.velocity, rates.max()
     plain, unfolded = sensor.max_velocity, sensor.slots * sensor.max_velocity
     tolerance = max(0.6 * step, 0.02 * plain)
     if (limit := aliasing_limit(frames)) is None:
@@ -157,7 +157,8 @@ def _with_cap(fit: Fit, frames: list[Records]) -> Fit:
     counts = np.array([len(points) for points in frames])
     most = int(counts.max())
     full = [points for points in frames if len(points) == most]
-    if most < LEAST_CAP or len(full) < max(3, np.sum((most - 4 <= counts) & (counts < most))):
+    just_under = int(np.sum((most - 4 <= counts) & (counts < most)))
+    if most < LEAST_CAP or len(full) < max(3, just_under):
         return fit.with_processing(max_detections=max(fit.processing.max_detections, 2 * most))
     every = np.concatenate(frames)
     # A frame lacks either the far points that other frames have, or the weak ones.

@@ -98,5 +98,5 @@ def calibrate(
             refuse_options(kind, columns=columns, topic=topic, snr=snr or None)
             refuse_options(kind, simulate=simulate, bands=bands)
             reading = ReadOptions(axes, variable, lanes, swap_iq, frames or RAW_FRAMES)
-            report = calibration.from_cubes(measured, reading, Scenes(scene, radar), picture)
+            report = calibration.from_cubes(measured, reading, radar, Scenes(scene, radar), picture)
         typer.echo(report.saved(output, picture, as_json))

@@ -50,7 +50,7 @@ class Report:
             files = {"sensor": str(output), "picture": str(picture)}
             results = {"fitted": fitted, "errors": self.errors, "notes": self.fit.notes}
             return json.dumps({MEASURED: self.source, **files, **results}, indent=2)
-        rows = [f"{key:36}{_text(old)} -> {_text(new)}" for key, (old, new) in changes.items()]
+        rows = [f"{key:39} {_text(old)} -> {_text(new)}" for key, (old, new) in changes.items()]
         notes = [textwrap.fill(note, 100) for note in self.fit.notes]
         parts = f"{MEASURED}: {self.source}", "\n".join(rows), self.table, "\n".join(notes)
         return "\n\n".join([*filter(None, parts), f"Sensor: {output}\nPicture: {picture}"])
@@ -81,12 +81,14 @@ def from_clouds(
     return Report(str(clouds), result.start, result.fit, errors, table(pairs))
 
 
-def from_cubes(path: Path, options: ReadOptions, scenes: Scenes, picture: Path) -> Report:
+def from_cubes(
+    path: Path, options: ReadOptions, radar: str | None, scenes: Scenes, picture: Path
+) -> Report:
     sensor = scenes.radar.sensor
     if container_of(path) == "files":
         capture = open_capture(path, sensor, options)
     else:
-        capture, recorded = recorded_cubes(path, None)
+        capture, recorded = recorded_cubes(path, radar)
         if (shape := recorded.sensor.cube_shape) != sensor.cube_shape:
             raise UserError(
                 f"{path}: has cubes of {shape}, and the scenario's sensor {sensor.cube_shape}; "
@@ -127,7 +129,9 @@ def _curves(
         gains = {name: decibels(abs(own) ** 2) for name, own in errors.items()}
         # Take each phase on the turn that is nearest to the measured one.
         base = np.angle(errors[MEASURED], deg=True)
-        phases = {n: base + np.angle(own / errors[MEASURED], deg=True) for n, own in errors.items()}
+        phases: dict[str, Floats] = {
+            n: base + np.angle(own / errors[MEASURED], deg=True) for n, own in errors.items()
+        }
         figures |= {
             "reflector, dB": levels,
             "channel gain, dB": gains,
@@ -135,6 +139,6 @@ def _curves(
         }
         for title, values in (("Channel gain, dB", gains), ("Channel phase, deg", phases)):
             panels[title, "virtual channel"] = {
-                n: (np.arange(len(v)), v) for n, v in values.items()
+                n: (np.arange(len(v), dtype=float), v) for n, v in values.items()
             }
     return panels, figures

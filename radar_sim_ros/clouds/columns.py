@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ ANGLE = {"rad": 1.0, "deg": math.pi / 180, "°": math.pi / 180, "degrees": math.
 SPEED = {"m/s": 1.0, "mps": 1.0, "cm/s": 0.01, "mm/s": 0.001, "km/h": 1 / 3.6, "kph": 1 / 3.6}
 LINEAR = {"power": 10.0, "amplitude": 20.0}
 """The units of a level that is not in dB, and the dB in a factor of ten."""
+MAX_LEVEL_DB = 300
 LEVEL = dict.fromkeys(["db", "dbm", "dbsm", *LINEAR], 1.0)
 
 
@@ -140,6 +142,11 @@ class Selection:
             if (values <= 0).any():
                 raise UserError(f"{source}: '{name}' is not always positive, so it is not linear")
             return LINEAR[choice.unit] * np.log10(values)
+        if quantity == "level" and (abs(values[np.isfinite(values)]) > MAX_LEVEL_DB).any():
+            raise UserError(
+                f"{source}: '{name}' is too large to be in dB; give its unit, as in --columns "
+                f"level={stem}:power or level={stem}:0.1"
+            )
         limit = np.pi / 2 if quantity == "elevation" else 2 * np.pi
         if self._quantities[quantity].units is ANGLE and (abs(values) > 1.001 * limit).any():
             raise UserError(
@@ -162,7 +169,7 @@ class Selection:
 
     def _split(self, quantity: str, name: str) -> tuple[str, str]:
         """Separate a name from its unit, as in `x (cm)`, `x [cm]` and `x_cm`."""
-        if match := WITH_UNIT.fullmatch(name):
+        if match := WITH_UNIT.fullmatch(unicodedata.normalize("NFKC", name)):
             return match[1], match[2].strip()
         for unit in self._quantities[quantity].units:
             if match := re.fullmatch(rf"(.+)[_ ]{unit.replace('/', '[/_]')}", name):
@@ -209,4 +216,5 @@ def points_in(
     if np.isinf(structured_to_unstructured(points)).any():
         raise UserError(f"{columns.source}: a point's velocity or level is infinite")
     layout = ",".join(f"{quantity}={choice}" for quantity, choice in found.used.items())
+    layout += "".join(f", no {name}" for name in ("velocity", "level") if name not in found.used)
     return points, None if frames is None else frames[valid], layout

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -52,11 +53,17 @@ def _columns(path: Path) -> Columns | None:
     if path.suffix.lower() == ".npy":
         return _array_columns(path)
     try:
-        return table_columns(read_table(path))
+        table = read_table(path)
     except NoNumbersError:
         if "\n" in read_text(path, MAX_TABLE_BYTES).strip():
             raise
         return None
+    # In a log of a ROS topic, frame_id is the name of a TF frame.
+    names = [
+        "" if name == "frame_id" and len(set(table.words.get(index, ()))) == 1 else name
+        for index, name in enumerate(table.names)
+    ]
+    return table_columns(replace(table, names=tuple(names)))
 
 
 def _array_columns(path: Path) -> Columns | None:

@@ -58,7 +58,7 @@ def array_maps(path: Path, extent: Extent) -> Iterator[LabelledMap]:
         rows, columns = array.shape[-2:]
         axes = (
             np.linspace(near, far, rows),
-            np.radians(np.linspace(*sorted([first, last]), columns)),
+            np.radians(np.linspace(min(first, last), max(first, last), columns)),
         )
         for image in array.reshape(-1, rows, columns):
             if not np.isfinite(image).all():
@@ -96,10 +96,10 @@ def _samples(frame: LabelledMap, bands: list[tuple[float, float]]) -> Iterator[S
             yield Measure("peak level", "dB", band), level[rows].max()
             yield Measure("share of bright cells", "%", band), 100 * bright[rows].mean()
             yield Measure("peaks a frame", "", band), peaks[rows].sum()
-    rows, columns = np.nonzero(peaks)
-    yield Measure("range of a peak", "m"), power.range[rows]
-    yield Measure("azimuth of a peak", "deg"), np.degrees(power.columns[columns])
-    yield Measure("width of a peak", "deg"), _widths(level, rows, columns, power.columns)
+    down, across = np.nonzero(peaks)
+    yield Measure("range of a peak", "m"), power.range[down]
+    yield Measure("azimuth of a peak", "deg"), np.degrees(power.columns[across])
+    yield Measure("width of a peak", "deg"), _widths(level, down, across, power.columns)
     if frame.boxes is not None:
         ranges, azimuths = (
             a.ravel() for a in np.meshgrid(power.range, power.columns, indexing="ij")

@@ -1,9 +1,12 @@
 """Opening clouds of any format."""
 
+import warnings
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Literal
+
+import numpy as np
 
 from radar_sim_ros import npz
 from radar_sim_ros.base.settings import first_few
@@ -15,12 +18,14 @@ from radar_sim_ros.clouds.columns import parse_columns
 from radar_sim_ros.clouds.files import SUFFIXES, file_clouds
 from radar_sim_ros.dataset.manifest import MANIFEST
 from radar_sim_ros.dataset.reader import Dataset
-from radar_sim_ros.errors import UserError
+from radar_sim_ros.errors import SceneWarning, UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.recording.bag_files import STORAGE
 from radar_sim_ros.recording.bag_writer import INDEX, unfinished_files
 from radar_sim_ros.recording.recording import Recording
 from radar_sim_ros.recording.source import RecordedRadar
+
+SIDEWAYS = np.radians(70)
 
 Container = Literal["recording", "bag", "files"]
 
@@ -56,6 +61,14 @@ def read_clouds(path: Path, options: CloudOptions) -> Clouds:
     frames = [frame for frame, _ in read]
     if not any(len(frame.points) for frame in frames):
         raise UserError(f"{path}: holds no points")
+    azimuths = np.concatenate([frame.points["azimuth"] for frame in frames])
+    if np.median(abs(azimuths)) > SIDEWAYS:
+        warnings.warn(
+            f"{path}: most points are beside or behind the radar; x must point forward and y left, "
+            "as --columns x=y,y=-x makes them for TI's axes",
+            SceneWarning,
+            stacklevel=2,
+        )
     layouts = list(dict.fromkeys(layout for _, layout in read if layout))
     if options.boxes:
         frames = with_boxes(frames, options.boxes)

@@ -18,6 +18,8 @@ BANDS = 4
 BOX_MARGIN = 0.5
 NEIGHBOURHOOD = 1.0
 FLOOR_PERCENTILE = 1
+LEAST_OBJECTS = 5
+"""A class is compared only in the bands that hold this many of its objects."""
 DECIMALS = 2
 """Values are rounded, so that two radars whose steps barely differ are not far apart."""
 
@@ -103,7 +105,8 @@ def collected(samples: Iterator[Sample]) -> Distributions:
     for measure, values in samples:
         parts[measure].append(np.ravel(values).astype(float))
     joined = {measure: np.concatenate(values) for measure, values in parts.items()}
-    return {m: v[np.isfinite(v)] for m, v in joined.items() if np.isfinite(v).any()}
+    known = {measure: values[np.isfinite(values)] for measure, values in joined.items()}
+    return {m: v for m, v in known.items() if len(v) >= (LEAST_OBJECTS if m.category else 1)}
 
 
 def cloud_distributions(clouds: Clouds, edges: Sequence[float]) -> Distributions:
@@ -145,8 +148,8 @@ def _samples(
 def _of_object(
     points: Records, level: Floats, moves: Floats, limit: float | None
 ) -> Iterator[tuple[str, str, float]]:
-    rates = points["velocity"] - points["velocity"][np.argmax(level)]
+    rates = points["velocity"] - points["velocity"][np.argmax(np.nan_to_num(level))]
     yield "points on an object", "", len(points)
     yield "peak level", "dB", level.max()
     yield "Doppler span", "m/s", np.ptp(aliased(rates, limit) if limit else rates)
-    yield "share that moves", "", moves.mean()
+    yield "share that moves", "", float(moves.mean())

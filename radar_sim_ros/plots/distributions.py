@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -91,7 +92,7 @@ def _draw_cloud(cloud: Cloud, floor: float, reach: float, axes: Axes) -> None:
     points = cloud.points[np.argsort(cloud.points["level"])]
     level = np.nan_to_num(points["level"] - floor, nan=SPAN_DB / 2)
     size = np.clip(2000 / max(len(points), 1), 2, 12)
-    shades = {"cmap": colours.POWER, "vmin": -SPAN_DB / 2, "vmax": SPAN_DB}
+    shades: dict[str, Any] = {"cmap": colours.POWER, "vmin": -SPAN_DB / 2, "vmax": SPAN_DB}
     axes.scatter(points["y"], points["x"], size, level, linewidths=0, **shades)
     for box in () if cloud.boxes is None else cloud.boxes:
         corners = box["length"] * np.array([1, 1, -1, -1]) + box["width"] * np.array(

@@ -5,7 +5,7 @@ import pytest
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from radar_sim_ros import UserError
+from radar_sim_ros import SceneWarning, UserError
 from radar_sim_ros.clouds.cloud import CloudOptions
 from radar_sim_ros.clouds.reading import read_clouds
 
@@ -55,6 +55,14 @@ def test_unnamed_columns_take_their_units_and_signs_from_the_option(tmp_path):
     check(read(tmp_path, columns="x=2:mm, y=-1:mm, velocity=-3:0.1, level=4:power"))
     with pytest.raises(UserError, match="it has 4 unnamed; name them as in --columns"):
         read(tmp_path)
+
+
+def test_axes_with_y_forward_give_a_warning_whose_cure_works(tmp_path):
+    (tmp_path / "3.csv").write_text("frame_id,x,y\nradar,-1,5\nradar,0.5,4\n")
+    with pytest.warns(SceneWarning, match="x=y,y=-x"):
+        read(tmp_path)
+    (frame,) = read(tmp_path, columns="x=y,y=-x")
+    assert (frame.number, frame.points[["x", "y"]].tolist()) == (3, [(5, 1), (4, -0.5)])
 
 
 def pcd(rows, encoding):
@@ -143,6 +151,7 @@ def test_boxes_go_to_the_frames_that_they_name(tmp_path):
         ("x,y\n1,2", "speed=v", "unknown quantity 'speed'"),
         ("x,y\n1,2", "x", "QUANTITY=COLUMN"),
         ("x,y,p\n1,2,-3", "level=p:power", "not always positive"),
+        ("x,y,power\n1,2,5000", None, "too large to be in dB"),
         ("x,y\n", None, "holds no points"),
         ("Read me\nfirst", None, "holds no rows of numbers"),
     ],

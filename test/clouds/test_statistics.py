@@ -45,15 +45,15 @@ def test_an_object_is_measured_in_its_turned_box_and_in_the_band_of_its_centre()
         x, y, 0 * x, np.array([1, 1.5, 1.2, 9, 0]), np.array([47, 52, 40, 70, 40])
     )
     boxes = np.array([("car", 15, 0, 4, 2, np.pi / 2)], BOX)
-    found = cloud_distributions(Clouds([Cloud(0, points, boxes)], ""), [0, 10, 20])
-    on_car = {(m.name, m.band): list(values) for m, values in found.items() if m.category}
+    found = cloud_distributions(Clouds([Cloud(0, points, boxes)] * 5, ""), [0, 10, 20])
+    on_car = {(m.name, m.band): list(set(values)) for m, values in found.items() if m.category}
     far = 10, 20
     assert on_car == {
         ("points on an object", far): [3],
         ("peak level", far): [12],
         ("Doppler span", far): [0.5],
     }
-    assert [found[Measure("points a frame", "", b)] for b in (None, (0, 10), far)] == [5, 1, 4]
+    assert [found[Measure("points a frame", "", b)][0] for b in (None, (0, 10), far)] == [5, 1, 4]
 
 
 def test_a_map_is_measured_from_its_median():
