@@ -37,9 +37,8 @@ class Fit:
     @property
     def values(self) -> dict[str, Any]:
         """The keys of a complete sensor file."""
-        processing = self.processing.model_dump(mode="json", exclude_none=True)
-        sensor = self.sensor.model_dump(mode="json", exclude_none=True)
-        return {**_without_nulls(sensor), "processing": processing}
+        processing = {"processing": self.processing.model_dump(mode="json")}
+        return _without_nulls(self.sensor.model_dump(mode="json") | processing)
 
     def changes(self, start: "Fit") -> dict[str, tuple[Any, Any]]:
         """Each dotted key whose value differs from that in `start`, with both values."""
