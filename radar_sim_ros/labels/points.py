@@ -22,6 +22,7 @@ OUTSIDE_LOBE_WEIGHT = 1e-4
 STRONG_SNR, STRONG_REACH = 30.0, 4
 """A path over this SNR may cause detections this many cells away. Any other reaches one cell."""
 MAX_ROUNDING = 16
+"""Bins. It limits the search around a detection that was rounded to very coarse steps."""
 STEPS = 16
 """Points per bin at which a window's response is tabulated."""
 MANY_DETECTIONS = 600
@@ -38,7 +39,7 @@ class _Sources(NamedTuple):
     cell: Ints
 
     def take(self, indices: Ints) -> "_Sources":
-        return _Sources(*(values.take(indices) for values in self))
+        return self._make(values.take(indices) for values in self)
 
 
 class PointLabeller:
