@@ -39,7 +39,7 @@ class _Sources(NamedTuple):
     cell: Ints
 
     def take(self, indices: Ints) -> "_Sources":
-        return self._make(values.take(indices) for values in self)
+        return _Sources._make(values.take(indices) for values in self)
 
 
 class PointLabeller:
