@@ -7,9 +7,9 @@ from radar_sim_ros.base.arrays import Complexes, Floats
 BLOCK_VALUES = 2**16
 
 
-def blocks(count: int, values_each: int) -> list[slice]:
-    """Split `count` items into slices that fit the CPU cache. There is always at least one."""
-    step = max(BLOCK_VALUES // values_each, 1)
+def blocks(count: int, values_each: int, size: int = BLOCK_VALUES) -> list[slice]:
+    """Split `count` items into at least one slice. By default each fits the CPU's cache."""
+    step = max(size // values_each, 1)
     return [slice(start, start + step) for start in range(0, max(count, 1), step)]
 
 
@@ -24,4 +24,6 @@ def padded_width(columns: int) -> int:
 def mean_power(values: Complexes) -> Floats:
     """Return the mean of |values|^2 along the last axis. `values` must be complex64."""
     parts = values.view(np.float32)
+    if not isinstance(parts, np.ndarray):  # CuPy's einsum would call cuBLAS for each sum.
+        return np.square(parts).sum(axis=-1) / np.float32(values.shape[-1])
     return np.asarray(np.einsum("...c,...c->...", parts, parts) / np.float32(values.shape[-1]))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Records
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.labels.causes import Causes
@@ -18,7 +19,7 @@ from radar_sim_ros.processing.cloud import MEASURED_FIELDS
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.processing.processor import Processor, make_processor
 from radar_sim_ros.processing.spectrum import Spectrum
-from radar_sim_ros.products import Product
+from radar_sim_ros.products import _BUILT_IN, Product
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.sensor.frontend import Interferer
@@ -44,10 +45,16 @@ class FrameData:
     processor: Processor
     labeller: Labeller
     cube: Complexes | None
+    device: Device = HOST
+    """Where `cube` and `spectrum` are. For a user's code, it is always the host."""
 
-    @property
+    @cached_property
     def adc(self) -> Complexes:
         """(samples, chirps, channels) in the ADC's units."""
+        return self.device.get(self._cube)
+
+    @property
+    def _cube(self) -> Complexes:
         if self.cube is None:
             raise UserError(
                 "an output needs the cube, and this frame has none; pass one to `process`, or add "
@@ -58,7 +65,7 @@ class FrameData:
     @cached_property
     def spectrum(self) -> Spectrum:
         """The cube's range and Doppler FFTs."""
-        return self.processor.spectrum(self.adc)
+        return self.processor.spectrum(self._cube)
 
     @cached_property
     def truth(self) -> GroundTruth:
@@ -95,7 +102,8 @@ class Stages:
         self._scenario, self._radar, self._executor = scenario, radar, executor
         self._effects: list[Effect] = [effect.load(positional=2) for effect in radar.effects]
         self.receiver = Receiver(radar.sensor, scenario.seed, radar.name, engine, executor.map)
-        self._processor = make_processor(radar.sensor, radar.processing)
+        self.device, self._processors = engine.device, dict[Device, Processor]()
+        self._processor(HOST if radar.processing.processor else self.device)
         self._labeller = Labeller(radar)
 
     def apply_effects(self, paths: Paths, scene: PosedScene) -> Paths:
@@ -116,7 +124,7 @@ class Stages:
     def digitise(
         self, scene: PosedScene, echoes: Sequence[Complexes], noise: Noise | None
     ) -> Complexes:
-        """Join the traces' echoes, and pass them through the front end."""
+        """Join the traces' echoes, and pass them through the front end, on the `device`."""
         whole = echoes[0] if len(echoes) == 1 else np.concatenate(echoes, axis=1)
         return self.receiver.digitise(whole, noise, scene.stamp, self._interferers(scene))
 
@@ -124,7 +132,10 @@ class Stages:
         self, scene: PosedScene, paths: Paths, adc: Complexes | None, products: Collection[Product]
     ) -> Frame:
         """Compute the products' shared inputs, and then the products, in parallel."""
-        data = FrameData(scene, paths, self._processor, self._labeller, adc)
+        device = self.device
+        if self._radar.processing.processor or any(p not in _BUILT_IN for p in products):
+            device, adc = HOST, None if adc is None else device.get(adc)
+        data = FrameData(scene, paths, self._processor(device), self._labeller, adc, device)
         shared = sorted({source for product in products for source in product.needs})
         list(self._executor.map(lambda source: getattr(data, source), shared))
         # In reverse, so that the slow labels and points start before the maps.
@@ -134,6 +145,13 @@ class Stages:
         names = finish_labels(scene, made)
         pose = deepcopy(scene.layout.radar)
         return Frame.of(scene.radar.name, scene.index, scene.stamp, pose, made, names)
+
+    def _processor(self, device: Device) -> Processor:
+        if device not in self._processors:
+            self._processors[device] = make_processor(
+                self._radar.sensor, self._radar.processing, device
+            )
+        return self._processors[device]
 
     def _interferers(self, scene: PosedScene) -> list[Interferer]:
         """Return the scenario's other radars as interferers, if `mutual_interference` is set."""

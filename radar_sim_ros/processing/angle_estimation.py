@@ -10,6 +10,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, phasor
 from radar_sim_ros.base.blocks import mean_power
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import from_cosines
 from radar_sim_ros.processing.beamformer import BEAMS_PER_WIDTH, Beamformer
@@ -64,8 +65,8 @@ class _Fit:
 
 
 class AngleEstimator:
-    def __init__(self, sensor: Sensor, max_waves: int) -> None:
-        self._sensor, self.beams = sensor, Beamformer(sensor)
+    def __init__(self, sensor: Sensor, max_waves: int, device: Device = HOST) -> None:
+        self._sensor, self.beams = sensor, Beamformer(sensor, device=device)
         self._channels = sensor.round_channels
         self._signature_energy = self.beams.signature_energy
         self._max_overlap = MAX_CORRELATION * self._signature_energy

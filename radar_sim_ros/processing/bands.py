@@ -1,11 +1,13 @@
 """The Doppler bands of DDM: one occupied by each transmitter, followed by some empty ones."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy.linalg
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Ints
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.base.serial_blas import serial_matmul
 
 
@@ -23,18 +25,19 @@ class DdmBands:
     def unfold(self, values: Floats, background: Floats, chirps: int) -> Floats:
         """Return (range, chirps, ...): `values` at their true Doppler bins, else `background`."""
         rows, rounds = self.ambiguity.shape
-        unfolded = background[:, (np.arange(chirps) - chirps // 2 + rounds // 2) % rounds]
-        columns = (np.arange(rounds) - rounds // 2 + rounds * self.ambiguity + chirps // 2) % chirps
-        unfolded[np.arange(rows)[:, None], columns] = values
+        arange = partial(np.arange, like=self.ambiguity)
+        unfolded = background[:, (arange(chirps) - chirps // 2 + rounds // 2) % rounds]
+        columns = (arange(rounds) - rounds // 2 + rounds * self.ambiguity + chirps // 2) % chirps
+        unfolded[arange(rows)[:, None], columns] = values
         return unfolded
 
 
 class DdmBandPower:
-    def __init__(self, length: int, transmitters: int) -> None:
-        self._dft = (scipy.linalg.dft(length) / length).astype(np.complex64)
+    def __init__(self, length: int, transmitters: int, device: Device = HOST) -> None:
+        self._dft = device.put((scipy.linalg.dft(length) / length).astype(np.complex64))
         full = scipy.linalg.circulant(np.arange(length) < transmitters).T
         means = np.stack([full / transmitters, ~full / (length - transmitters)])
-        self._means = means.astype(np.float32)
+        self._means = device.put(means.astype(np.float32))
 
     def __call__(self, snapshots: Complexes) -> Floats:
         """Return (2, ambiguities, cells): the mean W in an occupied band and in an empty one.

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Ints, phasor
-from radar_sim_ros.base.blocks import blocks, mean_power
+from radar_sim_ros.base.blocks import mean_power
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.angles import from_cosines
 from radar_sim_ros.processing.bands import DdmBandPower
 from radar_sim_ros.processing.beams import Beams, response
@@ -30,8 +31,10 @@ TINY = np.finfo(np.float32).tiny
 class Beamformer:
     """Finds the direction whose plane wave, under the MIMO code, best matches a snapshot."""
 
-    def __init__(self, sensor: Sensor, elevation: bool = True) -> None:
-        """Without `elevation`, only the horizontal plane is searched."""
+    def __init__(self, sensor: Sensor, elevation: bool = True, device: Device = HOST) -> None:
+        """Without `elevation`, only the horizontal plane is searched. The `device` forms the
+        beams."""
+        self._device, put = device, device.put
         antennas, length = sensor.antennas, sensor.round_length
         _, wide, tall = np.ptp(antennas.virtual, axis=0) / sensor.waveform.wavelength
         self.limits = np.sin(np.radians(antennas.pattern.coverage_deg) / 2)
@@ -43,12 +46,12 @@ class Beamformer:
         self.steps = np.array([np.ptp(axis[:2]) for axis in axes])
         """The beam spacing along those axes; zero if the array cannot measure that angle."""
         grid = np.stack(np.meshgrid(*axes), axis=-1)
-        self._beams, self._grid = Beams(sensor, grid), grid.reshape(-1, 2)
+        self._beams, self._grid = Beams(sensor, grid, device), grid.reshape(-1, 2)
         self.signature_energy = self._beams.energy
         self.outputs_per_cell = length * len(self._grid)
         # An axis with one beam has no neighbours, and so no slope and no step.
         across, down = (np.arange(-1, 2) if step else np.zeros(1, int) for step in self.steps)
-        self._stencil = np.add.outer(down * len(axes[0]), across)[..., None, None]
+        self._stencil = put(np.add.outer(down * len(axes[0]), across)[..., None, None])
         # The grid's outermost beams are used only for interpolation.
         off_axis = np.sum(self._grid**2, axis=1)
         gain = antennas.pattern.gain(*angles_of(from_cosines(self._grid)))
@@ -58,11 +61,16 @@ class Beamformer:
         self.searched = self._grid[searched]
         """(beams, 2) the directions in which a wave can be found."""
         self._log_prior = np.where(searched, 2 * np.log(gain), -np.inf).astype(np.float32)
-        self._preference = (1 - BORESIGHT_PREFERENCE * off_axis).astype(np.float32)
+        self._weighting = (
+            put(1 - BORESIGHT_PREFERENCE * off_axis.astype(np.float32)),
+            put(self._log_prior),
+        )
         self._elements = np.array(antennas.tx + antennas.rx) / sensor.waveform.wavelength
         self._code, self._resolves_ambiguity = sensor.code, not sensor.pause
         self._ambiguity_phases = phasor(np.outer(np.arange(length), np.arange(length)) / length)
-        self._bands = DdmBandPower(*sensor.code.shape) if sensor.waveform.mimo == "ddm" else None
+        self._bands = (
+            DdmBandPower(*sensor.code.shape, device) if sensor.waveform.mimo == "ddm" else None
+        )
 
     def __call__(self, snapshots: Complexes, noise: Floats | float) -> tuple[Floats, Floats]:
         """Return each ambiguity's strongest direction (ambiguities, cells, 2), and its score.
@@ -71,14 +79,15 @@ class Beamformer:
         ambiguity of zero, and `noise` is W in a beam. Directions of low antenna gain are penalised,
         in proportion to the noise plus the power that no plane wave explains, such as multipath.
         """
-        noise = np.full(len(snapshots), noise, np.float32)
-        runs = blocks(len(snapshots), self.outputs_per_cell)
-        peaks = zip(*(self._peaks(snapshots[run], noise[run]) for run in runs), strict=True)
-        best, around, uncertainty = (np.concatenate(parts, axis=-1) for parts in peaks)
+        noise, device = np.full(len(snapshots), noise, np.float32), self._device
+        snapshots, in_beam = device.put(snapshots), device.put(noise)
+        runs = device.blocks(len(snapshots), self.outputs_per_cell)
+        peaks = zip(*(self._peaks(snapshots[run], in_beam[run]) for run in runs), strict=True)
+        best, around, uncertainty = (device.get(np.concatenate(own, axis=-1)) for own in peaks)
         down, across, power = _interpolate_peak(around)
         score = power + uncertainty * self._log_prior.take(best)
         if self._bands:
-            score += BAND_EVIDENCE * self._bands(snapshots)[0]
+            score += BAND_EVIDENCE * device.get(self._bands(snapshots)[0])
         score[0] += (ALIAS_MARGIN - 1) * power[0] + ALIAS_EVIDENCE * noise
         if not self._resolves_ambiguity:
             # The other ambiguities' beams assume evenly spaced chirps, which bursts lack.
@@ -112,11 +121,12 @@ class Beamformer:
         unexplained = np.maximum(total - MAX_STRADDLE_LOSS * power.max(axis=(1, 2)), 0)
         # Keep this above zero, so that an empty cell also avoids the outermost beams.
         uncertainty = noise + unexplained / max(channels - 1, 1) + TINY
-        posterior = power * self._preference
-        posterior += uncertainty[:, None, None] * self._log_prior
+        preference, log_prior = self._weighting
+        posterior = power * preference
+        posterior += uncertainty[:, None, None] * log_prior
         best = posterior.argmax(axis=2).T
-        starts = np.arange(0, power.size, len(self._grid)).reshape(power.shape[:2]).T
-        return best, power.take(self._stencil + np.add(best, starts, order="C")), uncertainty
+        starts = np.arange(0, power.size, len(self._grid), like=power).reshape(power.shape[:2]).T
+        return best, power.take(self._stencil + (best + starts).copy()), uncertainty
 
 
 def _beam_cosines(aperture: float, limit: float) -> Floats:

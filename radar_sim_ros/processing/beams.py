@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Ints
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import from_cosines, steering
 from radar_sim_ros.sensor import Sensor
@@ -36,7 +37,7 @@ class Beams:
     and the other rows are sums of them.
     """
 
-    def __init__(self, sensor: Sensor, grid: Floats) -> None:
+    def __init__(self, sensor: Sensor, grid: Floats, device: Device = HOST) -> None:
         """`grid` is (rows, columns, 2) direction cosines to the left and up."""
         sides, code = (sensor.antennas.tx, sensor.antennas.rx), sensor.code
         # Shifting all tx or all rx changes only the beams' phase, and lets rows share their work.
@@ -60,6 +61,9 @@ class Beams:
         if sensor.round_channels <= FEW_CHANNELS and self._chirps.size <= FEW_BEAMS:
             basis = np.eye(2 * sensor.round_channels, dtype=np.float32)
             self._direct = self._form_beams(basis.view(np.complex64)).reshape(len(basis), -1)
+        tables = self._rx, self._chirps, self._dft, self._mix, self._direct
+        on_device = (None if table is None else device.put(table) for table in tables)
+        self._rx, self._chirps, self._dft, self._mix, self._direct = on_device
 
     def __call__(self, snapshots: Complexes) -> Floats:
         """Return (cells, ambiguities, rows x columns) W, from snapshots (cells, channels)."""
@@ -70,7 +74,7 @@ class Beams:
         if self._mix is not None:
             parts = serial_matmul(self._mix, parts.reshape(-1, len(self._mix.T), self._shape[1]))
         parts = np.square(parts, out=parts).reshape(-1, len(self._dft), 2, math.prod(self._shape))
-        return np.asarray(parts[:, :, 0] + parts[:, :, 1])
+        return parts[:, :, 0] + parts[:, :, 1]
 
     def _form_beams(self, snapshots: Complexes) -> Floats:
         """Return (cells, ambiguities, 2, formed beams): the real and imaginary parts."""

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import optimize, special
 
 from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.settings import CfarSettings
 from radar_sim_ros.processing.windows import Window
 
@@ -22,11 +23,12 @@ class Cfar:
         channels: int,
         floor: float,
         peak_grouping: bool = True,
+        device: Device = HOST,
     ) -> None:
         """`floor` is a lower bound on the noise power in a cell."""
         self._fixed = settings.method == "fixed"
         self._offsets = _training_offsets(settings, windows)
-        count = self._offsets.shape[1]
+        count, self._put = self._offsets.shape[1], device.put
         self._rank = count // 2 if settings.method == "os" else None
         rate = settings.false_alarm_rate
         if peak_grouping:
@@ -42,17 +44,18 @@ class Cfar:
         self.min_threshold = floor * self._over_known_noise
 
     def thresholds(self, power: Floats, noise: Floats, rows: Ints, columns: Ints) -> Floats:
-        """(cells,) the power that each of these cells must exceed. `noise` is (range,) W."""
+        """(cells,) the power that each of these cells must exceed. `noise` is (range,) W,
+        and is on the host."""
         if self._fixed:
-            return np.maximum(self._over_known_noise * noise[rows], self.min_threshold)
+            return np.maximum(self._over_known_noise * self._put(noise)[rows], self.min_threshold)
         if not self._offsets.size:
-            return np.full(len(rows), self.min_threshold)
+            return np.full_like(rows, self.min_threshold, float)
         # Both axes of an FFT are periodic.
         reach = np.abs(self._offsets).max(axis=1, keepdims=True)
-        padded = np.pad(power, reach, "wrap")
+        padded = np.pad(power, reach.repeat(2, axis=1).tolist(), "wrap")
         row_steps, column_steps = self._offsets + reach
         width = padded.shape[1]
-        cells = (rows * width + columns)[:, None] + (row_steps * width + column_steps)
+        cells = (rows * width + columns)[:, None] + self._put(row_steps * width + column_steps)
         training = padded.take(cells)
         level = training.mean(axis=1) if self._rank is None else np.sort(training)[:, self._rank]
         return np.maximum(self._factor * level, self.min_threshold)

@@ -8,18 +8,19 @@ the next. The spectrum gives d only modulo M, so a cell has S possible speeds. I
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Ints, phasor
-from radar_sim_ros.base.blocks import blocks
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.bands import DdmBandPower, DdmBands
 from radar_sim_ros.sensor import Sensor
 
 
 class Demodulator:
-    def __init__(self, sensor: Sensor) -> None:
+    def __init__(self, sensor: Sensor, device: Device = HOST) -> None:
+        self._device = device
         self._rounds, self._n_rx = sensor.rounds, len(sensor.antennas.rx)
         self._length, n_tx = sensor.code.shape
         self._steps = sensor.round_steps
         self._band_power = (
-            DdmBandPower(self._length, n_tx) if sensor.waveform.mimo == "ddm" else None
+            DdmBandPower(self._length, n_tx, device) if sensor.waveform.mimo == "ddm" else None
         )
         energy = float(np.sum(abs(sensor.code) ** 2))
         self.code_gain = energy / self._length
@@ -29,7 +30,7 @@ class Demodulator:
         self.decoder = np.kron(sensor.code.conj(), np.eye(self._n_rx)) * (n_tx / energy)
         """(channels, virtual channels) for compensated cells."""
         bins = np.arange(self._rounds * self._length) - self._rounds // 2
-        self._table = self._compensation(bins)
+        self._table = device.put(self._compensation(bins))
 
     def at_peaks(self, snapshots: Complexes, doppler: Floats) -> Complexes:
         """Remove the motion phase of unaliased targets in signed `doppler` bins from snapshots."""
@@ -44,8 +45,8 @@ class Demodulator:
         """Measure the DDM bands of a spectrum's cells. Return None for other MIMO codes."""
         if not self._band_power:
             return None
-        runs = (cells[rows] for rows in blocks(len(cells), cells[0].size))
-        compensated = (self.compensate(run, np.arange(self._rounds)) for run in runs)
+        runs = (cells[rows] for rows in self._device.blocks(len(cells), cells[0].size))
+        compensated = (self.compensate(run, np.arange(self._rounds, like=cells)) for run in runs)
         means = np.concatenate(
             [self._band_power(run.reshape(-1, cells.shape[2])) for run in compensated], 2
         )

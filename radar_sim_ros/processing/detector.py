@@ -3,6 +3,7 @@
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Ints, Records
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.angle_estimation import MIN_WAVE_SHARE, AngleEstimator
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.processing.beamformer import BEAMS_PER_WIDTH
@@ -34,30 +35,35 @@ class Detector:
         fft: RangeDopplerFft,
         demodulator: Demodulator,
         floor: NoiseFloor,
+        device: Device = HOST,
     ) -> None:
-        self._sensor, self._settings = sensor, settings
+        self._sensor, self._settings, self._device = sensor, settings, device
         self._demodulator, self._floor = demodulator, floor
         cfar = Cfar(
-            settings.cfar, fft.windows, sensor.round_channels, floor.least, settings.peak_grouping
+            settings.cfar,
+            fft.windows,
+            sensor.round_channels,
+            floor.least,
+            settings.peak_grouping,
+            device,
         )
-        self._find_peaks = PeakFinder(settings, fft.windows, cfar)
-        self._estimate_angles = AngleEstimator(sensor, settings.targets_per_cell)
+        self._find_peaks = PeakFinder(settings, fft.windows, cfar, device)
+        self._estimate_angles = AngleEstimator(sensor, settings.targets_per_cell, device)
         self._estimate_multipath = MultipathEstimator(sensor, self._estimate_angles)
 
     def __call__(self, spectrum: Spectrum) -> Records:
         sensor, settings = self._sensor, self._settings
-        noise = spectrum.noise * self._floor.shape
-        margin = self._floor.threshold_margin(spectrum.power)
-        peaks = self._find_peaks(spectrum.power, noise, margin)
+        noise, power = spectrum.noise * self._floor.shape, self._device.get(spectrum.power)
+        peaks = self._find_peaks(spectrum.power, power, noise, self._floor.threshold_margin(power))
         if settings.peak_grouping:
-            peaks = self._without_clutter(peaks, spectrum, noise)
+            peaks = self._without_clutter(peaks, power, noise)
         noise = noise[peaks.cell[0]]
-        snr = spectrum.power[peaks.cell] / peaks.straddle / noise * self._demodulator.averaging
+        snr = power[peaks.cell] / peaks.straddle / noise * self._demodulator.averaging
         apparent = peaks.row * sensor.waveform.range_resolution
         wanted = candidates(decibels(snr), apparent, settings)
         peaks, noise, snr, apparent = peaks[wanted], noise[wanted], snr[wanted], apparent[wanted]
         doppler = peaks.column - sensor.rounds // 2
-        snapshots = self._demodulator.at_peaks(spectrum.cells[peaks.cell], doppler)
+        snapshots = self._demodulator.at_peaks(self._cells(spectrum, *peaks.cell), doppler)
         waves, cost = self._estimate_angles(snapshots, apparent, noise)
 
         cell = waves.cell
@@ -82,6 +88,10 @@ class Detector:
             ]
             found = np.concatenate([found, *lone])
         return reported(found, settings)
+
+    def _cells(self, spectrum: Spectrum, rows: Ints, columns: Ints) -> Complexes:
+        """Bring some cells to the host, where the few that hold targets are quicker to fit."""
+        return self._device.get(spectrum.cells[self._device.put(rows), self._device.put(columns)])
 
     def _detections(
         self,
@@ -113,10 +123,11 @@ class Detector:
     ) -> Records:
         """Detect the plane waves in and around `peaks`, which hold the mixed paths of `fit`."""
         rounds, (rows, columns) = self._sensor.rounds, peaks.cell
-        cells = spectrum.cells[
+        cells = self._cells(
+            spectrum,
             (rows + OFFSETS[:, None, None]) % len(spectrum.cells),
             (columns + OFFSETS[:, None]) % rounds,
-        ]
+        )
         around = self._demodulator.at_peaks(cells, peaks.column - rounds // 2)
         cell, direction, down, across, amplitudes = hidden_peaks(
             fit, around, noise, self._estimate_angles.evidence
@@ -168,13 +179,13 @@ class Detector:
             is_new[index] = not (same & is_new)[:index].any()
         return every[is_new]
 
-    def _without_clutter(self, peaks: Peaks, spectrum: Spectrum, noise: Floats) -> Peaks:
+    def _without_clutter(self, peaks: Peaks, power: Floats, noise: Floats) -> Peaks:
         """Drop clutter peaks. Angles are not yet known, so RCS is taken as on the boresight."""
         distance, boresight = peaks.row * self._sensor.waveform.range_resolution, np.zeros(1)
-        power = spectrum.power[peaks.cell] / self._demodulator.code_gain
-        rcs = decibels(radar_cross_section(self._sensor, power, distance, boresight, boresight))
-        arguments = rcs, noise[peaks.cell[0]], spectrum.cells.shape[2], self._settings.clutter
-        return peaks[~is_clutter(spectrum.power, peaks.cell, *arguments)]
+        echo = power[peaks.cell] / self._demodulator.code_gain
+        rcs = decibels(radar_cross_section(self._sensor, echo, distance, boresight, boresight))
+        arguments = rcs, noise[peaks.cell[0]], self._sensor.round_channels, self._settings.clutter
+        return peaks[~is_clutter(power, peaks.cell, *arguments)]
 
 
 def _cosines(detections: Records) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from radar_sim_ros.base.arrays import Ints
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.beamformer import Beamformer
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.spectrum import Spectrum
@@ -14,20 +15,21 @@ ROW_SHARE = 1e-2
 
 
 class AmbiguityResolver:
-    def __init__(self, sensor: Sensor, demodulator: Demodulator) -> None:
+    def __init__(self, sensor: Sensor, demodulator: Demodulator, device: Device = HOST) -> None:
         self._sensor, self._demodulator = sensor, demodulator
-        self._beamformer = Beamformer(sensor, elevation=False)
+        self._beamformer, self._device = Beamformer(sensor, False, device), device
 
     def __call__(self, spectrum: Spectrum) -> Ints:
         """Return (range, rounds): the ambiguity with the sharpest beam; zero in weak cells."""
         if spectrum.bands:
             return spectrum.bands.ambiguity
-        ambiguity = np.zeros(spectrum.power.shape, np.intp)
+        ambiguity = np.zeros_like(spectrum.power, np.intp)
         if self._sensor.round_length > 1:
             rows, columns = np.divmod(self._strong_cells(spectrum), self._sensor.rounds)
             snapshots = self._demodulator.compensate(spectrum.cells[rows, columns], columns)
             in_beam = spectrum.noise / self._beamformer.signature_energy
-            ambiguity[rows, columns] = self._beamformer(snapshots, in_beam)[1].argmax(axis=0)
+            scores = self._beamformer(snapshots, in_beam)[1]
+            ambiguity[rows, columns] = self._device.put(scores.argmax(axis=0))
         return ambiguity
 
     def _strong_cells(self, spectrum: Spectrum) -> Ints:

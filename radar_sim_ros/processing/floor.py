@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.spectrum import RangeDopplerFft
 from radar_sim_ros.sensor import Sensor
 
@@ -17,10 +18,13 @@ STOPBAND_GAIN = 0.1
 class NoiseFloor:
     """A map's noise floor. All powers are W in one cell and channel."""
 
-    def __init__(self, sensor: Sensor, fft: RangeDopplerFft, false_alarm_rate: float) -> None:
+    def __init__(
+        self, sensor: Sensor, fft: RangeDopplerFft, false_alarm_rate: float, device: Device = HOST
+    ) -> None:
         self._sensor, self._fft = sensor, fft
         self.shape = np.maximum(sensor.noise_shape, MIN_SHAPE).astype(np.float32)
         """(range,) the noise level relative to that in the passband."""
+        self._row_shape = device.put(self.shape[:, None])
         # A capture may have any gain, so only its quantisation noise is known.
         certain = sensor.adc_scale**2 / 6 if sensor.quantised else sensor.noise_power
         self.least = certain * fft.noise_gain * (MIN_NOISE_SHARE if sensor.frontend else 1)
@@ -40,7 +44,7 @@ class NoiseFloor:
         """Return the passband's noise from the map's median; thermal for an ideal front end."""
         if self._sensor.frontend is None:
             return self.least
-        flat = (power / self.shape[:, None]).ravel()
+        flat = (power / self._row_shape).ravel()
         flat.partition(len(flat) // 2)
         return max(float(flat[len(flat) // 2]) / self._median_over_mean, self.least)
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.cfar import Cfar
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.windows import Window
@@ -38,43 +39,55 @@ class PeakFinder:
     """Keeps the local maxima that pass the CFAR and are not another target's sidelobes."""
 
     def __init__(
-        self, settings: ProcessingSettings, windows: tuple[Window, Window], cfar: Cfar
+        self,
+        settings: ProcessingSettings,
+        windows: tuple[Window, Window],
+        cfar: Cfar,
+        device: Device = HOST,
     ) -> None:
-        self._settings, self._windows, self._cfar = settings, windows, cfar
-        self._sidelobe_limits = [_sidelobe_limits(window) for window in windows]
+        self._settings, self._windows, self._cfar, self._device = settings, windows, cfar, device
+        self._sidelobe_limits = [_sidelobe_limits(window, device) for window in windows]
 
-    def __call__(self, power: Floats, noise: Floats, threshold_margin: Floats) -> Peaks:
-        """`noise` is (range,) W, and so is `threshold_margin`, which is added to the CFAR's."""
-        minimum = power.max() * 10 ** (-self._settings.dynamic_range_db / 10)
-        minimum, grouping = max(minimum, self._cfar.min_threshold), self._settings.peak_grouping
+    def __call__(
+        self, power: Floats, on_host: Floats, noise: Floats, threshold_margin: Floats
+    ) -> Peaks:
+        """`power` is on the device, and `on_host` is a copy of it.
+
+        `noise` is (range,) W, and so is `threshold_margin`, which is added to the CFAR's.
+        """
+        device, grouping = self._device, self._settings.peak_grouping
+        minimum = on_host.max() * 10 ** (-self._settings.dynamic_range_db / 10)
+        minimum = max(minimum, self._cfar.min_threshold)
         rows, columns = _local_maxima(power, minimum) if grouping else np.nonzero(power > minimum)
-        thresholds = self._cfar.thresholds(power, noise, rows, columns) + threshold_margin[rows]
-        passed = power[rows, columns] > thresholds
-        rows, columns = rows[passed], columns[passed]
+        thresholds = self._cfar.thresholds(power, noise, rows, columns)
+        thresholds = thresholds + device.put(threshold_margin)[rows]
+        cells = np.stack([rows, columns])
+        cells = cells[:, passed := np.flatnonzero(power[rows, columns] > thresholds)]
         if grouping:
-            return self._without_sidelobes(power, rows, columns, np.sqrt(thresholds[passed]))
-        cells = Peaks((rows, columns), rows + 0.0, columns + 0.0, np.ones(len(rows)))
-        return cells[np.argsort(-power[rows, columns], kind="stable")]
+            cells = cells[:, np.flatnonzero(self._is_clear(power, *cells, thresholds[passed]))]
+        cells = device.get(cells)
+        rows, columns = cells[:, np.argsort(-on_host[tuple(cells)], kind="stable")]
+        if not grouping:
+            return Peaks((rows, columns), rows + 0.0, columns + 0.0, np.ones(len(rows)))
+        steps, (height, width) = np.array([[-1], [0], [1]]), on_host.shape
+        return self.interpolate(
+            (rows, columns),
+            np.sqrt(on_host[(rows + steps) % height, columns]),
+            np.sqrt(on_host[rows, (columns + steps) % width]),
+        )
 
-    def _without_sidelobes(self, power: Floats, rows: Ints, columns: Ints, noise: Floats) -> Peaks:
-        """`noise` is (cells,) the threshold as an amplitude."""
-        amplitude = np.sqrt(power)
+    def _is_clear(self, power: Floats, rows: Ints, columns: Ints, thresholds: Floats) -> Bools:
+        """Return whether each cell exceeds its threshold by more than any sidelobe can."""
+        amplitude, noise = np.sqrt(power), np.sqrt(thresholds)
         peak = amplitude[rows, columns]
         leaked = np.zeros_like(peak)
         lines = amplitude.T[columns], amplitude[rows]
         for line, limits, bins in zip(lines, self._sidelobe_limits, (rows, columns), strict=True):
             # Count only amplitude above the threshold, or noise would lower the false-alarm rate.
             line -= noise[:, None]
-            line *= limits[bins, : line.shape[1]]
+            line *= limits[:, : line.shape[1]][bins]
             leaked = np.maximum(leaked, line.max(axis=1))
-        clear = np.flatnonzero(peak > noise + leaked)
-        kept = clear[np.argsort(-peak[clear], kind="stable")]
-        rows, columns, steps = rows[kept], columns[kept], np.array([[-1], [0], [1]])
-        return self.interpolate(
-            (rows, columns),
-            amplitude[(rows + steps) % len(amplitude), columns],
-            amplitude[rows, (columns + steps) % amplitude.shape[1]],
-        )
+        return peak > noise + leaked
 
     def interpolate(self, cell: tuple[Ints, Ints], in_range: Floats, in_doppler: Floats) -> Peaks:
         """Locate peaks between bins, from the amplitudes (3, peaks) across each `cell`."""
@@ -95,9 +108,9 @@ def _local_maxima(power: Floats, minimum: float) -> tuple[Ints, Ints]:
     return np.divmod(np.flatnonzero(is_maximum), width)
 
 
-def _sidelobe_limits(window: Window) -> Floats:
+def _sidelobe_limits(window: Window, device: Device) -> Floats:
     """Return (size, size): the largest share of bin j's amplitude that leaks into a peak at i."""
     leakage = np.maximum(SIDELOBE_MARGIN * window.leakage, SPUR_LEVEL).astype(np.float32)
     # A local maximum's own neighbours are its main lobe.
     leakage.put([-1, 0, 1], 0, mode="wrap")
-    return sliding_window_view(np.tile(leakage, 2), window.size)[:0:-1]
+    return sliding_window_view(device.put(np.tile(leakage, 2)), window.size)[:0:-1]

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from radar_sim_ros.base.arrays import Complexes, Floats
-from radar_sim_ros.base.blocks import blocks
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import steering, unit_vectors
 from radar_sim_ros.processing.demodulation import Demodulator
@@ -38,16 +38,22 @@ class AzimuthScan:
     """The Bartlett spectrum a^H R a, R being the covariance of a range bin's virtual channels.
 
     Channels at the same (x, y) are added first, and then entries of R with the same baseline.
-    For a uniform array of C channels, that leaves C terms.
+    For a uniform array of C channels, that leaves C terms. A GPU forms every cell's beams instead,
+    since the order of the sums in its sparse products is not fixed.
     """
 
-    def __init__(self, sensor: Sensor, demodulator: Demodulator, window: WindowName) -> None:
+    def __init__(
+        self, sensor: Sensor, demodulator: Demodulator, window: WindowName, device: Device = HOST
+    ) -> None:
+        self._device = device
         positions: Floats = sensor.antennas.virtual * [1, 1, 0] / sensor.waveform.wavelength
         weights, self._combine = array_weights(sensor, window), None
         add_channels, *merged = _merge_coincident(positions, weights, POSITION_TOLERANCE)
         if sensor.waveform.mimo != "tdm" or len(merged[0]) < len(positions):
             combine = add_channels @ demodulator.decoder.T
             self._combine = scipy.sparse.csr_array(combine, dtype=np.complex64)
+            if device is not HOST:
+                self._combine = device.put(self._combine.toarray())
             positions, weights = merged
         # R is Hermitian, so one of each mirrored pair of entries stands for both.
         order = np.lexsort(positions.T)
@@ -61,17 +67,41 @@ class AzimuthScan:
         self._add_baselines = add_baselines.astype(np.float32)
         azimuth = azimuth_axis(sensor)
         directions = unit_vectors(azimuth, np.zeros_like(azimuth))
-        self._by_position = (steering(positions, directions) * weights.astype(np.float32)).T
+        self._by_position = device.put(
+            (steering(positions, directions) * weights.astype(np.float32)).T
+        )
         # The real part of a product is the dot product of one factor and the other's conjugate.
         vectors = steering(baselines, directions) * shares.astype(np.float32)
         self._by_baseline = vectors.view(np.float32).T
         self._demodulator, self._resolve_ambiguity = (
             demodulator,
-            AmbiguityResolver(sensor, demodulator),
+            AmbiguityResolver(sensor, demodulator, device),
         )
 
     def summed(self, spectrum: Spectrum) -> Floats:
         """(range, azimuth) W, the sum over Doppler."""
+        if self._device is HOST:
+            power = self._from_covariance(spectrum)
+        else:
+            power = np.concatenate([block.sum(axis=1) for block in self._beam_powers(spectrum)])
+        return np.maximum(power, ROUNDING_FLOOR * power.max(axis=1, keepdims=True))
+
+    def by_cell(self, spectrum: Spectrum) -> Floats:
+        """(range, rounds, azimuth) W."""
+        shape = *spectrum.power.shape, self._by_position.shape[1]
+        power, done = self._device.empty(shape, np.float32), 0
+        for block in self._beam_powers(spectrum):
+            power[done : done + len(block)] = block
+            done += len(block)
+        return power
+
+    def _beam_powers(self, spectrum: Spectrum) -> Iterator[Floats]:
+        values_each = spectrum.power.shape[1] * self._by_position.shape[1]
+        for cells in self._element_cells(spectrum, values_each):
+            beams = serial_matmul(cells, self._by_position)
+            yield beams.real**2 + beams.imag**2
+
+    def _from_covariance(self, spectrum: Spectrum) -> Floats:
         sums = []
         for cells in self._element_cells(spectrum, len(self._by_position) ** 2):
             # As real matrices, BLAS sees the symmetry and nothing needs conjugating.
@@ -81,17 +111,7 @@ class AzimuthScan:
             by_pair = covariance.T.take(self._pairs, axis=0).view(np.float32)
             sums.append((self._add_baselines @ by_pair).view(np.complex64).T)
         by_row = np.ascontiguousarray(np.concatenate(sums)).view(np.float32)
-        power = serial_matmul(by_row, self._by_baseline)
-        return np.maximum(power, ROUNDING_FLOOR * power.max(axis=1, keepdims=True))
-
-    def by_cell(self, spectrum: Spectrum) -> Floats:
-        """(range, rounds, azimuth) W."""
-        power, done = np.empty((*spectrum.power.shape, self._by_position.shape[1]), np.float32), 0
-        for cells in self._element_cells(spectrum, power[0].size):
-            beams = serial_matmul(cells, self._by_position)
-            power[done : done + len(cells)] = beams.real**2 + beams.imag**2
-            done += len(cells)
-        return power
+        return serial_matmul(by_row, self._by_baseline)
 
     def _element_cells(self, spectrum: Spectrum, values_each: int) -> Iterator[Complexes]:
         """Yield blocks (range, rounds, positions) of motion-compensated, MIMO-decoded cells."""
@@ -99,8 +119,8 @@ class AzimuthScan:
             self._resolve_ambiguity(spectrum),
             spectrum.cells.shape,
         )
-        columns = np.arange(rounds)
-        for rows in blocks(count, max(values_each, rounds * channels)):
+        columns = np.arange(rounds, like=ambiguity)
+        for rows in self._device.blocks(count, max(values_each, rounds * channels)):
             cells = self._demodulator.compensate(spectrum.cells[rows], columns, ambiguity[rows])
             if self._combine is not None:
                 by_position = self._combine @ cells.reshape(-1, channels).T

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 
 from radar_sim_ros.base.arrays import Complexes, Floats
 from radar_sim_ros.base.blocks import padded_width
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.processing.bands import DdmBands
 from radar_sim_ros.processing.settings import ProcessingSettings
@@ -35,9 +35,10 @@ class Spectrum:
 class RangeDopplerFft:
     """Both windowed FFTs, for one sensor. A tone in the middle of a cell keeps its amplitude."""
 
-    def __init__(self, sensor: Sensor, settings: ProcessingSettings) -> None:
+    def __init__(self, sensor: Sensor, settings: ProcessingSettings, device: Device = HOST) -> None:
         waveform, rounds = sensor.waveform, sensor.rounds
         self._sensor, self._remove_static = sensor, settings.remove_static_clutter
+        self._device, put = device, device.put
         self.windows = (
             Window(settings.range_window, waveform.samples),
             Window(settings.doppler_window, rounds),
@@ -46,35 +47,43 @@ class RangeDopplerFft:
         """Noise in one cell over that in one sample."""
         # In DDM the window runs over all the chirps, or each band would leak into the others.
         slow_time = Window(settings.doppler_window, waveform.chirps).weights.reshape(rounds, -1)
-        self._slow_time_weights = (slow_time / slow_time.sum(axis=0)).astype(np.float32)[..., None]
+        self._slow_time_weights = put(
+            (slow_time / slow_time.sum(axis=0)).astype(np.float32)[..., None]
+        )
         # A phase ramp over the rounds centres zero speed, and saves shifting the cube afterwards.
         centring = np.exp(2j * np.pi * (rounds // 2) * np.arange(rounds) / rounds)[:, None]
         taper = np.broadcast_to(
             slow_time * slow_time.shape[1] * centring, (rounds, sensor.round_length)
         )
-        self._in_doppler = taper.repeat(len(sensor.antennas.rx), axis=1).astype(np.complex64)
+        self._in_doppler = put(
+            taper.repeat(len(sensor.antennas.rx), axis=1).astype(np.complex64).ravel()
+        )
         # Half of a real tone's power is in its mirror image.
         fast_time = self.windows[0].weights * sensor.adc_scale * (1 + waveform.real) ** 0.5
-        self._in_range = fast_time.astype(np.float32)[:, None]
+        self._in_range = put(fast_time.astype(np.float32)[:, None])
 
     def __call__(self, adc: Complexes) -> Complexes:
         """The cells of a `Spectrum`."""
-        shape = self._sensor.cube_shape
+        shape, device = self._sensor.cube_shape, self._device
         if adc.shape != shape:
             raise UserError(
                 f"the cube has shape {adc.shape}, and this sensor's (samples, chirps, channels) "
                 f"are {shape}"
             )
-        cube = np.ascontiguousarray(adc, np.complex64).reshape(
-            shape[0], *self._slow_time_weights.shape[:2], -1
+        cube = (
+            device.put(adc)
+            .astype(np.complex64, order="C", copy=False)
+            .reshape(shape[0], *self._slow_time_weights.shape[:2], -1)
         )
         if self._remove_static:
             # The weighted mean leaves a notch no wider than the window's main lobe.
             cube = cube - (cube * self._slow_time_weights).sum(axis=1, keepdims=True)
-        ranges = np.empty((len(cube), padded_width(cube[0].size)), np.complex64)[:, : cube[0].size]
-        parts = cube.reshape(ranges.shape).view(np.float32)
-        np.multiply(parts, self._in_range, out=ranges.view(np.float32))
-        ranges = scipy.fft.fft(ranges, axis=0, overwrite_x=True)
-        kept = ranges[: self._sensor.waveform.range_bins].reshape(-1, *self._in_doppler.shape)
-        kept *= self._in_doppler
-        return np.asarray(scipy.fft.fft(kept, axis=1, overwrite_x=True))
+        ranges = device.empty((len(cube), padded_width(cube[0].size)), np.complex64)[
+            :, : cube[0].size
+        ]
+        samples = cube.reshape(ranges.shape)
+        for rows in device.blocks(len(cube), 2 * cube[0].size):
+            parts = (samples[rows] * self._in_doppler).view(np.float32)
+            np.multiply(parts, self._in_range[rows], out=ranges[rows].view(np.float32))
+        kept = device.fft(ranges, axis=0, overwrite_x=True)[: self._sensor.waveform.range_bins]
+        return device.fft(kept.reshape(len(kept), cube.shape[1], -1), axis=1, overwrite_x=True)

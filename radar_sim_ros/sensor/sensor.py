@@ -219,9 +219,9 @@ class Sensor(SparseSettings):
 
     def array_factor(self, directions: Floats) -> Complexes:
         """(directions,) the field of a transmitter's `tx_elements` together, over one element's."""
-        elements = np.array(self.antennas.tx_elements or [(0, 0, 0, 0)], float)
+        elements = np.array(self.antennas.tx_elements or [(0, 0, 0, 0)], float, like=directions)
         path_offsets = directions @ elements[:, :3].T / self.waveform.wavelength
-        return np.asarray(phasor(elements[:, 3] / 360 - path_offsets).sum(axis=-1))
+        return phasor(elements[:, 3] / 360 - path_offsets).sum(axis=-1)
 
     @property
     def tx_power(self) -> float:

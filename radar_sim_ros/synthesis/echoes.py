@@ -52,7 +52,7 @@ def sum_echoes(
     maps over runs of channels. The cube is on the engine's device.
     """
     waveform, n_rx, put = sensor.waveform, len(sensor.antennas.rx), engine.device.put
-    chirps = chirps or range(waveform.chirps)
+    chirps, parallel = chirps or range(waveform.chirps), parallel if engine is CPU else map
     sent = np.arange(chirps.start * sensor.slots, chirps.stop * sensor.slots)
     # A transmitter that is off in most chirps is sampled only in its own. With a pause after each
     # round, only the chirps of one slot are evenly spaced, so each slot is sampled alone.
@@ -119,14 +119,14 @@ def _sample(
     group: _Group, engine: Engine, channels: Floats, block: Complexes | None = None
 ) -> Complexes:
     """Return the group's echoes (samples, chirps, channels), in `block` if that is given."""
-    fft, grid, factor = engine.device.fft, group.grid, group.factor[:, :, None]
-    cells = fft.ifft(group.sum(channels), axis=1, norm="forward", overwrite_x=True)
+    device, grid, factor = engine.device, group.grid, group.factor[:, :, None]
+    cells = device.ifft(group.sum(channels), axis=1, norm="forward", overwrite_x=True)
     if block is None:
         block = np.empty_like(cells, order="C", shape=(grid.samples, grid.chirps, cells.shape[2]))
     early = grid.chirps // 2
     np.multiply(cells[:, grid.period - early :], factor[:, :early], block[:, :early])
     np.multiply(cells[:, : grid.chirps - early], factor[:, early:], block[:, early:])
-    return fft.fft(block, axis=1, norm="forward", overwrite_x=True) if group.brief else block
+    return device.fft(block, axis=1, norm="forward", overwrite_x=True) if group.brief else block
 
 
 class _Groups:
@@ -145,7 +145,7 @@ class _Groups:
         self._engine, self._paths, self._couplings = engine, paths, None
         self._amplitude, self._delay, *self._motion = fields
         if explicit and len(paths):
-            fronts = Wavefronts.of(paths)
+            fronts = Wavefronts.of(paths.without_transmissions())
             self._motion += list(engine.device.put(fronts.fields))
             self._couplings = fronts.couplings
         self._rate = self._motion[0].astype(float) * (2 / SPEED_OF_LIGHT)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, phasor
+from radar_sim_ros.base.device import Device
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.frontend import Interferer, watts
@@ -31,7 +32,12 @@ def heard_from(sensor: Sensor, time_offset: float, pose: State, listener: State)
 
 
 def add_interference(
-    cube: Complexes, sensor: Sensor, other: Interferer, stamp: int, rng: np.random.Generator
+    cube: Complexes,
+    sensor: Sensor,
+    other: Interferer,
+    stamp: int,
+    rng: np.random.Generator,
+    device: Device,
 ) -> None:
     """Add to `cube` (samples, chirps, slots, rx), in sqrt(W), for a frame at `stamp` nanoseconds.
 
@@ -58,7 +64,8 @@ def add_interference(
     pairs, pair = np.unique(chirp + 1j * number[sample, chirp], return_inverse=True)
     burst = phasor(cycles + rng.random(len(pairs))[pair])
     burst *= sensor.response(abs(beat[sample, chirp]))
-    cube[sample, chirp // slots, chirp % slots] += burst[:, None] * _at_receivers(sensor, other)
+    places = tuple(device.put(np.stack([sample, chirp // slots, chirp % slots])))
+    cube[places] += device.put(burst[:, None] * _at_receivers(sensor, other))
 
 
 def _at_receivers(sensor: Sensor, other: Interferer) -> Complexes:

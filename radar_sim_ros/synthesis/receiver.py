@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, phasor
-from radar_sim_ros.base.blocks import blocks
 from radar_sim_ros.base.thread_pool import Map, thread_pool
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Frontend, Sensor
@@ -17,7 +16,10 @@ from radar_sim_ros.synthesis.noise import Noise, stream
 
 
 class Receiver:
-    """One radar unit. `seed` and `name` fix its channel errors, its leakage and its noise."""
+    """One radar unit. `seed` and `name` fix its channel errors, its leakage and its noise.
+
+    Its cubes are on the engine's device.
+    """
 
     def __init__(
         self,
@@ -34,7 +36,8 @@ class Receiver:
         sides = sensor.antennas.tx, sensor.antennas.rx
         tx, rx = (rng.standard_normal((len(side), 2)) @ np.array(errors) for side in sides)
         self._gains = (np.exp(tx[:, None] + rx) * sensor.channel_gains).astype(np.complex64)
-        self._leakage = _leakage(sensor, rng)
+        leakage = _leakage(sensor, rng)
+        self._leakage = None if leakage is None else engine.device.put(leakage)
 
     def echoes(
         self, paths: Paths, chirps: range | None = None, explicit: bool = False
@@ -48,7 +51,7 @@ class Receiver:
         """Draw the noise of frame `index`, unless the front end adds none."""
         if self._sensor.frontend is None:
             return None
-        return Noise.draw(self._sensor, stream(*self._key, index))
+        return Noise.draw(self._sensor, stream(*self._key, index), self._engine.device)
 
     def digitise(
         self,
@@ -58,7 +61,7 @@ class Receiver:
         others: Sequence[Interferer] = (),
     ) -> Complexes:
         """Turn a frame's `echoes`, in place, into the ADC's cube. `stamp` is in nanoseconds."""
-        sensor = self._sensor
+        sensor, device = self._sensor, self._engine.device
         cube = echoes.reshape(*echoes.shape[:2], sensor.slots, -1)
         if noise:
             noise.add_to(cube, sensor)
@@ -66,8 +69,8 @@ class Receiver:
             by_round = cube.reshape(len(cube), sensor.rounds, -1)
             by_round += self._leakage
         for number, other in enumerate((*(sensor.frontend or Frontend()).interferers, *others)):
-            add_interference(cube, sensor, other, stamp, stream(*self._key, stamp, number))
-        for rows in blocks(len(cube), cube[0].size):
+            add_interference(cube, sensor, other, stamp, stream(*self._key, stamp, number), device)
+        for rows in device.blocks(len(cube), cube[0].size):
             self._convert(cube[rows])
         return echoes
 

@@ -1,0 +1,100 @@
+"""A frame on a GPU, as far as a CPU can tell: the same products, and no array on the wrong side."""
+
+import numpy as np
+import pytest
+from stand_in import ENGINE, counts
+
+from radar_sim_ros import Processor, Product, Simulator, products, simulator
+from radar_sim_ros.base.backend import ON_GPU
+
+pytestmark = pytest.mark.skipif(ON_GPU, reason="benchmarks.gpu checks a real GPU")
+OTHER = {"position": [20, 10, 0], "start_frequency": 77.9e9, "slope": -20e12, "eirp_dbm": -20}
+OTHER |= {"ramp_time": 50e-6, "chirp_interval": 53e-6}
+SMALL = {"waveform": {"samples": 128, "chirps": 24}}
+RADARS = {
+    "tdm": {"sensor": {"preset": "awr1843", "frontend": {"interferers": [OTHER]}, **SMALL}},
+    "ddm": {
+        "sensor": {"preset": "awr2944", "waveform": {"chirps": 96}},
+        "processing": {"cfar": {"method": "ca", "training_cells": 4}},
+    },
+    "cascade": {"sensor": {"preset": "cascade", "waveform": {"samples": 64, "chirps": 16}}},
+    "cells": {
+        "sensor": {"preset": "awr1843", "waveform": {"mimo": "bpm", "chirps": 24}},
+        "processing": {
+            "peak_grouping": False,
+            "remove_static_clutter": True,
+            "cfar": {"method": "fixed"},
+        },
+        "solver": {"traces": 2},
+    },
+}
+
+
+def scenario(radar, count=3):
+    objects = [
+        {"name": f"ball{n}", "asset": "sphere", "position": [5 + 3 * n, 2 * n - 2, 0]}
+        | {"velocity": [3 * n - 2, 0, 0]}
+        for n in range(count)
+    ]
+    own = {"name": "front", **radar}
+    solver = {"method": "facets", **own.pop("solver", {})}
+    return {"objects": objects, "radars": [own], "solver": solver}
+
+
+def on_gpu(monkeypatch, scene):
+    monkeypatch.setattr(simulator, "engine_for", lambda _: ENGINE)
+    return Simulator(scene)
+
+
+@pytest.mark.parametrize("name", RADARS)
+def test_the_gpu_makes_the_cpus_frame(name, monkeypatch):
+    outputs = [*products.DEFAULT_OUTPUTS, "range_doppler_azimuth"]
+    scene = scenario(RADARS[name] | {"outputs": outputs})
+    expected, frame = Simulator(scene).frame(1), on_gpu(monkeypatch, scene).frame(1)
+    assert abs(frame.adc - expected.adc).max() < 1.5
+    maps = [
+        [own.range_doppler.power_db, own.range_azimuth.power_db, *own.arrays.values()]
+        for own in (frame, expected)
+    ]
+    for found, wanted in zip(*maps, strict=True):
+        assert type(found) is np.ndarray and found.dtype == np.float32
+        # Samples that round to the next count move the weakest cells.
+        assert np.median(abs(found - wanted)) < 0.1
+        assert abs(found - wanted)[wanted > wanted.max() - 30].max() < 0.1
+    assert len(frame.points) == len(expected.points) >= 3
+    for field in ("x", "y", "velocity", "intensity", "object_id"):
+        ours, theirs = (np.sort(own.points[field]) for own in (frame, expected))
+        np.testing.assert_allclose(ours, theirs, atol=0.05)
+
+
+@pytest.mark.parametrize("name", ["tdm", "ddm"])
+def test_an_empty_scene_gives_no_points_on_the_gpu(name, monkeypatch):
+    radar = {"sensor": RADARS[name]["sensor"] | {"frontend": "ideal"}}
+    assert not len(on_gpu(monkeypatch, scenario(radar, 0)).frame(0).points)
+
+
+def test_a_cube_that_is_not_an_output_stays_on_the_gpu(monkeypatch):
+    radar = {"sensor": "awr1843", "outputs": ["range_doppler", "range_azimuth", "points"]}
+    own = on_gpu(monkeypatch, scenario(radar))
+    own.frame(0)
+    counts.clear()
+    own.frame(1)
+    assert counts["bytes_down"] < 8 * np.prod(own.scenario.radar().sensor.cube_shape) / 4
+    assert counts["waits"] <= 45 and counts["launches"] <= 400
+
+
+class Strict(Processor):
+    def detect(self, spectrum):
+        assert type(spectrum.cells) is np.ndarray
+        return super().detect(spectrum)
+
+
+def test_users_code_gets_numpy_arrays_beside_a_gpu(monkeypatch):
+    peak = Product("peak", lambda data: np.asarray(data.spectrum.power).max(), ("spectrum",))
+    monkeypatch.setitem(products.PRODUCTS, "peak", peak)
+    own = on_gpu(monkeypatch, scenario(RADARS["tdm"] | {"outputs": ["peak"]}))
+    assert own.frame(0).arrays["peak"] > 0
+
+    processing = {"processor": {"code": __file__, "name": "Strict"}}
+    own = on_gpu(monkeypatch, scenario(RADARS["tdm"] | {"processing": processing}))
+    assert len(own.frame(0).points) >= 3

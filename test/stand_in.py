@@ -1,0 +1,153 @@
+"""A GPU as far as a CPU can play one: Dr.Jit's kernels, and arrays that behave as CuPy's do."""
+
+import re
+import time
+from collections import Counter
+
+import numpy as np
+import scipy.fft
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from radar_sim_ros.base.device import Device
+from radar_sim_ros.synthesis.engine import gpu_engine
+
+CHECKED = frozenset(
+    re.findall(
+        r"\w+",
+        """absolute add arange argmax argmin argpartition array astype bitwise_and broadcast_to
+        clip concatenate copy cos divide divmod empty_like equal flatnonzero floor full_like
+        greater greater_equal hypot less log matmul max maximum mean min multiply negative
+        nonzero ones_like
+        pad partition power ravel remainder repeat reshape rint sin
+        sliding_window_view sort sqrt square stack subtract sum swapaxes take transpose unique
+        view zeros_like""",
+    )
+)
+KEYWORDS = {"axis", "copy", "dtype", "keepdims", "order", "out", "shape"}
+"""The functions and methods that were looked up in CuPy 14's source, and their keywords."""
+WAITING = {"flatnonzero", "nonzero", "unique", "__float__"}
+counts = Counter()
+"""Calls that launch a kernel, uploads, downloads, their bytes, waits, and seconds in kernels."""
+
+
+def _bare(value):
+    if isinstance(value, np.ndarray):
+        raise TypeError("an array of the host's was given to the device")
+    if isinstance(value, tuple | list):
+        return type(value)(map(_bare, value))
+    return value.inner if isinstance(value, Apart) else value
+
+
+def _apart(value):
+    """A result stays on the device even if it is one number. A new array is in C's order."""
+    if isinstance(value, tuple):
+        return tuple(map(_apart, value))
+    if isinstance(value, np.ndarray | np.generic):
+        value = np.asarray(value)
+        return Apart(value if value.base is not None else np.asarray(value, order="C"))
+    return value
+
+
+def _across(function, *arguments, **keywords):
+    name = function.__name__
+    if not (name.startswith("_") or (name in CHECKED and keywords.keys() <= KEYWORDS)):
+        raise NotImplementedError(f"check {name}({', '.join(keywords)}) in CuPy's source")
+    arguments, keywords = _bare(arguments), {key: _bare(own) for key, own in keywords.items()}
+    start = time.thread_time()
+    value = function(*arguments, **keywords)
+    result = _apart(value)
+    counts["seconds"] += time.thread_time() - start
+    inputs = (getattr(function, "__self__", None), *arguments)
+    is_view = (
+        isinstance(value, np.ndarray)
+        and not isinstance(function, np.ufunc)
+        and any(isinstance(own, np.ndarray) and np.may_share_memory(own, value) for own in inputs)
+    )
+    counts.update(launches=not is_view and "empty" not in name, waits=name in WAITING)
+    return result
+
+
+class Apart(NDArrayOperatorsMixin):
+    """An array that refuses to mix with the host's."""
+
+    def __init__(self, inner):
+        vars(self)["inner"] = inner
+
+    def __array__(self, *_, **__):
+        raise TypeError("an array of the device's was given to the host")
+
+    def __bool__(self):
+        raise TypeError("the host waited for one of the device's values")
+
+    def __array_ufunc__(self, ufunc, method, *arguments, **keywords):
+        assert method == "__call__"
+        return _across(ufunc, *arguments, **keywords)
+
+    def __array_function__(self, function, _, arguments, keywords):
+        return _across(function, *arguments, **keywords)
+
+    def __getattr__(self, name):
+        if name.startswith("__"):
+            raise AttributeError(name)
+        value = getattr(self.inner, name)
+        return (lambda *a, **k: _across(value, *a, **k)) if callable(value) else _apart(value)
+
+    def __setattr__(self, name, value):
+        _across(self.inner.__setattr__, name, value)
+
+    def __getitem__(self, key):
+        parts = key if isinstance(key, tuple) else (key,)
+        counts["waits"] += any(isinstance(own, Apart) and own.dtype == bool for own in parts)
+        return _across(self.inner.__getitem__, key)
+
+    def __setitem__(self, key, value):
+        _across(self.inner.__setitem__, key, value)
+
+    def __len__(self):
+        return len(self.inner)
+
+    def __iter__(self):
+        return (self[index] for index in range(len(self)))
+
+    def __float__(self):
+        return _across(self.inner.__float__)
+
+
+def _put(array):
+    if isinstance(array, Apart):
+        return array
+    counts.update(uploads=1, bytes_up=np.asarray(array).nbytes)
+    return Apart(np.array(array))
+
+
+def _get(array):
+    if not isinstance(array, Apart):
+        return np.asarray(array)
+    counts.update(downloads=1, waits=1, bytes_down=array.nbytes)
+    return np.array(array.inner, order="C")
+
+
+def _copying(transform):
+    """CuPy transforms a copy of any view, so nothing may count on `overwrite_x`."""
+
+    def _transform(array, overwrite_x=False, **options):
+        return np.ascontiguousarray(transform(array, **options))
+
+    return lambda array, **options: _across(_transform, array, **options)
+
+
+def _finished(array):
+    counts["waits"] += 1
+    return array.inner
+
+
+DEVICE = Device(
+    "a stand-in",
+    _put,
+    _get,
+    lambda shape, dtype: Apart(np.full(shape, np.nan, dtype)),
+    _copying(scipy.fft.fft),
+    _copying(scipy.fft.ifft),
+    block_values=2**22,
+)
+ENGINE = gpu_engine(DEVICE, lambda array: Apart(array.numpy()), _finished)
