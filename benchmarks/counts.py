@@ -49,6 +49,7 @@ class Meter:
         self.pieces: list[tuple[Place, Counter[str]]] = []
         self._stage, self._launched, self._within = "", False, set[int]()
         self._wall = self._cpu = 0.0
+        self._finish_kernels = dr.sync_thread
 
     def stage(self, name: str, work: Callable[..., Any], *arguments: Any) -> Any:
         self._stage, self._wall, self._cpu = name, time.perf_counter(), time.process_time()
@@ -76,12 +77,12 @@ class Meter:
         return patch.object(owner, name, measured)
 
     def _cut(self, function: str, found: Any) -> None:
-        wall, cpu = (
-            1e3 * (time.perf_counter() - self._wall),
-            1e3 * (time.process_time() - self._cpu),
-        )
-        launches = dr.kernel_history()
+        self._finish_kernels()
+        wall = 1e3 * (time.perf_counter() - self._wall)
+        cpu, launches = 1e3 * (time.process_time() - self._cpu), dr.kernel_history()
         for launch in launches:
+            if found["reads"] and launch["type"] == dr.KernelType.Memcpy:
+                continue  # It is the read itself.
             found["kernels" if launch["type"] == dr.KernelType.JIT else "built-in"] += 1
             self._launched = launch["type"] != dr.KernelType.Compress
             found["waits"] += not self._launched

@@ -5,7 +5,7 @@ scattering patterns.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -154,6 +154,11 @@ class Antenna:
         for cover in self.covers:
             field = cover.transmit(field, direction)
         return field, in_view
+
+    def importance(self, direction: mi.Vector3f) -> mi.Float:
+        """Return the power gain relative to its peak, or just above zero."""
+        gain = replace(self, covers=()).radiate(direction)[0].power()
+        return dr.clip(gain / dr.square(dr.max(self.pattern)), 1e-6, 1)
 
     def may_see(self, direction: mi.Vector3f, spread: mi.Float) -> mi.Bool:
         """Return False only if all within `spread` radians of `direction` is out of view."""

@@ -112,27 +112,29 @@ def images(context: SolverContext, chain: Chain, source: mi.Vector3d) -> list[mi
     return found
 
 
-def trace_leg(
-    context: SolverContext,
-    chain: Chain,
-    end: mi.Vector3d,
-    source: mi.Vector3d | None = None,
-    scattering: bool = False,
-    passage: mi.UInt32 | None = None,
-) -> Leg:
-    """Return the leg through `chain` to `end`, by the image method, without testing for obstacles.
+@dataclass
+class Course:
+    """The geometry of a `Leg`."""
 
-    Set `scattering` if the chain may contain a diffuse interaction. `passage` holds the slabs on
-    the last segment, unless the chain does.
-    """
+    length: mi.Float64
+    points: list[mi.Vector3d]
+    directions: list[mi.Vector3f]
+    """Where each segment ends, and which way it goes."""
+    valid: mi.Bool
+    """Whether it meets each plane on the right side."""
+
+
+def course_of(
+    context: SolverContext, chain: Chain, end: mi.Vector3d, source: mi.Vector3d | None = None
+) -> Course:
+    """Return the way through `chain` to `end` by the image method, whatever is in the way."""
     sources = images(context, chain, mi.Vector3d(0) if source is None else source)
-    facets = [context.scene.facet(interaction.location) for interaction in chain]
-
     length = dr.norm(end - sources[-1])
     directions = [mi.Vector3f((end - sources[-1]) / length)]
     points, valid = [end], mi.Bool(True)
     for index in reversed(range(len(chain))):
-        facet, image, next_point = facets[index], sources[index + 1], points[0]
+        facet = context.scene.facet(chain[index].location)
+        image, next_point = sources[index + 1], points[0]
         scatters, skipped = chain[index].kind == DIFFUSE, chain[index].kind == NONE
         image_height, next_height = facet.height(image), facet.height(next_point)
         opposite_sides = dr.mulsign(next_height, image_height) < PLANE_TOLERANCE
@@ -142,7 +144,25 @@ def trace_leg(
         approach = points[0] - sources[index]
         length += dr.select(scatters, dr.norm(approach), 0)
         directions.insert(0, dr.normalize(mi.Vector3f(approach)))
+    return Course(length, points, directions, valid)
 
+
+def trace_leg(
+    context: SolverContext,
+    chain: Chain,
+    end: mi.Vector3d,
+    source: mi.Vector3d | None = None,
+    scattering: bool = False,
+    passage: mi.UInt32 | None = None,
+) -> Leg:
+    """Return the leg along `course_of` these arguments.
+
+    Set `scattering` if the chain may contain a diffuse interaction. `passage` holds the slabs on
+    the last segment, unless the chain does.
+    """
+    course = course_of(context, chain, end, source)
+    length, points, directions, valid = vars(course).values()
+    facets = [context.scene.facet(interaction.location) for interaction in chain]
     field, in_view = context.antenna.radiate(directions[0])
     arriving_through = [*(interaction.before for interaction in chain), passage]
     leaving_through = [None, *(interaction.after for interaction in chain)]

@@ -11,6 +11,7 @@ from radar_sim_ros.propagation.atmosphere import attenuated, specific_loss
 from radar_sim_ros.propagation.covers import Covers
 from radar_sim_ros.propagation.crossings import FIRST_CAPACITY, Crossings, CrossingsFullError
 from radar_sim_ros.propagation.device.kernels import table, upload, upload_indices
+from radar_sim_ros.propagation.device.lockstep import run
 from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.device_paths import Echoes, to_paths
 from radar_sim_ros.propagation.facets import facet_echoes
@@ -38,7 +39,7 @@ from radar_sim_ros.propagation.rotor_paths import (
     without_rotor_echoes,
 )
 from radar_sim_ros.propagation.sbr.launch import Lattice
-from radar_sim_ros.propagation.sbr.search import ray_echoes
+from radar_sim_ros.propagation.sbr.search import RaySearch
 from radar_sim_ros.propagation.settings import SolverSettings
 from radar_sim_ros.scene.catalogue import ALWAYS_OPAQUE, resolve_material
 from radar_sim_ros.scene.materials import Material
@@ -77,7 +78,7 @@ class Solver:
         self._sheets_transmit, self._thin_solids = np.isfinite(losses[:, 0]).any(), losses[:, 2]
         self._covers = covers
         self._antenna = Antenna.of(sensor.antennas, fov_deg, covers.tables() if covers else ())
-        self._lattice = Lattice(fov_deg, settings.rays)
+        self._lattice = Lattice(fov_deg, settings.rays, self._antenna)
         half_span = sensor.frame_duration / 2 / settings.trace_count(sensor.waveform.chirps)
         self._scales = {
             "max_length": upload(2 * self._max_range, mi.Float),
@@ -130,9 +131,9 @@ class Solver:
             partial(find_reflectors, context, snapshot.caster, self._reflector_probes)
         )
         if traced and snapshot.has_surfaces:
-            parts += ray_echoes(
-                context, snapshot, self._lattice, reflectors, self._settings, self._seed
-            )
+            search = RaySearch(context, snapshot, self._lattice, self._settings, self._seed)
+            first = run(search.first_hits())
+            parts += run(search.echoes(first, reflectors() if search.needs_reflectors else None))
         if not traced:
             parts += facet_echoes(context, snapshot)
         parts += self._optics_echoes(context, snapshot, reflectors)

@@ -57,6 +57,23 @@ class Walk:
         solid = dr.gather(mi.Bool, context.scene.faces.homogeneous, location.face)
         return self.clear & ~(solid & (self.within == location.slot))
 
+    def contact(self, context: SolverContext, number: mi.UInt32) -> tuple[Hit, mi.UInt32]:
+        """Return the entry into slab `number`, or else the end, and the passage before it."""
+        crossings = context.crossings
+        assert crossings
+        crossings.check_readable()
+
+        def step_back(row: mi.UInt32, count: mi.UInt32) -> tuple[mi.UInt32, mi.UInt32]:
+            return dr.gather(mi.UInt32, crossings.links, 4 * row), count - 1
+
+        start = mi.UInt32(self.passage), mi.UInt32(self.slabs)
+        row, _ = dr.while_loop(start, lambda _, count: count > number + 1, step_back)
+        slot, face = dr.gather(mi.Vector2u, crossings.face, 2 * row)
+        location = SurfacePoint(slot, face, *dr.gather(mi.Vector2f, crossings.on_face, 2 * row))
+        entry = Hit(location, dr.gather(mi.Float, crossings.entry, 4 * row + 3))
+        before = dr.gather(mi.UInt32, crossings.links, 4 * row)
+        return choose(number < self.slabs, (entry, before), (self.hit, self.passage))
+
 
 def walk(
     context: SolverContext,

@@ -167,7 +167,12 @@ def width(record: Any) -> int:
 
 def take(record: T, index: Any) -> T:
     """Gather the lanes `index` from every array in `record`."""
-    return _map_arrays(lambda array: _narrow_literal(dr.gather(type(array), array, index)), record)
+
+    def gathered(array: Any) -> Any:
+        constant = array.state == dr.VarState.Literal
+        return _narrow_literal(array if constant else dr.gather(type(array), array, index))
+
+    return _map_arrays(gathered, record)
 
 
 def take_frozen(record: T, index: Any) -> T:

@@ -7,17 +7,38 @@ Lanes are selected by a prefix sum and a kernel that lists them. Unlike `dr.comp
 wait by itself. The lanes keep their order, whatever the order of threads.
 """
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import blank, kernel, on_host, unpadded, write
+from radar_sim_ros.propagation.device.kernels import blank, kernel, on_host, struct, unpadded, write
 
 T = TypeVar("T")
 Steps = Generator[None, None, T]
 """A stage that returns a `T`. Call it with `yield from`, or with `run`."""
+
+
+SOURCE_SHIFT = 28
+
+
+@struct
+class Merged:
+    """Lanes that stand for those of several sources, one source after another."""
+
+    parent: mi.UInt32
+    code: mi.UInt32
+    """The source's number above `SOURCE_SHIFT`, and below it which repeat of `parent` this is."""
+
+    def read(self, *readers: Callable[[mi.UInt32, mi.UInt32], T], first: int = 0) -> T:
+        """Within a kernel, call the reader of each lane's source with its parent and repeat."""
+        lane = self.parent, self.code & (1 << SOURCE_SHIFT) - 1
+        if len(readers) == 1:
+            return readers[0](*lane)
+        own = self.code >> SOURCE_SHIFT == first
+        branches = lambda: readers[0](*lane), lambda: self.read(*readers[1:], first=first + 1)
+        return dr.if_stmt((), own, *branches, mode="symbolic")  # type: ignore[no-any-return]
 
 
 def run(stage: Steps[T]) -> T:
@@ -86,12 +107,18 @@ def select_each(*wanted: mi.UInt32) -> Steps[list[mi.UInt32]]:
 
 def expand(counts: mi.UInt32) -> Steps[tuple[mi.UInt32, mi.UInt32]]:
     """Repeat lane `i` `counts[i]` times. Return each new lane's `i`, and which repeat it is."""
-    (tails,), (total,) = yield from totals(counts)
-    if not total:
-        return mi.UInt32(), mi.UInt32()
-    parent, repeat = blank(mi.UInt32, total), blank(mi.UInt32, total)
-    _list_repeats(counts, tails, parent, repeat)
-    return unpadded(parent, total), unpadded(repeat, total)
+    merged = yield from merge(counts)
+    return (merged.parent, merged.code) if merged else (mi.UInt32(), mi.UInt32())
+
+
+def merge(*counts: mi.UInt32) -> Steps[Merged | None]:
+    """`expand` several sources into one list of lanes. Return None if it is empty."""
+    tails, sums = yield from totals(*counts)
+    if not (total := sum(sums)):
+        return None
+    parent, code = blank(mi.UInt32, total), blank(mi.UInt32, total)
+    _list_repeats(counts, tuple(tails), parent, code)
+    return Merged(unpadded(parent, total), unpadded(code, total))
 
 
 def first_place(tails: mi.UInt32) -> mi.UInt32:
@@ -110,13 +137,21 @@ def _list_lanes(
 
 @kernel
 def _list_repeats(
-    counts: mi.UInt32, tails: mi.UInt32, parent: mi.UInt32, repeat: mi.UInt32
+    counts: tuple[mi.UInt32, ...], tails: tuple[mi.UInt32, ...], parent: mi.UInt32, code: mi.UInt32
 ) -> None:
-    lane, first = dr.arange(mi.UInt32, len(counts)), first_place(tails)
+    def list_source(source: int, start: mi.UInt32) -> None:
+        own = counts[source]
+        lane, first = dr.arange(mi.UInt32, len(own)), start + first_place(tails[source])
 
-    def store(number: mi.UInt32) -> tuple[mi.UInt32]:
-        write(parent, lane, first + number)
-        write(repeat, number, first + number)
-        return (number + 1,)
+        def store(number: mi.UInt32) -> tuple[mi.UInt32]:
+            write(parent, lane, first + number)
+            write(code, number | source << SOURCE_SHIFT, first + number)
+            return (number + 1,)
 
-    dr.while_loop((0 * lane,), lambda number: number < counts, store)
+        dr.while_loop((0 * lane,), lambda number: number < own, store)
+
+    start = mi.UInt32(0)
+    for source, own in enumerate(tails):
+        if counts[source].state != dr.VarState.Literal or counts[source][0]:
+            list_source(source, start)
+            start = start + dr.gather(mi.UInt32, own, mi.UInt32(0))

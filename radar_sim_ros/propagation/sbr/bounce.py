@@ -1,39 +1,35 @@
 """Bounce rays through the scene. Rays only find chains of surfaces; `legs` computes exact paths."""
 
+from dataclasses import dataclass, replace
+
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.crossings import is_stack
-from radar_sim_ros.propagation.device.kernels import (
-    hash_combine,
-    kernel,
-    struct,
-    take,
-    where,
-)
-from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, SurfacePoint
-from radar_sim_ros.propagation.geometry.world import Snapshot
+from radar_sim_ros.propagation.device.kernels import hash_combine, struct, uniform
+from radar_sim_ros.propagation.geometry.caster import Hit, Segment
+from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.legs import (
+    DIFFUSE,
     SPECULAR,
     Chain,
     SolverContext,
     SurfaceInteraction,
+    course_of,
     is_room_corner,
     offset_from_surface,
 )
-from radar_sim_ros.propagation.optics.routes import Reflectors
-from radar_sim_ros.propagation.sbr.launch import PrimaryRays, is_distant
-from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell
-from radar_sim_ros.propagation.transmission import Contacts, walk
+from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell, scatterer
 
 OVERSHOOT = 1.05
 """Rays run this far past the longest path, to fill the cells that straddle its end."""
 MIN_SURVIVAL = 1 / 16
 """The lowest survival probability in Russian roulette."""
+UNKNOWN, BLOCKED = 2**32 - 1, 2**32 - 2
+"""Values of `RayHits.sight`."""
 
 
 @struct
 class Rays:
-    segment: Segment
+    direction: mi.Vector3f
     weight: mi.Float
     """The solid angle at launch, times that of each diffuse bounce, over `survival_probability`."""
     survival_probability: mi.Float
@@ -49,6 +45,20 @@ class Rays:
     chain: Chain
     passage: mi.UInt32 | None = None
     """The slabs between the end of the chain and the hit, once the ray has one."""
+
+
+@dataclass
+class Arrival:
+    """Rays, and a face that they have come to."""
+
+    rays: Rays
+    hit: Hit
+    passage: mi.UInt32 | None
+    power: mi.Float
+    """The fraction that they keep after any loss that Russian roulette has not yet counted."""
+    route_key: mi.UInt64
+    """Equal for rays that share the echo of a cell."""
+    sight: mi.UInt32
 
 
 @struct
@@ -71,6 +81,8 @@ class RayHits:
     """The ray's weight if the surface scatters diffusely, otherwise zero."""
     reflects: mi.Bool
     """Whether the reflected ray survives Russian roulette."""
+    sight: mi.UInt32
+    """The passage straight from the radar, if an aimed ray has found it or that it is `BLOCKED`."""
 
 
 def survival_rate(power: mi.Float) -> mi.Float:
@@ -78,22 +90,20 @@ def survival_rate(power: mi.Float) -> mi.Float:
     return dr.clip(power, MIN_SURVIVAL, 1)
 
 
-def outgoing_segment(
-    context: SolverContext, facet: Facet, direction: mi.Vector3f, travelled: mi.Float
-) -> Segment:
-    """Return the ray leaving a facet, cut at the ellipsoid beyond which no echo is within range."""
+def outgoing_segment(context: SolverContext, rays: Rays) -> Segment:
+    """Return the rays as they leave the end of their chain, cut at the ellipsoid beyond which no
+    echo is within range."""
+    facet, direction = context.scene.facet(rays.chain[-1].location), rays.direction
     origin = offset_from_surface(context, facet, mi.Vector3f(facet.point), direction)
-    remaining = OVERSHOOT * context.max_length - travelled
+    remaining = OVERSHOOT * context.max_length - rays.travelled
     denominator = 2 * (remaining + dr.dot(origin, direction))
     reach = (dr.square(remaining) - dr.squared_norm(origin)) / denominator
     return Segment(origin, direction, dr.select(remaining > dr.norm(origin), reach, 0))
 
 
-def from_radar(
-    context: SolverContext, direction: mi.Vector3f, solid_angle: mi.Float, roulette_sample: mi.Float
-) -> Rays:
+def from_radar(direction: mi.Vector3f, solid_angle: mi.Float, roulette_sample: mi.Float) -> Rays:
     return Rays(
-        segment=Segment(mi.Vector3f(0), direction, OVERSHOOT / 2 * context.max_length),
+        direction=direction,
         weight=solid_angle,
         survival_probability=mi.Float(1),
         roulette_sample=roulette_sample,
@@ -105,118 +115,15 @@ def from_radar(
     )
 
 
-def first_hits(context: SolverContext, snapshot: Snapshot, launch: PrimaryRays) -> RayHits | None:
-    rays = from_radar(context, launch.direction, launch.solid_angle, launch.roulette_sample)
-    shadow_only = launch.face == NO_FACE if snapshot.all_moving_aimed_at else None
-    end = walk(
-        context, snapshot.caster, rays.segment, bundled=True, exact=True, shadow_only=shadow_only
-    )
-    contacts = Contacts.of(context, end)
-    lanes = where(_accepted(context, launch, contacts))
-    return _record_hits(context, rays, contacts, lanes) if len(lanes) else None
-
-
-@kernel
-def _accepted(context: SolverContext, launch: PrimaryRays, contacts: Contacts) -> mi.Bool:
-    """Return the contacts that the primary rays keep, so that no surface is sampled twice.
-
-    A face at which rays are aimed belongs to those rays. Any other face belongs to the rays aimed
-    at the last such face in front of it, or if there is none, to the lattice.
-    """
-    lane, hit, passage = contacts.at(context, contacts.numbers)
-    direction, slot, face = take((launch.direction, launch.slot, launch.face), lane)
-    found, target = dr.isfinite(hit.distance), mi.Vector2u(slot, face)
-
-    def is_aimed_at(location: SurfacePoint) -> mi.Bool:
-        aimed_at = dr.gather(mi.Bool, context.scene.links.aimed_at, location.slot)
-        normal = mi.Vector3f(context.scene.facet(location).normal)
-        return aimed_at & ~context.scene.is_inner(location, normal, direction)
-
-    def step_back(row: mi.UInt32, owner: mi.Vector2u) -> tuple[mi.UInt32, mi.Vector2u]:
-        assert context.crossings
-        entry = dr.gather(mi.Vector2u, context.crossings.face, 2 * row)
-        aimed_at = is_aimed_at(SurfacePoint(entry.x, entry.y, mi.Float(0), mi.Float(0)))
-        previous = dr.gather(mi.UInt32, context.crossings.links, 4 * row)
-        return dr.select(aimed_at, 0, previous), dr.select(aimed_at, entry, owner)
-
-    own = mi.Vector2u(hit.location.slot, hit.location.face)
-    aimed_at = dr.gather(mi.Bool, context.scene.links.aimed_at, own.x)
-    owner = dr.select(aimed_at, own, NO_FACE)
-    if passage is not None:
-
-        def look_back(row: mi.UInt32, owner: mi.Vector2u) -> mi.Vector2u:
-            aimed_at = is_aimed_at(hit.location)
-            start = dr.select(aimed_at, 0, row), dr.select(aimed_at, own, NO_FACE)
-            return dr.while_loop(start, lambda row, _: row > 0, step_back)[1]
-
-        owner = dr.if_stmt((passage, owner), found & (passage > 0), look_back, lambda _, own: own)
-    return found & (owner.y == target.y) & ((owner.x == target.x) | (face == NO_FACE))
-
-
-def next_hits(
-    context: SolverContext, caster: Caster, rays: Rays, reflectors: Reflectors | None
-) -> RayHits | None:
-    """Return the rays' hits, except those on a body at which rays are aimed via `reflectors`."""
-    contacts = Contacts.of(context, walk(context, caster, rays.segment))
-    if reflectors and len(rays.chain) <= 2:
-        lanes = where(_not_aimed_at(context, contacts, rays, reflectors))
-    else:
-        lanes = where(_found(context, contacts))
-    return _record_hits(context, rays, contacts, lanes) if len(lanes) else None
-
-
-@kernel
-def _found(context: SolverContext, contacts: Contacts) -> mi.Bool:
-    return dr.isfinite(contacts.at(context, contacts.numbers)[1].distance)
-
-
-@kernel
-def _not_aimed_at(
-    context: SolverContext, contacts: Contacts, rays: Rays, reflectors: Reflectors
-) -> mi.Bool:
-    lane, hit, _ = contacts.at(context, contacts.numbers)
-    chain, direction = take((rays.chain, rays.segment.direction), lane)
-    found = dr.isfinite(hit.distance)
-    aimed_at = dr.gather(mi.Bool, context.scene.links.aimed_at, hit.location.slot, found)
-
-    def has_own_rays() -> mi.Bool:
-        target = context.scene.facet(hit.location)
-        own = ~context.scene.is_inner(hit.location, mi.Vector3f(target.normal), direction)
-        for interaction in chain:
-            own &= reflectors.include(context.scene.facet(interaction.location))
-        last = context.scene.facet(chain[-1].location)
-        return own & (last.height(mi.Vector3d(0)) * last.height(target.point) > 0)
-
-    for interaction in chain:
-        aimed_at &= interaction.kind == SPECULAR
-    if len(chain) == 2:
-        aimed_at &= is_distant(context, hit.location)
-    return found & ~dr.if_stmt((), aimed_at, has_own_rays, lambda: mi.Bool(False))
-
-
-@kernel
-def _record_hits(
-    context: SolverContext, rays: Rays, contacts: Contacts, numbers: mi.UInt32
-) -> RayHits:
-    lanes, hit, passage = contacts.at(context, numbers)
-    return hits_of(context, take(rays, lanes), hit, passage)
-
-
-def hits_of(
-    context: SolverContext, rays: Rays, hit: Hit, passage: mi.UInt32 | None, power: mi.Float = 1.0
-) -> RayHits:
-    """Move the rays on to `hit`, which they reach through `passage`.
-
-    `power` is the fraction that they keep after any loss that Russian roulette has not yet counted.
-    """
-    rays.passage = passage
-    rays.travelled += hit.distance
+def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
+    hit, passage, power = arrival.hit, arrival.passage, arrival.power
+    rays = replace(arrival.rays, passage=passage, travelled=arrival.rays.travelled + hit.distance)
     location, facet = hit.location, context.scene.facet(hit.location)
     # A diffusely scattered ray shares its cell with no other ray, so it uses the finest cell.
     solid_angle = dr.select(rays.coherent, rays.weight, 0)
     cell = find_cell(context.scene, location, facet, solid_angle, context.range_bin)
     patch = context.scene.patch(location, facet)
-    direction, normal = rays.segment.direction, mi.Vector3f(facet.normal)
+    direction, normal = rays.direction, mi.Vector3f(facet.normal)
     rough = 1 - dr.square(context.slabs.specular_factor(facet.material, dr.dot(direction, normal)))
     e_field = context.antenna.polarisation(direction)
     reflected = context.slabs.power_shares(facet.material, e_field, direction, normal)[0] * power
@@ -234,13 +141,14 @@ def hits_of(
         rays=rays,
         location=location,
         cell=cell,
-        cell_key=hash_combine(rays.key, cell.key(location.slot)),
+        cell_key=hash_combine(arrival.route_key, cell.key(location.slot)),
         patch_key=hash_combine(rays.key, location.slot, patch.number),
         mirrors_only=mirrors_only,
         reflected=reflected,
         scattered=scattered,
         diffuse_weight=dr.select(scattered > 0, rays.weight, 0),
         reflects=(reflected > 0) & (rays.roulette_sample < probability),
+        sight=arrival.sight,
     )
 
 
@@ -260,24 +168,11 @@ def _is_within_stack(
     return close & layers[0] & layers[1] & (last.kind == SPECULAR) & (last.before > 0)
 
 
-def reflected_rays(context: SolverContext, hits: RayHits) -> Rays | None:
-    return _reflect(context, hits, lanes) if len(lanes := where(hits.reflects)) else None
-
-
-@kernel
-def _reflect(context: SolverContext, hits: RayHits, lanes: mi.UInt32) -> Rays:
-    hits = take(hits, lanes)
-    return reflection_of(
-        context, hits, survival_rate(hits.rays.survival_probability * hits.reflected)
-    )
-
-
 def reflection_of(context: SolverContext, hits: RayHits, survival_probability: mi.Float) -> Rays:
     rays, facet = hits.rays, context.scene.facet(hits.location)
-    direction, normal = rays.segment.direction, mi.Vector3f(facet.normal)
-    direction -= 2 * dr.dot(direction, normal) * normal
+    normal = mi.Vector3f(facet.normal)
     return Rays(
-        segment=outgoing_segment(context, facet, direction, rays.travelled),
+        direction=rays.direction - 2 * dr.dot(rays.direction, normal) * normal,
         weight=rays.weight * rays.survival_probability / survival_probability,
         survival_probability=survival_probability,
         roulette_sample=rays.roulette_sample,
@@ -286,4 +181,37 @@ def reflection_of(context: SolverContext, hits: RayHits, survival_probability: m
         coherent=rays.coherent,
         mirrors_only=hits.mirrors_only,
         chain=(*rays.chain, SurfaceInteraction(hits.location, mi.UInt32(SPECULAR), rays.passage)),
+    )
+
+
+def scattering_roulette(hits: RayHits, seed: mi.UInt64) -> tuple[mi.Float, mi.Float]:
+    """Return the `roulette_sample` and `survival_probability` of the ray that a cell scatters."""
+    before = hits.rays.survival_probability
+    sample = uniform(hash_combine(hits.cell.key(hits.location.slot), seed))
+    return sample * before, survival_rate(before * hits.scattered)
+
+
+def scattering_of(context: SolverContext, hits: RayHits, weight: mi.Float, seed: mi.UInt64) -> Rays:
+    """Return the ray that the scatterer of each cell sends on, given the cell's summed weight."""
+    rays = hits.rays
+    location, key = scatterer(context.scene, hits.location.slot, hits.cell, seed)
+    facet = context.scene.facet(location)
+    course = course_of(context, rays.chain, facet.point)
+    sample = mi.Point2f(uniform(hash_combine(key, 3)), uniform(hash_combine(key, 4)))
+    local = mi.warp.square_to_cosine_hemisphere(sample)
+    # Use the face's edge as tangent, so that the ray turns with the surface, not the radar.
+    tangent = dr.normalize(mi.Vector3f(facet.corners[1] - facet.corners[0]))
+    normal = facet.facing(course.directions[-1])
+    roulette_sample, survival_probability = scattering_roulette(hits, seed)
+    weight = weight * dr.pi / dr.maximum(local.z, 1e-3)
+    return Rays(
+        direction=mi.Frame3f(tangent, dr.cross(normal, tangent), normal).to_world(local),
+        weight=weight * rays.survival_probability / survival_probability,
+        survival_probability=survival_probability,
+        roulette_sample=roulette_sample,
+        travelled=mi.Float(course.length),
+        key=hash_combine(hits.cell_key, DIFFUSE),
+        coherent=mi.Bool(False),
+        mirrors_only=mi.Bool(False),
+        chain=(*rays.chain, SurfaceInteraction(location, mi.UInt32(DIFFUSE), rays.passage)),
     )

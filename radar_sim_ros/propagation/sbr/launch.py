@@ -12,17 +12,9 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import ON_GPU, dr, mi
-from radar_sim_ros.propagation.device.kernels import (
-    join,
-    kernel,
-    struct,
-    table,
-    take_frozen,
-    upload,
-    upload_indices,
-    where,
-)
-from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, SurfacePoint
+from radar_sim_ros.propagation.device.kernels import kernel, struct, table, upload, upload_indices
+from radar_sim_ros.propagation.fields import Antenna
+from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.world import MAX_AIMED_RAYS, Snapshot
 from radar_sim_ros.propagation.legs import SolverContext
 
@@ -35,6 +27,8 @@ NEIGHBOUR_STRIDE = 233
 """
 DISTANT = 40.0
 """Metres. Beyond this, too few lattice rays reach a body by two reflections, so those are aimed."""
+THINNING, FEWEST_SAMPLES = 8, 400
+"""The few are one in so many of a body's samples, but no fewer than so many."""
 BATCH = 2**22 if ON_GPU else 2**19
 """The maximum number of lattice rays traced at once, which bounds the memory."""
 
@@ -45,9 +39,8 @@ class PrimaryRays:
     solid_angle: mi.Float
     roulette_sample: mi.Float
     """In [0, 1), for Russian roulette. The rays below any threshold are still spread evenly."""
-    slot: mi.UInt32
-    face: mi.UInt32
-    """With `slot`, the face that the ray is aimed at. `NO_FACE` for a lattice ray."""
+    importance: mi.Float
+    """The antenna's gain relative to its peak, or 1."""
 
 
 @struct
@@ -59,13 +52,18 @@ class BodySamples:
     area: mi.Vector3f
     """The face's normal, times the area that the sample stands for."""
     roulette_sample: mi.Float
+    thinning: mi.Float
+    """How many samples this one stands for on a route that takes only a few, or zero if it is not
+    among them."""
 
 
 class Lattice:
     """Rays spread evenly in azimuth and sin(elevation), so that all have the same solid angle."""
 
-    def __init__(self, fov_deg: tuple[float, float], rays: int) -> None:
-        self._half_view, self._rays = np.radians(fov_deg) / 2, rays
+    def __init__(
+        self, fov_deg: tuple[float, float], rays: int, antenna: Antenna | None = None
+    ) -> None:
+        self._half_view, self._rays, self._antenna = np.radians(fov_deg) / 2, rays, antenna
         edges = np.linspace(0, rays, -(-rays // BATCH) + 1).astype(int).tolist()
         *self._earlier, last = map(range, edges, edges[1:])
         self.last_batch = self._launch(last)
@@ -88,10 +86,8 @@ class Lattice:
         horizontal = dr.safe_sqrt(1 - dr.square(z))
         direction = mi.Vector3f(horizontal * cosine, horizontal * sine, z)
         solid_angle = upload(4 * azimuth * height / self._rays, mi.Float)
-        no_face = mi.UInt32(NO_FACE)
-        launch = PrimaryRays(
-            direction, solid_angle, _fractional_part(step, ROOT_TWO), no_face, no_face
-        )
+        importance = self._antenna.importance(direction) if self._antenna else mi.Float(1)
+        launch = PrimaryRays(direction, solid_angle, _fractional_part(step, ROOT_TWO), importance)
         dr.eval(launch)
         return launch
 
@@ -106,25 +102,21 @@ def body_samples(context: SolverContext, snapshot: Snapshot) -> BodySamples | No
     slots = np.flatnonzero(snapshot.aimed_rays)
     if not len(slots):
         return None
-    return link_samples(context, slots, snapshot.face_spans, snapshot.aimed_rays)
+    counts = snapshot.aimed_rays
+    owner = np.unique(context.scene.links.owner.numpy()[:-4], return_inverse=True)[1]
+    of_body = np.maximum(np.bincount(owner, counts), 1)[owner]
+    few = np.ceil(counts * np.clip(FEWEST_SAMPLES / of_body, 1 / THINNING, 1))
+    return link_samples(context, slots, snapshot.face_spans, counts, few)
 
 
 def link_samples(
-    context: SolverContext, slots: Ints, face_spans: Ints, counts: Ints
+    context: SolverContext, slots: Ints, face_spans: Ints, counts: Ints, few: Ints | None = None
 ) -> BodySamples:
-    """Sample the links at `slots`. `face_spans` and `counts` have a row for every slot."""
+    """Sample the links at `slots`. The other arguments have a row for every slot."""
     own = counts[slots]
     numbers = np.concatenate([_samples_in_mesh_order(count) for count in own.tolist()])
-    spans = table(np.column_stack([face_spans, counts]), mi.UInt32)
+    spans = table(np.column_stack([face_spans, counts, counts if few is None else few]), mi.UInt32)
     return _sample(context, upload_indices(slots.repeat(own)), upload_indices(numbers), spans)
-
-
-def with_aimed_rays(
-    launch: PrimaryRays, context: SolverContext, samples: BodySamples
-) -> PrimaryRays:
-    aimed, wanted = _aim(context, samples)
-    # Aimed rays are slow to cast. Placed last, they would leave the other threads waiting for one.
-    return join(take_frozen(aimed, lanes), launch) if len(lanes := where(wanted)) else launch
 
 
 @lru_cache(maxsize=64)
@@ -149,7 +141,7 @@ def _sample(
     thus the same point however many are taken, and the first n samples cover the link evenly.
     """
     faces = context.scene.faces
-    first, end, count = dr.gather(mi.Vector3u, spans, slot)
+    first, end, count, few = dr.gather(mi.Vector4u, spans, slot)
     start, stop = (dr.gather(mi.Float64, faces.area_before, face) for face in (first, end))
     share = (mi.Float64(dr.brev(number)) + 2**31 / MAX_AIMED_RAYS) * 2.0**-32
     target_area = dr.lerp(start, stop, share)
@@ -173,21 +165,9 @@ def _sample(
     # Use the face's present area: samples are allotted by its area at rest, but it may deform.
     face_share = mi.Float((stop - start) / (after - before)) / mi.Float(count)
     area = mi.Vector3f(dr.cross(b - a, c - a)) * (face_share / 2)
-    return BodySamples(location, mi.Vector3f(facet.point), area, _fractional_part(number, ROOT_TWO))
-
-
-@kernel
-def _aim(context: SolverContext, samples: BodySamples) -> tuple[PrimaryRays, mi.Bool]:
-    """Aim a ray straight at each sample, and return whether the ray is worth casting."""
-    location, distance = samples.location, dr.norm(samples.point)
-    direction = samples.point / distance
-    solid_angle = dr.abs(dr.dot(samples.area, direction)) / dr.square(distance)
-    launch = PrimaryRays(
-        direction, solid_angle, samples.roulette_sample, location.slot, location.face
-    )
-    in_view = context.antenna.sees(direction)
-    in_view &= ~context.scene.is_inner(location, samples.area, direction)
-    return launch, in_view & (2 * distance < context.max_length) & (solid_angle > 0)
+    roulette_sample = _fractional_part(number, ROOT_TWO)
+    thinning = dr.select(number < few, mi.Float(count) / mi.Float(few), 0)
+    return BodySamples(location, mi.Vector3f(facet.point), area, roulette_sample, thinning)
 
 
 def _sobol(number: mi.UInt32) -> mi.Float:

@@ -1,81 +1,137 @@
-"""The main loop of shooting and bouncing rays."""
+"""The main loop of shooting and bouncing rays. It waits for the device twice a bounce."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.grouping import sum_by_key
-from radar_sim_ros.propagation.device.kernels import join, take_frozen, upload_indices, where
+from radar_sim_ros.base.backend import mi
+from radar_sim_ros.propagation.device.kernels import join, take_frozen
+from radar_sim_ros.propagation.device.lockstep import Steps, done, expand, merge, select, together
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import SolverContext
 from radar_sim_ros.propagation.optics.routes import Reflectors
-from radar_sim_ros.propagation.sbr.bounce import RayHits, first_hits, next_hits, reflected_rays
+from radar_sim_ros.propagation.sbr.bounce import RayHits
+from radar_sim_ros.propagation.sbr.casts import (
+    Arrivals,
+    cast_aimed,
+    cast_lattice,
+    cast_onward,
+    record_hits,
+)
 from radar_sim_ros.propagation.sbr.diffuse import diffuse_echoes
-from radar_sim_ros.propagation.sbr.image_method import distinct_chains, mirror_echoes
-from radar_sim_ros.propagation.sbr.launch import Lattice, body_samples, with_aimed_rays
-from radar_sim_ros.propagation.sbr.via_reflectors import ROUTES, hits_via_reflectors
+from radar_sim_ros.propagation.sbr.image_method import mirror_echoes
+from radar_sim_ros.propagation.sbr.launch import BodySamples, Lattice, body_samples
+from radar_sim_ros.propagation.sbr.outcomes import Outcomes, outcomes_of
+from radar_sim_ros.propagation.sbr.via_reflectors import RoutedRays, cast_via, routed_rays
 from radar_sim_ros.propagation.settings import SolverSettings
 
 
-def ray_echoes(
-    context: SolverContext,
-    snapshot: Snapshot,
-    lattice: Lattice,
-    get_reflectors: Callable[[], Reflectors],
-    settings: SolverSettings,
-    seed: mi.UInt64,
-) -> list[Echoes]:
-    """Bounce rays up to `max_depth` times, and return the specular and diffuse echoes found.
+@dataclass(frozen=True, eq=False)
+class FirstHits:
+    """What the last batch of the lattice, and the rays aimed straight at bodies, have found."""
 
-    Rays of different batches may find the same echo. The hits of the earlier batches are therefore
-    kept, and the echoes are computed once, with the last batch.
-    """
-    caster, depth, specular = snapshot.caster, settings.max_depth, settings.specular
-    samples = body_samples(context, snapshot)
-    reflectors = get_reflectors() if samples and specular and settings.diffuse else None
-
-    deferred: list[list[RayHits]] = [[] for _ in range(depth)]
-    for launch in lattice.earlier_batches():
-        hits = first_hits(context, snapshot, launch)
-        for bounce, kept in enumerate(deferred, start=1):
-            if not hits:
-                break
-            kept += _merge_duplicates(hits, specular)
-            rays = reflected_rays(context, hits) if specular and bounce < depth else None
-            hits = next_hits(context, caster, rays, reflectors) if rays else None
-
-    # The last batch, which at each bounce is joined by the deferred hits.
-    found: list[Echoes] = []
-    launch = (
-        with_aimed_rays(lattice.last_batch, context, samples) if samples else lattice.last_batch
-    )
-    hits = first_hits(context, snapshot, launch)
-    for bounce in range(1, depth + 1):
-        if bounce - 1 in ROUTES and reflectors and samples:
-            aimed = hits_via_reflectors(context, caster, reflectors, samples, bounce - 1)
-            hits = join(aimed, hits) if aimed and hits else aimed or hits
-        parts, rays, scattered = deferred.pop(0), None, None
-        if hits:
-            parts.append(hits)
-            rays = reflected_rays(context, hits) if specular and bounce < depth else None
-        if parts:
-            hits, parts = join(*parts), []
-            if specular:
-                found += mirror_echoes(context, caster, hits)
-            if settings.diffuse:
-                echoes, scattered = diffuse_echoes(context, caster, hits, seed, depth)
-                found += echoes
-        outgoing = [part for part in (scattered, rays) if part]
-        hits = next_hits(context, caster, join(*outgoing), reflectors) if outgoing else None
-    return found
+    hits: RayHits | None
+    samples: BodySamples | None
+    sight: mi.UInt32 | None
+    """The `RayHits.sight` of each sample."""
 
 
-def _merge_duplicates(hits: RayHits, specular: bool) -> list[RayHits]:
-    """Keep one hit per scatterer cell, with the summed weight, and one per chain of mirrors."""
-    diffuse_weight = sum_by_key(hits.cell_key, hits.diffuse_weight)
-    needed = diffuse_weight > 0
-    if specular and len(lanes := distinct_chains(hits)):
-        dr.scatter(needed, True, upload_indices(lanes))
-    lanes = where(needed)
-    return [take_frozen(replace(hits, diffuse_weight=diffuse_weight), lanes)] if len(lanes) else []
+@dataclass(frozen=True, eq=False)
+class RaySearch:
+    """Finds the specular and diffuse echoes of one trace."""
+
+    context: SolverContext
+    snapshot: Snapshot
+    lattice: Lattice
+    settings: SolverSettings
+    seed: mi.UInt64
+
+    @property
+    def needs_reflectors(self) -> bool:
+        settings = self.settings
+        return settings.specular and settings.diffuse and bool(self.snapshot.aimed_rays.any())
+
+    def first_hits(self) -> Steps[FirstHits]:
+        """The first round, which needs no reflectors and so can run beside their search."""
+        casts, sight = [cast_lattice(self.context, self.snapshot, self.lattice.last_batch)], None
+        if samples := body_samples(self.context, self.snapshot):
+            aimed, sight = cast_aimed(self.context, self.snapshot.caster, samples)
+            casts.insert(0, aimed)
+        return FirstHits((yield from self._hits(casts, None)), samples, sight)
+
+    def echoes(self, first: FirstHits, reflectors: Reflectors | None) -> Steps[list[Echoes]]:
+        """Bounce the rays up to `max_depth` times.
+
+        Rays of different batches may find the same echo. The hits of the earlier batches are
+        therefore kept, and the echoes are computed once, with the last batch.
+        """
+        context, caster, depth = self.context, self.snapshot.caster, self.settings.max_depth
+        reflectors = reflectors if self.needs_reflectors else None
+        deferred = yield from self._earlier_hits(reflectors)
+        found: list[Echoes] = []
+        routed: dict[int, RoutedRays] = {}
+        hits = first.hits
+        for bounce in range(1, depth + 1):
+            parts = [part for part in (*deferred.pop(0), hits) if part]
+            stages = [self._bounce(join(*parts), reflectors) if parts else done(([], []))]
+            if bounce == 1 and reflectors:
+                stages.append(
+                    routed_rays(context, reflectors, first.samples, first.sight, depth - 1)
+                )
+            (echoes, casts), *plans = yield from together(*stages)
+            found += echoes
+            routed = plans[0] if plans else routed
+            if rays := routed.get(bounce):
+                casts.append(cast_via(context, caster, reflectors, first.samples, rays, bounce))
+            hits = yield from self._hits(casts, reflectors)
+        return found
+
+    def _bounce(
+        self, hits: RayHits, reflectors: Reflectors | None
+    ) -> Steps[tuple[list[Echoes], list[Arrivals]]]:
+        """Return the echoes that end at these hits, and the cast of the rays that go on."""
+        context, caster = self.context, self.snapshot.caster
+        outcomes = outcomes_of(context, caster, hits, self.settings, self.seed)
+        cells, (chains, retry), casts = yield from together(
+            select(outcomes.echoes),
+            expand(outcomes.mirror_casts),
+            self._onward(hits, outcomes, reflectors),
+        )
+        found = mirror_echoes(context, caster, hits, chains, retry) if len(chains) else []
+        if len(cells):
+            found += diffuse_echoes(context, hits, outcomes, cells, self.seed, self.settings)
+        return found, casts
+
+    def _onward(
+        self, hits: RayHits, outcomes: Outcomes, reflectors: Reflectors | None
+    ) -> Steps[list[Arrivals]]:
+        if not outcomes.onward or not (rays := (yield from merge(*outcomes.onward))):
+            return []
+        context, caster = self.context, self.snapshot.caster
+        return [cast_onward(context, caster, hits, outcomes.weight, rays, reflectors, self.seed)]
+
+    def _hits(
+        self, casts: Sequence[Arrivals], reflectors: Reflectors | None
+    ) -> Steps[RayHits | None]:
+        if not casts or not (contacts := (yield from merge(*(cast.contacts for cast in casts)))):
+            return None
+        return record_hits(self.context, tuple(casts), contacts, reflectors)
+
+    def _earlier_hits(self, reflectors: Reflectors | None) -> Steps[list[list[RayHits]]]:
+        """Return, for each bounce, a batch's one hit for each cell and each chain of mirrors."""
+        context, caster = self.context, self.snapshot.caster
+        deferred: list[list[RayHits]] = [[] for _ in range(self.settings.max_depth)]
+        for launch in self.lattice.earlier_batches():
+            casts = [cast_lattice(context, self.snapshot, launch)]
+            for kept in deferred:
+                if not (hits := (yield from self._hits(casts, reflectors))):
+                    break
+                outcomes = outcomes_of(context, caster, hits, self.settings, self.seed, True)
+                lanes, casts = yield from together(
+                    select(outcomes.echoes), self._onward(hits, outcomes, reflectors)
+                )
+                if len(lanes):
+                    # Their reflections have been cast, so they must not be again.
+                    merged = replace(hits, diffuse_weight=outcomes.weight, reflects=mi.Bool(False))
+                    kept.append(take_frozen(merged, lanes))
+        return deferred

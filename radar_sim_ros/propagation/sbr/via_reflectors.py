@@ -2,85 +2,128 @@
 
 A body's fixed sample points (see `launch`) are each lit via every one of the `Reflectors`, and a
 distant body's also via every two in turn. Its scatterers thus take these routes at any distance and
-ray count. Other rays that reach such a body by these routes are dropped (see `bounce.next_hits`).
+ray count. Other rays that reach such a body by these routes are dropped (see `casts`).
 
-Ray number `n * count + i` goes to sample `i` of `count`, by route `n` of `ROUTES`.
+A route that interferes with the direct one needs the same scatterers, or the body would not fade as
+it should. Any other route is lit at fewer samples, which each stand for more of the surface.
 """
 
 from itertools import permutations
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import (
-    hash_combine,
-    kernel,
-    take,
-    upload,
-    where,
-    width,
-)
+from radar_sim_ros.propagation.device.kernels import hash_combine, kernel, struct, take
+from radar_sim_ros.propagation.device.lockstep import SOURCE_SHIFT, Merged, Steps, merge, together
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
-from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.legs import (
     Chain,
     SolverContext,
     SurfaceInteraction,
+    course_of,
     offset_from_surface,
     segment_between,
-    trace_leg,
 )
 from radar_sim_ros.propagation.optics.routes import (
     MAX_REFLECTORS,
     PLANE_TOLERANCE,
     Reflectors,
-    cast_leg,
     lies_in,
 )
-from radar_sim_ros.propagation.sbr.bounce import RayHits, from_radar, hits_of, reflection_of
+from radar_sim_ros.propagation.sbr.bounce import (
+    BLOCKED,
+    UNKNOWN,
+    Arrival,
+    from_radar,
+    hits_of,
+    reflection_of,
+)
 from radar_sim_ros.propagation.sbr.launch import BodySamples, is_distant
-from radar_sim_ros.propagation.transmission import Walk, walk
+from radar_sim_ros.propagation.transmission import walk
 
 ROUTES = {n: tuple(permutations(range(1, MAX_REFLECTORS + 1), n)) for n in (1, 2)}
 """For each number of reflections, the sequences of rows of `Reflectors`."""
+RESOLVED_BINS = 4
+"""A leg that is longer than the direct one by this many range bins does not interfere with it."""
+THINNED_BIT = 16
 
 
-def hits_via_reflectors(
+@struct
+class RoutedRays:
+    """Rays that go to a sample by a route."""
+
+    lanes: Merged
+    """With one reflection, each route is a source, so that neighbouring rays are alike. With two,
+    a sample's repeats take its routes in turn."""
+    routes: mi.UInt32
+    """For every sample, a bit for each of the `ROUTES` that it is lit by. From `THINNED_BIT` up,
+    the same bits say whether the route takes only a few samples."""
+    sight: mi.UInt32
+
+
+@struct
+class RoutedCast:
+    """The `Arrivals` of such rays."""
+
+    samples: BodySamples
+    sight: mi.UInt32
+    sample: mi.UInt32
+    route: mi.UInt32
+    thinned: mi.Bool
+    chain: Chain
+    """The faces and slabs that were met."""
+    contacts: mi.UInt32
+
+    def at(
+        self, context: SolverContext, _: Reflectors | None, lane: mi.UInt32, __: mi.UInt32
+    ) -> Arrival:
+        own = self.sample, self.route, self.thinned, self.chain
+        index, route, thinned, chain = take(own, lane)
+        sample, sight = take((self.samples, self.sight), index)
+        course = course_of(context, chain, mi.Vector3d(sample.point))
+        length = mi.Float(course.length)
+        area = sample.area * dr.select(thinned, sample.thinning, 1)
+        solid_angle = dr.abs(dr.dot(area, course.directions[-1])) / dr.square(length)
+        rays = from_radar(course.directions[0], solid_angle, sample.roulette_sample)
+        # No ray is thinned at a reflector. Its loss counts when the rays go on from the body.
+        power, start = mi.Float(1), mi.Vector3d(0)
+        for mirror, point in zip(chain, course.points, strict=False):
+            hit = Hit(mirror.location, mi.Float(dr.norm(point - start)))
+            hits = hits_of(context, Arrival(rays, hit, mirror.before, power, rays.key, UNKNOWN))
+            rays, power, start = reflection_of(context, hits, mi.Float(1)), hits.reflected, point
+        # A scatterer has one echo by a route, even if its rays meet several tiles of a reflector.
+        hit = Hit(sample.location, length - rays.travelled)
+        return Arrival(rays, hit, chain[-1].after, power, hash_combine(0, route + 1), sight)
+
+
+def routed_rays(
     context: SolverContext,
-    caster: Caster,
     reflectors: Reflectors,
     samples: BodySamples,
-    reflections: int,
-) -> RayHits | None:
-    """Return the hits of the rays that reach their sample point after so many reflections."""
-    wanted = dr.zeros(mi.Bool, len(ROUTES[reflections]) * width(samples))
-    dr.make_opaque(wanted)
-    count = upload(width(samples), mi.UInt32)
-    _mark_wanted(context, reflectors, samples, count, wanted, reflections)
-    if not len(rays := where(wanted)):
-        return None
-    chain, location = _leg_ends(reflectors, samples, count, rays, reflections)
-    if reflections == 1:
-        mirror, is_open = cast_leg(context, caster, chain[0], location)
-        chain = (mirror,)
-    else:
-        walks = tuple(walk(context, caster, *s) for s in _segments(context, chain, location))
-        chain, is_open = _actual_chain(context, chain, location, walks)
-    lanes = where(is_open)
-    return _hits(context, samples, count, rays, chain, lanes) if len(lanes) else None
+    sight: mi.UInt32,
+    most_reflections: int,
+) -> Steps[dict[int, RoutedRays]]:
+    """Return the rays for each number of reflections. `sight` is that of each sample."""
+    if not (numbers := tuple(number for number in ROUTES if number <= most_reflections)):
+        return {}
+    routes, counts = _plan(context, reflectors, samples, sight, numbers)
+    lists = yield from together(*(merge(*own) for own in counts))
+    found = zip(numbers, lists, routes, strict=True)
+    return {number: RoutedRays(lanes, own, sight) for number, lanes, own in found if lanes}
 
 
 @kernel
-def _mark_wanted(
+def _plan(
     context: SolverContext,
     reflectors: Reflectors,
     samples: BodySamples,
-    count: mi.UInt32,
-    wanted: mi.Bool,
-    reflections: int,
-) -> None:
-    """Mark the rays that leave within the field of view, for an outer face within range."""
-    lane, point = dr.arange(mi.UInt32, dr.width(samples.point)), samples.point
+    sight: mi.UInt32,
+    numbers: tuple[int, ...],
+) -> tuple[tuple[mi.UInt32, ...], tuple[tuple[mi.UInt32, ...], ...]]:
+    """Return `RoutedRays.routes` and each source's counts of rays, by number of reflections."""
+    point, spared = samples.point, samples.thinning > 0
 
-    def mark() -> None:
+    def routes_of(reflections: int) -> mi.UInt32:
+        """Mark the routes that leave within the field of view, for an outer face within range."""
+        marks = mi.UInt32(0)
         for number, rows in enumerate(ROUTES[reflections]):
             planes = [dr.gather(mi.Vector4f, reflectors.plane, mi.UInt32(row)) for row in rows]
             images, useful, end = [mi.Vector3f(0)], mi.Bool(True), point
@@ -94,16 +137,23 @@ def _mark_wanted(
                 useful &= (plane.w > 0) & (before > 0) & (after > PLANE_TOLERANCE)
                 end = dr.lerp(image, end, before / (before + after))
             arriving = point - images[-1]
-            useful &= dr.norm(arriving) + dr.norm(point) < context.max_length
+            length, direct = dr.norm(arriving), dr.norm(point)
+            useful &= length + direct < context.max_length
             useful &= context.antenna.sees(dr.normalize(end))
             useful &= dr.abs(dr.dot(samples.area, arriving)) > 0
             useful &= ~context.scene.is_inner(samples.location, samples.area, arriving)
-            dr.scatter(wanted, useful, number * count + lane)
+            thinned = (sight == BLOCKED) | (length - direct > RESOLVED_BINS * context.range_bin)
+            bits = mi.UInt32(useful & (spared | ~thinned)) | mi.UInt32(thinned) << THINNED_BIT
+            marks |= bits << number
+        return marks
 
-    if reflections == 1:
-        mark()
-    else:
-        dr.if_stmt((), is_distant(context, samples.location), mark, lambda: None)
+    routes = [routes_of(1)]
+    counts = [tuple(routes[0] >> number & 1 for number in range(len(ROUTES[1])))]
+    if 2 in numbers:
+        distant = is_distant(context, samples.location)
+        routes.append(dr.if_stmt((), distant, lambda: routes_of(2), lambda: mi.UInt32(0)))
+        counts.append((dr.popcnt(routes[1] & (1 << THINNED_BIT) - 1),))
+    return tuple(routes), tuple(counts)
 
 
 def _height(plane: mi.Vector4f, point: mi.Vector3f) -> mi.Float:
@@ -112,77 +162,44 @@ def _height(plane: mi.Vector4f, point: mi.Vector3f) -> mi.Float:
 
 
 @kernel
-def _leg_ends(
+def cast_via(
+    context: SolverContext,
+    caster: Caster,
     reflectors: Reflectors,
     samples: BodySamples,
-    count: mi.UInt32,
-    rays: mi.UInt32,
+    rays: RoutedRays,
     reflections: int,
-) -> tuple[Chain, SurfacePoint]:
-    route, rows = rays // dr.maximum(count, 1), [mi.UInt32(0)] * reflections
+) -> RoutedCast:
+    """Cast along each segment of the rays' legs in turn, for as long as the leg is open."""
+    location, bits = take((samples.location, rays.routes), rays.lanes.parent)
+    route, rows = mi.UInt32(0), [mi.UInt32(0)] * reflections
     for number, own in enumerate(ROUTES[reflections]):
-        rows = [dr.select(route == number, *pair) for pair in zip(own, rows, strict=True)]
-    chain = tuple(take(reflectors.interaction, row) for row in rows)
-    return chain, take(samples.location, rays - route * count)
+        reached = rays.lanes.code >> SOURCE_SHIFT >= number
+        if reflections > 1:
+            reached = dr.popcnt(bits & (1 << number) - 1) <= rays.lanes.code
+        route = dr.select(reached, number, route)
+        rows = [dr.select(reached, *pair) for pair in zip(own, rows, strict=True)]
+    mirrors = tuple(take(reflectors.interaction, row) for row in rows)
 
-
-@kernel
-def _segments(
-    context: SolverContext, chain: Chain, location: SurfacePoint
-) -> tuple[tuple[Segment, mi.Float | None], ...]:
-    """Return each segment of the leg, and the distance from which it may meet its reflector."""
     target = context.scene.facet(location)
-    leg, origin = trace_leg(context, chain, target.point), mi.Vector3f(0)
-    segments: list[tuple[Segment, mi.Float | None]] = []
-    for interaction, vertex in zip(chain, leg.vertices, strict=True):
-        segment = segment_between(origin, vertex.point, leg.valid)
-        normal = context.scene.facet(interaction.location).facing(segment.direction)
+    course = course_of(context, mirrors, target.point)
+    origin, chain, is_open = mi.Vector3f(0), [], course.valid
+    for mirror, point in zip(mirrors, map(mi.Vector3f, course.points), strict=False):
+        plane, segment = context.scene.facet(mirror.location), segment_between(origin, point, True)
+        normal = plane.facing(segment.direction)
         margin = PLANE_TOLERANCE / -dr.dot(normal, segment.direction)
-        reach = dr.select(leg.valid, segment.reach + 2 * margin, 0)
-        segments.append((Segment(origin, segment.direction, reach), segment.reach - margin))
-        origin = vertex.point + PLANE_TOLERANCE * normal
-    end = offset_from_surface(context, target, mi.Vector3f(target.point), -leg.direction)
-    return (*segments, (segment_between(origin, end, leg.valid), None))
-
-
-@kernel
-def _actual_chain(
-    context: SolverContext, chain: Chain, location: SurfacePoint, walks: tuple[Walk, ...]
-) -> tuple[Chain, mi.Bool]:
-    """Return the faces and slabs that the segments met, and whether the leg is open."""
-    actual, is_open = [], walks[-1].reaches(context, location)
-    for interaction, own in zip(chain, walks, strict=False):
-        plane, met = (context.scene.facet(p) for p in (interaction.location, own.hit.location))
-        is_open &= ~own.clear & lies_in(met, plane.point, plane.normal)
-        actual.append(SurfaceInteraction(own.hit.location, interaction.kind, own.passage))
-    actual[-1].after = walks[-1].passage
-    return tuple(actual), is_open
-
-
-@kernel
-def _hits(
-    context: SolverContext,
-    samples: BodySamples,
-    count: mi.UInt32,
-    rays: mi.UInt32,
-    chain: Chain,
-    lanes: mi.UInt32,
-) -> RayHits:
-    ray, chain = take((rays, chain), lanes)
-    route = ray // dr.maximum(count, 1)
-    sample = take(samples, ray - route * count)
-    planes = tuple(SurfaceInteraction(mirror.location, mirror.kind) for mirror in chain)
-    leg = trace_leg(context, planes, mi.Vector3d(sample.point))
-    solid_angle = dr.abs(dr.dot(sample.area, leg.direction)) / dr.square(mi.Float(leg.length))
-    onward = from_radar(context, leg.departure, solid_angle, sample.roulette_sample)
-    # No ray is thinned at a reflector. Its loss counts when the rays go on from the body.
-    power = mi.Float(1)
-    for mirror, vertex in zip(chain, leg.vertices, strict=True):
-        hit = Hit(mirror.location, dr.norm(vertex.point - onward.segment.origin))
-        hits = hits_of(context, onward, hit, mirror.before, power)
-        onward, power = reflection_of(context, hits, mi.Float(1)), hits.reflected
-    hit = Hit(sample.location, mi.Float(leg.length) - onward.travelled)
-    hits = hits_of(context, onward, hit, chain[-1].after, power)
-    # A scatterer has one echo by a route, even if its rays meet several tiles of a reflector.
-    hits.cell_key = hash_combine(0, route + 1, hits.cell.key(sample.location.slot))
-    return hits
+        reach = dr.select(is_open, segment.reach + 2 * margin, 0)
+        end = walk(
+            context, caster, Segment(origin, segment.direction, reach), segment.reach - margin
+        )
+        met = context.scene.facet(end.hit.location)
+        is_open &= ~end.clear & lies_in(met, plane.point, plane.normal)
+        chain.append(SurfaceInteraction(end.hit.location, mirror.kind, end.passage))
+        origin = offset_from_surface(context, met, mi.Vector3f(met.point), normal)
+    last = offset_from_surface(context, target, mi.Vector3f(target.point), -course.directions[-1])
+    end = walk(context, caster, segment_between(origin, last, is_open))
+    chain[-1].after, is_open = end.passage, is_open & end.reaches(context, location)
+    thinned = bits >> THINNED_BIT + route & 1 == 1
+    return RoutedCast(
+        samples, rays.sight, rays.lanes.parent, route, thinned, tuple(chain), mi.UInt32(is_open)
+    )
