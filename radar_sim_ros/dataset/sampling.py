@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from radar_sim_ros.base.settings import Settings, validate
 from radar_sim_ros.base.user_files import path_in
@@ -57,7 +57,9 @@ class _Assembled(Scenario):
 
     @field_validator("objects")
     @classmethod
-    def _populate(cls, entries: tuple[SceneObject, ...]) -> tuple[SceneObject, ...]:
+    def _populate(
+        cls, entries: tuple[SceneObject, ...], info: ValidationInfo
+    ) -> tuple[SceneObject, ...]:
         return entries
 
 

@@ -72,7 +72,7 @@ def test_a_pedestrians_diffuse_rcs_averages_minus_8_to_minus_3_dbsm(load):
 def test_a_vehicles_materials_share_one_pattern_so_that_kernels_evaluate_it_once():
     materials = [resolve_material(name, {}, 77e9) for name in BUILT_IN]
     lobed = [m for m in materials if m.pattern != "lambertian"]
-    assert len(lobed) == 2
+    assert len(lobed) == 3
     assert len({(m.pattern, m.alpha_r, m.alpha_i, m.forward_share) for m in lobed}) == 1
 
 

@@ -235,6 +235,14 @@ def test_traffic_keeps_to_its_lanes_and_never_touches_anything(seed):
             assert heading == pytest.approx(-1j if abs(radial) < 100 else 1j, abs=0.01)
 
 
+def test_queues_do_not_touch_in_a_tight_bend_or_a_wide_short_side_street():
+    road = {"length": 70, "curvature": 0.08, "traffic": {"queues": 1, "heavy": 1}, "kerbs": False}
+    arm = {"s": 100, "lanes": 8, "length": 10, "angle_deg": 30}
+    for keys in (road, road | {"length": 200, "curvature": 0, "junctions": [arm]}):
+        cars = named(scenario(keys), "traffic")
+        assert not overlapping(list(zip(cars, load_models(cars, {}, ""), strict=True)))
+
+
 def test_traffic_has_its_density_and_speed_and_keeps_coming():
     road = {"length": 1500, "lanes": 4, "traffic": {"density": 20, "speed": 15, "oncoming": False}}
     loaded = scenario(road, duration=100)
@@ -267,6 +275,7 @@ def test_a_queue_waits_at_a_junction_with_short_irregular_gaps():
         ({"roadside": {"tree": 3}}, {}, "did you mean 'trees'"),
         ({"roadside": "urban", "poles": "left"}, {}, "poles asks for a regular row on the left"),
         ({"length": 9000, "roadside": {"density": 2}}, {}, "36,000 m of roadside"),
+        ({"lane_width": 2, "traffic": {}}, {}, "at least 2.5 m"),
         ({"junctions": [{"s": 60}]}, {}, "past the road's end"),
         ({"length": 100, "curvature": 0.1}, {}, "more than a circle"),
         ({"length": None, "centre_line": [[0, 0], [9, 0]], "curvature": 0.01}, {}, "bend the"),

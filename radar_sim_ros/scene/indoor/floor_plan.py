@@ -83,7 +83,7 @@ class FloorPlan:
     def place_first(self, kind: str, build: Builder, sites: Iterator[Site]) -> Site | None:
         return next((site for site in sites if self.place(kind, build, site)), None)
 
-    def by_a_wall(self, attempts: int = 8) -> Iterator[Site]:
+    def by_a_wall(self, attempts: int = 20) -> Iterator[Site]:
         """Yield sites whose y points at a wall just behind them."""
         walls, random = self.walls(), self.random
         for wall, span in random.choices(walls, [span for _, span in walls], k=attempts):

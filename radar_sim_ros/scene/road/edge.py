@@ -95,7 +95,7 @@ class Edge:
         even = np.linspace(0, line.length, self._steps + 1)
         # Python numbers are many times faster than one-element arrays.
         self._points, self._axes, self._heights, self._widths = (
-            np.interp(even, line.metres, column).tolist() for column in columns
+            np.asarray(np.interp(even, line.metres, column)).tolist() for column in columns
         )
 
     def random(self, purpose: str) -> Random:

@@ -84,8 +84,8 @@ def gantry(site: Site, span: float, random: Random) -> None:
         site.box("rough_metal", (-0.1, 0.1), (-span, 0), (z - 0.1, z + 0.1))
     bays = math.ceil(span / 1.2)
     for bay in range(bays):
-        z = (low, high) if bay % 2 else (high, low)
-        ends = (0, -span * bay / bays, z[0]), (0, -span * (bay + 1) / bays, z[1])
+        z0, z1 = (low, high) if bay % 2 else (high, low)
+        ends = (0, -span * bay / bays, z0), (0, -span * (bay + 1) / bays, z1)
         site.bar("rough_metal", *ends, 0.05)
         site.fitting(0, ends[0][1], low - 0.14, -3)
     for number in range(int(span / 4)):

@@ -33,6 +33,9 @@ SAMPLE_SPACING = 0.25
 """Metres between the sample points of a curve."""
 CORNER = 3.0
 """Metres from the mouth of a side street to where rows end and queues wait."""
+MIN_TRAFFIC_LANE = 2.5
+MIN_HEAVY_RADIUS = 30.0
+"""Metres. In a tighter bend, a truck or a bus would not stay within its lane."""
 SIDES = (("left", 1), ("right", -1))
 
 
@@ -104,6 +107,8 @@ class Road(Rows):
                         f"{row} asks for a regular row on the {label}, which has a roadside; "
                         "remove it, and set the amount in the roadside"
                     )
+        if self.traffic and self.lane_width < MIN_TRAFFIC_LANE:
+            raise ValueError(f"traffic needs a lane_width of at least {MIN_TRAFFIC_LANE:g} m")
         for junction in self.junctions:
             if junction.s > self._centre.length + 1e-3:
                 raise ValueError(
@@ -154,7 +159,7 @@ class Road(Rows):
             mouth = (self._half_width + half * abs(cos)) / sin
             for side, (label, sign) in enumerate(SIDES):
                 if junction.side in ("both", label):
-                    metres = np.linspace(0, mouth + junction.length, round(junction.length))
+                    metres = np.linspace(0, end := mouth + junction.length, math.ceil(end))
                     line = Line(place + sign * cmath.rect(1, heading + angle) * metres)
                     middle = junction.s + sign * self._half_width * cos / sin
                     reach = half / sin + CORNER
@@ -203,6 +208,11 @@ class Road(Rows):
         """Yield each lane with its traffic. Vehicles keep entering for `seconds`."""
         if not (keys := self.traffic):
             return
+        turns = np.angle(self._centre.directions[1:] * self._centre.directions[:-1].conj())
+        if (
+            np.abs(turns) * (MIN_HEAVY_RADIUS + self._half_width) > np.diff(self._centre.metres)
+        ).any():
+            keys = keys.model_copy(update={"heavy": 0.0})
         arms, width = list(self._arms()), self.lane_width
         for number, line in self._lane_lines(self._centre, self.lanes, self.one_way).items():
             random, forward = Random(f"{self.seed} {name} lane {number}"), self._is_forward(number)
