@@ -66,7 +66,8 @@ def gallery() -> None:
     radar_sim("dataset", EXAMPLES / "dataset.yaml", "-o", "set", "--sequences", 1, "--frames", 1)
     scene(Path("set/sequences/000000/scenario.yaml"), 5, IMAGES / "gallery/dataset.png")
     for name in ("office", "warehouse"):
-        radar_sim("preview", EXAMPLES / f"{name}.yaml", "-o", f"{name}.png")
+        shutil.copy(EXAMPLES / f"{name}.yaml", ".")
+        radar_sim("preview", f"{name}.yaml", "-o", f"{name}.png")
         keep(f"{name}.png", IMAGES / f"gallery/{name}.png")
     plot("pedestrian", 60, "--kind", "spectrogram", "--range", "4", "10")
     plot("indoor_robot", 1, "--kind", "range_doppler", "--kind", "points")

@@ -275,6 +275,7 @@ def test_a_queue_waits_at_a_junction_with_short_irregular_gaps():
         ({"roadside": {"tree": 3}}, {}, "did you mean 'trees'"),
         ({"roadside": "urban", "poles": "left"}, {}, "poles asks for a regular row on the left"),
         ({"length": 9000, "roadside": {"density": 2}}, {}, "36,000 m of roadside"),
+        ({"roadside": "urban", "occupancy": 0.2}, {}, "move it into the roadside"),
         ({"lane_width": 2, "traffic": {}}, {}, "at least 2.5 m"),
         ({"junctions": [{"s": 60}]}, {}, "past the road's end"),
         ({"length": 100, "curvature": 0.1}, {}, "more than a circle"),

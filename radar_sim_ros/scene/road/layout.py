@@ -107,6 +107,8 @@ class Road(Rows):
                         f"{row} asks for a regular row on the {label}, which has a roadside; "
                         "remove it, and set the amount in the roadside"
                     )
+        if all(self._sides) and (unused := self.model_fields_set & {"setback", "occupancy"}):
+            raise ValueError(f"{min(unused)} is for regular rows; move it into the roadside")
         if self.traffic and self.lane_width < MIN_TRAFFIC_LANE:
             raise ValueError(f"traffic needs a lane_width of at least {MIN_TRAFFIC_LANE:g} m")
         for junction in self.junctions:
