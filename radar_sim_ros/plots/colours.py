@@ -69,7 +69,7 @@ MIN_COLOUR_DISTANCE = 0.24
 
 def material_colour(material: str | Material, object_id: int) -> tuple[float, float, float]:
     """RGB from 0 to 1. Paint differs from object to object, to tell the vehicles apart."""
-    if material == "car_paint":
+    if material in ("car_paint", "smooth_car_paint"):
         return to_rgb(PAINTS[object_id % len(PAINTS)])
     return to_rgb(MATERIALS.get(str(material), OTHER_MATERIAL))
 

@@ -27,8 +27,10 @@ class Cover(Settings):
     @field_validator("material")
     @classmethod
     def _refuse_painted_metal(cls, material: str) -> str:
-        if material == "car_paint":
-            raise ValueError("car_paint is painted sheet metal, which is opaque; use bumper_paint")
+        if material in ("car_paint", "smooth_car_paint"):
+            raise ValueError(
+                f"{material} is painted sheet metal, which is opaque; use bumper_paint"
+            )
         return material
 
     @property

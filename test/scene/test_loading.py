@@ -30,7 +30,7 @@ def test_identical_objects_share_links_and_wheels_share_surfaces():
     assert a.links == b.links
     assert (a.category, b.category) == ("car", "van")
     assert len({id(wheel.surfaces) for wheel in a.links if wheel.joint}) == 1
-    assert materials(c)["body"] == "car_paint"
+    assert materials(c)["body"] == "smooth_car_paint"
     np.testing.assert_allclose(a.bounds, 2 * c.bounds)
 
 

@@ -10,7 +10,7 @@ from radar_sim_ros.propagation.geometry.curvature import components
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link
 
-SKINS = ("car_paint", "car_trim")
+SKINS = ("car_paint", "smooth_car_paint", "car_trim")
 """The materials that mark a vehicle's body."""
 SMALLEST_BODY = 0.8, 1.0, 2.0
 """Metres along its three axes, in rising order."""

@@ -60,7 +60,7 @@ class Vehicle:
         shell = shell.placed(stretch)
         bumpers = joined([self._bumper(-1), self._bumper(1)]).placed(stretch)
         body = (
-            shell.surface("body", "car_paint", ~glass & ~ends),
+            shell.surface("body", "smooth_car_paint", ~glass & ~ends),
             shell.surface("trim", "car_trim", ends),
             shell.surface("windows", "glass", glass),
             # A radar sees the crash beam and brackets, not the plastic over them.
