@@ -19,7 +19,6 @@ import psutil
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.limits import bare_casting, bare_ffts, bare_nufft
 from benchmarks.stock import Stock, matrix_product
 from benchmarks.workload import city
 from radar_sim_ros.base.frozen_gc import frozen_gc
@@ -28,6 +27,7 @@ from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.recording.bag_writer import BagWriter
+from radar_sim_ros.recording.encoded import encoded
 from radar_sim_ros.scenario.request import scripted_request
 from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.simulator import Simulator
@@ -116,7 +116,7 @@ def in_a_run(scenario: dict[str, Any], frames: int) -> tuple[float, float, int]:
     """
     simulator, process, cores = Simulator(scenario), psutil.Process(), usable_cores()
     requests = (scripted_request(simulator.scenario, None, WARM_UP + n % frames) for n in count())
-    run = simulator.simulate_all(requests, "auto", lambda _: math.inf)
+    run = simulator.simulate_all(requests, "auto", lambda _: math.inf, encoded)
     with (
         TemporaryDirectory() as name,
         BagWriter(Path(name), simulator.scenario) as bag,
@@ -137,21 +137,6 @@ def in_a_run(scenario: dict[str, Any], frames: int) -> tuple[float, float, int]:
             list(islice(written, timed))
             wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         return 1e3 * wall / timed, 1e3 * cpu / timed, len(process.children())
-
-
-def limits(scenario: dict[str, Any], frames: int) -> Result:
-    """Time only the library calls that each stage needs, as a lower bound."""
-    simulator, watch = Simulator(scenario), Stopwatch()
-    radar, tracer = simulator.scenario.radar(), simulator.tracer
-    for index in range(WARM_UP + frames):
-        poses = scripted_request(simulator.scenario, None, index).poses[1]
-        snapshot = tracer.snapshot(radar, radar.pose_times(index)[1], poses)
-        paths, cast_again = bare_casting(tracer, radar, snapshot)
-        watch("paths", cast_again)
-        with single_threaded():
-            cube = watch("synthesis", bare_nufft(paths, radar.sensor))
-            watch("maps and cloud", bare_ffts, cube)
-    return watch.result()
 
 
 def baseline(scenario: dict[str, Any], frames: int) -> Result:
@@ -176,18 +161,17 @@ def main() -> None:
     options = parser.parse_args()
     alike, whole = city(options.rays, physical_optics=False, diffraction=False), city(options.rays)
     choose_device(load_scenario(whole))
-    runs = (baseline, alike), (ours, alike), (ours, whole), (limits, whole)
-    *results, least = (in_new_process(run, scenario, options.frames) for run, scenario in runs)
+    runs = (baseline, alike), (ours, alike), (ours, whole)
+    results = [in_new_process(run, scenario, options.frames) for run, scenario in runs]
     slow, *fast = results
     for result, scenario in zip(fast, (alike, whole), strict=True):
         wall, cpu, workers = in_new_process(in_a_run, scenario, options.frames)
         result.milliseconds[IN_A_RUN] = wall
-    table = Table("stage", "baseline", "ours, its mechanisms", "ours, all mechanisms", "limit")
+    table = Table("stage", "baseline", "ours, its mechanisms", "ours, all mechanisms")
     for stage, base in (slow.milliseconds | {IN_A_RUN: slow.milliseconds[WHOLE]}).items():
         times = (result.milliseconds[stage] for result in fast)
         cells = (f"{ms:.1f} ms ({base / ms:.1f}x)" for ms in times)
-        limit = f"{least.milliseconds[stage]:.1f} ms" if stage in least.milliseconds else ""
-        table.add_row(stage, f"{base:.0f} ms", *cells, limit)
+        table.add_row(stage, f"{base:.0f} ms", *cells)
     table.add_row("paths found", *(f"{result.paths:.0f}" for result in results))
     table.add_row("peak memory", *(f"{result.megabytes:.0f} MB" for result in results))
     Console().print(table)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Generator, Iterable
 from concurrent.futures import Future
+from functools import partial
 from operator import attrgetter, length_hint
 from pathlib import Path
 from typing import Any, Literal
@@ -36,7 +37,7 @@ from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.synthesis.engine import engine_for
 from radar_sim_ros.workers.devices import cards_for_workers
-from radar_sim_ros.workers.frames import FramePool, buffer_bytes
+from radar_sim_ros.workers.frames import Finish, FramePool, buffer_bytes
 from radar_sim_ros.workers.handover import Handover
 from radar_sim_ros.workers.sizing import chosen_workers, runs_user_code
 
@@ -77,12 +78,14 @@ class Simulator:
         """Make frame `index` of the named radar, or of the first, with the scenario's motion."""
         return self.simulate(scripted_request(self.scenario, radar, index))
 
-    def frames(self, count: int | None = None, workers: Workers = 1) -> Frames:
+    def frames(
+        self, count: int | None = None, workers: Workers = 1, finish: Finish | None = None
+    ) -> Frames:
         """Make every radar's frames in the order of their stamps: `count` each, or all within
-        `duration`. `workers` is as for `simulate_all`."""
+        `duration`. The other arguments are as for `simulate_all`."""
         total = sum(frame_counts(self.scenario, count).values())
         requests = scripted_requests(self.scenario, count)
-        return self.simulate_all(requests, workers, lambda made: total - made)
+        return self.simulate_all(requests, workers, lambda made: total - made, finish)
 
     def paths(self, index: int, radar: str | None = None) -> Paths:
         """Trace a frame at its middle. With several `traces`, give the middle one."""
@@ -122,7 +125,8 @@ class Simulator:
         stages = self._stages[scene.radar.name]
         with single_threaded():
             echoes = [stages.echoes(own, number) for number, own in enumerate(traces)]
-            return stages.digitise(scene, echoes, stages.receiver.noise(scene.index))
+            cube = stages.digitise(scene, echoes, stages.receiver.noise(scene.index))
+            return stages.device.get(cube)
 
     def process(
         self, scene: PosedScene, paths: Paths, adc: Complexes | None, outputs: Outputs = None
@@ -141,11 +145,13 @@ class Simulator:
         requests: Iterable[FrameRequest],
         workers: Workers = 1,
         left: Callable[[int], float] | None = None,
+        finish: Finish | None = None,
     ) -> Frames:
         """Make a frame for each request, in order, in this process or in several `workers`.
 
         "auto" begins here, and starts workers if the rest is worth it. `left` estimates the frames
-        that are left from the number made. Closing the generator ends the workers.
+        that are left from the number made. `finish` is applied only to the frames of workers.
+        Closing the generator ends the workers.
         """
         if workers != "auto" and not (isinstance(workers, int) and workers >= 1):
             raise UserError(f"workers: should be 'auto' or a number from 1, got {workers!r}")
@@ -157,10 +163,14 @@ class Simulator:
                 "subclass; leave out `workers`"
             )
         total = length_hint(requests)
-        return self._simulate_all(requests, workers, left or (lambda n: abs(total - n)))
+        return self._simulate_all(requests, workers, left or (lambda n: abs(total - n)), finish)
 
     def _simulate_all(
-        self, requests: Iterable[FrameRequest], workers: Workers, left: Callable[[int], float]
+        self,
+        requests: Iterable[FrameRequest],
+        workers: Workers,
+        left: Callable[[int], float],
+        finish: Finish | None,
     ) -> Frames:
         def here(own: Iterable[FrameRequest]) -> Iterable[Frame]:
             return self.executor.prefetch(map(self.submit, own))
@@ -173,11 +183,12 @@ class Simulator:
             yield from here(requests)
             return
         with FramePool(self.scenario) as pool:
+            there = partial(pool.frame, finish=finish)
             if workers == "auto":
                 yield from Handover[FrameRequest](
                     pool,
                     lambda own: iter(here(map(pool.follow, own))),
-                    pool.frame,
+                    there,
                     left,
                     attrgetter("stamp"),
                     cards,
@@ -188,7 +199,7 @@ class Simulator:
                 pool.quiet = True
                 pool.grow(workers, cards)
                 pool.quiet = False
-                yield from pool.in_order(map(pool.frame, requests))
+                yield from pool.in_order(map(there, requests))
 
     def submit(self, request: FrameRequest, outputs: Outputs = None) -> Future[Frame]:
         """Pose and trace a frame now, and leave the other two stages to the executor."""
@@ -212,6 +223,14 @@ class Simulator:
             return stages.process(scene, middle, adc, products)
 
         return executor.submit(finish)
+
+    def submit_and_finish(
+        self, request: FrameRequest, outputs: Outputs, finish: Finish | None
+    ) -> Future[Frame]:
+        frame, scenario = self.submit(request, outputs), self.scenario
+        if finish is None:
+            return frame
+        return self.executor.submit(lambda: finish(scenario, request, frame.result()))
 
     def follow(self, request: FrameRequest, builds: bool = True) -> None:
         """Change the scene as a frame would, without making it. `builds` is needed unless only
@@ -260,8 +279,10 @@ class FrameJob:
     def retune(self, radars: tuple[Radar, ...], weather: Weather) -> None:
         self._simulator.retune(radars, weather)
 
-    def frame(self, request: FrameRequest, outputs: Outputs) -> Future[Frame]:
-        return self._simulator.submit(request, outputs)
+    def frame(
+        self, request: FrameRequest, outputs: Outputs, finish: Finish | None
+    ) -> Future[Frame]:
+        return self._simulator.submit_and_finish(request, outputs, finish)
 
 
 def _traced_settings(scenario: Scenario) -> object:

@@ -14,6 +14,7 @@ from radar_sim_ros.cli.recording import Writer, record
 from radar_sim_ros.cli.results import PICTURES, OutputFolder, simulation_results
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.recording import bag_writer
+from radar_sim_ros.recording.encoded import encoded
 from radar_sim_ros.scenario.request import frame_counts
 from radar_sim_ros.scenario.scenario import Scenario, load_scenario
 from radar_sim_ros.workers.devices import choose_device
@@ -52,7 +53,9 @@ def _simulate(
         from radar_sim_ros.simulator import Simulator
 
         simulator = Simulator(scenario)
-        simulated = simulator.frames(frames, workers or "auto")
+        simulated = simulator.frames(
+            frames, workers or "auto", None if output_format == "npz" else encoded
+        )
         first = next(simulated)
     with closing(simulated):
         typer.echo(simulator.devices, err=True)

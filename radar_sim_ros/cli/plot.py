@@ -15,6 +15,7 @@ from radar_sim_ros.plots import sheet, spectrogram
 from radar_sim_ros.plots.spectrogram import EVERY_RANGE, Gate, gated
 from radar_sim_ros.processing.processor import Processor
 from radar_sim_ros.recording.recording import Recording
+from radar_sim_ros.recording.source import PERIOD, RecordedRadar
 
 MADE_FROM = {
     "range_doppler": "range_doppler",
@@ -58,11 +59,18 @@ def plot_recording(path: Path, options: PlotOptions, output: Path) -> str:
     return f"{title}: {', '.join(kinds)}{hint}"
 
 
+def _chosen_radar(recording: Recording, options: PlotOptions) -> RecordedRadar:
+    """Of a radar that was tuned while it was recorded, take the settings of the chosen frame."""
+    name = options.radar or recording.radar().name.partition(PERIOD)[0]
+    radars = [recording.radar(each) for each in recording.periods(name) or [name]]
+    return next((radar for radar in radars if options.frame in radar.indices), radars[0])
+
+
 class Plotter:
     """The panels of one radar."""
 
     def __init__(self, recording: Recording, options: PlotOptions) -> None:
-        self.radar = recording.radar(options.radar)
+        self.radar = _chosen_radar(recording, options)
         self._recording, self._options = recording.select(self.radar.name), options
         self._where = f"{recording.path}: radar '{self.radar.name}'"
         self._gate = options.gate or EVERY_RANGE

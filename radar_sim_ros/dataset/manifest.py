@@ -12,7 +12,7 @@ from radar_sim_ros.dataset.contents import SequenceInfo as SequenceInfo
 from radar_sim_ros.dataset.template import DatasetOptions
 
 SCENARIO = "scenario.yaml"
-LIBRARIES = ("sionna-rt", "mitsuba", "drjit", "finufft", "numpy", "scipy", "rosbags")
+LIBRARIES = ("sionna-rt", "mitsuba", "drjit", "llvmlite", "numpy", "scipy", "rosbags")
 
 
 class Manifest(Settings):

@@ -24,6 +24,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.recording.bag_writer import BagWriter
+from radar_sim_ros.recording.encoded import encoded
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.simulator import Simulator
 from radar_sim_ros.workers.frames import buffer_bytes
@@ -84,7 +85,8 @@ class SequenceWorker:
             if first.radar not in self._followed:
                 self._open[1].follow(first)
                 self._followed.add(first.radar)
-        return self._open[1].submit(request)
+        finish = encoded if self._sampler.template.options.format == "mcap" else None
+        return self._open[1].submit_and_finish(request, None, finish)
 
     def write(
         self,

@@ -41,7 +41,7 @@ class Executor:
     def _open(self) -> None:
         self._cores = share.cores
         self._jobs: futures.Executor = _CallersThread()
-        self._tasks = self._jobs
+        self._tasks: futures.Executor = self._jobs
         if self._cores != 1:
             self._jobs, self._tasks = ThreadPoolExecutor(1, "radar_sim_jobs"), thread_pool()
         self._last: list[Future[Any]] = []

@@ -59,7 +59,10 @@ class HermiteSplines:
 
     def at(self, piece: Ints, seconds: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Return positions, rotation matrices, velocities and angular velocities."""
-        step, rate, rotations = self._at(piece, seconds)
+        step, rate = (values.T for values in self._at(piece, seconds - self._seconds[piece]))
+        turns = Rotation.from_rotvec(step[:, 3:]).as_quat()
+        turned = _quaternion_product(turns, self._quaternions[piece])
+        rotations = Rotation.from_quat(turned).as_matrix()
         # w = J(phi) phi', with the left Jacobian of the rotation group to second order.
         spin = _series(step[:, 3:], rate[:, 3:], 1 / 2, 1 / 6)
         return self._positions[piece] + step[:, :3], rotations, rate[:, :3], spin
@@ -67,27 +70,34 @@ class HermiteSplines:
     def travel(self, piece: Ints, seconds: Floats) -> Floats:
         """Integrate the velocity in the body's own axes. Each curve has an arbitrary origin."""
         pieces = np.concatenate([np.arange(len(self._spans)), piece])
-        halves = np.concatenate([self._spans[:, 0], seconds - self._seconds[piece]])[:, None] / 2
-        nodes = self._seconds[pieces, None] + halves * (_NODES + 1)
-        _, rates, rotations = self._at(np.repeat(pieces, len(_NODES)), nodes.ravel())
-        speeds = np.einsum("ni,nij->nj", rates[:, :3], rotations).reshape(*nodes.shape, 3)
-        whole, part = np.split(halves * np.einsum("n,pnj->pj", _WEIGHTS, speeds), [-len(piece)])
+        halves = np.concatenate([self._spans[:, 0], seconds - self._seconds[piece]]) / 2
+        step, rate = self._at(pieces[None], halves * (_NODES[:, None] + 1))
+        # Undo the turn since the piece's start by Rodrigues' formula, and then the start's own.
+        turn, velocity = step[3:], rate[:3]
+        half = np.maximum(np.sqrt(np.einsum("inp,inp->np", turn, turn)) / 2, 1e-30)
+        sinc, once = np.sin(half) / half, _cross(turn, velocity)
+        unturned = velocity - sinc * np.cos(half) * once + sinc**2 / 2 * _cross(turn, once)
+        moved, start = halves * (_WEIGHTS @ unturned), self._quaternions.T[:, pieces]
+        twice = 2 * _cross(moved, start[:3])
+        moved += start[3] * twice + _cross(twice, start[:3])
+        whole, part = np.split(moved.T, [-len(piece)])
         whole[np.diff(self._seconds) <= 0] = 0
         return (np.cumsum(whole, axis=0) - whole)[piece] + part
 
-    def _at(self, piece: Ints, seconds: Floats) -> tuple[Floats, Floats, Floats]:
-        span, start, end = self._spans[piece], self._start_rates[piece], self._end_rates[piece]
-        u = (seconds - self._seconds[piece])[:, None] / span
-        mean = self._steps[piece] / span
-        square, cube = 3 * mean - 2 * start - end, start + end - 2 * mean
-        step = span * u * (start + u * (square + u * cube))
-        rate = start + u * (2 * square + 3 * u * cube)
-        noisy = self._noisy[piece]
-        rate[noisy, :3] = start[noisy, :3] + u[noisy] * (end - start)[noisy, :3]
-        turned = _quaternion_product(
-            Rotation.from_rotvec(step[:, 3:]).as_quat(), self._quaternions[piece]
+    def _at(self, piece: Ints, elapsed: Floats) -> tuple[Floats, Floats]:
+        """Return the step from each piece's start and its rate, with their six parts first."""
+        span = self._spans[piece, 0]
+        start, end, steps = (
+            np.take(values.T, piece, axis=1)
+            for values in (self._start_rates, self._end_rates, self._steps)
         )
-        return step, rate, Rotation.from_quat(turned).as_matrix()
+        u, mean = elapsed / span, steps / span
+        square, cube = 3 * mean - 2 * start - end, start + end - 2 * mean
+        step = elapsed * (start + u * (square + u * cube))
+        noisy = self._noisy[piece]
+        square[:3] = np.where(noisy, (end[:3] - start[:3]) / 2, square[:3])
+        cube[:3] *= ~noisy
+        return step, start + u * (2 * square + 3 * u * cube)
 
 
 def _slopes(spans: Floats, steps: Floats, starts: Ints, counts: Ints) -> tuple[Floats, Bools]:
@@ -121,8 +131,14 @@ def _full_revolutions(turns: Floats, expected: Floats) -> Floats:
 
 def _series(turn: Floats, rate: Floats, first: float, second: float) -> Floats:
     """(I + first W + second W^2) rate, where W is the cross product with `turn`."""
-    once = np.cross(turn, rate)
-    return rate + first * once + second * np.cross(turn, once)
+    once = _cross(turn.T, rate.T)
+    return rate + (first * once + second * _cross(turn.T, once)).T
+
+
+def _cross(left: Floats, right: Floats) -> Floats:
+    """The cross product along the first axis. NumPy's own is slower."""
+    (a, b, c), (x, y, z) = left, right
+    return np.array([b * z - c * y, c * x - a * z, a * y - b * x])
 
 
 def _quaternion_product(left: Floats, right: Floats) -> Floats:

@@ -4,8 +4,9 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import starmap
 from operator import itemgetter
+from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,8 @@ MIN_ABSENCE = SECOND // 2
 ODOMETER_BATCH = 200
 """Old samples kept for the next frame, which integrates all odometers in one batch."""
 
-_time = itemgetter(0)
+_time, _pose = itemgetter(0), itemgetter(1)
+_POSE, _TWIST = Struct("7d"), Struct("6d")
 
 
 class SampleWindow(NamedTuple):
@@ -222,9 +224,14 @@ def interpolate_states(
     windows = [cache.window(times, odometer) for cache, odometer in with_odometer.items()]
     counts = np.array([len(window.samples) for window in windows])
     samples = [sample for window in windows for sample in window.samples]
-    numbers = chain.from_iterable(s.pose + (s.twist or NO_TWIST) for s in samples)
-    stamps = np.array([sample.time for sample in samples]) - times[0]
-    curves = HermiteSplines(stamps / 1e9, np.fromiter(numbers, float).reshape(-1, 13), counts)
+    poses = np.frombuffer(b"".join(starmap(_POSE.pack, map(_pose, samples)))).reshape(-1, 7)
+    twists = np.full((len(samples), 6), math.nan)
+    if any(given := [sample.twist for sample in samples]):
+        packed = starmap(_TWIST.pack, (twist or NO_TWIST for twist in given))
+        twists = np.frombuffer(b"".join(packed)).reshape(-1, 6)
+    stamps = np.array(list(map(_time, samples))) - times[0]
+    # By columns, as NumPy is slow along rows of three.
+    curves = HermiteSplines(stamps / 1e9, np.asfortranarray(np.hstack([poses, twists])), counts)
     pieces = np.array(
         [
             [bisect_left(w.samples, time, 1, len(w.samples) - 1, key=_time) - 1 for time in w.times]

@@ -1,5 +1,6 @@
 """Read the radars' frames from a rosbag2."""
 
+import copy
 import json
 import re
 import struct
@@ -28,8 +29,9 @@ from radar_sim_ros.processing.maps import azimuth_axis, range_axis, range_rate_a
 from radar_sim_ros.products import PRODUCTS
 from radar_sim_ros.recording.bag_files import bag_files, report_unclosed
 from radar_sim_ros.recording.mcap_reader import McapFile
-from radar_sim_ros.recording.source import Axes, RecordedRadar, stored_sensor
+from radar_sim_ros.recording.source import PERIOD, Axes, RecordedRadar, stored_sensor
 from radar_sim_ros.recording.topics import StoredTopic, stored_topics
+from radar_sim_ros.recording.tuned import Period, periods
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.sensor import Sensor
 
@@ -68,7 +70,8 @@ def bag_sources(path: Path) -> list["BagSource"]:
         raise UserError(f"{path}: was never closed, and holds no whole frame")
     if not sources:
         raise UserError(f"{path}: holds no radar, since no topic has the type {INFO_TYPE}")
-    return sources
+    with _as_user_error(path):
+        return [part for source in sources for part in source.split()]
 
 
 class BagSource:
@@ -78,7 +81,7 @@ class BagSource:
         prefix = info_topic.rpartition("/")[0]
         self._fields = _product_topics(topics, prefix)
         added = [leaf for leaf in SUPPLEMENT_LEAVES.values() if f"{prefix}/{leaf}" in topics]
-        names = {leaf: f"{prefix}/{leaf}" for leaf in ("info", *self._fields, *added)}
+        names = {leaf: f"{prefix}/{leaf}" for leaf in ("info", "settings", *self._fields, *added)}
         names |= {topic.name: topic.name for topic in (OBJECTS, TF, TF_STATIC)}
         self._path = path
         defined = {key: topics[name] for key, name in names.items() if name in topics}
@@ -107,8 +110,6 @@ class BagSource:
         )
         info = self._message("info", 0)
         sensor = stored_sensor(json.loads(info.sensor), path)
-        elapsed = (self._stamps - time_of(info.header.stamp)) / 1e9
-        on_grid = np.rint(elapsed * info.frame_rate).astype(np.int64)
         usual = re.fullmatch(r".*/radar/([^/]+)/info", info_topic)
         self._name = usual[1] if usual else info.header.frame_id
         self.radar = RecordedRadar(
@@ -124,8 +125,45 @@ class BagSource:
                 if self._topics[leaf].type == LAYOUT_TYPES["array"]
             },
             classes=tuple(info.class_names),
-            indices=self._counted() if info.trigger else on_grid,
+            indices=self._counted() if info.trigger else self._on_grid(info.frame_rate),
         )
+
+    def split(self) -> list["BagSource"]:
+        """Return a source for each period with the same sensor, processing and mounting."""
+        if "settings" not in self._topics or not len(self._stamps):
+            return [self]
+        times = self._topics["settings"].messages["logged"].tolist()
+        messages = [(t, json.loads(self._message("settings", n).data)) for n, t in enumerate(times)]
+        logged = np.zeros(len(self._stamps), np.int64)
+        for leaf, numbers in zip(self._leaves, self._numbers.T, strict=True):
+            logged[numbers >= 0] = self._topics[leaf].messages["logged"][numbers[numbers >= 0]]
+        found = list(periods(messages, self._stamps, logged))
+        return [
+            self._within(period, f"{PERIOD}{number}" if len(found) > 1 else "")
+            for number, period in enumerate(found, 1)
+        ]
+
+    def _within(self, period: Period, suffix: str) -> "BagSource":
+        part, own = copy.copy(self), period.positions
+        part._stamps, part._numbers = self._stamps[own], self._numbers[own]
+        part.radar = replace(
+            self.radar, processing_values=period.settings["processing"], weather=period.weather
+        )
+        if suffix or period.settings["sensor"] != self.radar.sensor_values:
+            sensor = stored_sensor(period.settings["sensor"], self._path)
+            on_grid = part._on_grid(sensor.waveform.frame_rate)
+            part.radar = replace(
+                part.radar,
+                name=self.radar.name + suffix,
+                axes=part._axes(sensor),
+                sensor_values=period.settings["sensor"],
+                indices=self.radar.indices[own] if self._message("info", 0).trigger else on_grid,
+            )
+        return part
+
+    def _on_grid(self, frame_rate: float) -> Ints:
+        elapsed = (self._stamps - time_of(self._message("info", 0).header.stamp)) / 1e9
+        return np.rint(elapsed * frame_rate).astype(np.int64)
 
     def read(self, position: int, products: Collection[str]) -> Frame:
         stamp = int(self._stamps[position])
@@ -221,9 +259,9 @@ class BagSource:
             "range_rate": range_rate_axis(sensor),
             "azimuth": azimuth_axis(sensor),
         }
-        for leaf in self._leaves:
-            if self._topics[leaf].type == LAYOUT_TYPES["map"]:
-                stored = decode_frame.power_map(self._message(leaf, 0))
+        for leaf, numbers in zip(self._leaves, self._numbers.T, strict=True):
+            if self._topics[leaf].type == LAYOUT_TYPES["map"] and (numbers >= 0).any():
+                stored = decode_frame.power_map(self._message(leaf, int(numbers[numbers >= 0][0])))
                 axes.update(zip(PRODUCTS[leaf].axes, (stored.range, stored.columns), strict=True))
         return Axes(**axes)
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 from rosbags import interfaces
 from rosbags.typesys.store import Typestore
 
@@ -14,10 +15,12 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.messages.encode_frame import frame_messages
 from radar_sim_ros.messages.encode_scene import latched_messages, pose_messages
+from radar_sim_ros.messages.encode_settings import SettingsAnnouncer
 from radar_sim_ros.messages.factory import Message
 from radar_sim_ros.messages.topics import Topic
 from radar_sim_ros.messages.typestore import BagFactory, encode, typestore
 from radar_sim_ros.recording.bag_layout import INDEX, UNFINISHED, unfinished_files
+from radar_sim_ros.recording.encoded import EncodedFrame
 from radar_sim_ros.recording.mcap_writer import McapBag
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State
@@ -56,7 +59,7 @@ class BagWriter:
         self._scenario = scenario
         self._make = BagFactory()
         self._connections: dict[str, interfaces.Connection] = {}
-        self._described = False
+        self._described, self._settings = False, SettingsAnnouncer()
         self._posed_until = -1
         self._failed = False
 
@@ -93,7 +96,7 @@ class BagWriter:
                 working.parent.rmdir()
 
     def describe(self, scenario: Scenario) -> None:
-        """Switch to a scenario that has the same radars with other `frame_id`s."""
+        """Switch to a scenario that has the same radars, with other settings or `frame_id`s."""
         self._scenario, self._described = scenario, False
 
     def write(self, frame: Frame, shift: int = 0) -> None:
@@ -111,8 +114,11 @@ class BagWriter:
         for number, time in enumerate(scenario.radar(frame.radar).pose_times_at(frame.stamp)):
             if time + shift > self._posed_until:
                 self._posed_until = time + shift
-                states = poses[number] if poses else scenario.scripted_poses(time)
-                messages = pose_messages(self._make, scenario, time, states, epoch)
+                if isinstance(frame, EncodedFrame):
+                    messages: Mapping[Topic, Message] = frame.pose_messages[number]
+                else:
+                    states = poses[number] if poses else scenario.scripted_poses(time)
+                    messages = pose_messages(self._make, scenario, time, states, epoch)
                 context.append((time + shift, messages))
         return self._add_frame(frame, frame.stamp + shift, context)
 
@@ -122,15 +128,20 @@ class BagWriter:
             self._writer.write(self._connection(topic, types), time, data)
 
     def _add_frame(
-        self, frame: Frame, logged: int, context: list[tuple[int, dict[Topic, Message]]]
+        self, frame: Frame, logged: int, context: Sequence[tuple[int, Mapping[Topic, Message]]]
     ) -> dict[Topic, memoryview]:
         """Write the `context` messages at their own log times, and then the frame."""
         make, scenario = self._make, self._scenario
         if not self._described:
             self._described = True
             context = [(logged, latched_messages(make, scenario)), *context]
-        own = dict(frame_messages(scenario, frame))
-        entries = [(t, topic, encode(m)) for t, group in context for topic, m in group.items()]
+        settings = self._settings.before_frame(make, scenario, frame.radar, frame.stamp)
+        context = [*context, (logged, settings)]
+        if isinstance(frame, EncodedFrame):
+            own = {topic: data.data for topic, data in frame.messages.items()}
+        else:
+            own = dict(frame_messages(scenario, frame))
+        entries = [(t, topic, _in_cdr(m)) for t, group in context for topic, m in group.items()]
         entries += [(logged, topic, data) for topic, data in own.items()]
         with uninterrupted(), self._reporting_file_errors():
             # Declare every topic first, so that a reader can detect a partly written frame.
@@ -158,6 +169,10 @@ class BagWriter:
         except OSError as error:
             self._failed = True
             raise UserError(f"{self._folder}: cannot write the bag: {error.strerror}") from None
+
+
+def _in_cdr(message: Message) -> memoryview:
+    return message.data if isinstance(message, np.ndarray) else encode(message)
 
 
 def _qos(topic: Topic) -> interfaces.Qos:

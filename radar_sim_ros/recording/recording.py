@@ -13,7 +13,7 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import PRODUCT_FIELDS, Frame
 from radar_sim_ros.recording.bag_layout import INDEX, UNFINISHED, unfinished_files
 from radar_sim_ros.recording.npz_reader import VERSIONS, FolderSource
-from radar_sim_ros.recording.source import RecordedRadar, Source
+from radar_sim_ros.recording.source import PERIOD, RecordedRadar, Source
 
 
 class Recording:
@@ -39,7 +39,16 @@ class Recording:
         for radar in self.radars.values():
             if name in (None, radar.name):
                 return radar
+        if periods := self.periods(name or ""):
+            raise UserError(
+                f"{self.path}: the settings of '{name}' changed while it was recorded; choose one "
+                f"of {periods[0]} to {periods[-1]}"
+            )
         raise UserError(f"{self.path}: {unknown('radar', name, self.radars)}")
+
+    def periods(self, name: str) -> list[str]:
+        """If a radar was tuned while it was recorded, list its names under each set of settings."""
+        return [other for other in self._sources if other.startswith(name + PERIOD)]
 
     def select(
         self, radar: str | None = None, products: Collection[str] | None = None
@@ -47,7 +56,8 @@ class Recording:
         """Return a view of only that radar's frames, or of only those products."""
         chosen = copy.copy(self)
         if radar is not None:
-            chosen._sources = {radar: self._sources[self.radar(radar).name]}
+            names = self.periods(radar) or [self.radar(radar).name]
+            chosen._sources = {name: self._sources[name] for name in names}
         if products is not None:
             chosen._products = (products,) if isinstance(products, str) else tuple(products)
             for product in chosen._products:

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from radar_sim_ros.sensor import Sensor
 
 
+PERIOD = "__"
+"""Between the name of a radar that was tuned and the number of its settings. No name has it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Axes:
     """The rows and columns of a radar's maps, in m, m/s and radians."""
@@ -47,6 +51,8 @@ class RecordedRadar:
     """The file that describes it."""
     sensor_values: dict[str, Any] = field(repr=False)
     processing_values: dict[str, Any] = field(repr=False, default_factory=dict)
+    weather: tuple[dict[str, Any], ...] = field(repr=False, default=())
+    """For each frame, the scenario's `weather` block, if that is stored."""
 
     @cached_property
     def sensor(self) -> Sensor:
@@ -54,7 +60,7 @@ class RecordedRadar:
 
     @cached_property
     def processing(self) -> ProcessingSettings:
-        """As stored, or the defaults for a bag, which stores none."""
+        """As stored, or the defaults for a bag that stores none."""
         with needed_for("a radar's `processing`"):
             from radar_sim_ros.base.settings import validate
             from radar_sim_ros.processing.settings import ProcessingSettings

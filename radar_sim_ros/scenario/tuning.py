@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, TypeVar, cast, get_args
 
 from radar_sim_ros.base.settings import Settings, validate
 from radar_sim_ros.errors import UserError
@@ -84,7 +84,7 @@ def _tuned_radar(radar: Radar, changes: Mapping[str, Any]) -> Radar:
 def _replaced(settings: S, **changes: Any) -> S:
     """Copy without the cached properties, which `model_copy` would keep."""
     values = {name: getattr(settings, name) for name in type(settings).model_fields}
-    return type(settings).model_construct(**values | changes)
+    return cast(S, type(settings).model_construct(**values | changes))
 
 
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,17 +1,21 @@
 """Frames from worker processes, with the bytes that one process gives."""
 
 import math
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
+from radar_sim_ros.frame import Frame
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.dynamic_objects import DynamicObject, DynamicObjectState
 from radar_sim_ros.workers.pool import GROUPS_IN_FLIGHT, Submitted, WorkerPool
 
 JOB = "radar_sim_ros.simulator:FrameJob"
-BYTES_PER_SAMPLE = 16
-"""A complex64 sample of a cube, and as much again for its other products."""
+BYTES_PER_SAMPLE = 24
+"""A complex64 sample of a cube, and twice as much for its other products and its messages."""
+
+Finish = Callable[[Scenario, FrameRequest, Frame], Frame]
+"""A module's function that a worker applies to each frame, to spare its parent some work."""
 
 
 class FramePool(WorkerPool):
@@ -52,8 +56,13 @@ class FramePool(WorkerPool):
             self._dynamic_objects = dynamic_objects
         return request
 
-    def frame(self, request: FrameRequest, outputs: Collection[str] | None = None) -> Submitted:
-        return self.submit("frame", self.follow(request), outputs, group=request.stamp)
+    def frame(
+        self,
+        request: FrameRequest,
+        outputs: Collection[str] | None = None,
+        finish: Finish | None = None,
+    ) -> Submitted:
+        return self.submit("frame", self.follow(request), outputs, finish, group=request.stamp)
 
 
 def buffer_bytes(scenario: Scenario) -> int:

@@ -11,6 +11,8 @@ from dataclasses import replace
 from threading import RLock
 from typing import Any
 
+from typing_extensions import Self
+
 from radar_sim_ros.base.machine import usable_cores
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.workers.channel import packed
@@ -66,7 +68,7 @@ class WorkerPool:
         self.peak_bytes = 0
         """The most memory that any worker has had."""
 
-    def __enter__(self) -> "WorkerPool":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -49,6 +49,15 @@ def test_a_run_writes_its_duration_or_the_frames_asked_for(radar_sim, write_scen
     assert whole.out.startswith("Wrote 2 frames to a/b")
 
 
+def test_workers_write_the_bag_of_one_process(radar_sim, write_scenario):
+    write_scenario()
+    for workers in (1, 2):
+        assert (
+            radar_sim(f"run scene.yaml -o {workers}/bag --frames 5 --workers {workers}").status == 0
+        )
+    assert Path("1/bag/bag.mcap").read_bytes() == Path("2/bag/bag.mcap").read_bytes()
+
+
 def test_the_car_is_in_the_cloud_and_a_second_run_gives_the_same_bytes(radar_sim, write_scenario):
     write_scenario()
     for folder in "ab":

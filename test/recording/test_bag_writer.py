@@ -164,6 +164,7 @@ def test_only_the_radars_outputs_are_written_and_only_descriptions_are_latched(t
         }
     assert latched == {
         "/radar/front/info": True,
+        "/radar/front/settings": True,
         "/tf_static": True,
         "/radar/front/detections": False,
         "/radar/front/detections/compensated_velocity": False,

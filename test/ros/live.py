@@ -42,7 +42,11 @@ def offline(scenario, folder, live=None):
                 frame = simulator.process(scene, simulator.trace(scene), adc)
             bag.write(frame)
     topics = read_bag(folder).items()
-    return {name: messages for name, messages in topics if name.count("/") > 2}
+    return {
+        name: messages
+        for name, messages in topics
+        if name.count("/") > 2 and "settings" not in name
+    }
 
 
 def assert_same(found, expected, atol=1e-5):

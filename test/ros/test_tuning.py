@@ -37,7 +37,7 @@ def set_parameters(ros, values):
 
 
 def test_settings_change_between_frames_and_requested_frames_keep_theirs(ros, tmp_path):
-    from radar_sim_ros import Simulator
+    from radar_sim_ros import Recording, Simulator
 
     ros.listen(SCENE)
     ros.hear("/radar/front/settings", "std_msgs/msg/String", latched=True)
@@ -70,6 +70,9 @@ def test_settings_change_between_frames_and_requested_frames_keep_theirs(ros, tm
     assert [labels.radar_pose.position.x for labels in ros.heard[LABELS][29:31]] == [0, 1]
     settings = [json.loads(message.data) for message in ros.heard["/radar/front/settings"]]
     assert [s["from_stamp_ns"] for s in settings] == [0, 3 * 10**9]
+    recorded = Recording(tmp_path / "live").radars.values()
+    assert [radar.processing.range_window for radar in recorded] == ["hann", "blackman"]
+    assert [radar.indices.tolist() for radar in recorded] == [[*range(30)], [60, 61, 62, 63, 83]]
 
     front = FRONT | {"sensor": SENSOR | {"waveform": {"chirps": 32, "frame_rate": 20}}}
     after = {"radars": [front | {"position": [1, 0, 0.75]}], "weather": {"rain_mm_h": 10}}
