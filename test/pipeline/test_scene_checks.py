@@ -142,5 +142,8 @@ def test_a_slow_or_a_long_trajectory_gives_no_warning(waypoints, duration):
 def test_the_examples_give_no_warning():
     paths = [CONFIG / "demo.yaml", CONFIG / "gazebo.yaml", *CONFIG.glob("examples/*.yaml")]
     assert [
-        warning for path in paths if path.stem != "dataset" for warning in scene_warnings(path)
+        warning
+        for path in paths
+        if "\ndataset:" not in path.read_text()
+        for warning in scene_warnings(path)
     ] == []
