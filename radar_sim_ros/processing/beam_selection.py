@@ -41,20 +41,21 @@ def beams_of_both_sides(
     a time, and then each is chosen again, given the others.
     """
     found = []
-    for by_ambiguity, received in zip(chirps, rx, strict=True):
-        vectors = by_ambiguity[:, None], received[None, None]
+    for run in blocks(len(chirps), 2 * chirps.shape[1] * rx_weights.shape[1]):
+        vectors = chirps[run, :, None], rx[run, None, None]
         sides = [
-            (vector, serial_matmul(vector, weights), weights)
+            (vector, serial_matmul(vector.reshape(-1, len(weights)), weights), weights)
             for vector, weights in zip(vectors, (chirp_weights, rx_weights), strict=True)
         ]
-        explained = squared(sides[0][1][:, 0]) * squared(sides[1][1][:, 0])
-        chosen = explained.argmax(axis=1)[:, None]
+        sides = [(v, beams.reshape(*v.shape[:3], -1), weights) for v, beams, weights in sides]
+        explained = squared(sides[0][1][:, :, 0]) * squared(sides[1][1][:, :, 0])
+        chosen = explained.argmax(axis=2)[..., None]
         for _ in range(2 * count - 1):
-            kept = chosen[:, 1 - count :]
+            kept = chosen[..., 1 - count :]
             explained = np.multiply(*(_explained_with_each(*side, kept) for side in sides))
-            chosen = np.column_stack([kept, explained.argmax(axis=1)])
-        found.append(chosen[explained.max(axis=1).argmax()])
-    return np.array(found)
+            chosen = np.concatenate([kept, explained.argmax(axis=2)[..., None]], axis=2)
+        found.append(chosen[np.arange(len(chosen)), explained.max(axis=2).argmax(axis=1)])
+    return np.concatenate(found)
 
 
 def adjoint(matrices: Complexes) -> Complexes:
@@ -84,9 +85,10 @@ def _best_pair(beams: Complexes, weights: Complexes) -> Ints:
 def _explained_with_each(
     snapshots: Complexes, beams: Complexes, weights: Complexes, chosen: Ints
 ) -> Floats:
-    """Return (cells, beams): the energy that each beam and the `chosen` ones explain together."""
-    basis = orthonormal(weights.T[chosen].swapaxes(1, 2))
-    overlap, known = serial_matmul(adjoint(basis), weights), snapshots @ basis
-    gained = squared(beams - serial_matmul(known, overlap)).sum(axis=1)
-    gained /= np.maximum(1 - squared(overlap).sum(axis=1), MIN_NEW_SHARE)
-    return np.asarray(gained + squared(known).sum(axis=(1, 2))[:, None])
+    """Return (..., beams): the energy that each beam and the `chosen` ones explain together."""
+    basis = orthonormal(weights.T[chosen].swapaxes(-1, -2))
+    rows, known = adjoint(basis), snapshots @ basis
+    overlap = serial_matmul(rows.reshape(-1, len(weights)), weights).reshape(*rows.shape[:-1], -1)
+    gained = squared(beams - serial_matmul(known, overlap)).sum(axis=-2)
+    gained /= np.maximum(1 - squared(overlap).sum(axis=-2), MIN_NEW_SHARE)
+    return np.asarray(gained + squared(known).sum(axis=(-2, -1))[..., None])

@@ -46,12 +46,11 @@ class Beamformer:
         self.steps = np.array([np.ptp(axis[:2]) for axis in axes])
         """The beam spacing along those axes; zero if the array cannot measure that angle."""
         grid = np.stack(np.meshgrid(*axes), axis=-1)
-        self._beams, self._grid = Beams(sensor, grid, device), grid.reshape(-1, 2)
-        self.signature_energy = self._beams.energy
+        self._grid, self._shape = grid.reshape(-1, 2), grid.shape[:2]
         self.outputs_per_cell = length * len(self._grid)
         # An axis with one beam has no neighbours, and so no slope and no step.
         across, down = (np.arange(-1, 2) if step else np.zeros(1, int) for step in self.steps)
-        self._stencil = put(np.add.outer(down * len(axes[0]), across)[..., None, None])
+        self._stencil = put(down[:, None, None, None]), put(across[:, None, None])
         # The grid's outermost beams are used only for interpolation.
         off_axis = np.sum(self._grid**2, axis=1)
         gain = antennas.pattern.gain(*angles_of(from_cosines(self._grid)))
@@ -60,6 +59,8 @@ class Beamformer:
         searched &= gain >= 10 ** (-COVERED_DB / 10)
         self.searched = self._grid[searched]
         """(beams, 2) the directions in which a wave can be found."""
+        self._beams = Beams(sensor, grid, device, searched.reshape(self._shape).any(axis=0))
+        self.signature_energy = self._beams.energy
         self._log_prior = np.where(searched, 2 * np.log(gain), -np.inf).astype(np.float32)
         self._weighting = (
             put(1 - BORESIGHT_PREFERENCE * off_axis.astype(np.float32)),
@@ -81,7 +82,7 @@ class Beamformer:
         """
         noise, device = np.full(len(snapshots), noise, np.float32), self._device
         snapshots, in_beam = device.put(snapshots), device.put(noise)
-        runs = device.blocks(len(snapshots), self.outputs_per_cell)
+        runs = device.blocks(len(snapshots), self._beams.searched_per_cell)
         peaks = zip(*(self._peaks(snapshots[run], in_beam[run]) for run in runs), strict=True)
         best, around, uncertainty = (device.get(np.concatenate(own, axis=-1)) for own in peaks)
         down, across, power = _interpolate_peak(around)
@@ -116,17 +117,31 @@ class Beamformer:
     def _peaks(self, snapshots: Complexes, noise: Floats) -> tuple[Ints, Floats, Floats]:
         """Return the best beams (ambiguities, cells), the power around them, and uncertainty in
         W."""
-        power, channels = self._beams(snapshots), snapshots.shape[1]
+        (rows, width), channels = self._shape, snapshots.shape[1]
+        (preference, log_prior), beams = self._weighting, None
+        if (sectors := self._beams.likely_columns(snapshots)) is None:
+            power = self._beams(snapshots)
+        else:
+            columns = sectors.reshape(len(sectors), sectors.shape[1] * sectors.shape[2])
+            power = self._beams(snapshots, columns)
+            beams = np.arange(0, rows * width, width, like=power)[:, None] + columns[:, None]
+            beams, width = beams.reshape(len(power), 1, power.shape[2]), columns.shape[1]
+            preference, log_prior = preference.take(beams), log_prior.take(beams)
+            # A sector's outermost beams, too, are used only for interpolation.
+            log_prior.reshape(-1, sectors.shape[2])[:, :: sectors.shape[2] - 1] = -np.inf
         total = mean_power(snapshots) * (channels / self.signature_energy)
         unexplained = np.maximum(total - MAX_STRADDLE_LOSS * power.max(axis=(1, 2)), 0)
         # Keep this above zero, so that an empty cell also avoids the outermost beams.
         uncertainty = noise + unexplained / max(channels - 1, 1) + TINY
-        preference, log_prior = self._weighting
         posterior = power * preference
         posterior += uncertainty[:, None, None] * log_prior
         best = posterior.argmax(axis=2).T
-        starts = np.arange(0, power.size, len(self._grid), like=power).reshape(power.shape[:2]).T
-        return best, power.take(self._stencil + (best + starts).copy()), uncertainty
+        starts = np.arange(0, power.size, rows * width, like=power).reshape(power.shape[:2]).T
+        down, across = self._stencil
+        around = power.take(down * width + across + (best + starts).copy())
+        if beams is not None:
+            best = beams.take(best + np.arange(0, beams.size, rows * width, like=power))
+        return best, around, uncertainty
 
 
 def _beam_cosines(aperture: float, limit: float) -> Floats:

@@ -1,11 +1,9 @@
 """The power in a grid of beams, for any array and MIMO code, and for every Doppler ambiguity."""
 
-import math
-
 import numpy as np
 import scipy.linalg
 
-from radar_sim_ros.base.arrays import Complexes, Floats, Ints
+from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import from_cosines, steering
@@ -16,6 +14,10 @@ MAX_INDEPENDENT_ROWS = 16
 RANK_TOLERANCE = 1e-6
 FEW_CHANNELS, FEW_BEAMS = 24, 2**11
 """Up to these sizes, one matrix product is faster than summing receivers and then chirps."""
+SECTOR, SECTORS = 8, 8
+"""A wide grid is searched only in this many sectors, each of this many columns."""
+RIVAL_GAIN = 0.5
+"""The receivers could take a lobe of this gain for their main lobe."""
 
 
 def response(elements: Floats, code: Complexes, cosines: Floats) -> tuple[Complexes, Complexes]:
@@ -37,8 +39,11 @@ class Beams:
     and the other rows are sums of them.
     """
 
-    def __init__(self, sensor: Sensor, grid: Floats, device: Device = HOST) -> None:
-        """`grid` is (rows, columns, 2) direction cosines to the left and up."""
+    def __init__(
+        self, sensor: Sensor, grid: Floats, device: Device = HOST, searched: Bools | None = None
+    ) -> None:
+        """`grid` is (rows, columns, 2) direction cosines to the left and up. Only the columns
+        that are `searched` make a sector likely."""
         sides, code = (sensor.antennas.tx, sensor.antennas.rx), sensor.code
         # Shifting all tx or all rx changes only the beams' phase, and lets rows share their work.
         tx, rx = (np.subtract(side, side[0]) / sensor.waveform.wavelength for side in sides)
@@ -61,28 +66,80 @@ class Beams:
         if sensor.round_channels <= FEW_CHANNELS and self._chirps.size <= FEW_BEAMS:
             basis = np.eye(2 * sensor.round_channels, dtype=np.float32)
             self._direct = self._form_beams(basis.view(np.complex64)).reshape(len(basis), -1)
+        self._sectors = self._scouts = None
+        if self._direct is None and not rx[:, ::2].any() and len(sectors := _sectors(self._rx)):
+            scouts = self._rx if searched is None else self._rx * searched
+            self._sectors = device.put(sectors)
+            self._scouts = device.put(scouts[:, sectors[:, 1:-1:2].T.ravel()].copy())
         tables = self._rx, self._chirps, self._dft, self._mix, self._direct
         on_device = (None if table is None else device.put(table) for table in tables)
         self._rx, self._chirps, self._dft, self._mix, self._direct = on_device
 
-    def __call__(self, snapshots: Complexes) -> Floats:
-        """Return (cells, ambiguities, rows x columns) W, from snapshots (cells, channels)."""
+    @property
+    def searched_per_cell(self) -> int:
+        """How many powers a call gives for one cell, with its `likely_columns`."""
+        rows, columns = self._shape
+        return (
+            len(self._dft) * rows * (columns if self._sectors is None else SECTORS * (SECTOR + 2))
+        )
+
+    def likely_columns(self, snapshots: Complexes) -> Ints | None:
+        """Return (cells, sectors, columns) that are worth a search, or None if all are.
+
+        The power that the receivers alone find in a column bounds that of its beams. Each sector
+        includes a neighbour at both ends.
+        """
+        if self._sectors is None or self._scouts is None:
+            return None
+        partial = serial_matmul(snapshots.reshape(-1, len(self._rx)), self._scouts)
+        shape = len(snapshots), len(self._dft), SECTOR // 2, len(self._sectors), 2
+        parts = np.square(partial.view(np.float32)).reshape(shape).sum(axis=1)
+        bounds = (parts[..., 0] + parts[..., 1]).max(axis=1)
+        return self._sectors[np.argsort(-bounds, kind="stable")[:, :SECTORS]]
+
+    def __call__(self, snapshots: Complexes, columns: Ints | None = None) -> Floats:
+        """Return (cells, ambiguities, rows x columns) W, from snapshots (cells, channels).
+
+        `columns` are (cells, some columns), and by default all.
+        """
+        rows, width = self._shape[0], self._shape[1] if columns is None else columns.shape[1]
         if self._direct is None:
-            parts = self._form_beams(snapshots)
+            parts = self._form_beams(snapshots, columns)
         else:
             parts = serial_matmul(snapshots.view(np.float32), self._direct)
         if self._mix is not None:
-            parts = serial_matmul(self._mix, parts.reshape(-1, len(self._mix.T), self._shape[1]))
-        parts = np.square(parts, out=parts).reshape(-1, len(self._dft), 2, math.prod(self._shape))
+            parts = serial_matmul(self._mix, parts.reshape(-1, self._mix.shape[1], width))
+        parts = np.square(parts, out=parts).reshape(-1, len(self._dft), 2, rows * width)
         return parts[:, :, 0] + parts[:, :, 1]
 
-    def _form_beams(self, snapshots: Complexes) -> Floats:
+    def _form_beams(self, snapshots: Complexes, chosen: Ints | None = None) -> Floats:
         """Return (cells, ambiguities, 2, formed beams): the real and imaginary parts."""
         (n_rx, count), (length, rows, columns) = self._rx.shape, self._chirps.shape
-        partial = serial_matmul(snapshots.reshape(-1, n_rx), self._rx)
-        partial = partial.reshape(-1, length, count // columns, columns) * self._chirps
+        if chosen is None:
+            partial = serial_matmul(snapshots.reshape(-1, n_rx), self._rx)
+            partial = partial.reshape(-1, length, count // columns, columns) * self._chirps
+        else:
+            columns, rx = chosen.shape[1], self._rx.take(chosen, axis=1).swapaxes(0, 1)
+            partial = serial_matmul(snapshots.reshape(-1, length, n_rx), rx)[:, :, None]
+            partial = partial * self._chirps.take(chosen, axis=2).transpose(2, 0, 1, 3)
         beams = serial_matmul(self._dft, partial.reshape(-1, length, rows * columns))
         return beams[..., None].view(np.float32).swapaxes(2, 3)
+
+
+def _sectors(rx: Complexes) -> Ints:
+    """Return the columns (sectors, SECTOR + 2) of each sector, given the receivers' weights.
+
+    There are none if they would save little, or if the receivers alone cannot narrow a wave's
+    direction down to `SECTORS` of them.
+    """
+    columns = rx.shape[1]
+    starts = np.minimum(np.arange(0, columns - 2, SECTOR), columns - SECTOR - 2)
+    sectors = starts[:, None] + np.arange(SECTOR + 2)
+    if len(sectors) < 3 * SECTORS:
+        return sectors[:0]
+    gain = abs(serial_matmul(rx[:, :: SECTOR - 1].T.conj(), rx) / len(rx)) ** 2
+    rivals = np.count_nonzero(gain[:, sectors[:, 1:-1]].max(axis=2) > RIVAL_GAIN, axis=1)
+    return sectors if rivals.max() <= SECTORS else sectors[:0]
 
 
 def _independent_rows(up: Floats, heights: Floats) -> tuple[Ints, Complexes]:
