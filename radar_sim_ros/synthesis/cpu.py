@@ -21,8 +21,8 @@ from radar_sim_ros.synthesis.tones import (
 )
 
 LANES = 8
-BLOCK_CELLS = 2**13
-MIN_BLOCK_COLUMNS = 16
+BLOCK_CELLS = 2**14
+MIN_BLOCK_COLUMNS = 32
 OVERLAP = TAPS - 1
 FOLDED_AT_ONCE = 4
 """Samples whose taps share a vector."""
@@ -36,22 +36,26 @@ class CpuSum:
     def __init__(self, grid: Grid, tones: Tones, couplings: Floats | None) -> None:
         self._grid, self._curved = grid, couplings is not None
         self._couplings = np.zeros(0, np.float32) if couplings is None else couplings
+        self._width = width = max(BLOCK_CELLS // grid.rows, MIN_BLOCK_COLUMNS)
         lowest = tones.column.min()
         column = (tones.column - lowest).astype(np.intp)
         counts = np.bincount(column)
-        # With the smallest type, NumPy sorts by radix.
-        order = np.argsort(column.astype(np.min_scalar_type(len(counts))), kind="stable")
         used = np.convolve(counts, np.ones(TAPS, int)) > 0
         self._columns = (np.flatnonzero(used) + (lowest - BEFORE)).astype(np.float32)
+        self._starts = range(0, len(self._columns), width)
+        place = (np.cumsum(used) - 1)[: len(counts)]
+        blocks = (place // width).astype(np.min_scalar_type(len(self._starts)))
+        self._bounds = [
+            0,
+            *np.cumsum(np.bincount(blocks, counts, len(self._starts)), dtype=int).tolist(),
+        ]
+        # With so small a type, NumPy sorts by radix.
+        order = np.argsort(blocks.take(column), kind="stable")
+        tones = tones._replace(column=place.astype(np.float32).take(column))
         fields = [field for field in tones if field is not None]
         self._tones = np.empty((len(fields), len(order)), np.float32)
         for field, ordered in zip(fields, self._tones, strict=True):
             field.take(order, out=ordered, mode="clip")
-        first_column = self._tones[Tones._fields.index("column")]
-        first_column[:] = (np.cumsum(used) - 1)[: len(counts)].repeat(counts)
-        self._width = max(BLOCK_CELLS // grid.rows, MIN_BLOCK_COLUMNS)
-        self._starts = range(0, len(self._columns), self._width)
-        self._bounds = np.searchsorted(first_column, np.float32([*self._starts, np.inf])).tolist()
         self._per_sample = _padded(grid.per_sample, FOLDED_AT_ONCE)
 
     def __call__(self, channels: Floats) -> Complexes:
