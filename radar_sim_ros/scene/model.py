@@ -64,6 +64,8 @@ class Surface:
     """(vertices, 3) m."""
     triangles: Ints
     """(triangles, 3) indices into `vertices`; surfaces are two-sided."""
+    terrain: bool = False
+    """Whether it is part of a smooth ground, such as a road, whose seams are not real edges."""
 
 
 AspectTable = tuple[tuple[float, float], ...]

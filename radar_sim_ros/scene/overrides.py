@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from radar_sim_ros.scene.catalogue import DEFAULT_MATERIAL
+from radar_sim_ros.scene.importers import WITH_MATERIALS
 from radar_sim_ros.scene.material_guessing import Guess, MaterialGuesser
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link, Model, Progress, Surface
@@ -20,7 +21,7 @@ class Overrides:
     material: str | None
     parts: tuple[tuple[str, str], ...]
     guesser: MaterialGuesser | None
-    """None for an asset or a Sionna scene, whose parts already have materials."""
+    """None for an asset, a map or a Sionna scene, whose parts already have materials."""
 
     def given(self, part: str) -> Guess | None:
         """Return the material that the scenario sets for a part, if any."""
@@ -48,7 +49,7 @@ class OverrideApplier:
     def overrides(self, item: SceneObject, model: Model, scale: float) -> Overrides:
         """Collect an object's overrides. `scale` is the factor still to be applied to `model`."""
         guesser = None
-        if item.mesh and item.mesh.suffix.lower() != ".xml":
+        if item.mesh and item.mesh.suffix.lower() not in WITH_MATERIALS:
             guesser = self._guesser(model, item.category or model.category, scale)
         return Overrides(scale, item.material, tuple(item.parts.items()), guesser)
 

@@ -9,6 +9,7 @@ from radar_sim_ros.scene.importers.collada import collada_rig
 from radar_sim_ros.scene.importers.gltf import gltf_rig
 from radar_sim_ros.scene.importers.moving_parts import PartGroup, split_moving_parts
 from radar_sim_ros.scene.importers.obj import read_obj
+from radar_sim_ros.scene.importers.opendrive import MAP_SUFFIX, read_opendrive
 from radar_sim_ros.scene.importers.openmaterial import openmaterial_class
 from radar_sim_ros.scene.importers.playback import Animation, ClipLibrary, animate, at_rest
 from radar_sim_ros.scene.importers.ply import read_ply
@@ -17,7 +18,15 @@ from radar_sim_ros.scene.importers.sionna_xml import read_sionna_scene
 from radar_sim_ros.scene.importers.stl import read_stl
 from radar_sim_ros.scene.model import Model
 
-RIGID = {".obj": read_obj, ".stl": read_stl, ".ply": read_ply, ".xml": read_sionna_scene}
+RIGID = {
+    ".obj": read_obj,
+    ".stl": read_stl,
+    ".ply": read_ply,
+    ".xml": read_sionna_scene,
+    MAP_SUFFIX: read_opendrive,
+}
+WITH_MATERIALS = (".xml", MAP_SUFFIX)
+"""The suffixes of the formats whose parts come with radio materials."""
 RIGS = (".gltf", ".glb", ".dae")
 """The suffixes of the formats that can hold animation clips."""
 UNSUPPORTED = {".blend": "Blender", ".fbx": "FBX", ".bvh": "BVH animation"}
