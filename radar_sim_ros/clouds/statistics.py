@@ -147,9 +147,9 @@ def _samples(
 
 def _of_object(
     points: Records, level: Floats, moves: Floats, limit: float | None
-) -> Iterator[tuple[str, str, float]]:
+) -> Iterator[tuple[str, str, Any]]:
     rates = points["velocity"] - points["velocity"][np.argmax(np.nan_to_num(level))]
     yield "points on an object", "", len(points)
     yield "peak level", "dB", level.max()
     yield "Doppler span", "m/s", np.ptp(aliased(rates, limit) if limit else rates)
-    yield "share that moves", "", float(moves.mean())
+    yield "share that moves", "", moves.mean()

@@ -1,4 +1,6 @@
+import sqlite3
 import struct
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -119,6 +121,10 @@ def test_a_bag_gives_the_same_clouds_from_either_message_type(tmp_path, storage)
             for output, values in zip(outputs, (cloud, scan), strict=True):
                 message = store.types[output.msgtype](*values)
                 bag.write(output, time, store.serialize_cdr(message, output.msgtype))
+    if storage is StoragePlugin.SQLITE3:  # Before ROS 2 Iron, a bag did not define its types.
+        with closing(sqlite3.connect(tmp_path / "bag/bag.db3")) as database, database:
+            database.execute("UPDATE schema SET schema_version = 3")
+            database.execute("DROP TABLE message_definitions")
     for topic in ("/cloud", "scan"):
         check(read(tmp_path / "bag", topic=topic))
     with pytest.raises(UserError, match="/cloud, /scan; choose one with --topic"):
