@@ -5,14 +5,13 @@ all instants at once. The copies' echoes are those that scatter once, directly o
 reflector. They replace the same echoes of the main trace, which keeps all others.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.grouping import sum_by_key
 from radar_sim_ros.propagation.device.kernels import (
     expand,
     hash_combine,
@@ -21,28 +20,29 @@ from radar_sim_ros.propagation.device.kernels import (
     struct,
     table,
     take,
-    take_frozen,
     uniform,
     upload,
     upload_indices,
-    where,
-    where_on_host,
 )
-from radar_sim_ros.propagation.device_paths import Echoes, to_paths
+from radar_sim_ros.propagation.device.lockstep import Steps, run
+from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster
+from radar_sim_ros.propagation.geometry.clusters import Runs
 from radar_sim_ros.propagation.geometry.device_scene import LinkTable
 from radar_sim_ros.propagation.geometry.extra_casters import RotorCaster
 from radar_sim_ros.propagation.geometry.rotors import Rotors
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, PathVertex, SolverContext
-from radar_sim_ros.propagation.optics.candidates import CandidateFaces, find_candidates
+from radar_sim_ros.propagation.optics.candidates import find_candidates
+from radar_sim_ros.propagation.optics.echoes import Optics, all_echoes
 from radar_sim_ros.propagation.optics.glints import MAX_PHASE_DRIFT
+from radar_sim_ros.propagation.optics.groups import Groups, leaders
+from radar_sim_ros.propagation.optics.repeats import Repeats, repeated
 from radar_sim_ros.propagation.optics.routes import (
     PAIRS,
     Reflectors,
     RoundTripRoute,
-    split_by_route,
-    visible_routes,
+    cast_route,
 )
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.sbr.launch import BodySamples, link_samples
@@ -56,8 +56,6 @@ MAX_INSTANTS, MAX_LANES = 2**10, 2**19
 """The most instants, and the most faces or samples, that are traced at once."""
 MAX_SAMPLES = 2048
 """The most points at which a rotor's diffuse scattering is sampled."""
-
-Stage = Callable[[SolverContext, Caster, CandidateFaces, Reflectors], list[Echoes]]
 
 
 def with_rotors_tagged(snapshot: Snapshot) -> Snapshot:
@@ -93,13 +91,13 @@ class RotorTracer:
         self,
         context: SolverContext,
         snapshot: Snapshot,
-        stages: Sequence[Stage],
+        optics: Optics,
         reflectors: Reflectors,
-        pairs: int,
+        to_paths: Callable[[list[Echoes]], Paths],
     ) -> Iterator[Paths]:
-        """Yield brief paths. `stages` give the coherent echoes, and `pairs` is the routes' mask."""
+        """Yield brief paths."""
         used = np.append(True, reflectors.plane.numpy()[7::4] > 0)
-        routes = [n for n, (out, _) in enumerate(PAIRS) if pairs >> n & 1 and used[out]]
+        routes = [route for route in optics.routes if used[PAIRS[route][0]]]
         aimed = snapshot.aimed_rays
         samples = np.where(aimed > 0, np.minimum(aimed, MAX_SAMPLES), MAX_SAMPLES)
 
@@ -108,13 +106,12 @@ class RotorTracer:
             half_span = upload(np.ptp(spans[0]) / 2, mi.Float)
             posed = replace(context, scene=replace(context.scene, links=links), half_span=half_span)
             caster = RotorCaster.of(snapshot.without_rotors, rotors, links, len(samples))
-            copies, found = np.arange(len(samples), len(originals)), []
-            if stages:
+            copies, stages = np.arange(len(samples), len(originals)), []
+            if optics.single_bounces:
                 first, end = snapshot.face_spans[originals[copies]].T
-                copy, face = expand(end - first)
-                indices = upload_indices(copies[copy]), upload_indices(first[copy] + face)
-                faces = find_candidates(posed, *indices, reflectors, upload(pairs, mi.UInt32))
-                found += [e for stage in stages for e in stage(posed, caster, faces, reflectors)]
+                runs = Runs.of(end - first, first, [], len(samples))
+                faces = find_candidates(posed, runs, reflectors, optics.route_bits)
+                stages += [own(posed, caster, faces, reflectors) for own in optics.single_bounces]
             if self._diffuse:
                 counts = samples[originals]
                 points = _Samples(
@@ -124,8 +121,8 @@ class RotorTracer:
                     upload_indices(np.repeat(routes, counts[copies].sum())),
                     upload_indices(np.tile(originals[copies].repeat(counts[copies]), len(routes))),
                 )
-                found += _diffuse_echoes(posed, caster, points, reflectors, self._seed)
-            paths = to_paths(found, context.crossings)
+                stages.append(_diffuse_echoes(posed, caster, points, reflectors, self._seed))
+            paths = to_paths(run(all_echoes(stages)))
             instant = paths.objects.max(axis=1) // TAG - 2
             paths.objects[paths.objects >= TAG] %= TAG
             return replace(paths, span=spans[instant])
@@ -176,49 +173,57 @@ class _Samples:
     """The slot of the rotor itself, whose scatterers the copy has."""
 
 
+@struct
+class _Shares:
+    """The lit samples."""
+
+    sample: mi.UInt32
+    cell: Cell
+    row: mi.UInt32
+    """That of its cell, copy and route in the `Groups`."""
+    counted: mi.Bool
+
+
 def _diffuse_echoes(
     context: SolverContext,
     caster: Caster,
     samples: _Samples,
     reflectors: Reflectors,
     seed: mi.UInt64,
-) -> list[Echoes]:
+) -> Steps[list[Echoes]]:
     """Give the power that each lit sample intercepts to its cell's scatterer, as a ray does."""
-    route, wanted = _plan(context, samples, reflectors)
-    if not len(lanes := where(wanted)):
+    route, lit = _cast(context, caster, samples, reflectors)
+    if not (lanes := (yield from repeated(lit))):
         return []
-    samples, route = take_frozen((samples, route), lanes)
-    route, lit = visible_routes(context, caster, route, samples.points.location)
-    if not len(lit):
+    cells = Groups.blank(len(lanes), 2)
+    shares = _shares(context, samples, route, lanes, cells)
+    if not (lanes := (yield from repeated(leaders(cells, shares.row, shares.counted)))):
         return []
-    samples = take_frozen(samples, upload_indices(lit))
-    cell, key, solid_angle = _cells(context, samples, route)
-    solid_angle = sum_by_key(key, solid_angle)
-    if not len(lanes := where(solid_angle > 0)):
-        return []
-    echoes = _scatter(context, samples, route, cell, solid_angle, lanes, seed)
-    return split_by_route(echoes, where_on_host(echoes.valid))
+    return [_scatter(context, samples, route, shares, cells, lanes, seed)]
 
 
 @kernel
-def _plan(
-    context: SolverContext, samples: _Samples, reflectors: Reflectors
-) -> tuple[RoundTripRoute, mi.Bool]:
-    """Return each sample's route, and whether it is rough and has both legs on its outer side."""
+def _cast(
+    context: SolverContext, caster: Caster, samples: _Samples, reflectors: Reflectors
+) -> tuple[RoundTripRoute, mi.UInt32]:
+    """Return each sample's route, and whether it is rough and both legs light its outer side."""
     route, facet = reflectors.route(samples.pair), context.scene.facet(samples.points.location)
     out, back = (mi.Vector3f(facet.point - source) for source in route.sources(context))
     normal = mi.Vector3f(facet.normal)
     wanted = (dr.dot(out, normal) * dr.dot(back, normal) > 0) & (
         context.slabs.scattering(facet.material) > 0
     )
-    return route, wanted & ~context.scene.is_inner(samples.points.location, normal, out)
+    wanted &= ~context.scene.is_inner(samples.points.location, normal, out)
+    return cast_route(context, caster, route, samples.points.location, wanted)
 
 
 @kernel
-def _cells(
-    context: SolverContext, samples: _Samples, route: RoundTripRoute
-) -> tuple[Cell, mi.UInt64, mi.Float]:
-    """Return each sample's cell, a key for that cell, copy and route, and its solid angle."""
+def _shares(
+    context: SolverContext, samples: _Samples, route: RoundTripRoute, lanes: Repeats, cells: Groups
+) -> _Shares:
+    """Add each lit sample's solid angle to that of its cell, copy and route."""
+    parent, _, used = lanes.find()
+    samples, route = take((samples, route), parent)
     facet = context.scene.facet(samples.points.location)
     offset = mi.Vector3f(facet.point - route.sources(context)[0])
     seen_area = dr.abs(dr.dot(samples.points.area, dr.normalize(offset)))
@@ -226,7 +231,11 @@ def _cells(
     original = replace(samples.points.location, slot=samples.original)
     cell = find_cell(context.scene, original, facet, solid_angle, context.range_bin)
     key = hash_combine(cell.key(samples.points.location.slot), samples.pair)
-    return cell, key, solid_angle
+    counted = used & (solid_angle > 0)
+    row, _ = cells.enter(key, counted)
+    cells.add_finely(row, 0, solid_angle, counted)
+    cells.compete(row, lanes.lane, counted)
+    return _Shares(parent, cell, row, counted)
 
 
 @kernel
@@ -234,12 +243,15 @@ def _scatter(
     context: SolverContext,
     samples: _Samples,
     route: RoundTripRoute,
-    cell: Cell,
-    solid_angle: mi.Float,
-    lanes: mi.UInt32,
+    shares: _Shares,
+    cells: Groups,
+    lanes: Repeats,
     seed: mi.UInt64,
 ) -> Echoes:
-    samples, route, cell, solid_angle = take((samples, route, cell, solid_angle), lanes)
+    parent, _, used = lanes.find()
+    shares = take(shares, parent)
+    samples, route = take((samples, route), shares.sample)
+    cell, solid_angle = shares.cell, cells.fine_total(shares.row, 0)
     location, key = scatterer(context.scene, samples.original, cell, seed)
     facet = context.scene.facet(replace(location, slot=samples.points.location.slot))
     out, back = route.legs(context, facet.point)
@@ -248,4 +260,5 @@ def _scatter(
     strength = dr.exp(mi.Complex2f(0, dr.two_pi * uniform(key))) * dr.sqrt(solid_angle)
     coupling = strength / mi.Float(back.length) * response.diffuse(-back.direction).dot(back.field)
     vertex = PathVertex(mi.UInt32(DIFFUSE), facet.owner, mi.Vector3f(facet.point))
-    return Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
+    echoes = Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
+    return echoes.kept(used, route.asymmetric)

@@ -1,6 +1,6 @@
 """The path solver of one radar."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -10,27 +10,17 @@ from radar_sim_ros.base.backend import mi
 from radar_sim_ros.propagation.atmosphere import attenuated, specific_loss
 from radar_sim_ros.propagation.covers import Covers
 from radar_sim_ros.propagation.crossings import FIRST_CAPACITY, Crossings, CrossingsFullError
-from radar_sim_ros.propagation.device.kernels import table, upload, upload_indices
+from radar_sim_ros.propagation.device.kernels import table, upload
 from radar_sim_ros.propagation.device.lockstep import run
 from radar_sim_ros.propagation.device.threads import single_threaded
-from radar_sim_ros.propagation.device_paths import Echoes, to_paths
+from radar_sim_ros.propagation.device_paths import to_paths
 from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs
 from radar_sim_ros.propagation.fluctuation import Fluctuation
 from radar_sim_ros.propagation.geometry.world import Roles, Snapshot, World
 from radar_sim_ros.propagation.legs import SolverContext
-from radar_sim_ros.propagation.optics.candidates import find_candidates
-from radar_sim_ros.propagation.optics.corners import corner_echoes
-from radar_sim_ros.propagation.optics.diffraction import edge_echoes
-from radar_sim_ros.propagation.optics.glints import glints
-from radar_sim_ros.propagation.optics.panels import panel_echoes
-from radar_sim_ros.propagation.optics.points import point_echoes, point_table
-from radar_sim_ros.propagation.optics.routes import (
-    PAIRS,
-    REFLECTOR_PROBES,
-    Reflectors,
-    find_reflectors,
-)
+from radar_sim_ros.propagation.optics.echoes import Optics
+from radar_sim_ros.propagation.optics.reflectors import REFLECTOR_PROBES, find_reflectors
 from radar_sim_ros.propagation.paths import Interaction, Paths
 from radar_sim_ros.propagation.rain import Rain
 from radar_sim_ros.propagation.rotor_paths import (
@@ -89,17 +79,12 @@ class Solver:
         self._reflector_probes = Lattice(fov_deg, REFLECTOR_PROBES).last_batch
         self._seed = upload(seed, mi.UInt64)
         chirps = -(-sensor.waveform.chirps // settings.trace_count(sensor.waveform.chirps))
-        self._fluctuation = Fluctuation(seed, chirps, sensor.max_velocity)
+        self._optics = Optics(settings, Fluctuation(seed, chirps, sensor.max_velocity))
         self._loss_db_km = specific_loss(weather, frequency, sensor.antennas.jones[0] ** 2)
         rains = weather.rain_mm_h and weather.rain_clutter
         self._rain = Rain(weather, sensor, fov_deg, seed) if rains else None
         self._rotor_tracer = RotorTracer(sensor, chirps, settings.diffuse, self._seed)
         self._finds_rotors = settings.method == "rays" and chirps > 1
-        bounces = settings.max_depth - 1 if settings.specular and settings.method == "rays" else 0
-        # A bit mask of the `PAIRS` of reflections, out and back, that the depth allows.
-        self._pairs = sum(
-            1 << n for n, pair in enumerate(PAIRS) if np.count_nonzero(pair) <= bounces
-        )
 
     def snapshot(
         self, states: Sequence[State], time: float, radar: State, roles: Roles
@@ -136,13 +121,18 @@ class Solver:
             parts += run(search.echoes(first, reflectors() if search.needs_reflectors else None))
         if not traced:
             parts += facet_echoes(context, snapshot)
-        parts += self._optics_echoes(context, snapshot, reflectors)
+        parts += run(self._optics.echoes(context, snapshot, reflectors))
         if self._rain:
             parts += self._rain.echoes(context, snapshot)
         paths = to_paths(parts, crossings)
         if snapshot.rotors:
-            stages = [glints, panel_echoes] if self._settings.physical_optics else []
-            brief = self._rotor_tracer.trace(context, snapshot, stages, reflectors(), self._pairs)
+            brief = self._rotor_tracer.trace(
+                context,
+                snapshot,
+                self._optics,
+                reflectors(),
+                partial(to_paths, crossings=crossings),
+            )
             paths = Paths.concatenate([without_rotor_echoes(paths), *brief])
         if snapshot.carriers:
             paths = _without_echoes_from_within(paths, snapshot.carriers)
@@ -155,33 +145,6 @@ class Solver:
             return paths
         phase = sum(self._pattern.phase(*angles_of(d)) for d in (paths.departure, paths.arrival))
         return replace(paths, amplitude=paths.amplitude * np.exp(-1j * phase).astype(np.complex64))
-
-    def _optics_echoes(
-        self, context: SolverContext, snapshot: Snapshot, get_reflectors: Callable[[], Reflectors]
-    ) -> list[Echoes]:
-        """Return the coherent echoes that rays would miss: glints, corners, edges and points."""
-        settings, caster = self._settings, snapshot.caster
-        stages = [glints, panel_echoes, corner_echoes] if settings.physical_optics else []
-        if settings.diffraction:
-            stages.append(edge_echoes)
-        traced = settings.method == "rays"
-        if not (traced and len(snapshot.faces_in_reach.slot)):
-            stages = []
-        points = (
-            snapshot.points if traced and settings.physical_optics else snapshot.points.stated()
-        )
-        if not (stages or len(points.rows)):
-            return []
-        reflectors, allowed, parts = get_reflectors(), upload(self._pairs, mi.UInt32), []
-        if stages:
-            slot, face = map(upload_indices, snapshot.faces_in_reach.items())
-            faces = find_candidates(context, slot, face, reflectors, allowed)
-            for method in stages:
-                parts += method(context, caster, faces, reflectors)
-        if len(points.rows):
-            rows = point_table(points, self._fluctuation, snapshot.instant)
-            parts += point_echoes(context, caster, *rows, reflectors, allowed)
-        return parts
 
 
 def _without_echoes_from_within(paths: Paths, carriers: Sequence[int]) -> Paths:

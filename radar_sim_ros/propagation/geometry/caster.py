@@ -43,8 +43,6 @@ class Hit:
 class Caster(ABC):
     """Casts rays through the scene at one instant. A kernel can take one as an argument."""
 
-    kernel_per_tree, planes = False, 1
-
     def towards(self, location: SurfacePoint) -> "Caster":
         """Return the caster for legs to `location`. Only a rotor's copies need their own."""
         return self

@@ -118,6 +118,7 @@ class Patch:
     centre: mi.Vector3f
     radius: mi.Float
     area: mi.Float
+    width: mi.Float
     share: mi.Float
     """Its fraction of the link's area."""
     broad: mi.Bool
@@ -221,7 +222,8 @@ class DeviceScene:
         zone = dr.sqrt(self.wavelength * dr.maximum(distance, 1))
         broad, mirror = width > BROAD_ZONES * zone, width > MIRROR_ZONES * zone
         strip = (radius > dr.maximum(MIRROR_ZONES * zone, REFLECTOR_LENGTH / 2)) & (width > zone)
-        return Patch(number, zone, centre, radius, area, share, broad, mirror, mirror | strip)
+        kinds = broad, mirror, mirror | strip
+        return Patch(number, zone, centre, radius, area, width, share, *kinds)
 
     def panel(self, location: SurfacePoint, facet: Facet, direction: mi.Vector3f) -> Panel:
         """Return the panel of the side that a wave travelling along `direction` meets."""

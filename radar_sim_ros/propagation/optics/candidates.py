@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import hash_combine, kernel, struct
+from radar_sim_ros.propagation.device.branches import when
+from radar_sim_ros.propagation.device.kernels import blank, kernel, struct, table
+from radar_sim_ros.propagation.geometry.clusters import RUN, Runs
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.legs import SolverContext
+from radar_sim_ros.propagation.optics.pieces import PROBES_PER_PIECE, Cuts
 from radar_sim_ros.propagation.optics.routes import (
     MAX_REFLECTORS,
     PAIRS,
@@ -34,6 +36,8 @@ no corner reflector, because the body's diffuse scattering already accounts for 
 FACET_WAVELENGTHS, FACET_SHARE = 3.0, 1e-4
 """A face under both this width in wavelengths and this share of its link's area is a facet of a
 fine mesh. It forms no corner reflector either."""
+PIECE_SIZE, PIECE_ANGLE = 0.35, 0.12
+"""The greatest width of a panel's piece, which is lit or shadowed whole: in metres, and radians."""
 
 
 @struct
@@ -44,21 +48,17 @@ class CandidateFaces:
     face: mi.UInt32
     routes: mi.UInt32
     """Bit n is set if the face may be illuminated and seen via route n of `PAIRS`."""
-    glints: mi.UInt32
+    specular: mi.UInt32
     """The subset of `routes` via which the face may return a single-bounce echo."""
-    panels: mi.UInt32
-    """As `glints`, for a face of a vehicle's body, which has none of those."""
-    mirror: mi.Bool
-    corner_candidate: mi.Bool
-    """Whether it may be a face of a corner reflector."""
-    patch_key: mi.UInt64
-
-
-def set_bits(bits: Ints) -> tuple[Ints, Ints]:
-    """Return the array index and the bit position of every set bit."""
-    lanes = np.flatnonzero(bits)
-    lane, pair = np.nonzero(bits[lanes, None] >> np.arange(len(PAIRS), dtype=bits.dtype) & 1)
-    return lanes[lane], pair
+    panel_cuts: Cuts
+    glints: mi.UInt32
+    """This and the rest count the lanes that each stage needs. Here, one per `specular` route."""
+    panel_pieces: mi.UInt32
+    """For a face of a vehicle's body, which has no `glints`: its pieces on each such route."""
+    edges: mi.UInt32
+    """For a mirror: its three edges on each of `routes`."""
+    corner_probes: mi.UInt32
+    """For what may be a face of a corner reflector: its probe rays."""
 
 
 def taper(x: mi.Float) -> mi.Float:
@@ -117,15 +117,38 @@ class LegBounds:
         return same_side & ((scattering < ROUGH_SCATTERING) | near_specular)
 
 
-@kernel
 def find_candidates(
+    context: SolverContext, runs: Runs, reflectors: Reflectors, pairs: mi.UInt32
+) -> CandidateFaces:
+    """Classify each face. `pairs` has a bit set for each route that the maximum depth allows."""
+    # The extra row, of no faces, is for the lanes that pad the last run.
+    rows = np.zeros((len(runs.slot) + 1, 4), np.uint32)
+    rows[:-1, 0], rows[:-1, 1], rows[:-1, 2] = runs.slot, runs.first, runs.count
+    lanes = blank(mi.UInt32, RUN * len(runs.slot), 0)
+    return _classify(context, table(rows, mi.UInt32), lanes, reflectors, pairs)
+
+
+@kernel
+def _classify(
+    context: SolverContext,
+    runs: mi.UInt32,
+    zeros: mi.UInt32,
+    reflectors: Reflectors,
+    pairs: mi.UInt32,
+) -> CandidateFaces:
+    lane = dr.arange(mi.UInt32, len(zeros)) + zeros
+    slot, first, count, _ = dr.gather(mi.Vector4u, runs, lane // RUN)
+    used = lane % RUN < count
+    return when(used, lambda: _candidates(context, slot, first + lane % RUN, reflectors, pairs))
+
+
+def _candidates(
     context: SolverContext,
     slot: mi.UInt32,
     face: mi.UInt32,
     reflectors: Reflectors,
     pairs: mi.UInt32,
 ) -> CandidateFaces:
-    """Classify each face. `pairs` has a bit set for each route that the maximum depth allows."""
     location = SurfacePoint(slot, face, mi.Float(1 / 3), mi.Float(1 / 3))
     facet = context.scene.facet(location)
     patch = context.scene.patch(location, facet)
@@ -170,13 +193,18 @@ def find_candidates(
     )
     glints = dr.select(has_specular & ~patch.mirror, glints & pairs, 0)
     large_enough = ~detail & ~panel.exists & (patch.area > dr.square(min_width))
+    corner = has_specular & ~patch.reflector & large_enough & (routes & 1 == 1)
+    distance = dr.norm(centre) - context.scene.outline(face).x / 2
+    width = dr.clip(PIECE_ANGLE * distance, PIECE_SIZE / 8, PIECE_SIZE)
+    cuts = Cuts.of_face(context.scene, face, width)
     return CandidateFaces(
         slot=slot,
         face=face,
         routes=routes & pairs,
-        glints=dr.select(panel.exists, 0, glints),
-        panels=dr.select(panel.exists, glints, 0),
-        mirror=patch.mirror,
-        corner_candidate=has_specular & ~patch.reflector & large_enough & (routes & 1 == 1),
-        patch_key=hash_combine(0, slot, patch.number),
+        specular=glints,
+        panel_cuts=cuts,
+        glints=dr.select(panel.exists, 0, dr.popcnt(glints)),
+        panel_pieces=dr.select(panel.exists, dr.popcnt(glints) * cuts.count, 0),
+        edges=dr.select(patch.mirror, 3 * dr.popcnt(routes & pairs), 0),
+        corner_probes=dr.select(corner, mi.UInt32(PROBES_PER_PIECE), 0),
     )

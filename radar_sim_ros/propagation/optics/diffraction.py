@@ -12,20 +12,20 @@ from radar_sim_ros.propagation.device.kernels import (
     kernel,
     struct,
     take,
-    upload_indices,
-    where_on_host,
 )
+from radar_sim_ros.propagation.device.lockstep import Steps
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.fields import perpendicular
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, SurfacePoint
 from radar_sim_ros.propagation.legs import DIFFRACTION, PathVertex, SolverContext
-from radar_sim_ros.propagation.optics.candidates import CandidateFaces, set_bits
+from radar_sim_ros.propagation.optics.candidates import CandidateFaces
+from radar_sim_ros.propagation.optics.repeats import Repeats, nth_bit, repeated
 from radar_sim_ros.propagation.optics.routes import (
+    PAIRS,
     Reflectors,
     RoundTripRoute,
-    split_by_route,
-    visible_routes,
+    cast_route,
 )
 
 MIN_EXTERIOR_ANGLE = 0.6
@@ -34,11 +34,8 @@ MIN_EXTERIOR_ANGLE = 0.6
 
 @struct
 class _Wedges:
-    pair: mi.UInt32
     location: SurfacePoint
     """The diffraction point, at which the path length is stationary, on the illuminated face."""
-    probe: SurfacePoint
-    """A point just inside that face, where visibility can be tested without grazing the edge."""
     axes: tuple[mi.Vector3f, ...]
     """Unit vectors along the edge, into the illuminated face, and normal to that face."""
     exterior_angle: mi.Float
@@ -47,39 +44,43 @@ class _Wedges:
 
 
 def edge_echoes(
+    context: SolverContext, caster: Caster, faces: CandidateFaces, reflectors: Reflectors
+) -> Steps[list[Echoes]]:
+    """Return the echoes that the edges of mirrors diffract."""
+    if not (lanes := (yield from repeated(faces.edges))):
+        return []
+    wedges, route, lit = _cast(context, caster, faces, reflectors, lanes)
+    if not (lanes := (yield from repeated(lit))):
+        return []
+    return [_diffract(context, wedges, route, lanes)]
+
+
+@kernel
+def _cast(
     context: SolverContext,
     caster: Caster,
     faces: CandidateFaces,
     reflectors: Reflectors,
-) -> list[Echoes]:
-    """Return the echoes that the edges of mirrors diffract."""
-    lanes, pair = set_bits(faces.routes.numpy() * faces.mirror.numpy())
-    if not len(lanes):
-        return []
-    wedges, valid = _find_wedges(
-        context, reflectors, faces, upload_indices(lanes.repeat(3)), upload_indices(pair.repeat(3))
-    )
-    if not len(lanes := where_on_host(valid)):
-        return []
-    wedges = take(wedges, upload_indices(lanes))
-    route, lanes = visible_routes(context, caster, reflectors.route(wedges.pair), wedges.probe)
-    if not len(lanes):
-        return []
-    echoes = _diffract(context, take(wedges, upload_indices(lanes)), route)
-    return split_by_route(echoes, where_on_host(echoes.valid))
+    lanes: Repeats,
+) -> tuple[_Wedges, RoundTripRoute, mi.UInt32]:
+    """Return each edge's wedge on each route, and whether it has a lit diffraction point."""
+    parent, number, used = lanes.find()
+    slot, face, routes = take((faces.slot, faces.face, faces.routes), parent)
+    route = reflectors.route(nth_bit(routes, number // 3, len(PAIRS)))
+    wedges, probe, valid = _find_wedges(context, route, slot, face, number % 3)
+    return wedges, *cast_route(context, caster, route, probe, used & valid)
 
 
-@kernel
 def _find_wedges(
     context: SolverContext,
-    reflectors: Reflectors,
-    faces: CandidateFaces,
-    lanes: mi.UInt32,
-    pair: mi.UInt32,
-) -> tuple[_Wedges, mi.Bool]:
-    """Return the wedge at each of a face's three edges, and whether it has a diffraction point."""
-    scene, corner = context.scene, dr.arange(mi.UInt32, dr.width(lanes)) % 3
-    slot, face = take((faces.slot, faces.face), lanes)
+    route: RoundTripRoute,
+    slot: mi.UInt32,
+    face: mi.UInt32,
+    corner: mi.UInt32,
+) -> tuple[_Wedges, SurfacePoint, mi.Bool]:
+    """Return the wedge at the edge from `corner`, a point just inside the face where visibility can
+    be tested without grazing the edge, and whether the edge has a diffraction point."""
+    scene = context.scene
     a, b, c = mi.Vector2f(0, 0), mi.Vector2f(1, 0), mi.Vector2f(0, 1)
     corner_uvs = choose(corner == 0, (a, b, c), choose(corner == 1, (b, c, a), (c, a, b)))
     start, end, apex = (scene.facet(SurfacePoint(slot, face, *uv)).point for uv in corner_uvs)
@@ -87,7 +88,7 @@ def _find_wedges(
 
     # Keller's cone: project both sources onto the edge. The diffraction point divides the
     # interval between these feet in the ratio of the sources' distances from the edge.
-    sources = reflectors.route(pair).sources(context)
+    sources = route.sources(context)
     feet = [dr.dot(source - start, along) for source in sources]
     distances = [dr.norm(dr.cross(source - start, along)) for source in sources]
     share = mi.Float(
@@ -126,9 +127,7 @@ def _find_wedges(
     valid &= (neighbour == NO_FACE) | (own_patch.number != far_patch.number)
     valid &= mi.Float(sum(dr.norm(s - facet.point) for s in sources)) < context.max_length
     material = dr.select(wedge, far.material, facet.material)
-    return _Wedges(
-        pair, location, probe, (edge, inward, normal), exterior_angle / dr.pi, material
-    ), valid
+    return _Wedges(location, (edge, inward, normal), exterior_angle / dr.pi, material), probe, valid
 
 
 def _orthogonalised(axis: mi.Vector3f, vector: mi.Vector3f) -> mi.Vector3f:
@@ -142,7 +141,11 @@ def _angle(vector: mi.Vector3f, inward: mi.Vector3f, normal: mi.Vector3f) -> mi.
 
 
 @kernel
-def _diffract(context: SolverContext, wedges: _Wedges, route: RoundTripRoute) -> Echoes:
+def _diffract(
+    context: SolverContext, wedges: _Wedges, route: RoundTripRoute, lanes: Repeats
+) -> Echoes:
+    parent, _, used = lanes.find()
+    wedges, route = take((wedges, route), parent)
     facet: Facet = context.scene.facet(wedges.location)
     out, back = route.legs(context, facet.point)
     (edge, inward, normal), n = wedges.axes, wedges.exterior_angle
@@ -181,4 +184,5 @@ def _diffract(context: SolverContext, wedges: _Wedges, route: RoundTripRoute) ->
         observer < n * dr.pi, dr.rsqrt(out_length * back_length * (out_length + back_length)), 0
     )
     vertex = PathVertex(mi.UInt32(DIFFRACTION), facet.owner, mi.Vector3f(facet.point))
-    return Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
+    echoes = Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
+    return echoes.kept(used, route.asymmetric)

@@ -7,53 +7,47 @@ specular points, edges and corners, each with its own delay and Doppler shift. A
 only along edges that are near a specular point.
 """
 
+from dataclasses import replace
 from functools import reduce
 
-import numpy as np
-
-from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.grouping import group
+from radar_sim_ros.propagation.device.branches import condition, when
 from radar_sim_ros.propagation.device.kernels import (
     choose,
     hash_combine,
-    join,
     kernel,
-    on_host,
     struct,
     take,
-    take_frozen,
-    upload,
-    upload_indices,
-    where_on_host,
 )
+from radar_sim_ros.propagation.device.lockstep import Steps, totals
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
-from radar_sim_ros.propagation.legs import OPTICS, PathVertex, SolverContext, SurfaceInteraction
+from radar_sim_ros.propagation.legs import OPTICS, PathVertex, SolverContext
 from radar_sim_ros.propagation.optics.candidates import (
     MATT_SCATTERING,
     ROUGH_SCATTERING,
     CandidateFaces,
     LegBounds,
     glint_share,
-    set_bits,
 )
+from radar_sim_ros.propagation.optics.groups import Groups
 from radar_sim_ros.propagation.optics.pieces import (
     PROBES_PER_PIECE,
+    Cuts,
     Pieces,
     area_of,
     bulge_weights,
     corner_weights,
     radiation,
-    subdivide,
 )
+from radar_sim_ros.propagation.optics.repeats import Repeats, nth_bit, repeated
 from radar_sim_ros.propagation.optics.routes import (
+    PAIRS,
     Reflectors,
     RoundTripRoute,
     cast_leg,
-    split_by_route,
-    visible_routes,
+    cast_route,
 )
 
 MAX_PHASE_ERROR = 0.04, 0.4
@@ -71,6 +65,7 @@ SMOOTHNESS = 6.0
 """Away from a specular point, the phase slope may change by 1 / SMOOTHNESS along a piece."""
 FINAL_CUTS, COARSE_CUTS = 16, 8
 """A piece that needs more than FINAL_CUTS gets at most COARSE_CUTS, and is then assessed again."""
+MAX_CUTS = 2**15
 MIN_RCS = 10**-6.5, 10**-3.0
 CANCELLED_SHARE = 0.02
 """A corner wave is dropped if its RCS is below MIN_RCS in m^2 (smooth, rough) and it is also below
@@ -82,131 +77,157 @@ CORNER_GRID = 1.0472e-4
 """Metres. Corners that round to the same multiple of this are merged. It is not a round number, so
 that corners at round coordinates do not lie on a rounding boundary, where noise would split them.
 """
+REAL, IMAG, CANCELLED = WORDS = range(3)
+"""A corner's sums. It is dropped if its weight is below both `CANCELLED` and `_Terms.faint`."""
 
 
 @struct
-class _CornerWeights:
-    keys: tuple[mi.UInt64, ...]
-    weights: tuple[mi.Complex2f, ...]
-    """One for each of a piece's three corners."""
+class _Plan:
+    """Pieces, and how each is to be cut."""
+
+    pieces: Pieces
+    cuts: Cuts
+    final: mi.Bool
+    """Whether `cuts` are the last. Otherwise the pieces that they give are assessed again."""
+    cast_whole: mi.Bool
+    """A rough piece that needs few cuts is about one Fresnel zone wide. A shadow has no sharp edge
+    at that scale, so such a piece is tested for visibility before it is cut."""
+
+
+@struct
+class _Lit:
+    """Pieces whose legs have been cast, and the cuts that they still need."""
+
+    pieces: Pieces
+    route: RoundTripRoute
+    cuts: Cuts
+
+
+@struct
+class _Terms:
+    """The final pieces, whose integrals have been added to the sums of their corners."""
+
+    parent: mi.UInt32
+    number: mi.UInt32
+    """Each is this piece of its `parent` in `_Lit`."""
+    rows: tuple[mi.UInt32, ...]
+    """Those of its three corners in the `Groups`."""
     faint: mi.Float
-    cancelled: mi.Float
-    """A corner is dropped if its summed weight is below both `faint` and the sum of `cancelled`."""
+    used: mi.Bool
 
 
 def glints(
-    context: SolverContext,
-    caster: Caster,
-    faces: CandidateFaces,
-    reflectors: Reflectors,
-) -> list[Echoes]:
+    context: SolverContext, caster: Caster, faces: CandidateFaces, reflectors: Reflectors
+) -> Steps[list[Echoes]]:
     """Return the single-bounce physical-optics echoes of the candidate faces."""
-    lanes, pair = set_bits(faces.glints.numpy())
-    if not len(lanes):
+    if not (lanes := (yield from repeated(faces.glints))):
         return []
-    whole = Pieces.whole(
-        *take((faces.slot, faces.face), upload_indices(lanes)), upload_indices(pair)
-    )
-    if not (refined := _refine(context, reflectors, whole)):
-        return []
-    if not (lit := _visible_pieces(context, caster, reflectors, *refined)):
-        return []
-    corners = _integrate(context, reflectors, *lit)
-
-    keys = np.concatenate([key.numpy() for key in corners.keys])
-    order, starts = group(keys, np.arange(len(keys)))
-    real, imag = (
-        np.add.reduceat(np.concatenate([part.numpy() for part in parts]).take(order), starts)
-        for parts in zip(*corners.weights, strict=True)
-    )
-    cancelled = np.add.reduceat(corners.cancelled.numpy().take(order, mode="wrap"), starts)
-    corner, piece = np.divmod(order[starts], len(corners.faint))
-    kept = np.flatnonzero(
-        np.hypot(real, imag) > np.minimum(corners.faint.numpy()[piece], cancelled)
-    )
-    if not len(kept):
-        return []
-    weight = mi.Complex2f(upload(real[kept], mi.Float), upload(imag[kept], mi.Float))
-    echoes = _echoes(
-        context, reflectors, *lit, upload_indices(piece[kept]), upload_indices(corner[kept]), weight
-    )
-    return split_by_route(echoes, where_on_host(echoes.valid))
-
-
-def _refine(
-    context: SolverContext, reflectors: Reflectors, pieces: Pieces
-) -> tuple[Pieces, Ints] | None:
-    """Subdivide until no piece needs more than `FINAL_CUTS` further cuts.
-
-    Return the pieces and their (3, pieces) counts from `_count_cuts`, or None if none is left.
-    """
-    done: list[Pieces] = []
-    counts: list[Ints] = []
+    plan, one_each = _whole_faces(faces, lanes)
+    lanes = Repeats.of(dr.cumsum(one_each, reverse=True), lanes.total)
     while True:
-        pieces, count = _count_cuts(context, reflectors, pieces)
-        columns, rows, _ = count = on_host(count).astype(np.intp)
-        if len(final := np.flatnonzero((rows > 0) & (rows <= FINAL_CUTS))):
-            done.append(take_frozen(pieces, upload_indices(final)))
-            counts.append(count.take(final, axis=1))
-        if not len(again := np.flatnonzero(rows > FINAL_CUTS)):
-            return (join(*done), np.hstack(counts)) if done else None
-        first = (np.minimum(-(-n[again] // COARSE_CUTS), COARSE_CUTS) for n in (columns, rows))
-        pieces = subdivide(pieces, again, *first)[0]
+        plan, *counts = _assess(context, caster, reflectors, plan, lanes)
+        tails, (to_assess, to_cast, unfinished) = yield from totals(*counts)
+        if not unfinished:
+            break
+        lanes = Repeats.of(tails[0], to_assess)
+    if not to_cast:
+        return []
+    lit, count = _cast(context, caster, reflectors, plan, Repeats.of(tails[1], to_cast))
+    if not (lanes := (yield from repeated(count))):
+        return []
+    sums = Groups.blank(3 * len(lanes), len(WORDS))
+    terms = _integrate(context, reflectors, lit, lanes, sums)
+    corners, count = _kept_corners(terms, sums)
+    if not (lanes := (yield from repeated(count))):
+        return []
+    return [_echoes(context, reflectors, lit, terms, sums, corners, lanes)]
 
 
-def _visible_pieces(
-    context: SolverContext,
-    caster: Caster,
-    reflectors: Reflectors,
-    pieces: Pieces,
-    counts: Ints,
-) -> tuple[Pieces, RoundTripRoute] | None:
-    """Make the final cuts, and return the unoccluded pieces with their routes, or None.
+@kernel
+def _whole_faces(faces: CandidateFaces, lanes: Repeats) -> tuple[_Plan, mi.UInt32]:
+    """Return each face on each of its routes, and 1 for the lanes in use."""
+    parent, number, used = lanes.find()
+    slot, face, routes = take((faces.slot, faces.face, faces.specular), parent)
+    whole = Pieces.whole(slot, face, nth_bit(routes, number, len(PAIRS)))
+    plan = _Plan(whole, Cuts.none(), mi.Bool(False), mi.Bool(False))
+    # As constants, these would give `_assess` a second kernel. So all differ in the idle lanes.
+    idle = _Plan(
+        replace(whole, corners=(mi.Vector2f(0.25),) * 3),
+        Cuts(mi.UInt32(0), mi.UInt32(0)),
+        mi.Bool(True),
+        mi.Bool(True),
+    )
+    return choose(used, plan, idle), mi.UInt32(used)
 
-    A piece that needs many cuts is dropped first unless one of its probe points is visible. A rough
-    piece that needs few is about one Fresnel zone wide. A shadow has no sharp edge at that scale,
-    so such a piece is tested for visibility as a whole.
+
+@kernel
+def _assess(
+    context: SolverContext, caster: Caster, reflectors: Reflectors, earlier: _Plan, lanes: Repeats
+) -> tuple[_Plan, mi.UInt32, mi.UInt32, mi.UInt32]:
+    """Make the cuts that are not final, and plan those of the new pieces.
+
+    Return the plan, each piece's lanes in another `_assess` and in `_cast`, and 1 if it needs the
+    former. A piece that needs many final cuts is dropped unless one of its probe points is visible.
     """
-    cuts, rough = counts[:2], counts[2] == 1
-    wanted = cuts.prod(axis=0) <= PROBES_PER_PIECE
-    now, later = np.where(wanted & rough, 1, cuts), np.where(wanted & rough, cuts, 1)
-    if len(costly := np.flatnonzero(~wanted)):
-        interaction, location = _probes(
-            reflectors, pieces, upload_indices(costly.repeat(PROBES_PER_PIECE))
+    parent, number, used = lanes.find()
+    earlier = take(earlier, parent)
+
+    def assess() -> _Plan:
+        pieces, cuts, rough = _count_cuts(
+            context, reflectors, earlier.cuts.piece(earlier.pieces, number)
         )
-        seen = cast_leg(context, caster, interaction, location)[1].numpy()
-        wanted[costly] = seen.reshape(-1, PROBES_PER_PIECE).any(axis=1)
-    if not len(lanes := np.flatnonzero(wanted)):
-        return None
-    pieces, parent = subdivide(pieces, lanes, *now.take(lanes, axis=1))
-    route, lit = visible_routes(context, caster, *routes_to(reflectors, pieces))
-    if not len(lit):
-        return None
-    pieces, parent = subdivide(pieces, lit, *later.take(lanes[parent[lit]], axis=1))
-    return pieces, take_frozen(route, upload_indices(parent))
+        final, few = cuts.rows <= FINAL_CUTS, cuts.columns * cuts.rows <= PROBES_PER_PIECE
+        coarse = (
+            dr.minimum((count + (COARSE_CUTS - 1)) // COARSE_CUTS, COARSE_CUTS)
+            for count in (cuts.columns, cuts.rows)
+        )
+        cuts = choose(final, cuts, Cuts(*coarse))
+        hidden = _is_hidden(context, caster, reflectors, pieces, final & ~few)
+        cuts.rows = dr.select(hidden, 0, cuts.rows)
+        return _Plan(pieces, cuts, final, final & few & rough)
+
+    plan = choose(earlier.final, earlier, when(used & ~earlier.final, assess))
+    used &= plan.cuts.rows > 0
+    to_assess = dr.select(plan.final, 1, plan.cuts.count)
+    to_cast = dr.select(plan.cast_whole, 1, plan.cuts.count)
+    return plan, to_assess & used, to_cast & used, mi.UInt32(used & ~plan.final)
+
+
+def _is_hidden(
+    context: SolverContext, caster: Caster, reflectors: Reflectors, pieces: Pieces, tested: mi.Bool
+) -> mi.Bool:
+    """Return the `tested` pieces of which no probe point is lit."""
+    out = reflectors.route(pieces.pair).out
+
+    def probe(number: mi.UInt32, _: mi.Bool) -> tuple[mi.UInt32, mi.Bool]:
+        return number + 1, ~cast_leg(context, caster, out, pieces.probe(number))[1]
+
+    def goes_on(number: mi.UInt32, hidden: mi.Bool) -> mi.Bool:
+        return condition(hidden & (number < PROBES_PER_PIECE))
+
+    start = mi.UInt32(0), mi.Bool(tested)
+    with dr.scoped_set_flag(dr.JitFlag.OptimizeLoops, False):  # That would trace the casts twice.
+        return dr.while_loop(start, goes_on, probe)[1]
 
 
 @kernel
-def routes_to(reflectors: Reflectors, pieces: Pieces) -> tuple[RoundTripRoute, SurfacePoint]:
-    return reflectors.route(pieces.pair), pieces.centre
+def _cast(
+    context: SolverContext, caster: Caster, reflectors: Reflectors, plan: _Plan, lanes: Repeats
+) -> tuple[_Lit, mi.UInt32]:
+    """Cast the legs of the final pieces. Return them, and how many each gives: none in shadow."""
+    parent, number, used = lanes.find()
+    plan = take(plan, parent)
+    now, later = choose(plan.cast_whole, (Cuts.none(), plan.cuts), (plan.cuts, Cuts.none()))
+    pieces = now.piece(plan.pieces, number)
+    route, lit = cast_route(context, caster, reflectors.route(pieces.pair), pieces.centre, used)
+    return _Lit(pieces, route, later), lit * later.count
 
 
-@kernel
-def _probes(
-    reflectors: Reflectors, pieces: Pieces, lanes: mi.UInt32
-) -> tuple[SurfaceInteraction, SurfacePoint]:
-    pieces = take(pieces, lanes)
-    return reflectors.route(pieces.pair).out, pieces.probe(dr.arange(mi.UInt32, len(lanes)))
-
-
-@kernel
 def _count_cuts(
     context: SolverContext, reflectors: Reflectors, pieces: Pieces
-) -> tuple[Pieces, mi.Vector3u]:
-    """Return the pieces, reordered so that the edge needing fewest cuts is first, and their counts.
-
-    The counts are the columns, the rows (zero to drop the piece), and 1 if the piece is rough.
-    """
+) -> tuple[Pieces, Cuts, mi.Bool]:
+    """Return the pieces, reordered so that the edge needing fewest cuts is first, their cuts, and
+    whether they are rough. A piece that is to be dropped has no rows."""
     route = reflectors.route(pieces.pair)
     facets, bulge = pieces.on_surface(context.scene)[:3], context.scene.bulge(pieces.centre)
     flat = [context.scene.facet(location).point for location in pieces.corner_points]
@@ -255,16 +276,21 @@ def _count_cuts(
     columns, rows = reduce(dr.minimum, cuts_needed), reduce(dr.maximum, cuts_needed)
     reordered = choose(cuts_needed[1] == columns, (b, c, a), (c, a, b))
     reordered = choose(cuts_needed[0] == columns, (a, b, c), reordered)
-    rows = dr.select(wanted & ~negligible & dr.isfinite(rows), rows, 0)
-    count = mi.Vector3u(columns, rows, mi.UInt32(rough))
-    return Pieces(pieces.slot, pieces.face, pieces.pair, reordered), count
+    columns, rows = (
+        dr.select(wanted & ~negligible & dr.isfinite(rows), n, 0) for n in (columns, rows)
+    )
+    cuts = Cuts(*(mi.UInt32(dr.minimum(count, MAX_CUTS)) for count in (columns, rows)))
+    return replace(pieces, corners=reordered), cuts, rough
 
 
 @kernel
 def _integrate(
-    context: SolverContext, reflectors: Reflectors, pieces: Pieces, route: RoundTripRoute
-) -> _CornerWeights:
-    """Return each piece's physical-optics integral, divided among its three corners."""
+    context: SolverContext, reflectors: Reflectors, lit: _Lit, lanes: Repeats, sums: Groups
+) -> _Terms:
+    """Divide each piece's physical-optics integral among the sums of its three corners."""
+    parent, number, used = lanes.find()
+    lit = take(lit, parent)
+    pieces, route = lit.cuts.piece(lit.pieces, number), lit.route
     *corners, facet = pieces.on_surface(context.scene)
     out, back = route.legs(context, facet.point)
     points = [corner.point for corner in corners]
@@ -293,25 +319,49 @@ def _integrate(
         return bulge_weights(phases, [per_metre * dr.dot(bulge, normal) for bulge in bulges])
 
     is_round = context.scene.is_round(pieces.face)
-    added = dr.if_stmt((), is_round, bulging, lambda: [mi.Complex2f(0) for _ in points])
+    added = when(is_round, lambda: tuple(bulging()))
     parts = zip(corner_weights(phases), added, strict=True)
     weights = tuple(strength * (flat + bulge) for flat, bulge in parts)
     share = dr.select(is_round & smooth, ROUND_CANCELLED_SHARE, CANCELLED_SHARE)
-    return _CornerWeights(keys, weights, faint, share / 3 * dr.abs(strength))
+    rows = tuple(sums.enter(key, used)[0] for key in keys)
+    for corner, (row, weight) in enumerate(zip(rows, weights, strict=True)):
+        for word, value in zip(WORDS, (*weight, share / 3 * dr.abs(strength)), strict=True):
+            sums.add(row, word, value, used)
+        sums.compete(row, 3 * lanes.lane + corner, used)
+    return _Terms(parent, number, rows, faint, used)
+
+
+def _weight(sums: Groups, row: mi.UInt32) -> mi.Complex2f:
+    return mi.Complex2f(sums.total(row, REAL), sums.total(row, IMAG))
+
+
+@kernel
+def _kept_corners(terms: _Terms, sums: Groups) -> tuple[mi.UInt32, mi.UInt32]:
+    """Return a bit for each corner that stands for a sum worth keeping, and the count of those."""
+    lane, bits = dr.arange(mi.UInt32, len(terms.faint)), mi.UInt32(0)
+    for corner, row in enumerate(terms.rows):
+        kept = terms.used & (sums.leader(row) == 3 * lane + corner)
+        kept &= dr.abs(_weight(sums, row)) > dr.minimum(terms.faint, sums.total(row, CANCELLED))
+        bits |= mi.UInt32(kept) << corner
+    return bits, dr.popcnt(bits)
 
 
 @kernel
 def _echoes(
     context: SolverContext,
     reflectors: Reflectors,
-    pieces: Pieces,
-    route: RoundTripRoute,
-    piece: mi.UInt32,
-    corner: mi.UInt32,
-    weight: mi.Complex2f,
+    lit: _Lit,
+    terms: _Terms,
+    sums: Groups,
+    corners: mi.UInt32,
+    lanes: Repeats,
 ) -> Echoes:
-    """Return an echo of the summed `weight` from the given `corner` of each `piece`."""
-    pieces, route = take((pieces, route), piece)
+    """Return an echo of the summed weight from each of the kept `corners`."""
+    parent, number, used = lanes.find()
+    terms, corner = take(terms, parent), nth_bit(take(corners, parent), number, 3)
+    lit, (a, b, c) = take(lit, terms.parent), terms.rows
+    pieces, route = lit.cuts.piece(lit.pieces, terms.number), lit.route
+    weight = _weight(sums, dr.select(corner == 0, a, dr.select(corner == 1, b, c)))
     first, second, third = pieces.corner_points
     location: SurfacePoint = choose(corner == 0, first, choose(corner == 1, second, third))
     facet = context.scene.facet(location)
@@ -325,4 +375,5 @@ def _echoes(
         leg.length, leg.valid = dr.norm(facet.point - source), mi.Bool(True)
     vertex = PathVertex(mi.UInt32(OPTICS), facet.owner, mi.Vector3f(facet.point))
     coupling = weight / mi.Float(out.length * back.length)
-    return Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
+    echoes = Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
+    return echoes.kept(used, route.asymmetric)

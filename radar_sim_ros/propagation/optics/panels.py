@@ -13,88 +13,84 @@ from dataclasses import replace
 import numpy as np
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.grouping import group
 from radar_sim_ros.propagation.device.kernels import (
     choose,
     hash_combine,
     kernel,
-    on_host,
     struct,
     take,
-    take_frozen,
-    upload,
-    upload_indices,
-    where_on_host,
 )
+from radar_sim_ros.propagation.device.lockstep import Steps
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster
-from radar_sim_ros.propagation.geometry.device_scene import Facet, SurfacePoint
+from radar_sim_ros.propagation.geometry.device_scene import Facet, Panel, SurfacePoint
 from radar_sim_ros.propagation.legs import OPTICS, Leg, PathVertex, SolverContext
-from radar_sim_ros.propagation.optics.candidates import GLINT_NONE, CandidateFaces, set_bits
-from radar_sim_ros.propagation.optics.glints import routes_to
-from radar_sim_ros.propagation.optics.pieces import Pieces, area_of, radiation, subdivide
+from radar_sim_ros.propagation.optics.candidates import GLINT_NONE, CandidateFaces
+from radar_sim_ros.propagation.optics.groups import Groups, leaders
+from radar_sim_ros.propagation.optics.pieces import Pieces, area_of, radiation
+from radar_sim_ros.propagation.optics.repeats import Repeats, repeated
 from radar_sim_ros.propagation.optics.routes import (
     Reflectors,
     RoundTripRoute,
-    split_by_route,
-    visible_routes,
+    cast_route,
 )
 
 NORMAL_SPREAD = np.radians(10.0).item()
 """The RMS angle between the normals of a real panel and that of the facet which stands for it."""
-PIECE_SIZE, PIECE_ANGLE = 0.35, 0.12
-"""The greatest width of a piece, which is lit or shadowed whole: in metres, and in radians."""
 
 
 @struct
 class _Shares:
-    """What each piece adds to the echo of its panel."""
+    """The lit pieces, whose powers have been added to those of their panels."""
 
-    key: mi.UInt64
-    power: mi.Float
+    route: RoundTripRoute
     nearest: SurfacePoint
-    length: mi.Float64
-    """Of the path via `nearest`."""
+    row: mi.UInt32
+    """That of its panel and route in the `Groups`."""
+    counted: mi.Bool
 
 
 def panel_echoes(
+    context: SolverContext, caster: Caster, faces: CandidateFaces, reflectors: Reflectors
+) -> Steps[list[Echoes]]:
+    """Return one echo for each panel and route."""
+    if not (lanes := (yield from repeated(faces.panel_pieces))):
+        return []
+    pieces, route, lit = _cast(context, caster, faces, reflectors, lanes)
+    if not (lanes := (yield from repeated(lit))):
+        return []
+    panels = Groups.blank(len(lanes), 2)
+    shares = _shares(context, pieces, route, lanes, panels)
+    if not (lanes := (yield from repeated(leaders(panels, shares.row, shares.counted)))):
+        return []
+    return [_echoes(context, shares, panels, lanes)]
+
+
+@kernel
+def _cast(
     context: SolverContext,
     caster: Caster,
     faces: CandidateFaces,
     reflectors: Reflectors,
-) -> list[Echoes]:
-    """Return one echo for each panel and route."""
-    lanes, pair = set_bits(faces.panels.numpy())
-    if not len(lanes):
-        return []
-    whole, cuts = _whole_faces(context, faces, upload_indices(lanes), upload_indices(pair))
-    pieces, _ = subdivide(whole, np.arange(len(pair)), *on_host(cuts).astype(np.intp))
-    route, lit = visible_routes(context, caster, *routes_to(reflectors, pieces))
-    if not len(lit):
-        return []
-    shares = _shares(context, take_frozen(pieces, upload_indices(lit)), route)
-
-    power = shares.power.numpy()
-    order, starts = group(shares.key.numpy(), np.flatnonzero(power > 0))
-    if not len(order):
-        return []
-    panel = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
-    nearest = order[np.lexsort((shares.length.numpy()[order], panel))[starts]]
-    total = upload(np.add.reduceat(power[order], starts), mi.Float)
-    echoes = _echoes(context, *take_frozen((shares.nearest, route), upload_indices(nearest)), total)
-    return split_by_route(echoes, where_on_host(echoes.valid))
+    lanes: Repeats,
+) -> tuple[Pieces, RoundTripRoute, mi.UInt32]:
+    """Return the pieces, their routes, and whether each is lit and turned towards the radar."""
+    parent, number, used = lanes.find()
+    own = take(faces, parent)
+    pieces = own.panel_cuts.of_each_route(own.slot, own.face, own.specular, number)
+    route, facet = reflectors.route(pieces.pair), context.scene.facet(pieces.centre)
+    out, back = (dr.normalize(mi.Vector3f(facet.point - s)) for s in route.sources(context))
+    panel = context.scene.panel(pieces.centre, facet, out)
+    used &= (_density(facet, panel, out, back) > 0) & (dr.dot(back, facet.facing(out)) < 0)
+    return pieces, *cast_route(context, caster, route, pieces.centre, used)
 
 
-@kernel
-def _whole_faces(
-    context: SolverContext, faces: CandidateFaces, lanes: mi.UInt32, pair: mi.UInt32
-) -> tuple[Pieces, mi.Vector2u]:
-    """Return the faces at `lanes`, and the columns and rows into which to cut each."""
-    whole = Pieces.whole(*take((faces.slot, faces.face), lanes), pair)
-    base, _, across = context.scene.outline(whole.face)
-    distance = dr.norm(mi.Vector3f(context.scene.facet(whole.centre).point)) - base / 2
-    width = dr.clip(PIECE_ANGLE * distance, PIECE_SIZE / 8, PIECE_SIZE)
-    return whole, mi.Vector2u(dr.ceil(mi.Vector2f(base, across) / width))
+def _density(facet: Facet, panel: Panel, out: mi.Vector3f, back: mi.Vector3f) -> mi.Float:
+    """Return the normals per steradian that would reflect one direction back along the other."""
+    specular = -dr.normalize(out + back)
+    tilt = dr.dot(facet.facing(out), specular)
+    square = dr.maximum(tilt, 0) * _normal_density(dr.dot(panel.axis, specular))
+    return dr.lerp(_normal_density(tilt), square, panel.square_share)
 
 
 def _normal_density(cosine: mi.Float) -> mi.Float:
@@ -106,26 +102,26 @@ def _normal_density(cosine: mi.Float) -> mi.Float:
     return dr.maximum(dr.exp(sharpness * (cosine - 1)) - floor, 0) / total
 
 
-def _reflection(
-    context: SolverContext, facet: Facet, out: Leg, back: Leg
-) -> tuple[mi.Complex2f, mi.Vector3f]:
-    """Return the coupling by a mirror that turns one leg into the other, and its normal."""
+def _reflection(context: SolverContext, facet: Facet, out: Leg, back: Leg) -> mi.Complex2f:
+    """Return the coupling by a mirror that turns one leg into the other."""
     normal = -dr.normalize(out.direction + back.direction)
     coupling = radiation(context, replace(facet, normal=mi.Vector3d(normal)), out, back)
-    return coupling * (context.scene.wavelength / dr.abs(dr.dot(normal, out.direction))), normal
+    return coupling * (context.scene.wavelength / dr.abs(dr.dot(normal, out.direction)))
 
 
 @kernel
-def _shares(context: SolverContext, pieces: Pieces, route: RoundTripRoute) -> _Shares:
+def _shares(
+    context: SolverContext, pieces: Pieces, route: RoundTripRoute, lanes: Repeats, panels: Groups
+) -> _Shares:
+    parent, _, used = lanes.find()
+    pieces, route = take((pieces, route), parent)
     facet = context.scene.facet(pieces.centre)
     out, back = route.legs(context, facet.point)
-    coupling, specular = _reflection(context, facet, out, back)
+    coupling = _reflection(context, facet, out, back)
     panel = context.scene.panel(pieces.centre, facet, out.direction)
     points = [context.scene.facet(location).point for location in pieces.corner_points]
 
-    tilt = dr.dot(facet.facing(out.direction), specular)
-    square = dr.maximum(tilt, 0) * _normal_density(dr.dot(panel.axis, specular))
-    density = dr.lerp(_normal_density(tilt), square, panel.square_share)
+    density = _density(facet, panel, out.direction, back.direction)
     # The RCS is pi x area x density, and a coupling of 1 is an RCS of 4 pi.
     spreading = dr.square(mi.Float(out.length * back.length))
     power = dr.square(dr.abs(coupling)) * area_of(points) * density / (4 * spreading)
@@ -134,8 +130,11 @@ def _shares(context: SolverContext, pieces: Pieces, route: RoundTripRoute) -> _S
     between = dr.lerp(first, second, out.length / (out.length + back.length))
     nearest = SurfacePoint(pieces.slot, pieces.face, *_nearest(pieces, points, between))
     point = context.scene.facet(nearest).point
-    key = hash_combine(0, pieces.slot, pieces.pair, panel.number)
-    return _Shares(key, power, nearest, dr.norm(point - first) + dr.norm(point - second))
+    counted = used & (power > 0)
+    row, _ = panels.enter(hash_combine(0, pieces.slot, pieces.pair, panel.number), counted)
+    panels.add_finely(row, 0, power, counted)
+    panels.compete(row, lanes.lane, counted, dr.norm(point - first) + dr.norm(point - second))
+    return _Shares(route, nearest, row, counted)
 
 
 def _nearest(pieces: Pieces, points: list[mi.Vector3d], source: mi.Vector3d) -> mi.Vector2f:
@@ -155,15 +154,17 @@ def _nearest(pieces: Pieces, points: list[mi.Vector3d], source: mi.Vector3d) -> 
 
 
 @kernel
-def _echoes(
-    context: SolverContext, location: SurfacePoint, route: RoundTripRoute, power: mi.Float
-) -> Echoes:
+def _echoes(context: SolverContext, shares: _Shares, panels: Groups, lanes: Repeats) -> Echoes:
+    parent, _, used = lanes.find()
+    route, location, row = take((shares.route, shares.nearest, shares.row), parent)
+    power = panels.fine_total(row, 0)
     facet = context.scene.facet(location)
     out, back = route.legs(context, facet.point)
-    coupling = _reflection(context, facet, out, back)[0]
+    coupling = _reflection(context, facet, out, back)
     # A convex surface lags its flat piece by a quarter of a cycle. Panels that meet at a corner of
     # the body may share their nearest point. A quarter of a cycle between them adds their powers.
     turns = 1 + context.scene.panel(location, facet, out.direction).axis_number
     coupling *= dr.exp(mi.Complex2f(0, -dr.pi / 2 * turns)) * (dr.sqrt(power) / dr.abs(coupling))
     vertex = PathVertex(mi.UInt32(OPTICS), facet.owner, mi.Vector3f(facet.point))
-    return Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
+    echoes = Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
+    return echoes.kept(used, route.asymmetric)

@@ -4,19 +4,16 @@ from dataclasses import replace
 from itertools import combinations_with_replacement
 from math import factorial
 
-from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import (
     choose,
-    expand,
-    kernel,
     struct,
-    take,
-    upload_indices,
 )
 from radar_sim_ros.propagation.fields import Field
 from radar_sim_ros.propagation.geometry.device_scene import DeviceScene, Facet, SurfacePoint
 from radar_sim_ros.propagation.legs import Leg, SolverContext
+from radar_sim_ros.propagation.optics.repeats import nth_bit
+from radar_sim_ros.propagation.optics.routes import PAIRS
 
 PROBES_PER_PIECE = 4
 PHASE_STEP = 1e-4
@@ -84,32 +81,47 @@ class Pieces:
         ]
 
 
-def subdivide(pieces: Pieces, lanes: Ints, columns: Ints, rows: Ints) -> tuple[Pieces, Ints]:
-    """Cut the pieces at `lanes` into `columns` along the first edge and `rows` towards the apex.
+@struct
+class Cuts:
+    """How to cut pieces: into `columns` along the first edge, and `rows` towards the apex."""
 
-    Return the new pieces, and the index in `lanes` of each one's parent.
-    """
-    parent, child = expand(columns * (2 * rows - 1))
-    cuts = tuple(map(upload_indices, (lanes, columns, rows)))
-    return _children(pieces, cuts, upload_indices(parent), upload_indices(child)), parent
+    columns: mi.UInt32
+    rows: mi.UInt32
 
+    @classmethod
+    def of_face(cls, scene: DeviceScene, face: mi.UInt32, width: mi.Float) -> "Cuts":
+        """Return the cuts that make the pieces of a whole face at most `width` across."""
+        base, _, across = scene.outline(face)
+        return cls(*mi.Vector2u(dr.ceil(mi.Vector2f(base, across) / width)))
 
-@kernel
-def _children(
-    pieces: Pieces, cuts: tuple[mi.UInt32, ...], parent: mi.UInt32, child: mi.UInt32
-) -> Pieces:
-    lane, columns, rows = take(cuts, parent)
-    columns = dr.maximum(columns, 1)  # Padding lanes gather 0, and dividing by 0 traps on x86-64.
-    pieces, column, half_row = take(pieces, lane), child % columns, child // columns
-    row, upper = half_row >> 1, half_row & 1
-    a, b, c = pieces.corners
+    @classmethod
+    def none(cls) -> "Cuts":
+        return cls(mi.UInt32(1), mi.UInt32(1))
 
-    def node(across: mi.UInt32, up: mi.UInt32) -> mi.Vector2f:
-        base = dr.lerp(a, b, mi.Float(column + across) / mi.Float(columns))
-        return dr.lerp(base, c, mi.Float(row + up) / mi.Float(rows))
+    @property
+    def count(self) -> mi.UInt32:
+        return self.columns * (2 * self.rows - 1)
 
-    pieces.corners = node(0, upper), node(1, upper), node(upper, 1 - upper)
-    return pieces
+    def piece(self, whole: Pieces, number: mi.UInt32) -> Pieces:
+        """Return one of the `count` pieces of `whole`."""
+        columns = dr.maximum(self.columns, 1)  # Dividing by 0 traps on x86-64, even in idle lanes.
+        column, half_row = number % columns, number // columns
+        row, upper = half_row >> 1, half_row & 1
+        a, b, c = whole.corners
+
+        def node(across: mi.UInt32, up: mi.UInt32) -> mi.Vector2f:
+            base = dr.lerp(a, b, mi.Float(column + across) / mi.Float(columns))
+            return dr.lerp(base, c, mi.Float(row + up) / mi.Float(self.rows))
+
+        return replace(whole, corners=(node(0, upper), node(1, upper), node(upper, 1 - upper)))
+
+    def of_each_route(
+        self, slot: mi.UInt32, face: mi.UInt32, routes: mi.UInt32, number: mi.UInt32
+    ) -> Pieces:
+        """Return piece `number` of a face that is cut once for each bit in `routes`."""
+        count = dr.maximum(self.count, 1)
+        pair = nth_bit(routes, number // count, len(PAIRS))
+        return self.piece(Pieces.whole(slot, face, pair), number % count)
 
 
 def corner_weights(phases: list[mi.Float64]) -> list[mi.Complex2f]:

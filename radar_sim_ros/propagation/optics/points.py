@@ -7,15 +7,13 @@ import numpy as np
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import (
+    blank,
     kernel,
     struct,
     table,
     take,
-    take_frozen,
-    upload_indices,
-    where,
-    where_on_host,
 )
+from radar_sim_ros.propagation.device.lockstep import Steps
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.fields import spherical_axes
 from radar_sim_ros.propagation.fluctuation import Fluctuation
@@ -24,12 +22,12 @@ from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.point_sets import PointSet
 from radar_sim_ros.propagation.geometry.world import Instant
 from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, SPECULAR, Leg, PathVertex, SolverContext
+from radar_sim_ros.propagation.optics.repeats import Repeats, repeated
 from radar_sim_ros.propagation.optics.routes import (
     PAIRS,
     Reflectors,
     RoundTripRoute,
-    split_by_route,
-    visible_routes,
+    cast_route,
 )
 from radar_sim_ros.scene.model import AspectTable
 
@@ -74,18 +72,13 @@ def point_echoes(
     count: int,
     reflectors: Reflectors,
     pairs: mi.UInt32,
-) -> list[Echoes]:
+) -> Steps[list[Echoes]]:
     """Return the echoes of the `count` rows. `pairs` has a bit set for each allowed route."""
-    lane = dr.arange(mi.UInt32, count * len(PAIRS))
-    row, route, location, wanted = _plan(context, rows, reflectors, pairs, lane)
-    if not len(lanes := where(wanted)):
+    counts = blank(mi.UInt32, count * len(PAIRS), count)
+    route, lit = _cast(context, caster, rows, reflectors, pairs, counts)
+    if not (lanes := (yield from repeated(lit))):
         return []
-    row, route, location = take_frozen((row, route, location), lanes)
-    route, lit = visible_routes(context, caster, route, location)
-    if not len(lit):
-        return []
-    echoes = _echoes(context, rows, row, upload_indices(lit), route)
-    return split_by_route(echoes, where_on_host(echoes.valid))
+    return [_echoes(context, rows, route, lanes)]
 
 
 def point_table(
@@ -142,29 +135,33 @@ def _aspect(
 
 
 @kernel
-def _plan(
+def _cast(
     context: SolverContext,
+    caster: Caster,
     rows: PointTable,
     reflectors: Reflectors,
     pairs: mi.UInt32,
-    lane: mi.UInt32,
-) -> tuple[mi.UInt32, RoundTripRoute, SurfacePoint, mi.Bool]:
-    """Return each row with each route, and whether that is worth casting rays for."""
-    row, pair = lane // len(PAIRS), lane % len(PAIRS)
+    count: mi.UInt32,
+) -> tuple[RoundTripRoute, mi.UInt32]:
+    """Return each row's every route, and whether it is open. Each lane has the `count` of rows."""
+    lane = dr.arange(mi.UInt32, len(count))
+    row, pair = dr.minimum(lane // len(PAIRS), count - 1), lane % len(PAIRS)
     route, location = reflectors.route(pair), rows.location(row)
     point = context.scene.facet(location).point
     out, back = (mi.Vector3f(point - source) for source in route.sources(context))
     aspect = _aspect(context, location.slot, dr.normalize(out), dr.normalize(back))
     wanted = ((pairs >> pair) & 1 == 1) & ((pair == 0) | (route.out.kind == SPECULAR))
     wanted &= dr.norm(out) + dr.norm(back) <= context.max_length
-    return row, route, location, wanted & (rows.lobe_gain(row, aspect) > LOBE_FLOOR)
+    wanted &= (rows.lobe_gain(row, aspect) > LOBE_FLOOR) & (lane < count * len(PAIRS))
+    return cast_route(context, caster, route, location, wanted)
 
 
 @kernel
 def _echoes(
-    context: SolverContext, rows: PointTable, row: mi.UInt32, lit: mi.UInt32, route: RoundTripRoute
+    context: SolverContext, rows: PointTable, route: RoundTripRoute, lanes: Repeats
 ) -> Echoes:
-    row = take(row, lit)
+    parent, _, used = lanes.find()
+    row, route = parent // len(PAIRS), take(route, parent)
     location = rows.location(row)
     facet = context.scene.facet(location)
     out, back = route.legs(context, facet.point)
@@ -177,4 +174,4 @@ def _echoes(
     vertex = PathVertex(kind, facet.owner, mi.Vector3f(facet.point))
     echoes = Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
     echoes.rate += 2 * added_rate
-    return echoes
+    return echoes.kept(used, route.asymmetric)

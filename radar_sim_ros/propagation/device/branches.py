@@ -1,0 +1,33 @@
+"""Branches within kernels."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.device.kernels import _map_arrays
+
+T = TypeVar("T")
+
+
+def condition(mask: mi.Bool) -> mi.Bool:
+    """Return `mask` as the result of a comparison, which every branch and loop needs.
+
+    On Arm, LLVM 15 and 16 can take any other mask for all false when it is not (their issue 62211),
+    and so skip a branch or end a loop. The square root keeps the comparison from being removed.
+    """
+    return dr.sqrt(dr.select(mask, mi.Float(4), mi.Float(0))) > 1
+
+
+def when(active: mi.Bool, function: Callable[[], T]) -> T:
+    """Return `function()` in the active lanes, and zeros in the others, which skip its work."""
+    results: list[T] = []
+
+    def taken() -> T:
+        results.append(function())
+        return results[-1]
+
+    def skipped() -> T:
+        return _map_arrays(lambda array: type(array)(0), results[0])
+
+    result: T = dr.if_stmt((), condition(active), taken, skipped, mode="symbolic")
+    return result
