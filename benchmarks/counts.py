@@ -16,13 +16,14 @@ from threading import get_ident
 from typing import Any
 from unittest.mock import patch
 
-import finufft
 import scipy.fft
 from rich.console import Console
 from rich.table import Table
 
 from benchmarks.workload import city
+from radar_sim_ros.base import simd
 from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.base.device import HOST
 from radar_sim_ros.propagation.device import kernels
 from radar_sim_ros.simulator import Simulator
 
@@ -34,7 +35,7 @@ COLUMNS = {
     "uploads": "arrays sent by `upload` and `table`. Mitsuba's own copies are built-in launches",
     "singles": "uploads of a single number",
     "kernel ms": "in kernels of both kinds",
-    "transform ms": "in FINUFFT and scipy.fft",
+    "transform ms": "in scipy.fft and the compiled loops of synthesis",
     "host ms": "in everything else",
 }
 FLAT_ARRAYS = mi.Float, mi.Float64, mi.UInt32, mi.UInt64, mi.Int32, mi.Int64, mi.Bool
@@ -131,12 +132,13 @@ def metered() -> Iterator[Meter]:
         *((dr.ArrayBase, name, "read") for name in ("numpy", "__dlpack__", "__bool__", "item")),
         *((array, "__getitem__", "read") for array in FLAT_ARRAYS),
         (kernels, "copy_to_device", "upload"),
-        *((finufft.Plan, name, "transform") for name in ("setpts", "execute")),
+        (simd.Compiled, "__call__", "transform"),
         *((scipy.fft, name, "transform") for name in scipy.fft.__all__ if "fft" in name[:5]),
     ]
     with ExitStack() as stack:
         for hook in hooks:
             stack.enter_context(meter.hook(*hook))
+        stack.enter_context(patch.dict(vars(HOST), fft=scipy.fft.fft, ifft=scipy.fft.ifft))
         dr.kernel_history_clear()
         yield meter
 

@@ -42,7 +42,7 @@ class Product:
         return "points" if self.layout == "detections" else self.name
 
 
-_BUILT_IN = (
+BUILT_IN = (
     Product("adc", lambda data: data.adc, ("adc",), "cube", ("sample", "chirp", "channel")),
     Product(
         "range_doppler",
@@ -80,7 +80,7 @@ _BUILT_IN = (
         axes=("field", "range", "azimuth"),
     ),
 )
-PRODUCTS = {product.name: product for product in _BUILT_IN}
+PRODUCTS = {product.name: product for product in BUILT_IN}
 DEFAULT_OUTPUTS = tuple(name for name, product in PRODUCTS.items() if product.layout != "array")
 """What a radar makes unless it lists its `outputs`."""
 

@@ -172,11 +172,10 @@ def compiled(body: Callable[..., None], **constants: Any) -> Callable[..., None]
     as `Value`, and takes an integer. `constants` are passed to it by keyword.
     """
     with _compiling:
-        return _Compiled(body, **constants)
+        return _once(body, **constants)
 
 
-@cache
-class _Compiled:
+class Compiled:
     def __init__(self, body: Callable[..., None], **constants: Any) -> None:
         parameters = list(inspect.signature(body).parameters.values())[1:]
         kinds = [p.annotation for p in parameters if p.name not in constants]
@@ -199,6 +198,9 @@ class _Compiled:
 
     def __call__(self, *arguments: Any) -> None:
         self._function(*(_address(a) if isinstance(a, np.ndarray) else a for a in arguments))
+
+
+_once = cache(Compiled)
 
 
 def _address(array: np.ndarray) -> int:

@@ -1,4 +1,4 @@
-"""A thread for each core, for NumPy, SciPy and FINUFFT work that releases the GIL."""
+"""A thread for each core, for NumPy, SciPy and compiled loops that release the GIL."""
 
 import os
 from collections.abc import Callable, Iterator

@@ -19,7 +19,7 @@ from radar_sim_ros.processing.cloud import MEASURED_FIELDS
 from radar_sim_ros.processing.maps import PowerMap
 from radar_sim_ros.processing.processor import Processor, make_processor
 from radar_sim_ros.processing.spectrum import Spectrum
-from radar_sim_ros.products import _BUILT_IN, Product
+from radar_sim_ros.products import BUILT_IN, Product
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.sensor.frontend import Interferer
@@ -133,7 +133,7 @@ class Stages:
     ) -> Frame:
         """Compute the products' shared inputs, and then the products, in parallel."""
         device = self.device
-        if self._radar.processing.processor or any(p not in _BUILT_IN for p in products):
+        if self._radar.processing.processor or any(p not in BUILT_IN for p in products):
             device, adc = HOST, None if adc is None else device.get(adc)
         data = FrameData(scene, paths, self._processor(device), self._labeller, adc, device)
         shared = sorted({source for product in products for source in product.needs})

@@ -98,3 +98,11 @@ def test_users_code_gets_numpy_arrays_beside_a_gpu(monkeypatch):
     processing = {"processor": {"code": __file__, "name": "Strict"}}
     own = on_gpu(monkeypatch, scenario(RADARS["tdm"] | {"processing": processing}))
     assert len(own.frame(0).points) >= 3
+
+
+def test_the_four_stages_give_the_gpus_own_frame(monkeypatch):
+    own = on_gpu(monkeypatch, scenario(RADARS["tdm"]))
+    paths = own.trace(scene := own.pose(0))
+    adc = own.synthesise(scene, paths)
+    assert type(adc) is np.ndarray
+    assert own.process(scene, paths, adc).points.tobytes() == own.frame(0).points.tobytes()
