@@ -123,7 +123,7 @@ class ScenarioSampler:
             for number, entry in enumerate(listed)
             if "count" not in entry
         }
-        roads = {item.name: item for _, item in single.values() if item.road}
+        roads = {item.name: item for _, item in single.values() if item.has_lanes}
         entries = [self._entry(listed[n], n, *own, materials, roads) for n, own in single.items()]
         scenario, models, shared_objects = self._assemble(values, entries, source)
         frames = frame_counts(scenario, options.frames)

@@ -204,7 +204,7 @@ class Scenario(Settings):
         cls, entries: tuple[SceneObject, ...], info: ValidationInfo
     ) -> tuple[SceneObject, ...]:
         """Expand the entries, add traffic, and leave out generated objects that are in the way."""
-        roads, duration = {e.name: e for e in entries if e.road}, info.data.get("duration")
+        roads, duration = {e.name: e for e in entries if e.has_lanes}, info.data.get("duration")
         objects = cls.expand(tuple(on_lane(entry, roads) for entry in entries))
         objects += tuple(car for road in roads.values() for car in traffic_of(road, duration))
         if not any(map(gives_way, objects)):

@@ -3,7 +3,7 @@
 import cmath
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,10 +12,14 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.settings import folder_of, unknown
 from radar_sim_ros.base.user_files import is_file, path_in
+from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.assets.breathing import Breathing
 from radar_sim_ros.scene.classes import labelled_class
 from radar_sim_ros.scene.importers import RIGS
+from radar_sim_ros.scene.importers.opendrive import MAP_SUFFIX, read_network
+from radar_sim_ros.scene.importers.opendrive.network import Network
+from radar_sim_ros.scene.importers.opendrive.roadside import roadside_of
 from radar_sim_ros.scene.importers.playback import Animation
 from radar_sim_ros.scene.importers.sionna_xml import SIONNA_PREFIX, bundled_scene
 from radar_sim_ros.scene.indoor.room import Room
@@ -24,6 +28,7 @@ from radar_sim_ros.scene.model import CLASSES, AspectTable, Model
 from radar_sim_ros.scene.motion import MAX_SPEED, State
 from radar_sim_ros.scene.placement import Placement, Seconds
 from radar_sim_ros.scene.point_targets import stated_rcs
+from radar_sim_ros.scene.road.kinds import Roadside
 from radar_sim_ros.scene.road.lanes import LanePlace
 from radar_sim_ros.scene.road.layout import Road
 from radar_sim_ros.scene.scenery.pieces import Piece
@@ -45,6 +50,9 @@ class SceneObject(Placement):
     road: Road | None = None
     room: Room | None = None
     warehouse: Warehouse | None = None
+    roadside: Roadside | None = None
+    seed: int = Field(default=0, ge=0)
+    """These two generate a roadside for an OpenDRIVE map."""
     rcs_dbsm: float | AspectTable | None = None
     """The RCS of a point target: a number, rows of [aspect_deg, rcs_dbsm], or a CSV file."""
     lane: LanePlace | None = None
@@ -120,6 +128,36 @@ class SceneObject(Placement):
                 raise ValueError(f"'{self.name}': {key} is for SDF and URDF files")
         return self
 
+    @property
+    def is_map(self) -> bool:
+        return bool(self.mesh and self.mesh.suffix.lower() == MAP_SUFFIX)
+
+    @property
+    def has_lanes(self) -> bool:
+        return bool(self.road) or self.is_map
+
+    def network(self) -> Network:
+        """Return the roads of an object that `is_map`."""
+        assert self.mesh
+        try:
+            return read_network(self.mesh)
+        except UserError as error:
+            raise ValueError(f"'{self.name}': mesh: {self.mesh}: {error}") from None
+
+    @model_validator(mode="after")
+    def _check_map_keys(self) -> "SceneObject":
+        if self.roadside and not self.is_map:
+            raise ValueError(
+                f"'{self.name}': roadside is for an OpenDRIVE map, or goes inside road"
+            )
+        if self.seed and not self.roadside:
+            raise ValueError(f"'{self.name}': seed is for the roadside of an OpenDRIVE map")
+        if self.roadside and (self.moved or self.lane or self.scale != 1 or any(self.rpy_deg[:2])):
+            raise ValueError(
+                f"'{self.name}': a map with a roadside must be at rest, level and unscaled"
+            )
+        return self
+
     @model_validator(mode="after")
     def _check_lane(self) -> "SceneObject":
         if self.speed is not None and not self.lane:
@@ -188,16 +226,29 @@ class SceneObject(Placement):
 
     def expanded(self, endless: bool = True) -> tuple["SceneObject", ...]:
         """Expand a layout into its objects; the first is its ground, with the entry's name."""
+        if self.roadside:
+            return self, *self._generated(self._map_roadside(self.roadside))
         if self.layout is None:
             return (self,)
         ground, pieces = (
             self.road.lay_out(self.name, endless) if self.road else self.layout.lay_out(self.name)
         )
         ground_keys = self.model_dump(include={"material", "category"}, exclude_none=True)
+        first, *rest = self._generated({self.name: ground} | pieces)
+        return first.model_copy(update=ground_keys), *rest
+
+    def _map_roadside(self, keys: Roadside) -> dict[str, Piece]:
+        network = self.network()
+        try:
+            pieces = roadside_of(network, keys, f"{self.seed} {self.name}")
+        except ValueError as error:
+            raise ValueError(f"'{self.name}' {error}") from None
+        return {f"{self.name}/{own}": piece for own, piece in pieces.items()}
+
+    def _generated(self, pieces: Mapping[str, Piece]) -> list["GeneratedObject"]:
         # Copying is many times quicker than filling in the defaults for each piece.
         blank = GeneratedObject.model_construct(name="", appear=self.appear, vanish=self.vanish)
-        first = blank.model_copy(update=self._keys(self.name, ground) | ground_keys)
-        return first, *(blank.model_copy(update=self._keys(*named)) for named in pieces.items())
+        return [blank.model_copy(update=self._keys(*named)) for named in pieces.items()]
 
     def _keys(self, name: str, piece: Piece) -> dict[str, Any]:
         (x, y, z), yaw_deg = self.position, self.rpy_deg[2]

@@ -1,4 +1,4 @@
-"""Put objects on the lanes of roads, and add the roads' traffic."""
+"""Put objects on the lanes of roads and maps, and add the roads' traffic."""
 
 import cmath
 import math
@@ -10,9 +10,11 @@ import numpy as np
 
 from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.scene.giving_way import OPEN_ENDED
+from radar_sim_ros.scene.importers.opendrive.motion import MapLane
+from radar_sim_ros.scene.importers.opendrive.routes import Route
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.objects import GeneratedObject, SceneObject, pose_keys
-from radar_sim_ros.scene.road.lanes import Lane, LaneMotion
+from radar_sim_ros.scene.road.lanes import Followed, Lane, LaneMotion, LanePlace
 from radar_sim_ros.scene.road.line import Line
 
 MAX_VEHICLES = 5000
@@ -26,19 +28,36 @@ def on_lane(item: SceneObject, roads: Mapping[str, SceneObject]) -> SceneObject:
         cause = unknown("road", place.road, roads) if roads else "the scenario has no road"
         raise ValueError(f"'{item.name}': lane: {cause}")
     entry = roads[place.road]
+    lane, distance = (_on_road if entry.road else _on_map)(item.name, place, entry)
+    keys = {key: getattr(item, key) for key in item.model_fields_set - {"lane", "speed"}}
+    keys |= _motion(lane, distance + place.ahead, item.speed or 0, item.start)
+    return SceneObject.model_construct(**keys)
+
+
+def _on_map(name: str, place: LanePlace, entry: SceneObject) -> tuple[Followed, float]:
+    if entry.moved or entry.lane or entry.scale != 1:
+        raise ValueError(f"'{name}': lane: the map '{place.road}' must be at rest and unscaled")
+    network = entry.network()
+    try:
+        return MapLane(Route(network, place), entry.start), 0.0
+    except ValueError as error:
+        raise ValueError(f"'{name}': lane: '{place.road}' {error}") from None
+
+
+def _on_road(name: str, place: LanePlace, entry: SceneObject) -> tuple[Followed, float]:
     assert entry.road
+    if extra := place.model_fields_set & {"id", "via", "seed"}:
+        raise ValueError(f"'{name}': lane: {min(extra)} is for a lane of an OpenDRIVE map")
     try:
         line = entry.road.lane_line(place.lane)
     except ValueError as error:
-        raise ValueError(f"'{item.name}': lane: '{place.road}' {error}") from None
+        raise ValueError(f"'{name}': lane: '{place.road}' {error}") from None
     if place.s > (end := line.stations.max()) + 1e-3:
         raise ValueError(
-            f"'{item.name}': lane: s is {place.s:g} m, but '{place.road}' ends at {end:.1f} m"
+            f"'{name}': lane: s is {place.s:g} m, but '{place.road}' ends at {end:.1f} m"
         )
     lane = _in_world(line.offset(place.offset), entry)
-    keys = {key: getattr(item, key) for key in item.model_fields_set - {"lane", "speed"}}
-    keys |= _motion(lane, lane.distance_at(place.s), item.speed or 0, item.start)
-    return SceneObject.model_construct(**keys)
+    return lane, lane.distance_at(place.s)
 
 
 def _in_world(line: Line, road: SceneObject) -> Lane:
@@ -46,7 +65,7 @@ def _in_world(line: Line, road: SceneObject) -> Lane:
     return Lane(Line(complex(x, y) + turn * line.points, line.stations, z + line.heights))
 
 
-def _motion(lane: Lane, distance: float, speed: float, offset: State) -> dict[str, Any]:
+def _motion(lane: Followed, distance: float, speed: float, offset: State) -> dict[str, Any]:
     if speed:
         return pose_keys(offset) | {"waypoints": LaneMotion(lane, distance, speed)}
     return pose_keys(lane.state(distance) @ offset)

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Annotated, Protocol
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.settings import Settings
@@ -14,19 +15,32 @@ from radar_sim_ros.scene.trajectory import Trajectory
 
 KNOT_SPACING = 2.0
 """Metres between the points of a lane that its path goes through."""
+RoadId = Annotated[str, BeforeValidator(lambda given: str(given) if type(given) is int else given)]
 
 
 class LanePlace(Settings):
     """The `lane` key of an object. Lanes are numbered as in OpenDRIVE."""
 
     road: str
-    """The name of the road's object."""
+    """The name of the road's or the map's object."""
     lane: int = -1
     """-1, -2 and so on to the right of the centre line, and 1, 2 and so on to its left."""
     s: float = Field(default=0.0, ge=0)
     """Metres along the centre line."""
     offset: float = Field(default=0.0, ge=-100, le=100)
     """Metres to the left of the lane's middle, as its traffic sees it."""
+    ahead: float = Field(default=0.0, ge=0, le=1e5)
+    """Metres further along the lane, and in a map along the route."""
+    id: RoadId | None = None
+    """In a map, the road's id. Without one, a given `seed` draws the place."""
+    via: tuple[RoadId, ...] = Field(default=(), max_length=1000)
+    """The ids of the roads to take at the next junctions."""
+    seed: int = Field(default=0, ge=0)
+    """It chooses the way at each junction that `via` does not."""
+
+
+class Followed(Protocol):
+    def state(self, distance: float, speed: float = 0.0) -> State: ...
 
 
 class Lane:
@@ -64,7 +78,7 @@ class Lane:
 class LaneMotion(Trajectory):
     """A steady speed along a lane, which has no first or last time."""
 
-    def __init__(self, lane: Lane, distance: float, speed: float) -> None:
+    def __init__(self, lane: Followed, distance: float, speed: float) -> None:
         self._lane, self._distance = lane, distance
         self.span, self.top_speed = (), speed
 

@@ -1,5 +1,6 @@
 """A map's roads, and the surface that they define over the road coordinates s, t and h."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +10,13 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
-from radar_sim_ros.scene.importers.opendrive.plan import Plan
+from radar_sim_ros.scene.importers.opendrive.plan import STEP, Plan
 from radar_sim_ros.scene.importers.opendrive.records import Cubics
 
 JUST_BEFORE = 1e-4
 """Metres before the start of a record, at which the record before it still holds."""
+ROLL_STEP = 0.002
+"""The most radians of superelevation between two stations."""
 FOOTWAYS = ("sidewalk", "walking")
 NOT_CARRIAGEWAY = (*FOOTWAYS, "curb", "median", "border", "none", "shoulder")
 """The types of lane on which things may stand."""
@@ -48,6 +51,13 @@ class Lane:
     links: tuple[tuple[int, ...], tuple[int, ...]]
     """The lanes before and after it."""
     kerbs: tuple[Kerb, ...]
+
+    @property
+    def use(self) -> str:
+        """A word that is equal for lanes between which traffic may pass."""
+        if self.kind in FOOTWAYS:
+            return FOOTWAYS[0]
+        return self.kind if self.kind in (*NOT_CARRIAGEWAY, "biking", "parking") else "driving"
 
     def height(self, s: Floats, share: Floats) -> Floats:
         """Return the height at a share of the way from the inner edge to the outer."""
@@ -121,7 +131,13 @@ class Road:
         for lane in {lane for section in self.sections for lane in section.lanes}:
             starts += [lane.extent.starts, lane.heights[0]]
         breaks = np.concatenate([*starts, self._section_starts])
-        found = np.sort(np.concatenate([self.plan.stations, breaks, breaks - JUST_BEFORE]))
+        even = np.linspace(0, self.length, math.ceil(self.length / STEP) + 1)
+        rolled = np.append(0, np.cumsum(np.abs(np.diff(self.superelevation(even))).clip(0, 0.05)))
+        rolling = np.interp(np.arange(ROLL_STEP, rolled[-1], ROLL_STEP), rolled, even)
+        own = self.plan.stations
+        # The road may be longer than its geometries.
+        extra = even[(even < own[1]) | (even > own[-2])]
+        found = np.sort(np.concatenate([own, extra, rolling, breaks, breaks - JUST_BEFORE]))
         return found[np.diff(found, append=np.inf) > JUST_BEFORE / 2]
 
     def stations(self, start: float, end: float) -> Floats:

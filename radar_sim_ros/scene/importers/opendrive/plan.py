@@ -16,7 +16,7 @@ STEP, TURN = 0.5, 0.01
 """The most metres and radians between samples. A chord is then within 0.7 mm of its arc."""
 MAX_TURN = 1000.0
 """Radians in one geometry."""
-OVERRUN = 1000.0
+OVERRUN = 1e6
 """Metres for which the line goes straight on past each end."""
 SHAPES = ("line", "arc", "spiral", "poly3", "paramPoly3")
 
