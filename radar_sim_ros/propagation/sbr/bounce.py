@@ -21,8 +21,8 @@ from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell, scatterer
 
 OVERSHOOT = 1.05
 """Rays run this far past the longest path, to fill the cells that straddle its end."""
-MIN_SURVIVAL = 1 / 16
-"""The lowest survival probability in Russian roulette."""
+MIN_SURVIVAL = 1 / 16, 1 / 64
+"""The lowest survival probability in Russian roulette, at the first bounce and at later ones."""
 UNKNOWN, BLOCKED = 2**32 - 1, 2**32 - 2
 """Values of `RayHits.sight`."""
 
@@ -85,9 +85,12 @@ class RayHits:
     """The passage straight from the radar, if an aimed ray has found it or that it is `BLOCKED`."""
 
 
-def survival_rate(power: mi.Float) -> mi.Float:
-    """Return the Russian roulette survival probability. A survivor's weight is divided by it."""
-    return dr.clip(power, MIN_SURVIVAL, 1)
+def survival_rate(rays: Rays, share: mi.Float) -> mi.Float:
+    """Return the probability that rays go on with this share of their power, counted from launch.
+
+    A survivor's weight is divided by it.
+    """
+    return dr.clip(rays.survival_probability * share, MIN_SURVIVAL[bool(rays.chain)], 1)
 
 
 def outgoing_segment(context: SolverContext, rays: Rays) -> Segment:
@@ -136,7 +139,7 @@ def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
     reflected, scattered = reflected * (1 - rough), reflected * rough
     if context.crossings and rays.chain:
         reflected = dr.select(_is_within_stack(context, rays.chain[-1], location), 0, reflected)
-    probability = survival_rate(rays.survival_probability * reflected)
+    probability = survival_rate(rays, reflected)
     return RayHits(
         rays=rays,
         location=location,
@@ -186,9 +189,8 @@ def reflection_of(context: SolverContext, hits: RayHits, survival_probability: m
 
 def scattering_roulette(hits: RayHits, seed: mi.UInt64) -> tuple[mi.Float, mi.Float]:
     """Return the `roulette_sample` and `survival_probability` of the ray that a cell scatters."""
-    before = hits.rays.survival_probability
     sample = uniform(hash_combine(hits.cell.key(hits.location.slot), seed))
-    return sample * before, survival_rate(before * hits.scattered)
+    return sample * hits.rays.survival_probability, survival_rate(hits.rays, hits.scattered)
 
 
 def scattering_of(context: SolverContext, hits: RayHits, weight: mi.Float, seed: mi.UInt64) -> Rays:

@@ -151,8 +151,7 @@ def cast_onward(
 
     def reflected(lane: mi.UInt32, _: mi.UInt32) -> Rays:
         own = take(hits, lane)
-        probability = survival_rate(own.rays.survival_probability * own.reflected)
-        return reflection_of(context, own, probability)
+        return reflection_of(context, own, survival_rate(own.rays, own.reflected))
 
     def scattered(lane: mi.UInt32, _: mi.UInt32) -> Rays:
         return scattering_of(context, *take((hits, weight), lane), seed)

@@ -14,8 +14,8 @@ from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import ON_GPU, dr, mi
 from radar_sim_ros.propagation.device.kernels import kernel, struct, table, upload, upload_indices
 from radar_sim_ros.propagation.fields import Antenna
-from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
-from radar_sim_ros.propagation.geometry.world import MAX_AIMED_RAYS, Snapshot
+from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE, SurfacePoint
+from radar_sim_ros.propagation.geometry.world import AIMED_PER_CELL, MAX_AIMED_RAYS, Snapshot
 from radar_sim_ros.propagation.legs import SolverContext
 
 GOLDEN = 2654435769
@@ -116,7 +116,9 @@ def link_samples(
     own = counts[slots]
     numbers = np.concatenate([_samples_in_mesh_order(count) for count in own.tolist()])
     spans = table(np.column_stack([face_spans, counts, counts if few is None else few]), mi.UInt32)
-    return _sample(context, upload_indices(slots.repeat(own)), upload_indices(numbers), spans)
+    return _sample(
+        context, upload_indices(slots.repeat(own)), upload_indices(numbers), spans, few is not None
+    )
 
 
 @lru_cache(maxsize=64)
@@ -133,12 +135,14 @@ def _bits_reversed(bits: int) -> Ints:
 
 @kernel
 def _sample(
-    context: SolverContext, slot: mi.UInt32, number: mi.UInt32, spans: mi.UInt32
+    context: SolverContext, slot: mi.UInt32, number: mi.UInt32, spans: mi.UInt32, graded: bool
 ) -> BodySamples:
     """Return sample `number` of each link.
 
     The bit-reversed number gives the sample's position in the link's cumulative area. A sample is
     thus the same point however many are taken, and the first n samples cover the link evenly.
+    The count suits the cells of the body's nearest point. If `graded`, parts that are further away
+    and have larger cells use only the first so many, and the others there get no area.
     """
     faces = context.scene.faces
     first, end, count, few = dr.gather(mi.Vector4u, spans, slot)
@@ -162,12 +166,20 @@ def _sample(
     location = SurfacePoint(slot, face, depth * across, depth * (1 - across))
     facet = context.scene.facet(location)
     a, b, c = facet.corners
+    point, needed = mi.Vector3f(facet.point), mi.Float(count)
+    if graded:
+        limit = dr.gather(mi.Float, context.scene.links.cell, slot)
+        cell = dr.minimum(BODY_CELL_ANGLE * dr.norm(point), limit)
+        wanted = dr.floor(AIMED_PER_CELL * mi.Float(stop - start) / dr.square(cell)) + 2
+        needed = dr.minimum(needed, wanted)
     # Use the face's present area: samples are allotted by its area at rest, but it may deform.
-    face_share = mi.Float((stop - start) / (after - before)) / mi.Float(count)
-    area = mi.Vector3f(dr.cross(b - a, c - a)) * (face_share / 2)
-    roulette_sample = _fractional_part(number, ROOT_TWO)
-    thinning = dr.select(number < few, mi.Float(count) / mi.Float(few), 0)
-    return BodySamples(location, mi.Vector3f(facet.point), area, roulette_sample, thinning)
+    face_share = mi.Float((stop - start) / (after - before)) / needed
+    area = mi.Vector3f(dr.cross(b - a, c - a)) * dr.select(
+        mi.Float(number) < needed, face_share / 2, 0
+    )
+    spared = dr.minimum(needed, dr.ceil(needed * mi.Float(few) / mi.Float(count)))
+    thinning = dr.select(mi.Float(number) < spared, needed / spared, 0)
+    return BodySamples(location, point, area, _fractional_part(number, ROOT_TWO), thinning)
 
 
 def _sobol(number: mi.UInt32) -> mi.Float:

@@ -66,15 +66,19 @@ def _outcomes(
     rough = (hits.diffuse_weight > 0) & diffuse
     mirrored = _is_new_chain(hits) & specular
     cells.claim(hits.cell_key, rough)
-    chains.claim(hits.patch_key, mirrored)
+    dr.if_stmt((), mirrored, lambda: chains.claim(hits.patch_key, mirrored), lambda: None)
     dr.eval(mirrored)
     cell = cells.add(hits.cell_key, rough, hits.diffuse_weight)
-    chain = chains.add(hits.patch_key, mirrored)
+    chain = dr.if_stmt(
+        (), mirrored, lambda: chains.add(hits.patch_key, mirrored), lambda: mi.UInt32(0)
+    )
     dr.eval(cell, chain)
 
-    is_cell, is_chain = cells.is_first(cell), chains.is_first(chain)
+    def returns() -> mi.Bool:
+        return dr.if_stmt((), chains.is_first(chain), lambda: may_return(context, hits), _false)
+
+    is_cell, is_chain = cells.is_first(cell), dr.if_stmt((), mirrored, returns, _false)
     weight = cells.total(cell, hits.diffuse_weight, is_cell)
-    is_chain = dr.if_stmt((), is_chain, lambda: may_return(context, hits), lambda: mi.Bool(False))
     visible, passage, echoes, scatters = mi.Bool(True), None, is_cell, is_cell & (not deferred)
     if deferred:
         echoes = is_cell | is_chain
@@ -87,6 +91,10 @@ def _outcomes(
         onward = mi.UInt32(hits.reflects & specular), mi.UInt32(scatters & (sample < probability))
     casts = dr.select(is_chain, mi.UInt32(CASTS_PER_CHAIN), 0)
     return Outcomes(weight, mi.UInt32(echoes), visible, passage, casts, onward)
+
+
+def _false() -> mi.Bool:
+    return mi.Bool(False)
 
 
 def _is_new_chain(hits: RayHits) -> mi.Bool:
