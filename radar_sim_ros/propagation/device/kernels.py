@@ -1,9 +1,9 @@
 """Helpers for Dr.Jit kernels and records of arrays. A lane is one entry: one ray or one path."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,7 @@ MAX_RECORDINGS = 100
 """The maximum number of recordings kept for one kernel. Each new scene may add some."""
 ALIGNMENT = 128
 """Bytes. Dr.Jit reads NumPy's memory in place, and compiles a slower kernel if it is unaligned."""
+PLAIN_TYPES = {bool, int, float, str, type(None)}
 _views: list[tuple[int, Any]] = []
 """Each table's index, and a view from `in_place`. Dr.Jit drops the writes to a view that is freed.
 """
@@ -33,16 +34,29 @@ def kernel(function: F) -> F:
     """
 
     @wraps(function)
-    def traced(*arguments: Any, **keywords: Any) -> Any:
+    def traced(_: str, *arguments: Any, **keywords: Any) -> Any:
         return _map_arrays(_narrow_literal, function(*arguments, **keywords))
 
     frozen = dr.freeze(traced, limit=MAX_RECORDINGS, warn_after=10**6, auto_opaque=False)
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        return replay(frozen, arguments, keywords)
+        return replay(frozen, (_spelled((*arguments, *keywords.values())), *arguments), keywords)
 
     return cast(F, call)
+
+
+def _spelled(values: Iterable[Any]) -> str:
+    """Write out the Python values among a kernel's arguments, to select its recording.
+
+    Of an object that it has met among the arguments before, Dr.Jit notes only that. It would thus
+    take True for False once it has met both, and likewise small integers and None.
+    """
+    return repr([value if _is_plain(value) else ... for value in values])
+
+
+def _is_plain(value: Any) -> bool:
+    return type(value) in PLAIN_TYPES or (type(value) is tuple and all(map(_is_plain, value)))
 
 
 def replay(frozen: Callable[..., T], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> T:
@@ -67,7 +81,16 @@ def struct(record: type[T]) -> type[T]:
     cls.DRJIT_STRUCT = dict(record.__annotations__)
     # Dr.Jit calls the constructor without arguments, and then sets the fields.
     cls.__init__.__defaults__ = (None,) * len(cls.DRJIT_STRUCT)
+    if names := [name for name, kind in cls.DRJIT_STRUCT.items() if _may_be_plain(kind)]:
+        cls.DRJIT_STRUCT["spelled"] = str
+        cls.spelled = property(
+            lambda self: _spelled(getattr(self, name) for name in names), lambda *_: None
+        )
     return record
+
+
+def _may_be_plain(kind: Any) -> bool:
+    return kind in (bool, int, float, str) or any(map(_may_be_plain, get_args(kind)))
 
 
 def _narrow_literal(array: Any) -> Any:

@@ -8,7 +8,13 @@ import pytest
 
 from radar_sim_ros import Simulator
 from radar_sim_ros.base.backend import ON_GPU, dr, mi
-from radar_sim_ros.propagation.device.kernels import kernel, take_frozen, upload, upload_indices
+from radar_sim_ros.propagation.device.kernels import (
+    kernel,
+    struct,
+    take_frozen,
+    upload,
+    upload_indices,
+)
 from radar_sim_ros.propagation.device.threads import jit_lock
 
 DEMO = Path(__file__).parents[3] / "config/demo.yaml"
@@ -91,3 +97,20 @@ def test_ctrl_c_during_a_kernel_call_raises_keyboard_interrupt():
 
     with pytest.raises(KeyboardInterrupt):
         kernel(lambda record, lanes: lanes + 1)(Pressed(), upload_indices([1, 2]))
+
+
+@jit_lock()
+def test_a_kernel_tells_python_values_apart_that_came_earlier_in_its_arguments():
+    @struct
+    class Option:
+        doubled: bool
+
+    @kernel
+    def scaled(_, lanes, option, negated):
+        return lanes * (2 if option.doubled else 1) * (-1 if negated else 1)
+
+    lanes = upload([1, 2], mi.Float)
+    found = [
+        scaled((True, False), lanes, Option(a), b)[0] for a in (True, False) for b in (True, False)
+    ]
+    assert found == [-2, 2, -1, 1]
