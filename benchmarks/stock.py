@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.arrays import Complexes, Floats
 from radar_sim_ros.base.backend import dr, rt
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.propagation.geometry.trees import mitsuba_mesh
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scene.catalogue import resolve_material
@@ -167,26 +168,28 @@ def _radio_material(name: str, material: Material, waveform: Waveform) -> rt.Rad
     )
 
 
-def matrix_product(paths: Paths, sensor: Sensor, block: int = 8192) -> Complexes:
+def matrix_product(
+    paths: Paths, sensor: Sensor, block: int = 8192, device: Device = HOST
+) -> Complexes:
     """The cube as (samples x paths) @ (paths x chirps channels), in complex64; no range walk."""
-    waveform, antennas = sensor.waveform, sensor.antennas
-    fast = np.arange(waveform.samples) / waveform.sample_rate
-    slow = np.arange(waveform.chirps) * sensor.chirp_period - sensor.frame_duration / 2
+    waveform, antennas, put = sensor.waveform, sensor.antennas, device.put
+    fast = put(np.arange(waveform.samples)[:, None] / waveform.sample_rate)
+    slow = put(np.arange(waveform.chirps) * sensor.chirp_period - sensor.frame_duration / 2)
     tx, rx = np.divmod(np.arange(sensor.channels), len(antennas.rx))
-    adc = np.zeros((waveform.samples, waveform.chirps * sensor.channels), np.complex64)
+    out, back, lag = map(put, (np.array(antennas.tx)[tx].T, np.array(antennas.rx)[rx].T, tx))
+    adc = put(np.zeros((waveform.samples, waveform.chirps * sensor.channels), np.complex64))
+    fields = paths.amplitude, paths.delay, paths.range_rate, paths.departure, paths.arrival
 
     def phasor(cycles: Floats) -> Complexes:
-        return np.exp(np.complex64(2j * np.pi) * cycles.astype(np.float32))
+        return np.exp(cycles.astype(np.float32) * np.complex64(2j * np.pi))
 
     for start in range(0, len(paths), block):
-        own = paths[start : start + block]
-        doppler = 2 * own.range_rate[:, None] / waveform.wavelength
-        nearer = (
-            own.departure @ np.array(antennas.tx)[tx].T + own.arrival @ np.array(antennas.rx)[rx].T
-        )
-        carrier = (waveform.start_frequency - waveform.slope * own.delay / 2) * own.delay % 1
-        array = phasor(doppler * tx * waveform.chirp_interval - nearer / waveform.wavelength)
-        array *= (own.amplitude * phasor(carrier))[:, None]
+        amplitude, delay, rate, departure, arrival = (put(f[start : start + block]) for f in fields)
+        doppler = 2 * rate[:, None] / waveform.wavelength
+        nearer = departure @ out + arrival @ back
+        carrier = (waveform.start_frequency - waveform.slope * delay / 2) * delay % 1
+        array = phasor(doppler * lag * waveform.chirp_interval - nearer / waveform.wavelength)
+        array *= (amplitude * phasor(carrier))[:, None]
         right = phasor(doppler * slow)[:, :, None] * array[:, None, :]
-        adc += phasor(np.outer(fast, waveform.slope * own.delay)) @ right.reshape(len(own), -1)
-    return adc.reshape(sensor.cube_shape) * np.float32(sensor.tx_power**0.5)
+        adc += phasor(fast * (waveform.slope * delay)) @ right.reshape(len(delay), -1)
+    return device.get(adc.reshape(sensor.cube_shape) * np.float32(sensor.tx_power**0.5))

@@ -15,7 +15,7 @@ CHECKED = frozenset(
     re.findall(
         r"\w+",
         """absolute add arange argmax argmin argpartition array astype bitwise_and broadcast_to
-        clip concatenate copy cos divide divmod empty_like equal flatnonzero floor full_like
+        clip concatenate copy cos divide divmod empty_like equal exp flatnonzero floor full_like
         greater greater_equal hypot less log matmul max maximum mean min multiply negative
         nonzero ones_like
         pad partition power ravel remainder repeat reshape rint sin

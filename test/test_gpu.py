@@ -1,19 +1,48 @@
+"""The command that checks a GPU. Without one, a stand-in plays it."""
+
 from dataclasses import replace
 
 import pytest
+import stand_in
 
 from benchmarks import gpu
+from radar_sim_ros import Simulator, simulator
 from radar_sim_ros.base.backend import ON_GPU
 
+CAR = {"name": "car", "asset": "box", "size": [2, 2, 1], "material": "rough_metal"}
+SCENE = {
+    "objects": [
+        {**CAR, "position": [8, 2, 0], "rpy_deg": [0, 0, 20], "velocity": [3, 0, 0]},
+        {**CAR, "name": "parked", "position": [9, -3, 0], "rpy_deg": [0, 0, 40]},
+    ],
+    "radars": [{"name": "front", "sensor": {"preset": "awr1843", "waveform": {"chirps": 32}}}],
+    "solver": {"rays": 3000, "max_depth": 1, "physical_optics": False, "diffraction": False},
+}
 
-def test_the_check_passes_this_device_and_would_fail_one_that_lost_the_moving_bodies(monkeypatch):
-    """With no GPU this holds the CPU against itself, in another process."""
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
-    assert gpu.compare(rays=5000, frames=1)
-    whole = gpu.measure(5000, 1)
-    scenery = replace(whole, paths=whole.paths[(whole.paths.objects <= 0).all(axis=1)])
-    error, most = gpu.errors(scenery, whole)["tracing"]
-    assert error > most
+
+@pytest.fixture
+def device(monkeypatch):
+    for module in () if ON_GPU else (gpu, simulator):
+        monkeypatch.setattr(module, "engine_for", lambda _: stand_in.ENGINE)
+
+
+def test_the_check_passes_this_device_and_times_it(device, capsys):
+    assert gpu.compare("boxes", SCENE, 15, frames=1)
+    assert "times as fast as stock Sionna" in capsys.readouterr().out
+
+
+def test_the_check_would_fail_a_device_that_lost_a_body(device):
+    whole = gpu.reference(SCENE)
+    partial = replace(whole, paths=whole.paths[~whole.paths.touches(0)])
+    failed = {
+        c.name.split(",")[0] for c in gpu.checks(Simulator(SCENE), partial) if c.value > c.most
+    }
+    assert failed == {
+        "error of tracing",
+        "error of the ADC",
+        "points that differ",
+        "labels that differ",
+    }
 
 
 @pytest.mark.skipif(ON_GPU, reason="there is a GPU")
