@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from radar_sim_ros.base.arrays import Floats, Ints
-from radar_sim_ros.propagation.geometry.curvature import components
+from radar_sim_ros.propagation.geometry.topology import components
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link
 
@@ -38,7 +38,7 @@ class Panels:
 
     @classmethod
     def none(cls, faces: int) -> "Panels":
-        return cls(np.broadcast_to(-1, (faces, 2)), np.zeros((0, 4)), np.zeros(0))
+        return cls(np.broadcast_to(np.int8(-1), (faces, 2)), np.zeros((0, 4)), np.zeros(0))
 
     @classmethod
     def single(cls, faces: int) -> "Panels":
@@ -51,7 +51,12 @@ def has_tyre(link: Link) -> bool:
 
 
 def find_panels(
-    corners: Floats, normal: Floats, materials: list[str | Material], surface: Ints, part: Ints
+    vertices: Floats,
+    triangles: Ints,
+    normal: Floats,
+    materials: list[str | Material],
+    surface: Ints,
+    part: Ints,
 ) -> Panels:
     """Return the panels. `part` numbers the faces' connected components.
 
@@ -60,10 +65,11 @@ def find_panels(
     """
     skin = np.flatnonzero(np.array([own in SKINS for own in materials])[surface])
     if not len(skin):
-        return Panels.none(len(corners))
+        return Panels.none(len(triangles))
+    corners = vertices[triangles]
     free = np.array([isinstance(own, str) and own != "metal" for own in materials])[surface]
     centres = KDTree(corners.mean(axis=1), balanced_tree=False)
-    of_face, rows = np.full((len(corners), 2), -1), [np.zeros((0, 5))]
+    of_face, rows = np.full((len(corners), 2), -1, np.int32), [np.zeros((0, 5))]
     for own in _clusters(corners[skin], part[skin]):
         points = corners[skin[own]].reshape(-1, 3)
         if np.linalg.norm(np.ptp(points, axis=0)) < max(SMALLEST_BODY):

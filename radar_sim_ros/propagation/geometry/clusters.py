@@ -7,9 +7,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.propagation.device.kernels import expand
-from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
-
-RUN = 64
+from radar_sim_ros.propagation.geometry.mesh import RUN, PreparedMesh
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +61,11 @@ class Clusters:
         deforms: Sequence[bool],
     ) -> "Clusters":
         """Cluster the meshes, one per slot. A link that deforms gets spheres of infinite radius."""
-        spheres = {mesh: _spheres(mesh) for mesh in set(meshes)}
         sizes = np.array([len(mesh.faces) for mesh in meshes], int)
-        fine = Runs.of(sizes, first_faces, [spheres[mesh][0] for mesh in meshes], first_slot)
+        fine = Runs.of(sizes, first_faces, [mesh.spheres for mesh in meshes], first_slot)
         sizes = -(-sizes // RUN)
         firsts = np.cumsum(sizes) - sizes
-        coarse = Runs.of(sizes, firsts, [spheres[mesh][1] for mesh in meshes], first_slot)
+        coarse = Runs.of(sizes, firsts, [mesh.coarse_spheres for mesh in meshes], first_slot)
         for runs in (fine, coarse):
             runs.sphere[np.array(deforms, bool)[runs.slot - first_slot], 3] = np.inf
         return cls(fine, coarse)
@@ -91,14 +88,3 @@ class Clusters:
 
 def _joined(parts: Sequence[Runs]) -> Runs:
     return Runs(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Runs)))
-
-
-def _spheres(mesh: PreparedMesh) -> list[Floats]:
-    """Return the bounding spheres of the fine runs, and those of the coarse runs."""
-    low = high = mesh.vertices[mesh.faces].reshape(-1, 3)
-    levels = []
-    for step in (3 * RUN, RUN):
-        starts = np.arange(0, len(low), step)
-        low, high = np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
-        levels.append(np.column_stack([(low + high) / 2, np.linalg.norm(high - low, axis=1) / 2]))
-    return levels

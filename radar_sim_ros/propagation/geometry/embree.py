@@ -14,9 +14,11 @@ from radar_sim_ros.base.backend import mi
 TRIANGLES, INSTANCE = 0, 121
 INDEX_BUFFER, VERTEX_BUFFER = 0, 1
 UINT3, FLOAT3, FLOAT3X4_COLUMN_MAJOR = 0x5003, 0x9003, 0x9234
-LOW_QUALITY, REFIT = 0, 3
+LOW_QUALITY, MEDIUM_QUALITY, REFIT = 0, 1, 3
 DYNAMIC = 1
 OUT_OF_MEMORY = 4
+MAX_SPLIT_FACES = 500_000
+"""Mitsuba's scenes split long triangles, which takes too much time and memory with more faces."""
 
 # PyDLL keeps the GIL. Winning it back after each short call would take far longer than the call.
 _library = ctypes.PyDLL(str(Path(mi.__file__).with_name("libembree3.so")))
@@ -79,6 +81,8 @@ class Scene:
             _set_flags(self._address, DYNAMIC)
             _set_scene_quality(self._address, LOW_QUALITY)
             _set_geometry_quality(geometry, REFIT)
+        elif len(faces) > MAX_SPLIT_FACES:
+            _set_scene_quality(self._address, MEDIUM_QUALITY)
         _commit_geometry(geometry)
         self.commit()
 

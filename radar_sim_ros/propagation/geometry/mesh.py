@@ -1,40 +1,40 @@
 """Prepare a link's triangles once: clean the faces, find flat patches and pool the small faces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.propagation.geometry.bodywork import Panels, find_panels
-from radar_sim_ros.propagation.geometry.curvature import Bulges, components, find_bulges
+from radar_sim_ros.propagation.geometry.curvature import Bulges, find_bulges
 from radar_sim_ros.propagation.geometry.inset import inset_vertices
+from radar_sim_ros.propagation.geometry.patches import Patches, find_patches
+from radar_sim_ros.propagation.geometry.topology import (
+    components,
+    corners_by_block,
+    cross,
+    distinct_faces,
+    dot,
+    edge_lengths,
+    group_numbers,
+    group_rows,
+    norm,
+    shared_edges,
+)
 from radar_sim_ros.scene.model import Link
 
 WELD = 1e-6
 """Vertices within this many metres of each other are merged."""
-FLAT_ANGLE = 1e-3
-FLAT_DEPTH = 5e-4
-"""Faces form a patch if neighbours agree to this many radians, and all to this many metres."""
 FINEST_CELL = 2.0**-7
 LEVELS = 11
 """Scatterer cells at level n are FINEST_CELL * 2^n metres wide: 8 mm to 8 m."""
+TURNS = (np.arange(3)[:, None] + np.arange(3)) % 3
 PLANE_RADIUS = 1e6
 """Metres. The patch radius given to an endless plane, larger than that of any real patch."""
-
-
-@dataclass(frozen=True, eq=False)
-class Patches:
-    """Connected flat regions of one material."""
-
-    centre: Floats
-    """(patches, 3) m."""
-    radius: Floats
-    """(patches,) m, of the sphere about `centre` that holds the patch."""
-    area: Floats
-    """(patches,) m^2."""
-    width: Floats
-    """(patches,) m: 4 area / perimeter, which is a square's side."""
+RUN = 64
+"""The faces within one of `PreparedMesh.spheres`, and the spheres within a coarse one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,8 @@ class PreparedMesh:
     outline: Floats
     """(faces, 3) m: the longest edge's length, and the third corner's offset along and across it.
     """
+    area: Floats
+    """(faces,) m^2."""
     neighbour: Ints
     """(faces, 3) the face across the edge from each corner to the next, or -1."""
     outward: Ints
@@ -65,66 +67,99 @@ class PreparedMesh:
     bulges: Bulges
     cast_vertices: Floats
     """(vertices, 3) m: those that rays are cast against (see `inset`)."""
+    spheres: Floats
+    """(runs, 4) m: the centre and radius of a sphere about each run of faces."""
+    coarse_spheres: Floats
+
+    @cached_property
+    def as_one_panel(self) -> "PreparedMesh":
+        """The mesh as a vehicle's wheel."""
+        count = len(self.faces)
+        return replace(self, panels=Panels.single(count), bulges=Bulges.none(count))
 
 
 def prepare(link: Link) -> PreparedMesh:
+    """Vectors are (3, faces) here, as in `topology`."""
     if link.endless:
         return _endless_plane(link)
-    vertices, faces = link.vertices, link.triangles
-    surface = np.repeat(np.arange(len(link.surfaces)), [len(s.triangles) for s in link.surfaces])
-    welded = _unique_rows(np.rint(vertices / WELD).astype(np.int64))[1]
+    vertices, materials = link.vertices, [own.material for own in link.surfaces]
+    welded = group_numbers(*group_rows(np.rint(vertices.T / WELD).astype(np.int64, order="C")))
+    faces, surface = _sorted_faces(link, welded)
+    count = len(faces)
 
-    distinct = np.sort(_unique_rows(np.sort(welded[faces], axis=1))[0])
-    corners = vertices[faces[distinct]]
-    edges = np.roll(corners, -1, axis=1) - corners
-    lengths = np.linalg.norm(edges, axis=2)
-    twice_area = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1)
-    valid = np.flatnonzero(twice_area > 2 * WELD * lengths.max(axis=1))
-    order = valid[KDTree(corners[valid].mean(axis=1), balanced_tree=False).indices]
-    corner_order = (lengths[order].argmax(axis=1)[:, None] + np.arange(3)) % 3
-    faces, surface = (
-        np.take_along_axis(faces[distinct[order]], corner_order, 1),
-        surface[distinct[order]],
-    )
+    middle, normal = np.empty((3, count)), np.empty((3, count))
+    outline, length, twice_area = np.empty((count, 3), np.float32), np.empty(count), np.empty(count)
+    for own, (a, b, c) in corners_by_block(vertices, faces):
+        base, side = b - a, c - a
+        across = cross(base, side)
+        length[own], twice_area[own] = norm(base), norm(across)
+        middle[:, own], normal[:, own] = (a + b + c) / 3, across / twice_area[own]
+        outline[own].T[:] = (
+            length[own],
+            dot(base, side) / length[own],
+            twice_area[own] / length[own],
+        )
 
-    corners = vertices[faces]
-    base, side = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
-    length, twice_area = np.linalg.norm(base, axis=1), twice_area[order]
-    normal = np.cross(base, side) / twice_area[:, None]
-    outline = np.stack([length, np.einsum("fi,fi->f", base, side) / length, twice_area / length], 1)
-
-    pairs = _shared_edges(welded[faces])
-    neighbour = np.full(faces.size, -1)
-    neighbour[pairs] = pairs[::-1] // 3
-    solid = _components(pairs, len(faces))
-    outward = _outward(welded[faces], pairs, corners, solid)
-    materials = [own.material for own in link.surfaces]
+    joined = welded[faces]
+    pairs = shared_edges(joined)
+    neighbour = np.full(faces.size, -1, np.int32)
+    neighbour[pairs.T.ravel()] = pairs[::-1].T.ravel() // 3
+    solid = components(pairs // 3, count)
+    outward = _outward(vertices, faces, joined, pairs, solid)
     numbers = {material: number for number, material in enumerate(materials)}
-    first, second = np.array([numbers[material] for material in materials])[surface[pairs // 3]]
-    homogeneous = (outward != 0) & ~np.isin(solid, solid[pairs[0, first != second] // 3])
+    material = np.array([numbers[own] for own in materials], np.int32)[surface]
+    mixed = pairs[0, np.not_equal(*material[pairs // 3])] // 3
+    homogeneous = (outward != 0) & (np.bincount(solid[mixed], minlength=count) == 0)[solid]
     # A deforming surface does not stay flat.
-    joins = pairs[:, :0] if link.deformation else pairs
-    patch, patches = _patches(corners, normal, twice_area / 2, surface, joins)
-    representative = _representatives(corners.mean(axis=1), normal, surface, length, twice_area)
-    panels = find_panels(corners, normal, materials, surface, solid)
-    # Panels have their own curvature.
-    joins = joins[:, (panels.of_face[joins // 3, 0] < 0).all(axis=0)]
-    bulges = find_bulges(corners, normal, twice_area, patches.width[patch], welded[faces], joins)
+    pairs = pairs[:, :0] if link.deformation else pairs
+    area = twice_area / 2
+    patch, patches = find_patches(vertices, faces, middle, normal, area, surface, pairs)
+    panels = find_panels(vertices, faces, normal.T, materials, surface, solid)
+    if len(panels.axis):  # They have their own curvature.
+        pairs = pairs[:, (panels.of_face[pairs // 3, 0] < 0).all(axis=0)]
+    bulges = find_bulges(vertices, faces, normal, twice_area, patches.width[patch], joined, pairs)
+    kind = 3 * surface + _largest(np.abs(normal))
+    del joined, pairs, normal
     return PreparedMesh(
         vertices,
         faces,
         surface,
         outline,
+        area,
         neighbour.reshape(-1, 3),
         outward,
         homogeneous,
         patch,
         patches,
-        representative,
+        _representatives(middle, kind, length, twice_area),
         panels,
         bulges,
         inset_vertices(vertices, welded, faces, outward * homogeneous, solid),
+        *_spheres(vertices, faces),
     )
+
+
+def _sorted_faces(link: Link, welded: Ints) -> tuple[Ints, Ints]:
+    """Return `PreparedMesh.faces` and `surface`. `welded` numbers the vertices' distinct places."""
+    distinct = distinct_faces(welded[link.triangles])
+    faces = link.triangles.astype(np.int32)[distinct]
+    middle, valid = np.empty((len(faces), 3)), np.empty(len(faces), bool)
+    for own, corners in corners_by_block(link.vertices, faces):
+        (a, b, c), lengths = corners, edge_lengths(corners)
+        valid[own] = norm(cross(b - a, c - b)) > 2 * WELD * lengths.max(axis=0)
+        middle[own].T[:] = (a + b + c) / 3
+        faces[own] = np.take_along_axis(faces[own], TURNS[_largest(lengths)], 1)
+    order = np.flatnonzero(valid)[KDTree(middle[valid], balanced_tree=False).indices]
+    sizes = [len(surface.triangles) for surface in link.surfaces]
+    return faces.take(order, axis=0), np.arange(len(sizes), dtype=np.int32).repeat(sizes)[
+        distinct[order]
+    ]
+
+
+def _largest(values: Floats) -> Ints:
+    """Return `values.argmax(axis=0)` of three rows, in a fraction of its time."""
+    a, b, c = values
+    return np.where(c > np.maximum(a, b), np.int8(2), b > a)
 
 
 def _endless_plane(link: Link) -> PreparedMesh:
@@ -139,6 +174,7 @@ def _endless_plane(link: Link) -> PreparedMesh:
         faces=np.array([[0, 1, 2]]),
         surface=zero,
         outline=np.array([[1.0, 0, 1]]),
+        area=np.array([0.5]),
         neighbour=np.full((1, 3), -1),
         outward=zero,
         homogeneous=np.zeros(1, bool),
@@ -148,98 +184,67 @@ def _endless_plane(link: Link) -> PreparedMesh:
         panels=Panels.none(1),
         bulges=Bulges.none(1),
         cast_vertices=np.zeros((0, 3)),
+        spheres=np.zeros((1, 4)),
+        coarse_spheres=np.zeros((1, 4)),
     )
 
 
-def _unique_rows(rows: Ints) -> tuple[Ints, Ints]:
-    """Return the index of the first of each set of equal rows, and the set that each row is in."""
-    order = np.lexsort(rows.T)
-    ordered = rows[order]
-    new = np.ones(len(rows), bool)
-    new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
-    number = np.empty(len(rows), np.intp)
-    number[order] = np.cumsum(new) - 1
-    return order[new], number
+def _outward(vertices: Floats, faces: Ints, joined: Ints, pairs: Ints, solid: Ints) -> Ints:
+    """Return `PreparedMesh.outward`. In a closed solid, each edge has exactly one opposite edge.
 
-
-def _shared_edges(faces: Ints) -> Ints:
-    """Return the (2, pairs) edges with the same two ends. An edge's index is 3 * face + corner."""
-    start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
-    key = np.minimum(start, end) << 32 | np.maximum(start, end)
-    order = np.argsort(key, kind="stable")
-    # Up to four faces may meet at an edge, as where a wall stands on a floor's seam.
-    pairs = np.concatenate([np.stack([order[:-step], order[step:]]) for step in (3, 2, 1)], axis=1)
-    return pairs[:, key[pairs[0]] == key[pairs[1]]]
-
-
-def _components(pairs: Ints, faces: int) -> Ints:
-    """Return each face's connected component, where `pairs` of edges connect the faces."""
-    return components(pairs // 3, faces)
-
-
-def _outward(faces: Ints, pairs: Ints, corners: Floats, solid: Ints) -> Ints:
-    """Return `PreparedMesh.outward`. In a closed solid, each edge has exactly one opposite edge."""
+    `joined` has the faces' welded vertices.
+    """
     valid = np.bincount(pairs.ravel(), minlength=faces.size) == 1
-    valid[pairs[:, np.equal(*faces.ravel()[pairs])]] = False
-    volume = np.bincount(solid, np.linalg.det(corners - corners[:1, :1]))
-    closed = np.bincount(solid, ~valid.reshape(-1, 3).all(axis=1)) == 0
-    return (np.sign(volume) * (closed & (np.abs(volume) > WELD**2))).astype(int)[solid]
+    valid[pairs[:, np.equal(*joined.ravel()[pairs])]] = False
+    closed = np.bincount(solid[np.flatnonzero(~valid) // 3], minlength=len(faces)) == 0
+    inside = np.flatnonzero(closed[solid])
+    volumes = np.empty(len(inside))
+    for own, corners in corners_by_block(vertices, faces[inside]):
+        a, b, c = corners - vertices[faces[:1, 0]].T if len(inside) else corners
+        volumes[own] = dot(a, cross(b, c))
+    volume = np.bincount(solid[inside], volumes, len(faces))
+    return np.asarray((np.sign(volume) * (np.abs(volume) > WELD**2)).astype(np.int8)[solid])
 
 
-def _patches(
-    corners: Floats, normal: Floats, area: Floats, surface: Ints, pairs: Ints
-) -> tuple[Ints, Patches]:
-    first, second = pairs // 3
-    bend = np.linalg.norm(np.cross(normal[first], normal[second]), axis=1)
-    pairs = pairs[:, (bend < FLAT_ANGLE) & (surface[first] == surface[second])]
-
-    def connect(pairs: Ints) -> tuple[Ints, np.ndarray, Floats]:
-        patch = _components(pairs, len(area))
-        total = np.bincount(patch, area)
-        moments = [np.bincount(patch, area * axis) for axis in corners.mean(axis=1).T]
-        return patch, total, np.stack(moments, axis=1) / total[:, None]
-
-    # Small bends can add up to a curved surface. Split such a patch into its single faces.
-    patch, total, centre = connect(pairs)
-    by_area = np.argsort(area, kind="stable")
-    plane = np.empty_like(centre)
-    plane[patch[by_area]] = normal[by_area]
-    depth = np.abs(np.einsum("fci,fi->fc", corners - centre[patch, None], plane[patch]))
-    curved = np.isin(patch, patch[depth.max(axis=1) > FLAT_DEPTH])
-    pairs = pairs[:, ~curved[pairs[0] // 3]]
-    patch, total, centre = connect(pairs)
-
-    boundary = np.linalg.norm(np.roll(corners, -1, axis=1) - corners, axis=2)
-    min_perimeter = 2 * np.sqrt(np.pi * total)
-    boundary.ravel()[pairs] = 0
-    perimeter = np.maximum(np.bincount(patch, boundary.sum(axis=1)), min_perimeter)
-    radius = np.zeros_like(total)
-    np.maximum.at(radius, patch, np.linalg.norm(corners - centre[patch, None], axis=2).max(axis=1))
-    return patch, Patches(centre, radius, total, 4 * total / perimeter)
-
-
-def _representatives(
-    centre: Floats, normal: Floats, surface: Ints, length: Floats, area: Floats
-) -> Ints:
-    """Choose one face, weighted by area, from each cell's small faces of one surface and direction.
+def _representatives(middle: Floats, kind: Ints, length: Floats, area: Floats) -> Ints:
+    """Choose one face, weighted by area, from each cell's small faces of one `kind`: that is, of
+    one surface and direction.
 
     A face has the same random priority at all levels, so a cell's representative also represents
     one of the cell's children.
     """
     count = len(area)
     priority = np.random.default_rng(0).exponential(size=count) / area
-    by_priority = np.argsort(priority, kind="stable")
-    kind = 3 * surface + np.abs(normal).argmax(axis=1)
     representative = np.empty((count, LEVELS), np.uint32)
-    current = np.arange(count)
+    current, leads = np.arange(count, dtype=np.int32), np.ones(count, bool)
     for level in range(LEVELS):
         cell = FINEST_CELL * 2**level
-        candidates = by_priority[
-            ((current == np.arange(count)) & (length <= 2 * cell))[by_priority]
-        ]
-        place = np.floor(centre[candidates] / cell).astype(np.int64)
-        winners, number = _unique_rows(np.column_stack([place, kind[candidates]]))
-        successor = np.arange(count)
-        successor[candidates] = candidates[winners[number]]
-        representative[:, level] = current = successor[current]
+        if len(small := np.flatnonzero(leads & (length <= 2 * cell))) > 1:
+            place = (np.floor(axis[small] / cell).astype(np.int64) for axis in middle)
+            order, starts = group_rows([*place, kind[small]])
+            small, number = small[order], np.cumsum(starts) - 1
+            ranks = priority[small]
+            wins = ranks == np.minimum.reduceat(ranks, np.flatnonzero(starts))[number]
+            winners = np.empty(number[-1] + 1, np.int32)
+            winners[number[wins]] = small[wins]
+            successor = np.arange(count, dtype=np.int32)
+            successor[small] = winners[number]
+            leads[small], current = winners[number] == small, successor[current]
+        representative[:, level] = current
     return representative
+
+
+def _spheres(vertices: Floats, faces: Ints) -> list[Floats]:
+    """Return the bounding spheres of the fine runs, and those of the coarse runs."""
+    starts = np.arange(0, faces.size, 3 * RUN)
+    boxes = []
+    for axis in vertices.T:
+        values = axis.take(faces.ravel())
+        boxes.append([np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)])
+    low, high = np.transpose(boxes, (1, 2, 0))
+    starts = np.arange(0, len(low), RUN)
+    coarse = np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
+    return [
+        np.column_stack([(low + high) / 2, np.linalg.norm(high - low, axis=1) / 2])
+        for low, high in ((low, high), coarse)
+    ]

@@ -1,29 +1,28 @@
 """The meshes of all links as tables on the device. Meshes are added and removed in place."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cache
-from hashlib import sha256
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
 from itertools import compress
+from operator import attrgetter
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import padded, table, upload, upload_indices
-from radar_sim_ros.propagation.geometry.bodywork import Panels, has_tyre
-from radar_sim_ros.propagation.geometry.curvature import Bulges
-from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Faces
-from radar_sim_ros.propagation.geometry.mesh import LEVELS, PreparedMesh, prepare
+from radar_sim_ros.propagation.device.kernels import padded, upload, upload_indices
+from radar_sim_ros.propagation.geometry.bodywork import has_tyre
+from radar_sim_ros.propagation.geometry.device_scene import Faces
+from radar_sim_ros.propagation.geometry.mesh import LEVELS, PreparedMesh
+from radar_sim_ros.propagation.geometry.mesh_cache import forget_old_meshes, prepared, release_pages
 from radar_sim_ros.scene.materials import Material
-from radar_sim_ros.scene.model import Link, Surface
+from radar_sim_ros.scene.model import Link
 
 HEADROOM = 2**16
 """The minimum number of entries by which a table grows, as growing copies the whole table."""
+HOST_TYPES = {mi.UInt32: np.uint32, mi.Float: np.float32, mi.Float64: np.float64, mi.Bool: np.bool_}
 
 
 class RangeAllocator:
@@ -69,15 +68,14 @@ class MeshStore:
         self.solid_materials: set[int] = set()
         """The indices of the materials that any closed solid has been made of."""
         self._allocators = [RangeAllocator() for _ in range(5)]
-        self._prepared: WeakKeyDictionary[Link, PreparedMesh] = WeakKeyDictionary()
 
     def add(self, links: Sequence[Link], owners: Sequence[int]) -> MeshAllocation:
         """Add the links. `owners` tells which belong to one object."""
-        meshes, material, known = self._meshes(links, owners), {}, self.materials
+        meshes, material, known = _meshes(links, owners), {}, self.materials
         for link, mesh in zip(links, meshes, strict=True):
             if mesh not in material:
                 own = [known.setdefault(s.material, len(known)) for s in link.surfaces]
-                material[mesh] = np.array(own)[mesh.surface]
+                material[mesh] = np.array(own, np.int32)[mesh.surface]
                 self.solid_materials.update(np.unique(material[mesh][mesh.homogeneous]).tolist())
         # A link that deforms has vertices of its own.
         holders = [n if links[n].deformation else mesh for n, mesh in enumerate(meshes)]
@@ -100,7 +98,7 @@ class MeshStore:
         first, positions = 4 * runs[2].start, [padded(own) for own in vertices.values()]
         self.vertices = _write_into(self.vertices, first, positions)
         self.vertex_velocities = _write_into(
-            self.vertex_velocities, first, [np.zeros(4 * len(runs[2]))]
+            self.vertex_velocities, first, [np.zeros(4 * len(runs[2]), np.float32)]
         )
 
         first_face = dict(zip(material, face_starts[:-1], strict=True))
@@ -108,22 +106,6 @@ class MeshStore:
         spans = [(first_face[mesh], first_face[mesh] + len(mesh.faces)) for mesh in meshes]
         first_vertices = np.array([first_vertex[holder] for holder in holders], int)
         return MeshAllocation(meshes, np.array(spans, int).reshape(-1, 2), first_vertices, runs)
-
-    def _meshes(self, links: Sequence[Link], owners: Sequence[int]) -> list[PreparedMesh]:
-        """Prepare each distinct link once. The wheels of a vehicle become panels."""
-        shared: dict[object, PreparedMesh] = {}
-        meshes, key_of, as_wheel = [], cache(_surfaces_key), cache(_as_one_panel)
-        for link in links:
-            key = key_of(link.surfaces), link.deformation is None, link.endless
-            if key not in shared:
-                shared[key] = self._prepared[link] = self._prepared.get(link) or prepare(link)
-            meshes.append(shared[key])
-        has_body = [len(mesh.panels.axis) > 0 for mesh in meshes]
-        vehicles = set(compress(owners, has_body))
-        return [
-            as_wheel(mesh) if owner in vehicles and not body and has_tyre(link) else mesh
-            for link, mesh, owner, body in zip(links, meshes, owners, has_body, strict=True)
-        ]
 
     def remove(self, allocation: MeshAllocation) -> None:
         for allocator, run in zip(self._allocators, allocation.runs, strict=True):
@@ -155,58 +137,57 @@ class MeshStore:
     ) -> None:
         """Write the tables of `Faces`, given each mesh's first row in each kind of table."""
 
-        def write(name: str, start: int, parts: Sequence[ArrayLike]) -> None:
+        def write(name: str, start: int, parts: Iterable[ArrayLike]) -> None:
             setattr(self.faces, name, _write_into(getattr(self.faces, name), start, parts))
+            for mesh in meshes:
+                release_pages(mesh)
+
+        def rows(name: str, firsts: Ints) -> Iterator[Ints]:
+            """Yield the table rows of each mesh's own indices. Its -1 becomes `NO_FACE`."""
+            for indices, first in zip(map(attrgetter(name), meshes), firsts.tolist(), strict=False):
+                yield np.where(indices < 0, np.int32(-1), np.add(indices, first, dtype=np.int32))
 
         meshes, face, patch = list(material), faces[0], patches[0]
-        areas = [mesh.outline[:, 0] * mesh.outline[:, 2] / 2 for mesh in meshes]
-        neighbours = [_rows(mesh.neighbour, faces[n]) for n, mesh in enumerate(meshes)]
-        sizes = [
-            np.stack([own.radius, own.area, own.width, own.area / own.area.sum()], 1)
+        sizes = (
+            np.stack([own.radius, own.area, own.width, own.area / own.area.sum()], 1, dtype="f4")
             for own in (mesh.patches for mesh in meshes)
-        ]
-        write("corners", 4 * face, [np.column_stack([m.faces, material[m]]) for m in meshes])
-        write("outline", 4 * face, [padded(mesh.outline) for mesh in meshes])
-        write("area_before", face, [np.cumsum(stacked([[0], *areas]))])
-        write("guide", face, [_guide(own) + faces[n] for n, own in enumerate(areas)])
+        )
+        write("corners", 4 * face, (np.column_stack([m.faces, material[m]]) for m in meshes))
+        write("outline", 4 * face, (padded(mesh.outline) for mesh in meshes))
+        write("area_before", face, [np.cumsum(stacked([[0], *(m.area for m in meshes)]))])
+        write("guide", face, (_guide(mesh.area) + faces[n] for n, mesh in enumerate(meshes)))
         write(
             "representative",
             LEVELS * face,
-            [m.representative + np.uint32(faces[n]) for n, m in enumerate(meshes)],
+            (m.representative + np.uint32(faces[n]) for n, m in enumerate(meshes)),
         )
-        write("outward", face, [mesh.outward for mesh in meshes])
-        write("homogeneous", face, [mesh.homogeneous for mesh in meshes])
-        write("neighbour", 3 * face, neighbours)
-        write("patch", face, [mesh.patch + patches[n] for n, mesh in enumerate(meshes)])
-        write("patch_centre", 4 * patch, [padded(mesh.patches.centre) for mesh in meshes])
+        write("outward", face, (mesh.outward for mesh in meshes))
+        write("homogeneous", face, (mesh.homogeneous for mesh in meshes))
+        write("neighbour", 3 * face, rows("neighbour", faces))
+        write("patch", face, rows("patch", patches))
+        write("patch_centre", 4 * patch, (padded(mesh.patches.centre) for mesh in meshes))
         write("patch_size", 4 * patch, sizes)
-        write("panel", 2 * face, [_rows(m.panels.of_face, panels[n]) for n, m in enumerate(meshes)])
-        write("panel_axis", 4 * panels[0], [mesh.panels.axis for mesh in meshes])
-        write("square_share", panels[0], [mesh.panels.square_share for mesh in meshes])
-        write("bulge", face, [_rows(m.bulges.of_face, bulges[n]) for n, m in enumerate(meshes)])
-        write("bulge_offsets", 12 * bulges[0], [mesh.bulges.offsets for mesh in meshes])
+        write("panel", 2 * face, rows("panels.of_face", panels))
+        write("panel_axis", 4 * panels[0], (mesh.panels.axis for mesh in meshes))
+        write("square_share", panels[0], (mesh.panels.square_share for mesh in meshes))
+        write("bulge", face, rows("bulges.of_face", bulges))
+        write("bulge_offsets", 12 * bulges[0], (mesh.bulges.offsets for mesh in meshes))
 
 
-def _as_one_panel(mesh: PreparedMesh) -> PreparedMesh:
-    count = len(mesh.faces)
-    return replace(mesh, panels=Panels.single(count), bulges=Bulges.none(count))
-
-
-def _surfaces_key(surfaces: tuple[Surface, ...]) -> tuple[object, ...]:
-    """Return a key that is equal for equal surfaces, as of a model that is included many times."""
-    return tuple(
-        (own.material, *(sha256(rows.tobytes()).digest() for rows in (own.vertices, own.triangles)))
-        for own in surfaces
-    )
+def _meshes(links: Sequence[Link], owners: Sequence[int]) -> list[PreparedMesh]:
+    """Return each link's mesh. The wheels of a vehicle become panels."""
+    meshes = list(map(prepared, links))
+    forget_old_meshes()
+    has_body = [len(mesh.panels.axis) > 0 for mesh in meshes]
+    vehicles = set(compress(owners, has_body))
+    return [
+        mesh.as_one_panel if owner in vehicles and not body and has_tyre(link) else mesh
+        for link, mesh, owner, body in zip(links, meshes, owners, has_body, strict=True)
+    ]
 
 
 def stacked(arrays: Sequence[ArrayLike]) -> np.ndarray:
     return np.concatenate(arrays) if len(arrays) else np.zeros(0)
-
-
-def _rows(indices: Ints, first: int) -> Ints:
-    """Return the table rows of a mesh's own indices, where -1 means none."""
-    return np.where(indices < 0, NO_FACE, indices + first)
 
 
 def _guide(areas: Floats) -> Ints:
@@ -218,14 +199,16 @@ def _starts(counts: Sequence[int]) -> Ints:
     return np.cumsum([0, *counts])
 
 
-def _write_into(old: Any, start: int, parts: Sequence[ArrayLike]) -> Any:
+def _write_into(old: Any, start: int, parts: Iterable[ArrayLike]) -> Any:
     """Write `parts` into the table `old` from `start` on, and return it, enlarged if need be.
 
     It grows by whole `padded` rows, as gathering them requires.
     """
-    values, dtype = stacked(parts), type(old)
+    dtype, kind = type(old), HOST_TYPES[type(old)]
+    padding = np.zeros(0 if len(old) else 4, kind)
+    values = np.concatenate([*map(np.ravel, parts), padding], dtype=kind, casting="unsafe")
     if not len(old):
-        return table(values, dtype)
+        return upload(values, dtype)
     if (missing := int(start + values.size - len(old))) > 0:
         old = dr.concat([old, dr.zeros(dtype, max(missing, len(old) // 32 * 4, HEADROOM))])
     if values.size:

@@ -85,6 +85,8 @@ class Snapshot:
     caster: Caster
     face_spans: Ints
     """(slots, 2) each link's first face, and one past its last."""
+    owners: Ints
+    """(slots,) each link's object."""
     aimed_rays: Ints
     """(slots,) how many rays to aim at each link."""
     all_moving_aimed_at: bool
@@ -234,6 +236,7 @@ class World:
             scene=scene,
             caster=caster,
             face_spans=spans,
+            owners=owner,
             aimed_rays=aimed_rays,
             all_moving_aimed_at=bool(aimed_rays[moving].all()),
             faces_in_reach=faces,

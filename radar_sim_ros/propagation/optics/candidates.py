@@ -7,8 +7,9 @@ import numpy as np
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.branches import when
 from radar_sim_ros.propagation.device.kernels import blank, kernel, struct, table
-from radar_sim_ros.propagation.geometry.clusters import RUN, Runs
+from radar_sim_ros.propagation.geometry.clusters import Runs
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
+from radar_sim_ros.propagation.geometry.mesh import RUN
 from radar_sim_ros.propagation.legs import SolverContext
 from radar_sim_ros.propagation.optics.pieces import PROBES_PER_PIECE, Cuts
 from radar_sim_ros.propagation.optics.routes import (
