@@ -1,13 +1,13 @@
 """The scenario's keys that can change while it runs, under dotted names such as `weather.wind`."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast, get_args
 
-from radar_sim_ros.base.settings import Settings, validate
+from radar_sim_ros.base.settings import Settings, unknown, validate
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scenario.frame_ids import check_frame_ids
 from radar_sim_ros.scenario.scenario import MAX_TRACES, Radar, Scenario
@@ -36,6 +36,14 @@ def tunables(scenario: Scenario) -> dict[str, Tunable]:
         for key in () if radar.scripted else MOUNTING:
             found[f"{radar.name}.{key}"] = Tunable(list(getattr(radar, key)), False, "3 numbers")
     return found
+
+
+def check_names(names: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a name that is not `known`, but lies in one of its blocks, such as `weather`."""
+    blocks = tuple({name.rpartition(".")[0] + "." for name in known})
+    for name in names:
+        if name.startswith(blocks) and name not in known:
+            raise UserError(unknown("parameter", name, known))
 
 
 def tuned(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -53,6 +54,7 @@ class Worker:
         """Those that were sent and have no reply yet."""
         self.ready, self.idle_since = False, 0.0
         self._channel, far_end = socket.socketpair()
+        weakref.finalize(self, self._channel.close)
         self._channel.settimeout(None)
         far_end.settimeout(None)
         own = {"RADAR_SIM_PATH": json.dumps([str(entry) for entry in sys.path])}
@@ -106,9 +108,6 @@ class Worker:
         except Exception as error:
             self.kill()
             on_end(self, error)
-
-    def __del__(self) -> None:
-        self._channel.close()
 
     def _death(self) -> UserError:
         status = self._process.wait()

@@ -1,7 +1,7 @@
 import pytest
 
 from radar_sim_ros import Simulator, UserError, load_scenario
-from radar_sim_ros.scenario.tuning import tunables, tuned
+from radar_sim_ros.scenario.tuning import check_names, tunables, tuned
 
 SENSOR = {"preset": "awr1843", "waveform": {"chirps": 16}}
 FRONT = {"name": "front", "sensor": SENSOR, "parent": "ego", "position": [2.3, 0, 0.5]}
@@ -60,6 +60,13 @@ def test_an_optional_key_is_none_until_set_and_code_cannot_be_named():
 def test_a_bad_value_is_refused_with_its_reason(name, value, reason):
     with pytest.raises(UserError, match=reason):
         tuned(load_scenario(SCENE), {name: value})
+
+
+def test_a_misspelt_key_is_named_and_other_parameters_are_left_alone():
+    known = tunables(load_scenario(SCENE))
+    check_names(["record", "qos_overrides./radar/front/adc.publisher.depth", *known], known)
+    with pytest.raises(UserError, match=r"did you mean 'weather\.rain_mm_h'"):
+        check_names(["weather.rain_mmh"], known)
 
 
 def test_a_radar_that_is_its_parents_frame_cannot_be_moved_off_it():

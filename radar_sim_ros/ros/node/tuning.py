@@ -11,7 +11,7 @@ from rclpy.parameter import Parameter
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.ros.node.parameters import PACINGS, check_pacing
 from radar_sim_ros.scenario.scenario import Scenario
-from radar_sim_ros.scenario.tuning import tunables, tuned
+from radar_sim_ros.scenario.tuning import check_names, tunables, tuned
 
 PACING = "pacing"
 
@@ -22,6 +22,7 @@ class Tuning:
     def __init__(self, node: Node, scenario: Scenario) -> None:
         self._node, self._original, self._wall_time, self._touched = node, scenario, False, False
         known = tunables(scenario)
+        check_names(node._parameter_overrides, known)  # ROS would ignore a misspelt one.
         declared = [
             (name, key.value, _descriptor("Holds from the next frame requested.", key.constraints))
             for name, key in known.items()
