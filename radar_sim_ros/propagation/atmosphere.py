@@ -1,13 +1,9 @@
 """The loss in air, rain and fog, by Recommendations ITU-R P.676-12, P.838-3 and P.840-8."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from radar_sim_ros.propagation.absorption_lines import OXYGEN, WATER_VAPOUR
-from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scene.weather import Weather
-from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
 ZERO_CELSIUS = 273.15
 RAIN_FITS = {
@@ -44,12 +40,6 @@ def specific_loss(weather: Weather, frequency: float, vertical_share: float) -> 
     ghz = frequency / 1e9
     air = _air_loss(weather, ghz) if weather.air_loss else 0.0
     return air + _rain_loss(weather.rain_mm_h, ghz, vertical_share) + _fog_loss(weather, ghz)
-
-
-def attenuated(paths: Paths, loss_db_km: float) -> Paths:
-    nepers_per_second = loss_db_km * np.log(10) / 20 * SPEED_OF_LIGHT / 1000
-    gain = np.exp((paths.delay * -nepers_per_second).astype(np.float32))
-    return replace(paths, amplitude=paths.amplitude * gain)
 
 
 def water_permittivity(ghz: float, temperature_c: float) -> complex:

@@ -47,7 +47,7 @@ class Crossings:
     links: mi.UInt32
     """The previous row, the count of rows so far, the material, and 1 for a solid or else 0."""
     face: mi.UInt32
-    """The slot and face of entry, the segment's lane, and the object's index."""
+    """The slot and face of entry, zero, and the object's index."""
     on_face: mi.Float
     """The u and v of entry, and the segment's estimated loss so far, this slab included, in dB."""
     used: mi.UInt32

@@ -1,10 +1,9 @@
 """Complete paths on the device: as kernels find them, and as synthesis takes them."""
 
 from dataclasses import replace
-from typing import Any
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import struct, take_frozen
+from radar_sim_ros.propagation.device.kernels import struct
 from radar_sim_ros.propagation.legs import Leg, PathVertex, SolverContext
 
 NO_OWNER = 2**32 - 1
@@ -67,10 +66,6 @@ class Echoes:
         copies = dr.select(self.valid & wanted, 1 + mi.UInt32(mi.Bool(reciprocal)), 0)
         return replace(self, copies=copies, valid=copies > 0)
 
-    def only(self, lanes: mi.UInt32) -> list["Echoes"]:
-        """Return the selected lanes as a list of one `Echoes`, or an empty list for no lanes."""
-        return [take_frozen(self, lanes)] if len(lanes) else []
-
     def reciprocal(self) -> "Echoes":
         return replace(
             self,
@@ -90,9 +85,3 @@ class Waves:
     delay: mi.Float64
     motion: mi.Float
     """Seven columns, one after another: the range rate, the departure and the arrival."""
-
-
-def to_paths(found: list[Echoes], crossings: Any = None, loss: Any = None) -> Any:
-    from radar_sim_ros.propagation.traced_paths import to_paths
-
-    return to_paths(found, crossings, mi.Float(0) if loss is None else loss)

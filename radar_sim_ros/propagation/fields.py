@@ -4,11 +4,13 @@ The phase convention is exp(-j k r), as in Sionna RT, which supplies the slab co
 scattering patterns.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.backend import dr, mi, rt
 from radar_sim_ros.propagation.device.kernels import (
     choose,
@@ -23,10 +25,13 @@ from radar_sim_ros.propagation.device.kernels import (
 from radar_sim_ros.propagation.rough_surface import backscatter_table, coherent_factor, leg_factors
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.sensor import Antennas, Waveform
+from radar_sim_ros.sensor.pattern import Pattern
 
 PATTERN_STEPS = 512
 """Steps of the antenna pattern table across the field of view, in azimuth and in elevation."""
 COVER_STEPS = 2048
+KEPT_TABLES = 8
+"""Tables are kept for so many radars, since a data set makes a new solver for each sequence."""
 FOV_TOLERANCE = 1e-6
 """Radians by which rounding may put a direction outside the field of view."""
 OPAQUE = 1e-3
@@ -76,6 +81,57 @@ def spherical_axes(direction: mi.Vector3f) -> tuple[mi.Vector3f, mi.Vector3f]:
     return dr.cross(horizontal, direction), horizontal
 
 
+def _grid(fov_deg: tuple[float, float]) -> tuple[Floats, Floats]:
+    """Return the azimuths of a pattern's table as a row, and its elevations as a column."""
+    half_fov = np.radians(fov_deg) / 2
+    azimuth, elevation = np.linspace(-half_fov, half_fov, PATTERN_STEPS + 1).T
+    return azimuth[None, :], elevation[:, None]
+
+
+def _on_grid(
+    half_fov: mi.Float, values: mi.Float, dtype: Any, direction: mi.Vector3f, inside: mi.Bool
+) -> Any:
+    """Interpolate a table over a `_grid`. The result is arbitrary unless `inside`."""
+    angles = mi.Vector2f(dr.atan2(direction.y, direction.x), dr.safe_asin(direction.z))
+    position = angles / dr.gather(mi.Vector2f, half_fov, mi.UInt32(0))
+    position = dr.select(inside, (position + 1) * (PATTERN_STEPS / 2), 0)
+    cell = dr.clip(dr.floor(position), 0, PATTERN_STEPS - 1)
+    index = mi.UInt32(cell.y) * (PATTERN_STEPS + 1) + mi.UInt32(cell.x)
+    share = position - cell
+    below, above = (
+        dr.lerp(*(dr.gather(dtype, values, row + i) for i in (0, 1)), share.x)
+        for row in (index, index + PATTERN_STEPS + 1)
+    )
+    return dr.lerp(below, above, share.y)
+
+
+@struct
+class ComplexPattern:
+    """An element's gain and phase, over the field of view and at least the front half-space."""
+
+    half_fov: mi.Float
+    rows: mi.Float
+    """`padded`: the field gain, and the cosine and sine of the phase."""
+
+    @staticmethod
+    @lru_cache(maxsize=KEPT_TABLES)
+    def of(pattern: Pattern, fov_deg: tuple[float, float]) -> "ComplexPattern":
+        angles = _grid(widths := (max(fov_deg[0], 180), 180))
+        gain, phase = pattern.gain(*angles), pattern.phase(*angles)
+        rows = padded(np.stack([gain**0.5, np.cos(phase), np.sin(phase)], axis=-1))
+        return ComplexPattern(table(np.radians(widths) / 2, mi.Float), table(rows, mi.Float))
+
+    def field_gain(self, direction: mi.Vector3f) -> mi.Float:
+        return self._at(direction).x
+
+    def phasor(self, direction: mi.Vector3f) -> mi.Complex2f:
+        row = self._at(direction)
+        return dr.exp(mi.Complex2f(0, dr.atan2(row.z, row.y)))
+
+    def _at(self, direction: mi.Vector3f) -> mi.Vector4f:
+        return _on_grid(self.half_fov, self.rows, mi.Vector4f, direction, dr.isfinite(direction.x))
+
+
 @struct
 class CoverTable:
     """Parallel layers in front of the antennas."""
@@ -112,20 +168,18 @@ class Antenna:
     """Whether the two components are 90 degrees out of phase."""
     covers: tuple[CoverTable, ...]
 
-    @classmethod
-    def of(
-        cls, antennas: Antennas, fov_deg: tuple[float, float], covers: tuple[CoverTable, ...] = ()
-    ) -> "Antenna":
-        half_fov = np.radians(fov_deg) / 2
-        azimuth, elevation = np.linspace(-half_fov, half_fov, PATTERN_STEPS + 1).T
-        gain = antennas.pattern.gain(azimuth[None, :], elevation[:, None])
+    @staticmethod
+    @lru_cache(maxsize=KEPT_TABLES)
+    def of(antennas: Antennas, fov_deg: tuple[float, float]) -> "Antenna":
+        """Return it without covers."""
+        half_fov, gain = np.radians(fov_deg) / 2, antennas.pattern.gain(*_grid(fov_deg))
         vertical, horizontal = antennas.jones
         jones_parts = vertical, horizontal.real + horizontal.imag
         fov_cos_sin = np.cos(half_fov), np.sin(half_fov)
         view, fov_cos_sin, field, parts = (
             table(v, mi.Float) for v in (half_fov, fov_cos_sin, gain**0.5, jones_parts)
         )
-        return cls(view, fov_cos_sin, field, parts, bool(horizontal.imag), covers)
+        return Antenna(view, fov_cos_sin, field, parts, bool(horizontal.imag), ())
 
     def sees(self, direction: mi.Vector3f) -> mi.Bool:
         """Return whether `direction` is in the field of view."""
@@ -135,18 +189,8 @@ class Antenna:
 
     def radiate(self, direction: mi.Vector3f) -> tuple[Field, mi.Bool]:
         """Return the field at unit distance, and whether `direction` is in the field of view."""
-        angles = mi.Vector2f(dr.atan2(direction.y, direction.x), dr.safe_asin(direction.z))
-        position = angles / dr.gather(mi.Vector2f, self.half_fov, mi.UInt32(0))
         in_view = self.sees(direction)
-        position = dr.select(in_view, (position + 1) * (PATTERN_STEPS / 2), 0)
-        cell = dr.clip(dr.floor(position), 0, PATTERN_STEPS - 1)
-        index = mi.UInt32(cell.y) * (PATTERN_STEPS + 1) + mi.UInt32(cell.x)
-        share = position - cell
-        below, above = (
-            dr.lerp(*(dr.gather(mi.Float, self.pattern, row + i) for i in (0, 1)), share.x)
-            for row in (index, index + PATTERN_STEPS + 1)
-        )
-        gain = dr.lerp(below, above, share.y)
+        gain = _on_grid(self.half_fov, self.pattern, mi.Float, direction, in_view)
         if self.circular:
             field = Field(*self._polarisation_parts(direction)) * gain
         else:
@@ -157,7 +201,7 @@ class Antenna:
 
     def importance(self, direction: mi.Vector3f) -> mi.Float:
         """Return the power gain relative to its peak, or just above zero."""
-        gain = replace(self, covers=()).radiate(direction)[0].power()
+        gain = self.radiate(direction)[0].power()
         return dr.clip(gain / dr.square(dr.max(self.pattern)), 1e-6, 1)
 
     def may_see(self, direction: mi.Vector3f, spread: mi.Float) -> mi.Bool:
@@ -195,8 +239,9 @@ class Slabs:
     lobes: tuple[tuple[int, int, float], ...]
     """The arguments of each of Sionna's `BackscatteringPattern`s in use."""
 
-    @classmethod
-    def of(cls, materials: Sequence[Material], waveform: Waveform) -> "Slabs":
+    @staticmethod
+    @lru_cache(maxsize=KEPT_TABLES)
+    def of(materials: tuple[Material, ...], waveform: Waveform) -> "Slabs":
         permittivity, conductivity, thickness = (
             table([getattr(m, key) for m in materials], mi.Float)
             for key in ("permittivity", "conductivity", "thickness")
@@ -219,7 +264,7 @@ class Slabs:
         ks = np.array([m.rms_height for m in materials]) * 2 * np.pi / waveform.wavelength
         roughness = np.column_stack([scattering, [m.xpd for m in materials], ks])
         backscatter = backscatter_table(on_host(eta)[: len(ks)].astype(complex), ks)
-        return cls(
+        return Slabs(
             dielectric=table(padded(np.stack([eta.real, eta.imag, thickness], axis=1)), mi.Float),
             roughness=table(padded(roughness), mi.Float),
             backscatter=table(padded(backscatter), mi.Float) if ks.any() else None,

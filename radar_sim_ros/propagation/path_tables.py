@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import blank, choose, kernel, struct, table, write
 from radar_sim_ros.propagation.device.lockstep import Steps, first_place, totals
 from radar_sim_ros.propagation.device_paths import NO_OWNER, Echoes, Waves
-from radar_sim_ros.propagation.legs import NONE
+from radar_sim_ros.propagation.legs import NONE, PathVertex
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
 UInt8 = dr.uint8_array_t(mi.UInt32)
@@ -38,10 +39,38 @@ class PathTables:
             blank(mi.UInt32, (depth + 1) * count, 0),
         )
 
+    def echoes(self, depth: int) -> Echoes:
+        """Within a kernel, read all paths again. The table of delays must be `unpadded`."""
+        length = self.waves.delay * SPEED_OF_LIGHT
+        row, count = (
+            dr.arange(mi.UInt32, len(length)),
+            dr.gather(mi.UInt32, self.shape, mi.UInt32(0)),
+        )
+
+        def column(values: Any, number: int) -> Any:
+            return dr.gather(type(values), values, number * count + row)
+
+        real, imag = dr.gather(mi.Vector2f, self.waves.amplitude, row)
+        rate, *ends = (column(self.waves.motion, number) for number in range(7))
+        vertices = tuple(
+            PathVertex(
+                mi.UInt32(column(self.kinds, number)),
+                column(self.objects, number),
+                mi.Vector3f(*(column(self.points, axis * depth + number) for axis in range(3))),
+            )
+            for number in range(depth)
+        )
+        passages = tuple(column(self.passages, number) for number in range(depth + 1))
+        waves = mi.Complex2f(real, -imag), length, 2 * rate
+        directions = mi.Vector3f(*ends[:3]), mi.Vector3f(*ends[3:])
+        return Echoes(*waves, *directions, vertices, length >= 0, passages)
+
 
 def joined(parts: Sequence[Echoes], loss: mi.Float) -> Steps[tuple[PathTables, int, int]]:
-    """Return the tables, and their numbers of paths and columns. `loss` is in nepers a metre."""
-    parts = [part if part.copies is not None else _all_valid(part) for part in parts]
+    """Return the tables, and their numbers of paths and columns.
+
+    The parts must be `kept`. `loss` is in nepers a metre.
+    """
     tails, counts = yield from totals(*(part.copies for part in parts))
     found = [(part, own) for part, own, count in zip(parts, tails, counts, strict=True) if count]
     depth = max((len(part.vertices) for part, _ in found), default=1)
@@ -50,12 +79,6 @@ def joined(parts: Sequence[Echoes], loss: mi.Float) -> Steps[tuple[PathTables, i
         _append(tables, part, own, loss, start, end := blank(mi.UInt32, 1))
         start = end
     return tables, sum(counts), depth
-
-
-def _all_valid(echoes: Echoes) -> Echoes:
-    copies = mi.UInt32(echoes.valid) + dr.zeros(mi.UInt32, len(echoes.length))
-    dr.make_opaque(copies)
-    return replace(echoes, copies=copies)
 
 
 @kernel

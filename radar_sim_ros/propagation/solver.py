@@ -7,21 +7,21 @@ from functools import cache, partial
 import numpy as np
 
 from radar_sim_ros.base.backend import mi
-from radar_sim_ros.propagation.atmosphere import attenuated, specific_loss
+from radar_sim_ros.propagation.atmosphere import specific_loss
 from radar_sim_ros.propagation.covers import Covers
 from radar_sim_ros.propagation.crossings import FIRST_CAPACITY, Crossings, CrossingsFullError
 from radar_sim_ros.propagation.device.kernels import table, upload
 from radar_sim_ros.propagation.device.lockstep import run
 from radar_sim_ros.propagation.device.threads import single_threaded
-from radar_sim_ros.propagation.device_paths import to_paths
 from radar_sim_ros.propagation.facets import facet_echoes
 from radar_sim_ros.propagation.fields import Antenna, Slabs
+from radar_sim_ros.propagation.finishing import Finisher
 from radar_sim_ros.propagation.fluctuation import Fluctuation
 from radar_sim_ros.propagation.geometry.world import Roles, Snapshot, World
 from radar_sim_ros.propagation.legs import SolverContext
-from radar_sim_ros.propagation.optics.echoes import Optics
+from radar_sim_ros.propagation.optics.echoes import Optics, all_echoes
 from radar_sim_ros.propagation.optics.reflectors import REFLECTOR_PROBES, find_reflectors
-from radar_sim_ros.propagation.paths import Interaction, Paths
+from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.rain import Rain
 from radar_sim_ros.propagation.rotor_paths import (
     RotorTracer,
@@ -36,7 +36,6 @@ from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.sensor import Sensor
-from radar_sim_ros.sensor.pattern import angles_of
 
 
 class Solver:
@@ -51,24 +50,24 @@ class Solver:
         covers: Covers | None,
     ) -> None:
         self._world, self._settings, self._waveform = world, settings, sensor.waveform
-        self._pattern = sensor.antennas.pattern
-        fov_deg = settings.fov_deg or self._pattern.coverage_deg
+        pattern = sensor.antennas.pattern
+        fov_deg = settings.fov_deg or pattern.coverage_deg
         self._max_range = settings.max_range or sensor.waveform.max_range
         frequency = sensor.waveform.centre_frequency
         resolved = [
             resolve_material(weather.wetted(m, materials), materials, frequency)
             for m in world.materials
         ]
-        self._slabs = Slabs.of(resolved, sensor.waveform)
+        self._slabs = Slabs.of(tuple(resolved), sensor.waveform)
         opaque = [
             n for n, m in enumerate(world.materials) if m in ALWAYS_OPAQUE and m not in materials
         ]
         losses = Crossings.losses_of(self._slabs, sensor.waveform.wavelength, opaque)
         self._losses, self._crossing_rows = table(losses, mi.Float), FIRST_CAPACITY
         self._sheets_transmit, self._thin_solids = np.isfinite(losses[:, 0]).any(), losses[:, 2]
-        self._covers = covers
-        self._antenna = Antenna.of(sensor.antennas, fov_deg, covers.tables() if covers else ())
-        self._lattice = Lattice(fov_deg, settings.rays, self._antenna)
+        antenna = Antenna.of(sensor.antennas, fov_deg)
+        self._antenna = replace(antenna, covers=covers.tables()) if covers else antenna
+        self._lattice = Lattice(fov_deg, settings.rays, antenna)
         half_span = sensor.frame_duration / 2 / settings.trace_count(sensor.waveform.chirps)
         self._scales = {
             "max_length": upload(2 * self._max_range, mi.Float),
@@ -80,7 +79,8 @@ class Solver:
         self._seed = upload(seed, mi.UInt64)
         chirps = -(-sensor.waveform.chirps // settings.trace_count(sensor.waveform.chirps))
         self._optics = Optics(settings, Fluctuation(seed, chirps, sensor.max_velocity))
-        self._loss_db_km = specific_loss(weather, frequency, sensor.antennas.jones[0] ** 2)
+        loss_db_km = specific_loss(weather, frequency, sensor.antennas.jones[0] ** 2)
+        self._finisher = Finisher(loss_db_km, pattern, fov_deg, covers.waves() if covers else None)
         rains = weather.rain_mm_h and weather.rain_clutter
         self._rain = Rain(weather, sensor, fov_deg, seed) if rains else None
         self._rotor_tracer = RotorTracer(sensor, chirps, settings.diffuse, self._seed)
@@ -110,48 +110,22 @@ class Solver:
         context = SolverContext(
             snapshot.scene, self._slabs, self._antenna, crossings, **self._scales
         )
-        traced, parts = self._settings.method == "rays", []
         # Rays and optics share the reflectors, which are found only if one of them needs them.
         reflectors = cache(
             partial(find_reflectors, context, snapshot.caster, self._reflector_probes)
         )
-        if traced and snapshot.has_surfaces:
-            search = RaySearch(context, snapshot, self._lattice, self._settings, self._seed)
-            first = run(search.first_hits())
-            parts += run(search.echoes(first, reflectors() if search.needs_reflectors else None))
-        if not traced:
+        stages, parts = [self._optics.echoes(context, snapshot, reflectors)], []
+        if self._settings.method != "rays":
             parts += facet_echoes(context, snapshot)
-        parts += run(self._optics.echoes(context, snapshot, reflectors))
+        elif snapshot.has_surfaces:
+            search = RaySearch(context, snapshot, self._lattice, self._settings, self._seed)
+            stages.insert(0, search.echoes(reflectors))
+        parts += run(all_echoes(stages))
         if self._rain:
             parts += self._rain.echoes(context, snapshot)
-        paths = to_paths(parts, crossings)
-        if snapshot.rotors:
-            brief = self._rotor_tracer.trace(
-                context,
-                snapshot,
-                self._optics,
-                reflectors(),
-                partial(to_paths, crossings=crossings),
-            )
-            paths = Paths.concatenate([without_rotor_echoes(paths), *brief])
-        if snapshot.carriers:
-            paths = _without_echoes_from_within(paths, snapshot.carriers)
-        paths = attenuated(paths, self._loss_db_km)
-        return self._with_pattern_phase(self._covers.applied_to(paths) if self._covers else paths)
-
-    def _with_pattern_phase(self, paths: Paths) -> Paths:
-        """Apply the antenna pattern's phase. The kernels use only its gain, as few have a phase."""
-        if not self._pattern.has_phase:
+        to_paths = partial(self._finisher.paths, crossings=crossings, carriers=snapshot.carriers)
+        paths = to_paths(parts, near_echoes=True)
+        if not snapshot.rotors:
             return paths
-        phase = sum(self._pattern.phase(*angles_of(d)) for d in (paths.departure, paths.arrival))
-        return replace(paths, amplitude=paths.amplitude * np.exp(-1j * phase).astype(np.complex64))
-
-
-def _without_echoes_from_within(paths: Paths, carriers: Sequence[int]) -> Paths:
-    """Drop the paths whose first or last bounce is on an object that the radar is built into."""
-    rows = np.flatnonzero(paths.touches(*carriers))
-    kinds, on_carrier = paths.kinds[rows], np.isin(paths.objects[rows], carriers)
-    turns = (kinds != Interaction.NONE) & (kinds != Interaction.TRANSMISSION)
-    count = turns.cumsum(axis=1)
-    at_end = turns & ((count == 1) | (count == count[:, -1:]))
-    return paths.without(rows[(at_end & on_carrier).any(axis=1)])
+        brief = self._rotor_tracer.trace(context, snapshot, self._optics, reflectors(), to_paths)
+        return Paths.concatenate([without_rotor_echoes(paths), *brief])

@@ -8,10 +8,9 @@ import numpy as np
 from radar_sim_ros.base.backend import ON_GPU, mi
 from radar_sim_ros.propagation.crossings import Crossings
 from radar_sim_ros.propagation.device.kernels import shared_with_host, table
-from radar_sim_ros.propagation.device.lockstep import done, run, together
 from radar_sim_ros.propagation.device.threads import Held, jit_lock
-from radar_sim_ros.propagation.device_paths import Echoes, Waves
-from radar_sim_ros.propagation.path_tables import PathTables, joined
+from radar_sim_ros.propagation.device_paths import Waves
+from radar_sim_ros.propagation.path_tables import PathTables
 from radar_sim_ros.propagation.paths import VERTEX_FIELDS, Paths
 from radar_sim_ros.propagation.slab_vertices import SlabVertices
 
@@ -83,9 +82,3 @@ def uploaded(paths: Paths) -> Waves:
         table(paths.delay, mi.Float64),
         table(np.stack(columns), mi.Float),
     )
-
-
-def to_paths(found: Sequence[Echoes], crossings: Crossings | None, loss: mi.Float) -> Paths:
-    stages = joined(found, loss), crossings.rows_used() if crossings else done(1)
-    (tables, count, depth), rows = run(together(*stages))
-    return Paths.read_from(TracedPaths(tables, count, depth, crossings if rows > 1 else None))

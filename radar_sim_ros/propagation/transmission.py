@@ -10,14 +10,11 @@ from dataclasses import dataclass
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.crossings import Crossings
+from radar_sim_ros.propagation.device.branches import condition
 from radar_sim_ros.propagation.device.kernels import (
     choose,
     in_place,
-    kernel,
     struct,
-    take,
-    upload,
-    width,
     write,
 )
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
@@ -90,13 +87,10 @@ def walk(
     A kernel may call this any number of times, but must not read passages afterwards.
     """
     hit = caster.nearest(segment, bundled, exact, shadow_only)
-    result = Walk(hit, None, None, None)
-    if crossings := context.crossings:
-        stop = mi.Float(dr.inf) if stop is None else stop
-        result = _step_through(context, crossings, caster, segment, hit, stop, exact)
-    if not (dr.flag(dr.JitFlag.FreezingScope) or dr.flag(dr.JitFlag.SymbolicScope)):
-        dr.eval(result)
-    return result
+    if not (crossings := context.crossings):
+        return Walk(hit, None, None, None)
+    stop = mi.Float(dr.inf) if stop is None else stop
+    return _step_through(context, crossings, caster, segment, hit, stop, exact)
 
 
 def _passes(context: SolverContext, crossings: Crossings, hit: Hit, stop: mi.Float) -> mi.Bool:
@@ -130,7 +124,6 @@ def _step_through(
 ) -> Walk:
     """Cast from face to face in one loop, and write a row of `crossings` for each slab."""
     scene, faces, direction = context.scene, context.scene.faces, segment.direction
-    lane = dr.arange(mi.UInt32, len(first.distance))
 
     def sense(location: SurfacePoint, normal: mi.Vector3d) -> mi.Float:
         """Return a negative value on entering a solid, a positive one on leaving, or else 0."""
@@ -190,9 +183,7 @@ def _step_through(
                 *mi.Vector3f(near.point), dr.select(touches, dr.inf, now.hit.distance)
             ),
             "links": mi.Vector4u(now.passage, now.count + 1, material, mi.UInt32(solid)),
-            "face": mi.Vector4u(
-                here.slot, here.face, lane, dr.select(touches, far.owner, near.owner)
-            ),
+            "face": mi.Vector4u(here.slot, here.face, 0, dr.select(touches, far.owner, near.owner)),
             "on_face": mi.Vector4f(here.u, here.v, loss, 0),
         }
         for name, value in values.items():
@@ -227,54 +218,7 @@ def _step_through(
     )
     # Optimising the loop would trace it twice.
     with dr.scoped_set_flag(dr.JitFlag.OptimizeLoops, False):
-        (end,) = dr.while_loop((start,), lambda now: now.active, advance, mode="symbolic")
-    return Walk(end.hit, end.passage, end.within, end.count)
-
-
-@struct
-class Contacts:
-    """Every face that segments meet: first the one that stops each, then those that they enter."""
-
-    walk: Walk
-    segments: mi.UInt32
-    """The number of segments."""
-    rows: mi.UInt32 | None
-    """The segments' rows of `Crossings`, in order of lane and distance."""
-    numbers: mi.UInt32
-    """Zero up to the number of contacts."""
-
-    @classmethod
-    def of(cls, context: SolverContext, walk: Walk) -> "Contacts":
-        count, rows, crossed = width(walk.hit), None, 0
-        if (crossings := context.crossings) and walk.passage is not None:
-            ends = dr.cumsum(dr.gather(mi.UInt32, crossings.links, 4 * walk.passage + 1))
-            crossed = ends[count - 1]
-            rows = dr.empty(mi.UInt32, crossed + 2)
-            _list_rows(crossings, walk.passage, ends, rows)
-        return cls(walk, upload(count, mi.UInt32), rows, dr.arange(mi.UInt32, count + crossed))
-
-    def at(
-        self, context: SolverContext, number: mi.UInt32
-    ) -> tuple[mi.UInt32, Hit, mi.UInt32 | None]:
-        """Return each contact's segment, its hit, and the passage before it."""
-        if not (crossings := context.crossings):
-            return number, take(self.walk.hit, number), None
-        entered = number >= self.segments
-        hit, passage = take((self.walk.hit, self.walk.passage), dr.select(entered, 0, number))
-        row = dr.gather(mi.UInt32, self.rows, number - self.segments, entered)
-        slot, face, lane, _ = dr.gather(mi.Vector4u, crossings.face, row)
-        u, v = dr.gather(mi.Vector2f, crossings.on_face, 2 * row)
-        entry = Hit(
-            SurfacePoint(slot, face, u, v), dr.gather(mi.Float, crossings.entry, 4 * row + 3)
+        (end,) = dr.while_loop(
+            (start,), lambda now: condition(now.active), advance, mode="symbolic"
         )
-        previous = dr.gather(mi.UInt32, crossings.links, 4 * row)
-        return choose(entered, (lane, entry, previous), (number, hit, passage))
-
-
-@kernel
-def _list_rows(crossings: Crossings, passage: mi.UInt32, ends: mi.UInt32, rows: mi.UInt32) -> None:
-    def store(row: mi.UInt32, end: mi.UInt32) -> tuple[mi.UInt32, mi.UInt32]:
-        dr.scatter(rows, row, end - 1)
-        return dr.gather(mi.UInt32, crossings.links, 4 * row), end - 1
-
-    dr.while_loop((mi.UInt32(passage), mi.UInt32(ends)), lambda row, _: row > 0, store)
+    return Walk(end.hit, end.passage, end.within, end.count)

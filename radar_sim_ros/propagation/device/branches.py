@@ -1,7 +1,8 @@
 """Branches within kernels."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import _map_arrays
@@ -31,3 +32,24 @@ def when(active: mi.Bool, function: Callable[[], T]) -> T:
 
     result: T = dr.if_stmt((), condition(active), taken, skipped, mode="symbolic")
     return result
+
+
+def by_case(case: mi.UInt32, *functions: Callable[[], T]) -> T:
+    """Return what function number `case` returns. A constant that they all return stays one."""
+    if len(functions) == 1:
+        return functions[0]()
+    results: list[T] = []
+
+    def call(number: int) -> T:
+        results.append(functions[number]())
+        return results[-1]
+
+    def constant_if_alike(array: Any, *own: Any) -> Any:
+        alike = all(part.state == dr.VarState.Literal and part[0] == own[0][0] for part in own)
+        return type(array)(own[0][0]) if alike else array
+
+    result = when(case == 0, partial(call, 0))
+    for number in range(1, len(functions)):
+        branches = partial(call, number), partial(lambda earlier: earlier, result)
+        result = dr.if_stmt((), condition(case == number), *branches, mode="symbolic")
+    return cast(T, _map_arrays(constant_if_alike, result, *results))

@@ -1,16 +1,14 @@
 """Group the lanes that have equal hashes. No result depends on the order in which threads run."""
 
-import numpy as np
-
-from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import blank, in_place, kernel, struct, write
+from radar_sim_ros.propagation.device.branches import condition
+from radar_sim_ros.propagation.device.kernels import blank, in_place, struct, write
 
 EMPTY = 2**32 - 1
 
 
 @struct
-class Groups:
+class KeyTable:
     """A hash table. Lanes `claim` their buckets in one kernel, are `add`ed in the next, and may be
     asked about in a third.
 
@@ -28,7 +26,7 @@ class Groups:
     """The weights of all lanes but the holder."""
 
     @classmethod
-    def blank(cls, lanes: int, summed: bool = False) -> "Groups":
+    def blank(cls, lanes: int, summed: bool = False) -> "KeyTable":
         spill, first = (blank(mi.UInt32, lanes, EMPTY) for _ in range(2))
         sums = blank(mi.Float64, lanes, 0) if summed else None
         return cls(blank(mi.UInt32, 2 * lanes), spill, blank(mi.UInt32, 2, lanes), first, sums)
@@ -50,7 +48,7 @@ class Groups:
         lost = active & (dr.gather(mi.UInt64, key, holder) != key)
         start = dr.mul_hi(mi.UInt32(key >> 16), size), dr.select(active, holder, EMPTY), lost
         with dr.scoped_set_flag(dr.JitFlag.OptimizeLoops, False):
-            _, holder, _ = dr.while_loop(start, lambda *state: state[-1], probe)
+            _, holder, _ = dr.while_loop(start, lambda *state: condition(state[-1]), probe)
         direct, earlier = dr.ReduceMode.Direct, active & (lane < holder)
         dr.scatter_reduce(dr.ReduceOp.Min, in_place(self.first), lane, holder, earlier, direct)
         if weight is not None:
@@ -70,29 +68,3 @@ class Groups:
 
     def _bucket(self, key: mi.UInt64) -> mi.UInt32:
         return dr.mul_hi(mi.UInt32(key >> 32), 2 * dr.gather(mi.UInt32, self.size, mi.UInt32(0)))
-
-
-def sum_by_key(key: mi.UInt64, weight: mi.Float) -> mi.Float:
-    """Sum each key's positive weights into the first lane that has one. Other lanes get zero."""
-    return _sum_by_key(key, weight, Groups.blank(len(key), summed=True))
-
-
-@kernel
-def _sum_by_key(key: mi.UInt64, weight: mi.Float, groups: Groups) -> mi.Float:
-    groups.claim(key, weight > 0)
-    dr.eval()
-    holder = groups.add(key, weight > 0, weight)
-    dr.eval(holder)
-    return groups.total(holder, weight, groups.is_first(holder))
-
-
-def group(keys: Ints, lanes: Ints) -> tuple[Ints, Ints]:
-    """Sort `lanes` by their keys on the host. Also return where each run of equal keys starts."""
-    if not len(lanes):
-        return lanes, lanes
-    bits = np.uint64(int(lanes[-1]).bit_length())
-    packed = keys[lanes] >> bits << bits | lanes.astype(np.uint64)
-    packed.sort()
-    hashes = packed >> bits
-    starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
-    return (packed - (hashes << bits)).astype(np.intp), starts

@@ -254,23 +254,6 @@ def shared_with_host(array: Any) -> np.ndarray:
     return np.asarray(_HostMemory(array))
 
 
-def _evaluated(mask: Any) -> Any:
-    # Waiting in `sync_thread` releases the GIL.
-    dr.eval(mask)
-    dr.sync_thread()
-    return mask
-
-
-def where_on_host(mask: Any) -> Ints:
-    """Return the indices of the true lanes as a NumPy array."""
-    return np.flatnonzero(_evaluated(mask).numpy())
-
-
-def where(mask: Any) -> Any:
-    """Return the indices of the true lanes as a device array."""
-    return dr.compress(_evaluated(mask))
-
-
 def upload_indices(lanes: ArrayLike) -> Any:
     return upload(lanes, mi.UInt32)
 

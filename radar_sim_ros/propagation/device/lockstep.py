@@ -8,11 +8,13 @@ wait by itself. The lanes keep their order, whatever the order of threads.
 """
 
 from collections.abc import Callable, Generator
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.device.branches import by_case
 from radar_sim_ros.propagation.device.kernels import blank, kernel, on_host, struct, unpadded, write
 
 T = TypeVar("T")
@@ -31,14 +33,10 @@ class Merged:
     code: mi.UInt32
     """The source's number above `SOURCE_SHIFT`, and below it which repeat of `parent` this is."""
 
-    def read(self, *readers: Callable[[mi.UInt32, mi.UInt32], T], first: int = 0) -> T:
+    def read(self, *readers: Callable[[mi.UInt32, mi.UInt32], T]) -> T:
         """Within a kernel, call the reader of each lane's source with its parent and repeat."""
         lane = self.parent, self.code & (1 << SOURCE_SHIFT) - 1
-        if len(readers) == 1:
-            return readers[0](*lane)
-        own = self.code >> SOURCE_SHIFT == first
-        branches = lambda: readers[0](*lane), lambda: self.read(*readers[1:], first=first + 1)
-        return dr.if_stmt((), own, *branches, mode="symbolic")  # type: ignore[no-any-return]
+        return by_case(self.code >> SOURCE_SHIFT, *(partial(reader, *lane) for reader in readers))
 
 
 def run(stage: Steps[T]) -> T:
@@ -90,19 +88,11 @@ def totals(*counts: mi.UInt32) -> Steps[tuple[list[mi.UInt32], list[int]]]:
 
 def select(wanted: mi.UInt32) -> Steps[mi.UInt32]:
     """Return the indices of the lanes that hold 1 rather than 0. There may be none."""
-    (lanes,) = yield from select_each(wanted)
-    return lanes
-
-
-def select_each(*wanted: mi.UInt32) -> Steps[list[mi.UInt32]]:
-    """Apply `select` to several arrays of one width, in one kernel."""
-    flags = tuple(map(mi.UInt32, wanted))
-    tails, sums = yield from totals(*flags)
-    if not any(sums):
-        return [mi.UInt32() for _ in sums]
-    lists = tuple(blank(mi.UInt32, size) for size in sums)
-    _list_lanes(flags, tuple(tails), lists)
-    return list(map(unpadded, lists, sums))
+    (tails,), (total,) = yield from totals(wanted)
+    lanes = blank(mi.UInt32, total)
+    if total:
+        _list_lanes(wanted, tails, lanes)
+    return unpadded(lanes, total)
 
 
 def expand(counts: mi.UInt32) -> Steps[tuple[mi.UInt32, mi.UInt32]]:
@@ -127,12 +117,8 @@ def first_place(tails: mi.UInt32) -> mi.UInt32:
 
 
 @kernel
-def _list_lanes(
-    wanted: tuple[mi.UInt32, ...], tails: tuple[mi.UInt32, ...], lists: tuple[mi.UInt32, ...]
-) -> None:
-    lane = dr.arange(mi.UInt32, dr.width(wanted))
-    for flag, own, target in zip(wanted, tails, lists, strict=True):
-        write(target, lane, first_place(own), flag > 0)
+def _list_lanes(wanted: mi.UInt32, tails: mi.UInt32, lanes: mi.UInt32) -> None:
+    write(lanes, dr.arange(mi.UInt32, len(tails)), first_place(tails), wanted > 0)
 
 
 @kernel

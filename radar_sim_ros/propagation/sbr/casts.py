@@ -6,6 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.device.branches import condition, when
 from radar_sim_ros.propagation.device.kernels import kernel, struct, take
 from radar_sim_ros.propagation.device.lockstep import Merged
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
@@ -92,7 +93,7 @@ class Cast:
 
         found = free = end.hit, end.passage, power
         if end.slabs is not None:
-            found = dr.if_stmt((), end.slabs > 0, among_slabs, lambda: free)
+            found = dr.if_stmt((), condition(end.slabs > 0), among_slabs, lambda: free)
         return Arrival(rays, *found, rays.key, mi.UInt32(UNKNOWN))
 
 
@@ -244,4 +245,4 @@ def _has_routed_rays(
         aimed_at &= interaction.kind == SPECULAR
     if len(rays.chain) == 2:
         aimed_at &= is_distant(context, location)
-    return dr.if_stmt((), aimed_at, is_on_route, lambda: mi.Bool(False))
+    return when(aimed_at, is_on_route)

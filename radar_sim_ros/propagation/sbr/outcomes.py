@@ -1,7 +1,8 @@
 """Decide what becomes of each hit: an echo, a chain of mirrors to test, or rays that go on."""
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.grouping import Groups
+from radar_sim_ros.propagation.device.branches import when
+from radar_sim_ros.propagation.device.grouping import KeyTable
 from radar_sim_ros.propagation.device.kernels import kernel, struct, take, width
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.legs import SolverContext, offset_from_surface, segment_between
@@ -43,7 +44,7 @@ def outcomes_of(
 ) -> Outcomes:
     """For `deferred` hits, `echoes` marks all that stand for others, and none is scattered yet."""
     count, length = width(hits), len(hits.rays.chain)
-    groups = Groups.blank(count, summed=True), Groups.blank(count)
+    groups = KeyTable.blank(count, summed=True), KeyTable.blank(count)
     steps = retraces(length, settings.max_depth), length + 1 < settings.max_depth
     switches = settings.specular, settings.diffuse
     return _outcomes(context, caster, hits, *groups, seed, *steps, *switches, deferred)
@@ -54,8 +55,8 @@ def _outcomes(
     context: SolverContext,
     caster: Caster,
     hits: RayHits,
-    cells: Groups,
-    chains: Groups,
+    cells: KeyTable,
+    chains: KeyTable,
     seed: mi.UInt64,
     retrace: bool,
     goes_on: bool,
@@ -66,19 +67,16 @@ def _outcomes(
     rough = (hits.diffuse_weight > 0) & diffuse
     mirrored = _is_new_chain(hits) & specular
     cells.claim(hits.cell_key, rough)
-    dr.if_stmt((), mirrored, lambda: chains.claim(hits.patch_key, mirrored), lambda: None)
+    when(mirrored, lambda: chains.claim(hits.patch_key, mirrored))
     dr.eval(mirrored)
     cell = cells.add(hits.cell_key, rough, hits.diffuse_weight)
-    chain = dr.if_stmt(
-        (), mirrored, lambda: chains.add(hits.patch_key, mirrored), lambda: mi.UInt32(0)
-    )
+    chain = when(mirrored, lambda: chains.add(hits.patch_key, mirrored))
     dr.eval(cell, chain)
 
-    def returns() -> mi.Bool:
-        return dr.if_stmt((), chains.is_first(chain), lambda: may_return(context, hits), _false)
-
-    is_cell, is_chain = cells.is_first(cell), dr.if_stmt((), mirrored, returns, _false)
+    is_cell = cells.is_first(cell)
     weight = cells.total(cell, hits.diffuse_weight, is_cell)
+    is_chain = when(mirrored, lambda: chains.is_first(chain))
+    is_chain = when(is_chain, lambda: may_return(context, hits))
     visible, passage, echoes, scatters = mi.Bool(True), None, is_cell, is_cell & (not deferred)
     if deferred:
         echoes = is_cell | is_chain
@@ -91,10 +89,6 @@ def _outcomes(
         onward = mi.UInt32(hits.reflects & specular), mi.UInt32(scatters & (sample < probability))
     casts = dr.select(is_chain, mi.UInt32(CASTS_PER_CHAIN), 0)
     return Outcomes(weight, mi.UInt32(echoes), visible, passage, casts, onward)
-
-
-def _false() -> mi.Bool:
-    return mi.Bool(False)
 
 
 def _is_new_chain(hits: RayHits) -> mi.Bool:

@@ -1,6 +1,6 @@
 """The main loop of shooting and bouncing rays. It waits for the device twice a bounce."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from radar_sim_ros.base.backend import mi
@@ -20,20 +20,10 @@ from radar_sim_ros.propagation.sbr.casts import (
 )
 from radar_sim_ros.propagation.sbr.diffuse import diffuse_echoes
 from radar_sim_ros.propagation.sbr.image_method import mirror_echoes
-from radar_sim_ros.propagation.sbr.launch import BodySamples, Lattice, body_samples
+from radar_sim_ros.propagation.sbr.launch import Lattice, body_samples
 from radar_sim_ros.propagation.sbr.outcomes import Outcomes, outcomes_of
 from radar_sim_ros.propagation.sbr.via_reflectors import RoutedRays, cast_via, routed_rays
 from radar_sim_ros.propagation.settings import SolverSettings
-
-
-@dataclass(frozen=True, eq=False)
-class FirstHits:
-    """What the last batch of the lattice, and the rays aimed straight at bodies, have found."""
-
-    hits: RayHits | None
-    samples: BodySamples | None
-    sight: mi.UInt32 | None
-    """The `RayHits.sight` of each sample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,43 +36,35 @@ class RaySearch:
     settings: SolverSettings
     seed: mi.UInt64
 
-    @property
-    def needs_reflectors(self) -> bool:
-        settings = self.settings
-        return settings.specular and settings.diffuse and bool(self.snapshot.aimed_rays.any())
-
-    def first_hits(self) -> Steps[FirstHits]:
-        """The first round, which needs no reflectors and so can run beside their search."""
-        casts, sight = [cast_lattice(self.context, self.snapshot, self.lattice.last_batch)], None
-        if samples := body_samples(self.context, self.snapshot):
-            aimed, sight = cast_aimed(self.context, self.snapshot.caster, samples)
-            casts.insert(0, aimed)
-        return FirstHits((yield from self._hits(casts, None)), samples, sight)
-
-    def echoes(self, first: FirstHits, reflectors: Reflectors | None) -> Steps[list[Echoes]]:
+    def echoes(self, get_reflectors: Callable[[], Reflectors]) -> Steps[list[Echoes]]:
         """Bounce the rays up to `max_depth` times.
 
         Rays of different batches may find the same echo. The hits of the earlier batches are
         therefore kept, and the echoes are computed once, with the last batch.
         """
         context, caster, depth = self.context, self.snapshot.caster, self.settings.max_depth
-        reflectors = reflectors if self.needs_reflectors else None
+        samples, settings = body_samples(context, self.snapshot), self.settings
+        is_routed = samples and settings.specular and settings.diffuse and depth > 1
+        reflectors = get_reflectors() if is_routed else None
         deferred = yield from self._earlier_hits(reflectors)
+
+        casts: list[Arrivals] = [cast_lattice(context, self.snapshot, self.lattice.last_batch)]
+        planning: Steps[dict[int, RoutedRays]] = done({})
+        if samples:
+            aimed, sight = cast_aimed(context, caster, samples)
+            casts.insert(0, aimed)
+            if reflectors:
+                planning = routed_rays(context, reflectors, samples, sight, depth - 1)
+        hits, routed = yield from together(self._hits(casts, None), planning)
+
         found: list[Echoes] = []
-        routed: dict[int, RoutedRays] = {}
-        hits = first.hits
         for bounce in range(1, depth + 1):
-            parts = [part for part in (*deferred.pop(0), hits) if part]
-            stages = [self._bounce(join(*parts), reflectors) if parts else done(([], []))]
-            if bounce == 1 and reflectors:
-                stages.append(
-                    routed_rays(context, reflectors, first.samples, first.sight, depth - 1)
-                )
-            (echoes, casts), *plans = yield from together(*stages)
-            found += echoes
-            routed = plans[0] if plans else routed
+            casts = []
+            if parts := [part for part in (*deferred.pop(0), hits) if part]:
+                echoes, casts = yield from self._bounce(join(*parts), reflectors)
+                found += echoes
             if rays := routed.get(bounce):
-                casts.append(cast_via(context, caster, reflectors, first.samples, rays, bounce))
+                casts.append(cast_via(context, caster, reflectors, samples, rays, bounce))
             hits = yield from self._hits(casts, reflectors)
         return found
 

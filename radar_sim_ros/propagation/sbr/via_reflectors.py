@@ -11,6 +11,7 @@ it should. Any other route is lit at fewer samples, which each stand for more of
 from itertools import permutations
 
 from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.device.branches import when
 from radar_sim_ros.propagation.device.kernels import hash_combine, kernel, struct, take
 from radar_sim_ros.propagation.device.lockstep import SOURCE_SHIFT, Merged, Steps, merge, together
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
@@ -151,7 +152,7 @@ def _plan(
     counts = [tuple(routes[0] >> number & 1 for number in range(len(ROUTES[1])))]
     if 2 in numbers:
         distant = is_distant(context, samples.location)
-        routes.append(dr.if_stmt((), distant, lambda: routes_of(2), lambda: mi.UInt32(0)))
+        routes.append(when(distant, lambda: routes_of(2)))
         counts.append((dr.popcnt(routes[1] & (1 << THINNED_BIT) - 1),))
     return tuple(routes), tuple(counts)
 

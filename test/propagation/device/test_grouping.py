@@ -1,10 +1,19 @@
 import numpy as np
 import pytest
 
-from radar_sim_ros.base.backend import mi
-from radar_sim_ros.propagation.device.grouping import sum_by_key
-from radar_sim_ros.propagation.device.kernels import upload
+from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.device.grouping import KeyTable
+from radar_sim_ros.propagation.device.kernels import kernel, upload
 from radar_sim_ros.propagation.device.threads import jit_lock
+
+
+@kernel
+def sum_by_key(key, weight, table):
+    table.claim(key, weight > 0)
+    dr.eval()
+    holder = table.add(key, weight > 0, weight)
+    dr.eval(holder)
+    return table.total(holder, weight, table.is_first(holder))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -19,5 +28,7 @@ def test_weights_of_equal_keys_are_summed_into_their_first_lane(seed, count, kin
     _, first, number = np.unique(keys[active], True, True)
     expected[active[first]] = np.bincount(number, weights[active])
     with jit_lock():
-        found = sum_by_key(upload(keys, mi.UInt64), upload(weights, mi.Float))
+        found = sum_by_key(
+            upload(keys, mi.UInt64), upload(weights, mi.Float), KeyTable.blank(count, summed=True)
+        )
     assert np.array_equal(found.numpy(), expected)
