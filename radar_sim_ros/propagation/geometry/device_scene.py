@@ -35,6 +35,7 @@ class Faces:
     neighbour: mi.UInt32
     outward: mi.Float
     homogeneous: mi.Bool
+    terrain: mi.Bool
     patch: mi.UInt32
     patch_centre: mi.Float
     patch_size: mi.Float
@@ -91,6 +92,8 @@ class Facet:
     angular_velocity: mi.Vector3f
     material: mi.UInt32
     owner: mi.UInt32
+    terrain: mi.Bool
+    """Whether it is of a smooth ground, which is a mirror with no edges however small its faces."""
 
     def velocity_at(self, point: mi.Vector3d) -> mi.Vector3f:
         """Return v + w x r for a point on the facet's plane."""
@@ -184,6 +187,7 @@ class DeviceScene:
     wavelength: mi.Float
     clearance: mi.Float
     """Metres off a surface that a ray must start, so that float32 casting does not hit it again."""
+    has_terrain: bool
 
     def facet(self, location: SurfacePoint) -> Facet:
         links = self.links
@@ -209,6 +213,7 @@ class DeviceScene:
             angular_velocity=angular_velocity,
             material=corners.w,
             owner=dr.gather(mi.UInt32, links.owner, location.slot),
+            terrain=self.is_terrain(location.face),
         )
 
     def patch(self, location: SurfacePoint, facet: Facet) -> Patch:
@@ -220,7 +225,7 @@ class DeviceScene:
         lateral = dr.safe_sqrt(dr.squared_norm(centre) - dr.square(height))
         distance = dr.hypot(height, dr.maximum(lateral - radius, 0))
         zone = dr.sqrt(self.wavelength * dr.maximum(distance, 1))
-        broad, mirror = width > BROAD_ZONES * zone, width > MIRROR_ZONES * zone
+        broad, mirror = (facet.terrain | (width > n * zone) for n in (BROAD_ZONES, MIRROR_ZONES))
         strip = (radius > dr.maximum(MIRROR_ZONES * zone, REFLECTOR_LENGTH / 2)) & (width > zone)
         kinds = broad, mirror, mirror | strip
         return Patch(number, zone, centre, radius, area, width, share, *kinds)
@@ -234,6 +239,9 @@ class DeviceScene:
         share = dr.gather(mi.Float, self.faces.square_share, number, exists)
         axes = [mi.Vector3f(axis) for axis in self._pose(location.slot)[:3]]
         return Panel(exists, number, _rotate(axes, row.xyz), row.w, share)
+
+    def is_terrain(self, face: mi.UInt32) -> mi.Bool:
+        return dr.gather(mi.Bool, self.faces.terrain, face) if self.has_terrain else mi.Bool(False)
 
     def is_round(self, face: mi.UInt32) -> mi.Bool:
         return dr.gather(mi.UInt32, self.faces.bulge, face) != NO_FACE

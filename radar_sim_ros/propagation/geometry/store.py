@@ -67,6 +67,7 @@ class MeshStore:
         self.materials: dict[str | Material, int] = {}
         self.solid_materials: set[int] = set()
         """The indices of the materials that any closed solid has been made of."""
+        self.has_terrain = False
         self._allocators = [RangeAllocator() for _ in range(5)]
 
     def add(self, links: Sequence[Link], owners: Sequence[int]) -> MeshAllocation:
@@ -95,6 +96,10 @@ class MeshStore:
         for starts, run in zip(all_starts, runs, strict=True):
             starts += run.start
         self._write_faces(material, face_starts, patch_starts, panel_starts, bulge_starts)
+        flags = {m: [s.terrain for s in n.surfaces] for n, m in zip(links, meshes, strict=True)}
+        terrain = [np.array(own)[mesh.surface] for mesh, own in flags.items()]
+        self.faces.terrain = _write_into(self.faces.terrain, face_starts[0], terrain)
+        self.has_terrain |= any(map(any, flags.values()))
         first, positions = 4 * runs[2].start, [padded(own) for own in vertices.values()]
         self.vertices = _write_into(self.vertices, first, positions)
         self.vertex_velocities = _write_into(

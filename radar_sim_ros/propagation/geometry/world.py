@@ -206,9 +206,8 @@ class World:
             table(first_cell, mi.UInt32),
         )
         store, scales = links.store, map(self._constant, (wavelength, clearance))
-        scene = DeviceScene(
-            store.faces, link_table, store.vertices, store.vertex_velocities, *scales
-        )
+        tables = store.faces, link_table, store.vertices, store.vertex_velocities
+        scene = DeviceScene(*tables, *scales, has_terrain=store.has_terrain)
 
         own_casters = {}
         for number, index in enumerate(carriers):

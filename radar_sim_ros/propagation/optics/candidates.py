@@ -206,6 +206,6 @@ def _candidates(
         panel_cuts=cuts,
         glints=dr.select(panel.exists, 0, dr.popcnt(glints)),
         panel_pieces=dr.select(panel.exists, dr.popcnt(glints) * cuts.count, 0),
-        edges=dr.select(patch.mirror, 3 * dr.popcnt(routes & pairs), 0),
+        edges=dr.select(patch.mirror & ~facet.terrain, 3 * dr.popcnt(routes & pairs), 0),
         corner_probes=dr.select(corner, mi.UInt32(PROBES_PER_PIECE), 0),
     )

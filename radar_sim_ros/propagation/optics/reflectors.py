@@ -17,6 +17,7 @@ from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.legs import SPECULAR, SolverContext, SurfaceInteraction
 from radar_sim_ros.propagation.optics.groups import Groups
 from radar_sim_ros.propagation.optics.routes import MAX_REFLECTORS, PLANE_TOLERANCE, Reflectors
+from radar_sim_ros.propagation.optics.terrain import is_ground
 from radar_sim_ros.propagation.sbr.launch import PrimaryRays
 from radar_sim_ros.propagation.transmission import walk
 
@@ -93,7 +94,8 @@ def _enter(
     place = dr.scatter_inc(in_place(planes.rows), mi.UInt32(0), new)
     write(planes.rows, row, 1 + place, new)
     write(planes.faces, mi.Vector2u(hit.location.slot, hit.location.face), contact, useful)
-    write(planes.images, mi.Vector4f(*mi.Vector3f(image), patch.area), contact, useful)
+    area = dr.select(is_ground(facet), dr.inf, patch.area)
+    write(planes.images, mi.Vector4f(*mi.Vector3f(image), area), contact, useful)
 
 
 @kernel
@@ -106,11 +108,14 @@ def _strongest(planes: _Planes, zeros: mi.UInt32, table: mi.Float) -> SurfaceInt
     def compare(number: mi.UInt32, best: mi.UInt64) -> tuple[mi.UInt32, mi.UInt64]:
         row = dr.gather(mi.UInt32, planes.rows, 1 + number)
         contact = planes.power.leader(row)
-        image, free = dr.gather(mi.Vector4f, planes.images, contact).xyz, mi.Bool(True)
+        plane = dr.gather(mi.Vector4f, planes.images, contact)
+        # The terrain's strongest plane takes the first row, and stands for the rest.
+        free = dr.isfinite(plane.w) if chosen else mi.Bool(True)
         for other in chosen:
-            free &= dr.norm(image - other.xyz) >= 4 * PLANE_TOLERANCE
+            free &= dr.norm(plane.xyz - other.xyz) >= 4 * PLANE_TOLERANCE
         # The first contact settles a tie.
         rank = planes.power.greatest(row, 0) << 16 | mi.UInt64(0xFFFF - contact)
+        rank |= mi.UInt64(dr.isinf(plane.w)) << 63
         return number + 1, dr.maximum(best, dr.select(free, rank, 0))
 
     for row in range(1, 1 + MAX_REFLECTORS):

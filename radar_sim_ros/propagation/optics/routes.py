@@ -22,6 +22,7 @@ from radar_sim_ros.propagation.legs import (
     segment_between,
     trace_leg,
 )
+from radar_sim_ros.propagation.optics.terrain import continues, is_ground, under_leg
 from radar_sim_ros.propagation.transmission import walk
 
 MAX_REFLECTORS = 4
@@ -38,7 +39,8 @@ class Reflectors:
 
     interaction: SurfaceInteraction
     plane: mi.Float
-    """Four values per row: the radar's image in the plane, and its patch's area (0 if unused)."""
+    """Four values per row: the radar's image in the plane, and its patch's area. That is 0 if the
+    row is unused, and infinite if it stands for all terrain."""
 
     def include(self, facet: Facet) -> mi.Bool:
         """Return whether the facet lies in one of the planes, at its point."""
@@ -47,6 +49,7 @@ class Reflectors:
             plane = dr.gather(mi.Vector4f, self.plane, mi.UInt32(row))
             image = mi.Vector3d(plane.xyz)
             included |= (plane.w > 0) & lies_in(facet, image / 2, dr.normalize(image))
+            included |= dr.isinf(plane.w) & is_ground(facet)
         return included
 
     def route(self, pair: mi.UInt32) -> "RoundTripRoute":
@@ -83,6 +86,16 @@ def lies_in(facet: Facet, point: mi.Vector3d, normal: mi.Vector3d) -> mi.Bool:
     return near & (dr.abs(dr.dot(facet.normal, normal)) > 1 - 1e-5)
 
 
+def reflection_at(
+    context: SolverContext, aimed: SurfacePoint, hit: SurfacePoint
+) -> tuple[mi.Bool, SurfacePoint]:
+    """Return whether a leg that is aimed at a reflector's plane has hit that reflector, and the
+    face that reflects it. On curved terrain, that stays the one that it was aimed at."""
+    plane, met = context.scene.facet(aimed), context.scene.facet(hit)
+    in_plane = lies_in(met, plane.point, plane.normal)
+    return in_plane | continues(plane, met), choose(in_plane, hit, aimed)
+
+
 @kernel
 def cast_leg(
     context: SolverContext, caster: Caster, interaction: SurfaceInteraction, location: SurfacePoint
@@ -92,7 +105,9 @@ def cast_leg(
     Return its actual interaction, with the slabs before and after it, and whether the leg is open.
     """
     caster, direct = caster.towards(location), interaction.kind == NONE
-    facet, plane = context.scene.facet(location), context.scene.facet(interaction.location)
+    facet = context.scene.facet(location)
+    interaction = under_leg(context, caster, interaction, facet.point)
+    plane = context.scene.facet(interaction.location)
     leg = trace_leg(context, (interaction,), facet.point)
     end = offset_from_surface(context, facet, mi.Vector3f(facet.point), -leg.direction)
     bounced = Segment(mi.Vector3f(0), leg.departure, dr.select(leg.valid, mi.Float(leg.length), 0))
@@ -102,19 +117,18 @@ def cast_leg(
     stop = dr.norm(leg.vertices[0].point) - PLANE_TOLERANCE / cosine
     first = walk(context, caster, segment, dr.select(direct, dr.inf, stop))
 
-    def second_segment() -> tuple[mi.Bool, mi.UInt32 | None]:
+    def second_segment() -> tuple[mi.Bool, SurfacePoint, mi.UInt32 | None]:
         obstacle = context.scene.facet(first.hit.location)
-        point, reflects = mi.Vector3f(obstacle.point), lies_in(obstacle, plane.point, plane.normal)
+        point = mi.Vector3f(obstacle.point)
+        reflects, face = reflection_at(context, interaction.location, first.hit.location)
         origin = offset_from_surface(context, obstacle, point, end - point)
         is_open, passage = _follow(
             context, caster, segment_between(origin, end, reflects), location
         )
-        return is_open & reflects, passage
+        return is_open & reflects, face, passage
 
-    reflected, after = when(~direct & ~first.clear, second_segment)
-    actual = SurfaceInteraction(
-        choose(reflected, first.hit.location, interaction.location), interaction.kind
-    )
+    reflected, face, after = when(~direct & ~first.clear, second_segment)
+    actual = SurfaceInteraction(choose(reflected, face, interaction.location), interaction.kind)
     if context.crossings:
         # The slabs of a direct leg all come after its interaction.
         actual.before = dr.select(direct, 0, first.passage)
