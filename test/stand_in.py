@@ -14,16 +14,17 @@ from radar_sim_ros.synthesis.engine import gpu_engine
 CHECKED = frozenset(
     re.findall(
         r"\w+",
-        """absolute add arange argmax argmin argpartition array astype bitwise_and broadcast_to
-        clip concatenate copy cos divide divmod empty_like equal exp flatnonzero floor full_like
-        greater greater_equal hypot less log matmul max maximum mean min multiply negative
-        nonzero ones_like
-        pad partition power ravel remainder repeat reshape rint sin
+        """absolute add any arange argmax argmin argpartition argsort array astype at bitwise_and
+        bitwise_or broadcast_to clip concatenate copy cos cumsum diff divide divmod empty_like
+        equal exp flatnonzero floor full_like greater greater_equal hypot
+        invert left_shift less log matmul max maximum mean min minimum multiply negative nonzero
+        not_equal ones_like pad partition power ravel remainder repeat reshape rint sin
         sliding_window_view sort sqrt square stack subtract sum swapaxes take transpose unique
-        view zeros_like""",
+        view where zeros zeros_like""",
     )
 )
-KEYWORDS = {"axis", "copy", "dtype", "keepdims", "order", "out", "shape"}
+KEYWORDS = {"axis", "copy", "dtype", "keepdims", "order", "out", "shape", "kind"}
+KEYWORDS |= {"append", "prepend", "return_inverse"}
 """The functions and methods that were looked up in CuPy 14's source, and their keywords."""
 WAITING = {"flatnonzero", "nonzero", "unique", "__float__"}
 counts = Counter()
@@ -80,10 +81,15 @@ class Apart(NDArrayOperatorsMixin):
         raise TypeError("the host waited for one of the device's values")
 
     def __array_ufunc__(self, ufunc, method, *arguments, **keywords):
+        if method == "at":
+            assert ufunc in (np.add, np.maximum) and arguments[0].dtype == np.uint64
+            return _across(ufunc.at, *arguments)
         assert method == "__call__"
         return _across(ufunc, *arguments, **keywords)
 
     def __array_function__(self, function, _, arguments, keywords):
+        if function is np.array:
+            return _put(np.array(*arguments, **keywords))
         return _across(function, *arguments, **keywords)
 
     def __getattr__(self, name):

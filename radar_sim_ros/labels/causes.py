@@ -38,13 +38,15 @@ class Causes:
         """
         priority = np.append(np.where(IS_ROAD_USER[class_ids], 6, 4), 0).astype(np.int8)
         priority[list(own)] = 2
-        vertex, bounces = _attribute(paths.kinds.T, paths.objects.T, priority)
-        flat = vertex.astype(np.intp) * len(paths) + np.arange(len(paths))
+        vertex, bounces = _attribute(
+            paths.kinds.T, paths.objects.T, np.array(priority, like=paths.kinds)
+        )
+        flat = vertex.astype(np.intp) * len(paths) + np.arange(len(paths), like=vertex)
         return cls(paths.objects.T.take(flat), flat, bounces == 1)
 
     def diffuse(self, paths: Paths) -> Bools:
         """Return whether each path is scattered diffusely by its object."""
-        return np.asarray(paths.kinds.T.take(self.vertex) == int(Interaction.DIFFUSE))
+        return paths.kinds.T.take(self.vertex) == int(Interaction.DIFFUSE)
 
     def at_true_position(self, paths: Paths, sensor: Sensor) -> Bools:
         """Return whether each path appears at its object's true range and azimuth.
@@ -68,8 +70,8 @@ class Causes:
 
 def _attribute(kinds: Ints, objects: Ints, priority: Ints) -> tuple[Ints, Ints]:
     """Return each path's vertex of highest rank, and its bounces. Arguments are (depth, paths)."""
-    rank, vertex, bounces = np.zeros((3, kinds.shape[1]), np.int8)
-    after_optics = np.zeros(kinds.shape[1], bool)
+    rank, vertex, bounces = np.zeros((3, kinds.shape[1]), np.int8, like=kinds)
+    after_optics = np.zeros_like(rank, bool)
     for number, (kind, met) in enumerate(zip(kinds, objects, strict=True)):
         is_bounce = (kind != int(Interaction.NONE)) & (kind != int(Interaction.TRANSMISSION))
         specular = kind == int(Interaction.SPECULAR)

@@ -1,13 +1,14 @@
 """Each path's place and expected strength in the maps. Labels, points and masks all share them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, phasor
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.labels.causes import Causes
-from radar_sim_ros.labels.grouping import representatives
+from radar_sim_ros.labels.grouping import groups, sums
 from radar_sim_ros.processing.angles import steering, unit_vectors
 from radar_sim_ros.processing.cloud import aliased, doppler_range_shift
 from radar_sim_ros.processing.maps import azimuth_axis
@@ -28,7 +29,8 @@ PROBES = np.array([[0.1, -0.17, 0.05], [0.4, 0.05, 0.17], [0.6, -0.05, -0.17], [
 
 @dataclass(frozen=True, eq=False)
 class Echoes:
-    """One frame's paths as the maps show them. Arrays are (paths,) unless stated."""
+    """One frame's paths as the maps show them. Arrays are (paths,), on the model's device,
+    except the last two."""
 
     paths: Paths
     owner: Ints
@@ -48,12 +50,18 @@ class Echoes:
     visible: Bools
     """(objects,) whether that is at least the standard deviation of the noise in a cell."""
 
+    def fetched(self, device: Device) -> "Echoes":
+        """Return the echoes, and their paths' directions, on the host."""
+        ends = {name: device.get(getattr(self.paths, name)) for name in ("departure", "arrival")}
+        arrays = {name: device.get(own) for name, own in vars(self).items() if name != "paths"}
+        return Echoes(replace(self.paths, **ends), **arrays)
+
 
 class EchoModel:
     """What one radar's filters, windows and array do to a path."""
 
-    def __init__(self, sensor: Sensor, settings: ProcessingSettings) -> None:
-        self.sensor, waveform = sensor, sensor.waveform
+    def __init__(self, sensor: Sensor, settings: ProcessingSettings, device: Device = HOST) -> None:
+        self.sensor, self.device, waveform = sensor, device, sensor.waveform
         self.range_window = Window(settings.range_window, waveform.samples)
         self.doppler_window = Window(settings.doppler_window, waveform.chirps)
         self.noise_deviation: float = sensor.channels**-0.5
@@ -69,7 +77,8 @@ class EchoModel:
         shape = np.interp(beats, waveform.beats, sensor.noise_shape).clip(MIN_NOISE_SHAPE)
         windows = self.range_window.noise_gain * self.doppler_window.noise_gain
         noise = shape * (sensor.noise_power * windows / tx_duty)
-        self._snr = (abs(sensor.response(beats)) ** 2 * sensor.tx_power / noise).astype(np.float32)
+        snr = abs(sensor.response(beats)) ** 2 * sensor.tx_power / noise
+        self._snr = device.put(snr.astype(np.float32))
         """Of a path of unit gain, by beat frequency. Both end entries are out of band."""
 
         self.azimuth = azimuth_axis(sensor)
@@ -80,14 +89,15 @@ class EchoModel:
         antennas = sensor.antennas
         tx, rx = np.asarray(antennas.tx), np.asarray(antennas.rx)
         channel = (PROBES[:, 0] * len(tx) * len(rx)).astype(int)
-        self._probes = np.column_stack(
+        probes = np.column_stack(
             [
                 -tx[channel // len(rx)] / waveform.wavelength,
                 -rx[channel % len(rx)] / waveform.wavelength,
                 PROBES[:, 1] * 2 * sensor.frame_duration / waveform.wavelength,
                 PROBES[:, 2],
             ]
-        ).astype(np.float32)
+        )
+        self._probes = device.put(probes.astype(np.float32))
         """(probes, 8) cycles of phase per unit of departure, arrival, range rate and range bin."""
 
     def folded(self, column: Floats) -> Ints:
@@ -123,12 +133,12 @@ class EchoModel:
         row += doppler_range_shift(sensor, rate)
         step = row * (waveform.beat_per_metre * RESPONSE_STEPS / waveform.band) + 1
         row /= waveform.range_resolution
-        snr = paths.power * self._snr.take(step.astype(np.intp), mode="clip")
+        snr = paths.power * self._snr.take(step.clip(0, len(self._snr) - 1).astype(np.intp))
         owner, in_place = causes.owner.astype(np.intp), causes.at_true_position(paths, sensor)
 
         smooth = np.flatnonzero(in_place & ~causes.diffuse(paths))
         snr[smooth] *= self._interference(paths, smooth, owner.take(smooth), row.take(smooth))
-        total = np.bincount(owner + 1, snr * in_place, objects + 1)[1:].astype(float)
+        total = self.device.get(sums(owner + 1, snr * in_place, objects + 1))[1:]
         column = rate / np.float32(sensor.velocity_resolution)
         visible = total >= self.noise_deviation
         return Echoes(paths, owner, in_place, snr, row, column, self.folded(column), total, visible)
@@ -138,17 +148,22 @@ class EchoModel:
 
         So a smooth surface gives a specular peak, or almost nothing.
         """
-        cell = representatives(owner << 32 | row.astype(np.int64) & 0xFFFFFFF)
+        cell = groups(owner << 32 | row.astype(np.int64) & 0xFFFFFFF)
         if paths.span is not None:
             # Paths of different instants do not interfere.
-            instant = representatives(paths.span[which, 0].astype(float).view(np.int64))
-            cell = representatives(cell << 32 | instant)
+            instant = groups(
+                self.device.put(paths.span[:, 0].astype(float)).take(which).view(np.int64)
+            )
+            cell = groups(cell << 32 | instant)
         ends = (directions.T.take(which, axis=1) for directions in (paths.departure, paths.arrival))
-        terms = np.vstack([*ends, paths.range_rate.take(which), row]).astype(np.float32, copy=False)
+        terms = np.concatenate(
+            [*ends, paths.range_rate.take(which)[None], row[None]], dtype=np.float32
+        )
         cycles = self.sensor.waveform.centre_frequency * paths.delay.take(which)
         cycles = (cycles - np.rint(cycles)).astype(np.float32)
         amplitude = paths.amplitude.take(which)
         waves = amplitude * phasor(cycles + serial_matmul(self._probes, terms))
-        coherent = sum(np.bincount(cell, part) ** 2 for part in (*waves.real, *waves.imag))
-        incoherent = np.bincount(cell, abs(amplitude).astype(float) ** 2) * len(waves)
-        return np.asarray(coherent / np.maximum(incoherent, np.finfo(float).tiny)).take(cell)
+        parts = np.concatenate([waves.real, waves.imag])
+        coherent = np.square(sums(cell, parts, len(cell))).sum(axis=0)
+        incoherent = sums(cell, abs(amplitude).astype(float) ** 2, len(cell)) * len(waves)
+        return (coherent / np.maximum(incoherent, np.finfo(float).tiny)).take(cell)

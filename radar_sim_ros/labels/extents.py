@@ -7,6 +7,7 @@ from radar_sim_ros.base.arrays import Floats, Ints, Records, phasor
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.frame import EXTENTS, LABEL
 from radar_sim_ros.labels.echoes import Echoes, EchoModel
+from radar_sim_ros.labels.grouping import sums
 from radar_sim_ros.processing.maps import decibels
 
 ECHO_FIELDS = ["visible", "snr_db", *EXTENTS]
@@ -39,12 +40,13 @@ class Extents:
         # The other objects' paths go to a last, spare row.
         places = np.full(len(echoes.visible) + 1, len(visible))
         places[wanted[visible]] = np.arange(len(visible))
-        place, power = places.take(echoes.owner), (echoes.snr * echoes.in_place).astype(float)
+        place = model.device.put(places).take(echoes.owner)
+        power = (echoes.snr * echoes.in_place).astype(float)
 
         def profile(size: int, *bins: Ints) -> Floats:
             starts, cells = place * size, (len(visible) + 1) * size
-            sums = sum(np.bincount(starts + own, power, cells) for own in bins)
-            return np.reshape(sums, (-1, size))[:-1]
+            first, *others = (sums(starts + own, power, cells) for own in bins)
+            return model.device.get(sum(others, first)).reshape(-1, size)[:-1]
 
         row, walk, size = echoes.row + 0.5, echoes.column * model.migration, waveform.range_bins
         rows = (own.clip(0, size - 1).astype(np.intp) for own in (row - walk, row, row + walk))

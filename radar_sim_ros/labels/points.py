@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats, Ints, Records
+from radar_sim_ros.base.device import HOST
 from radar_sim_ros.frame import POINT, Origin, blank_records
 from radar_sim_ros.labels.echoes import Echoes, EchoModel
-from radar_sim_ros.labels.grouping import representatives
+from radar_sim_ros.labels.grouping import representatives, sums
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.processing.cloud import MEASURED_FIELDS, aliased, doppler_range_shift
 from radar_sim_ros.processing.settings import Steps
@@ -26,7 +27,7 @@ MAX_ROUNDING = 16
 STEPS = 16
 """Points per bin at which a window's response is tabulated."""
 MANY_DETECTIONS = 600
-"""With more than this, it pays to merge the paths that are alike first."""
+"""With more than this, it pays on a CPU to merge the paths that are alike first."""
 
 
 class _Sources(NamedTuple):
@@ -52,7 +53,8 @@ class PointLabeller:
             np.divide((steps.range, steps.velocity), bins) / 2, MAX_ROUNDING
         )
         """How many bins the report's steps may have moved a detection, in range and range rate."""
-        self._envelopes = _envelope(model.range_window), _envelope(model.doppler_window)
+        windows = model.range_window, model.doppler_window
+        self._envelopes = [model.device.put(_envelope(window)) for window in windows]
         wavenumber = 2 * np.pi / sensor.waveform.wavelength
         ends = sensor.antennas.tx, sensor.antennas.rx
         self._spreads = [wavenumber * np.std(positions, axis=0) for positions in ends]
@@ -67,23 +69,27 @@ class PointLabeller:
         path, detection, power = self._contributions(detections, echoes)
         if not len(path):
             return points
-        explained = np.bincount(detection, power, len(points)) >= self._model.noise_deviation
+        put, get = self._model.device.put, self._model.device.get
+        explained = get(sums(detection, power, len(points))) >= self._model.noise_deviation
 
         gain = self._array_factor(detections, echoes, path, detection)
         owner, heard = echoes.owner.take(path), power * np.maximum(gain, SIDELOBE_LEVEL)
         # Only the objects with an echo get a column, since a scene may have thousands.
         # The last is for the owner -1: rain and the radar's covers.
-        has_echo = np.zeros(len(class_ids) + 1, bool)
+        has_echo = np.zeros(len(class_ids) + 1, bool, like=owner)
         has_echo[owner] = True
-        width, column = np.count_nonzero(has_echo), (np.cumsum(has_echo) - 1).take(owner)
-        totals = np.bincount(detection * width + column, heard, len(points) * width)
-        cause = np.flatnonzero(has_echo)[totals.reshape(-1, width).argmax(axis=1)]
+        has_echo = get(has_echo)
+        width, column = int(has_echo.sum()), put(np.cumsum(has_echo) - 1).take(owner)
+        totals = sums(detection * width + column, heard, len(points) * width)
+        cause = np.flatnonzero(has_echo)[get(totals.reshape(-1, width).argmax(axis=1))]
         cause[cause == len(class_ids)] = -1
         classes = np.append(class_ids, CLASSES.index("unknown"))[cause]
         # Paths in the main lobe decide, or a strong direct echo would claim a ghost in its cell.
         vote = power * np.where(gain > SIDELOBE_LEVEL, gain, np.float32(OUTSIDE_LOBE_WEIGHT))
-        vote *= (owner == cause.take(detection)) * (echoes.in_place.take(path) - np.float32(0.5))
-        direct = np.bincount(detection, vote, len(points)) > 0
+        vote *= (owner == put(cause).take(detection)) * (
+            echoes.in_place.take(path) - np.float32(0.5)
+        )
+        direct = get(sums(detection, vote, len(points))) > 0
         origin = np.where(direct, Origin.DIRECT, Origin.MULTIPATH)
         origin[IS_CLUTTER[classes] | (cause < 0)] = Origin.CLUTTER
 
@@ -94,18 +100,18 @@ class PointLabeller:
 
     def _contributions(self, detections: Records, echoes: Echoes) -> tuple[Ints, Ints, Floats]:
         """Return pairs of a path and a detection near it, and the SNR that the path adds there."""
-        sensor = self._model.sensor
+        sensor, device = self._model.sensor, self._model.device
         resolution, chirps = sensor.waveform.range_resolution, sensor.waveform.chirps
         # Processing corrects the Doppler range shift, but only for the speed that it can resolve.
         resolved = aliased(echoes.column, (1 if sensor.pause else sensor.slots) * chirps / 2)
         shift = doppler_range_shift(sensor, resolved) * (sensor.velocity_resolution / resolution)
         # An object that is not visible has too faint an echo to cause a detection.
-        counts = np.append(echoes.visible, True).take(echoes.owner) | ~echoes.in_place
+        counts = device.put(np.append(echoes.visible, True)).take(echoes.owner) | ~echoes.in_place
         snr = echoes.snr * counts
         row = echoes.row - shift
         cells = self._cells(row, echoes.folded)
-        sources = _Sources(np.arange(len(snr)), snr, row, echoes.column, cells)
-        if len(detections) > MANY_DETECTIONS:
+        sources = _Sources(np.arange(len(snr), like=snr), snr, row, echoes.column, cells)
+        if len(detections) > MANY_DETECTIONS and device is HOST:
             sources = self._merged(sources, echoes)
         row = detections["range"] / np.float32(resolution)
         column = detections["velocity"] / np.float32(sensor.velocity_resolution)
@@ -115,16 +121,17 @@ class PointLabeller:
         wide, reached = self._neighbours(cells.take(strong), row, column, STRONG_REACH)
         cells[strong] = 0
         source, detection = self._neighbours(cells, row, column, 1)
-        source, detection = np.append(source, strong.take(wide)), np.append(detection, reached)
+        source = np.concatenate([source, strong.take(wide)])
+        detection = np.concatenate([detection, reached])
         near = sources.take(source)
         offsets = (
-            near.row - row.take(detection),
-            aliased(near.column - column.take(detection), chirps / 2),
+            near.row - device.put(row).take(detection),
+            aliased(near.column - device.put(column).take(detection), chirps / 2),
         )
         power = near.snr
         for envelope, offset, slack in zip(self._envelopes, offsets, self._rounding, strict=True):
             steps = (abs(offset) - float(slack)) * STEPS
-            power *= envelope.take(steps.astype(np.intp), mode="clip")
+            power *= envelope.take(steps.clip(0, len(envelope) - 1).astype(np.intp))
         return near.path, detection, power
 
     def _cells(self, row: Floats, folded: Ints) -> Ints:
@@ -142,23 +149,25 @@ class PointLabeller:
         )
         across = across[np.argsort(abs(across))[:chirps]]
         folded = self._model.folded(column[:, None, None] + across)
-        around = self._cells(row[:, None, None] + steps[:, None], folded)
-        occupied = np.zeros((samples + 3) * chirps, bool)
+        around = self._model.device.put(self._cells(row[:, None, None] + steps[:, None], folded))
+        occupied = np.zeros((samples + 3) * chirps, bool, like=cells)
         occupied[cells] = True
         occupied[:chirps] = occupied[-chirps:] = False
         entries = np.flatnonzero(occupied.take(around))
         entries = entries.take(np.argsort(around.take(entries)))
         places = around.take(entries)
         firsts = np.flatnonzero(np.diff(places, prepend=-1))
-        runs = np.full(len(occupied), -1, np.int32)
-        runs[places.take(firsts)] = np.arange(len(firsts))
+        runs = np.full_like(occupied, -1, np.int32)
+        runs[places.take(firsts)] = np.arange(len(firsts), like=cells)
         run = runs.take(cells)
         near = np.flatnonzero(run >= 0)
         run = run.take(near)
         repeats = np.diff(firsts, append=len(places)).take(run)
         starts = np.repeat(firsts.take(run) + repeats - np.cumsum(repeats), repeats)
         detections = entries // (len(steps) * len(across))
-        return np.repeat(near, repeats), detections.take(starts + np.arange(len(starts)))
+        return np.repeat(near, repeats), detections.take(
+            starts + np.arange(len(starts), like=cells)
+        )
 
     def _merged(self, sources: _Sources, echoes: Echoes) -> _Sources:
         """Join the paths of one object and origin that share a cell and a direction."""
@@ -187,7 +196,7 @@ class PointLabeller:
         element positions p and a difference du in direction cosine.
         """
         steered = unit_vectors(detections["azimuth"], detections["elevation"]).astype(np.float32)
-        exponent = np.zeros(len(path), np.float32)
+        steered, exponent = self._model.device.put(steered), np.zeros_like(path, np.float32)
         ends = echoes.paths.departure, echoes.paths.arrival
         for spread, directions in zip(self._spreads, ends, strict=True):
             for axis in np.flatnonzero(spread):

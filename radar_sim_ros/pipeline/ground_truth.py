@@ -1,5 +1,6 @@
 """A frame's ground truth, from its scene and its paths."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,14 @@ import numpy as np
 from radar_sim_ros.base.arrays import Ints, Records
 from radar_sim_ros.frame import Origin
 from radar_sim_ros.labels.causes import Causes
-from radar_sim_ros.labels.echoes import EchoModel
+from radar_sim_ros.labels.echoes import Echoes, EchoModel
 from radar_sim_ros.labels.extents import ECHO_FIELDS, Extents
 from radar_sim_ros.labels.masks import Masks
 from radar_sim_ros.labels.points import PointLabeller, compensated_velocity
 from radar_sim_ros.pipeline.posed_scene import PosedScene
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.scenario import Radar
+from radar_sim_ros.synthesis.engine import Engine
 
 OCCLUSION_LEVELS = (0.1, 0.5)
 """The hidden shares at which an object's `occlusion_level` becomes 1 and 2."""
@@ -22,8 +24,9 @@ OCCLUSION_LEVELS = (0.1, 0.5)
 class Labeller:
     """The tables that one radar's ground truth needs, which are kept from frame to frame."""
 
-    def __init__(self, radar: Radar) -> None:
-        self.model = model = EchoModel(radar.sensor, radar.processing)
+    def __init__(self, radar: Radar, engine: Engine) -> None:
+        self.engine = engine
+        self.model = model = EchoModel(radar.sensor, radar.processing, engine.device)
         self.points = PointLabeller(model, radar.processing.steps)
         self.extents, self.masks = Extents(model), Masks(model)
 
@@ -34,10 +37,10 @@ class GroundTruth:
     def __init__(self, labeller: Labeller, scene: PosedScene, paths: Paths) -> None:
         self._labeller, self._scene, radar = labeller, scene, scene.radar
         self._class_ids, self._ids = scene.objects.class_ids, scene.objects.ids
-        paths = paths.without_transmissions()
-        self.causes = Causes.of(paths, self._class_ids, scene.layout.own)
         duration = len(radar.blocks[scene.traces // 2]) * radar.sensor.chirp_period
-        self._echoes = labeller.model(paths.averaged(duration), self.causes, len(self._class_ids))
+        paths = labeller.engine.paths(paths.averaged(duration), True)
+        self.causes = Causes.of(paths, self._class_ids, scene.layout.own)
+        self._echoes = labeller.model(paths, self.causes, len(self._class_ids))
 
     def points(self, found: Records) -> Records:
         """Label each detection with the object that caused it, and remove the radar's motion."""
@@ -65,11 +68,15 @@ class GroundTruth:
 
     def range_doppler_mask(self) -> Ints:
         """Return (2, range, range rate): each cell's object id and `Origin`."""
-        return self._with_ids(self._labeller.masks.range_doppler(self._echoes, self._class_ids))
+        return self._with_ids(self._labeller.masks.range_doppler(self._on_host, self._class_ids))
 
     def range_azimuth_mask(self) -> Ints:
         """Return (2, range, azimuth): each cell's object id and `Origin`."""
-        return self._with_ids(self._labeller.masks.range_azimuth(self._echoes, self._class_ids))
+        return self._with_ids(self._labeller.masks.range_azimuth(self._on_host, self._class_ids))
+
+    @cached_property
+    def _on_host(self) -> Echoes:
+        return self._echoes.fetched(self._labeller.engine.device)
 
     def _with_ids(self, mask: Ints) -> Ints:
         mask[0] = self._ids[mask[0]]

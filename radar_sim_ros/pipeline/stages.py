@@ -23,7 +23,7 @@ from radar_sim_ros.products import BUILT_IN, Product
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.sensor.frontend import Interferer
-from radar_sim_ros.synthesis.engine import Engine
+from radar_sim_ros.synthesis.engine import CPU, Engine
 from radar_sim_ros.synthesis.interference import heard_from
 from radar_sim_ros.synthesis.noise import Noise
 from radar_sim_ros.synthesis.receiver import Receiver
@@ -46,7 +46,7 @@ class FrameData:
     labeller: Labeller
     cube: Complexes | None
     device: Device = HOST
-    """Where `cube` and `spectrum` are. For a user's code, it is always the host."""
+    """Where `cube`, `spectrum` and `causes` are. For a user's code, it is always the host."""
 
     @cached_property
     def adc(self) -> Complexes:
@@ -102,9 +102,9 @@ class Stages:
         self._scenario, self._radar, self._executor = scenario, radar, executor
         self._effects: list[Effect] = [effect.load(positional=2) for effect in radar.effects]
         self.receiver = Receiver(radar.sensor, scenario.seed, radar.name, engine, executor.map)
-        self.device, self._processors = engine.device, dict[Device, Processor]()
-        self._processor(HOST if radar.processing.processor else self.device)
-        self._labeller = Labeller(radar)
+        self.device, self._tools = engine.device, dict[Engine, tuple[Processor, Labeller]]()
+        self._engine = CPU if radar.processing.processor else engine
+        self._tools_on(self._engine)
 
     def apply_effects(self, paths: Paths, scene: PosedScene) -> Paths:
         for effect, entry in zip(self._effects, self._radar.effects, strict=True):
@@ -132,10 +132,10 @@ class Stages:
         self, scene: PosedScene, paths: Paths, adc: Complexes | None, products: Collection[Product]
     ) -> Frame:
         """Compute the products' shared inputs, and then the products, in parallel."""
-        device = self.device
-        if self._radar.processing.processor or any(p not in BUILT_IN for p in products):
-            device, adc = HOST, None if adc is None else device.get(adc)
-        data = FrameData(scene, paths, self._processor(device), self._labeller, adc, device)
+        engine = self._engine if all(product in BUILT_IN for product in products) else CPU
+        if engine is CPU and adc is not None:
+            adc = self.device.get(adc)
+        data = FrameData(scene, paths, *self._tools_on(engine), adc, engine.device)
         shared = sorted({source for product in products for source in product.needs})
         list(self._executor.map(lambda source: getattr(data, source), shared))
         # In reverse, so that the slow labels and points start before the maps.
@@ -146,12 +146,11 @@ class Stages:
         pose = deepcopy(scene.layout.radar)
         return Frame.of(scene.radar.name, scene.index, scene.stamp, pose, made, names)
 
-    def _processor(self, device: Device) -> Processor:
-        if device not in self._processors:
-            self._processors[device] = make_processor(
-                self._radar.sensor, self._radar.processing, device
-            )
-        return self._processors[device]
+    def _tools_on(self, engine: Engine) -> tuple[Processor, Labeller]:
+        if engine not in self._tools:
+            processor = make_processor(self._radar.sensor, self._radar.processing, engine.device)
+            self._tools[engine] = processor, Labeller(self._radar, engine)
+        return self._tools[engine]
 
     def _interferers(self, scene: PosedScene) -> list[Interferer]:
         """Return the scenario's other radars as interferers, if `mutual_interference` is set."""

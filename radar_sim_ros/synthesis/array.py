@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
-from radar_sim_ros.propagation.paths import Interaction, Paths
+from radar_sim_ros.base.device import HOST, Device
+from radar_sim_ros.propagation.paths import VERTEX_FIELDS, WAVE_FIELDS, Interaction, Paths
 
 MIN_FOCAL_LENGTH = 1e-6
 """Metres."""
@@ -15,36 +16,34 @@ MIN_FOCAL_LENGTH = 1e-6
 class Wavefronts:
     """A wave spreads from a point, which is seen through any specular reflections between."""
 
-    fields: Floats
-    """(3, paths) float32: the last three fields of `Tones`."""
+    fields: list[Floats]
+    """The last three fields of `Tones`, on the device."""
     couplings: Floats
     """(rows, 3, 3) float32. A purely specular path's length has a term rx . C tx. All other paths
     have the first row, which is zero."""
 
     @classmethod
-    def of(cls, paths: Paths) -> "Wavefronts":
-        fields = np.zeros((3, len(paths)), np.float32)
-        fields[:2] = 1 / np.maximum(_focal_lengths(paths), MIN_FOCAL_LENGTH)
-        mirrored = np.flatnonzero(~np.any(paths.scatters, axis=1))
-        fields[2, mirrored] = 1 + np.arange(len(mirrored))
+    def of(cls, paths: Paths, device: Device = HOST) -> "Wavefronts":
+        """`paths` are on the `device`, and without their transmissions."""
+        curvatures = [1 / np.maximum(own, MIN_FOCAL_LENGTH) for own in _focal_lengths(paths)]
+        mirrored = np.flatnonzero(~paths.scatters.any(axis=1))
+        rows = np.zeros_like(curvatures[0])
         couplings = np.zeros((1 + len(mirrored), 3, 3), np.float32)
-        couplings[1:] = _coupling(paths[mirrored])
-        return cls(fields, couplings)
+        if len(mirrored):
+            rows[mirrored] = np.arange(1, len(couplings), dtype=np.float32, like=rows)
+            fields = (getattr(paths, name)[mirrored] for name in WAVE_FIELDS + VERTEX_FIELDS)
+            couplings[1:] = _coupling(Paths(*map(device.get, fields)))
+        return cls([*curvatures, rows], couplings)
 
 
 def _focal_lengths(paths: Paths) -> tuple[Floats, Floats]:
     """Return each path's length to its first scatterer, and from its last; all of it if none."""
-    length = (2 * paths.range).astype(np.float32)
-    out, back = length.copy(), length.copy()
-    travelled, previous = np.zeros_like(length), np.zeros_like(paths.departure)
-    vertices = paths.points.swapaxes(0, 1), paths.kinds.T, paths.scatters.T
-    for vertex, kind, scatters in zip(*vertices, strict=True):
-        # A path goes straight through a slab, and where it crosses a grazed one is uncertain.
-        point = np.where((kind == Interaction.TRANSMISSION)[:, None], previous, vertex)
-        travelled += np.linalg.norm(point - previous, axis=1)
-        np.copyto(back, length - travelled, where=scatters)
-        np.minimum(out, travelled, out=out, where=scatters)
-        previous = point
+    out = back = length = (2 * paths.range).astype(np.float32)
+    travelled, previous = np.zeros_like(length), np.zeros_like(paths.departure.T)
+    for point, scatters in zip(paths.points.transpose(1, 2, 0), paths.scatters.T, strict=True):
+        travelled = travelled + np.sqrt(np.square(point - previous).sum(axis=0))
+        back = np.where(scatters, length - travelled, back)
+        out, previous = np.where(scatters, np.minimum(out, travelled), out), point
     return out, back
 
 

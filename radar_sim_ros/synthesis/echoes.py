@@ -13,7 +13,6 @@ its mean.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -69,10 +68,10 @@ def sum_echoes(
     slot, tx = (sender.repeat(n_rx) for sender in np.nonzero(code.any(axis=0)))
     rx = np.arange(len(tx)) % n_rx
     channels = _channels(sensor, sampling, tx, rx, slot - (stride - 1) / 2, gains)
-    fields = engine.fields(paths)
+    paths = engine.paths(paths, explicit)
     shape = waveform.samples, sampling.chirps, stride * n_rx
-    adc = np.zeros_like(fields[0], np.complex64, order="C", shape=shape)
-    for number, group in enumerate(_Groups(sensor, sampling, engine, paths, fields, explicit)):
+    adc = np.zeros(shape, np.complex64, like=paths.delay)
+    for number, group in enumerate(_Groups(sensor, sampling, engine, paths, explicit)):
         step = group.sum.channels_at_once
         runs = [slice(start, start + step) for start in range(0, len(tx), step)]
         sample, tables = partial(_sample, group, engine), [channels[:, run] for run in runs]
@@ -133,20 +132,15 @@ class _Groups:
     """The paths that are within the IF band, in groups."""
 
     def __init__(
-        self,
-        sensor: Sensor,
-        sampling: Sampling,
-        engine: Engine,
-        paths: Paths,
-        fields: list[Any],
-        explicit: bool,
+        self, sensor: Sensor, sampling: Sampling, engine: Engine, paths: Paths, explicit: bool
     ) -> None:
         self._sensor, self._waveform, self._sampling = sensor, sensor.waveform, sampling
         self._engine, self._paths, self._couplings = engine, paths, None
-        self._amplitude, self._delay, *self._motion = fields
+        self._amplitude, self._delay = paths.amplitude, paths.delay
+        self._motion = [paths.range_rate, *paths.departure.T, *paths.arrival.T]
         if explicit and len(paths):
-            fronts = Wavefronts.of(paths.without_transmissions())
-            self._motion += list(engine.device.put(fronts.fields))
+            fronts = Wavefronts.of(paths, engine.device)
+            self._motion += fronts.fields
             self._couplings = fronts.couplings
         self._rate = self._motion[0].astype(float) * (2 / SPEED_OF_LIGHT)
         waveform = self._waveform

@@ -28,8 +28,9 @@ class Sum(Protocol):
 @dataclass(frozen=True, eq=False)
 class Engine:
     device: Device
-    fields: Callable[[Paths], list[Any]]
-    """Gives nine arrays on the device: amplitude, delay, range rate, departure and arrival."""
+    paths: Callable[[Paths, bool], Paths]
+    """Gives paths whose fields, except `span`, are on the device. If their vertices are wanted
+    too, those are without the transmissions."""
     sum: Callable[[Grid, Tones, Floats | None], Sum]
 
     @property
@@ -37,11 +38,11 @@ class Engine:
         return self.device.name
 
 
-def _host_fields(paths: Paths) -> list[Any]:
-    return [paths.amplitude, paths.delay, paths.range_rate, *paths.departure.T, *paths.arrival.T]
+def _on_host(paths: Paths, vertices: bool) -> Paths:
+    return paths.without_transmissions() if vertices else paths
 
 
-CPU = Engine(HOST, _host_fields, CpuSum)
+CPU = Engine(HOST, _on_host, CpuSum)
 
 
 def gpu_engine(
@@ -51,7 +52,7 @@ def gpu_engine(
     from radar_sim_ros.synthesis.gpu import Gpu, GpuSum
 
     gpu = Gpu(device, view, finished)
-    return Engine(device, gpu.fields, partial(GpuSum, gpu))
+    return Engine(device, gpu.paths, partial(GpuSum, gpu))
 
 
 @cache

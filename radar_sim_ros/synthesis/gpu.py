@@ -4,7 +4,7 @@ Tones are added to the grid as 64-bit integers, so the order of the threads chan
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.base.device import Device
 from radar_sim_ros.propagation.device.kernels import blank, in_place, kernel, table
 from radar_sim_ros.propagation.device.threads import jit_lock
-from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.propagation.paths import VERTEX_FIELDS, WAVE_FIELDS, Paths
 from radar_sim_ros.synthesis.grid import Grid
 from radar_sim_ros.synthesis.tones import (
     BEFORE,
@@ -27,6 +27,7 @@ from radar_sim_ros.synthesis.tones import (
     turn,
 )
 
+TABLES = ("amplitude", "delay", "motion", *VERTEX_FIELDS)
 FULL_SCALE = 2.0**61
 """What a cell would hold if every tone were as strong as the strongest, and in that cell. Among a
 million tones, one that is 180 dB weaker than the strongest still has 11 bits."""
@@ -46,22 +47,35 @@ class Gpu:
     finished: Callable[[Any], Any]
     """Waits until the device has written an array, and returns it in a form that Dr.Jit reads."""
 
-    def fields(self, paths: Paths) -> list[Any]:
-        """See `Engine.fields`."""
-        count = len(paths)
+    def paths(self, paths: Paths, _vertices: bool = True) -> Paths:
+        """See `Engine.paths`."""
+        names = WAVE_FIELDS + VERTEX_FIELDS
+        if not (traced := paths._unread(names)):
+            paths = paths.without_transmissions()
+            return replace(paths, **{name: self.device.put(getattr(paths, name)) for name in names})
         with jit_lock():
-            waves = vars(paths.on_device()).values()
-            amplitude, delay, motion = (self.copied(own, np.copy)[:-4] for own in waves)
-            del waves
-        return [amplitude.view(np.complex64), delay, *motion.reshape(7, count)]
+            tables = self.copied(np.copy, *(traced._arrays[name] for name in TABLES))
+        amplitude, delay, motion, kinds, objects, points = tables
+        motion, shape = motion.reshape(7, traced.count), (traced._depth, traced.count)
+        return Paths(
+            amplitude=amplitude.view(np.complex64),
+            delay=delay,
+            range_rate=motion[0],
+            departure=motion[1:4].T,
+            arrival=motion[4:].T,
+            kinds=kinds.reshape(shape).T,
+            objects=objects.view(np.int32).reshape(shape).T,
+            points=points.reshape(3, *shape).T,
+        )
 
-    def copied(self, array: Any, copy: Callable[[Any], Any]) -> Any:
-        """Return what `copy` makes of a Dr.Jit array. Dr.Jit's memory must not leave `jit_lock`."""
-        dr.eval(array)
+    def copied(self, copy: Callable[[Any], Any], *tables: Any) -> list[Any]:
+        """Return what `copy` makes of padded tables. Dr.Jit's memory must not leave `jit_lock`."""
+        dr.eval(tables)
         dr.sync_thread()
-        result = copy(self.view(array))
-        self.finished(result)
-        return result
+        views = [self.view(own) for own in tables]
+        copies = [copy(view[:-4]) for view in views]
+        self.finished(copies[-1])
+        return copies
 
     def lent(self, array: Any) -> mi.Float:
         """Return a contiguous array of float32 or complex64 as a flat one of Dr.Jit's."""
@@ -100,19 +114,19 @@ class GpuSum:
         numbers = table(np.array(sizes, float), mi.Float64)
         couplings = None if self._couplings is None else table(self._couplings, mi.Float)
 
-        sums = blank(mi.Int64, 2 * columns * grid.rows * count, 0)
+        sums = blank(mi.UInt64, 2 * columns * grid.rows * count, 0)
         lanes = dr.arange(mi.UInt32, self._count * count)
         _spread(lanes, numbers, gpu.lent(self._tones), table(channels, mi.Float), couplings, sums)
 
         def by_channel(flat: Any) -> Complexes:
-            parts = flat[:-4].reshape(columns, grid.rows, 2, count).transpose(0, 3, 1, 2)
+            parts = flat.view(np.int64).reshape(columns, grid.rows, 2, count).transpose(0, 3, 1, 2)
             return parts.astype(np.float32, order="C").view(np.complex64)[..., 0]
 
-        cells = gpu.device.ifft(gpu.copied(sums, by_channel), norm="forward", overwrite_x=True)
+        cells = gpu.device.ifft(gpu.copied(by_channel, sums)[0], norm="forward", overwrite_x=True)
         lanes = dr.arange(mi.UInt32, count * grid.period * grid.samples)
         folded = blank(mi.Float, 2 * len(lanes))
         _fold(lanes, numbers, gpu.lent(cells), table(grid.per_sample, mi.Float), folded)
-        whole = gpu.copied(folded, np.copy)[:-4].view(np.complex64)
+        whole = gpu.copied(np.copy, folded)[0].view(np.complex64)
         return whole.reshape(count, grid.period, grid.samples).transpose(2, 1, 0)
 
 
@@ -123,8 +137,8 @@ def _widened(cells: Floats) -> tuple[float, float]:
 class _Sizes:
     """The numbers that vary from call to call, read inside a kernel."""
 
-    def __init__(self, numbers: mi.Float64, lane: mi.UInt32) -> None:
-        *whole, self.scale = (dr.gather(mi.Float64, numbers, lane // 2**31 + n) for n in range(11))
+    def __init__(self, numbers: mi.Float64) -> None:
+        *whole, self.scale = (dr.gather(mi.Float64, numbers, mi.UInt32(n)) for n in range(11))
         self.tones, self.channels, self.rows, self.samples, self.period = map(mi.Int32, whole[:5])
         self.first, self.columns = map(mi.Int32, whole[5:7])
         """The grid's first column, and how many it has."""
@@ -145,10 +159,10 @@ def _spread(
     tones: mi.Float,
     channels: mi.Float,
     couplings: mi.Float | None,
-    sums: mi.Int64,
+    sums: mi.UInt64,
 ) -> None:
     """Add each tone in each channel to `sums` (columns, rows, real or imaginary, channels)."""
-    size = _Sizes(numbers, lane)
+    size = _Sizes(numbers)
     index, number = mi.Int32(lane) // size.channels, mi.Int32(lane) % size.channels
     fields = len(Tones._fields) - (len(Tones._field_defaults) if couplings is None else 0)
     tone = Tones(*(_read(tones, size.tones * field + index) for field in range(fields)))
@@ -167,7 +181,7 @@ def _spread(
             cell = ((corner + column) * size.rows + row) * 2
             for imaginary, part in enumerate(parts):
                 place = mi.UInt32((cell + imaginary) * size.channels + number)
-                value = mi.Int64(part * down * across[column])
+                value = dr.reinterpret_array(mi.UInt64, mi.Int64(part * down * across[column]))
                 dr.scatter_add(target, value, place, mode=dr.ReduceMode.Direct)
 
 
@@ -176,7 +190,7 @@ def _fold(
     lane: mi.UInt32, numbers: mi.Float64, cells: mi.Float, per_sample: mi.Float, folded: mi.Float
 ) -> None:
     """Gather `folded` (channels, period, samples) from `cells` (columns, channels, rows)."""
-    size = _Sizes(numbers, lane)
+    size = _Sizes(numbers)
     sample, rest = mi.Int32(lane) % size.samples, mi.Int32(lane) // size.samples
     own, channel = rest % size.period, rest // size.period
     row, moves, turns = (_read(per_sample, size.samples * n + sample) for n in range(3))

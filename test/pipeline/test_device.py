@@ -48,12 +48,16 @@ def on_gpu(monkeypatch, scene):
 
 @pytest.mark.parametrize("name", RADARS)
 def test_the_gpu_makes_the_cpus_frame(name, monkeypatch):
-    outputs = [*products.DEFAULT_OUTPUTS, "range_doppler_azimuth"]
+    outputs = [*products.DEFAULT_OUTPUTS, "range_doppler_azimuth", "range_azimuth_mask"]
     scene = scenario(RADARS[name] | {"outputs": outputs})
     expected, frame = Simulator(scene).frame(1), on_gpu(monkeypatch, scene).frame(1)
     assert abs(frame.adc - expected.adc).max() < 1.5
     maps = [
-        [own.range_doppler.power_db, own.range_azimuth.power_db, *own.arrays.values()]
+        [
+            own.range_doppler.power_db,
+            own.range_azimuth.power_db,
+            own.arrays["range_doppler_azimuth"],
+        ]
         for own in (frame, expected)
     ]
     for found, wanted in zip(*maps, strict=True):
@@ -61,8 +65,12 @@ def test_the_gpu_makes_the_cpus_frame(name, monkeypatch):
         # Samples that round to the next count move the weakest cells.
         assert np.median(abs(found - wanted)) < 0.1
         assert abs(found - wanted)[wanted > wanted.max() - 30].max() < 0.1
+    masks = (own.arrays["range_azimuth_mask"] for own in (frame, expected))
+    assert np.mean(np.equal(*masks)) > 0.999
+    for field in ("snr_db", "range_extent", "range_rate_extent", "azimuth_extent", "point_count"):
+        np.testing.assert_allclose(frame.labels[field], expected.labels[field], atol=1e-3)
     assert len(frame.points) == len(expected.points) >= 3
-    for field in ("x", "y", "velocity", "intensity", "object_id"):
+    for field in ("x", "y", "velocity", "intensity", "object_id", "origin"):
         ours, theirs = (np.sort(own.points[field]) for own in (frame, expected))
         np.testing.assert_allclose(ours, theirs, atol=0.05)
 
@@ -80,7 +88,7 @@ def test_a_cube_that_is_not_an_output_stays_on_the_gpu(monkeypatch):
     counts.clear()
     own.frame(1)
     assert counts["bytes_down"] < 8 * np.prod(own.scenario.radar().sensor.cube_shape) / 4
-    assert counts["waits"] <= 45 and counts["launches"] <= 400
+    assert counts["waits"] <= 60 and counts["launches"] <= 800
 
 
 class Strict(Processor):

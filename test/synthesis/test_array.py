@@ -10,4 +10,4 @@ def test_a_wave_spreads_from_its_scatterer_wherever_the_slabs_before_it_are_list
     paths.delay[:] = 2 * 48 / SPEED_OF_LIGHT
     paths.kinds[0] = Interaction.TRANSMISSION, Interaction.TRANSMISSION, Interaction.DIFFUSE
     paths.points[0, :, 0] = 47, 15, 48
-    np.testing.assert_allclose(_focal_lengths(paths), 48)
+    np.testing.assert_allclose(_focal_lengths(paths.without_transmissions()), 48)
