@@ -16,7 +16,7 @@ CHECKED = frozenset(
         r"\w+",
         """absolute add any arange argmax argmin argpartition argsort array astype at bitwise_and
         bitwise_or broadcast_to clip concatenate copy cos cumsum diff divide divmod empty_like
-        equal exp flatnonzero floor full_like greater greater_equal hypot
+        equal exp flatnonzero floor floor_divide full_like greater greater_equal hypot
         invert left_shift less log matmul max maximum mean min minimum multiply negative nonzero
         not_equal ones_like pad partition power ravel remainder repeat reshape rint sin
         sliding_window_view sort sqrt square stack subtract sum swapaxes take transpose unique
