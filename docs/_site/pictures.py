@@ -52,7 +52,7 @@ def guides() -> None:
 
 def tutorials() -> None:
     sys.path.insert(0, "")
-    for page in TUTORIALS:
+    for page in filter(own_pictures, TUTORIALS):
         with TemporaryDirectory() as folder:
             os.chdir(folder)
             follow(page, {})

@@ -118,7 +118,7 @@ app.command()(dataset)
 
 @app.command()
 def replay(
-    bag: Annotated[Path, source("BAG", "A rosbag2's folder, or an .mcap or .db3 file.")],
+    bag: Annotated[Path, source("BAG", "A rosbag2's folder or file, or an OSI trace.")],
     scene: Annotated[
         Path,
         typer.Option(
@@ -131,13 +131,16 @@ def replay(
     output: Folder,
     output_format: FormatOption = Format.mcap,
     workers: Workers = None,
+    topic: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The channel of an OSI trace in MCAP.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Add radar to a recording of TF and object poses."""
+    """Add radar to a recording of TF and object poses, or to an OSI trace."""
     with reported_interrupt():
         from radar_sim_ros.cli.replay import replay_bag
 
-        replay_bag(bag, scene, output, output_format.value, overwrite, workers)
+        replay_bag(bag, scene, output, output_format.value, overwrite, workers, topic)
 
 
 @app.command()

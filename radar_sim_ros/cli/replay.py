@@ -1,7 +1,7 @@
 """`radar-sim replay`: add simulated radar to an existing recording."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,7 +15,9 @@ from radar_sim_ros.cli.recording import record
 from radar_sim_ros.cli.results import OutputFolder, simulation_results
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.poses.buffer import FOREVER
+from radar_sim_ros.poses.buffer import FOREVER, Report
+from radar_sim_ros.replay.osi.bag import trace_as_bag
+from radar_sim_ros.replay.osi.trace import is_osi
 from radar_sim_ros.replay.playback import Playback
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.replay.writers import ReplayBag, ReplayFiles
@@ -30,17 +32,29 @@ def replay_bag(
     output_format: str,
     overwrite: bool,
     workers: int | None = None,
+    topic: str | None = None,
 ) -> None:
-    """Replay a bag. `folder` is not changed until the first frame has been simulated."""
-    scenario, source = load_scenario(scene), SourceBag(path)
-    if output_format != "npz" and folder.resolve() in {f.resolve().parent for f in source.files}:
-        raise UserError(
-            f"{folder}: holds the bag that is being read; choose another folder with -o"
-        )
-    needed = partial(conflicting_paths, output_format, scenario)
-    output = OutputFolder(folder, needed, simulation_results, overwrite, [scene, *source.files])
-    with output.claimed():
-        _replay(source, scenario, output, output_format, workers)
+    """Replay a bag or OSI trace. `folder` is not changed until the first frame is simulated."""
+    scenario = load_scenario(scene)
+    warn = Throttle(lambda text: typer.echo(f"warning: {text}", err=True))
+    with ExitStack() as stack:
+        if is_osi(path):
+            source, read = stack.enter_context(trace_as_bag(path, topic, scenario, warn)), [path]
+        elif topic:
+            raise UserError("--topic is for an OSI trace; list a bag's topics under `inputs`")
+        else:
+            source = SourceBag(path)
+            read = source.files
+        if output_format != "npz" and folder.resolve() in {
+            f.resolve().parent for f in source.files
+        }:
+            raise UserError(
+                f"{folder}: holds the bag that is being read; choose another folder with -o"
+            )
+        needed = partial(conflicting_paths, output_format, scenario)
+        output = OutputFolder(folder, needed, simulation_results, overwrite, [scene, *read])
+        with output.claimed():
+            _replay(source, scenario, output, output_format, workers, warn)
 
 
 def _replay(
@@ -49,9 +63,9 @@ def _replay(
     output: OutputFolder,
     output_format: str,
     workers: int | None,
+    warn: Report,
 ) -> None:
     folder = output.folder
-    warn = Throttle(lambda text: typer.echo(f"warning: {text}", err=True))
     playback = Playback(source, scenario, warn)
     requests = playback.requests()
 

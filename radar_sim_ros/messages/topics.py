@@ -16,6 +16,7 @@ class Topic:
 
 CLOCK = Topic("/clock", "rosgraph_msgs/msg/Clock")
 TF, TF_STATIC, OBJECTS = (Topic(item.topic, item.type, item.latched) for item in ALWAYS_READ)
+OSI_STATIC = Topic("/osi/static", "visualization_msgs/msg/MarkerArray", latched=True)
 PLAYER_CLOCK = Topic("/radar/clock", CLOCK.type)
 READY = Topic("/radar/ready", "std_msgs/msg/Empty", latched=True)
 RUN_UNTIL = Topic("/radar/run_until", "rosgraph_msgs/msg/Clock", latched=True)

@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterator
 from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import ADAPTERS, time_of
-from radar_sim_ros.inputs.settings import Trigger
+from radar_sim_ros.inputs.settings import Input, Trigger
 from radar_sim_ros.inputs.updates import ObjectList, Transforms, Update
 from radar_sim_ros.messages.decoder import InputDecoder
 from radar_sim_ros.messages.input_topics import MessageAdapter, input_topics
-from radar_sim_ros.messages.topics import CLOCK, OBJECTS, Topic, frame_topics
+from radar_sim_ros.messages.topics import CLOCK, OBJECTS, OSI_STATIC, Topic, frame_topics
 from radar_sim_ros.poses.buffer import Report
 from radar_sim_ros.poses.clock_reset import StampClock
 from radar_sim_ros.poses.scheduler import FrameScheduler
@@ -123,6 +123,8 @@ class Playback:
                 raise self._missing_topic(scenario, f"inputs[{number}].topic", item.topic)
             elif item.gives_static_boxes:
                 self._report(item.topic, f"the scenery on {item.topic} was not recorded")
+        if self._has_topic(OSI_STATIC.name) and OSI_STATIC.name not in {i.topic for i in inputs}:
+            inputs.append(Input(topic=OSI_STATIC.name, type=OSI_STATIC.type))
         radars = tuple(self._triggered(scenario, radar) for radar in scenario.radars)
         return scenario.model_copy(update={"inputs": tuple(inputs), "radars": radars})
 

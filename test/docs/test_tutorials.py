@@ -2,6 +2,7 @@
 
 import re
 
+import osi_traces
 import pytest
 from docs.pages import TUTORIALS, follow, own_pictures, read
 
@@ -30,13 +31,26 @@ def training(session, printed):
     assert session["accuracy"] >= 0.85
 
 
-OUTCOMES = {"first-scene.md": first_scene, "ti-board.md": ti_board, "training.md": training}
+def cut_in(session, printed):
+    rows = re.findall(r"([\d.]+) m ahead, ([-+\d.]+) m left, ([-+\d.]+) m/s", printed)
+    assert list(map(float, rows[0])) == pytest.approx([22.45, 3.5, -4.1], abs=0.15)
+
+
+OUTCOMES = {
+    "cut-in.md": cut_in,
+    "first-scene.md": first_scene,
+    "ti-board.md": ti_board,
+    "training.md": training,
+}
 
 
 @pytest.mark.parametrize("page", TUTORIALS)
 def test_a_tutorial_gives_its_pictures_and_results(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    if page.endswith("cut-in.md"):  # Its first step needs esmini.
+        osi_traces.write_osi(tmp_path / "cut-in.osi", osi_traces.trace(osi_traces.cut_in, 0.1))
+        (tmp_path / "road.xodr").write_text(osi_traces.ROAD)
     session = follow(page, {})
     for name in own_pictures(page):
         assert (tmp_path / name).is_file()

@@ -1,0 +1,1 @@
+"""ASAM OSI traces, which `replay` reads by way of a temporary bag."""
