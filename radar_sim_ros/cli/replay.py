@@ -95,7 +95,8 @@ def _replay(
         yield from chain([first], simulated)
         if bag:
             bag.copy_until(FOREVER)
-        playback.check_end()
+        if not is_osi(source.path):  # In a trace, the radar's vehicle may leave before the end.
+            playback.check_end()
 
     with closing(simulated):
         output.clear_for(first)

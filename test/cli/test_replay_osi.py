@@ -77,7 +77,7 @@ def test_a_turning_host_swings_its_radar_with_or_without_stated_velocities(state
 def test_stationary_objects_stay_unless_the_map_has_them():
     def pole(y, **keys):
         size = {"length": 0.2, "width": 0.2, "height": 4}
-        base = {"position": {"x": 30, "y": y, "z": 2}, "dimension": size}
+        base = {"position": {"x": 40 + y, "y": y, "z": 2}, "dimension": size}
         return {"base": base, "classification": {"type": "TYPE_POLE"}, **keys}
 
     def seen(frames):
@@ -92,6 +92,12 @@ def test_stationary_objects_stay_unless_the_map_has_them():
     assert seen(replay(path)) == seen(replay(Path("out_a.osi"))) == {-1, 1}
     Path("road.xodr").write_text(ROAD)
     assert seen(replay(path, [{"name": "road", "mesh": "road.xodr"}])) == {1}
+
+
+def test_frames_end_when_the_radars_vehicle_leaves(capsys):
+    path = write_osi(Path("a.osi"), trace(lambda time: cut_in(time)[time > 0.15 :], seconds=3))
+    assert len(replay(path)) == 2
+    assert "frames end at 0.140 s, when 'base_link' leaves" in capsys.readouterr().err
 
 
 def test_faulty_traces_are_refused_with_the_cause():

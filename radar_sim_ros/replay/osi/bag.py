@@ -51,7 +51,7 @@ class _Converter:
         self._has_map = any(str(item.mesh).lower().endswith(".xodr") for item in scenario.objects)
         self._host: int | None = None
         self._assets: dict[int, str] = {}
-        self._found: set[str] = set()
+        self._last_posed: dict[str, int] = {}
         self._static: dict[str, list[Any]] = {name: [] for name in objects.STATIC_FIELDS}
         self.time = -1
 
@@ -83,7 +83,7 @@ class _Converter:
             listed.append(self._listed(f"osi/objects/{number}", item, state, asset, size))
             own = {f"osi/{number}", *([HOST_FRAME] if number == self._host else [])}
             for frame in sorted(own & self._followed):
-                self._found.add(frame)
+                self._last_posed[frame] = time
                 state = objects.base_link_state(item)
                 listed.append(self._listed(frame, item, state))
                 transforms.append(make.transform(time, self._world, frame, state))
@@ -95,7 +95,10 @@ class _Converter:
     def check_frames(self) -> None:
         if not self._assets:
             raise UserError(f"{self._path}: holds no moving object")
-        for frame in sorted(self._followed - self._found):
+        for frame, time in self._last_posed.items():
+            if time < self.time:
+                self._report(frame, f"frames end at {time / 1e9:.3f} s, when '{frame}' leaves")
+        for frame in sorted(self._followed - self._last_posed.keys()):
             cause = "names no host vehicle" if frame == HOST_FRAME else f"has no frame '{frame}'"
             choices = [f"osi/{number} ({asset})" for number, asset in self._assets.items()]
             raise UserError(
