@@ -55,7 +55,7 @@ class Meter:
     def stage(self, name: str, work: Callable[..., Any], *arguments: Any) -> Any:
         self._stage, self._wall, self._cpu = name, time.perf_counter(), time.process_time()
         value = work(*arguments)
-        self._cut("other", Counter())
+        self._cut(None, Counter())
         return value
 
     def hook(self, owner: Any, name: str, kind: str) -> Any:
@@ -72,12 +72,12 @@ class Meter:
             finally:
                 if kind == "transform":
                     found["transform ms"] = 1e3 * (time.thread_time() - start)
-                self._cut(_caller(arguments if kind == "frozen" else ()), found)
+                self._cut(arguments[0] if kind == "frozen" else None, found)
                 self._within.remove(get_ident())
 
         return patch.object(owner, name, measured)
 
-    def _cut(self, function: str, found: Any) -> None:
+    def _cut(self, frozen: Any, found: Any) -> None:
         self._finish_kernels()
         wall = 1e3 * (time.perf_counter() - self._wall)
         cpu, launches = 1e3 * (time.process_time() - self._cpu), dr.kernel_history()
@@ -93,8 +93,8 @@ class Meter:
         own = cpu - found["transform ms"]
         rest = wall - sum(launch["execution_time"] for launch in launches)
         found["host ms"] = max(min(own, rest), 0) if launches else own
-        found["kernel ms"] = own - found["host ms"]
-        self.pieces.append(((self._stage, function), found))
+        found["kernel ms"] = own  # `count` takes the least host time from it.
+        self.pieces.append(((self._stage, _caller(frozen)), found))
         self._wall, self._cpu = time.perf_counter(), time.process_time()
 
 
@@ -108,10 +108,10 @@ def _events(kind: str, arguments: tuple[Any, ...]) -> Any:
     return Counter(blocks=int(kind == "sync"), singles=int(kind == "opaque"))
 
 
-def _caller(frozen: tuple[Any, ...]) -> str:
+def _caller(frozen: Any) -> str:
     """Name the frozen function, or else the nearest caller in the package outside `device/`."""
-    if frozen and ".device." not in frozen[0].__module__:
-        return f"{frozen[0].__module__.rpartition('.')[2]}.{frozen[0].__name__}"
+    if frozen and ".device." not in frozen.__module__:
+        return f"{frozen.__module__.rpartition('.')[2]}.{frozen.__name__}"
     frame: Any = sys._getframe()
     while frame:
         path = Path(frame.f_code.co_filename)
@@ -172,6 +172,7 @@ def count(scenario: dict[str, Any], repeats: int, whole: bool) -> dict[Place, Co
             least[place, seen[place]] = Counter({k: min(known[k], found[k]) for k in found})
     totals: dict[Place, Counter[str]] = defaultdict(Counter)
     for (place, _), found in least.items():
+        found["kernel ms"] -= found["host ms"]
         totals[place].update(found)
     return totals
 
