@@ -168,12 +168,7 @@ class Crossings:
         first, second = (
             Field.along(axis, row.dot(field)) for axis, row in zip(axes, whole.rows, strict=True)
         )
-        passed, free = first + second, passage == 0
-        real, imag = (
-            dr.select(free, field.real, passed.real),
-            dr.select(free, field.imag, passed.imag),
-        )
-        return Field(real, imag), whole.delay
+        return first + second, whole.delay
 
 
 @dataclass

@@ -5,15 +5,15 @@ scattering patterns.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.backend import dr, mi, rt
+from radar_sim_ros.propagation.device.branches import by_case, when
 from radar_sim_ros.propagation.device.kernels import (
-    choose,
     on_host,
     padded,
     struct,
@@ -363,10 +363,10 @@ class SlabResponse:
     def diffuse(self, outgoing: mi.Vector3f) -> Field:
         """Return the field per sqrt(steradian) along `outgoing`."""
         scattering, xpd, ks = dr.gather(mi.Vector4f, self.slabs.roughness, self.material).xyz
-        field = self._effective_roughness(outgoing, scattering, xpd)
+        effective = partial(self._effective_roughness, outgoing, scattering, xpd)
         if self.slabs.backscatter is None:
-            return field
-        return choose(ks > 0, self._rough_surface(outgoing), field)
+            return effective()
+        return by_case(mi.UInt32(ks > 0), effective, partial(self._rough_surface, outgoing))
 
     def _effective_roughness(
         self, outgoing: mi.Vector3f, scattering: mi.Float, xpd: mi.Float
@@ -377,7 +377,7 @@ class SlabResponse:
         pattern = rt.LambertianPattern()(*directions)
         lobe = dr.gather(mi.UInt32, self.slabs.lobe, self.material)
         for number, shape in enumerate(self.slabs.lobes, start=1):
-            lobed = rt.BackscatteringPattern(*shape)(*directions)
+            lobed = when(lobe == number, partial(rt.BackscatteringPattern(*shape), *directions))
             pattern = dr.select(lobe == number, lobed, pattern)
         share = pattern * self.reflected.power() / dr.maximum(self.incident.power(), 1e-30)
         gain = dr.select(directions[1].z > 0, scattering * dr.safe_sqrt(share), 0)

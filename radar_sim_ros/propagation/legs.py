@@ -4,11 +4,13 @@ Every echo is two legs that meet. By reciprocity, the return leg is an outgoing 
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.crossings import Crossings
-from radar_sim_ros.propagation.device.kernels import choose, struct
+from radar_sim_ros.propagation.device.branches import when
+from radar_sim_ros.propagation.device.kernels import Unchanging, choose, struct
 from radar_sim_ros.propagation.fields import Antenna, Field, Slabs
 from radar_sim_ros.propagation.geometry.caster import Segment
 from radar_sim_ros.propagation.geometry.device_scene import DeviceScene, Facet, SurfacePoint
@@ -22,7 +24,7 @@ RIGHT_ANGLE_TOLERANCE = 1e-3
 
 
 @struct
-class SolverContext:
+class SolverContext(Unchanging):
     """The scene, materials and radar parameters that the solver's kernels read."""
 
     scene: DeviceScene
@@ -44,7 +46,9 @@ class SolverContext:
         if passage is None or self.crossings is None:
             return field, mi.Float(0)
         scales = self.scene.wavelength, self.range_bin
-        return self.crossings.transmit(passage, field, direction, self.slabs, *scales)
+        transmit = partial(self.crossings.transmit, passage, field, direction, self.slabs, *scales)
+        passed, delay = when(passage > 0, transmit)
+        return choose(passage > 0, passed, field), delay
 
 
 @struct
@@ -182,7 +186,8 @@ def trace_leg(
         response = context.slabs.interact(facet.material, field, arriving, facet.facing(arriving))
         field = choose(interaction.kind == SPECULAR, response.specular, field)
         if scattering:
-            field = choose(interaction.kind == DIFFUSE, response.diffuse(leaving), field)
+            scatters = interaction.kind == DIFFUSE
+            field = choose(scatters, when(scatters, partial(response.diffuse, leaving)), field)
         field, added = context.transmit(passages[index + 1], field, leaving)
         delay += added
         vertices.append(PathVertex(interaction.kind, facet.owner, mi.Vector3f(points[index])))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, wraps
+from functools import cache, cached_property, wraps
 from typing import Any, TypeVar, cast, get_args
 
 import numpy as np
@@ -33,17 +33,63 @@ def kernel(function: F) -> F:
     Call it within `jit_lock`.
     """
 
+    pending: list[tuple[Any, ...]] = []
+
     @wraps(function)
     def traced(_: str, *arguments: Any, **keywords: Any) -> Any:
+        given = zip(current(), arguments, strict=True)
+        arguments = tuple(own if isinstance(own, Unchanging) else read for own, read in given)
         return _map_arrays(_narrow_literal, function(*arguments, **keywords))
+
+    def current() -> tuple[Any, ...]:  # Dr.Jit would read a list that `traced` names.
+        return pending[-1]
 
     frozen = dr.freeze(traced, limit=MAX_RECORDINGS, warn_after=10**6, auto_opaque=False)
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        return replay(frozen, (_spelled((*arguments, *keywords.values())), *arguments), keywords)
+        spelled, read = _spelled((*arguments, *keywords.values())), list(arguments)
+        for number, own in enumerate(arguments):
+            if isinstance(own, Unchanging):
+                layout, read[number] = own.flattened
+                spelled += layout
+        pending.append(arguments)
+        try:
+            return replay(frozen, (spelled, *read), keywords)
+        finally:
+            pending.pop()
 
     return cast(F, call)
+
+
+class Unchanging:
+    """A large `struct` that many kernels take, and whose fields are never set again.
+
+    Its arrays are listed once. Dr.Jit reads that list in half the time.
+    """
+
+    @cached_property
+    def flattened(self) -> tuple[str, tuple[Any, ...]]:
+        """Its types and Python values written out, and its arrays."""
+        layout: list[Any] = []
+        arrays: dict[int, Any] = {}
+
+        def visit(value: Any) -> None:
+            if isinstance(value, dr.ArrayBase):
+                layout.append(arrays.setdefault(id(value), (len(arrays), value))[0])
+            elif type(value) is tuple:
+                layout.append(f"({len(value)}")
+                for item in value:
+                    visit(item)
+            elif names := getattr(value, "__dataclass_fields__", None):
+                layout.append(type(value).__name__)
+                for name in names:
+                    visit(getattr(value, name))
+            else:
+                layout.append((value,))
+
+        visit(self)
+        return repr(layout), tuple(array for _, array in arrays.values())
 
 
 def _spelled(values: Iterable[Any]) -> str:

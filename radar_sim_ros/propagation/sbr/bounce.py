@@ -144,8 +144,8 @@ def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
         rays=rays,
         location=location,
         cell=cell,
-        cell_key=hash_combine(arrival.route_key, cell.key(location.slot)),
-        patch_key=hash_combine(rays.key, location.slot, patch.number),
+        cell_key=arrival.route_key ^ cell.key(location.slot),
+        patch_key=hash_combine(rays.key, mi.UInt64(location.slot) << 32 | mi.UInt64(patch.number)),
         mirrors_only=mirrors_only,
         reflected=reflected,
         scattered=scattered,
@@ -189,7 +189,7 @@ def reflection_of(context: SolverContext, hits: RayHits, survival_probability: m
 
 def scattering_roulette(hits: RayHits, seed: mi.UInt64) -> tuple[mi.Float, mi.Float]:
     """Return the `roulette_sample` and `survival_probability` of the ray that a cell scatters."""
-    sample = uniform(hash_combine(hits.cell.key(hits.location.slot), seed))
+    sample = uniform(hash_combine(hits.cell_key, seed))
     return sample * hits.rays.survival_probability, survival_rate(hits.rays, hits.scattered)
 
 

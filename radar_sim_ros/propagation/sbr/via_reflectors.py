@@ -190,9 +190,8 @@ def cast_via(
         normal = plane.facing(segment.direction)
         margin = PLANE_TOLERANCE / -dr.dot(normal, segment.direction)
         reach = dr.select(is_open, segment.reach + 2 * margin, 0)
-        end = walk(
-            context, caster, Segment(origin, segment.direction, reach), segment.reach - margin
-        )
+        longer, alike = Segment(origin, segment.direction, reach), reflections == 1
+        end = walk(context, caster, longer, segment.reach - margin, bundled=alike)
         met = context.scene.facet(end.hit.location)
         is_open &= ~end.clear & lies_in(met, plane.point, plane.normal)
         chain.append(SurfaceInteraction(end.hit.location, mirror.kind, end.passage))
