@@ -17,7 +17,7 @@ from radar_sim_ros.propagation.device.lockstep import Steps, read
 from radar_sim_ros.propagation.fields import Field, Slabs, perpendicular
 from radar_sim_ros.propagation.geometry.device_scene import DeviceScene, SurfacePoint
 
-FIRST_CAPACITY = 2**15
+FIRST_CAPACITY = 2**17
 """Rows. A trace that needs more is repeated with larger tables."""
 OPAQUE_SOLID = 30.0
 """Decibels. A solid that absorbs this much within one wavelength is opaque at any thickness."""
@@ -35,7 +35,7 @@ class CrossingsFullError(Exception):
 
 @struct
 class Crossings:
-    """The slabs crossed in one trace. Each table has four values per row, and row 0 is unused.
+    """The slabs crossed in one trace. Each table has four values per row, and row 0 is never set.
 
     Row numbers depend on the order of threads, so no result may be derived from them.
     """
@@ -59,7 +59,7 @@ class Crossings:
 
     @classmethod
     def blank(cls, losses: mi.Float, rows: int) -> "Crossings":
-        tables = {name: blank(cls.__annotations__[name], 4 * rows, 0) for name in TABLES}
+        tables = {name: blank(cls.__annotations__[name], 4 * rows) for name in TABLES}
         used, capacity = blank(mi.UInt32, 2, 1), blank(mi.UInt32, 2, rows)
         return cls(**tables, used=used, capacity=capacity, losses=losses)
 
@@ -98,7 +98,9 @@ class Crossings:
     def power(self, passage: mi.UInt32) -> mi.Float:
         """Return an upper bound on the fraction of the power that the passage lets through."""
         self.check_readable()
-        return dr.exp(dr.gather(mi.Float, self.on_face, 4 * passage + 2) * -0.1 * dr.log(10.0))
+        return dr.exp(
+            dr.gather(mi.Float, self.on_face, 4 * passage + 2, passage > 0) * -0.1 * dr.log(10.0)
+        )
 
     def transmit(
         self,

@@ -1,4 +1,4 @@
-"""Complete paths on the device: as kernels find them, and as synthesis takes them."""
+"""Complete paths as kernels find them."""
 
 from dataclasses import replace
 
@@ -74,14 +74,3 @@ class Echoes:
             vertices=self.vertices[::-1],
             passages=self.passages and self.passages[::-1],
         )
-
-
-@struct
-class Waves:
-    """The fields of `Paths` that synthesis needs, as flat tables with 4 entries of padding."""
-
-    amplitude: mi.Float
-    """The real and imaginary part of each path in turn."""
-    delay: mi.Float64
-    motion: mi.Float
-    """Seven columns, one after another: the range rate, the departure and the arrival."""

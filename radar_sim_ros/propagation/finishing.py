@@ -52,7 +52,7 @@ class Finisher:
         if carriers or self._pattern:
             parts = self._near_echoes if near_echoes else ()
             if count:
-                tables.waves.delay = unpadded(tables.waves.delay, count)
+                tables.delay = unpadded(tables.delay, count)
                 own = table(carriers, mi.UInt32), len(carriers)
                 effects = self._covers, self._pattern, self._has_phase
                 parts = _changed(tables, depth, *own, *effects) + parts

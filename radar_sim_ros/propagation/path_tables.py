@@ -7,7 +7,7 @@ from typing import Any
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import blank, choose, kernel, struct, table, write
 from radar_sim_ros.propagation.device.lockstep import Steps, first_place, totals
-from radar_sim_ros.propagation.device_paths import NO_OWNER, Echoes, Waves
+from radar_sim_ros.propagation.device_paths import NO_OWNER, Echoes
 from radar_sim_ros.propagation.legs import NONE, PathVertex
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
@@ -20,7 +20,11 @@ class PathTables:
 
     shape: mi.UInt32
     """The number of paths, and the number of columns for their bounces."""
-    waves: Waves
+    amplitude: mi.Float
+    """The real and imaginary part of each path in turn, in the convention of `Paths`."""
+    delay: mi.Float64
+    motion: mi.Float
+    """Seven columns: the range rate, the departure and the arrival."""
     kinds: UInt8  # type: ignore[valid-type]
     objects: mi.UInt32
     points: mi.Float
@@ -32,7 +36,7 @@ class PathTables:
         sizes = (mi.Float, 2 * count), (mi.Float64, count), (mi.Float, 7 * count)
         return cls(
             table([count, depth], mi.UInt32),
-            Waves(*(blank(*size) for size in sizes)),
+            *(blank(*size) for size in sizes),
             blank(UInt8, depth * count, NONE),
             blank(mi.UInt32, depth * count, NO_OWNER),
             blank(mi.Float, 3 * depth * count, 0),
@@ -41,7 +45,7 @@ class PathTables:
 
     def echoes(self, depth: int) -> Echoes:
         """Within a kernel, read all paths again. The table of delays must be `unpadded`."""
-        length = self.waves.delay * SPEED_OF_LIGHT
+        length = self.delay * SPEED_OF_LIGHT
         row, count = (
             dr.arange(mi.UInt32, len(length)),
             dr.gather(mi.UInt32, self.shape, mi.UInt32(0)),
@@ -50,8 +54,8 @@ class PathTables:
         def column(values: Any, number: int) -> Any:
             return dr.gather(type(values), values, number * count + row)
 
-        real, imag = dr.gather(mi.Vector2f, self.waves.amplitude, row)
-        rate, *ends = (column(self.waves.motion, number) for number in range(7))
+        real, imag = dr.gather(mi.Vector2f, self.amplitude, row)
+        rate, *ends = (column(self.motion, number) for number in range(7))
         vertices = tuple(
             PathVertex(
                 mi.UInt32(column(self.kinds, number)),
@@ -109,10 +113,10 @@ def _store(tables: PathTables, echoes: Echoes, row: mi.UInt32, loss: mi.Float) -
     count, depth = (dr.gather(mi.UInt32, tables.shape, mi.UInt32(n)) for n in (0, 1))
     amplitude = echoes.amplitude * dr.exp(-loss * mi.Float(echoes.length))
     # `Paths` has the conjugate of Sionna's sign convention.
-    write(tables.waves.amplitude, mi.Vector2f(amplitude.real, -amplitude.imag), row)
-    write(tables.waves.delay, echoes.length / SPEED_OF_LIGHT, row)
+    write(tables.amplitude, mi.Vector2f(amplitude.real, -amplitude.imag), row)
+    write(tables.delay, echoes.length / SPEED_OF_LIGHT, row)
     for number, value in enumerate((echoes.rate / 2, *echoes.departure, *echoes.arrival)):
-        write(tables.waves.motion, value, number * count + row)
+        write(tables.motion, value, number * count + row)
     assert echoes.passages
     place = mi.UInt32(row)
     for vertex, passage in zip(echoes.vertices, echoes.passages, strict=False):

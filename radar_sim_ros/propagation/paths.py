@@ -13,8 +13,7 @@ from radar_sim_ros.base.atomic_files import load_archive, save_archive
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
-if TYPE_CHECKING:  # They load the ray tracer.
-    from radar_sim_ros.propagation.device_paths import Waves
+if TYPE_CHECKING:  # It loads the ray tracer.
     from radar_sim_ros.propagation.traced_paths import TracedPaths
 
 FORMAT = "radar_sim_ros/paths"
@@ -87,22 +86,16 @@ class Paths:
     def __getstate__(self) -> dict[str, Any]:
         return self._arrays
 
-    def _unread(self, names: Sequence[str]) -> "TracedPaths | None":
+    def unread_on_device(self, names: Sequence[str]) -> "TracedPaths | None":
         """Return the paths on the device, unless one of these fields may have been edited."""
         return vars(self).get("_traced") if vars(self).keys().isdisjoint(names) else None
-
-    def on_device(self) -> "Waves":
-        """Return the fields that synthesis needs as Dr.Jit arrays. Call it within `jit_lock`."""
-        from radar_sim_ros.propagation.traced_paths import uploaded
-
-        return traced.waves if (traced := self._unread(WAVE_FIELDS)) else uploaded(self)
 
     def without_transmissions(self) -> "Paths":
         """Return the same paths with only their bounces in `kinds`, `objects` and `points`.
 
         For traced paths, these are much quicker to read than the whole tables.
         """
-        if traced := self._unread(VERTEX_FIELDS):
+        if traced := self.unread_on_device(VERTEX_FIELDS):
             waves = {name: getattr(self, name) for name in WAVE_FIELDS}
             return Paths(**waves, **traced.bounces())
         passes = self.kinds == Interaction.TRANSMISSION
@@ -117,7 +110,7 @@ class Paths:
         return replace(self, **{name: values[:, :depth] for name, values in tables.items()})
 
     def __len__(self) -> int:
-        return traced.count if (traced := self._unread(["delay"])) else len(self.delay)
+        return traced.count if (traced := self.unread_on_device(["delay"])) else len(self.delay)
 
     def __getitem__(self, which: Bools | Ints | slice) -> "Paths":
         """Select paths by a mask, indices or a slice, as in `paths[paths.bounces == 1]`."""

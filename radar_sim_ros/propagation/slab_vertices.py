@@ -31,7 +31,7 @@ class SlabVertices:
         if not len(members := np.flatnonzero(passages.any(axis=0))):
             return None
         passages = passages.take(members, axis=1).astype(np.intp)
-        counts = crossings["links"].take(4 * passages + 1).astype(np.intp)
+        counts = crossings["links"].take(4 * passages + 1).astype(np.intp) * (passages > 0)
         return cls(crossings, members, passages, counts)
 
     @property

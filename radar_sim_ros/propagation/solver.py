@@ -39,6 +39,9 @@ from radar_sim_ros.sensor import Sensor
 
 
 class Solver:
+    crossing_rows = FIRST_CAPACITY
+    """All solvers of the process share it, or each of a data set's would trace its frame twice."""
+
     def __init__(
         self,
         world: World,
@@ -63,7 +66,7 @@ class Solver:
             n for n, m in enumerate(world.materials) if m in ALWAYS_OPAQUE and m not in materials
         ]
         losses = Crossings.losses_of(self._slabs, sensor.waveform.wavelength, opaque)
-        self._losses, self._crossing_rows = table(losses, mi.Float), FIRST_CAPACITY
+        self._losses = table(losses, mi.Float)
         self._sheets_transmit, self._thin_solids = np.isfinite(losses[:, 0]).any(), losses[:, 2]
         antenna = Antenna.of(sensor.antennas, fov_deg)
         self._antenna = replace(antenna, covers=covers.tables()) if covers else antenna
@@ -102,9 +105,9 @@ class Solver:
             return self._solve(snapshot, None)
         while True:
             try:
-                return self._solve(snapshot, Crossings.blank(self._losses, self._crossing_rows))
+                return self._solve(snapshot, Crossings.blank(self._losses, self.crossing_rows))
             except CrossingsFullError as full:
-                self._crossing_rows = 2 * full.rows
+                Solver.crossing_rows = 2 * full.rows
 
     def _solve(self, snapshot: Snapshot, crossings: Crossings | None) -> Paths:
         context = SolverContext(

@@ -1,15 +1,13 @@
 """The paths of a trace on the device, and the reading of their fields on the host."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from radar_sim_ros.base.backend import ON_GPU, mi
+from radar_sim_ros.base.backend import ON_GPU
 from radar_sim_ros.propagation.crossings import Crossings
-from radar_sim_ros.propagation.device.kernels import shared_with_host, table
+from radar_sim_ros.propagation.device.kernels import shared_with_host
 from radar_sim_ros.propagation.device.threads import Held, jit_lock
-from radar_sim_ros.propagation.device_paths import Waves
 from radar_sim_ros.propagation.path_tables import PathTables
 from radar_sim_ros.propagation.paths import VERTEX_FIELDS, Paths
 from radar_sim_ros.propagation.slab_vertices import SlabVertices
@@ -24,14 +22,16 @@ class TracedPaths(Held):
         self, tables: PathTables, count: int, depth: int, crossings: Crossings | None
     ) -> None:
         """`crossings` is None if no path passes through a slab."""
-        self.waves, self.count, self._depth = tables.waves, count, depth
-        self._arrays = vars(tables.waves) | {name: getattr(tables, name) for name in VERTEX_FIELDS}
+        self.count, self.depth = count, depth
+        self.arrays = {
+            name: getattr(tables, name) for name in ("amplitude", "delay", "motion", *VERTEX_FIELDS)
+        }
         if crossings:
-            self._arrays["passages"] = tables.passages
-            self._arrays |= {name: getattr(crossings, name) for name in SLAB_TABLES}
+            self.arrays["passages"] = tables.passages
+            self.arrays |= {name: getattr(crossings, name) for name in SLAB_TABLES}
         self._on_host: dict[str, np.ndarray] = {}
         if not ON_GPU:
-            self._on_host = {name: shared_with_host(own) for name, own in self._arrays.items()}
+            self._on_host = {name: shared_with_host(own) for name, own in self.arrays.items()}
 
     def read(self, name: str) -> np.ndarray:
         """Return a field of `Paths`."""
@@ -46,7 +46,7 @@ class TracedPaths(Held):
 
     def bounces(self) -> dict[str, np.ndarray]:
         """Return the `VERTEX_FIELDS` without the transmissions."""
-        shape = self._depth, self.count
+        shape = self.depth, self.count
         kinds, objects = self._table("kinds").reshape(shape), self._table("objects").reshape(shape)
         depth = max(np.count_nonzero(kinds.any(axis=1)), 1)
         points = np.ascontiguousarray(self._table("points").reshape(3, *shape)[:, :depth])
@@ -56,10 +56,10 @@ class TracedPaths(Held):
     @cached_property
     def _vertices(self) -> dict[str, np.ndarray]:
         bounces = self.bounces()
-        if "passages" not in self._arrays:
+        if "passages" not in self.arrays:
             return bounces
         depth = bounces["kinds"].shape[1]
-        passages = self._table("passages").reshape(self._depth + 1, self.count)[: depth + 1]
+        passages = self._table("passages").reshape(self.depth + 1, self.count)[: depth + 1]
         if not (slabs := SlabVertices.of({n: self._table(n) for n in SLAB_TABLES}, passages)):
             return bounces
         whole = Paths.blank(self.count, depth + slabs.most)
@@ -71,14 +71,5 @@ class TracedPaths(Held):
     def _table(self, name: str) -> np.ndarray:
         if name not in self._on_host:
             with jit_lock():
-                self._on_host.setdefault(name, shared_with_host(self._arrays[name]))
+                self._on_host.setdefault(name, shared_with_host(self.arrays[name]))
         return self._on_host[name][:-4]
-
-
-def uploaded(paths: Paths) -> Waves:
-    columns: Sequence[np.ndarray] = paths.range_rate, *paths.departure.T, *paths.arrival.T
-    return Waves(
-        table(np.ascontiguousarray(paths.amplitude, np.complex64).view(np.float32), mi.Float),
-        table(paths.delay, mi.Float64),
-        table(np.stack(columns), mi.Float),
-    )

@@ -50,13 +50,13 @@ class Gpu:
     def paths(self, paths: Paths, _vertices: bool = True) -> Paths:
         """See `Engine.paths`."""
         names = WAVE_FIELDS + VERTEX_FIELDS
-        if not (traced := paths._unread(names)):
+        if not (traced := paths.unread_on_device(names)):
             paths = paths.without_transmissions()
             return replace(paths, **{name: self.device.put(getattr(paths, name)) for name in names})
         with jit_lock():
-            tables = self.copied(np.copy, *(traced._arrays[name] for name in TABLES))
+            tables = self.copied(np.copy, *(traced.arrays[name] for name in TABLES))
         amplitude, delay, motion, kinds, objects, points = tables
-        motion, shape = motion.reshape(7, traced.count), (traced._depth, traced.count)
+        motion, shape = motion.reshape(7, traced.count), (traced.depth, traced.count)
         return Paths(
             amplitude=amplitude.view(np.complex64),
             delay=delay,

@@ -95,8 +95,9 @@ def test_paths_through_layers_repeat_exactly_and_when_the_table_of_slabs_overflo
     first, again = sim.paths(0), sim.paths(0)
     for field in dataclasses.fields(first):
         assert np.array_equal(getattr(first, field.name), getattr(again, field.name))
-    monkeypatch.setattr(solver, "FIRST_CAPACITY", 8)
-    grown = street_behind_layers().paths(0)
+    monkeypatch.setattr(solver.Solver, "crossing_rows", 8)
+    grown = sim.paths(0)
+    assert solver.Solver.crossing_rows > 8
     for field in dataclasses.fields(first):
         assert np.array_equal(getattr(first, field.name), getattr(grown, field.name))
 

@@ -102,8 +102,7 @@ def body_samples(context: SolverContext, snapshot: Snapshot) -> BodySamples | No
     slots = np.flatnonzero(snapshot.aimed_rays)
     if not len(slots):
         return None
-    counts = snapshot.aimed_rays
-    owner = np.unique(context.scene.links.owner.numpy()[:-4], return_inverse=True)[1]
+    counts, owner = snapshot.aimed_rays, snapshot.owners
     of_body = np.maximum(np.bincount(owner, counts), 1)[owner]
     few = np.ceil(counts * np.clip(FEWEST_SAMPLES / of_body, 1 / THINNING, 1))
     return link_samples(context, slots, snapshot.face_spans, counts, few)

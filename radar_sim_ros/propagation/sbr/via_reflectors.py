@@ -27,8 +27,9 @@ from radar_sim_ros.propagation.optics.routes import (
     MAX_REFLECTORS,
     PLANE_TOLERANCE,
     Reflectors,
-    lies_in,
+    reflection_at,
 )
+from radar_sim_ros.propagation.optics.terrain import TERRAIN_TOLERANCE, under_leg
 from radar_sim_ros.propagation.sbr.bounce import (
     BLOCKED,
     UNKNOWN,
@@ -135,6 +136,9 @@ def _plan(
                 planes[::-1], images[-2::-1], images[:0:-1], strict=True
             ):
                 before, after = _height(plane, source), _height(plane, end)
+                if reflections == 1:
+                    # Terrain may fall away below the plane that stands for it.
+                    after = dr.select(dr.isinf(plane.w), dr.maximum(after, before / 4), after)
                 useful &= (plane.w > 0) & (before > 0) & (after > PLANE_TOLERANCE)
                 end = dr.lerp(image, end, before / (before + after))
             arriving = point - images[-1]
@@ -183,18 +187,22 @@ def cast_via(
     mirrors = tuple(take(reflectors.interaction, row) for row in rows)
 
     target = context.scene.facet(location)
+    if reflections == 1:
+        mirrors = (under_leg(context, caster, mirrors[0], target.point),)
     course = course_of(context, mirrors, target.point)
     origin, chain, is_open = mi.Vector3f(0), [], course.valid
     for mirror, point in zip(mirrors, map(mi.Vector3f, course.points), strict=False):
         plane, segment = context.scene.facet(mirror.location), segment_between(origin, point, True)
         normal = plane.facing(segment.direction)
-        margin = PLANE_TOLERANCE / -dr.dot(normal, segment.direction)
+        tolerance = dr.select(plane.terrain, TERRAIN_TOLERANCE, PLANE_TOLERANCE)
+        margin = tolerance / -dr.dot(normal, segment.direction)
         reach = dr.select(is_open, segment.reach + 2 * margin, 0)
         longer, alike = Segment(origin, segment.direction, reach), reflections == 1
         end = walk(context, caster, longer, segment.reach - margin, bundled=alike)
         met = context.scene.facet(end.hit.location)
-        is_open &= ~end.clear & lies_in(met, plane.point, plane.normal)
-        chain.append(SurfaceInteraction(end.hit.location, mirror.kind, end.passage))
+        reflects, face = reflection_at(context, mirror.location, end.hit.location)
+        is_open &= ~end.clear & reflects
+        chain.append(SurfaceInteraction(face, mirror.kind, end.passage))
         origin = offset_from_surface(context, met, mi.Vector3f(met.point), normal)
     last = offset_from_surface(context, target, mi.Vector3f(target.point), -course.directions[-1])
     end = walk(context, caster, segment_between(origin, last, is_open))

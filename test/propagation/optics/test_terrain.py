@@ -79,6 +79,17 @@ def test_a_crest_or_a_dip_reflects_at_its_own_specular_point(tmp_path, radius):
         assert (lengths[1:] - lengths[0]) / (1, 1, 2) == pytest.approx([extra] * 3, abs=3e-4)
 
 
+def test_a_diffuse_body_beyond_a_crests_tangent_plane_has_a_bounce(tmp_path):
+    mesh = save_map(tmp_path, road(elevation(0, 0, -1 / 3000)))
+    box = TARGETS["diffuse"] | {"position": [50, 0, 0.5 - 50**2 / 3000]}
+    paths = simulator(box, {"mesh": mesh}, radar={"position": [1, 0, HEIGHT]}, **SOLVER).paths(0)
+    own = paths[paths.touches(0)]
+    bounces = (own.kinds == Interaction.SPECULAR).sum(axis=1)
+    direct, twice = (np.sum(np.abs(own.amplitude[bounces == n]) ** 2) for n in (0, 2))
+    # At 0.7 degrees above asphalt, Fresnel's coefficient is 0.92.
+    assert db(twice / direct) == pytest.approx(db(0.92**4), abs=1)
+
+
 WIDE = short_sections(*(lane(n, width=6) for n in range(-8, 9) if n))
 BEND = tag("arc", curvature=0.01)
 
