@@ -7,9 +7,10 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import struct, table
+from radar_sim_ros.propagation.device.kernels import Unchanging, struct
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.planes import Plane
+from radar_sim_ros.propagation.geometry.tables import named_table
 from radar_sim_ros.propagation.geometry.trees import StaticTree, Tree
 from radar_sim_ros.scene.motion import State
 
@@ -40,7 +41,7 @@ class Hit:
     """Infinite where nothing was hit."""
 
 
-class Caster(ABC):
+class Caster(Unchanging, ABC):
     """Casts rays through the scene at one instant. A kernel can take one as an argument."""
 
     def towards(self, location: SurfacePoint) -> "Caster":
@@ -109,7 +110,9 @@ class SceneCaster(Caster):
         for own, (plane, slot, face) in zip(rows[first:].reshape(-1, 4, 4), planes, strict=False):
             own[:3], own.view(np.uint32)[3, :2] = plane, (slot, face)
         trees = tuple(own.tree for own in static)
-        return cls(trees, moving, table(rows.view(np.uint32), mi.UInt32), int(count))
+        return cls(
+            trees, moving, named_table("caster", mi.UInt32, rows.view(np.uint32)), int(count)
+        )
 
     def nearest(
         self,

@@ -10,10 +10,10 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import table
 from radar_sim_ros.propagation.geometry import embree
 from radar_sim_ros.propagation.geometry.device_scene import DeviceScene
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
+from radar_sim_ros.propagation.geometry.tables import named_table
 from radar_sim_ros.propagation.geometry.trees import (
     PosedLinks,
     Tree,
@@ -21,9 +21,6 @@ from radar_sim_ros.propagation.geometry.trees import (
     mitsuba_scene,
     scene_variables,
 )
-
-SPARE_IDS = 4099
-"""Kernels are recorded again if two tables chance to be equally long, as short ones often are."""
 
 
 class CpuTrees:
@@ -63,7 +60,9 @@ class InstanceTree:
 
     def __init__(self, first: mi.Scene) -> None:
         self._first = first
-        self._tree = Tree.of(mitsuba_scene([]), self._first, table([], mi.UInt32), instanced=True)
+        self._tree = Tree.of(
+            mitsuba_scene([]), self._first, named_table("moving faces", mi.UInt32), instanced=True
+        )
         self._scene = _embree_scene(self._tree)
         self._members: dict[int, tuple[PreparedMesh, _Shape]] = {}
         self._layout: object = None
@@ -97,14 +96,16 @@ class InstanceTree:
         self._centres = np.reshape([self._members[slot][1].centre for slot in wanted], (-1, 1, 3))
 
         # Mitsuba gives a hit instance as its entry in the scene's table of shape ids.
-        numbers = np.zeros(max(wanted, default=0) + SPARE_IDS, np.uint32)
+        numbers = np.zeros(max(wanted, default=0) + 1, np.uint32)
         numbers[links.slots] = np.arange(len(wanted))
-        ids, scene = table(numbers, mi.UInt32), self._tree.scene
+        ids, scene = named_table("instances", mi.UInt32, numbers), self._tree.scene
         variables = scene_variables(scene)
         variables[len(self._tree.handles) - 1] = ids.index
         with dr.scoped_set_flag(dr.JitFlag.EnableObjectTraversal):
             dr.detail.update_indices(scene, variables)
-        face_ids = table(np.column_stack([links.slots, links.first_faces]), mi.UInt32)
+        face_ids = named_table(
+            "moving faces", mi.UInt32, np.column_stack([links.slots, links.first_faces])
+        )
         self._tree = Tree.of(scene, self._first, face_ids, instanced=True)
 
     def _shape(self, mesh: PreparedMesh, deforms: bool) -> _Shape:

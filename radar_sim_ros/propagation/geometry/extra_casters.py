@@ -12,6 +12,7 @@ from radar_sim_ros.propagation.device.kernels import choose, padded, struct, tab
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.device_scene import LinkTable, SurfacePoint
 from radar_sim_ros.propagation.geometry.rotors import Rotors
+from radar_sim_ros.propagation.geometry.tables import named_table
 from radar_sim_ros.scene.probing import BOX_MARGIN
 
 
@@ -57,7 +58,9 @@ class CarrierCaster(ExtendedCaster):
         # A robot's joints can move the radar out of the robot's bounding box at rest.
         corners = np.vstack([bounds + axes @ origin, np.zeros(3)])
         low, high = corners.min(axis=0) - BOX_MARGIN, corners.max(axis=0) + BOX_MARGIN
-        return cls(rest, carrier, table(padded(np.vstack([axes, low, high])), mi.Float))
+        return cls(
+            rest, carrier, named_table("box", mi.Float, padded(np.vstack([axes, low, high])))
+        )
 
     def _extra_hit(self, segment: Segment, exact: bool) -> Hit:
         *axes, low, high = (dr.gather(mi.Vector4f, self.box, mi.UInt32(n)).xyz for n in range(5))

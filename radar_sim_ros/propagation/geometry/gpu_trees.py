@@ -9,6 +9,7 @@ from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import expand, kernel, padded, table, upload_indices
 from radar_sim_ros.propagation.geometry.device_scene import DeviceScene
+from radar_sim_ros.propagation.geometry.tables import named_table
 from radar_sim_ros.propagation.geometry.trees import (
     PosedLinks,
     Tree,
@@ -42,7 +43,7 @@ class MeshTree:
     def __init__(self, first: mi.Scene) -> None:
         self._first, self._mesh = first, mitsuba_mesh(*NOTHING)
         self._scene, self._buffers = mitsuba_scene([self._mesh, first]), mi.traverse(self._mesh)
-        self._face_ids = table([], mi.UInt32)
+        self._face_ids = named_table("moving faces", mi.UInt32)
         self._layout: object = None
 
     def pose(self, links: PosedLinks, scene: DeviceScene) -> Tree:
@@ -67,7 +68,10 @@ class MeshTree:
             self._buffers["faces"] = upload_indices(NOTHING[1])
             return
         faces, face_ids = merged_faces(links.meshes, links.slots, links.first_faces)
-        self._buffers["faces"], self._face_ids = upload_indices(faces), table(face_ids, mi.UInt32)
+        self._buffers["faces"], self._face_ids = (
+            upload_indices(faces),
+            named_table("moving faces", mi.UInt32, face_ids),
+        )
         link, vertex = expand(np.array([len(mesh.vertices) for mesh in links.meshes]))
         insets = [
             (mesh.cast_vertices - mesh.vertices) * (slot not in links.shapes)

@@ -45,6 +45,8 @@ SLOT = np.dtype(
 `may_spin` marks a link that could be a rotor. Road users have none, and nor do spawned objects,
 whose headings may be a tracker's noisy estimates.
 """
+SLOT_STEP = 64
+"""Slots are added so many at a time, for the reason given in `tables`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,7 @@ class Links:
         self.links.update(zip(run, links, strict=True))
         self.meshes.update(zip(run, meshes, strict=True))
         self.objects = _grown(self.objects, first + len(models))
-        self.slots = _grown(self.slots, run.stop)
+        self.slots = _grown(self.slots, run.stop and (run.stop | SLOT_STEP - 1))
 
         objects, slots = self.objects[first : first + len(models)], self.slots[run.start : run.stop]
         objects["bounds"] = np.reshape([model.bounds for model in models], (-1, 2, 3))

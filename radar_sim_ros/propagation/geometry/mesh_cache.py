@@ -71,13 +71,15 @@ def cache_folder() -> Path:
 
 
 def _key(link: Link) -> str:
-    """Return a digest of all that `prepare` reads."""
+    """Return a digest of all that `prepare` and the store read."""
     digest = sha256(bytes([link.deformation is None, link.endless]))
     for surface in link.surfaces:
         if surface not in _digests:
             arrays = surface.vertices, surface.triangles
             own = sha256(
-                repr([surface.material, *((a.shape, a.dtype.str) for a in arrays)]).encode()
+                repr(
+                    [surface.material, surface.terrain, *((a.shape, a.dtype.str) for a in arrays)]
+                ).encode()
             )
             for array in arrays:
                 own.update(np.ascontiguousarray(array))

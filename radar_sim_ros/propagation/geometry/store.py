@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import compress
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,12 +16,12 @@ from radar_sim_ros.propagation.geometry.bodywork import has_tyre
 from radar_sim_ros.propagation.geometry.device_scene import Faces
 from radar_sim_ros.propagation.geometry.mesh import LEVELS, PreparedMesh
 from radar_sim_ros.propagation.geometry.mesh_cache import forget_old_meshes, prepared, release_pages
+from radar_sim_ros.propagation.geometry.tables import length_of, named_table
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.model import Link
 
 HEADROOM = 2**16
 """The minimum number of entries by which a table grows, as growing copies the whole table."""
-HOST_TYPES = {mi.UInt32: np.uint32, mi.Float: np.float32, mi.Float64: np.float64, mi.Bool: np.bool_}
 
 
 class RangeAllocator:
@@ -98,13 +97,11 @@ class MeshStore:
         self._write_faces(material, face_starts, patch_starts, panel_starts, bulge_starts)
         flags = {m: [s.terrain for s in n.surfaces] for n, m in zip(links, meshes, strict=True)}
         terrain = [np.array(own)[mesh.surface] for mesh, own in flags.items()]
-        self.faces.terrain = _write_into(self.faces.terrain, face_starts[0], terrain)
+        _write_into(self.faces, "terrain", face_starts[0], terrain)
         self.has_terrain |= any(map(any, flags.values()))
         first, positions = 4 * runs[2].start, [padded(own) for own in vertices.values()]
-        self.vertices = _write_into(self.vertices, first, positions)
-        self.vertex_velocities = _write_into(
-            self.vertex_velocities, first, [np.zeros(4 * len(runs[2]), np.float32)]
-        )
+        _write_into(self, "vertices", first, positions)
+        _write_into(self, "vertex_velocities", first, [np.zeros(4 * len(runs[2]), np.float32)])
 
         first_face = dict(zip(material, face_starts[:-1], strict=True))
         first_vertex = dict(zip(vertices, vertex_starts[:-1], strict=True))
@@ -143,7 +140,7 @@ class MeshStore:
         """Write the tables of `Faces`, given each mesh's first row in each kind of table."""
 
         def write(name: str, start: int, parts: Iterable[ArrayLike]) -> None:
-            setattr(self.faces, name, _write_into(getattr(self.faces, name), start, parts))
+            _write_into(self.faces, name, start, parts)
             for mesh in meshes:
                 release_pages(mesh)
 
@@ -204,19 +201,21 @@ def _starts(counts: Sequence[int]) -> Ints:
     return np.cumsum([0, *counts])
 
 
-def _write_into(old: Any, start: int, parts: Iterable[ArrayLike]) -> Any:
-    """Write `parts` into the table `old` from `start` on, and return it, enlarged if need be.
-
-    It grows by whole `padded` rows, as gathering them requires.
-    """
-    dtype, kind = type(old), HOST_TYPES[type(old)]
-    padding = np.zeros(0 if len(old) else 4, kind)
-    values = np.concatenate([*map(np.ravel, parts), padding], dtype=kind, casting="unsafe")
+def _write_into(owner: object, name: str, start: int, parts: Iterable[ArrayLike]) -> None:
+    """Write `parts` into the owner's table from `start` on. It is enlarged if need be."""
+    old = getattr(owner, name)
+    dtype = type(old)
     if not len(old):
-        return upload(values, dtype)
-    if (missing := int(start + values.size - len(old))) > 0:
-        old = dr.concat([old, dr.zeros(dtype, max(missing, len(old) // 32 * 4, HEADROOM))])
+        setattr(owner, name, named_table(name, dtype, *parts))
+        return
+    values = stacked(list(map(np.ravel, parts)))
+    if (needed := int(start + values.size)) > len(old):
+        # `dr.concat` would compile a kernel for each length.
+        new = dr.zeros(dtype, length_of(name, max(needed, len(old) * 9 // 8, len(old) + HEADROOM)))
+        dr.scatter(new, old, dr.arange(mi.UInt32, len(old)))
+        dr.eval(new)
+        setattr(owner, name, new)
     if values.size:
-        dr.scatter(old, upload(values, dtype), upload_indices(start + np.arange(values.size)))
-        dr.eval(old)
-    return old
+        places = upload_indices(np.arange(start, needed))
+        dr.scatter(getattr(owner, name), upload(values, dtype), places)
+    dr.eval(getattr(owner, name))

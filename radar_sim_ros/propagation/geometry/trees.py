@@ -8,9 +8,10 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import ON_GPU, dr, mi
-from radar_sim_ros.propagation.device.kernels import struct, table
+from radar_sim_ros.propagation.device.kernels import struct
 from radar_sim_ros.propagation.geometry.device_scene import DeviceScene
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
+from radar_sim_ros.propagation.geometry.tables import named_table
 
 REGION_GAP = 1000.0
 """Metres of empty space that separate static objects into different trees."""
@@ -101,7 +102,7 @@ class StaticTree:
     def of(cls, builder: TreeBuilder, vertices: Floats, faces: Ints, ids: Ints) -> "StaticTree":
         low, high = bounds_of(vertices) if len(vertices) else np.zeros((2, 3))
         centre = (low + high) / 2
-        tree = builder.fixed(vertices - centre, faces, table(ids, mi.UInt32))
+        tree = builder.fixed(vertices - centre, faces, named_table("static faces", mi.UInt32, ids))
         return cls(tree, centre, float((high - centre).max()))
 
     def is_within(self, reach: float, position: Floats) -> bool:

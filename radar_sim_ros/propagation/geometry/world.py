@@ -116,8 +116,8 @@ class World:
         self._moving: dict[Hashable, MovingTree] = defaultdict(self._trees.moving)
         self._rotor_trees: WeakKeyDictionary[PreparedMesh, StaticTree] = WeakKeyDictionary()
         self._constant = lru_cache(64)(partial(upload, dtype=mi.Float))
-        self._links.add(0, models)
-        objects, slots = self._links.objects, self._links.slots
+        count = len(self._links.add(0, models).slots)
+        objects, slots = self._links.objects, self._links.slots[:count]
         objects["pose"] = poses_of(states)
         slots["pose"] = objects["pose"][slots["owner"]]
         slots["static"] = ~np.isin(slots["owner"], list(self.movable))

@@ -6,16 +6,18 @@ import numpy as np
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.branches import when
-from radar_sim_ros.propagation.device.kernels import blank, kernel, struct, table
+from radar_sim_ros.propagation.device.kernels import blank, kernel, struct
 from radar_sim_ros.propagation.geometry.clusters import Runs
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.mesh import RUN
+from radar_sim_ros.propagation.geometry.tables import named_table
 from radar_sim_ros.propagation.legs import SolverContext
-from radar_sim_ros.propagation.optics.pieces import PROBES_PER_PIECE, Cuts
+from radar_sim_ros.propagation.optics.pieces import Cuts
 from radar_sim_ros.propagation.optics.routes import (
     MAX_REFLECTORS,
     PAIRS,
     PLANE_TOLERANCE,
+    PROBES_PER_PIECE,
     Reflectors,
 )
 
@@ -122,11 +124,11 @@ def find_candidates(
     context: SolverContext, runs: Runs, reflectors: Reflectors, pairs: mi.UInt32
 ) -> CandidateFaces:
     """Classify each face. `pairs` has a bit set for each route that the maximum depth allows."""
-    # The extra row, of no faces, is for the lanes that pad the last run.
+    # The extra row, of no faces, is for the lanes after the last run.
     rows = np.zeros((len(runs.slot) + 1, 4), np.uint32)
     rows[:-1, 0], rows[:-1, 1], rows[:-1, 2] = runs.slot, runs.first, runs.count
     lanes = blank(mi.UInt32, RUN * len(runs.slot), 0)
-    return _classify(context, table(rows, mi.UInt32), lanes, reflectors, pairs)
+    return _classify(context, named_table("runs", mi.UInt32, rows), lanes, reflectors, pairs)
 
 
 @kernel

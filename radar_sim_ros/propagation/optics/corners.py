@@ -24,10 +24,12 @@ from radar_sim_ros.propagation.optics.groups import Groups
 from radar_sim_ros.propagation.optics.pieces import Cuts, Pieces
 from radar_sim_ros.propagation.optics.repeats import Repeats, nth_bit, repeated
 from radar_sim_ros.propagation.optics.routes import (
+    PAIRS,
     Reflectors,
     RoundTripRoute,
     cast_direct,
     cast_leg,
+    none_lit,
 )
 from radar_sim_ros.propagation.optics.tubes import (
     Bounces,
@@ -50,6 +52,9 @@ ZONE_SHARE = 0.3, 0.6
 TUBES_ACROSS_NARROWEST = 4.0
 """A smooth patch whose corner has a rough one, as a pane in a brick wall, is covered as if it were
 rough, but finely enough for this many tubes across the corner's narrowest patch."""
+BLOCK = 4
+"""Tubes are planned in blocks of this many columns and rows. A smooth patch has many. One that is
+within a Fresnel zone is dropped there if the tubes at its corners are all in shadow."""
 APEX_TOLERANCE = 0.01
 """Metres within which two apexes are the same."""
 APEX_STEP, APEX_BITS = 2.0**-20, 40
@@ -66,6 +71,22 @@ class _Cover:
     aim: mi.Vector3f
     """As in `Tubes.on`."""
     cuts: Cuts
+    tested: mi.Bool
+    """Whether its blocks are tested for shadow before their tubes are traced."""
+
+    @property
+    def blocks(self) -> mi.Vector2u:
+        """The columns and rows of blocks."""
+        return (mi.Vector2u(self.cuts.columns, self.cuts.rows) + (BLOCK - 1)) // BLOCK
+
+
+@struct
+class _Blocks:
+    parent: mi.UInt32
+    """The face's lane in `CandidateFaces`."""
+    first: mi.UInt32
+    """The number of the block's first tube among the face's."""
+    width: mi.UInt32
 
 
 @struct
@@ -103,7 +124,10 @@ def corner_echoes(
     cover, count = _plan_tubes(context, faces, patches)
     if not (lanes := (yield from repeated(count))):
         return []
-    traced, count = _bounce_tubes(context, caster, faces, reflectors, cover, lanes)
+    blocks, count = _lit_blocks(context, caster, faces, reflectors, cover, lanes)
+    if not (lanes := (yield from repeated(count))):
+        return []
+    traced, count = _bounce_tubes(context, caster, faces, reflectors, cover, blocks, lanes)
     if not (lanes := (yield from repeated(count))):
         return []
     returning, count = _cast(context, caster, faces, reflectors, cover, traced, lanes)
@@ -197,7 +221,7 @@ def _apex_of(patches: Groups, row: mi.UInt32) -> mi.Vector3f:
 def _plan_tubes(
     context: SolverContext, faces: CandidateFaces, patches: Groups
 ) -> tuple[_Cover, mi.UInt32]:
-    """Return each face's cover, and its number of tubes on all routes."""
+    """Return each face's cover, and its number of blocks on all routes."""
     location = SurfacePoint(faces.slot, faces.face, mi.Float(1 / 3), mi.Float(1 / 3))
     row, found = patches.find(patch_key(context, location), faces.corner_probes > 0)
 
@@ -216,9 +240,42 @@ def _plan_tubes(
         spacing = dr.clip(1 / (TUBES_ACROSS_NARROWEST * fineness), fine, coarse)
         smooth = context.slabs.scattering(facet.material) < ROUGH_SCATTERING
         cuts = Cuts.of_face(context.scene, faces.face, dr.select(smooth, spacing, coarse))
-        return _Cover(dr.select(parallel, apex, dr.nan), cuts), dr.popcnt(faces.routes) * cuts.count
+        tested = smooth & ((BLOCK - 1) * spacing < patch.zone)
+        cover = _Cover(dr.select(parallel, apex, dr.nan), cuts, tested)
+        return cover, dr.popcnt(faces.routes) * dr.prod(cover.blocks)
 
     return when(found, plan)
+
+
+@kernel
+def _lit_blocks(
+    context: SolverContext,
+    caster: Caster,
+    faces: CandidateFaces,
+    reflectors: Reflectors,
+    cover: _Cover,
+    lanes: Repeats,
+) -> tuple[_Blocks, mi.UInt32]:
+    """Return the blocks, and the number of tubes in each: none if it is in shadow."""
+    parent, number, used = lanes.find()
+    faces, cover = take((faces, cover), parent)
+    cuts, (across, up) = cover.cuts, dr.maximum(cover.blocks, 1)
+    route, row = number // across // up, number // across % up
+    # A row of cuts has two rows of tubes: its lower and its upper triangles.
+    start = BLOCK * mi.Vector2u(number % across, 2 * row)
+    size = dr.minimum(mi.Vector2u(cuts.columns, 2 * cuts.rows - 1) - start, (BLOCK, 2 * BLOCK))
+    whole = Pieces.whole(faces.slot, faces.face, nth_bit(faces.routes, route, len(PAIRS)))
+
+    def tube(offset: mi.Vector2u) -> mi.UInt32:
+        return (start.y + offset.y) * cuts.columns + start.x + offset.x
+
+    def corner(which: mi.UInt32) -> SurfacePoint:
+        return cuts.piece(whole, tube((size - 1) * mi.Vector2u(which & 1, which >> 1))).centre
+
+    used &= ~none_lit(
+        context, caster, reflectors.route(whole.pair).out, corner, used & cover.tested
+    )
+    return _Blocks(parent, route * cuts.count + tube(mi.Vector2u(0)), size.x), dr.prod(size) & used
 
 
 def _tubes(
@@ -243,10 +300,14 @@ def _bounce_tubes(
     faces: CandidateFaces,
     reflectors: Reflectors,
     cover: _Cover,
+    blocks: _Blocks,
     lanes: Repeats,
 ) -> tuple[_Traced, mi.UInt32]:
     """Return the tubes, and the number of faces from which each returns."""
     parent, number, used = lanes.find()
+    block = take(blocks, parent)
+    parent, width = block.parent, dr.maximum(block.width, 1)
+    number = block.first + number // width * take(cover.cuts.columns, parent) + number % width
     tubes, route = _tubes(context, faces, reflectors, cover, parent, number)
     bounces = bounce(context, caster, tubes, route, used, probing=False)
     return _Traced(parent, number, bounces), dr.popcnt(bounces.returns)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import reduce
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.branches import condition, when
+from radar_sim_ros.propagation.device.branches import when
 from radar_sim_ros.propagation.device.kernels import (
     choose,
     hash_combine,
@@ -33,7 +33,6 @@ from radar_sim_ros.propagation.optics.candidates import (
 )
 from radar_sim_ros.propagation.optics.groups import Groups
 from radar_sim_ros.propagation.optics.pieces import (
-    PROBES_PER_PIECE,
     Cuts,
     Pieces,
     area_of,
@@ -44,10 +43,11 @@ from radar_sim_ros.propagation.optics.pieces import (
 from radar_sim_ros.propagation.optics.repeats import Repeats, nth_bit, repeated
 from radar_sim_ros.propagation.optics.routes import (
     PAIRS,
+    PROBES_PER_PIECE,
     Reflectors,
     RoundTripRoute,
-    cast_leg,
     cast_route,
+    none_lit,
 )
 
 MAX_PHASE_ERROR = 0.04, 0.4
@@ -182,7 +182,9 @@ def _assess(
             for count in (cuts.columns, cuts.rows)
         )
         cuts = choose(final, cuts, Cuts(*coarse))
-        hidden = _is_hidden(context, caster, reflectors, pieces, final & ~few)
+        hidden = none_lit(
+            context, caster, reflectors.route(pieces.pair).out, pieces.probe, final & ~few
+        )
         cuts.rows = dr.select(hidden, 0, cuts.rows)
         return _Plan(pieces, cuts, final, final & few & rough)
 
@@ -191,23 +193,6 @@ def _assess(
     to_assess = dr.select(plan.final, 1, plan.cuts.count)
     to_cast = dr.select(plan.cast_whole, 1, plan.cuts.count)
     return plan, to_assess & used, to_cast & used, mi.UInt32(used & ~plan.final)
-
-
-def _is_hidden(
-    context: SolverContext, caster: Caster, reflectors: Reflectors, pieces: Pieces, tested: mi.Bool
-) -> mi.Bool:
-    """Return the `tested` pieces of which no probe point is lit."""
-    out = reflectors.route(pieces.pair).out
-
-    def probe(number: mi.UInt32, _: mi.Bool) -> tuple[mi.UInt32, mi.Bool]:
-        return number + 1, ~cast_leg(context, caster, out, pieces.probe(number))[1]
-
-    def goes_on(number: mi.UInt32, hidden: mi.Bool) -> mi.Bool:
-        return condition(hidden & (number < PROBES_PER_PIECE))
-
-    start = mi.UInt32(0), mi.Bool(tested)
-    with dr.scoped_set_flag(dr.JitFlag.OptimizeLoops, False):  # That would trace the casts twice.
-        return dr.while_loop(start, goes_on, probe)[1]
 
 
 @kernel

@@ -13,9 +13,8 @@ from radar_sim_ros.propagation.fields import Field
 from radar_sim_ros.propagation.geometry.device_scene import DeviceScene, Facet, SurfacePoint
 from radar_sim_ros.propagation.legs import Leg, SolverContext
 from radar_sim_ros.propagation.optics.repeats import nth_bit
-from radar_sim_ros.propagation.optics.routes import PAIRS
+from radar_sim_ros.propagation.optics.routes import PAIRS, PROBES_PER_PIECE
 
-PROBES_PER_PIECE = 4
 PHASE_STEP = 1e-4
 """Radians. Corner phases are kept this far apart, as the closed form divides by differences."""
 BULGE_PHASE_STEP = 1e-2

@@ -10,7 +10,6 @@ from radar_sim_ros.propagation.device.kernels import (
     blank,
     kernel,
     struct,
-    table,
     take,
 )
 from radar_sim_ros.propagation.device.lockstep import Steps
@@ -20,6 +19,7 @@ from radar_sim_ros.propagation.fluctuation import Fluctuation
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.point_sets import PointSet
+from radar_sim_ros.propagation.geometry.tables import named_table
 from radar_sim_ros.propagation.geometry.world import Instant
 from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, SPECULAR, Leg, PathVertex, SolverContext
 from radar_sim_ros.propagation.optics.repeats import Repeats, repeated
@@ -106,9 +106,9 @@ def point_table(
     kind = np.where(np.isin(rows["swerling"], (2, 4)), DIFFUSE, OPTICS)
     indices = rows["slot"], rows["face"], starts.repeat(counts) * (ASPECT_STEPS + 1), kind
     return PointTable(
-        table(np.column_stack(indices), mi.UInt32),
-        table(values, mi.Float),
-        table([_sampled(own) for own in tables], mi.Float),
+        named_table("point indices", mi.UInt32, np.column_stack(indices)),
+        named_table("point values", mi.Float, values),
+        named_table("aspects", mi.Float, *map(_sampled, tables)),
     ), len(rows)
 
 

@@ -1,9 +1,10 @@
 """Routes from the radar to a body and back: direct or via a large reflector, through any slabs."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.branches import when
+from radar_sim_ros.propagation.device.branches import condition, when
 from radar_sim_ros.propagation.device.kernels import (
     choose,
     kernel,
@@ -25,6 +26,7 @@ from radar_sim_ros.propagation.legs import (
 from radar_sim_ros.propagation.optics.terrain import continues, is_ground, under_leg
 from radar_sim_ros.propagation.transmission import walk
 
+PROBES_PER_PIECE = 4
 MAX_REFLECTORS = 4
 PAIRS = ((0, 0), *((n, back) for n in range(1, MAX_REFLECTORS + 1) for back in (0, n)))
 """Each route's outbound and return reflector, where 0 is none. A pair of two different values is
@@ -172,6 +174,25 @@ def cast_route(
         return actual, mi.UInt32(dr.select(route.asymmetric, seen, is_open))
 
     return when(active, cast)
+
+
+def none_lit(
+    context: SolverContext,
+    caster: Caster,
+    interaction: SurfaceInteraction,
+    probe: Callable[[mi.UInt32], SurfacePoint],
+    tested: mi.Bool,
+) -> mi.Bool:
+    """Return the `tested` lanes in which no leg reaches any of the `PROBES_PER_PIECE` points."""
+
+    def cast(number: mi.UInt32, _: mi.Bool) -> tuple[mi.UInt32, mi.Bool]:
+        return number + 1, ~cast_leg(context, caster, interaction, probe(number))[1]
+
+    def goes_on(number: mi.UInt32, hidden: mi.Bool) -> mi.Bool:
+        return condition(hidden & (number < PROBES_PER_PIECE))
+
+    with dr.scoped_set_flag(dr.JitFlag.OptimizeLoops, False):  # That would trace the casts twice.
+        return dr.while_loop((mi.UInt32(0), mi.Bool(tested)), goes_on, cast)[1]
 
 
 def _follow(

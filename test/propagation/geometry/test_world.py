@@ -35,8 +35,8 @@ def test_wheels_posed_together_are_where_each_joint_puts_them():
         for model, state in zip(models, states, strict=True)
         for link in model.links
     ]
-    poses = slots.pose.numpy()[:-4].reshape(-1, 4, 4)[..., :3]
-    twists = slots.twist.numpy()[:-4].reshape(-1, 2, 4)[..., :3]
+    poses = slots.pose.numpy()[:-4].reshape(-1, 4, 4)[: len(links), :, :3]
+    twists = slots.twist.numpy()[:-4].reshape(-1, 2, 4)[: len(links), :, :3]
     np.testing.assert_allclose(poses, [[*s.rotation.T, s.position] for s in links], atol=1e-12)
     np.testing.assert_allclose(twists, [[s.velocity, s.angular_velocity] for s in links], atol=1e-5)
 
