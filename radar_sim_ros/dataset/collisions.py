@@ -63,7 +63,8 @@ class Occupancy:
             moves = scenario.placements[scenario.carrier(item.name)].scripted
             if isinstance(item, SceneObject) and model and not moves and is_hollow(item, model):
                 key = "triangles", model, state.position.tobytes(), state.rotation.tobytes()
-                self._add(cache.get(key, _triangles, model, state))
+                if len((prisms := cache.get(key, _triangles, model, state)).low):
+                    self._add(prisms)
             elif moves or index in scenario.lifetimes:
                 trajectory = [scenario.locate(item.name, pose) for pose in poses]
                 start, end = scenario.lifetimes.get(index, (0, math.inf))
@@ -100,7 +101,11 @@ class Occupancy:
 
 def _triangles(model: Model, state: State) -> Prisms:
     placed = zip(model.posed(state, 0.0), model.links, strict=True)
-    corners = np.concatenate([vertices[link.triangles] for vertices, link in placed])[:, None]
+    corners = np.concatenate([vertices[link.triangles] for vertices, link in placed])
+    # A sloping road's triangle reaches higher than what stands on it, but is no obstacle.
+    surfaces = [surface for link in model.links for surface in link.surfaces]
+    terrain = np.repeat([own.terrain for own in surfaces], [len(own.triangles) for own in surfaces])
+    corners = corners[~terrain, None]
     heights = np.stack([corners[..., 2].min(-1), corners[..., 2].max(-1)], -1)
     return Prisms.of(corners[:, :, [0, 1, 2, 2], :2], heights)
 

@@ -158,7 +158,9 @@ def _height_warnings(radar: Radar, radar_state: State, scene: Scene) -> Iterator
     if not over:
         return
     height, top, name = min(over, key=lambda row: (round(row[0] / SURFACE_TOLERANCE), not row[1]))
-    has_floor = any(row[1] and row[0] <= -SURFACE_TOLERANCE and row[2] != name for row in found)
+    floors = {row[2] for row in found if row[1] and row[0] <= -SURFACE_TOLERANCE}
+    # A map's roads pass under its bridges and through its tunnels.
+    has_floor = floors - {name} or any(item.is_map and item.name in floors for item, _, _ in scene)
     if top and (height < SURFACE_TOLERANCE or not has_floor):
         where = (
             "in the surface of"

@@ -81,6 +81,14 @@ class Section:
         return sum(lane.id < 0 for lane in self.lanes)
 
     @cached_property
+    def built(self) -> range:
+        """The places in `lanes` without the outer lanes of the type `none`, which are bare land."""
+        typed = [index for index, lane in enumerate(self.lanes) if lane.kind != "none"]
+        if not typed:
+            return range(len(self.lanes))
+        return range(min(typed[0], self.centre), max(typed[-1] + 1, self.centre))
+
+    @cached_property
     def index(self) -> dict[int, int]:
         """The place in `lanes` of each id."""
         return {lane.id: index for index, lane in enumerate(self.lanes)}

@@ -57,7 +57,7 @@ BARRIERS = {"guardrail": RAIL, "fence": FENCE, "railing": FENCE, "hedge": BUSH}
 """By `subtype`."""
 MARKINGS = ("crosswalk", "parkingspace", "roadmark", "patch", "roadsurface", "wind")
 """The types that are painted on the road, or are no body at all."""
-MAX_SIZE = 2000.0
+MAX_OBJECT_SIZE = 2000.0
 MAX_LEAVES = 150
 """Clusters in one plant."""
 CYLINDER = loft(rings_about_z([(0.5, 0), (0.5, 1)], 12))
@@ -79,9 +79,9 @@ class _Placed:
     def size(self, kind: Kind) -> Floats:
         across = [own or 2 * self.radius for own in (self.length, self.width)]
         size = np.abs([*across, self.height])
-        if size.max() > MAX_SIZE:
+        if size.max() > MAX_OBJECT_SIZE:
             raise UserError(
-                f"an <object> is {size.max():g} m across, over the limit of {MAX_SIZE:g}"
+                f"an <object> is {size.max():g} m across, over the limit of {MAX_OBJECT_SIZE:g}"
             )
         return np.where(size > 0, size, kind.size)
 

@@ -12,7 +12,7 @@ from radar_sim_ros.scene.importers.opendrive.grids import without_slivers
 from radar_sim_ros.scene.model import Link, Model, Surface
 from radar_sim_ros.scene.scenery.batch import Batch, Site
 
-MAX_THINGS = 100_000
+MAX_MAP_OBJECTS = 100_000
 """Objects and signals, counting each repeat."""
 LANES = "lanes"
 """The part that holds the road's surface."""
@@ -54,9 +54,9 @@ class Parts:
     def count(self, things: float) -> None:
         """Call this before building them."""
         self._things += things
-        if self._things > MAX_THINGS:
+        if self._things > MAX_MAP_OBJECTS:
             raise UserError(
-                f"takes the map over the limit of {MAX_THINGS:,} objects, counting each repeat"
+                f"takes the map over the limit of {MAX_MAP_OBJECTS:,} objects, counting each repeat"
             )
 
     def model(self) -> Model:

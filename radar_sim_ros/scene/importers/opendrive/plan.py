@@ -80,7 +80,8 @@ def _samples(geometry: Element, length: float) -> Samples:
 def _steps(length: float, turn: float) -> int:
     if turn > MAX_TURN:
         raise UserError(f"a <geometry> turns through {turn:.3g} rad; check its curvature")
-    return math.ceil(max(length / STEP, turn / TURN))
+    # The cap keeps the count in proportion to the length, however tight the bend.
+    return math.ceil(max(length / STEP, min(turn / TURN, 32 + 10 * length / STEP)))
 
 
 def _clothoid(length: float, first: float, last: float) -> Samples:

@@ -23,6 +23,7 @@ from radar_sim_ros.scene.importers.opendrive.records import Cubics, in_road, num
 
 MAX_MAP_BYTES = 128 * 2**20
 MAX_ROAD_METRES = 1e6
+MAX_LANE_METRES = 5e6
 MAX_LANES = 100
 """In one lane section."""
 KERB_WIDTH, KERB_HEIGHT = 0.15, 0.12
@@ -33,15 +34,10 @@ UNREAD = ("crossSectionSurface", "CRG", "elevationGrid")
 def parse_network(text: str | bytes) -> Network:
     root = _root(text)
     elements = root.findall("road")
-    if not elements:
-        raise UserError("holds no <road>")
     geometries = root.iterfind("road/planView/geometry")
     totals = (sum(abs(number(e, "length", 0)) for e in own) for own in (elements, geometries))
     if (metres := max(totals)) > MAX_ROAD_METRES:
-        raise UserError(
-            f"has {metres / 1000:,.6g} km of road, over the limit of "
-            f"{MAX_ROAD_METRES / 1000:,.0f} km; cut out the part that you need"
-        )
+        raise _too_long("roads", metres, MAX_ROAD_METRES)
     roads: dict[str, Road] = {}
     for element in elements:
         with in_road(road_id := element.get("id", "").strip()):
@@ -49,11 +45,25 @@ def parse_network(text: str | bytes) -> Network:
                 raise UserError("another road has the same id")
             if number(element, "length") > 0:
                 roads[road_id] = _road(road_id, element)
+    if not roads:
+        raise UserError("holds no <road> with a length")
+    sections = (section for road in roads.values() for section in road.sections)
+    if (
+        metres := sum((own.end - own.start) * len(own.lanes) for own in sections)
+    ) > MAX_LANE_METRES:
+        raise _too_long("lanes", metres, MAX_LANE_METRES)
     for tag in UNREAD:
         if root.find(f".//{tag}") is not None:
-            text = f"the map's <{tag}> is not read, so its roads lack the heights that this adds"
-            warnings.warn(text, SceneWarning, stacklevel=2)
+            message = f"the map's <{tag}> is not read, so its roads lack the heights that this adds"
+            warnings.warn(message, SceneWarning, stacklevel=2)
     return Network(roads, _connections(root))
+
+
+def _too_long(what: str, metres: float, limit: float) -> UserError:
+    return UserError(
+        f"has {metres / 1000:,.6g} km of {what}, over the limit of {limit / 1000:,.0f} km; cut out "
+        "the part that you need"
+    )
 
 
 def _root(text: str | bytes) -> Element:
@@ -111,7 +121,7 @@ def _link(element: Element | None) -> RoadLink | None:
 
 def _sections(elements: Sequence[Element], length: float, keeps_left: bool) -> tuple[Section, ...]:
     elements = sorted(elements, key=lambda own: number(own, "s", 0))
-    starts = [min(max(number(own, "s", 0), 0), length) for own in elements]
+    starts = [0.0, *(min(max(number(own, "s", 0), 0), length) for own in elements[1:])]
     sections: list[Section] = []
     for element, start, end in zip(elements, starts, [*starts[1:], length], strict=True):
         listed = [*element.iterfind("right/lane"), *element.iterfind("left/lane")]

@@ -18,7 +18,7 @@ from radar_sim_ros.scene.road.line import Line
 from radar_sim_ros.scene.road.roadside import lay_out_roadsides
 from radar_sim_ros.scene.scenery.pieces import Piece
 
-MAX_ROADSIDE = 60_000.0
+MAX_MAP_ROADSIDE = 60_000.0
 """The limit on the metres of roadside, both sides counted, times their density."""
 EDGE_STEP = 2.0
 """Metres between samples along a road's edges."""
@@ -40,10 +40,10 @@ def roadside_of(network: Network, keys: Roadside, seed: str) -> dict[str, Piece]
     """Return the objects beside a map's roads, by name. Roads within junctions get none."""
     roads = network.roads.values()
     amount = 2 * max(keys.density, 1) * sum(road.length for road in roads if not road.in_junction)
-    if amount > MAX_ROADSIDE:
+    if amount > MAX_MAP_ROADSIDE:
         raise ValueError(
             f"has {amount:,.0f} m of roadside, counting both sides and the density, over the limit "
-            f"of {MAX_ROADSIDE:,.0f} m"
+            f"of {MAX_MAP_ROADSIDE:,.0f} m"
         )
     outlines = [_outline(road) for road in roads]
     # Manhole covers would lie level on a sloping carriageway.

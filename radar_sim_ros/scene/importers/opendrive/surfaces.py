@@ -52,8 +52,10 @@ def pieces(road: Road, start: float, end: float) -> Iterator[tuple[Section, Floa
             yield from ((section, road.stations(*span)) for span in pairwise(cuts))
 
 
-def _material(lane: Lane) -> str:
-    return MATERIALS.get(lane.surface) or LANE_MATERIALS.get(lane.kind, "asphalt")
+def _material(road: Road, section: Section, lane: Lane) -> str:
+    is_land = section.index[lane.id] not in section.built and not road.in_junction
+    usual = "soil" if is_land else LANE_MATERIALS.get(lane.kind, "asphalt")
+    return MATERIALS.get(lane.surface, usual)
 
 
 def _add_lanes(parts: Parts, road: Road, section: Section, s: Floats, edges: Floats) -> None:
@@ -72,10 +74,10 @@ def _add_lanes(parts: Parts, road: Road, section: Section, s: Floats, edges: Flo
 
     strips: list[tuple[str, Floats]] = []
     for lane, grid in zip(lanes, grids, strict=True):
-        grid = _needed_columns(grid)
-        if strips and strips[-1][0] == _material(lane) and _are_one(strips[-1][1], grid):
+        grid, material = _needed_columns(grid), _material(road, section, lane)
+        if strips and strips[-1][0] == material and _are_one(strips[-1][1], grid):
             grid = np.stack([strips.pop()[1][:, 0], grid[:, -1]], axis=1)
-        strips.append((_material(lane), grid))
+        strips.append((material, grid))
     across = [right, *(grid for _, grid in strips), left]
     rows = needed_rows(np.concatenate(across, axis=1))
     for material, grid in strips:
@@ -129,6 +131,7 @@ def add_structures(parts: Parts, road: Road) -> None:
                 parts.count(1 + max(min(length, road.length), 0) / PIECE)
             material = MATERIALS.get(word(element, "type"), "concrete")
             for section, s in pieces(road, start, start + length):
-                grid = road.points(section, s, road.edges(section, s)[:, [0, 0, -1, -1]])
+                sides = np.repeat([section.built.start, section.built.stop], 2)
+                grid = road.points(section, s, road.edges(section, s)[:, sides])
                 grid[:, 1:3, 2] += rise
                 parts.add(f"{tag}s", material, sheet(grid[needed_rows(grid, twist=False)]))
