@@ -127,6 +127,13 @@ def test_a_raised_lane_has_a_kerb_and_each_type_its_material():
         assert np.sort(across) == pytest.approx(wanted)
 
 
+@pytest.mark.parametrize(("level", "kerbs"), [(0, 0), (6, 1)])
+def test_a_kerb_has_a_gap_where_another_road_crosses_it(level, kerbs):
+    marked = road(lanes=section(lane(-1, tag("roadMark", sOffset=0, type="curb"))))
+    model = model_of(marked, road(elevation(level), start=(50, -20, math.pi / 2), id=2))
+    assert [len(heights(part(model, "kerbs"), x, -3.5)) for x in (45, 48, 55)] == [1, kerbs, 1]
+
+
 def test_a_straight_road_is_two_triangles_whatever_its_lanes():
     lanes = section(*(lane(n) for n in (3, 2, 1, -1, -2)))
     assert model_of(road(elevation(0, 0.04), banked(0.02), lanes=lanes)).triangle_count == 2

@@ -6,6 +6,7 @@ from pathlib import Path
 from radar_sim_ros.base.user_files import size_fault
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scene.importers.checks import checked, parsing
+from radar_sim_ros.scene.importers.opendrive.kerbs import add_kerb_stones
 from radar_sim_ros.scene.importers.opendrive.network import Network
 from radar_sim_ros.scene.importers.opendrive.objects import add_objects
 from radar_sim_ros.scene.importers.opendrive.parts import Parts
@@ -47,5 +48,6 @@ def _model_of(network: Network) -> Model:
         add_surfaces(parts, road)
         add_structures(parts, road)
         add_objects(parts, road)
+    add_kerb_stones(parts, network)
     add_signals(parts, network)
     return parts.model()

@@ -11,6 +11,7 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.assets.solids import Solid
 from radar_sim_ros.scene.importers.opendrive.grids import without_slivers
 from radar_sim_ros.scene.importers.opendrive.network import FOOTWAYS, Network, Road
+from radar_sim_ros.scene.importers.opendrive.paving import Paving, even_stations
 from radar_sim_ros.scene.model import Link, Model, Surface
 from radar_sim_ros.scene.road.edge import Street
 from radar_sim_ros.scene.road.kinds import Roadside
@@ -20,8 +21,6 @@ from radar_sim_ros.scene.scenery.pieces import Piece
 
 MAX_MAP_ROADSIDE = 60_000.0
 """The limit on the metres of roadside, both sides counted, times their density."""
-EDGE_STEP = 2.0
-"""Metres between samples along a road's edges."""
 BEHIND_A_PAVEMENT = {"kerb": False, "pavement": 0.0, "verge": 1.0, "parked_cars": 0.0, "bays": 0.0}
 """What changes on a side where the map has a pavement of its own."""
 LAND_STEP, LAND_MARGIN = 8.0, 20.0
@@ -56,8 +55,7 @@ def roadside_of(network: Network, keys: Roadside, seed: str) -> dict[str, Piece]
 def _outline(road: Road) -> _Outline:
     rows = []
     for section in road.sections:
-        if (length := section.end - section.start) > 0:
-            s = np.linspace(section.start, section.end, math.ceil(length / EDGE_STEP) + 1)
+        if len(s := even_stations(section)) > 1:
             rows.append(road.points(section, s, road.edges(section, s)[:, [0, -1]]))
     return _Outline(road, np.concatenate([*(own[:-1] for own in rows), rows[-1][-1:]]))
 
@@ -87,7 +85,7 @@ def _land(outlines: Sequence[_Outline], reach: float) -> Model:
         cells = np.unique((cells[:, None] + shifts).reshape(-1, 2), axis=0)
     distance, index = nearest.query(LAND_STEP * cells)
     grid = np.column_stack([LAND_STEP * cells, edges[index, 2]])
-    paving = _Paving(outlines)
+    paving = Paving([own.edges for own in outlines])
     grid = grid[(distance > LAND_STEP / 2) & (distance < reach) & ~paving.covers(grid)]
 
     vertices = np.concatenate([edges, grid]) - (0, 0, LAND_DROP)
@@ -99,22 +97,3 @@ def _land(outlines: Sequence[_Outline], reach: float) -> Model:
     )
     surface = Surface("land", "soil", solid.vertices, solid.triangles, terrain=True)
     return Model((Link((surface,)),), "scenery")
-
-
-class _Paving:
-    """The roads, as the quadrilaterals between their samples."""
-
-    def __init__(self, outlines: Sequence[_Outline]) -> None:
-        flat = [own.edges[..., :2] @ (1, 1j) for own in outlines]
-        self._quads = np.concatenate([np.hstack([own[:-1, ::-1], own[1:]]) for own in flat])
-
-    def covers(self, points: Floats) -> np.ndarray:
-        """Return which points are on a road, as seen from above."""
-        centres = self._quads.mean(axis=1)
-        radii = np.abs(self._quads - centres[:, None]).max(axis=1)
-        near = KDTree(points[:, :2]).query_ball_point(np.c_[centres.real, centres.imag], radii)
-        quads = self._quads.repeat([len(own) for own in near], axis=0)
-        index = np.concatenate(near).astype(int)
-        spokes = quads - (points[index, :2] @ (1, 1j))[:, None]
-        inside = ((np.roll(spokes, -1, axis=1) * spokes.conj()).imag >= 0).all(axis=1)
-        return np.bincount(index[inside], minlength=len(points)) > 0

@@ -1,4 +1,4 @@
-"""Mesh a road's lanes, its kerbs, and the tunnels and bridges along it."""
+"""Mesh a road's lanes, the steps between them, and the tunnels and bridges along it."""
 
 import math
 from collections.abc import Iterator
@@ -40,7 +40,6 @@ def add_surfaces(parts: Parts, road: Road) -> None:
                 )
             if np.ptp(edges, axis=1).any():
                 _add_lanes(parts, road, section, s, edges)
-                _add_kerb_stones(parts, road, section, s[0], s[-1])
 
 
 def pieces(road: Road, start: float, end: float) -> Iterator[tuple[Section, Floats]]:
@@ -102,24 +101,6 @@ def _are_one(right: Floats, left: Floats) -> bool:
     grades = (steps[..., 2] / np.maximum(lengths, UPWARDS))[(lengths > UPWARDS).all(axis=1)]
     twisted = np.abs(np.diff(grades)).max(initial=0) > MAX_TWIST
     return not twisted and _needed_columns(both).shape[1] == 2
-
-
-def _add_kerb_stones(parts: Parts, road: Road, section: Section, start: float, end: float) -> None:
-    """Stand a kerb on each road mark of that type, unless lane heights give the road its kerbs."""
-    marks = [lane.kerbs for lane in section.lanes]
-    marks.insert(section.centre, section.centre_kerbs)
-    for edge, kerbs in enumerate(marks):
-        if any(lane.heights[1:].any() for lane in section.lanes[max(edge - 1, 0) : edge + 1]):
-            continue
-        for kerb in kerbs:
-            if (first := max(kerb.start, start)) < (last := min(kerb.end, end)):
-                s = road.stations(first, last)
-                t = (
-                    road.edges(section, s)[:, edge, None]
-                    + kerb.width * np.array([-1, -1, 1, 1]) / 2
-                )
-                grid = road.points(section, s, t, kerb.height * np.array([0, 1, 1, 0]))
-                parts.add("kerbs", "concrete", sheet(grid[needed_rows(grid, twist=False)]))
 
 
 def add_structures(parts: Parts, road: Road) -> None:
