@@ -6,6 +6,7 @@ import struct
 import numpy as np
 import scipy.io
 from recording.made import frame_of, write
+from scene import map_files
 from scene import sdf_files as sdf
 from scene.test_gltf import File
 from sensor.profiles import PROFILE, PROFILE_60_GHZ
@@ -23,6 +24,7 @@ TEXTS = {
     "ride.csv": "time,x,y\n0,0,0\n5,20,0\n",
     "bot.urdf": """<robot name="bot"><link name="base_footprint">
         <visual><geometry><box size="1 1 1"/></geometry></visual></link></robot>""",
+    "Town03.xodr": map_files.text_of(map_files.road()),
     "hatchback.obj": "v 0 0 0\nv 160 0 0\nv 0 70 60\nf 1 2 3\n",
 }
 

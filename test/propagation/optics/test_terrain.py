@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from scene.map_files import banked, elevation, lane, road, save_map, section, tag
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 
 from radar_sim_ros.propagation.paths import Interaction
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
@@ -88,6 +88,27 @@ def test_a_diffuse_body_beyond_a_crests_tangent_plane_has_a_bounce(tmp_path):
     direct, twice = (np.sum(np.abs(own.amplitude[bounces == n]) ** 2) for n in (0, 2))
     # At 0.7 degrees above asphalt, Fresnel's coefficient is 0.92.
     assert db(twice / direct) == pytest.approx(db(0.92**4), abs=1)
+
+
+def test_a_banked_bend_reflects_at_its_own_specular_point(tmp_path):
+    radius, bank = 300, -0.06
+
+    def above(s, t, height=0):
+        out, angle = radius - t * math.cos(bank), s / radius
+        return [out * math.sin(angle), radius - out * math.cos(angle), t * math.sin(bank) + height]
+
+    mesh = save_map(tmp_path, road(banked(bank), shape=tag("arc", curvature=1 / radius)))
+    radar, places = above(2, -1, HEIGHT), [above(s, -1, 0.7) for s in range(15, 56, 5)]
+    targets = [TARGETS["point"] | {"position": own} for own in places]
+    paths = simulator(*targets, {"mesh": mesh}, radar={"position": radar}, **SOLVER).paths(0)
+    for index, place in enumerate(places):
+
+        def via(st, place=place):
+            return sum(math.dist(end, above(*st)) for end in (radar, place))
+
+        extra = minimize(via, (place[0] / 2, 0), tol=1e-9).fun - math.dist(radar, place)
+        lengths = np.sort(paths.delay[paths.touches(index)]) * SPEED_OF_LIGHT
+        assert (lengths[1:] - lengths[0]) / (1, 1, 2) == pytest.approx([extra] * 3, abs=3e-4)
 
 
 WIDE = short_sections(*(lane(n, width=6) for n in range(-8, 9) if n))
