@@ -69,9 +69,15 @@ class Memory:
         address = self._at(index, ir.VectorType(FLOAT, lanes))
         return Value(self._code, self._code.emit.load(address, align=4))
 
-    def add(self, index: Value, vector: Value) -> None:
-        total = self.vector(index, vector.inner.type.count) + vector
-        self._code.emit.store(total.inner, self._at(index, vector.inner.type), align=4)
+    def store(self, index: Value | int, vector: Value) -> None:
+        self._code.emit.store(vector.inner, self._at(index, vector.inner.type), align=4)
+
+    def add(self, index: Value | int, vector: Value) -> None:
+        self.store(index, self.vector(index, vector.inner.type.count) + vector)
+
+    def after(self, index: Value) -> "Memory":
+        """Return the part that begins at `index`."""
+        return Memory(self._code, self._at(index, FLOAT))
 
     def _at(self, index: Value | int, kind: Any) -> Any:
         emit, offset = self._code.emit, index.inner if isinstance(index, Value) else INT(index)
@@ -85,7 +91,7 @@ class Code:
         self.emit = emit
 
     @contextmanager
-    def loop(self, first: Value | int, end: Value, step: int = 1) -> Iterator[Value]:
+    def loop(self, first: Value | int, end: Value | int, step: int = 1) -> Iterator[Value]:
         """Repeat the body for each number of a range."""
         emit, before = self.emit, self.emit.block
         head, body, after = (emit.append_basic_block() for _ in range(3))
@@ -93,7 +99,7 @@ class Code:
         emit.position_at_end(head)
         counter = emit.phi(INT)
         counter.add_incoming(self._as(first, INT), before)
-        emit.cbranch(emit.icmp_signed("<", counter, end.inner), body, after)
+        emit.cbranch(emit.icmp_signed("<", counter, self._as(end, INT)), body, after)
         emit.position_at_end(body)
         yield Value(self, counter)
         counter.add_incoming(emit.add(counter, INT(step)), emit.block)
@@ -132,11 +138,6 @@ class Code:
         lanes = even.inner.type.count
         order = [lane + half for lane in range(lanes) for half in (0, lanes)]
         return Value(self, self._shuffled(even.inner, odd.inner, order))
-
-    def swapped(self, vector: Value) -> Value:
-        """Exchange the real and imaginary parts."""
-        order = [lane ^ 1 for lane in range(vector.inner.type.count)]
-        return Value(self, self._shuffled(vector.inner, vector.inner, order))
 
     def constant(self, values: Sequence[float]) -> Value:
         return Value(self, ir.VectorType(FLOAT, len(values))([float(v) for v in values]))

@@ -4,10 +4,10 @@ Only columns that hold tones are kept, and they pass through the steps a few at 
 """
 
 import numpy as np
-import scipy.fft
 
 from radar_sim_ros.base.arrays import Complexes, Floats
 from radar_sim_ros.base.simd import Code, Memory, Value, compiled
+from radar_sim_ros.synthesis.cpu_fft import roots_of_unity, transform_columns
 from radar_sim_ros.synthesis.grid import Grid
 from radar_sim_ros.synthesis.tones import (
     BEFORE,
@@ -16,6 +16,7 @@ from radar_sim_ros.synthesis.tones import (
     Channels,
     Tones,
     in_channel,
+    product,
     tap,
     turn,
 )
@@ -64,25 +65,28 @@ class CpuSum:
         lanes = LANES if count > LANES // 2 else LANES // 2
         spread = compiled(_spread, lanes=lanes, curved=self._curved)
         fold = compiled(_fold, lanes=lanes)
+        transform = compiled(transform_columns, rows=grid.rows, lanes=lanes)
         # Spare lanes repeat a channel, so that they need no further rows.
         channels, samples = _padded(channels, lanes), self._per_sample.shape[1]
-        block = np.zeros((width + OVERLAP, grid.rows, lanes), np.complex64)
+        block, done = np.zeros((2, width + OVERLAP, grid.rows, 2, lanes), np.float32)
         folded = np.zeros((samples, grid.period + OVERLAP, lanes), np.complex64)
-        tones = self._tones, self._tones.shape[1], self._couplings
+        tones, roots = (
+            (self._tones, self._tones.shape[1], self._couplings),
+            roots_of_unity(grid.rows),
+        )
         for start, first, end in zip(self._starts, self._bounds, self._bounds[1:], strict=False):
             spread(*tones, first, end, channels, block, start, grid.rows)
             columns = self._columns[start : start + width]
-            done = scipy.fft.ifft(block[: len(columns)], axis=1, norm="forward", overwrite_x=True)
+            transform(block, done, done[-1], roots, len(columns))
             sizes = len(columns), grid.rows, samples, grid.period
             fold(done, columns, self._per_sample, folded, *sizes)
-            block[:OVERLAP] = block[width:]
-            block[OVERLAP:] = 0
+            block[:OVERLAP], block[width:] = block[width:], 0
         folded[:, :OVERLAP] += folded[:, grid.period :]
         return folded[: grid.samples, : grid.period, :count]
 
 
 def _padded(table: Floats, multiple: int) -> Floats:
-    return np.ascontiguousarray(np.pad(table, ((0, 0), (0, -table.shape[1] % multiple)), "edge"))
+    return table.take(np.arange(table.shape[1] + -table.shape[1] % multiple), axis=1, mode="clip")
 
 
 def _spread(
@@ -107,15 +111,17 @@ def _spread(
         tone = Tones(*(tones[count * field + index] for field in range(fields)))
         coupling = [couplings[code.integer(tone.coupling) * 9 + n] for n in range(9 * curved)]
         position, real, imag = in_channel(code, tone, channel, coupling)
-        strength = code.interleaved(real, imag)
         across = tap(code, code.constant(range(-BEFORE, LANES - BEFORE)) - tone.column_rest)
         corner, row = (code.integer(tone.column) - start) * rows, code.integer(tone.row)
         low, high = (code.integer(code.floor(edge(position))) for edge in (code.min, code.max))
 
         def add(step: Value, down: Value) -> None:
-            value, cell = strength * code.interleaved(down, down), corner + (row + step) % rows
+            parts, first_cell = (real * down, imag * down), corner + (row + step) % rows
             for column in range(TAPS):
-                block.add((cell + rows * column) * (2 * lanes), value * across[column])
+                cell = block.after((first_cell + rows * column) * (2 * lanes))
+                sums = [cell.vector(n * lanes, lanes) + parts[n] * across[column] for n in (0, 1)]
+                for n, total in enumerate(sums):
+                    cell.store(n * lanes, total)
 
         # Computed side by side, the taps take a quarter less time than in a loop.
         distance = position - (top := low - BEFORE)
@@ -139,7 +145,6 @@ def _fold(
     lanes: int,
 ) -> None:
     """Add the `block`'s columns to `folded`."""
-    signs = code.constant([-1, 1] * lanes)
     with code.loop(0, samples, FOLDED_AT_ONCE) as first:
         row, moves, turns = (
             per_sample.vector(samples * n + first, FOLDED_AT_ONCE) for n in range(3)
@@ -152,8 +157,9 @@ def _fold(
             cell = whole + (column - BEFORE)
             cell -= code.floor((cell + 0.5) / period) * period
             for n in range(FOLDED_AT_ONCE):
-                value = block.vector((index * rows + code.integer(row[n])) * (2 * lanes), 2 * lanes)
-                value = value * cosine[n] + code.swapped(value) * signs * sine[n]
+                source = block.after((index * rows + code.integer(row[n])) * (2 * lanes))
+                parts = source.vector(0, lanes), source.vector(lanes, lanes)
+                value = code.interleaved(*product(parts, (cosine[n], sine[n])))
                 corner = (first + n) * (period + OVERLAP) + code.integer(cell[n])
                 for step in range(TAPS):
                     folded.add((corner + step) * (2 * lanes), value * taps[step][n])

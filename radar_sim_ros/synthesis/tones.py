@@ -84,8 +84,8 @@ def in_channel(
     metres -= _nearer(math, rx, (tone.back_x, tone.back_y, tone.back_z), tone.back_curvature)
     if coupling:
         metres += _dot(rx, [_dot(tx, coupling[start : start + 3]) for start in (0, 3, 6)])
-    turned = _product(turn(math, metres * tone.cycles_per_metre), (tone.real, tone.imag))
-    real, imag = _product(turned, (channel.real, channel.imag))
+    turned = product(turn(math, metres * tone.cycles_per_metre), (tone.real, tone.imag))
+    real, imag = product(turned, (channel.real, channel.imag))
     return metres * channel.rows_per_metre + tone.row_rest, real, imag
 
 
@@ -128,7 +128,8 @@ def _dot(a: Sequence[Any], b: Sequence[Any]) -> Any:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-def _product(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
+def product(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
+    """Multiply complex numbers that are given by their parts."""
     return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
 
 
