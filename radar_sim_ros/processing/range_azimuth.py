@@ -19,6 +19,8 @@ from radar_sim_ros.sensor import Sensor
 
 ROUNDING_FLOOR = 1e-6
 """Below this share of a row's peak, a float32 quadratic form holds only rounding error."""
+STRIP = 32
+"""Rows of a covariance, as a real matrix, that are formed at a time."""
 POSITION_TOLERANCE, BASELINE_TOLERANCE = 2e-3, 1e-4
 """Wavelengths. A baseline's error enters the power, but a position's only the amplitude."""
 
@@ -51,14 +53,17 @@ class AzimuthScan:
         add_channels, *merged = _merge_coincident(positions, weights, POSITION_TOLERANCE)
         if sensor.waveform.mimo != "tdm" or len(merged[0]) < len(positions):
             combine = add_channels @ demodulator.decoder.T
-            self._combine = scipy.sparse.csr_array(combine, dtype=np.complex64)
+            combine = combine.astype(np.complex64)
+            self._combine = scipy.sparse.csr_array(combine if combine.imag.any() else combine.real)
             if device is not HOST:
                 self._combine = device.put(self._combine.toarray())
             positions, weights = merged
         # R is Hermitian, so one of each mirrored pair of entries stands for both.
         order = np.lexsort(positions.T)
         first, second = order[np.array(np.triu_indices(len(positions)))]
-        self._pairs = first * len(positions) + second
+        self._pairs = 2 * first * len(positions) + second
+        # With the positions in order, every pair is in the upper triangle.
+        self._strip = STRIP if (first <= second).all() else 2 * len(positions)
         baselines = positions[first] - positions[second]
         products = weights[first] * weights[second] * (1 + (first != second))
         add_baselines, baselines, shares = _merge_coincident(
@@ -104,11 +109,16 @@ class AzimuthScan:
     def _from_covariance(self, spectrum: Spectrum) -> Floats:
         sums = []
         for cells in self._element_cells(spectrum, len(self._by_position) ** 2):
-            # As real matrices, BLAS sees the symmetry and nothing needs conjugating.
+            # As real matrices, nothing needs conjugating.
             parts = np.ascontiguousarray(cells).view(np.float32)
-            products = serial_matmul(parts.swapaxes(1, 2), parts).view(np.complex64)
-            covariance = (products[:, ::2] - 1j * products[:, 1::2]).reshape(len(cells), -1)
-            by_pair = covariance.T.take(self._pairs, axis=0).view(np.float32)
+            products = np.empty((len(parts), parts.shape[2], parts.shape[2]), np.float32)
+            for start in range(0, parts.shape[2], self._strip):
+                rows = slice(start, start + self._strip)
+                left = parts[:, :, rows].swapaxes(1, 2)
+                serial_matmul(left, parts[:, :, start:], products[:, rows, start:])
+            flat = products.view(np.complex64).reshape(len(cells), -1)
+            real, imag = (flat.take(self._pairs + n, axis=1) for n in (0, cells.shape[2]))
+            by_pair = (real - 1j * imag).T.copy().view(np.float32)
             sums.append((self._add_baselines @ by_pair).view(np.complex64).T)
         by_row = np.ascontiguousarray(np.concatenate(sums)).view(np.float32)
         return serial_matmul(by_row, self._by_baseline)
@@ -123,7 +133,8 @@ class AzimuthScan:
         for rows in self._device.blocks(count, max(values_each, rounds * channels)):
             cells = self._demodulator.compensate(spectrum.cells[rows], columns, ambiguity[rows])
             if self._combine is not None:
-                by_position = self._combine @ cells.reshape(-1, channels).T
+                by_channel = cells.reshape(-1, channels).T.copy().view(self._combine.dtype)
+                by_position = (self._combine @ by_channel).view(np.complex64)
                 cells = by_position.T.reshape(len(cells), rounds, -1)
             yield cells
 

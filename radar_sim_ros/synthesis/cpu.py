@@ -3,6 +3,8 @@
 Only columns that hold tones are kept, and they pass through the steps a few at a time, in cache.
 """
 
+import math
+
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats
@@ -25,8 +27,8 @@ LANES = 8
 BLOCK_CELLS = 2**14
 MIN_BLOCK_COLUMNS = 32
 OVERLAP = TAPS - 1
-FOLDED_AT_ONCE = 4
-"""Samples whose taps share a vector."""
+RUN = 4
+"""Adjacent columns that are kept or skipped together, and folded with one write to each cell."""
 
 
 class CpuSum:
@@ -37,11 +39,12 @@ class CpuSum:
     def __init__(self, grid: Grid, tones: Tones, couplings: Floats | None) -> None:
         self._grid, self._curved = grid, couplings is not None
         self._couplings = np.zeros(0, np.float32) if couplings is None else couplings
-        self._width = width = max(BLOCK_CELLS // grid.rows, MIN_BLOCK_COLUMNS)
+        self._width = width = max(BLOCK_CELLS // grid.rows, MIN_BLOCK_COLUMNS) // RUN * RUN
         lowest = tones.column.min()
         column = (tones.column - lowest).astype(np.intp)
         counts = np.bincount(column)
         used = np.convolve(counts, np.ones(TAPS, int)) > 0
+        used = np.logical_or.reduceat(used, range(0, len(used), RUN)).repeat(RUN)
         self._columns = (np.flatnonzero(used) + (lowest - BEFORE)).astype(np.float32)
         self._starts = range(0, len(self._columns), width)
         place = (np.cumsum(used) - 1)[: len(counts)]
@@ -57,19 +60,19 @@ class CpuSum:
         self._tones = np.empty((len(fields), len(order)), np.float32)
         for field, ordered in zip(fields, self._tones, strict=True):
             field.take(order, out=ordered, mode="clip")
-        self._per_sample = _padded(grid.per_sample, FOLDED_AT_ONCE)
+        self._reach = TAPS + RUN - 1 + math.ceil((RUN - 1) * abs(grid.per_sample[1]).max() + 1e-3)
 
     def __call__(self, channels: Floats) -> Complexes:
         """Return (samples, period, channels), for a table with a row for each of `Channels`."""
         grid, width, count = self._grid, self._width, channels.shape[1]
         lanes = LANES if count > LANES // 2 else LANES // 2
         spread = compiled(_spread, lanes=lanes, curved=self._curved)
-        fold = compiled(_fold, lanes=lanes)
+        fold = compiled(_fold, lanes=lanes, reach=self._reach)
         transform = compiled(transform_columns, rows=grid.rows, lanes=lanes)
         # Spare lanes repeat a channel, so that they need no further rows.
-        channels, samples = _padded(channels, lanes), self._per_sample.shape[1]
+        channels, samples = channels.take(range(lanes), axis=1, mode="clip"), grid.samples
         block, done = np.zeros((2, width + OVERLAP, grid.rows, 2, lanes), np.float32)
-        folded = np.zeros((samples, grid.period + OVERLAP, lanes), np.complex64)
+        folded = np.zeros((samples, grid.period + self._reach - 1, lanes), np.complex64)
         tones, roots = (
             (self._tones, self._tones.shape[1], self._couplings),
             roots_of_unity(grid.rows),
@@ -79,14 +82,10 @@ class CpuSum:
             columns = self._columns[start : start + width]
             transform(block, done, done[-1], roots, len(columns))
             sizes = len(columns), grid.rows, samples, grid.period
-            fold(done, columns, self._per_sample, folded, *sizes)
+            fold(done, columns, grid.per_sample, folded, *sizes)
             block[:OVERLAP], block[width:] = block[width:], 0
-        folded[:, :OVERLAP] += folded[:, grid.period :]
-        return folded[: grid.samples, : grid.period, :count]
-
-
-def _padded(table: Floats, multiple: int) -> Floats:
-    return table.take(np.arange(table.shape[1] + -table.shape[1] % multiple), axis=1, mode="clip")
+        folded[:, : self._reach - 1] += folded[:, grid.period :]
+        return folded[:, : grid.period, :count]
 
 
 def _spread(
@@ -143,23 +142,23 @@ def _fold(
     period: Value,
     *,
     lanes: int,
+    reach: int,
 ) -> None:
-    """Add the `block`'s columns to `folded`."""
-    with code.loop(0, samples, FOLDED_AT_ONCE) as first:
-        row, moves, turns = (
-            per_sample.vector(samples * n + first, FOLDED_AT_ONCE) for n in range(3)
-        )
-        with code.loop(0, count) as index:
-            column = columns[index]
-            whole = code.floor(move := moves * (column - STILL) - STILL)
-            taps = [tap(code, move - whole - (step - BEFORE)) for step in range(TAPS)]
-            cosine, sine = turn(code, turns * (column - STILL))
-            cell = whole + (column - BEFORE)
-            cell -= code.floor((cell + 0.5) / period) * period
-            for n in range(FOLDED_AT_ONCE):
-                source = block.after((index * rows + code.integer(row[n])) * (2 * lanes))
-                parts = source.vector(0, lanes), source.vector(lanes, lanes)
-                value = code.interleaved(*product(parts, (cosine[n], sine[n])))
-                corner = (first + n) * (period + OVERLAP) + code.integer(cell[n])
-                for step in range(TAPS):
-                    folded.add((corner + step) * (2 * lanes), value * taps[step][n])
+    """Add the `block`'s columns to `folded`. Those of one run together `reach` this many cells."""
+    steps = range(reach - (RUN - 1))
+    with code.loop(0, count, RUN) as index, code.loop(0, samples) as sample:
+        row, moves, turns = (per_sample[samples * n + sample] for n in range(3))
+        column = columns.vector(index, RUN) - STILL
+        whole = code.floor(code.min(move := column * moves - STILL))
+        taps = [tap(code, move - whole - (step - BEFORE)) for step in steps]
+        cosine, sine = turn(code, column * turns)
+        values = []
+        for n in range(RUN):
+            source = block.after(((index + n) * rows + code.integer(row)) * (2 * lanes))
+            parts = source.vector(0, lanes), source.vector(lanes, lanes)
+            values.append(code.interleaved(*product(parts, (cosine[n], sine[n]))))
+        first = (code.integer(whole + columns[index]) - BEFORE) % period
+        target = folded.after((sample * (period + (reach - 1)) + first) * (2 * lanes))
+        for cell in range(reach):
+            terms = [values[n] * taps[cell - n][n] for n in range(RUN) if cell - n in steps]
+            target.store(cell * 2 * lanes, sum(terms, target.vector(cell * 2 * lanes, 2 * lanes)))

@@ -12,11 +12,11 @@ its mean.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Ints, phasor
+from radar_sim_ros.base.device import Device
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.base.thread_pool import Map
 from radar_sim_ros.propagation.paths import Paths
@@ -74,11 +74,13 @@ def sum_echoes(
     for number, group in enumerate(_Groups(sensor, sampling, engine, paths, explicit)):
         step = group.sum.channels_at_once
         runs = [slice(start, start + step) for start in range(0, len(tx), step)]
-        sample, tables = partial(_sample, group, engine), [channels[:, run] for run in runs]
+        tables = [channels[:, run] for run in runs]
         if waveform.mimo == "tdm" and not (number or group.brief):
-            list(parallel(sample, tables, [adc[:, :, run] for run in runs]))
+            # Most cubes have one group, and it is quicker to scale them whole.
+            list(parallel(group.fill, tables, [adc[:, :, run] for run in runs]))
+            adc *= group.factor[:, :, None]
             continue
-        for run, block in zip(runs, parallel(sample, tables), strict=True):
+        for run, block in zip(runs, parallel(group.echoes, tables), strict=True):
             if waveform.mimo == "tdm":
                 adc[:, :, run] += block
                 continue
@@ -107,25 +109,27 @@ def _channels(
 class _Group:
     """Paths that take one transform for each channel."""
 
-    grid: Grid
+    device: Device
     sum: Sum
     factor: Complexes
     """(samples, chirps) what the transform's result is multiplied by."""
     brief: bool = False
 
+    def fill(self, channels: Floats, block: Complexes) -> None:
+        """Write the transform's result to `block` (samples, chirps, channels)."""
+        cells = self.device.ifft(self.sum(channels), axis=1, norm="forward", overwrite_x=True)
+        chirps, early = block.shape[1], block.shape[1] // 2
+        block[:, :early] = cells[:, cells.shape[1] - early :]
+        block[:, early:] = cells[:, : chirps - early]
 
-def _sample(
-    group: _Group, engine: Engine, channels: Floats, block: Complexes | None = None
-) -> Complexes:
-    """Return the group's echoes (samples, chirps, channels), in `block` if that is given."""
-    device, grid, factor = engine.device, group.grid, group.factor[:, :, None]
-    cells = device.ifft(group.sum(channels), axis=1, norm="forward", overwrite_x=True)
-    if block is None:
-        block = np.empty_like(cells, order="C", shape=(grid.samples, grid.chirps, cells.shape[2]))
-    early = grid.chirps // 2
-    np.multiply(cells[:, grid.period - early :], factor[:, :early], block[:, :early])
-    np.multiply(cells[:, : grid.chirps - early], factor[:, early:], block[:, early:])
-    return device.fft(block, axis=1, norm="forward", overwrite_x=True) if group.brief else block
+    def echoes(self, channels: Floats) -> Complexes:
+        """Return (samples, chirps, channels)."""
+        block = self.device.empty((*self.factor.shape, channels.shape[1]), np.complex64)
+        self.fill(channels, block)
+        block *= self.factor[:, :, None]
+        if self.brief:
+            return self.device.fft(block, axis=1, norm="forward", overwrite_x=True)
+        return block
 
 
 class _Groups:
@@ -136,6 +140,7 @@ class _Groups:
     ) -> None:
         self._sensor, self._waveform, self._sampling = sensor, sensor.waveform, sampling
         self._engine, self._paths, self._couplings = engine, paths, None
+        self._device = engine.device
         self._amplitude, self._delay = paths.amplitude, paths.delay
         self._motion = [paths.range_rate, *paths.departure.T, *paths.arrival.T]
         if explicit and len(paths):
@@ -150,7 +155,7 @@ class _Groups:
         )
 
     def __iter__(self) -> Iterator[_Group]:
-        sampling, span, device = self._sampling, self._paths.span, self._engine.device
+        sampling, span, device = self._sampling, self._paths.span, self._device
         beat = _beat(self._waveform, self._delay, self._rate)
         passed = (beat >= 0) & (beat < self._waveform.band)
         if span is None:
@@ -174,7 +179,7 @@ class _Groups:
             return
         waveform, duration = self._waveform, self._sampling.chirps * self._sampling.period
         rate = self._rate.take(indices)
-        low, high = self._engine.device.get(np.stack([rate.min(), rate.max()])).tolist()
+        low, high = self._device.get(np.stack([rate.min(), rate.max()])).tolist()
         fastest = max(-low, high)
         curvature = waveform.slope * fastest * duration**2 / BAND_CURVATURE
         per_band = max(waveform.centre_frequency * duration / BAND_BINS, curvature)
@@ -182,7 +187,7 @@ class _Groups:
             yield self._band(indices, rate, 0.0)
             return
         band = ((rate - low) * per_band).astype(int)
-        for number in self._engine.device.get(np.unique(band)).tolist():
+        for number in self._device.get(np.unique(band)).tolist():
             own = np.flatnonzero(band == number)
             middle = (low + number / per_band + min(low + (number + 1) / per_band, high)) / 2
             yield self._band(indices.take(own), rate.take(own), middle)
@@ -199,7 +204,7 @@ class _Groups:
             walk = reference * sampling.period * sampling.time
             factor *= phasor((carrier * sampling.stretch - slope * walk / 2) * walk)
         summed = self._sum(grid, indices, delay, rate, beat, doppler, cycles)
-        return _Group(grid, summed, self._engine.device.put(factor))
+        return _Group(self._device, summed, self._device.put(factor))
 
     def _brief(self, indices: Ints, chirp: Ints, instant: Floats) -> _Group:
         """Sum a tone for each path at `indices`, in its `chirp` alone. It was traced at `instant`.
@@ -207,7 +212,7 @@ class _Groups:
         The transform is given a tone's chirp in place of its Doppler, so an FFT of the result
         returns each tone to its own chirp. A tone's frequency is taken as constant in the chirp.
         """
-        sampling, waveform, put = self._sampling, self._waveform, self._engine.device.put
+        sampling, waveform, put = self._sampling, self._waveform, self._device.put
         grid, chirps = grid_for(replace(sampling, sweep=0.0, tick=0.0)), sampling.chirps
         time = sampling.time[waveform.samples // 2].take(chirp) * sampling.period - instant
         indices, column, slope = put(indices), put((chirp - chirps // 2) / chirps), waveform.slope
@@ -219,7 +224,7 @@ class _Groups:
         beat = (slope * delay + (self._frequency - slope * delay) * rate) / waveform.sample_rate
         factor = grid.correction * phasor(np.arange(chirps) * (chirps // 2) / chirps)
         summed = self._sum(grid, indices, delay, rate, beat, column, cycles)
-        return _Group(grid, summed, put(factor), brief=True)
+        return _Group(self._device, summed, put(factor), brief=True)
 
     def _sum(
         self,

@@ -63,7 +63,7 @@ class Grid:
         mode = np.arange(samples)[:, None] - samples // 2
         middle = time[:, chirps // 2, None]
         per_sample = mode % self.rows, stretch - 1, stretch * middle / self.period
-        self.per_sample = np.hstack(per_sample).T.astype(np.float32)
+        self.per_sample = np.hstack(per_sample).T.astype(np.float32, order="C")
         """(3, samples) each sample's row after step 2; and per column, the cells by which step 3
         moves it and the cycles by which it turns it."""
         spectra = tap_spectrum(mode / self.rows) * tap_spectrum(stretch * time / self.period)
