@@ -27,6 +27,8 @@ LANES = 8
 BLOCK_CELLS = 2**14
 MIN_BLOCK_COLUMNS = 32
 OVERLAP = TAPS - 1
+MAX_SQUINT = 4096
+"""Rows between the channels of one tone. It ends the loop for a direction that is not finite."""
 RUN = 4
 """Adjacent columns that are kept or skipped together, and folded with one write to each cell."""
 
@@ -112,7 +114,7 @@ def _spread(
         position, real, imag = in_channel(code, tone, channel, coupling)
         across = tap(code, code.constant(range(-BEFORE, LANES - BEFORE)) - tone.column_rest)
         corner, row = (code.integer(tone.column) - start) * rows, code.integer(tone.row)
-        low, high = (code.integer(code.floor(edge(position))) for edge in (code.min, code.max))
+        low, high = (code.floor(edge(position)) for edge in (code.min, code.max))
 
         def add(step: Value, down: Value) -> None:
             parts, first_cell = (real * down, imag * down), corner + (row + step) % rows
@@ -123,11 +125,11 @@ def _spread(
                     cell.store(n * lanes, total)
 
         # Computed side by side, the taps take a quarter less time than in a loop.
-        distance = position - (top := low - BEFORE)
+        distance = position - (top := code.integer(low) - BEFORE)
         for step, down in enumerate([tap(code, distance - step) for step in range(TAPS)]):
             add(top + step, down)
-        with code.loop(top + TAPS, high + (TAPS - BEFORE)) as further:
-            add(further, tap(code, position - further))
+        with code.loop(TAPS, TAPS - code.integer(code.maximum(low - high, -MAX_SQUINT))) as further:
+            add(top + further, tap(code, distance - further))
 
 
 def _fold(

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from stand_in import ENGINE, counts
+from stand_in import DEVICE, ENGINE, counts
 
 from radar_sim_ros import Processor, Product, Simulator, products, simulator
 from radar_sim_ros.base.backend import ON_GPU
+from radar_sim_ros.labels.grouping import sums
 
 pytestmark = pytest.mark.skipif(ON_GPU, reason="benchmarks.gpu checks a real GPU")
 OTHER = {"position": [20, 10, 0], "start_frequency": 77.9e9, "slope": -20e12, "eirp_dbm": -20}
@@ -114,3 +115,15 @@ def test_the_four_stages_give_the_gpus_own_frame(monkeypatch):
     adc = own.synthesise(scene, paths)
     assert type(adc) is np.ndarray
     assert own.process(scene, paths, adc).points.tobytes() == own.frame(0).points.tobytes()
+
+
+def test_the_gpus_sums_by_group_keep_weak_groups_and_ignore_the_order():
+    rng = np.random.default_rng(0)
+    group = rng.integers(0, 5, 2000)
+    values = rng.normal(size=(2, 2000)) * 1e10**-group
+    found, reverse = (
+        DEVICE.get(sums(DEVICE.put(group[::step]), DEVICE.put(values[:, ::step]), 6))
+        for step in (1, -1)
+    )
+    np.testing.assert_allclose(found, sums(group, values, 6), rtol=1e-9)
+    assert found.tobytes() == reverse.tobytes()

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
-from processing.analytic import awr1843
+from processing.analytic import array, awr1843
 
+from radar_sim_ros import load_sensor
+from radar_sim_ros.processing import beams
 from radar_sim_ros.processing.angles import from_cosines
+from radar_sim_ros.processing.beamformer import Beamformer
 from radar_sim_ros.processing.beams import Beams
 
 SPANS = {
@@ -35,3 +38,22 @@ def test_beams_are_the_matched_filters_of_any_array(shape, mimo, n_rx):
     expected = abs(np.einsum("hbsr,csr->chb", waves.conj(), snapshots) / energy) ** 2
     found = Beams(sensor, grid)(snapshots.reshape(5, -1))
     np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
+
+
+@pytest.mark.parametrize("layout", ["cascade", "receivers with 32 grating lobes"])
+def test_a_search_of_sectors_finds_what_a_search_of_every_beam_does(layout, monkeypatch):
+    sparse = array([(y, 0) for y in range(32)], [(32 * y, 0) for y in range(4)])
+    short = {"waveform": {"chirps": 8}}
+    sensor = load_sensor(layout) if layout == "cascade" else awr1843(antennas=sparse, **short)
+    quick, rng = Beamformer(sensor), np.random.default_rng(0)
+    with monkeypatch.context() as patch:
+        patch.setattr(beams, "SECTORS", 10**6)
+        thorough = Beamformer(sensor)
+    cosines = rng.uniform(-0.7, 0.7, (3, 40, 2)) * quick.limits
+    waves = quick.signatures(cosines, rng.integers(0, sensor.round_length, (3, 40)))
+    snapshots = np.einsum("w,wcn->cn", np.float32([1, 0.7, 0.5]), waves)
+    found = []
+    for beamformer in (quick, thorough):
+        directions, scores = beamformer(snapshots, 1e-4)
+        found.append(directions[scores.argmax(axis=0), np.arange(40)])
+    np.testing.assert_allclose(*found, atol=1e-4)

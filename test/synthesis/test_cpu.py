@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from synthesis.echoes import make_paths
+from synthesis.test_cube import direct_sum, random_paths, sensor_with
+
+from radar_sim_ros.base.simd import compiled
+from radar_sim_ros.synthesis.cpu_fft import roots_of_unity, transform_columns
+from radar_sim_ros.synthesis.echoes import sum_echoes
+
+
+@pytest.mark.parametrize("rows", [12, 15, 128, 450])
+def test_the_fft_in_lanes_is_numpys_and_clears_its_input(rows):
+    block = np.random.default_rng(0).standard_normal((3, rows, 2, 4), np.float32)
+    expected = np.fft.ifft(block[:2, :, 0] + 1j * block[:2, :, 1], axis=1, norm="forward")
+    done = np.empty_like(block)
+    compiled(transform_columns, rows=rows, lanes=4)(block, done, done[2], roots_of_unity(rows), 2)
+    np.testing.assert_allclose(done[:2, :, 0] + 1j * done[:2, :, 1], expected, atol=1e-4)
+    assert not block[:2].any() and block[2].all()
+
+
+@pytest.mark.parametrize(
+    ("waveform", "receivers"),
+    [
+        ({"samples": 9, "chirps": 3}, 1),
+        ({"samples": 67, "chirps": 17, "mimo": "bpm"}, 5),
+        ({"start_frequency": 4e9, "slope": 120e12, "chirps": 16}, 3),
+    ],
+)
+def test_odd_sizes_and_a_sweep_of_an_octave_are_within_60_db(waveform, receivers):
+    antennas = {"rx": [[0, 0.002 * n, 0] for n in range(receivers)]}
+    sensor = sensor_with({"waveform": waveform, "antennas": antennas})
+    exact = direct_sum(paths := random_paths(sensor, 20), sensor)
+    assert np.linalg.norm(sum_echoes(paths, sensor) - exact) < 1e-3 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
+def test_a_direction_that_is_no_unit_vector_cannot_hang_or_crash_the_loops(value):
+    sensor = sensor_with({"waveform": {"chirps": 4}})
+    paths = make_paths([5, 9], [1, 2], arrival=(0, value, 0))
+    with np.errstate(all="ignore"):
+        assert sum_echoes(paths, sensor).shape == sensor.cube_shape
