@@ -11,8 +11,6 @@ from radar_sim_ros.propagation.device_paths import NO_OWNER, Echoes
 from radar_sim_ros.propagation.legs import NONE, PathVertex
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
-UInt8 = dr.uint8_array_t(mi.UInt32)
-
 
 @struct
 class PathTables:
@@ -25,7 +23,7 @@ class PathTables:
     delay: mi.Float64
     motion: mi.Float
     """Seven columns: the range rate, the departure and the arrival."""
-    kinds: UInt8  # type: ignore[valid-type]
+    kinds: mi.UInt32
     objects: mi.UInt32
     points: mi.Float
     passages: mi.UInt32
@@ -37,7 +35,7 @@ class PathTables:
         return cls(
             table([count, depth], mi.UInt32),
             *(blank(*size) for size in sizes),
-            blank(UInt8, depth * count, NONE),
+            blank(mi.UInt32, depth * count, NONE),
             blank(mi.UInt32, depth * count, NO_OWNER),
             blank(mi.Float, 3 * depth * count, 0),
             blank(mi.UInt32, (depth + 1) * count, 0),
@@ -58,7 +56,7 @@ class PathTables:
         rate, *ends = (column(self.motion, number) for number in range(7))
         vertices = tuple(
             PathVertex(
-                mi.UInt32(column(self.kinds, number)),
+                column(self.kinds, number),
                 column(self.objects, number),
                 mi.Vector3f(*(column(self.points, axis * depth + number) for axis in range(3))),
             )
@@ -123,7 +121,7 @@ def _store(tables: PathTables, echoes: Echoes, row: mi.UInt32, loss: mi.Float) -
         # The two segments on either side of no vertex are one, and only one has its passage.
         write(tables.passages, passage, place, passage > 0)
         exists = vertex.kind != NONE
-        write(tables.kinds, UInt8(vertex.kind), place, exists)
+        write(tables.kinds, vertex.kind, place, exists)
         write(tables.objects, vertex.owner, place, exists)
         for axis, value in enumerate(vertex.point):
             write(tables.points, value, axis * depth * count + place, exists)

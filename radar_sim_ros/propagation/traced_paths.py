@@ -50,7 +50,7 @@ class TracedPaths(Held):
         kinds, objects = self._table("kinds").reshape(shape), self._table("objects").reshape(shape)
         depth = max(np.count_nonzero(kinds.any(axis=1)), 1)
         points = np.ascontiguousarray(self._table("points").reshape(3, *shape)[:, :depth])
-        tables = kinds[:depth].T, objects[:depth].view(np.int32).T, points.T
+        tables = kinds[:depth].astype(np.uint8).T, objects[:depth].view(np.int32).T, points.T
         return dict(zip(VERTEX_FIELDS, tables, strict=True))
 
     @cached_property

@@ -131,3 +131,14 @@ def test_a_file_that_cannot_be_loaded_is_named_with_the_cause(saved, spoil, mess
     spoil(saved)
     with pytest.raises(UserError, match=rf"paths\.npz: .*{message}"):
         Paths.load(saved)
+
+
+def test_a_patterns_phase_is_applied_on_the_way_out_and_back():
+    flat = {"angle_deg": [-90, 90], "gain_dbi": [0, 0]}
+    echoes = []
+    for azimuth in (flat, flat | {"phase_deg": [-45, 45]}):
+        antennas = {"pattern": {"cuts": {"azimuth": azimuth, "elevation": flat}}}
+        target = {"rcs_dbsm": 0, "position": at(10, 30)["position"]}
+        paths = simulator(target, radar={"sensor": SENSOR | {"antennas": antennas}}).paths(0)
+        echoes.append(paths.amplitude.sum())
+    assert np.angle(echoes[1] / echoes[0], deg=True) == pytest.approx(-30, abs=0.01)

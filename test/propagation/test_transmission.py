@@ -1,6 +1,7 @@
 """Paths pass through sheets and solids. `validation.layers` compares their loss with theory."""
 
 import dataclasses
+import pickle
 
 import numpy as np
 import pytest
@@ -160,3 +161,14 @@ def test_the_ground_behind_a_pane_with_aimed_rays_is_sampled_once():
 
     loss = clutter() - clutter(cover("box", 0.003, 1, 0.8))
     assert loss == pytest.approx(two_way_loss(), abs=0.3)
+
+
+def test_traced_and_stored_paths_leave_out_the_same_transmissions():
+    sim = street_behind_layers()
+    traced = sim.paths(0).without_transmissions()
+    stored = pickle.loads(pickle.dumps(sim.paths(0)))
+    assert stored.has(Interaction.TRANSMISSION).any()
+    assert np.array_equal(np.count_nonzero(traced.kinds, axis=1), stored.bounces)
+    for field in dataclasses.fields(traced):
+        own = getattr(stored.without_transmissions(), field.name)
+        np.testing.assert_array_equal(getattr(traced, field.name), own, strict=True)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import _map_arrays
+from radar_sim_ros.propagation.device.kernels import map_arrays, narrow_literal
 
 T = TypeVar("T")
 
@@ -28,10 +28,20 @@ def when(active: mi.Bool, function: Callable[[], T]) -> T:
         return results[-1]
 
     def skipped() -> T:
-        return _map_arrays(lambda array: type(array)(0), results[0])
+        return map_arrays(lambda array: type(array)(0), results[0])
 
+    return _branch(active, taken, skipped)
+
+
+def otherwise(active: mi.Bool, function: Callable[[], T], value: T) -> T:
+    """Return `function()` in the active lanes, and `value` in the others."""
+    return _branch(active, function, lambda: value)
+
+
+def _branch(active: mi.Bool, taken: Callable[[], T], skipped: Callable[[], T]) -> T:
     result: T = dr.if_stmt((), condition(active), taken, skipped, mode="symbolic")
-    return result
+    # A constant that both branches return is defined within one, where later code cannot use it.
+    return map_arrays(narrow_literal, result)
 
 
 def by_case(case: mi.UInt32, *functions: Callable[[], T]) -> T:
@@ -50,6 +60,5 @@ def by_case(case: mi.UInt32, *functions: Callable[[], T]) -> T:
 
     result = when(case == 0, partial(call, 0))
     for number in range(1, len(functions)):
-        branches = partial(call, number), partial(lambda earlier: earlier, result)
-        result = dr.if_stmt((), condition(case == number), *branches, mode="symbolic")
-    return cast(T, _map_arrays(constant_if_alike, result, *results))
+        result = otherwise(case == number, partial(call, number), result)
+    return cast(T, map_arrays(constant_if_alike, result, *results))

@@ -39,7 +39,7 @@ def kernel(function: F) -> F:
     def traced(_: str, *arguments: Any, **keywords: Any) -> Any:
         given = zip(current(), arguments, strict=True)
         arguments = tuple(own if isinstance(own, Unchanging) else read for own, read in given)
-        return _map_arrays(_narrow_literal, function(*arguments, **keywords))
+        return map_arrays(narrow_literal, function(*arguments, **keywords))
 
     def current() -> tuple[Any, ...]:  # Dr.Jit would read a list that `traced` names.
         return pending[-1]
@@ -139,7 +139,7 @@ def _may_be_plain(kind: Any) -> bool:
     return kind in (bool, int, float, str) or any(map(_may_be_plain, get_args(kind)))
 
 
-def _narrow_literal(array: Any) -> Any:
+def narrow_literal(array: Any) -> Any:
     """Reduce a constant to one lane. Otherwise a recording would keep its first width for ever."""
     return type(array)(array[0]) if array.state == dr.VarState.Literal else array
 
@@ -209,19 +209,19 @@ def padded(vectors: Any) -> Any:
     return rows
 
 
-def _map_arrays(function: Callable[..., Any], *records: Any) -> Any:
+def map_arrays(function: Callable[..., Any], *records: Any) -> Any:
     first = records[0]
     if first is None:
         return None
     if hasattr(first, "__dataclass_fields__"):
         names = first.__dataclass_fields__
         return type(first)(
-            *[_map_arrays(function, *[getattr(r, n) for r in records]) for n in names]
+            *[map_arrays(function, *[getattr(r, n) for r in records]) for n in names]
         )
     if isinstance(first, tuple):
-        return tuple(_map_arrays(function, *parts) for parts in zip(*records, strict=True))
+        return tuple(map_arrays(function, *parts) for parts in zip(*records, strict=True))
     if dr.depth_v(first) > 1:
-        return type(first)(*_map_arrays(function, *map(tuple, records)))
+        return type(first)(*map_arrays(function, *map(tuple, records)))
     return function(*records)
 
 
@@ -239,9 +239,9 @@ def take(record: T, index: Any) -> T:
 
     def gathered(array: Any) -> Any:
         constant = array.state == dr.VarState.Literal
-        return _narrow_literal(array if constant else dr.gather(type(array), array, index))
+        return narrow_literal(array if constant else dr.gather(type(array), array, index))
 
-    return _map_arrays(gathered, record)
+    return map_arrays(gathered, record)
 
 
 def take_frozen(record: T, index: Any) -> T:
@@ -254,7 +254,7 @@ _frozen_take = kernel(take)
 
 
 def choose(mask: Any, where_true: T, where_false: T) -> T:
-    return _map_arrays(lambda a, b: dr.select(mask, a, b), where_true, where_false)
+    return map_arrays(lambda a, b: dr.select(mask, a, b), where_true, where_false)
 
 
 def join(*records: T) -> T:

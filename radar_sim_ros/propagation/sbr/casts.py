@@ -6,7 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.branches import condition, when
+from radar_sim_ros.propagation.device.branches import otherwise, when
 from radar_sim_ros.propagation.device.kernels import kernel, struct, take
 from radar_sim_ros.propagation.device.lockstep import Merged
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
@@ -91,9 +91,9 @@ class Cast:
             kept = _is_kept(context, reflectors, rays, take(self.target, lane), hit, passage)
             return hit, passage, dr.select(kept, power, 0)
 
-        found = free = end.hit, end.passage, power
+        found = end.hit, end.passage, power
         if end.slabs is not None:
-            found = dr.if_stmt((), condition(end.slabs > 0), among_slabs, lambda: free)
+            found = otherwise(end.slabs > 0, among_slabs, found)
         return Arrival(rays, *found, rays.key, mi.UInt32(UNKNOWN))
 
 

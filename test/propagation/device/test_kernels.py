@@ -38,15 +38,20 @@ def test_later_frames_reuse_the_kernels_of_earlier_ones():
 @pytest.mark.skipif(ON_GPU, reason="reads LLVM's code")
 def test_no_kernel_can_divide_an_integer_by_zero():
     """Lanes past the end gather zeros. Dividing by them is harmless on Arm but fatal on x86-64."""
+    safe = r"{0} = .*umax|{0}_1 = insertelement .* undef, i32 [1-9]"  # Bounded, or a constant.
+
+    def unsafe_divisors(work):
+        with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
+            work()
+            codes = [launch["ir"].read() for launch in dr.kernel_history([dr.KernelType.JIT])]
+        divisors = [(name, code) for code in codes for name in DIVISOR.findall(code)]
+        return [name for name, code in divisors if not re.search(safe.format(name), code)]
+
     simulator = Simulator(DEMO)
     simulator.paths(0)
-    with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
-        simulator.paths(1)
-        codes = [launch["ir"].read() for launch in dr.kernel_history([dr.KernelType.JIT])]
-    divisors = [(name, code) for code in codes for name in DIVISOR.findall(code)]
-    assert divisors
-    safe = r"{0} = .*umax|{0}_1 = insertelement .* undef, i32 [1-9]"  # Bounded, or a constant.
-    assert [name for name, code in divisors if not re.search(safe.format(name), code)] == []
+    assert unsafe_divisors(lambda: simulator.paths(1)) == []
+    with jit_lock():
+        assert unsafe_divisors(lambda: dr.eval(840 // upload_indices(range(1, 17))))
 
 
 def test_a_second_run_compiles_nothing():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from radar_sim_ros.propagation.sbr import launch
 from validation.clutter import radar_over_road
 from validation.fading import FREQUENCY, ROAD, body_echoes, over_asphalt
 from validation.ranges import db, echo, plate
@@ -57,3 +58,14 @@ def test_a_hidden_body_echoes_via_a_mirror_as_its_image_would():
 def test_the_routes_keep_to_the_maximum_depth(depth):
     (paths,) = body_echoes(WALKER, ROAD, radar=RADAR, max_depth=depth)
     assert paths.bounces.max() == depth
+
+
+def test_a_ghost_has_the_same_power_with_fewer_samples(monkeypatch):
+    wall = {**ROAD, "position": [0, 6, 0], "rpy_deg": [90, 0, 0], "material": "concrete"}
+    box = {"asset": "box", "size": [3] * 3, "material": "lambert", "position": [8, 0, 2]}
+    (few,) = body_echoes(box, wall, radar=RADAR)
+    monkeypatch.setattr(launch, "THINNING", 1)
+    (every,) = body_echoes(box, wall, radar=RADAR)
+    few, every = (paths[paths.touches(1)] for paths in (few, every))
+    assert len(few) < len(every) / 2
+    assert db(few.power.sum() / every.power.sum()) == pytest.approx(0, abs=0.3)
