@@ -256,9 +256,8 @@ def box_of(points):
 
 def test_every_outside_mesh_without_a_skin_is_where_trimesh_puts_it(data):
     skinned = ("CesiumMan", "RiggedFigure", "walk", "cylinder_animated_from_3ds_max")
-    paths = [
-        p for p in data.rglob("*") if p.suffix in {*importers.RIGID, *importers.RIGS} - {".xml"}
-    ]
+    suffixes = {*importers.RIGID, *importers.RIGS} - {*importers.WITH_MATERIALS}
+    paths = [path for path in data.rglob("*") if path.suffix in suffixes]
     paths = [path for path in paths if path.stem not in skinned]
     assert len(paths) > 20
     for path in paths:

@@ -205,7 +205,7 @@ class World:
             table(slots["endless"], mi.Bool),
             table(first_cell, mi.UInt32),
         )
-        store, scales = links.store, map(self._constant, (wavelength, clearance))
+        store, scales = links.store, (self._constant(wavelength), self._constant(clearance))
         tables = store.faces, link_table, store.vertices, store.vertex_velocities
         scene = DeviceScene(*tables, *scales, has_terrain=store.has_terrain)
 

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.arrays import Bools, Floats
 from radar_sim_ros.errors import UserError
 
 MAX_NUMBER = 1e30
@@ -73,7 +73,7 @@ class Cubics:
         (_, b, c, d), along, begun = self._at(s)
         return np.asarray(begun * (b + along * (2 * c + 3 * along * d)))
 
-    def _at(self, s: Floats) -> tuple[Floats, Floats, Floats]:
+    def _at(self, s: Floats) -> tuple[Floats, Floats, Bools]:
         index = np.maximum(self.starts.searchsorted(s, "right") - 1, 0)
         along = s - self.starts[index]
         # Files round their starts.

@@ -77,7 +77,7 @@ class Route:
         self._rows = _samples(stretch, self._offset, s).copy()
         """The samples that may still change. The first is `_passed` metres along the route."""
         self._passed = 0.0
-        self.samples = np.zeros((0, 6))
+        self.samples: Floats = np.zeros((0, 6))
         """Rows as from `_samples`, `SPACING` apart."""
         self._heading = np.append(np.cross(self._rows[0, 3:], (0, 0, 1)), np.zeros(3))
         while self._via and self._last:
@@ -159,7 +159,9 @@ class Route:
             for own in self._linked(stretch)
         }
         ways = [own for own, gap in gaps.items() if gap < MAX_JUMP]
-        if stated := [own for own in ways if self._via[:1] == [own.road.id]]:
+        if stated := [
+            own for own in ways if self._via[:1] == [own.road.id] and own.road is not stretch.road
+        ]:
             self._via.pop(0)
             ways = stated
         elif self._via and len({own.road for own in ways}) > 1:

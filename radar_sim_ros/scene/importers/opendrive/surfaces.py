@@ -59,7 +59,8 @@ def _material(road: Road, section: Section, lane: Lane) -> str:
 
 def _add_lanes(parts: Parts, road: Road, section: Section, s: Floats, edges: Floats) -> None:
     """Mesh the lanes, and an upright face at each step between them and at the road's edges."""
-    lanes, t, h = [], [edges[:, :1]], [np.zeros((len(s), 1))]
+    lanes, t = [], [edges[:, :1]]
+    h: list[Floats] = [np.zeros((len(s), 1))]
     for lane, (low, high) in zip(section.lanes, pairwise(edges.T[..., None]), strict=True):
         if width := (high - low).max():
             steps = min(math.ceil(width / SHAPE_STEP), MAX_SHAPE_STEPS) if road.is_shaped else 1
