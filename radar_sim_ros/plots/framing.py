@@ -106,12 +106,18 @@ def _padded(box: Floats, share: float) -> Floats:
     return np.asarray(box.mean(axis=0) + np.array([[-0.5], [0.5]]) * size)
 
 
+def _may_be_a_building(body: PosedObject) -> bool:
+    """A corridor is as narrow as a vehicle or a sign, so only its class tells it from them."""
+    narrow, long = np.sort(np.ptp(body.box, axis=0)[:2])
+    return bool((long if body.model.category in ("scenery", "unknown") else narrow) > 3 * HEADROOM)
+
+
 def _ceiling(scene: SceneView) -> float | None:
     """Return a height just under the lowest face that hides the highest radar from above."""
     place = max(
         (field.pose.position for field in scene.fields_of_view), key=lambda position: position[2]
     )
-    indoors = [np.ptp(body.box, axis=0)[:2].min() > 3 * HEADROOM for body in scene.bodies]
+    indoors = [_may_be_a_building(body) for body in scene.bodies]
     high = (scene.vertices[:, 2] > place[2] + HEADROOM)[scene.triangles].all(axis=1)
     corners = scene.vertices[scene.triangles[high & np.array(indoors, bool)[scene.owners]]]
     x, y = (corners[..., :2] - place[:2]).T
