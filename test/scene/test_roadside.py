@@ -128,7 +128,9 @@ def test_the_seed_and_nothing_else_decides_the_street():
     assert all(a != b for a, b in zip(street(1, 0), street(2, 0), strict=True))
 
 
-@pytest.mark.parametrize("key", [key for key in BY_KIND if key not in ("setback", "storeys")])
+@pytest.mark.parametrize(
+    "key", [key for key in BY_KIND if key not in ("setback", "storeys", "street_trees")]
+)
 def test_each_key_alone_puts_something_on_its_side_only(key):
     amount = 5 if max(BY_KIND[key]) > 1 else 1
     loaded = scenario({"length": 200, "kerbs": "none", "left_side": {key: amount}})
@@ -136,6 +138,13 @@ def test_each_key_alone_puts_something_on_its_side_only(key):
     for item in loaded.objects[1:]:
         _, y, z = (item.shape.links[0].vertices if item.shape else np.array([item.position])).T
         assert key == "gantries" or (y[z < 5] > (-0.4 if key == "drains" else 3.5)).all()
+
+
+@pytest.mark.parametrize(("kind", "at_the_kerb"), [("motorway", False), ("rural", True)])
+def test_only_a_motorway_has_no_tree_within_3_m_of_its_lanes(kind, at_the_kerb):
+    (roadside,) = named(scenario({"length": 300, "roadside": kind}), "roadside")
+    (trunks,) = (part for part in roadside.shape.links[0].surfaces if part.name == "bark")
+    assert (np.abs(trunks.vertices[:, 1]).min() < 3.5 + 3) == at_the_kerb
 
 
 def test_counts_are_per_100_m_and_grow_with_the_density():

@@ -27,6 +27,7 @@ BY_KIND: dict[str, tuple[Any, ...]] = {
     "walls": (0.08, 0.2, 0.04, 0.08, 0.15, 0),
     "guard_rails": (0, 0, 0.2, 0.05, 0.9, 0),
     "trees": (9, 20, 28, 8, 26, 0),
+    "street_trees": (0.25, 0.25, 0.25, 0.25, 0, 0.25),
     "bushes": (8, 30, 45, 18, 45, 0),
     "lamp_posts": (3.5, 2.5, 0.3, 2.5, 0.5, 0),
     "signs": (4, 2, 1, 2.5, 0.8, 0),
@@ -68,6 +69,8 @@ class Roadside(Settings):
     walls: Fraction
     guard_rails: Fraction
     trees: Count
+    street_trees: Fraction
+    """The share of the trees that stand at the kerb, if the verge and pavement have room."""
     bushes: Count
     lamp_posts: Count
     signs: Count

@@ -34,7 +34,6 @@ VERGE_HEIGHT = 0.03
 PARKING_WIDTHS = {None: 0.0, "kerb": 2.4, "bays": 5.8}
 BAY_WIDTH = 2.6
 LAMP_HEIGHTS = (6.0, 8.0)
-STREET_TREE_SHARE = 0.25
 
 
 def lay_out_roadsides(streets: Sequence[Street], seed: str) -> dict[str, Piece]:
@@ -81,6 +80,7 @@ class _Side:
     def __init__(self, edge: Edge, keys: Roadside, land: Land) -> None:
         self._edge, self._keys, self._land = edge, keys, land
         self._level = KERB_HEIGHT if keys.kerb else VERGE_HEIGHT * bool(keys.verge + keys.pavement)
+        self._street_trees = keys.street_trees if keys.verge + keys.pavement >= 2 else 0.0
         self._blocks = list(self._divide())
         self._plots = [Plots(edge, keys, land, b.span, b.back) for b in self._blocks]
 
@@ -174,11 +174,10 @@ class _Side:
                 furniture.manhole_cover(
                     edge.site(s, -random.uniform(0.1, 0.5) * edge.paved_width(s))
                 )
-        if self._keys.verge + self._keys.pavement >= 2:
-            for random, block, s in self._spots("trees", STREET_TREE_SHARE):
-                site = self._at_kerb(block, s, random.uniform(0.9, 1.4))
-                if land.claim(site.area(0.8, 0.8)):
-                    furniture.tree(site, random, random.uniform(3, 6), furniture.HEADROOM)
+        for random, block, s in self._spots("trees", self._street_trees):
+            site = self._at_kerb(block, s, random.uniform(0.9, 1.4))
+            if land.claim(site.area(0.8, 0.8)):
+                furniture.tree(site, random, random.uniform(3, 6), furniture.HEADROOM)
 
     def _overhead(self) -> None:
         edge, land = self._edge, self._land
@@ -267,6 +266,5 @@ class _Side:
             plots.build()
 
     def plant(self) -> None:
-        has_street_trees = self._keys.verge + self._keys.pavement >= 2
         for plots in self._plots:
-            plots.plant(1 - STREET_TREE_SHARE * has_street_trees)
+            plots.plant(1 - self._street_trees)
