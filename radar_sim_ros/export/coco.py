@@ -66,9 +66,9 @@ def write(
 def _maps(sequences: Iterable[Sequence]) -> Iterator[tuple[Sequence, RecordedRadar, Frame, str]]:
     for sequence in sequences:
         for stream in sequence.streams:
-            for frame in stream.frames:
+            for frame, radar in stream.frames:
                 for kind in filter(frame.products.__contains__, PRODUCTS):
-                    yield sequence, stream.radar, frame, kind
+                    yield sequence, radar, frame, kind
 
 
 @contextmanager

@@ -60,9 +60,9 @@ def write(sequences: Iterable[Sequence], folder: Path) -> None:
         for sequence in sequences:
             for stream in sequence.streams:
                 recent = deque[Scan](maxlen=max(SCANS.values()))
-                for frame in stream.frames:
+                for frame, radar in stream.frames:
                     name = f"{next(numbers):05d}"
-                    recent.appendleft(scan_of(frame, stream.radar))
+                    recent.appendleft(scan_of(frame, radar))
                     level = levelled(recent[0].pose)
                     clouds = [_cloud(scan, level, -age) for age, scan in enumerate(recent)]
                     for tree, scans in SCANS.items():

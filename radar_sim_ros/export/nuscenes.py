@@ -77,9 +77,10 @@ class _Channel:
     """One radar's scans, of which the next two are held to find the one nearest to a sample."""
 
     def __init__(self, stream: Stream) -> None:
-        self.name = "RADAR_" + re.sub(r"\W", "_", stream.radar.name, flags=re.ASCII).upper()
-        self.period = nanoseconds(1 / stream.radar.sensor.waveform.frame_rate)
-        self._scans = (scan_of(frame, stream.radar) for frame in stream.frames)
+        self.name = "RADAR_" + re.sub(r"\W", "_", stream.name, flags=re.ASCII).upper()
+        rates = (radar.sensor.waveform.frame_rate for radar in stream.settings)
+        self.period = nanoseconds(1 / min(rates))
+        self._scans = (scan_of(frame, radar) for frame, radar in stream.frames)
         self.first = next(self._scans)
         self.next: Scan | None = self.first
         self._second = next(self._scans, None)

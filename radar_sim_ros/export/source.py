@@ -12,7 +12,7 @@ from radar_sim_ros.dataset.reader import Dataset
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.recording.recording import Recording
-from radar_sim_ros.recording.source import RecordedRadar
+from radar_sim_ros.recording.source import PERIOD, RecordedRadar
 
 SPLITS = ("train", "val")
 """All three formats keep `test` for frames without labels, so our test split is their `val`."""
@@ -22,8 +22,11 @@ SPLITS = ("train", "val")
 class Stream:
     """One radar's frames in one sequence. They can be read once."""
 
-    radar: RecordedRadar
-    frames: Iterator[Frame]
+    name: str
+    settings: list[RecordedRadar]
+    """There are several if the radar was tuned while it was recorded."""
+    frames: Iterator[tuple[Frame, RecordedRadar]]
+    """Each with the settings that made it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +56,17 @@ class Source:
     def sequences(self, advance: Callable[[], None] = lambda: None) -> Iterator[Sequence]:
         """Read the sequences in turn, and call `advance` for each frame."""
         for name, split, recording in self._recordings():
-            radars = list(recording.radars.values())
+            radars: dict[str, list[RecordedRadar]] = {}
+            for radar in recording.radars.values():
+                radars.setdefault(radar.name.rsplit(PERIOD, 1)[0], []).append(radar)
             runs = [
-                groupby(self._numbered(recording, radar, advance), itemgetter(0))
-                for radar in radars
+                groupby(self._numbered(recording, settings, advance), itemgetter(0))
+                for settings in radars.values()
             ]
             for number, groups in enumerate(zip_longest(*runs)):
                 streams = [
-                    Stream(radar, map(itemgetter(1), group[1]))
-                    for radar, group in zip(radars, groups, strict=True)
+                    Stream(own, settings, map(itemgetter(1), group[1]))
+                    for (own, settings), group in zip(radars.items(), groups, strict=True)
                     if group
                 ]
                 yield Sequence(f"{name}-{number}" if number else name, split, streams)
@@ -89,12 +94,13 @@ class Source:
             yield f"{info.index:06d}", split, self._data.recording(info)
 
     def _numbered(
-        self, recording: Recording, radar: RecordedRadar, advance: Callable[[], None]
-    ) -> Iterator[tuple[int, Frame]]:
+        self, recording: Recording, settings: list[RecordedRadar], advance: Callable[[], None]
+    ) -> Iterator[tuple[int, tuple[Frame, RecordedRadar]]]:
         """Yield each usable frame, after the number of times that the clock has restarted."""
-        wanted = [name for name in ("labels", *self._products) if name in radar.products]
+        wanted = [name for name in ("labels", *self._products) if name in settings[0].products]
+        frames = ((f, radar) for radar in settings for f in recording.select(radar.name, wanted))
         restarts, last = 0, None
-        for frame in recording.select(radar.name, wanted):
+        for frame, radar in frames:
             advance()
             restarts += last is not None and frame.stamp <= last
             last = frame.stamp
@@ -102,4 +108,4 @@ class Source:
                 self._left_out[radar.name] = self._left_out.get(radar.name, 0) + 1
             else:
                 self.exported += 1
-                yield restarts, frame
+                yield restarts, (frame, radar)

@@ -11,6 +11,8 @@ from export.devkits import devkit
 from recording.made import SENSOR, frame_of, scenario_of, write
 
 from radar_sim_ros.frame import LABEL, POINT
+from radar_sim_ros.recording.bag_writer import BagWriter
+from radar_sim_ros.scenario.tuning import tuned
 from radar_sim_ros.scene.model import CLASSES
 
 FORMATS = ("nuscenes", "kitti", "coco")
@@ -89,6 +91,20 @@ def test_a_recording_without_the_newer_fields_gets_them_from_its_points(export):
     (path,) = Path("out/samples/RADAR_FRONT").iterdir()
     cloud = devkit("nuscenes.utils.data_classes").RadarPointCloud.from_file(str(path)).points
     assert cloud[[6, 8], 0] == pytest.approx([-4, 0], abs=1e-3)
+
+
+def test_a_tuned_radar_stays_one_radar_and_keeps_every_frames_boxes(radar_sim):
+    changed = tuned(ONE, {"front.waveform.chirps": 64, "front.position": [1.0, 0.0, 0.0]})
+    with BagWriter(Path("in"), ONE) as writer:
+        for index, scenario in enumerate([ONE, ONE, changed, changed]):
+            writer.describe(scenario)
+            writer.write(frame_with({}, scenario=scenario, index=index))
+    assert radar_sim("export in --format nuscenes -o out").status == 0
+    assert [row["channel"] for row in table("sensor")] == ["LIDAR_TOP", "RADAR_FRONT"]
+    assert [row["translation"][0] for row in table("sample_annotation")] == [20, 20, 21, 21]
+    assert radar_sim("export in --format coco -o coco").status == 0
+    images = json.loads(Path("coco/annotations/range_doppler_train.json").read_text())["images"]
+    assert [image["width"] for image in images] == [32, 32, 64, 64]
 
 
 def test_a_parked_bicycle_is_a_bicycle_without_a_rider(export, radar_sim):
