@@ -28,7 +28,7 @@ from radar_sim_ros.processing.floor import NoiseFloor
 from radar_sim_ros.processing.maps import decibels, range_axis
 from radar_sim_ros.processing.processor import make_processor
 from radar_sim_ros.processing.reporting import at_range, reported
-from radar_sim_ros.processing.settings import Steps
+from radar_sim_ros.processing.settings import FieldOfView, Steps
 from radar_sim_ros.processing.spectrum import RangeDopplerFft
 
 LEAST_POINTS, LEAST_FRAMES = 200, 3
@@ -78,7 +78,7 @@ def calibrate_clouds(
             f"the clouds reach {points['range'].max():.4g} m, and the scenario's sensor "
             f"{reach:.4g} m; raise its sample_rate and samples, or check the clouds' units"
         )
-    fit = read_off(measured, start.with_processing(field_of_view=dict.fromkeys(EVERYWHERE)), knots)
+    fit = read_off(measured, _with_all_in_view(start, points), knots)
     with TemporaryDirectory() as folder:
         echoes, before = _Echoes(Path(folder), fit, progress), []
         traced = scenes.traced(frames)
@@ -152,7 +152,7 @@ def _fit_levels(
     fit = _split(start, knots, total, level_is_snr)[0]
     shift = start.with_processing(level_offset_db=by_range(knots, correction)).processing
     simulated = _clouds([reported(own, shift) for own in found]).points
-    if limits := _limits(extents, simulated, len(points)):
+    if limits := _limits(extents, simulated, len(points), start.processing.field_of_view):
         fit = fit.with_processing(field_of_view=limits).noting(
             "The field of view ends where the measured points do. Widen it if only the measured "
             "scenes end there."
@@ -220,15 +220,34 @@ def _extents(points: Records) -> dict[str, Any]:
     }
 
 
-def _limits(extents: dict[str, Any], simulated: Records, measured: int) -> dict[str, Any]:
-    """Keep those ends of the measured `extents` that the simulation clearly exceeds."""
+def _with_all_in_view(fit: Fit, points: Records) -> Fit:
+    """Widen the field of view only as far as the measured points lie beyond it."""
+    coordinates = _coordinates(points)
+    for name, (low, high) in _extents(points).items():
+        if view := getattr(fit.processing.field_of_view, name):
+            values = coordinates[name].round(3)  # A point on a limit is within it.
+            beyond = values.min() < view[0], values.max() > view[1]
+            if any(beyond):
+                wider = np.where(beyond, (low, high), view).tolist()
+                fit = fit.with_processing(field_of_view={name: wider}).noting(
+                    f"Measured points lie outside the scenario's field_of_view.{name}, so it is "
+                    "widened to hold them."
+                )
+    return fit
+
+
+def _limits(
+    extents: dict[str, Any], simulated: Records, measured: int, view: FieldOfView
+) -> dict[str, Any]:
+    """Narrow `view` to those ends of the measured `extents` that the simulation clearly exceeds."""
     limits, least = {}, max(UNSEEN_SHARE, UNSEEN_POINTS / measured) * len(simulated)
     coordinates = _coordinates(simulated)
     for name, (low, high) in extents.items():
         values = coordinates[name]
         exceeded = np.array([np.sum(values < low), np.sum(values > high)]) > least
         if exceeded.any():
-            limits[name] = np.where(exceeded, (low, high), EVERYWHERE[name]).tolist()
+            ends = getattr(view, name) or EVERYWHERE[name]
+            limits[name] = np.where(exceeded, (low, high), ends).tolist()
     return limits
 
 

@@ -122,11 +122,12 @@ def compare(
             return
         refuse_options(kind, columns=columns, topic=topic, boxes=boxes)
         settings = read_processing(processing, sensor)
-        reading = ReadOptions(axes, variable, lanes, swap_iq, frames), settings
+        reading = ReadOptions(axes, variable, lanes, swap_iq, frames)
         named = load_sensor(sensor_source(sensor, board, subframe)) if sensor else None
-        inputs = measured, simulated, named, radar, *reading
+        inputs = measured, simulated, named, radar, reading
         if kind is Kind.maps:
-            typer.echo(compare_maps(*inputs, extent, edges, picture, as_json))
+            given = settings if sensor or processing else None
+            typer.echo(compare_maps(*inputs, given, extent, edges, picture, as_json))
         else:
             refuse_options(kind, extent=extent, bands=bands)
-            typer.echo(compare_captures(*inputs, picture, as_json))
+            typer.echo(compare_captures(*inputs, settings, picture, as_json))

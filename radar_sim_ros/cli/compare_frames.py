@@ -91,12 +91,14 @@ def compare_maps(
     sensor: Sensor | None,
     radar: str | None,
     options: ReadOptions,
-    settings: ProcessingSettings,
+    settings: ProcessingSettings | None,
     extent: Extent | None,
     edges: Sequence[float] | None,
     picture: Path,
     as_json: bool,
 ) -> str:
+    """A capture takes the recording's sensor and processing settings, where those are None."""
+
     def read(path: Path) -> Iterator[LabelledMap]:
         if container_of(path) != "files":
             return recorded_maps(path, radar)
@@ -106,9 +108,13 @@ def compare_maps(
             raise UserError(
                 f"{path}: give --sensor if it holds cubes, or --extent if it holds maps"
             )
-        own = sensor or next(recorded_frames(simulated, radar, "range_azimuth"))[1].sensor
+        if sensor and settings:
+            own, processing = sensor, settings
+        else:
+            _, recorded = next(recorded_frames(simulated, radar, "range_azimuth"))
+            own, processing = recorded.sensor, settings or recorded.processing
         capture = open_capture(path, own, applicable_options(options, path))
-        frames = measured_frames(capture, own, settings, ["range_azimuth"])
+        frames = measured_frames(capture, own, processing, ["range_azimuth"])
         return (LabelledMap(frame.range_azimuth) for frame in frames if frame.range_azimuth)
 
     paths = {MEASURED: measured, SIMULATED: simulated}

@@ -36,10 +36,10 @@ def calibrated(radar_sim, measured, start, options=""):
     return load_scenario(scene("fit.yaml", [])).radar(), json.loads(done.out)
 
 
-def recovered(radar_sim, truth, options=""):
+def recovered(radar_sim, truth, options="", start_with=()):
     Path("real.yaml").write_text(json.dumps(scene(truth, field(1), 1, **DRIVING)))
     assert radar_sim("run real.yaml -o real --format npz").status == 0
-    start = scene(SENSOR, field(2), 2, **DRIVING)
+    start = scene(SENSOR, field(2), 2, processing=dict(start_with), **DRIVING)
     return calibrated(radar_sim, "real", start, f"--simulate 8 {options}")
 
 
@@ -57,12 +57,16 @@ def test_a_detector_of_cells_is_recovered_from_the_clouds_of_another_scene(radar
         "field_of_view": {"azimuth_deg": [-41, 41]},
     }
     truth = SENSOR | {"tx_power_dbm": 18, "processing": processing}
-    radar, report = recovered(radar_sim, truth)
+    view = {"range": [0.1, 30], "elevation_deg": [-20, 20]}
+    radar, report = recovered(radar_sim, truth, start_with={"field_of_view": view})
     fitted, ranges = radar.processing, np.array([8, 15, 22])
     assert (fitted.peak_grouping, fitted.targets_per_cell) == (False, 1)
     assert (fitted.steps.level_db, fitted.steps.azimuth_deg) == (0.5, 2)
     assert (fitted.min_level_db, fitted.unfold_velocity) == (((0, 40),), False)
     assert fitted.field_of_view.azimuth_deg == pytest.approx((-40, 40), abs=0.2)
+    # The scenario's limits stay, except the one that measured points exceed.
+    assert fitted.field_of_view.elevation_deg == (-20, 20)
+    assert fitted.field_of_view.range[0] >= 0.1 and 32 < fitted.field_of_view.range[1] < 40
     # Only the sum of the two can be known.
     total = radar.sensor.tx_power_dbm + at_range(fitted.level_offset_db, ranges)
     assert total == pytest.approx(18 + at_range(offset, ranges), abs=2)

@@ -91,3 +91,18 @@ def test_maps_in_arrays_equal_the_recording_at_any_gain(radar_sim, write_scenari
     report = radar_sim(f"compare maps.npy out --extent 0 {maps[0].range[-1]} 90 -90 --bands 0,8,30")
     assert re.search(r"8-30 m +(\S+) +\1 +0.00", report.out)
     assert float(re.search(r"mean distance +(\S+)", report.out)[1]) < 0.01
+
+
+def test_a_capture_is_mapped_with_the_recordings_own_windows(radar_sim):
+    sensor = {"preset": "awr1843", "waveform": {"chirps": 16}}
+    sensor["processing"] = {"range_window": "rectangular", "azimuth_window": "rectangular"}
+    scene = {
+        "objects": [{"name": "post", "rcs_dbsm": 20, "position": [9, 1, 0]}],
+        "radars": [{"name": "front", "sensor": sensor}],
+        "solver": {"rays": 500, "max_depth": 1},
+    }
+    Path("scene.yaml").write_text(json.dumps(scene))
+    assert radar_sim("run scene.yaml -o out --frames 2").status == 0
+    np.save("adc.npy", np.array([frame.adc for frame in Recording("out")]))
+    report = radar_sim("compare adc.npy out --kind maps --axes frames,samples,chirps,channels")
+    assert float(re.search(r"mean distance +(\S+)", report.out)[1]) < 0.01
