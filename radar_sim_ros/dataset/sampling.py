@@ -202,7 +202,7 @@ class ScenarioSampler:
         everything = (pair for e in entries for pair in zip(e.objects, e.models, strict=True))
         own, result = [pair for pair in everything if takes_room(pair[0])], []
         for entry in entries:
-            if entry.item.layout:
+            if entry.item.layout or entry.item.roadside:
                 try:
                     traffic = traffic_of(entry.item, duration)
                 except ValueError as error:

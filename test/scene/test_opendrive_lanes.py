@@ -187,6 +187,17 @@ def test_a_roadside_stands_on_land_and_off_every_carriageway(tmp_path):
     assert other.objects[-1].position != scenario.objects[-1].position
 
 
+def test_a_maps_parked_cars_give_way_in_a_data_set_as_in_its_sequences_file(tmp_path):
+    town = {"name": "town", "mesh": str(save_map(tmp_path, road())), "roadside": {"parked_cars": 1}}
+    objects = [town, {"name": "van", "asset": "van", "position": [5, -4.8, 0]}]
+    at_rest = sampler(tmp_path, duration=4, objects=objects).draw(0)
+    objects[1] |= {"velocity": [20, 0, 0]}
+    moving = sampler(tmp_path, duration=4, objects=objects).draw(0)
+    names = {item.name for item in moving.scenario.objects}
+    assert names == {item.name for item in load_scenario(moving.values).objects}
+    assert len(names) < len(at_rest.scenario.objects)
+
+
 def test_routes_through_a_public_town_stay_on_its_roads(data):
     scenario = scenario_of(data / "roads/carla/Town03.xodr", seed=3)
     town = load_models(scenario.objects[:1], {}, "scenario")[0]
