@@ -11,7 +11,7 @@ Source = Literal["adc", "spectrum", "causes"]
 Layout = Literal["cube", "map", "detections", "points", "labels", "array"]
 
 RESERVED = frozenset(
-    {"info", "scan", "markers", "index", "stamp", "stamp_ns", "label_names"}
+    {"info", "settings", "scan", "markers", "index", "stamp", "stamp_ns", "label_names"}
     | {"position", "orientation", "velocity", "angular_velocity"}
 )
 """Names that a radar's other topics and the other keys of an npz frame already have."""

@@ -15,6 +15,8 @@ from radar_sim_ros.scene.motion import State
 
 RAYS = 128
 """For each object."""
+MAX_TRIANGLES = 200_000
+"""Points are drawn from about this many of a model's triangles at most."""
 END_GAP = 0.02
 """Metres short of its point at which a ray ends, so that what an object touches hides nothing."""
 _STEPS = np.array([0.7548776662466927, 0.5698402909980532])
@@ -85,7 +87,8 @@ def _surface_samples(model: Model) -> Floats:
     if model not in _SAMPLES:
         parts = list(zip(model.links, model.posed(State(), 0.0), strict=True))
         solid = [part for part in parts if not (part[0].scatterers or part[0].endless)] or parts
-        corners = np.concatenate([vertices[link.triangles] for link, vertices in solid])
+        step = 1 + model.triangle_count // MAX_TRIANGLES
+        corners = np.concatenate([vertices[link.triangles[::step]] for link, vertices in solid])
         sides = corners[:, 1:] - corners[:, :1]
         normals = np.cross(sides[:, 0], sides[:, 1])
         areas = np.linalg.norm(normals, axis=1) + 1e-30

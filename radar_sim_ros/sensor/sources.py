@@ -48,7 +48,19 @@ def with_sensor_processing(source: Any, own: Any, folder: Path = Path()) -> Any:
     """Return the `processing` block of a sensor's file or mapping, overridden by the keys `own`."""
     if not isinstance(source, str | Path | dict):
         return own
-    return _merge(_mapping(source, folder)[0].get("processing"), own)
+    values, _, path = _mapping(source, folder)
+    with _errors_prefixed(path, values):
+        return _merge(_processing_in(values), own)
+
+
+def _processing_in(values: dict[str, Any]) -> dict[str, Any]:
+    """Return a sensor's `processing` block. It names no code, as sensor files are passed around."""
+    block = values.get("processing", {})
+    if not isinstance(block, dict):
+        raise UserError(f"processing: should be a mapping, got {block!r:.80}")
+    if "processor" in block:
+        raise UserError("processing: a sensor takes no `processor`; move it to the radar's block")
+    return block
 
 
 def time_offsets(source: str | Path | dict[str, Any], folder: Path) -> list[float]:
@@ -110,6 +122,7 @@ def _profile(values: dict[str, Any], folder: Path) -> Profile:
 
 def _apply_overrides(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Apply the other keys as overrides to the sensor that `preset` or `profile` names, if any."""
+    _processing_in(values)
     values = {key: value for key, value in values.items() if key != "processing"}
     overrides = {key: value for key, value in values.items() if key not in PROFILE_KEYS}
     if "profile" in values:

@@ -105,6 +105,8 @@ def test_a_radar_and_a_command_override_the_processing_of_their_sensor_file(tmp_
     [
         ("{min_level_db: [[9, 1], [3, 2]]}", "rising ranges"),
         ("{field_of_view: {range: [9, 1]}}", "lower value first"),
+        ("[peak_grouping: false]", "s.yaml: processing: should be a mapping"),
+        ("{processor: {code: mine.py, name: Mine}}", "s.yaml: processing: .* no `processor`"),
         ("{steps: {rang: 1}}", "did you mean 'range'"),
     ],
 )
