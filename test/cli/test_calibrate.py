@@ -57,7 +57,7 @@ def test_a_detector_of_cells_is_recovered_from_the_clouds_of_another_scene(radar
         "field_of_view": {"azimuth_deg": [-41, 41]},
     }
     truth = SENSOR | {"tx_power_dbm": 18, "processing": processing}
-    view = {"range": [0.1, 30], "elevation_deg": [-20, 20]}
+    view = {"range": [0.1, 20], "elevation_deg": [-20, 20]}
     radar, report = recovered(radar_sim, truth, start_with={"field_of_view": view})
     fitted, ranges = radar.processing, np.array([8, 15, 22])
     assert (fitted.peak_grouping, fitted.targets_per_cell) == (False, 1)
@@ -66,7 +66,7 @@ def test_a_detector_of_cells_is_recovered_from_the_clouds_of_another_scene(radar
     assert fitted.field_of_view.azimuth_deg == pytest.approx((-40, 40), abs=0.2)
     # The scenario's limits stay, except the one that measured points exceed.
     assert fitted.field_of_view.elevation_deg == (-20, 20)
-    assert fitted.field_of_view.range[0] >= 0.1 and 32 < fitted.field_of_view.range[1] < 40
+    assert fitted.field_of_view.range[0] >= 0.1 and 24 < fitted.field_of_view.range[1] < 30
     # Only the sum of the two can be known.
     total = radar.sensor.tx_power_dbm + at_range(fitted.level_offset_db, ranges)
     assert total == pytest.approx(18 + at_range(offset, ranges), abs=2)
