@@ -36,13 +36,14 @@ from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, PathVertex, SolverCo
 from radar_sim_ros.propagation.optics.candidates import find_candidates
 from radar_sim_ros.propagation.optics.echoes import Optics, all_echoes
 from radar_sim_ros.propagation.optics.glints import MAX_PHASE_DRIFT
-from radar_sim_ros.propagation.optics.groups import Groups, leaders
+from radar_sim_ros.propagation.optics.hash_table import HashTable, leaders
 from radar_sim_ros.propagation.optics.repeats import Repeats, repeated
 from radar_sim_ros.propagation.optics.routes import (
     PAIRS,
     Reflectors,
     RoundTripRoute,
-    cast_route,
+    Targets,
+    cast_routes,
 )
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.sbr.launch import BodySamples, link_samples
@@ -180,7 +181,7 @@ class _Shares:
     sample: mi.UInt32
     cell: Cell
     row: mi.UInt32
-    """That of its cell, copy and route in the `Groups`."""
+    """That of its cell, copy and route in the `HashTable`."""
     counted: mi.Bool
 
 
@@ -192,10 +193,10 @@ def _diffuse_echoes(
     seed: mi.UInt64,
 ) -> Steps[list[Echoes]]:
     """Give the power that each lit sample intercepts to its cell's scatterer, as a ray does."""
-    route, lit = _cast(context, caster, samples, reflectors)
+    route, lit = cast_routes(context, caster, reflectors, _targets(context, samples, reflectors))
     if not (lanes := (yield from repeated(lit))):
         return []
-    cells = Groups.blank(len(lanes), 2)
+    cells = HashTable.blank(len(lanes), 2)
     shares = _shares(context, samples, route, lanes, cells)
     if not (lanes := (yield from repeated(leaders(cells, shares.row, shares.counted)))):
         return []
@@ -203,10 +204,8 @@ def _diffuse_echoes(
 
 
 @kernel
-def _cast(
-    context: SolverContext, caster: Caster, samples: _Samples, reflectors: Reflectors
-) -> tuple[RoundTripRoute, mi.UInt32]:
-    """Return each sample's route, and whether it is rough and both legs light its outer side."""
+def _targets(context: SolverContext, samples: _Samples, reflectors: Reflectors) -> Targets:
+    """Cast to the samples that are rough, and have both legs on their outer side."""
     route, facet = reflectors.route(samples.pair), context.scene.facet(samples.points.location)
     out, back = (mi.Vector3f(facet.point - source) for source in route.sources(context))
     normal = mi.Vector3f(facet.normal)
@@ -214,12 +213,16 @@ def _cast(
         context.slabs.scattering(facet.material) > 0
     )
     wanted &= ~context.scene.is_inner(samples.points.location, normal, out)
-    return cast_route(context, caster, route, samples.points.location, wanted)
+    return Targets.of(samples.pair, samples.points.location, wanted)
 
 
 @kernel
 def _shares(
-    context: SolverContext, samples: _Samples, route: RoundTripRoute, lanes: Repeats, cells: Groups
+    context: SolverContext,
+    samples: _Samples,
+    route: RoundTripRoute,
+    lanes: Repeats,
+    cells: HashTable,
 ) -> _Shares:
     """Add each lit sample's solid angle to that of its cell, copy and route."""
     parent, _, used = lanes.find()
@@ -244,7 +247,7 @@ def _scatter(
     samples: _Samples,
     route: RoundTripRoute,
     shares: _Shares,
-    cells: Groups,
+    cells: HashTable,
     lanes: Repeats,
     seed: mi.UInt64,
 ) -> Echoes:

@@ -5,7 +5,7 @@ A link is one rigid or deforming part of an object, and a slot is its row in the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -65,7 +65,8 @@ class Links:
         self.objects, self.slots = np.zeros(0, OBJECT), np.zeros(0, SLOT)
         self.links: dict[int, Link] = {}
         self.meshes: dict[int, PreparedMesh] = {}
-        self.points: dict[int, PointSet] = {}
+        self._points: dict[int, PointSet] = {}
+        self._joined_points = lru_cache(8)(PointSet.joined)
         self._allocator = RangeAllocator()
         self._groups: list[ObjectGroup] = []
         self._shapes: dict[int, tuple[Progress, Floats]] = {}
@@ -101,7 +102,7 @@ class Links:
                 slot["jointed"] = bool(link.joint or link.name)
             if link.scatterers:
                 face = slot["faces"][0]
-                self.points[number] = PointSet.of(link, mesh, number, slot["owner"], face)
+                self._points[number] = PointSet.of(link, mesh, number, slot["owner"], face)
                 slot["faces"], slot["area"], slot["has_points"] = face, 0, True
         clusters = Clusters.of(run.start, meshes, allocation.face_spans[:, 0], deforms)
         group = ObjectGroup(range(first, first + len(models)), run, allocation, clusters)
@@ -117,13 +118,17 @@ class Links:
         self.objects[group.objects] = self.slots[group.slots] = 0
         for slot in group.slots:
             del self.links[slot], self.meshes[slot]
-            self.points.pop(slot, None)
+            self._points.pop(slot, None)
             self._shapes.pop(slot, None)
         vars(self).pop("clusters", None)
 
     @cached_property
     def clusters(self) -> Clusters:
         return Clusters.joined([group.clusters for group in self._groups])
+
+    def points_of(self, slots: Ints) -> PointSet:
+        """Return the scatterers of these links. While they stay the same, so does the object."""
+        return self._joined_points(tuple(self._points[slot] for slot in slots.tolist()))
 
     def has_faces(self) -> Bools:
         """Return whether each slot has triangles to put in a tree."""

@@ -240,7 +240,7 @@ class World:
             all_moving_aimed_at=bool(aimed_rays[moving].all()),
             faces_in_reach=faces,
             has_surfaces=bool(len(faces.slot) or planes),
-            points=PointSet.joined([links.points[s] for s in np.flatnonzero(points).tolist()]),
+            points=links.points_of(np.flatnonzero(points)),
             radar=radar,
             carriers=carriers,
             rotors=rotors,

@@ -20,7 +20,7 @@ from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.legs import SolverContext
 from radar_sim_ros.propagation.optics.candidates import ROUGH_SCATTERING, CandidateFaces
-from radar_sim_ros.propagation.optics.groups import Groups
+from radar_sim_ros.propagation.optics.hash_table import HashTable
 from radar_sim_ros.propagation.optics.pieces import Cuts, Pieces
 from radar_sim_ros.propagation.optics.repeats import Repeats, nth_bit, repeated
 from radar_sim_ros.propagation.optics.routes import (
@@ -119,7 +119,7 @@ def corner_echoes(
     probes, count = _bounce_probes(context, caster, faces, reflectors, lanes)
     if not (lanes := (yield from repeated(count))):
         return []
-    patches = Groups.blank(3 * len(lanes), PATCH_WORDS)
+    patches = HashTable.blank(3 * len(lanes), PATCH_WORDS)
     _enter_patches(context, caster, faces, reflectors, probes, lanes, patches)
     cover, count = _plan_tubes(context, faces, patches)
     if not (lanes := (yield from repeated(count))):
@@ -133,7 +133,7 @@ def corner_echoes(
     returning, count = _cast(context, caster, faces, reflectors, cover, traced, lanes)
     if not (lanes := (yield from repeated(count))):
         return []
-    sums = Groups.blank(len(lanes), 4)
+    sums = HashTable.blank(len(lanes), 4)
     echoes, row = _radiate(context, faces, reflectors, cover, traced, returning, lanes, sums)
     amplitude, copies = _summed(context, echoes, row, sums)
     return [replace(echoes, amplitude=amplitude, copies=copies)]
@@ -176,7 +176,7 @@ def _enter_patches(
     reflectors: Reflectors,
     probes: _Traced,
     lanes: Repeats,
-    patches: Groups,
+    patches: HashTable,
 ) -> None:
     """Enter the patches of each corner whose probe the radar sees.
 
@@ -209,7 +209,7 @@ def _enter_patches(
             patches.raise_to(row, word, value, used)
 
 
-def _apex_of(patches: Groups, row: mi.UInt32) -> mi.Vector3f:
+def _apex_of(patches: HashTable, row: mi.UInt32) -> mi.Vector3f:
     """Return a corner patch's apex, or NaN if it has none or several."""
     steps = (patches.greatest(row, word) & (2**APEX_BITS - 1) for word in range(FINENESS))
     ends = [(mi.Float64(own) - 2.0 ** (APEX_BITS - 1)) * APEX_STEP for own in steps]
@@ -219,7 +219,7 @@ def _apex_of(patches: Groups, row: mi.UInt32) -> mi.Vector3f:
 
 @kernel
 def _plan_tubes(
-    context: SolverContext, faces: CandidateFaces, patches: Groups
+    context: SolverContext, faces: CandidateFaces, patches: HashTable
 ) -> tuple[_Cover, mi.UInt32]:
     """Return each face's cover, and its number of blocks on all routes."""
     location = SurfacePoint(faces.slot, faces.face, mi.Float(1 / 3), mi.Float(1 / 3))
@@ -343,7 +343,7 @@ def _radiate(
     traced: _Traced,
     returning: _Returning,
     lanes: Repeats,
-    sums: Groups,
+    sums: HashTable,
 ) -> tuple[Echoes, mi.UInt32]:
     """Add each tube's echo to the sum of its route and patches. Return it, and that sum's row."""
     parent, _, used = lanes.find()
@@ -370,7 +370,7 @@ def _phase_of(context: SolverContext, length: mi.Float64) -> mi.Complex2f:
 
 @kernel
 def _summed(
-    context: SolverContext, echoes: Echoes, row: mi.UInt32, sums: Groups
+    context: SolverContext, echoes: Echoes, row: mi.UInt32, sums: HashTable
 ) -> tuple[mi.Complex2f, mi.UInt32]:
     """Give each sum to its shortest tube, where the phase is stationary, and drop the others.
 

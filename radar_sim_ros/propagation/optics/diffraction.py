@@ -25,7 +25,8 @@ from radar_sim_ros.propagation.optics.routes import (
     PAIRS,
     Reflectors,
     RoundTripRoute,
-    cast_route,
+    Targets,
+    cast_routes,
 )
 
 MIN_EXTERIOR_ANGLE = 0.6
@@ -49,26 +50,23 @@ def edge_echoes(
     """Return the echoes that the edges of mirrors diffract."""
     if not (lanes := (yield from repeated(faces.edges))):
         return []
-    wedges, route, lit = _cast(context, caster, faces, reflectors, lanes)
+    wedges, targets = _edges(context, faces, reflectors, lanes)
+    route, lit = cast_routes(context, caster, reflectors, targets)
     if not (lanes := (yield from repeated(lit))):
         return []
     return [_diffract(context, wedges, route, lanes)]
 
 
 @kernel
-def _cast(
-    context: SolverContext,
-    caster: Caster,
-    faces: CandidateFaces,
-    reflectors: Reflectors,
-    lanes: Repeats,
-) -> tuple[_Wedges, RoundTripRoute, mi.UInt32]:
-    """Return each edge's wedge on each route, and whether it has a lit diffraction point."""
+def _edges(
+    context: SolverContext, faces: CandidateFaces, reflectors: Reflectors, lanes: Repeats
+) -> tuple[_Wedges, Targets]:
+    """Return each edge's wedge on each route. Those with a diffraction point are to be cast."""
     parent, number, used = lanes.find()
     slot, face, routes = take((faces.slot, faces.face, faces.routes), parent)
     route = reflectors.route(nth_bit(routes, number // 3, len(PAIRS)))
     wedges, probe, valid = _find_wedges(context, route, slot, face, number % 3)
-    return wedges, *cast_route(context, caster, route, probe, used & valid)
+    return wedges, Targets.of(route.pair, probe, used & valid)
 
 
 def _find_wedges(

@@ -31,7 +31,7 @@ from radar_sim_ros.propagation.optics.candidates import (
     LegBounds,
     glint_share,
 )
-from radar_sim_ros.propagation.optics.groups import Groups
+from radar_sim_ros.propagation.optics.hash_table import HashTable
 from radar_sim_ros.propagation.optics.pieces import (
     Cuts,
     Pieces,
@@ -46,7 +46,8 @@ from radar_sim_ros.propagation.optics.routes import (
     PROBES_PER_PIECE,
     Reflectors,
     RoundTripRoute,
-    cast_route,
+    Targets,
+    cast_routes,
     none_lit,
 )
 
@@ -111,7 +112,7 @@ class _Terms:
     number: mi.UInt32
     """Each is this piece of its `parent` in `_Lit`."""
     rows: tuple[mi.UInt32, ...]
-    """Those of its three corners in the `Groups`."""
+    """Those of its three corners in the `HashTable`."""
     faint: mi.Float
     used: mi.Bool
 
@@ -132,10 +133,12 @@ def glints(
         lanes = Repeats.of(tails[0], to_assess)
     if not to_cast:
         return []
-    lit, count = _cast(context, caster, reflectors, plan, Repeats.of(tails[1], to_cast))
+    pieces, cuts, targets = _final_pieces(plan, Repeats.of(tails[1], to_cast))
+    route, count = cast_routes(context, caster, reflectors, targets)
+    lit = _Lit(pieces, route, cuts)
     if not (lanes := (yield from repeated(count))):
         return []
-    sums = Groups.blank(3 * len(lanes), len(WORDS))
+    sums = HashTable.blank(3 * len(lanes), len(WORDS))
     terms = _integrate(context, reflectors, lit, lanes, sums)
     corners, count = _kept_corners(terms, sums)
     if not (lanes := (yield from repeated(count))):
@@ -166,8 +169,8 @@ def _assess(
 ) -> tuple[_Plan, mi.UInt32, mi.UInt32, mi.UInt32]:
     """Make the cuts that are not final, and plan those of the new pieces.
 
-    Return the plan, each piece's lanes in another `_assess` and in `_cast`, and 1 if it needs the
-    former. A piece that needs many final cuts is dropped unless one of its probe points is visible.
+    Return the plan, each piece's lanes in another `_assess` and in `_final_pieces`, and 1 if it
+    needs the former. A piece that needs many final cuts is dropped unless a probe point is lit.
     """
     parent, number, used = lanes.find()
     earlier = take(earlier, parent)
@@ -196,16 +199,13 @@ def _assess(
 
 
 @kernel
-def _cast(
-    context: SolverContext, caster: Caster, reflectors: Reflectors, plan: _Plan, lanes: Repeats
-) -> tuple[_Lit, mi.UInt32]:
-    """Cast the legs of the final pieces. Return them, and how many each gives: none in shadow."""
+def _final_pieces(plan: _Plan, lanes: Repeats) -> tuple[Pieces, Cuts, Targets]:
+    """Return the pieces that are lit or shadowed whole, and the cuts that they still need."""
     parent, number, used = lanes.find()
     plan = take(plan, parent)
     now, later = choose(plan.cast_whole, (Cuts.none(), plan.cuts), (plan.cuts, Cuts.none()))
     pieces = now.piece(plan.pieces, number)
-    route, lit = cast_route(context, caster, reflectors.route(pieces.pair), pieces.centre, used)
-    return _Lit(pieces, route, later), lit * later.count
+    return pieces, later, Targets.of(pieces.pair, pieces.centre, used, later.count)
 
 
 def _count_cuts(
@@ -270,7 +270,7 @@ def _count_cuts(
 
 @kernel
 def _integrate(
-    context: SolverContext, reflectors: Reflectors, lit: _Lit, lanes: Repeats, sums: Groups
+    context: SolverContext, reflectors: Reflectors, lit: _Lit, lanes: Repeats, sums: HashTable
 ) -> _Terms:
     """Divide each piece's physical-optics integral among the sums of its three corners."""
     parent, number, used = lanes.find()
@@ -316,12 +316,12 @@ def _integrate(
     return _Terms(parent, number, rows, faint, used)
 
 
-def _weight(sums: Groups, row: mi.UInt32) -> mi.Complex2f:
+def _weight(sums: HashTable, row: mi.UInt32) -> mi.Complex2f:
     return mi.Complex2f(sums.total(row, REAL), sums.total(row, IMAG))
 
 
 @kernel
-def _kept_corners(terms: _Terms, sums: Groups) -> tuple[mi.UInt32, mi.UInt32]:
+def _kept_corners(terms: _Terms, sums: HashTable) -> tuple[mi.UInt32, mi.UInt32]:
     """Return a bit for each corner that stands for a sum worth keeping, and the count of those."""
     lane, bits = dr.arange(mi.UInt32, len(terms.faint)), mi.UInt32(0)
     for corner, row in enumerate(terms.rows):
@@ -337,7 +337,7 @@ def _echoes(
     reflectors: Reflectors,
     lit: _Lit,
     terms: _Terms,
-    sums: Groups,
+    sums: HashTable,
     corners: mi.UInt32,
     lanes: Repeats,
 ) -> Echoes:

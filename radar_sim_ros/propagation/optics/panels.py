@@ -26,13 +26,14 @@ from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import Facet, Panel, SurfacePoint
 from radar_sim_ros.propagation.legs import OPTICS, Leg, PathVertex, SolverContext
 from radar_sim_ros.propagation.optics.candidates import GLINT_NONE, CandidateFaces
-from radar_sim_ros.propagation.optics.groups import Groups, leaders
+from radar_sim_ros.propagation.optics.hash_table import HashTable, leaders
 from radar_sim_ros.propagation.optics.pieces import Pieces, area_of, radiation
 from radar_sim_ros.propagation.optics.repeats import Repeats, repeated
 from radar_sim_ros.propagation.optics.routes import (
     Reflectors,
     RoundTripRoute,
-    cast_route,
+    Targets,
+    cast_routes,
 )
 
 NORMAL_SPREAD = np.radians(10.0).item()
@@ -46,7 +47,7 @@ class _Shares:
     route: RoundTripRoute
     nearest: SurfacePoint
     row: mi.UInt32
-    """That of its panel and route in the `Groups`."""
+    """That of its panel and route in the `HashTable`."""
     counted: mi.Bool
 
 
@@ -56,10 +57,11 @@ def panel_echoes(
     """Return one echo for each panel and route."""
     if not (lanes := (yield from repeated(faces.panel_pieces))):
         return []
-    pieces, route, lit = _cast(context, caster, faces, reflectors, lanes)
+    pieces, targets = _pieces(context, faces, reflectors, lanes)
+    route, lit = cast_routes(context, caster, reflectors, targets)
     if not (lanes := (yield from repeated(lit))):
         return []
-    panels = Groups.blank(len(lanes), 2)
+    panels = HashTable.blank(len(lanes), 2)
     shares = _shares(context, pieces, route, lanes, panels)
     if not (lanes := (yield from repeated(leaders(panels, shares.row, shares.counted)))):
         return []
@@ -67,14 +69,10 @@ def panel_echoes(
 
 
 @kernel
-def _cast(
-    context: SolverContext,
-    caster: Caster,
-    faces: CandidateFaces,
-    reflectors: Reflectors,
-    lanes: Repeats,
-) -> tuple[Pieces, RoundTripRoute, mi.UInt32]:
-    """Return the pieces, their routes, and whether each is lit and turned towards the radar."""
+def _pieces(
+    context: SolverContext, faces: CandidateFaces, reflectors: Reflectors, lanes: Repeats
+) -> tuple[Pieces, Targets]:
+    """Return the pieces on each route. Only those that could reflect along it are to be cast."""
     parent, number, used = lanes.find()
     own = take(faces, parent)
     pieces = own.panel_cuts.of_each_route(own.slot, own.face, own.specular, number)
@@ -82,7 +80,7 @@ def _cast(
     out, back = (dr.normalize(mi.Vector3f(facet.point - s)) for s in route.sources(context))
     panel = context.scene.panel(pieces.centre, facet, out)
     used &= (_density(facet, panel, out, back) > 0) & (dr.dot(back, facet.facing(out)) < 0)
-    return pieces, *cast_route(context, caster, route, pieces.centre, used)
+    return pieces, Targets.of(pieces.pair, pieces.centre, used)
 
 
 def _density(facet: Facet, panel: Panel, out: mi.Vector3f, back: mi.Vector3f) -> mi.Float:
@@ -111,7 +109,7 @@ def _reflection(context: SolverContext, facet: Facet, out: Leg, back: Leg) -> mi
 
 @kernel
 def _shares(
-    context: SolverContext, pieces: Pieces, route: RoundTripRoute, lanes: Repeats, panels: Groups
+    context: SolverContext, pieces: Pieces, route: RoundTripRoute, lanes: Repeats, panels: HashTable
 ) -> _Shares:
     parent, _, used = lanes.find()
     pieces, route = take((pieces, route), parent)
@@ -154,7 +152,7 @@ def _nearest(pieces: Pieces, points: list[mi.Vector3d], source: mi.Vector3d) -> 
 
 
 @kernel
-def _echoes(context: SolverContext, shares: _Shares, panels: Groups, lanes: Repeats) -> Echoes:
+def _echoes(context: SolverContext, shares: _Shares, panels: HashTable, lanes: Repeats) -> Echoes:
     parent, _, used = lanes.find()
     route, location, row = take((shares.route, shares.nearest, shares.row), parent)
     power = panels.fine_total(row, 0)

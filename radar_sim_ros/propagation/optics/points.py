@@ -27,7 +27,8 @@ from radar_sim_ros.propagation.optics.routes import (
     PAIRS,
     Reflectors,
     RoundTripRoute,
-    cast_route,
+    Targets,
+    cast_routes,
 )
 from radar_sim_ros.scene.model import AspectTable
 
@@ -75,7 +76,8 @@ def point_echoes(
 ) -> Steps[list[Echoes]]:
     """Return the echoes of the `count` rows. `pairs` has a bit set for each allowed route."""
     counts = blank(mi.UInt32, count * len(PAIRS), count)
-    route, lit = _cast(context, caster, rows, reflectors, pairs, counts)
+    targets = _targets(context, rows, reflectors, pairs, counts)
+    route, lit = cast_routes(context, caster, reflectors, targets)
     if not (lanes := (yield from repeated(lit))):
         return []
     return [_echoes(context, rows, route, lanes)]
@@ -135,15 +137,14 @@ def _aspect(
 
 
 @kernel
-def _cast(
+def _targets(
     context: SolverContext,
-    caster: Caster,
     rows: PointTable,
     reflectors: Reflectors,
     pairs: mi.UInt32,
     count: mi.UInt32,
-) -> tuple[RoundTripRoute, mi.UInt32]:
-    """Return each row's every route, and whether it is open. Each lane has the `count` of rows."""
+) -> Targets:
+    """Return each row on each route. Every lane has the `count` of rows."""
     lane = dr.arange(mi.UInt32, len(count))
     row, pair = dr.minimum(lane // len(PAIRS), count - 1), lane % len(PAIRS)
     route, location = reflectors.route(pair), rows.location(row)
@@ -153,7 +154,7 @@ def _cast(
     wanted = ((pairs >> pair) & 1 == 1) & ((pair == 0) | (route.out.kind == SPECULAR))
     wanted &= dr.norm(out) + dr.norm(back) <= context.max_length
     wanted &= (rows.lobe_gain(row, aspect) > LOBE_FLOOR) & (lane < count * len(PAIRS))
-    return cast_route(context, caster, route, location, wanted)
+    return Targets.of(pair, location, wanted)
 
 
 @kernel

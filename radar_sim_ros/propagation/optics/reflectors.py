@@ -15,7 +15,7 @@ from radar_sim_ros.propagation.device.kernels import (
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.legs import SPECULAR, SolverContext, SurfaceInteraction
-from radar_sim_ros.propagation.optics.groups import Groups
+from radar_sim_ros.propagation.optics.hash_table import HashTable
 from radar_sim_ros.propagation.optics.routes import MAX_REFLECTORS, PLANE_TOLERANCE, Reflectors
 from radar_sim_ros.propagation.optics.terrain import is_ground
 from radar_sim_ros.propagation.sbr.launch import PrimaryRays
@@ -36,7 +36,7 @@ fills the view, but reflects towards the radar's own mounting."""
 class _Planes:
     """The planes that the probes met."""
 
-    power: Groups
+    power: HashTable
     rows: mi.UInt32
     """The number of planes, and then their rows of `power` in any order."""
     faces: mi.UInt32
@@ -49,7 +49,7 @@ def find_reflectors(context: SolverContext, caster: Caster, probes: PrimaryRays)
     """Return the `MAX_REFLECTORS` planes that reflect most of the probe rays' power."""
     contacts = 2 * SLAB_CONTACTS
     planes = _Planes(
-        Groups.blank(contacts, 1),
+        HashTable.blank(contacts, 1),
         blank(mi.UInt32, 1 + contacts, 0),
         blank(mi.UInt32, 2 * contacts),
         blank(mi.Float, 4 * contacts),

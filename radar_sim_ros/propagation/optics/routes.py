@@ -82,6 +82,24 @@ class RoundTripRoute:
         return trace_leg(context, (self.out,), point), trace_leg(context, (self.back,), point)
 
 
+@struct
+class Targets:
+    """Points to which both legs of a route are to be cast."""
+
+    pair: mi.UInt32
+    location: SurfacePoint
+    count: mi.UInt32
+    """The lanes that each gives in its stage's next kernel if it is lit. Zero casts nothing."""
+
+    @classmethod
+    def of(
+        cls, pair: mi.UInt32, location: SurfacePoint, wanted: mi.Bool, count: mi.UInt32 = 1
+    ) -> "Targets":
+        # No field may stay a constant, which would give `cast_routes` another kernel.
+        location = replace(location, u=location.u & wanted, v=location.v & wanted)
+        return cls(pair, location, mi.UInt32(count) & wanted)
+
+
 def lies_in(facet: Facet, point: mi.Vector3d, normal: mi.Vector3d) -> mi.Bool:
     """Return whether the facet lies in the plane through `point`."""
     near = dr.abs(dr.dot(facet.point - point, normal)) < PLANE_TOLERANCE
@@ -98,11 +116,10 @@ def reflection_at(
     return in_plane | continues(plane, met), choose(in_plane, hit, aimed)
 
 
-@kernel
 def cast_leg(
     context: SolverContext, caster: Caster, interaction: SurfaceInteraction, location: SurfacePoint
 ) -> tuple[SurfaceInteraction, mi.Bool]:
-    """Cast rays along the leg to `location`.
+    """Cast rays along the leg to `location`, within a kernel.
 
     Return its actual interaction, with the slabs before and after it, and whether the leg is open.
     """
@@ -153,14 +170,15 @@ def cast_direct(
     return is_open & (segment.reach > 0), passage
 
 
-def cast_route(
-    context: SolverContext,
-    caster: Caster,
-    route: RoundTripRoute,
-    location: SurfacePoint,
-    active: mi.Bool,
+@kernel
+def cast_routes(
+    context: SolverContext, caster: Caster, reflectors: Reflectors, targets: Targets
 ) -> tuple[RoundTripRoute, mi.UInt32]:
-    """Cast both legs to `location`. Return the actual route, and 1 if both are open or else 0."""
+    """Cast both legs to each target. Return the actual route, and the count if both are open.
+
+    Casts take long to compile, so all stages share this kernel.
+    """
+    route, location = reflectors.route(targets.pair), targets.location
 
     def cast() -> tuple[RoundTripRoute, mi.UInt32]:
         out, is_open = cast_leg(context, caster, route.out, location)
@@ -171,9 +189,9 @@ def cast_route(
             route.back, before=None if passage is None else mi.UInt32(0), after=passage
         )
         actual = RoundTripRoute(route.pair, out, choose(route.asymmetric, direct, out))
-        return actual, mi.UInt32(dr.select(route.asymmetric, seen, is_open))
+        return actual, targets.count & dr.select(route.asymmetric, seen, is_open)
 
-    return when(active, cast)
+    return when(targets.count > 0, cast)
 
 
 def none_lit(

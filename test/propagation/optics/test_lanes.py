@@ -6,7 +6,7 @@ from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import hash_combine, kernel, upload, upload_indices
 from radar_sim_ros.propagation.device.lockstep import run
 from radar_sim_ros.propagation.device.threads import jit_lock
-from radar_sim_ros.propagation.optics.groups import Groups, leaders
+from radar_sim_ros.propagation.optics.hash_table import HashTable, leaders
 from radar_sim_ros.propagation.optics.repeats import Repeats, repeated
 
 
@@ -34,7 +34,7 @@ def test_a_group_has_the_same_sum_in_any_order_and_its_shortest_lane_leads():
         return row, key < 300
 
     def sums(order):
-        groups, kinds = Groups.blank(300, 2), (mi.UInt32, mi.Float, mi.Float64)
+        groups, kinds = HashTable.blank(300, 2), (mi.UInt32, mi.Float, mi.Float64)
         row, used = enter(groups, *map(upload, (key[order], value[order], length[order]), kinds))
         leading = order[leaders(groups, row, used).numpy() > 0]
         assert sorted(length[leading]) == sorted(length[key == n].min() for n in range(300))

@@ -15,7 +15,7 @@ KEY, LEADER, FIRST_WORD = range(3)
 
 
 @struct
-class Groups:
+class HashTable:
     """A row for each key: the key, its leading lane, and the caller's words, numbered from 0."""
 
     rows: mi.UInt64
@@ -24,7 +24,7 @@ class Groups:
     width: int
 
     @classmethod
-    def blank(cls, keys: int, words: int) -> "Groups":
+    def blank(cls, keys: int, words: int) -> "HashTable":
         """Make room for at most so many distinct keys."""
         capacity, width = keys + keys // 4 + 1, FIRST_WORD + words
         return cls(blank(mi.UInt64, capacity * width, 0), blank(mi.UInt32, 0, capacity), width)
@@ -114,6 +114,6 @@ class Groups:
 
 
 @kernel
-def leaders(groups: Groups, row: mi.UInt32, competed: mi.Bool) -> mi.UInt32:
+def leaders(table: HashTable, row: mi.UInt32, competed: mi.Bool) -> mi.UInt32:
     """Return 1 for each lane that leads its row, and 0 for the others."""
-    return mi.UInt32(competed & (groups.leader(row) == dr.arange(mi.UInt32, len(row))))
+    return mi.UInt32(competed & (table.leader(row) == dr.arange(mi.UInt32, len(row))))
