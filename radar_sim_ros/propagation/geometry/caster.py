@@ -147,7 +147,7 @@ class SceneCaster(Caster):
             found = active & hit.is_valid()
             face_id = dr.select(found, self.moving.face_id(hit, found), face_id)
             uv, distance = dr.select(found, hit.prim_uv, uv), dr.select(found, hit.t, distance)
-        return Hit(SurfacePoint(*face_id, uv.x, uv.y), distance)
+        return Hit(SurfacePoint(face_id.x, face_id.y, uv.x, uv.y), distance)
 
     def is_clear(self, segment: Segment) -> mi.Bool:
         segment = self._shifted(segment)

@@ -29,7 +29,7 @@ _BUFFER, _FORMAT, _QUALITY = "NS_13RTCBufferTypeE", "NS_9RTCFormatE", "NS_15RTCB
 def _function(name: str, *parameters: str, returns: Any = None) -> Any:
     """Mitsuba compiles Embree in its C++ namespace, so a symbol spells its parameters' types."""
     function = _library[f"_ZN7mitsuba{len(name) + 3}rtc{name}E{''.join(parameters)}"]
-    kinds = {"P": c_void_p, "m": c_size_t}
+    kinds: dict[str, Any] = {"P": c_void_p, "m": c_size_t}
     function.argtypes = [kinds.get(parameter[0], c_uint) for parameter in parameters]
     function.restype = returns
     return function
@@ -125,9 +125,8 @@ class Scene:
     def _buffer(self, geometry: int, kind: int, form: int, rows: int, dtype: Any) -> np.ndarray:
         address = _new_buffer(geometry, kind, 0, form, 12, rows)
         self._check()
-        return np.frombuffer((ctypes.c_char * (12 * rows)).from_address(address), dtype).reshape(
-            rows, 3
-        )
+        content = memoryview((ctypes.c_char * (12 * rows)).from_address(address))
+        return np.ndarray((rows, 3), dtype, content)
 
     def _check(self) -> None:
         if code := _get_error(self._device):

@@ -87,8 +87,9 @@ class RotorCaster(Caster):
     def of(cls, rest: Caster, rotors: Rotors, links: LinkTable, first_copy: int) -> "RotorCaster":
         slots = np.arange(len(links.owner))
         first_members = slots - np.maximum(slots - first_copy, 0) % len(rotors.casters)
-        tables = [faces.start for faces in rotors.faces], first_members
-        return cls(rest, tuple(rotors.casters), *(table(t, mi.UInt32) for t in tables), links.pose)
+        first_faces = table([faces.start for faces in rotors.faces], mi.UInt32)
+        members = tuple(rotors.casters)
+        return cls(rest, members, first_faces, table(first_members, mi.UInt32), links.pose)
 
     def towards(self, location: SurfacePoint) -> Caster:
         caster, first = self.rest, dr.gather(mi.UInt32, self.first_member, location.slot)

@@ -82,7 +82,7 @@ def _key(link: Link) -> str:
                 ).encode()
             )
             for array in arrays:
-                own.update(np.ascontiguousarray(array))
+                own.update(np.ascontiguousarray(array).data)
             _digests[surface] = own.digest()
         digest.update(_digests[surface])
     return digest.hexdigest()

@@ -51,7 +51,7 @@ def find_patches(
         flat[own] = (bend < FLAT_ANGLE) & (surface[first] == surface[second])
     pairs = pairs[:, flat]
 
-    def connect(pairs: Ints) -> tuple[Ints, Floats, Floats]:
+    def connect(pairs: Ints) -> tuple[Ints, np.ndarray, Floats]:
         patch = components(pairs // 3, len(area))
         total = np.bincount(patch, area)
         return patch, total, np.array([np.bincount(patch, area * x) / total for x in middle])

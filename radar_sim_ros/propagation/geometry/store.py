@@ -1,7 +1,7 @@
 """The meshes of all links as tables on the device. Meshes are added and removed in place."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import compress
 from operator import attrgetter
@@ -131,7 +131,7 @@ class MeshStore:
 
     def _write_faces(
         self,
-        material: dict[PreparedMesh, Ints],
+        material: Mapping[PreparedMesh, Ints],
         faces: Ints,
         patches: Ints,
         panels: Ints,

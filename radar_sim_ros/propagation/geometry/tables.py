@@ -27,6 +27,6 @@ def length_of(name: str, entries: int) -> int:
 def named_table(name: str, dtype: Any, *parts: ArrayLike) -> Any:
     """Upload the parts as one table, filled with zeros to its `length_of`."""
     flat = [np.ravel(part) for part in parts]
-    entries = sum(map(len, flat))
-    zeros = np.zeros(length_of(name, entries) - entries, kind := HOST_TYPES[dtype])
-    return upload(np.concatenate([*flat, zeros], dtype=kind, casting="unsafe"), dtype)
+    entries, kind = sum(map(len, flat)), HOST_TYPES[dtype]
+    flat.append(np.zeros(length_of(name, entries) - entries, kind))
+    return upload(np.concatenate(flat, dtype=kind, casting="unsafe"), dtype)

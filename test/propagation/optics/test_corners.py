@@ -78,3 +78,20 @@ def test_the_aperture_integral_agrees_with_diffraction_by_both_mouths(edge, dist
     by_both = references.trihedral_rcs_by_two_apertures(edge, distance, WAVELENGTH)
     expected = references.trihedral_rcs(edge, distance, WAVELENGTH)
     assert db(by_both) == pytest.approx(db(expected), abs=1)
+
+
+@pytest.mark.parametrize("yaw", [0, 20])
+def test_a_smooth_pane_and_a_rough_reveal_lose_only_the_diffuse_share(tmp_path, yaw):
+    def face(name, side, width, material):
+        ends = (0, 0), (-width * 0.5**0.5, side * width * 0.5**0.5)
+        vertices = [(x, y, z) for x, y in ends for z in (-0.4, 0.4)]
+        mesh = save_mesh(tmp_path / f"{name}.obj", vertices, [(0, 1, 2), (1, 3, 2)])
+        return {"mesh": mesh, "material": material, "position": [25, 0, 0], "rpy_deg": [0, 0, yaw]}
+
+    pane = face("pane", 1, 1.5, "metal")
+    smooth, rough = (
+        rcs_at(25, pane, face("reveal", -1, 0.15, material))
+        for material in ("metal", "rough_metal")
+    )
+    assert smooth > 30
+    assert rough == pytest.approx(smooth + db(1 - 0.4**2), abs=1)
