@@ -70,7 +70,9 @@ class Beamformer:
         self._code, self._resolves_ambiguity = sensor.code, not sensor.pause
         self._ambiguity_phases = phasor(np.outer(np.arange(length), np.arange(length)) / length)
         self._bands = (
-            DdmBandPower(*sensor.code.shape, device) if sensor.waveform.mimo == "ddm" else None
+            DdmBandPower(length, len(antennas.tx), device)
+            if sensor.waveform.mimo == "ddm"
+            else None
         )
 
     def __call__(self, snapshots: Complexes, noise: Floats | float) -> tuple[Floats, Floats]:

@@ -71,9 +71,9 @@ class Beams:
             scouts = self._rx if searched is None else self._rx * searched
             self._sectors = device.put(sectors)
             self._scouts = device.put(scouts[:, sectors[:, 1:-1:2].T.ravel()].copy())
-        tables = self._rx, self._chirps, self._dft, self._mix, self._direct
-        on_device = (None if table is None else device.put(table) for table in tables)
-        self._rx, self._chirps, self._dft, self._mix, self._direct = on_device
+        self._rx, self._chirps, self._dft = map(device.put, (self._rx, self._chirps, self._dft))
+        optional = self._mix, self._direct
+        self._mix, self._direct = (None if own is None else device.put(own) for own in optional)
 
     @property
     def searched_per_cell(self) -> int:

@@ -64,7 +64,8 @@ class PeakFinder:
         cells = np.stack([rows, columns])
         cells = cells[:, passed := np.flatnonzero(power[rows, columns] > thresholds)]
         if grouping:
-            cells = cells[:, np.flatnonzero(self._is_clear(power, *cells, thresholds[passed]))]
+            clear = self._is_clear(power, cells[0], cells[1], thresholds[passed])
+            cells = cells[:, np.flatnonzero(clear)]
         cells = device.get(cells)
         rows, columns = cells[:, np.argsort(-on_host[tuple(cells)], kind="stable")]
         if not grouping:

@@ -99,8 +99,8 @@ def _short_transform(terms: list[_Parts]) -> list[_Parts]:
         for (total, _), angle in zip(pairs, angles, strict=True):
             results[mode] = results[mode].plus(total, math.cos(angle))
         if mode:
-            odd = _Parts(*(part * math.sin(angles[0]) for part in pairs[0][1]))
+            sines = _Parts(*(part * math.sin(angles[0]) for part in pairs[0][1]))
             for (_, difference), angle in zip(pairs[1:], angles[1:], strict=True):
-                odd = odd.plus(difference, math.sin(angle))
-            results[mode], results[-mode] = (results[mode].plus_j(odd, s) for s in (1, -1))
+                sines = sines.plus(difference, math.sin(angle))
+            results[mode], results[-mode] = (results[mode].plus_j(sines, s) for s in (1, -1))
     return results
