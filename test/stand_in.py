@@ -15,16 +15,16 @@ CHECKED = frozenset(
     re.findall(
         r"\w+",
         """absolute add any arange argmax argmin argpartition argsort array astype at bitwise_and
-        bitwise_or broadcast_to clip concatenate copy cos cumsum diff divide divmod empty_like
-        equal exp flatnonzero floor floor_divide full_like greater greater_equal hypot
-        invert left_shift less log matmul max maximum mean min minimum multiply negative nonzero
-        not_equal ones_like pad partition power ravel remainder repeat reshape rint sin
-        sliding_window_view sort sqrt square stack subtract sum swapaxes take transpose unique
-        view where zeros zeros_like""",
+        bitwise_or broadcast_to clip concatenate conj copy cos cumsum diff divide divmod
+        empty_like equal exp flatnonzero floor floor_divide full_like greater greater_equal
+        hypot invert left_shift less log matmul max maximum mean min minimum multiply negative
+        nonzero not_equal ones_like pad partition power ravel remainder repeat reshape rint
+        sin sliding_window_view sort sqrt square stack subtract sum swapaxes take transpose
+        unique view where zeros zeros_like""",
     )
 )
-KEYWORDS = {"axis", "copy", "dtype", "keepdims", "order", "out", "shape", "kind"}
-KEYWORDS |= {"append", "prepend", "return_inverse"}
+KEYWORDS = {"append", "axis", "copy", "dtype", "keepdims", "kind", "order", "out", "prepend"}
+KEYWORDS |= {"return_inverse"}
 """The functions and methods that were looked up in CuPy 14's source, and their keywords."""
 WAITING = {"flatnonzero", "nonzero", "unique", "__float__"}
 counts = Counter()

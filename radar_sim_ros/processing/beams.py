@@ -70,7 +70,8 @@ class Beams:
         if self._direct is None and not rx[:, ::2].any() and len(sectors := _sectors(self._rx)):
             scouts = self._rx if searched is None else self._rx * searched
             self._sectors = device.put(sectors)
-            self._scouts = device.put(scouts[:, sectors[:, 1:-1:2].T.ravel()].copy())
+            scouts = scouts.T[sectors[:, 1:-1:2].T.ravel()]
+            self._scouts = device.put(_as_real(scouts[:, :, None].conj() * scouts[:, None]).T)
         self._rx, self._chirps, self._dft = map(device.put, (self._rx, self._chirps, self._dft))
         optional = self._mix, self._direct
         self._mix, self._direct = (None if own is None else device.put(own) for own in optional)
@@ -91,10 +92,10 @@ class Beams:
         """
         if self._sectors is None or self._scouts is None:
             return None
-        partial = serial_matmul(snapshots.reshape(-1, len(self._rx)), self._scouts)
-        shape = len(snapshots), len(self._dft), SECTOR // 2, len(self._sectors), 2
-        parts = np.square(partial.view(np.float32)).reshape(shape).sum(axis=1)
-        bounds = (parts[..., 0] + parts[..., 1]).max(axis=1)
+        by_chirp = snapshots.reshape(len(snapshots), len(self._dft), len(self._rx))
+        covariance = _as_real(serial_matmul(by_chirp.swapaxes(1, 2), by_chirp.conj()))
+        bounds = serial_matmul(covariance, self._scouts)
+        bounds = bounds.reshape(len(bounds), SECTOR // 2, len(self._sectors)).max(axis=1)
         return self._sectors[np.argsort(-bounds, kind="stable")[:, :SECTORS]]
 
     def __call__(self, snapshots: Complexes, columns: Ints | None = None) -> Floats:
@@ -124,6 +125,11 @@ class Beams:
             partial = partial * self._chirps.take(chosen, axis=2).transpose(2, 0, 1, 3)
         beams = serial_matmul(self._dft, partial.reshape(-1, length, rows * columns))
         return beams[..., None].view(np.float32).swapaxes(2, 3)
+
+
+def _as_real(matrices: Complexes) -> Floats:
+    """Flatten Hermitian matrices (count, n, n) to real rows that have the same inner products."""
+    return (matrices.real + matrices.imag).reshape(len(matrices), matrices.shape[1] ** 2)
 
 
 def _sectors(rx: Complexes) -> Ints:
