@@ -49,12 +49,11 @@ class CpuSum:
         used = np.logical_or.reduceat(used, range(0, len(used), RUN)).repeat(RUN)
         self._columns = (np.flatnonzero(used) + (lowest - BEFORE)).astype(np.float32)
         self._starts = range(0, len(self._columns), width)
+        # A tone's column becomes the place of its first tap among the columns that are kept.
         place = (np.cumsum(used) - 1)[: len(counts)]
         blocks = (place // width).astype(np.min_scalar_type(len(self._starts)))
-        self._bounds = [
-            0,
-            *np.cumsum(np.bincount(blocks, counts, len(self._starts)), dtype=int).tolist(),
-        ]
+        ends = np.cumsum(np.bincount(blocks, counts, len(self._starts)), dtype=int)
+        self._bounds = [0, *ends.tolist()]
         # With so small a type, NumPy sorts by radix.
         order = np.argsort(blocks.take(column), kind="stable")
         tones = tones._replace(column=place.astype(np.float32).take(column))
@@ -75,14 +74,11 @@ class CpuSum:
         channels, samples = channels.take(range(lanes), axis=1, mode="clip"), grid.samples
         block, done = np.zeros((2, width + OVERLAP, grid.rows, 2, lanes), np.float32)
         folded = np.zeros((samples, grid.period + self._reach - 1, lanes), np.complex64)
-        tones, roots = (
-            (self._tones, self._tones.shape[1], self._couplings),
-            roots_of_unity(grid.rows),
-        )
+        tones = self._tones, self._tones.shape[1], self._couplings
         for start, first, end in zip(self._starts, self._bounds, self._bounds[1:], strict=False):
             spread(*tones, first, end, channels, block, start, grid.rows)
             columns = self._columns[start : start + width]
-            transform(block, done, done[-1], roots, len(columns))
+            transform(block, done, done[-1], roots_of_unity(grid.rows), len(columns))
             sizes = len(columns), grid.rows, samples, grid.period
             fold(done, columns, grid.per_sample, folded, *sizes)
             block[:OVERLAP], block[width:] = block[width:], 0

@@ -1,7 +1,7 @@
 """The FFT down the columns of the CPU's grid, with a channel in each lane.
 
-SciPy would first copy the channels into lanes, and then back, and takes nearly twice as long. This
-is Stockham's algorithm: each pass joins a few transforms into a longer one, in a second buffer.
+SciPy would first copy the channels into lanes, and then back, and takes a third longer. This is
+Stockham's algorithm: each pass joins a few transforms into a longer one, in a second buffer.
 """
 
 import math

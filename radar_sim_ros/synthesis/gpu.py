@@ -30,7 +30,7 @@ from radar_sim_ros.synthesis.tones import (
 TABLES = ("amplitude", "delay", "motion", *VERTEX_FIELDS)
 FULL_SCALE = 2.0**61
 """What a cell would hold if every tone were as strong as the strongest, and in that cell. Among a
-million tones, one that is 180 dB weaker than the strongest still has 11 bits."""
+million tones, one that is 160 dB weaker than the strongest still has 14 bits."""
 MAX_LANES = 2**25
 """The most cells, or tones, times channels in one pass. A cell takes 24 bytes."""
 COLUMN_STEP = 64
