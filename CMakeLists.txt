@@ -25,12 +25,14 @@ install(DIRECTORY msg/ DESTINATION ${package_dir}/messages/definitions)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME}
   PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
 
-foreach(MODULE node.node cosim.player)
+foreach(MODULE node.node cosim.player tracker.tracker)
   string(REGEX REPLACE ".*\\." "radar_" program ${MODULE})
   configure_file(resource/executable.in bin/${program} @ONLY)
   install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/${program} DESTINATION lib/${PROJECT_NAME})
 endforeach()
-install(PROGRAMS examples/nearest_target.py DESTINATION lib/${PROJECT_NAME} RENAME nearest_target)
+foreach(example nearest_target emergency_brake)
+  install(PROGRAMS examples/${example}.py DESTINATION lib/${PROJECT_NAME} RENAME ${example})
+endforeach()
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()

@@ -16,10 +16,10 @@ LAYERS = [
     "labels poses capture",
     "pipeline workers messages npz",
     "simulator recording",
-    "ros replay dataset",
+    "replay dataset",
     "clouds",
-    "calibration plots",
-    "export",
+    "calibration plots tracking",
+    "export ros",
     "cli",
 ]
 """Every part of the package. A part imports only from the lines above its own."""

@@ -40,6 +40,7 @@ from radar_sim_ros.cli.options import (
 )
 from radar_sim_ros.cli.rcs import rcs
 from radar_sim_ros.cli.targets import claimed_picture, unused_path
+from radar_sim_ros.cli.track import track
 from radar_sim_ros.errors import UserError
 
 DEMO_SCENARIO = Path(__file__).parents[1] / "config" / "demo.yaml"
@@ -250,6 +251,7 @@ def preview(
 
 app.command()(rcs)
 app.command()(export)
+app.command()(track)
 
 
 @app.command()

@@ -10,6 +10,7 @@ from radar_sim_ros.base.arrays import Records
 from radar_sim_ros.clouds.cloud import CLOUD_POINT, Cloud
 from radar_sim_ros.clouds.columns import Choice, Columns, points_in
 from radar_sim_ros.errors import UserError
+from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.messages.encode_standard import SCAN
 from radar_sim_ros.messages.factory import Message
 from radar_sim_ros.replay.definitions import decoder_for
@@ -46,12 +47,20 @@ def bag_clouds(
         source = f"{path}: {connection.topic}: message {number}"
         if (message := decode(data)) is None:
             raise UserError(f"{source}: is damaged")
-        records = _returns(message) if is_scan else _cloud_points(message, source)
-        if len(records):
-            points, _, layout = points_in(Columns.of(source, records), choices)
-            yield Cloud(number, points), f"{connection.topic} as {layout}"
-        else:  # A driver may describe no fields in such a message.
-            yield Cloud(number, np.empty(0, CLOUD_POINT)), ""
+        points, layout = message_points(message, source, choices)
+        cloud = Cloud(number, points, stamp=time_of(message.header.stamp))
+        yield cloud, layout and f"{connection.topic} as {layout}"
+
+
+def message_points(
+    message: Message, source: str, choices: Mapping[str, Choice]
+) -> tuple[Records, str]:
+    """Return the points of a PointCloud2 or a RadarScan, and the fields that gave them."""
+    records = _returns(message) if hasattr(message, "returns") else _cloud_points(message, source)
+    if not len(records):  # A driver may describe no fields in such a message.
+        return np.empty(0, CLOUD_POINT), ""
+    points, _, layout = points_in(Columns.of(source, records), choices)
+    return points, layout
 
 
 def _connection(bag: SourceBag, topic: str | None) -> Connection:

@@ -44,6 +44,8 @@ class Cloud:
     """(points,) of `CLOUD_POINT`."""
     boxes: Records | None = None
     """(objects,) of `BOX`, or None if the frame is not labelled."""
+    stamp: int | None = None
+    """In nanoseconds, if the source has stamps."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ def ground_speeds(points: Records, limit: float | None) -> Floats:
 
     rng, width = np.random.default_rng(0), min(MOVING, (limit or np.inf) / 4)
     voters = rng.permutation(known)[:VOTERS]
-    proposals = _proposals(towards, rate, rng.choice(known, (PAIRS, 2)), limit)
+    proposals = velocity_proposals(towards, rate, rng.choice(known, (PAIRS, 2)), limit)
     votes = np.maximum(1 - (residuals(proposals, voters) / width) ** 2, 0).sum(axis=1)
     # Of equal proposals, the slowest wins.
     velocity = proposals[np.argmax(votes - 1e-3 * np.hypot(*proposals.T))]
@@ -50,7 +50,9 @@ def ground_speeds(points: Records, limit: float | None) -> Floats:
     return residuals(velocity, slice(None))
 
 
-def _proposals(towards: Floats, rate: Floats, pairs: np.ndarray, limit: float | None) -> Floats:
+def velocity_proposals(
+    towards: Floats, rate: Floats, pairs: np.ndarray, limit: float | None
+) -> Floats:
     """(proposals, 2) the velocities that pairs of still points imply, for each way to unfold."""
     pairs = pairs[abs(np.linalg.det(towards[pairs])) > LEAST_SPREAD]
     folds = min(int(MAX_SPEED / (2 * limit) + 0.5), MAX_FOLDS) if limit else 0

@@ -7,8 +7,10 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Records
 from radar_sim_ros.frame import EXTENTS, Frame
+from radar_sim_ros.messages.encode_standard import boxes_message
 from radar_sim_ros.messages.factory import Message
 from radar_sim_ros.messages.topics import (
+    BOXES,
     IMAGE,
     LAYOUT_TYPES,
     VISIBILITY,
@@ -102,7 +104,7 @@ def frame_messages(
             case "map":
                 yield topic, encode(numbered(**_map(product.axes[1], value)))
             case "points":
-                yield topic, encode(plain(**_cloud(make, value)))
+                yield topic, encode(plain(**cloud_fields(make, value)))
             case "detections" if topic.type == LAYOUT_TYPES["array"]:
                 rates = value["compensated_velocity"]
                 yield topic, encode(numbered(**_array(("detection",), rates)))
@@ -110,6 +112,8 @@ def frame_messages(
                 yield topic, _with_detections(encode(numbered(detections=[])), value)
             case "labels" if topic.type == VISIBILITY:
                 yield topic, encode(numbered(**{n: value[n].copy() for n in VISIBILITY_FIELDS}))
+            case "labels" if topic.type == BOXES:
+                yield topic, encode(boxes_message(make, frame, radar.frame_id, value))
             case "labels":
                 yield topic, encode(numbered(**_labels(make, scenario, frame, value)))
             case "array":
@@ -164,7 +168,8 @@ def _image(column_axis: str, power: PowerMap) -> dict[str, object]:
     }
 
 
-def _cloud(make: BagFactory, points: Records) -> dict[str, object]:
+def cloud_fields(make: BagFactory, points: Records) -> dict[str, object]:
+    """Return all but the header of a PointCloud2."""
     fields = [
         make(
             "sensor_msgs/msg/PointField",

@@ -1,12 +1,15 @@
-"""Frames in the forms that other ROS software takes: a radar_msgs scan, and markers for RViz."""
+"""Frames in the forms that other ROS software takes: radar_msgs, vision_msgs and RViz markers."""
 
 import colorsys
 import math
+from collections.abc import Iterable
+
+import numpy as np
 
 from radar_sim_ros.base.arrays import Records
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.messages.factory import Factory, Message
-from radar_sim_ros.messages.topics import Topic
+from radar_sim_ros.messages.topics import BOXES, Topic, boxes_topic
 from radar_sim_ros.scenario.scenario import Radar
 from radar_sim_ros.scene.model import CLASSES
 
@@ -20,12 +23,13 @@ _GOLDEN_RATIO = 0.618
 
 
 def view_topics(radar: Radar) -> dict[Topic, str]:
-    """List the topics that are published but not recorded, each with its source output."""
+    """List the topics that are published even if not recorded, each with its source output."""
     views = {}
     if {"points", "detections"} & set(radar.outputs):
         views[Topic(f"/radar/{radar.name}/scan", SCAN)] = "points"
     if "labels" in radar.outputs:
         views[Topic(f"/radar/{radar.name}/markers", MARKERS)] = "labels"
+        views[boxes_topic(radar)] = "labels"
     return views
 
 
@@ -37,6 +41,33 @@ def scan_message(make: Factory, frame: Frame, frame_id: str) -> Message:
     kind = "radar_msgs/msg/RadarReturn"
     returns = [make(kind, **dict(zip(names, row, strict=True))) for row in rows]
     return make(SCAN, header=make.header(frame.stamp, frame_id), returns=returns)
+
+
+def boxes_message(make: Factory, frame: Frame, frame_id: str, labels: Records) -> Message:
+    """Make a Detection3DArray of the labels, each with its object's name and its class's."""
+    header, detections = make.header(frame.stamp, frame_id), []
+    rows = (labels[name].tolist() for name in ("id", "class_id", "center", "size", "heading"))
+    for number, class_id, centre, size, heading in zip(*rows, strict=True):
+        pose = _level_pose(make, centre, heading)
+        result = make(
+            "vision_msgs/msg/ObjectHypothesisWithPose",
+            hypothesis=make(
+                "vision_msgs/msg/ObjectHypothesis", class_id=CLASSES[class_id], score=1.0
+            ),
+            pose=make("geometry_msgs/msg/PoseWithCovariance", pose=pose, covariance=np.zeros(36)),
+        )
+        box = make("vision_msgs/msg/BoundingBox3D", center=pose, size=make.vector(size))
+        name = frame.names.get(number, str(number))
+        detections.append(
+            make("vision_msgs/msg/Detection3D", header=header, results=[result], bbox=box, id=name)
+        )
+    return make(BOXES, header=header, detections=detections)
+
+
+def _level_pose(make: Factory, position: Iterable[float], heading: float) -> Message:
+    z, w = math.sin(heading / 2), math.cos(heading / 2)
+    turn = make("geometry_msgs/msg/Quaternion", x=0.0, y=0.0, z=z, w=w)
+    return make("geometry_msgs/msg/Pose", position=make.point(position), orientation=turn)
 
 
 def marker_message(make: Factory, frame: Frame, frame_id: str, labels: Records) -> Message:
@@ -52,14 +83,13 @@ def marker_message(make: Factory, frame: Frame, frame_id: str, labels: Records) 
         scenery = CLASSES[class_id] == "scenery"
         hue = class_id * _GOLDEN_RATIO % 1
         r, g, b = colorsys.hsv_to_rgb(hue, 0.0 if scenery else 0.6, 1.0)
-        half, centre, size = label["heading"] / 2, label["center"], label["size"]
-        turn = make("geometry_msgs/msg/Quaternion", z=math.sin(half), w=math.cos(half))
+        centre, size = label["center"], label["size"]
         markers.append(
             marker(
                 ns="scenery" if scenery else "objects",
                 id=number,
                 type=_CUBE,
-                pose=make("geometry_msgs/msg/Pose", position=make.point(centre), orientation=turn),
+                pose=_level_pose(make, centre, label["heading"]),
                 # RViz complains of a box that is flat.
                 scale=make.vector([max(length, 0.01) for length in size]),
                 color=make("std_msgs/msg/ColorRGBA", r=r, g=g, b=b, a=0.1 if scenery else 0.4),

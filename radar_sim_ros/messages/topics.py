@@ -32,6 +32,7 @@ LAYOUT_TYPES = {
 }
 """The message type of each `Product.layout`."""
 IMAGE = "sensor_msgs/msg/Image"
+BOXES = "vision_msgs/msg/Detection3DArray"
 VISIBILITY = "radar_sim_ros/msg/RadarVisibility"
 VISIBILITY_FIELDS = ("id", "occlusion", "occlusion_level", "point_count")
 SUPPLEMENTS = {
@@ -48,6 +49,10 @@ def info_topic(radar: Radar) -> Topic:
     return Topic(f"/radar/{radar.name}/info", "radar_sim_ros/msg/RadarInfo", latched=True)
 
 
+def boxes_topic(radar: Radar) -> Topic:
+    return Topic(f"/radar/{radar.name}/labels/boxes", BOXES)
+
+
 def frame_topics(radar: Radar) -> dict[Topic, str]:
     """The topics that carry the radar's frames, each with the output that it is made from."""
     topics = {}
@@ -59,4 +64,6 @@ def frame_topics(radar: Radar) -> dict[Topic, str]:
         if product.name in SUPPLEMENTS:
             leaf, kind = SUPPLEMENTS[product.name]
             topics[Topic(f"{name}/{leaf}", kind)] = product.name
+        if product.name == "labels" and radar.record_boxes:
+            topics[boxes_topic(radar)] = product.name
     return topics

@@ -8,16 +8,19 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.messages.factory import Factory, Message
+from radar_sim_ros.messages.outside_types import LAYOUTS
 
 DEFINITIONS = Path(__file__).with_name("definitions")
 
 
 @cache
 def typestore() -> Typestore:
-    """The standard ROS 2 types and this package's."""
+    """The standard ROS 2 types, this package's, and the others that it writes."""
     store = get_typestore(Stores.ROS2_JAZZY)
     for path in sorted(DEFINITIONS.glob("*.msg")):
         store.register(get_types_from_msg(path.read_text(), f"radar_sim_ros/msg/{path.stem}"))
+    for kind, text in LAYOUTS.items():
+        store.register(get_types_from_msg(text, kind))
     return store
 
 

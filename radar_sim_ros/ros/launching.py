@@ -37,6 +37,7 @@ COMMON = {
     "namespace": ("", "Goes before /radar in the names of the topics."),
     "use_sim_time": ("", "false runs on wall time, and needs no /clock."),
     "params_file": ("", "A YAML file of parameters for the node, such as QoS overrides."),
+    "tracker": ("false", "Start radar_tracker, which makes tracks and obstacles of the points."),
     "rviz": ("false", "Open RViz."),
     "rviz_config": ("", "An RViz layout in place of ours."),
     "on_exit_shutdown": ("", "End the whole launch with the node; if empty, true unless included."),
@@ -126,18 +127,28 @@ class Launch:
         include = IncludeLaunchDescription(source, launch_arguments=arguments.items())
         return GroupAction([*map(UnsetLaunchConfiguration, hidden), include])
 
-    def radar(self, layout: str = "radar.rviz", **parameters: Any) -> list[Any]:
-        """The radar node, and RViz if it is asked for."""
+    def radar(
+        self,
+        layout: str = "radar.rviz",
+        tracker: Mapping[str, Any] | None = None,
+        **parameters: Any,
+    ) -> list[Any]:
+        """The radar node, with RViz and the tracker if they are asked for.
+
+        Given `tracker`, the tracker always starts, with those parameters.
+        """
         if "simulator" in parameters and "use_sim_time" not in self._scope.given:
             self._values["use_sim_time"] = ""  # A simulator stamps its poses in its own time.
         parameters |= self._texts("record", "record_topics", "pacing")
         for name in filter(self.text, ("max_backlog", "workers")):
             parameters[name] = self.number(name, int)
-        viewer = [self._viewer(layout)] if self.flag("rviz") else []
-        return [*self.node_actions("radar", **parameters), *viewer]
+        others = [self._viewer(layout)] if self.flag("rviz") else []
+        if tracker or self.flag("tracker"):
+            others += self.node_actions("radar_tracker", **tracker or {})
+        return [*self.node_actions("radar", **parameters), *others]
 
     def node_actions(self, name: str, **parameters: Any) -> list[Any]:
-        """Return the actions that start the node `radar` or `player`."""
+        """Return the actions that start `radar`, `player`, or another of our programs."""
         files = [str(self.file("params_file"))] if self.text("params_file") else []
         if self.text("use_sim_time"):
             parameters["use_sim_time"] = self.flag("use_sim_time")
@@ -145,7 +156,7 @@ class Launch:
         private = [(f"radar/{t}", f"radar{self._suffix}/{t}") for t in PLAYER_TOPICS]
         node = Node(
             package="radar_sim_ros",
-            executable="radar_player" if name == "player" else "radar_node",
+            executable={"radar": "radar_node", "player": "radar_player"}.get(name, name),
             name=name + self._suffix if self._suffix else None,
             namespace=self._namespace,
             parameters=[*files, {**self._texts("scenario"), **parameters}],

@@ -82,6 +82,8 @@ class Radar(Placement):
     """Metres beyond which an object has a label only while it is visible."""
     label_own_vehicle: bool = False
     """Whether the vehicle that carries the radar has a label."""
+    record_boxes: bool = False
+    """Whether a bag also has the labels as vision_msgs, which is then needed to play that topic."""
     processing: ProcessingSettings = ProcessingSettings()
     solver: SolverSettings = SolverSettings()
     """The scenario's solver settings, overridden by any keys given here."""

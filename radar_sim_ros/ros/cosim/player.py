@@ -10,13 +10,16 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from radar_sim_ros.base.signals import Interrupts
+from radar_sim_ros.base.throttle import Throttle
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import time_of
 from radar_sim_ros.messages.encode_scene import pose_messages
+from radar_sim_ros.messages.factory import Message
 from radar_sim_ros.messages.topics import CLOCK, OBJECTS, PLAYER_CLOCK, READY, RUN_UNTIL
 from radar_sim_ros.messages.typestore import BagFactory, encode
 from radar_sim_ros.poses.buffer import FOREVER
 from radar_sim_ros.ros import middleware
+from radar_sim_ros.ros.cosim.driving import DrivenObject
 from radar_sim_ros.ros.cosim.pose_times import instants
 from radar_sim_ros.ros.cosim.shared_clock import SharedClock
 from radar_sim_ros.ros.node.parameters import DISCOVERY_SECONDS, asks_for_wall_time, runs_the_demo
@@ -41,6 +44,7 @@ def _play(interrupts: Interrupts, node: Node) -> None:
             raise UserError("rate: wall time has one speed; leave out rate or use_sim_time:=false")
         return  # The radar node then follows the script itself.
     _refuse_followed_frames(scenario)
+    driven = _driven_objects(node, scenario)
     make, shared = BagFactory(), SharedClock(node, DISCOVERY_SECONDS)
     repeats = runs_the_demo(node)
     period = nanoseconds(scenario.duration or 0) if repeats else FOREVER
@@ -62,7 +66,7 @@ def _play(interrupts: Interrupts, node: Node) -> None:
         shared.publish(reading)
 
     def publish(now: int) -> None:
-        poses = scenario.scripted_poses(now % period)
+        poses = scenario.scripted_poses(now % period) | {item.name: item.at(now) for item in driven}
         senders[OBJECTS].publish(bytes(encode(pose_messages(make, scenario, now, poses)[OBJECTS])))
         publish_clock(now)
 
@@ -91,6 +95,22 @@ def _play(interrupts: Interrupts, node: Node) -> None:
         if now >= end:
             break
     hold_clock(lambda: False, partial(publish_clock, before))
+
+
+def _driven_objects(node: Node, scenario: Scenario) -> list[DrivenObject]:
+    name = middleware.parameter(node, "drive", "", "The object that follows cmd_vel, if any.")
+    if not name:
+        return []
+    driven, report = DrivenObject(scenario, name), Throttle(node.get_logger().warning)
+
+    def obey(twist: Message) -> None:
+        if not driven.command(twist):
+            report(name, "leaving out commands on cmd_vel that are NaN or too fast")
+
+    node.create_subscription(
+        middleware.message_class("geometry_msgs/msg/Twist"), "cmd_vel", obey, 1
+    )
+    return [driven]
 
 
 def _last_instant(scenario: Scenario) -> float:

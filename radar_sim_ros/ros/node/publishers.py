@@ -15,7 +15,7 @@ from radar_sim_ros.messages import encode_standard
 from radar_sim_ros.messages.encode_frame import frame_messages, info_message
 from radar_sim_ros.messages.encode_settings import SettingsAnnouncer
 from radar_sim_ros.messages.factory import Message
-from radar_sim_ros.messages.topics import VISIBILITY, Topic, frame_topics, info_topic
+from radar_sim_ros.messages.topics import BOXES, VISIBILITY, Topic, frame_topics, info_topic
 from radar_sim_ros.messages.typestore import BagFactory, encode
 from radar_sim_ros.recording.bag_writer import BagWriter
 from radar_sim_ros.ros.middleware import MissingPackage, RosFactory, publisher
@@ -25,6 +25,7 @@ from radar_sim_ros.scenario.scenario import Scenario
 
 OUTPUT_DEPTH = 10
 """Messages kept on each topic for subscribers that have yet to acknowledge them."""
+OPTIONAL_TYPES = (encode_standard.SCAN, BOXES)
 LARGE_OUTPUTS = ("adc", "range_doppler_azimuth")
 WARN_AFTER_SECONDS = 3.0
 GIVE_UP_SECONDS = 30.0
@@ -54,11 +55,7 @@ class Publishers:
         self._publishers: dict[Topic, Any] = {}
         for radar in scenario.radars:
             for topic, output in (frame_topics(radar) | encode_standard.view_topics(radar)).items():
-                with (
-                    suppress(MissingPackage)
-                    if topic.type == encode_standard.SCAN
-                    else nullcontext()
-                ):
+                with suppress(MissingPackage) if topic.type in OPTIONAL_TYPES else nullcontext():
                     self._publishers[topic] = publisher(node, topic, OUTPUT_DEPTH)
                     self._outputs[radar.name][topic] = output
         self._unacknowledged: Counter[Topic] = Counter()
@@ -141,6 +138,9 @@ class Publishers:
                 yield topic, bytes(encoded[topic])
             elif topic.type == encode_standard.SCAN and frame.points is not None:
                 yield topic, encode_standard.scan_message(RosFactory(), frame, frame_id)
+            elif topic.type == BOXES and frame.labels is not None:
+                boxes = encode_standard.boxes_message(BagFactory(), frame, frame_id, frame.labels)
+                yield topic, bytes(encode(boxes))
             elif topic.type == encode_standard.MARKERS and frame.labels is not None:
                 yield (
                     topic,

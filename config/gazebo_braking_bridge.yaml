@@ -1,0 +1,28 @@
+# For ros_gz_bridge: the clock, the true poses, and the velocity commands of the car.
+- ros_topic_name: /clock
+  gz_topic_name: /clock
+  ros_type_name: rosgraph_msgs/msg/Clock
+  gz_type_name: gz.msgs.Clock
+  direction: GZ_TO_ROS
+
+- ros_topic_name: /ground_truth
+  gz_topic_name: /model/car/pose
+  ros_type_name: tf2_msgs/msg/TFMessage
+  gz_type_name: gz.msgs.Pose_V
+  direction: GZ_TO_ROS
+  publisher_queue: 1000
+  subscriber_queue: 1000
+
+- ros_topic_name: /ground_truth
+  gz_topic_name: /model/walker/pose
+  ros_type_name: tf2_msgs/msg/TFMessage
+  gz_type_name: gz.msgs.Pose_V
+  direction: GZ_TO_ROS
+  publisher_queue: 1000
+  subscriber_queue: 1000
+
+- ros_topic_name: /cmd_vel
+  gz_topic_name: /model/car/cmd_vel
+  ros_type_name: geometry_msgs/msg/Twist
+  gz_type_name: gz.msgs.Twist
+  direction: ROS_TO_GZ

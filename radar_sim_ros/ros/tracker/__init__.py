@@ -1,0 +1,1 @@
+"""The node that makes tracks and obstacles of a radar's clouds."""

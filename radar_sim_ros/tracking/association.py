@@ -1,0 +1,100 @@
+"""Which points are whose, and which tracks are parts of another."""
+
+import numpy as np
+
+from radar_sim_ros.base.arrays import Bools, Floats, Ints, Records
+from radar_sim_ros.tracking.bodies import (
+    axes_of,
+    on_wheels,
+    place_variance,
+    range_rate_errors,
+    variance_along,
+)
+from radar_sim_ros.tracking.scan import Scan, dot, least_in_each, pairs_within
+
+GATE = 10.0
+"""The most squared standard deviations between a point and its owner."""
+SLACK = 0.2
+"""The standard deviation, in metres, of how far a body reaches beyond its box."""
+NEW_TRACK_COST = 3.0
+MERGE_DB = 10.0
+"""A body is no part of one that is this much weaker."""
+MAX_UNFOLDING = 4.0
+"""The furthest that a new track looks for itself, in metres, in case its range rate is aliased."""
+
+
+def _slack(bodies: Records) -> Floats:
+    """(bodies, 2). Fast traffic keeps its distance, so a point ahead is of the same vehicle."""
+    speed = abs(bodies["velocity"]) * on_wheels(bodies)
+    return np.column_stack([np.minimum(SLACK + 0.1 * speed, 1.0), np.full(len(bodies), SLACK)])
+
+
+def associate(bodies: Records, scan: Scan, still: Bools, ego: complex) -> tuple[Ints, Bools]:
+    """Return each point's likeliest body or -1, and whether a body accounts for it.
+
+    A moving body also accounts for points at its place with other range rates: wheels and limbs.
+    """
+    axes, half = axes_of(bodies), bodies["size"] / 2
+    own = variance_along(bodies["covariance"][:, :2, :2], axes) + _slack(bodies) ** 2
+    unfolding = 2 * (scan.settings.max_velocity or 0) * bodies["unseen"]
+    unfolding *= (bodies["hits"] == 1) & bodies["moving"] & (unfolding < MAX_UNFOLDING)
+    sight = bodies["centre"] / abs(bodies["centre"]).clip(1e-6)
+    own += (dot(sight[:, None], axes) * unfolding[:, None] / 2) ** 2
+    lateral = 2 * abs(bodies["centre"]) * np.radians(scan.settings.azimuth_std_deg)
+    reach = np.hypot(*half.T) + np.sqrt(GATE * (own.max(axis=1) + lateral**2))
+    owners, points = pairs_within(bodies["centre"], reach, scan.place)
+
+    offset = dot((scan.place[points] - bodies["centre"][owners])[:, None], axes[owners])
+    variance = own[owners] + place_variance(scan, points, axes[owners])
+    outside = ((abs(offset) - half[owners]).clip(0) ** 2 / variance).sum(axis=1)
+    errors, rows, spread = range_rate_errors(bodies, owners, scan, points, ego)
+    spread = spread + ((rows[:, None] @ bodies["covariance"][owners])[:, 0] * rows).sum(axis=1)
+    distance = outside + errors**2 / spread
+    area = (2 * half[owners] + 2.5 * np.sqrt(variance)).prod(axis=1)
+    cost = distance + np.log(area**2 * spread) + NEW_TRACK_COST * (bodies["id"][owners] == 0)
+
+    gated = np.flatnonzero(distance < GATE)
+    best = gated[least_in_each(points[gated], cost[gated])]
+    owner = np.full(len(scan), -1)
+    owner[points[best]] = owners[best]
+    explained = owner >= 0
+    covering = (bodies["moving"] & (bodies["id"] > 0))[owners] & (outside < GATE / 2)
+    explained[points[covering & ~still[points]]] = True
+    return owner, explained
+
+
+def on_movers(bodies: Records, scan: Scan, ego: complex, seconds: float) -> Bools:
+    """Which points lie where the moving tracks will be after `seconds`."""
+    movers = bodies[bodies["moving"] & (bodies["id"] > 0)]
+    centres, room = movers["centre"] + (movers["velocity"] - ego) * seconds, movers["size"] / 2 + 1
+    owners, points = pairs_within(centres, np.hypot(*room.T), scan.place)
+    offset = dot((scan.place[points] - centres[owners])[:, None], axes_of(movers)[owners])
+    return np.isin(np.arange(len(scan)), points[(abs(offset) < room[owners]).all(axis=1)])
+
+
+def merged(bodies: Records) -> Records:
+    """Drop each body that lies on another and moves with it. The other may take over its id."""
+    axes, half, slack = axes_of(bodies), bodies["size"] / 2, _slack(bodies)
+    reach = np.hypot(*(half + 3 * slack).T) + 3
+    whole, part = pairs_within(bodies["centre"], reach, bodies["centre"])
+    keys = abs(bodies["centre"]), -bodies["hits"], ~(bodies["vehicle"] & (bodies["hits"] > 2))
+    rank = np.argsort(np.lexsort(keys))
+    keep = (rank[whole] < rank[part]) & (bodies["moving"][whole] >= bodies["moving"][part])
+    keep &= bodies["level"][whole] > bodies["level"][part] - MERGE_DB
+    whole, part = whole[keep], part[keep]
+    offset = abs(dot((bodies["centre"][part] - bodies["centre"][whole])[:, None], axes[whole]))
+    room = half[whole] + slack[whole]
+    room[:, 0] += on_wheels(bodies)[whole] * (half[part, 0] + 2 * slack[whole, 0])
+    change = dot((bodies["velocity"][part] - bodies["velocity"][whole])[:, None], axes[whole])
+    spread = bodies["covariance"][whole, 2:4, 2:4] + bodies["covariance"][part, 2:4, 2:4]
+    alike = (change**2 / (variance_along(spread, axes[whole]) + 0.5**2)).sum(axis=1) < GATE
+    alike &= (offset < room).all(axis=1) & (bodies["moving"][whole] == bodies["moving"][part])
+    # Wheels, and paths that bounce within a vehicle, have other range rates than its body.
+    inside = (offset < half[whole] + SLACK).all(axis=1) & bodies["vehicle"][whole]
+    inside &= bodies["moving"][whole] & (bodies["hits"][part] < bodies["hits"][whole])
+    bodies = bodies.copy()
+    for kept, gone in zip(whole[alike], bodies[part[alike]], strict=True):
+        if gone["id"] and not bodies["id"][kept]:
+            bodies["id"][kept], bodies["evidence"][kept] = gone["id"], gone["evidence"]
+            bodies["id"][(bodies["id"] == gone["id"]) & (np.arange(len(bodies)) != kept)] = 0
+    return np.delete(bodies, part[alike | inside])

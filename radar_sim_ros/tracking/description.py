@@ -1,0 +1,67 @@
+"""What each body is, apart from its filter's state: whether it moves, its heading and its size."""
+
+import numpy as np
+
+from radar_sim_ros.base.arrays import Bools, Floats, Records
+from radar_sim_ros.tracking.bodies import WALKING_SPEED, Echoes, axes_of, variance_along
+from radar_sim_ros.tracking.scan import dot
+
+MIN_SIZE, MAX_VEHICLE_SIZE, MAX_OTHER_SIZE = 0.4, (19.0, 2.6), (6.0, 6.0)
+VEHICLE_SPEED, VEHICLE_LENGTHS = 8.0, (2.2, 3.0)
+"""A body that is faster or longer is a vehicle. At a walker's speed, the second length holds."""
+MOVING_SPEED = 0.5
+AZIMUTH_DRIFT = 0.04
+"""The rad/s at which a still object may seem to move, as its echoes mix with others."""
+SETTLING_HITS = 4
+"""Until a body has had points in this many frames, its speed may still be aliased."""
+
+
+def describe(bodies: Records, echoes: Echoes, still: Bools, ego: complex) -> None:
+    """Update bodies that have just been corrected with `echoes`."""
+    bodies["hits"] += 1
+    bodies["unseen"], bodies["point_count"] = 0, np.bincount(echoes.owners)
+    rate = np.maximum(1 / bodies["hits"], 0.25)
+    for name, value in (
+        ("level", echoes.strongest),
+        ("height", echoes.mean(echoes.scan.height[echoes.points])),
+        ("doppler_share", echoes.mean(1.0 - still[echoes.points])),
+    ):
+        bodies[name] += rate * (value - bodies[name])
+
+    speed = abs(bodies["velocity"])
+    course = np.where(speed > 1e-6, bodies["velocity"] / speed.clip(1e-6), 1)
+    spread = np.sqrt(variance_along(bodies["covariance"][:, 2:4, 2:4], course[:, None]))[:, 0]
+    bodies["moving"] = _moving(bodies, spread, ego)
+    earlier = bodies["top_speed"] * (bodies["hits"] > SETTLING_HITS)
+    bodies["top_speed"] = np.maximum((speed - spread) * bodies["moving"], earlier)
+    axis = np.where(bodies["moving"] & (speed > MOVING_SPEED), course, bodies["axis"])
+    swung = abs(dot(axis, bodies["axis"])) < 0.8
+    bodies["axis"] = axis
+    _resize(bodies, echoes, swung | (bodies["hits"] == 1))
+
+
+def _moving(bodies: Records, spread: Floats, ego: complex) -> Bools:
+    """A body moves if its range rates say so, or if it crosses the line of sight steadily."""
+    speed = abs(bodies["velocity"])
+    steady = np.minimum(abs(bodies["mean_velocity"]), speed)
+    least = np.where(bodies["moving"], 0.7 * MOVING_SPEED, 0.8 * MOVING_SPEED + spread / 2)
+    crossing = steady > np.maximum(least, AZIMUTH_DRIFT * abs(bodies["centre"]))
+    # The points of a wall wander along it, and its mirror-like echo keeps abreast of the radar.
+    crossing &= bodies["extent"].max(axis=1) < VEHICLE_LENGTHS[0]
+    crossing &= abs(bodies["velocity"] - ego) > 0.7 * abs(ego)
+    kept = bodies["moving"] & (speed > MOVING_SPEED) & (speed > 3 * spread)
+    return np.asarray((bodies["doppler_share"] > 0.5) | crossing | kept)
+
+
+def _resize(bodies: Records, echoes: Echoes, afresh: Bools) -> None:
+    """An extent grows quickly and shrinks slowly, since one frame shows only a part of a body."""
+    change = echoes.extent(axes_of(bodies)) - bodies["extent"]
+    driven = bodies["top_speed"] > WALKING_SPEED
+    shrinking = np.where(bodies["vehicle"] & driven, 0.01, 0.1)[:, None]
+    bodies["extent"] += change * np.where(afresh[:, None], 1, np.where(change > 0, 0.4, shrinking))
+    long = bodies["moving"] & (bodies["extent"].max(axis=1) > np.where(driven, *VEHICLE_LENGTHS))
+    known = bodies["vehicle"] & driven & (bodies["hits"] > 2 * SETTLING_HITS)
+    bodies["vehicle"] = long | known | (bodies["top_speed"] > VEHICLE_SPEED)
+    least = np.where(bodies["vehicle"][:, None], echoes.scan.settings.vehicle_size, MIN_SIZE)
+    most = np.where(bodies["vehicle"][:, None], MAX_VEHICLE_SIZE, MAX_OTHER_SIZE)
+    bodies["size"] = np.maximum(np.minimum(bodies["extent"], most), least)

@@ -1,0 +1,211 @@
+"""The radar's own motion over the ground, from its still points."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from radar_sim_ros.base.arrays import Bools, Complexes, Floats
+from radar_sim_ros.clouds.motion import velocity_proposals
+from radar_sim_ros.tracking.scan import Scan, columns, dot
+
+ACCELERATION_STD = np.array([3.0, 0.7])
+"""Along the direction of travel, and across it."""
+YAW_ACCELERATION_STD = 0.3
+TRAVELLING, STANDING = 1.0, 0.08
+"""The speed above which the direction of travel is known, and that below which the radar stands."""
+UNKNOWN_SPEED, UNKNOWN_YAW_RATE = 20.0, 0.5
+"""The standard deviations of a motion that has not been measured."""
+PAIRS, VOTERS = 48, 192
+CELL = 3.0
+"""The points in a square of this many metres share one vote, so that a bus cannot win."""
+LEAST_VOTES = 2.5
+STANDING_MERIT = 1.5
+"""Any two clusters fit some velocity, but seldom by chance that of a radar at rest."""
+ALIASED_MERIT, IN_PLACE = 0.85, 0.4
+"""Range rates alone may not tell two aliased speeds apart, but the points' places do."""
+LOST_SECONDS = 0.45
+"""How long the still points must contradict the estimate before it starts again."""
+INDEPENDENT_POINTS = 12
+"""More points than this add no certainty, since their errors are partly shared."""
+MAX_YAW_RATE, YAW_SECONDS = 2.0, 3.0
+LEAST_LANDMARKS = 3.0
+VEHICLE_SPREAD = (1.5, 6.0)
+"""Half of a vehicle's points are within these distances of their median, across it and along it."""
+
+
+@dataclass(frozen=True, eq=False)
+class EgoMotion:
+    """In the radar's own axes."""
+
+    velocity: complex = 0j
+    """x + jy, in m/s."""
+    yaw_rate: float = 0.0
+    covariance: Floats = field(default_factory=lambda: np.zeros((2, 2)))
+    """Of the velocity."""
+    yaw_rate_variance: float = 0.0
+    known: bool = True
+    """False until a cloud has had enough still points."""
+
+    def carried(self, places: Complexes, seconds: float) -> Complexes:
+        """Where still places appear after this motion."""
+        half = np.exp(-0.5j * self.yaw_rate * seconds)
+        return np.asarray((places * half - self.velocity * seconds) * half)
+
+
+UNKNOWN = EgoMotion(0j, 0.0, UNKNOWN_SPEED**2 * np.eye(2), UNKNOWN_YAW_RATE**2, known=False)
+
+
+class EgoEstimator:
+    """A Kalman filter of the velocity, from range rates, and one of the yaw rate, from azimuths.
+
+    A still point in the direction u has the range rate -u . v, which says nothing of the yaw rate.
+    That comes from how far the still points have turned since the last cloud.
+    """
+
+    def __init__(self) -> None:
+        self.motion = UNKNOWN
+        self.restarted = False
+        """Whether the last estimate broke with the one before."""
+        self._last_cloud = KDTree(np.empty((0, 2)))
+        self._lost = 0.0
+        self._course: complex | None = None
+        self._landmarks: Complexes = np.empty(0, complex)
+
+    def update(self, scan: Scan, seconds: float, on_movers: Bools) -> EgoMotion:
+        """`on_movers` marks the points at the places of objects that are known to move."""
+        before = self.motion
+        push = self._course * ACCELERATION_STD if self._course else ACCELERATION_STD[0]
+        change = columns(push * np.array([1, 1j]) * seconds)
+        prior = before.covariance + change.T @ change
+        _, cell, counts = np.unique(np.round(scan.place / CELL), False, True, True)
+        shares = 1 / counts[cell]
+        start, self.restarted = self._best_proposal(scan, shares, on_movers, prior, seconds)
+        self._last_cloud = KDTree(columns(scan.place))
+        if self.restarted:
+            before, prior = EgoMotion(start), UNKNOWN.covariance
+        elif not before.known:
+            return before
+        usable = ~on_movers | self.restarted
+        velocity, covariance = _refined(scan, usable, start, before.velocity, prior)
+        if abs(velocity) > TRAVELLING:
+            self._course = velocity / abs(velocity)
+        elif abs(velocity) < STANDING:  # It may then have no still point in view for a long time.
+            velocity, covariance = 0j, STANDING**2 * np.eye(2)
+        still = scan.still(velocity) & usable
+        yaw_rate, variance = self._yaw(scan, still, shares, velocity, seconds)
+        self._landmarks = scan.place[still]
+        self.motion = EgoMotion(velocity, yaw_rate, covariance, variance)
+        return self.motion
+
+    def _best_proposal(
+        self, scan: Scan, shares: Floats, on_movers: Bools, prior: Floats, seconds: float
+    ) -> tuple[complex, bool]:
+        """Return the velocity that most points agree with, and whether it ignores the last one."""
+        last = self.motion.velocity
+        if not len(scan):
+            return last, False
+        rng, limit = np.random.default_rng(0), scan.settings.max_velocity
+        voters = rng.permutation(len(scan))[:VOTERS]
+        pairs = rng.choice(len(scan), (PAIRS, 2), p=shares / shares.sum())
+        found = velocity_proposals(-columns(scan.sight), scan.rate, pairs, limit)
+        # A change of speed alone needs no pair.
+        steps = np.linspace(-3, 3, 24) * np.sqrt(prior.trace()) * (self._course or 1)
+        proposals = np.concatenate([found @ [1, 1j], last + steps, [last]])[:, None]
+        left = scan.folded(scan.rate[voters] + dot(scan.sight[voters], proposals))
+        # One width for all, or the fastest proposal would get the most votes.
+        width = min(3 * scan.settings.velocity_std, (limit or np.inf) / 4)
+        weights = shares[voters] * len(scan) / len(voters)
+        agreement = np.maximum(1 - (left / width) ** 2, 0) * weights
+        votes = agreement.sum(axis=1)
+        change = columns(proposals[:, 0] - last)
+        surprise = ((change @ np.linalg.inv(prior)) * change).sum(axis=1)
+        likely = agreement @ ~on_movers[voters] - 0.1 * surprise
+        near = np.argmax(np.where(surprise < 16, likely, -np.inf))
+        # With few points, some fast proposal always fits by aliasing.
+        folding = abs(proposals[:, 0]) > (limit or np.inf)
+        merit = votes * np.where(folding, ALIASED_MERIT, 1) - 0.01 * abs(proposals[:, 0])
+        merit[abs(proposals[:, 0]) < STANDING] *= STANDING_MERIT
+        slow, fast = (np.argmax(np.where(kind, merit, -np.inf)) for kind in (~folding, folding))
+        stayed = {
+            k: self._share_in_place(scan.place[voters], agreement[k], proposals[k, 0], seconds)
+            for k in {near, slow, fast}
+        }
+        best = max(slow, fast, key=lambda k: merit[k] * (0.2 + stayed[k]))
+        convincing = votes[best] >= max(LEAST_VOTES, 0.2 * weights.sum())
+        if convincing and self.motion.known:
+            shared = np.minimum(agreement[near], agreement[best]).sum() / votes[best]
+            refuted = shared > 0.5 and stayed[best] > 2 * stayed[near] + 0.2
+            outvoted = votes[best] > 3 * votes[near]
+            convincing = refuted or (outvoted and _is_wide(scan.place[voters], agreement[best]))
+        self._lost = self._lost + seconds if convincing else 0.0
+        if convincing and (not self.motion.known or self._lost > LOST_SECONDS):
+            self._lost = 0.0
+            return complex(proposals[best, 0]), True
+        return complex(proposals[near, 0]), False
+
+    def _share_in_place(
+        self, places: Complexes, weights: Floats, velocity: complex, seconds: float
+    ) -> float:
+        """The share of points that the last cloud also had, if the radar has this velocity."""
+        distance, _ = self._last_cloud.query(columns(places + velocity * seconds))
+        return float(weights @ (distance < IN_PLACE) / max(weights.sum(), 1e-9))
+
+    def _yaw(
+        self, scan: Scan, still: Bools, shares: Floats, velocity: complex, seconds: float
+    ) -> tuple[float, float]:
+        before, decay = UNKNOWN if self.restarted else self.motion, np.exp(-seconds / YAW_SECONDS)
+        rate = float(before.yaw_rate * decay)
+        variance = float(
+            before.yaw_rate_variance * decay**2 + (YAW_ACCELERATION_STD * seconds) ** 2
+        )
+        if self.restarted or not len(self._landmarks):
+            return rate, variance
+        moved = EgoMotion((velocity + before.velocity) / 2, rate).carried(self._landmarks, seconds)
+        scale = 2 * scan.settings.range_std, MAX_YAW_RATE * seconds
+
+        def polar(places: Complexes) -> Floats:
+            return np.column_stack([abs(places), np.angle(places)]) / scale
+
+        points = np.flatnonzero(still)
+        distance, nearest = KDTree(polar(moved)).query(polar(scan.place[points]), 1, 0, 2, 1.0)
+        points, nearest = points[np.isfinite(distance)], nearest[np.isfinite(distance)]
+        # To the side, the place of a wall's echo slides along with the radar.
+        weights = shares[points] * (1 - dot(scan.sight[points], 1j) ** 2)
+        if weights.sum() < LEAST_LANDMARKS:
+            return rate, variance
+        errors = np.angle(moved[nearest] / scan.place[points]) / seconds
+        error = _median(errors, weights)
+        least = 0.3 * scan.azimuth_std[points].min() / seconds
+        spread = max(1.5 * _median(abs(errors - error), weights), least)
+        # 1.57 is the variance of a median, over that of a mean.
+        gain = variance / (variance + 1.57 * spread**2 / min(weights.sum(), INDEPENDENT_POINTS))
+        return float(rate + gain * error), float((1 - gain) * variance)
+
+
+def _is_wide(places: Complexes, weights: Floats) -> bool:
+    """Whether these points are too far apart to be of one vehicle, even without a few strays."""
+    along = places[:, None] * np.exp(1j * np.linspace(0, np.pi, 12, endpoint=False))
+    spreads = [_median(abs(line - _median(line, weights)), weights) for line in along.real.T]
+    return min(spreads) > VEHICLE_SPREAD[0] or max(spreads) > VEHICLE_SPREAD[1]
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    order = np.argsort(values)
+    below = np.cumsum(weights[order]) - weights[order] / 2
+    return float(np.interp(weights.sum() / 2, below, values[order]))
+
+
+def _refined(
+    scan: Scan, usable: Bools, start: complex, last: complex, prior: Floats
+) -> tuple[complex, Floats]:
+    """Fit the velocity to the points that agree with `start`, and to the last estimate."""
+    velocity, rows, known = start, -columns(scan.sight), np.linalg.inv(prior)
+    for _ in range(3):
+        left, variance = scan.ground_rate(velocity), scan.rate_variance(velocity, slice(None))
+        agreement = np.maximum(1 - left**2 / (9 * variance), 0) ** 2 * usable
+        weights = agreement / variance / max(agreement.sum() / INDEPENDENT_POINTS, 1)
+        covariance = np.linalg.inv(known + rows.T * weights @ rows)
+        pull = rows.T @ (weights * left) + known @ columns(np.asarray(last - velocity))
+        velocity += complex(*covariance @ pull)
+    return velocity, covariance

@@ -1,0 +1,206 @@
+"""From one radar's clouds to tracks: ego motion, association, filtering and new clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, Records
+from radar_sim_ros.tracking.association import associate, merged, on_movers
+from radar_sim_ros.tracking.bodies import BODY, Echoes, axes_of, correct, predict
+from radar_sim_ros.tracking.description import MIN_SIZE, MOVING_SPEED, SETTLING_HITS, describe
+from radar_sim_ros.tracking.ego_motion import EgoEstimator, EgoMotion
+from radar_sim_ros.tracking.ghosts import ghosts, shadowed
+from radar_sim_ros.tracking.scan import Scan, clusters, columns, dot, least_in_each
+from radar_sim_ros.tracking.settings import TrackerSettings
+
+TRACK = np.dtype(
+    [
+        ("id", "<i8"),
+        ("position", "<f8", 3),
+        ("velocity", "<f8", 2),
+        ("ground_velocity", "<f8", 2),
+        ("size", "<f8", 2),
+        ("heading", "<f8"),
+        ("turn_rate", "<f8"),
+        ("covariance", "<f8", (4, 4)),
+        ("moving", "?"),
+        ("vehicle", "?"),
+        ("point_count", "<i4"),
+    ]
+)
+"""One object in the radar's frame. `position` is its box's centre, at the height of its points, and
+`velocity` the rate at which that changes. `covariance` is of x, y and the velocity."""
+
+MAX_GAP = 2.0
+"""After this many seconds without a cloud, tracking starts again."""
+HIGHWAY_SPEED = 15.0
+"""Around a radar this fast, traffic is expected to move along its path."""
+SHADOWED_EVIDENCE = 0.25
+"""What a frame counts towards confirming a moving track that is behind something still."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tracks:
+    """What the tracker knows after one cloud."""
+
+    stamp: int
+    ego: EgoMotion
+    objects: Records
+    """(tracks,) of `TRACK`."""
+    still: Bools
+    """For each point of the cloud, whether it is of a track that stands still."""
+
+
+class Tracker:
+    def __init__(self, settings: TrackerSettings | None = None) -> None:
+        self.settings = settings or TrackerSettings()
+        self._last_id = 0
+        self._stamp: int | None = None
+        self._restart()
+
+    def _restart(self) -> None:
+        self._bodies, self._estimator, self._ego = np.zeros(0, BODY), EgoEstimator(), EgoMotion()
+
+    def update(self, stamp: int, points: Records, ego: EgoMotion | None = None) -> Tracks:
+        """Take a cloud with the fields x, y, z, velocity, and if it has one, level or intensity.
+
+        `stamp` is in nanoseconds, and one that is not later than the last starts a new run.
+        Without `ego`, the radar's motion is estimated from the cloud.
+        """
+        seconds = 0.0 if self._stamp is None else (stamp - self._stamp) / 1e9
+        if not 0 < seconds <= MAX_GAP:
+            self._restart()
+            seconds = 0.0
+        self._stamp, scan = stamp, Scan.of(points, self.settings)
+        ego = self._move(scan, seconds, ego)
+        still = scan.still(ego.velocity)
+        owners, explained = associate(self._bodies, scan, still, ego.velocity)
+        self._follow(scan, still, owners)
+        standing = ~self._bodies["moving"] & (self._bodies["hits"] >= self.settings.confirm_frames)
+        unmoved = np.zeros(len(points), bool)
+        unmoved[scan.source] = still & np.append(standing, False)[owners]
+        bodies = np.concatenate([self._surviving(), self._new_bodies(scan, still, ~explained)])
+        self._bodies = merged(bodies)
+        self._weigh(scan, still)
+        return Tracks(stamp, ego, self._report(), unmoved)
+
+    def _weigh(self, scan: Scan, still: Bools) -> None:
+        """Add this frame to the evidence that each body is real, and that it is a ghost."""
+        bodies = self._bodies
+        doubtful = shadowed(bodies, scan, still)
+        bodies["evidence"] += (bodies["unseen"] == 0) * np.where(doubtful, SHADOWED_EVIDENCE, 1)
+        rate = np.maximum(1 / np.maximum(bodies["hits"] - 1, 1), 0.15) * (bodies["unseen"] == 0)
+        like_ghost = ghosts(bodies, scan, still, self._ego.velocity)
+        bodies["ghost_share"] += rate * (like_ghost - bodies["ghost_share"])
+
+    def _move(self, scan: Scan, seconds: float, ego: EgoMotion | None) -> EgoMotion:
+        """Find the radar's motion, and move the bodies on by theirs and by it."""
+        before = self._ego
+        if self.settings.stationary:
+            ego = EgoMotion()
+        elif ego is None:
+            covered = on_movers(self._bodies, scan, before.velocity, seconds)
+            ego = self._estimator.update(scan, seconds, covered)
+            if self._estimator.restarted:  # Keep the bodies' velocities relative to the radar.
+                self._bodies["velocity"] += ego.velocity - before.velocity
+                before = ego
+        else:
+            self._estimator.motion = ego  # In case the next cloud comes without one.
+        variance = ego.yaw_rate_variance if ego.known else 0.0
+        mean = EgoMotion(
+            (before.velocity + ego.velocity) / 2, ego.yaw_rate, ego.covariance, variance
+        )
+        predict(self._bodies, mean, seconds, self.settings)
+        self._ego = ego
+        return ego
+
+    def _follow(self, scan: Scan, still: Bools, owners: Ints) -> None:
+        """Update the bodies that have points."""
+        points = np.flatnonzero(owners >= 0)
+        seen, numbers = np.unique(owners[points], return_inverse=True)
+        self._bodies["point_count"] = 0
+        bodies, echoes = self._bodies[seen], Echoes.of(scan, points, numbers)
+        centres = echoes.centres(bodies)
+        self._unfold(bodies, echoes, centres[0])
+        correct(bodies, echoes, centres, self._ego.velocity)
+        describe(bodies, echoes, still, self._ego.velocity)
+        # A new size or heading moves the centre, but that is no motion.
+        bodies["centre"] += echoes.centres(bodies)[0] - centres[0]
+        self._bodies[seen] = bodies
+
+    def _unfold(self, bodies: Records, echoes: Echoes, centres: Complexes) -> None:
+        """Correct each new body's aliased range rate by how far its range has really changed."""
+        if (limit := self.settings.max_velocity) is None:
+            return
+        drift = _nearest(echoes) - bodies["near_range"]
+        fold = 2 * limit * bodies["age"]
+        # Points come and go on a body, which moves its nearest one by some decimetres.
+        young = bodies["moving"] & (bodies["hits"] < SETTLING_HITS) & (fold > 1.0)
+        folds = np.rint(drift / fold) * young
+        bodies["velocity"] += 2 * limit * folds * centres / abs(centres).clip(1e-6)
+        bodies["near_range"] += folds * fold
+        bodies["evidence"] *= folds == 0  # Any two stray points fit some fold.
+        bodies["centre"] = np.where(folds, centres, bodies["centre"])
+
+    def _surviving(self) -> Records:
+        bodies = self._bodies
+        # A new track coasts for only a part of the time that it has been seen.
+        patience = np.minimum(self.settings.max_coast, (bodies["age"] - bodies["unseen"]) * 0.6)
+        return bodies[bodies["unseen"] <= patience]
+
+    def _new_bodies(self, scan: Scan, still: Bools, free: Bools) -> Records:
+        """Start a body at each cluster of free points."""
+        points, ego = np.flatnonzero(free), self._ego.velocity
+        numbers = clusters(scan.place[points], scan.ground_rate(ego)[points], still[points])
+        echoes = Echoes.of(scan, points, numbers)
+        strongest = points[least_in_each(numbers, -scan.level[points])]
+        bodies = np.zeros(len(strongest), BODY)
+        sight, moving = scan.sight[strongest], ~still[strongest]
+        sight = sight / abs(sight)
+        ahead = ego / abs(ego) if abs(ego) > MOVING_SPEED else 1
+        bodies["axis"], bodies["moving"], bodies["size"] = ahead, moving, MIN_SIZE
+        bodies["near_range"] = _nearest(echoes)
+        bodies["covariance"] = np.diag([1e4, 1e4, 0, 0, 0.05**2])
+        bodies["centre"] = scan.place[strongest]
+        centres = echoes.centres(bodies)
+        bodies["centre"] = centres[0]
+
+        # Of the velocities with this range rate, begin with the likeliest.
+        rate = np.where(moving, scan.rate[strongest] + dot(sight, ego), 0)
+        along, across = (20.0, 1.5) if abs(ego) > HIGHWAY_SPEED else (7.0, 4.0)
+        stds = np.where(moving[:, None], [along, across], 1.5)
+        roots = columns(axes_of(bodies) * stds)
+        prior = roots.swapaxes(1, 2) @ roots
+        likeliest = (prior @ columns(sight)[..., None])[..., 0] @ [1, 1j]
+        bodies["velocity"] = likeliest * rate / dot(likeliest, sight)
+        bodies["covariance"][:, 2:4, 2:4] = prior
+        correct(bodies, echoes, centres, ego)
+        describe(bodies, echoes, still, self._ego.velocity)
+        bodies["centre"] = echoes.centres(bodies)[0]
+        return bodies
+
+    def _report(self) -> Records:
+        bodies, ego = self._bodies, self._ego
+        shown = (bodies["evidence"] >= self.settings.confirm_frames) & (bodies["ghost_share"] < 0.5)
+        new = np.flatnonzero(shown & (bodies["id"] == 0))
+        bodies["id"][new] = self._last_id + 1 + np.arange(len(new))
+        self._last_id += len(new)
+        bodies = bodies[shown]
+        tracks = np.zeros(len(bodies), TRACK)
+        for name in ("id", "size", "turn_rate", "moving", "vehicle", "point_count"):
+            tracks[name] = bodies[name]
+        ground = bodies["velocity"] * bodies["moving"]
+        tracks["position"] = np.column_stack([columns(bodies["centre"]), bodies["height"]])
+        tracks["ground_velocity"] = columns(ground)
+        tracks["velocity"] = columns(ground - ego.velocity - 1j * ego.yaw_rate * bodies["centre"])
+        tracks["heading"] = np.angle(bodies["axis"])
+        tracks["covariance"] = bodies["covariance"][:, :4, :4]
+        # The far sides are not seen, so the centre is only as sure as the size.
+        doubt = columns(axes_of(bodies) * (0.1 + 0.1 * bodies["size"]))
+        tracks["covariance"][:, :2, :2] += doubt.swapaxes(1, 2) @ doubt
+        return tracks
+
+
+def _nearest(echoes: Echoes) -> Floats:
+    ranges = abs(echoes.scan.place[echoes.points])
+    return np.asarray(ranges[least_in_each(echoes.owners, ranges)])
