@@ -23,7 +23,7 @@ CONFIG = Path(__file__).parents[1] / "config"
 RUNS = [
     *(("examples/highway", seed) for seed in (0, 7, 11)),
     *(("examples/urban_crossing", seed) for seed in (0, 7, 11)),
-    ("examples/suburb", 0),
+    *(("examples/suburb", seed) for seed in (0, 5)),
     ("demo", 0),
     ("examples/car_park", 0),
 ]
@@ -65,6 +65,8 @@ def main(folder: Path) -> None:
     for name, seed in RUNS:
         values = read_yaml(CONFIG / f"{name}.yaml") | {"seed": seed}
         values["radars"] = values["radars"][-1:]
+        if seed and "seed" in (road := values["objects"][0].get("road", {})):
+            road["seed"] = seed
         recording = recorded(values, folder / f"{Path(name).name}_{seed}")
         settings = TrackerSettings(max_velocity=recording.radar().sensor.max_velocity)
         frames, tracker, score = list(recording), Tracker(settings), Score()
