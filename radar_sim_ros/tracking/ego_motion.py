@@ -77,7 +77,7 @@ class EgoEstimator:
         before = self.motion
         push = self._course * ACCELERATION_STD if self._course else ACCELERATION_STD[0]
         change = columns(push * np.array([1, 1j]) * seconds)
-        prior = before.covariance + change.T @ change
+        prior: Floats = before.covariance + change.T @ change
         _, cell, counts = np.unique(np.round(scan.place / CELL), False, True, True)
         shares = 1 / counts[cell]
         start, self.restarted = self._best_proposal(scan, shares, on_movers, prior, seconds)
@@ -111,7 +111,7 @@ class EgoEstimator:
         found = velocity_proposals(-columns(scan.sight), scan.rate, pairs, limit)
         # A change of speed alone needs no pair.
         steps = np.linspace(-3, 3, 24) * np.sqrt(prior.trace()) * (self._course or 1)
-        proposals = np.concatenate([found @ [1, 1j], last + steps, [last]])[:, None]
+        proposals = np.concatenate([found @ [1, 1j], last + steps, [last]]).astype(complex)[:, None]
         left = scan.folded(scan.rate[voters] + dot(scan.sight[voters], proposals))
         # One width for all, or the fastest proposal would get the most votes.
         width = min(3 * scan.settings.velocity_std, (limit or np.inf) / 4)

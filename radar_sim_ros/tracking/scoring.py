@@ -108,7 +108,8 @@ class Score:
         for name, item in self.objects.items():
             lines.append(
                 f"{name:{width}}  {item.frames:13}  {item.ids.total():7}  {len(item.ids):3}  "
-                f"{rms(item.position_errors):12.2f}  {rms(item.velocity_errors):4.2f}  {item.close:5}"
+                f"{rms(item.position_errors):12.2f}  {rms(item.velocity_errors):4.2f}  "
+                f"{item.close:5}"
             )
         return "\n".join(
             [

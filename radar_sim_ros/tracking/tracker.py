@@ -171,7 +171,7 @@ class Tracker:
         stds = np.where(moving[:, None], [along, across], 1.5)
         roots = columns(axes_of(bodies) * stds)
         prior = roots.swapaxes(1, 2) @ roots
-        likeliest = (prior @ columns(sight)[..., None])[..., 0] @ [1, 1j]
+        likeliest = (prior @ columns(sight)[..., None])[..., 0] @ np.array([1, 1j], complex)
         bodies["velocity"] = likeliest * rate / dot(likeliest, sight)
         bodies["covariance"][:, 2:4, 2:4] = prior
         correct(bodies, echoes, centres, ego)

@@ -115,7 +115,6 @@ def test_the_car_stops_for_the_walker_only_with_the_controller(ros, case):
     ros.launch(scenario, "braking", gazebo="false", controller=case != "no controller", workers=1)
     assert ros.finish() == 0
     speeds = [labels.radar_twist.linear.x for labels in heard]
-    print(f"gaps {np.round(gaps(heard), 2)}, speeds {np.round(speeds, 2)}")
     assert len(heard) == 33
     assert (len(commands) > 25) == (case != "no controller")
     if case == "brakes":
