@@ -105,7 +105,7 @@ def _events(kind: str, arguments: tuple[Any, ...]) -> Any:
     if kind == "read":
         on_device = dr.is_jit_v(arguments[0]) and arguments[0].state != dr.VarState.Literal
         return Counter(reads=1, blocks=1) if on_device else None
-    return Counter(blocks=int(kind == "sync"), singles=int(kind == "opaque"))
+    return Counter(blocks=int(kind == "sync"), singles=int(kind == "opaque" and len(arguments) < 3))
 
 
 def _caller(frozen: Any) -> str:

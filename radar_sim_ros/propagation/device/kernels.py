@@ -171,7 +171,9 @@ def table(values: Any, dtype: Any) -> Any:
 
 def blank(dtype: Any, size: int, value: float | None = None) -> Any:
     """Allocate a table for kernels to `write` to, padded like `table`, and filled with `value`."""
-    array = dr.empty(dtype, size + 4) if value is None else dr.full(dtype, value, size + 4)
+    if value is not None:
+        return dr.opaque(dtype, value, size + 4)
+    array = dr.empty(dtype, size + 4)
     dr.make_opaque(array)
     return array
 

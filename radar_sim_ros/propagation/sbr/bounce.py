@@ -1,9 +1,11 @@
 """Bounce rays through the scene. Rays only find chains of surfaces; `legs` computes exact paths."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.crossings import is_stack
+from radar_sim_ros.propagation.device.branches import otherwise
 from radar_sim_ros.propagation.device.kernels import hash_combine, struct, uniform
 from radar_sim_ros.propagation.geometry.caster import Hit, Segment
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
@@ -21,7 +23,7 @@ from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell, scatterer
 
 OVERSHOOT = 1.05
 """Rays run this far past the longest path, to fill the cells that straddle its end."""
-MIN_SURVIVAL = 1 / 16, 1 / 64
+MIN_SURVIVAL = 1 / 32, 1 / 64
 """The lowest survival probability in Russian roulette, at the first bounce and at later ones."""
 UNKNOWN, BLOCKED = 2**32 - 1, 2**32 - 2
 """Values of `RayHits.sight`."""
@@ -131,7 +133,7 @@ def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
     e_field = context.antenna.polarisation(direction)
     reflected = context.slabs.power_shares(facet.material, e_field, direction, normal)[0] * power
     if context.crossings:
-        reflected *= context.crossings.power(passage)
+        reflected *= otherwise(passage > 0, partial(context.crossings.power, passage), mi.Float(1))
     mirrors_only = rays.mirrors_only & patch.mirror
     if len(rays.chain) == 2:
         third = SurfaceInteraction(location, mi.UInt32(SPECULAR))

@@ -123,19 +123,26 @@ def cast_aimed(
     solid_angle = dr.abs(dr.dot(samples.area, direction)) / dr.square(distance)
     wanted = context.antenna.sees(direction) & (2 * distance < context.max_length)
     wanted &= ~context.scene.is_inner(location, samples.area, direction) & (solid_angle > 0)
-    reach = distance * (1 + AIM_TOLERANCE) + context.scene.clearance
-    if context.crossings:
-        passes = context.crossings.may_transmit(context.scene, location)
-        reach = dr.select(passes, OVERSHOOT / 2 * context.max_length, reach)
-    segment = Segment(mi.Vector3f(0), direction, dr.select(wanted, reach, 0))
-    end = walk(context, caster, segment, bundled=True, exact=True)
     rays = from_radar(direction, solid_angle, samples.roulette_sample)
-    cast = Cast.of(context, None, rays, mi.Vector2u(location.slot, location.face), end)
+    target = mi.Vector2u(location.slot, location.face)
+
+    def follow() -> tuple[Walk, mi.UInt32]:
+        reach = distance * (1 + AIM_TOLERANCE) + context.scene.clearance
+        if context.crossings:
+            passes = context.crossings.may_transmit(context.scene, location)
+            reach = dr.select(passes, OVERSHOOT / 2 * context.max_length, reach)
+        segment = Segment(mi.Vector3f(0), direction, dr.select(wanted, reach, 0))
+        end = walk(context, caster, segment, bundled=True, exact=True)
+        cast = Cast.of(context, None, rays, target, end)
+        return cast.end, cast.contacts
+
+    end, contacts = when(wanted, follow)
     met = end.hit.location
     arrives = ~end.clear & (met.slot == location.slot) & (met.face == location.face)
     blocked = ~wanted | (end.hit.distance < (1 - AIM_TOLERANCE) * distance)
     passage = mi.UInt32(0) if end.passage is None else end.passage
-    return cast, dr.select(blocked, BLOCKED, dr.select(arrives, passage, UNKNOWN))
+    sight = dr.select(blocked, BLOCKED, dr.select(arrives, passage, UNKNOWN))
+    return Cast(rays, target, mi.Float(1), end, contacts), sight
 
 
 @kernel

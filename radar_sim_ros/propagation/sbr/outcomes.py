@@ -1,7 +1,7 @@
 """Decide what becomes of each hit: an echo, a chain of mirrors to test, or rays that go on."""
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.branches import when
+from radar_sim_ros.propagation.device.branches import otherwise, when
 from radar_sim_ros.propagation.device.grouping import KeyTable
 from radar_sim_ros.propagation.device.kernels import kernel, struct, take, width
 from radar_sim_ros.propagation.geometry.caster import Caster
@@ -112,8 +112,12 @@ def _sight(
     same_side = dr.dot(facet.facing(direction), end) < 0
     active = active & same_side & context.antenna.sees(dr.normalize(end))
     unknown = hits.sight == UNKNOWN
-    seen = walk(context, caster, segment_between(mi.Vector3f(0), end, active & unknown))
-    visible = active & seen.clear & (hits.sight != BLOCKED)
-    if seen.passage is None:
-        return visible, None
-    return visible, dr.select(unknown | ~visible, seen.passage, hits.sight)
+    passage = hits.sight if context.crossings else None
+
+    def cast() -> tuple[mi.Bool, mi.UInt32 | None]:
+        seen = walk(context, caster, segment_between(mi.Vector3f(0), end, active & unknown))
+        return seen.clear, seen.passage
+
+    clear, passage = otherwise(active & unknown, cast, (hits.sight != BLOCKED, passage))
+    visible = active & clear
+    return visible, None if passage is None else dr.select(visible, passage, 0)

@@ -152,10 +152,11 @@ def _plan(
             marks |= bits << number
         return marks
 
-    routes = [routes_of(1)]
+    used = (spared | (sight != BLOCKED)) & dr.any(samples.area != 0)
+    routes = [when(used, lambda: routes_of(1))]
     counts = [tuple(routes[0] >> number & 1 for number in range(len(ROUTES[1])))]
     if 2 in numbers:
-        distant = is_distant(context, samples.location)
+        distant = used & is_distant(context, samples.location)
         routes.append(when(distant, lambda: routes_of(2)))
         counts.append((dr.popcnt(routes[1] & (1 << THINNED_BIT) - 1),))
     return tuple(routes), tuple(counts)
