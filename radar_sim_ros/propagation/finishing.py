@@ -36,7 +36,7 @@ class Finisher:
         # The other kernels use only the pattern's gain, as few patterns have a phase.
         self._pattern = ComplexPattern.of(pattern, fov_deg) if covers or self._has_phase else None
         self._near_echoes: tuple[Echoes, ...] = ()
-        if covers:
+        if covers and self._pattern:
             self._near_echoes = _near_echoes(covers, self._pattern, self._has_phase)
 
     def paths(
@@ -53,9 +53,9 @@ class Finisher:
             parts = self._near_echoes if near_echoes else ()
             if count:
                 tables.delay = unpadded(tables.delay, count)
-                own = table(carriers, mi.UInt32), len(carriers)
+                owners = table(carriers, mi.UInt32)
                 effects = self._covers, self._pattern, self._has_phase
-                parts = _changed(tables, depth, *own, *effects) + parts
+                parts = _changed(tables, depth, owners, len(carriers), *effects) + parts
             tables, count, depth = run(joined(parts, self._no_loss))
         return Paths.read_from(TracedPaths(tables, count, depth, crossings if rows > 1 else None))
 

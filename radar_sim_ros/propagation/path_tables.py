@@ -31,10 +31,11 @@ class PathTables:
 
     @classmethod
     def blank(cls, count: int, depth: int) -> "PathTables":
-        sizes = (mi.Float, 2 * count), (mi.Float64, count), (mi.Float, 7 * count)
         return cls(
             table([count, depth], mi.UInt32),
-            *(blank(*size) for size in sizes),
+            blank(mi.Float, 2 * count),
+            blank(mi.Float64, count),
+            blank(mi.Float, 7 * count),
             blank(mi.UInt32, depth * count, NONE),
             blank(mi.UInt32, depth * count, NO_OWNER),
             blank(mi.Float, 3 * depth * count, 0),
@@ -115,9 +116,9 @@ def _store(tables: PathTables, echoes: Echoes, row: mi.UInt32, loss: mi.Float) -
     write(tables.delay, echoes.length / SPEED_OF_LIGHT, row)
     for number, value in enumerate((echoes.rate / 2, *echoes.departure, *echoes.arrival)):
         write(tables.motion, value, number * count + row)
-    assert echoes.passages
+    passages: Any = echoes.passages
     place = mi.UInt32(row)
-    for vertex, passage in zip(echoes.vertices, echoes.passages, strict=False):
+    for vertex, passage in zip(echoes.vertices, passages, strict=False):
         # The two segments on either side of no vertex are one, and only one has its passage.
         write(tables.passages, passage, place, passage > 0)
         exists = vertex.kind != NONE
@@ -126,4 +127,4 @@ def _store(tables: PathTables, echoes: Echoes, row: mi.UInt32, loss: mi.Float) -
         for axis, value in enumerate(vertex.point):
             write(tables.points, value, axis * depth * count + place, exists)
         place = dr.select(exists, place + count, place)
-    write(tables.passages, echoes.passages[-1], place, echoes.passages[-1] > 0)
+    write(tables.passages, passages[-1], place, passages[-1] > 0)

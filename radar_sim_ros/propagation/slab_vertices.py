@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.propagation.paths import Interaction, Paths
 
 END_MARGIN = 1e-5
@@ -16,7 +16,7 @@ END_MARGIN = 1e-5
 class SlabVertices:
     """The transmissions of those paths that have any."""
 
-    crossings: Mapping[str, Floats]
+    crossings: Mapping[str, np.ndarray]
     """The tables of `Crossings`, by name."""
     members: Ints
     """The indices of those paths."""
@@ -26,7 +26,7 @@ class SlabVertices:
     """(segments, members) the number of slabs in each passage."""
 
     @classmethod
-    def of(cls, crossings: Mapping[str, Floats], passages: Ints) -> "SlabVertices | None":
+    def of(cls, crossings: Mapping[str, np.ndarray], passages: Ints) -> "SlabVertices | None":
         """Take the (segments, paths) passages of all paths. Return None if all are free."""
         if not len(members := np.flatnonzero(passages.any(axis=0))):
             return None

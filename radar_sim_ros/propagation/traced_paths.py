@@ -1,7 +1,5 @@
 """The paths of a trace on the device, and the reading of their fields on the host."""
 
-from functools import cached_property
-
 import numpy as np
 
 from radar_sim_ros.base.backend import ON_GPU
@@ -29,6 +27,7 @@ class TracedPaths(Held):
         if crossings:
             self.arrays["passages"] = tables.passages
             self.arrays |= {name: getattr(crossings, name) for name in SLAB_TABLES}
+        self._vertices: dict[str, np.ndarray] = {}
         self._on_host: dict[str, np.ndarray] = {}
         if not ON_GPU:
             self._on_host = {name: shared_with_host(own) for name, own in self.arrays.items()}
@@ -40,6 +39,7 @@ class TracedPaths(Held):
         if name == "delay":
             return self._table(name)
         if name in VERTEX_FIELDS:
+            self._vertices = self._vertices or self._with_transmissions()
             return self._vertices[name]
         motion = self._table("motion").reshape(7, self.count)
         return {"range_rate": motion[0], "departure": motion[1:4].T, "arrival": motion[4:].T}[name]
@@ -53,8 +53,7 @@ class TracedPaths(Held):
         tables = kinds[:depth].astype(np.uint8).T, objects[:depth].view(np.int32).T, points.T
         return dict(zip(VERTEX_FIELDS, tables, strict=True))
 
-    @cached_property
-    def _vertices(self) -> dict[str, np.ndarray]:
+    def _with_transmissions(self) -> dict[str, np.ndarray]:
         bounces = self.bounces()
         if "passages" not in self.arrays:
             return bounces

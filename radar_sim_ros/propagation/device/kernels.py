@@ -32,7 +32,6 @@ def kernel(function: F) -> F:
     Arguments that are not Dr.Jit arrays select the recording, so they must not vary by frame.
     Call it within `jit_lock`.
     """
-
     pending: list[tuple[Any, ...]] = []
 
     @wraps(function)

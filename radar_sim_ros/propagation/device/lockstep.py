@@ -9,7 +9,7 @@ wait by itself. The lanes keep their order, whatever the order of threads.
 
 from collections.abc import Callable, Generator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from radar_sim_ros.propagation.device.kernels import blank, kernel, on_host, str
 T = TypeVar("T")
 Steps = Generator[None, None, T]
 """A stage that returns a `T`. Call it with `yield from`, or with `run`."""
-
-
 SOURCE_SHIFT = 28
 
 
@@ -44,7 +42,7 @@ def run(stage: Steps[T]) -> T:
         try:
             next(stage)
         except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]
+            return cast(T, end.value)
 
 
 def together(*stages: Steps[Any]) -> Steps[list[Any]]:

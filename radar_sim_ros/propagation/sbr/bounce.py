@@ -132,7 +132,7 @@ def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
     rough = 1 - dr.square(context.slabs.specular_factor(facet.material, dr.dot(direction, normal)))
     e_field = context.antenna.polarisation(direction)
     reflected = context.slabs.power_shares(facet.material, e_field, direction, normal)[0] * power
-    if context.crossings:
+    if context.crossings and passage is not None:
         reflected *= otherwise(passage > 0, partial(context.crossings.power, passage), mi.Float(1))
     mirrors_only = rays.mirrors_only & patch.mirror
     if len(rays.chain) == 2:

@@ -63,7 +63,7 @@ class RaySearch:
             if parts := [part for part in (*deferred.pop(0), hits) if part]:
                 echoes, casts = yield from self._bounce(join(*parts), reflectors)
                 found += echoes
-            if rays := routed.get(bounce):
+            if reflectors and samples and (rays := routed.get(bounce)):
                 casts.append(cast_via(context, caster, reflectors, samples, rays, bounce))
             hits = yield from self._hits(casts, reflectors)
         return found

@@ -1,10 +1,13 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from benchmarks.counts import metered
 from benchmarks.workload import traffic
 from radar_sim_ros import Simulator
-from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.base.backend import mi
 from radar_sim_ros.propagation.device.kernels import kernel, upload_indices
 from radar_sim_ros.propagation.device.lockstep import merge, run, select, together
 from radar_sim_ros.propagation.device.threads import jit_lock, single_threaded
@@ -37,14 +40,16 @@ def test_no_lanes_give_an_empty_selection():
 
 
 def test_a_trace_launches_few_kernels_and_seldom_waits():
-    simulator = Simulator(traffic(8))
-    with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
-        simulator.paths(0)
-        with metered() as meter:
-            meter.stage("trace", simulator.paths, 1)
-    kernels, waits, singles = (
-        sum(found[name] for _, found in meter.pieces) for name in ("kernels", "waits", "singles")
-    )
+    """The meter changes Dr.Jit's array types for good, so it gets a process of its own."""
+    script = """
+from benchmarks.counts import count
+from benchmarks.workload import traffic
+places = count(traffic(8), repeats=1, whole=False)
+for name in ("kernels", "waits", "singles"):
+    print(sum(found[name] for (stage, _), found in places.items() if stage == "trace"))
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[3])
+    kernels, waits, singles = map(int, output.split())
     assert 30 < kernels <= 80
     assert 4 < waits <= 12
     assert singles == 0
