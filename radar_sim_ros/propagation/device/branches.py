@@ -28,7 +28,8 @@ def when(active: mi.Bool, function: Callable[[], T]) -> T:
         return results[-1]
 
     def skipped() -> T:
-        return map_arrays(lambda array: type(array)(0), results[0])
+        # If `active` is a constant, Dr.Jit calls only this, and `function` must give the types.
+        return map_arrays(lambda array: type(array)(0), results[0] if results else function())
 
     return _branch(active, taken, skipped)
 

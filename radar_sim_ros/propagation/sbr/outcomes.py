@@ -64,23 +64,27 @@ def _outcomes(
     diffuse: bool,
     deferred: bool,
 ) -> Outcomes:
-    rough = (hits.diffuse_weight > 0) & diffuse
-    mirrored = _is_new_chain(hits) & specular
-    cells.claim(hits.cell_key, rough)
-    when(mirrored, lambda: chains.claim(hits.patch_key, mirrored))
+    rough, mirrored = hits.diffuse_weight > 0, _is_new_chain(hits)
+    if diffuse:
+        cells.claim(hits.cell_key, rough)
+    if specular:
+        when(mirrored, lambda: chains.claim(hits.patch_key, mirrored))
     dr.eval(mirrored)
-    cell = cells.add(hits.cell_key, rough, hits.diffuse_weight)
-    chain = when(mirrored, lambda: chains.add(hits.patch_key, mirrored))
+    cell = cells.add(hits.cell_key, rough, hits.diffuse_weight) if diffuse else None
+    chain = when(mirrored, lambda: chains.add(hits.patch_key, mirrored)) if specular else None
     dr.eval(cell, chain)
 
-    is_cell = cells.is_first(cell)
-    weight = cells.total(cell, hits.diffuse_weight, is_cell)
-    is_chain = when(mirrored, lambda: chains.is_first(chain))
-    is_chain = when(is_chain, lambda: may_return(context, hits))
+    is_cell, is_chain, weight = mi.Bool(False), mi.Bool(False), mi.Float(0)
+    if diffuse:
+        is_cell = cells.is_first(cell)
+        weight = cells.total(cell, hits.diffuse_weight, is_cell)
+    if specular:
+        is_chain = when(mirrored, lambda: chains.is_first(chain))
+        is_chain = when(is_chain, lambda: may_return(context, hits))
     visible, passage, echoes, scatters = mi.Bool(True), None, is_cell, is_cell & (not deferred)
     if deferred:
         echoes = is_cell | is_chain
-    elif hits.rays.chain:
+    elif hits.rays.chain and diffuse:
         visible, passage = _sight(context, caster, hits, is_cell)
         echoes = visible | is_cell & hits.rays.coherent & retrace
     onward: tuple[mi.UInt32, ...] = ()

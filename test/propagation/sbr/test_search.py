@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from radar_sim_ros import Simulator
+from radar_sim_ros import Interaction, Simulator
 from radar_sim_ros.propagation.sbr import launch
 from radar_sim_ros.synthesis.echoes import sum_echoes
 
@@ -38,3 +38,11 @@ def test_more_rays_add_no_scatterers_below_the_radars_resolution():
     assert len(many) < 1.1 * len(few)
     rough = [paths.power[paths.scatters[:, 0]].sum() for paths in (few, many)]
     assert rough[1] == pytest.approx(rough[0], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("off", "left"), [("specular", Interaction.DIFFUSE), ("diffuse", Interaction.SPECULAR)]
+)
+def test_a_mechanism_that_is_switched_off_gives_no_paths(off, left):
+    paths = yard(rays=2000, max_depth=2, **{off: False}).paths(0).without_transmissions()
+    assert set(np.unique(paths.kinds)) - {Interaction.NONE} == {left}
