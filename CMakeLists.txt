@@ -25,7 +25,7 @@ install(DIRECTORY msg/ DESTINATION ${package_dir}/messages/definitions)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME}
   PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
 
-foreach(MODULE node.node cosim.player tracker.tracker)
+foreach(MODULE node.node cosim.player tracker.tracker carla.carla_client)
   string(REGEX REPLACE ".*\\." "radar_" program ${MODULE})
   configure_file(resource/executable.in bin/${program} @ONLY)
   install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/${program} DESTINATION lib/${PROJECT_NAME})

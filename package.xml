@@ -36,7 +36,8 @@
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>tf2_py</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
-  <!-- Needed only when used: radar_msgs, vision_msgs, rviz2, carla_msgs, derived_object_msgs and ros_gz. -->
+  <!-- Needed only when used: radar_msgs, rviz2, carla_msgs, derived_object_msgs, ros_gz,
+       simulation_interfaces and vision_msgs. -->
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

@@ -1,5 +1,5 @@
 # Four corner radars on the vehicle of carla_objects.json, whose origin is on the road under its
-# middle. Traffic and the town's static boxes come from the bridge, so no object is listed here.
+# middle. Traffic and the town come from the bridge, so no object is listed here.
 world_frame: map
 pacing: lockstep
 
@@ -8,6 +8,7 @@ inputs:
   - {topic: /carla/ego_vehicle/odometry, type: nav_msgs/Odometry, twist: carla}
   - {topic: /carla/objects, type: derived_object_msgs/ObjectArray}
   - {topic: /carla/markers/static, type: visualization_msgs/MarkerArray}
+  - {topic: /carla/world_info, type: carla_msgs/CarlaWorldInfo}
 
 objects: []
 

@@ -8,6 +8,7 @@ ARGUMENTS = {
     "scenario": ("", "The scenario file; the demo if empty, which repeats unless it is recorded."),
     "player": ("true", "Play the scenario's script; false leaves clock and poses to a simulator."),
     "rate": ("1.0", "The player's simulated seconds to one of wall time."),
+    "simulator": ("", "simulation_interfaces controls a simulator by those, with no player."),
 }
 
 
@@ -16,6 +17,8 @@ def generate_launch_description() -> Any:
 
 
 def _actions(launch: Launch) -> list[Any]:
+    if launch.text("simulator"):
+        return launch.radar(simulator=launch.text("simulator"))
     if not launch.flag("player"):
         return launch.radar()
     player = launch.node_actions("player", rate=launch.number("rate", float))

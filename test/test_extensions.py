@@ -23,6 +23,7 @@ from radar_sim_ros import (
 )
 from radar_sim_ros.base.settings import read_yaml
 from radar_sim_ros.cli.main import main
+from radar_sim_ros.inputs.adapters import ADAPTERS, POSE
 from radar_sim_ros.messages.topics import Topic
 
 FRONT = {"name": "front", "sensor": "awr1843", "position": [0, 0, 0.5]}
@@ -121,18 +122,33 @@ def test_process_uses_the_processor_of_its_settings(examples, capsys):
 
 def test_replay_follows_the_type_that_an_adapter_adds(examples):
     topic, cart = (
-        Topic("/mocap/cart", "geometry_msgs/msg/PoseStamped"),
+        Topic("/mocap/cart", "geometry_msgs/msg/PointStamped"),
         send.moving([8, 0, 0.5], [-1.5, 0, 0]),
     )
     times = range(0, 400_000_000, 20_000_000)
     messages = [
-        send.make(topic.type, header=send.ours.header(t, "map"), pose=send.ours.pose(cart(t)))
+        send.make(
+            topic.type, header=send.ours.header(t, "map"), point=send.ours.pose(cart(t)).position
+        )
         for t in times
     ]
     send.write_bag(Path("bag"), [(t, (topic, m)) for t, m in zip(times, messages, strict=True)])
     radar_sim("replay bag --scene mocap.yaml -o out --format npz")
     found = [frame.points[0] for frame in Recording("out")]
     assert [p["velocity"] for p in found] == pytest.approx([-1.5] * 4, abs=0.05)
+
+
+def test_a_plug_in_for_a_type_that_is_built_in_replaces_its_adapter(examples, monkeypatch):
+    monkeypatch.setitem(ADAPTERS, POSE, ADAPTERS[POSE])
+    for name in ("mocap.py", "mocap.yaml"):
+        Path(f"old_{name}").write_text(
+            Path(name)
+            .read_text()
+            .replace("PointStamped", "PoseStamped")
+            .replace("mocap.", "old_mocap.")
+        )
+    assert load_scenario("old_mocap.yaml").inputs[0].type == POSE
+    assert ADAPTERS[POSE].read.__name__ == "read_point"
 
 
 def test_another_process_that_is_sent_a_scenario_has_its_plug_ins(examples):

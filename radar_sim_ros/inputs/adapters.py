@@ -5,6 +5,7 @@ it to `ADAPTERS` at the end of this file. The node and `replay` then take it und
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.updates import ObjectList, ObjectUpdate, Sample, Transform, Transforms
 from radar_sim_ros.scene.dynamic_objects import guess_road_user, named_asset
+from radar_sim_ros.scene.road_map import RoadMap
 from radar_sim_ros.scene.static_boxes import CARLA_ASSETS
 
 if TYPE_CHECKING:
@@ -27,6 +29,10 @@ ODOMETRY = "nav_msgs/msg/Odometry"
 SCENE_OBJECTS = "radar_sim_ros/msg/SceneObjects"
 OBJECT_ARRAY = "derived_object_msgs/msg/ObjectArray"
 MARKERS = "visualization_msgs/msg/MarkerArray"
+POSE = "geometry_msgs/msg/PoseStamped"
+DETECTIONS = "vision_msgs/msg/Detection3DArray"
+WORLD_INFO = "carla_msgs/msg/CarlaWorldInfo"
+TEXT = "std_msgs/msg/String"
 
 OBJECT_CLASSES = {
     4: "pedestrian",
@@ -52,14 +58,16 @@ FLIP_Y = np.array([1.0, -1.0, 1.0])
 class InputAdapter:
     """How to read one message type."""
 
-    read: Callable[["Input", Message], Transforms | ObjectList]
+    read: Callable[["Input", Message], Transforms | ObjectList | RoadMap]
     """Takes the topic's entry under `inputs`, and a decoded message."""
-    gives: type[Transforms] | type[ObjectList]
+    gives: type[Transforms] | type[ObjectList] | type[RoadMap]
     """What `read` returns. Frames wait for the first transforms, but only 1 s for a first list."""
     keys: tuple[str, ...] = ()
     """The keys of `Input` that `read` uses, beside `topic` and `type`."""
     priority: int = 1
     """If two topics give one frame's pose, the one of higher priority is used. /tf has 0."""
+    required: tuple[str, ...] = ()
+    """Those of `keys` that must be given."""
 
 
 def time_of(stamp: Message) -> int:
@@ -103,6 +111,13 @@ def _in_parent_axes(
     return (*linear.tolist(), *angular.tolist())
 
 
+def pose_stamped(source: "Input", message: Message) -> Transforms:
+    """Read a geometry_msgs/PoseStamped."""
+    header, pose = message.header, message.pose
+    sample = Sample(time_of(header.stamp), _pose(pose.position, pose.orientation))
+    return Transforms([(_frame(header.frame_id) or None, _frame(source.frame or ""), sample)])
+
+
 def scene_objects(source: "Input", message: Message) -> ObjectList:
     """Read a radar_sim_ros/SceneObjects."""
     time, parent = time_of(message.header.stamp), _frame(message.header.frame_id)
@@ -116,7 +131,7 @@ def scene_objects(source: "Input", message: Message) -> ObjectList:
         travel = _xyz(item.travel)
         sample = Sample(time, pose, twist, travel if any(travel) else None)
         items.append(ObjectUpdate(_frame(item.id), parent, sample, asset, size, None))
-    return ObjectList(items, time)
+    return ObjectList(items, time, source.complete)
 
 
 def object_array(source: "Input", message: Message) -> ObjectList:
@@ -139,6 +154,35 @@ def object_array(source: "Input", message: Message) -> ObjectList:
             ObjectUpdate(f"{prefix}/{item.id}", parent, sample, asset or "car", size, centred)
         )
     return ObjectList(items, time, complete=True)
+
+
+def detections(source: "Input", message: Message) -> ObjectList:
+    """Read a vision_msgs/Detection3DArray. An id that several detections share counts as none."""
+    time, prefix = time_of(message.header.stamp), _frame(source.topic)
+    uses = Counter(item.id for item in message.detections)
+    items = []
+    for item in message.detections:
+        hypotheses = (result.hypothesis for result in item.results)
+        best = max(hypotheses, key=lambda hypothesis: hypothesis.score, default=None)
+        label, size, centre = best.class_id if best else "", _xyz(item.bbox.size), item.bbox.center
+        asset = source.asset_for(label) or named_asset(label)
+        if asset is None and any(size):
+            asset = guess_road_user(size)
+        name = f"{prefix}/{item.id}" if item.id and uses[item.id] == 1 else ""
+        parent = _frame(message.header.frame_id or item.header.frame_id)
+        sample = Sample(time, _pose(centre.position, centre.orientation))
+        items.append(ObjectUpdate(name, parent, sample, asset, size, True))
+    return ObjectList(items, time, complete=True, ids_optional=True)
+
+
+def world_info(source: "Input", message: Message) -> RoadMap:
+    """Read the OpenDRIVE map in a carla_msgs/CarlaWorldInfo."""
+    return RoadMap.of(source.topic, message.opendrive)
+
+
+def map_text(source: "Input", message: Message) -> RoadMap:
+    """Read the OpenDRIVE map in a std_msgs/String."""
+    return RoadMap.of(source.topic, message.data)
 
 
 def markers(source: "Input", message: Message) -> ObjectList:
@@ -196,18 +240,24 @@ def _pose(point: Message, turn: Message) -> tuple[float, ...]:
 ADAPTERS = {
     TRANSFORMS: InputAdapter(transforms, Transforms, ("static",), priority=2),
     ODOMETRY: InputAdapter(odometry, Transforms, ("frame", "twist")),
-    SCENE_OBJECTS: InputAdapter(scene_objects, ObjectList, ("assets",)),
+    SCENE_OBJECTS: InputAdapter(scene_objects, ObjectList, ("assets", "complete")),
     OBJECT_ARRAY: InputAdapter(object_array, ObjectList, ("assets", "origin")),
     MARKERS: InputAdapter(markers, ObjectList, ("assets", "static")),
+    POSE: InputAdapter(pose_stamped, Transforms, ("frame",), required=("frame",)),
+    DETECTIONS: InputAdapter(detections, ObjectList, ("assets",)),
+    WORLD_INFO: InputAdapter(world_info, RoadMap),
+    TEXT: InputAdapter(map_text, RoadMap),
 }
 """By message type."""
-_BUILT_IN = frozenset(ADAPTERS)
 
 
 def add_input_adapter(message_type: str, adapter: InputAdapter) -> None:
-    """Let scenarios list another type under `inputs`. Call this in a scenario's plug-in."""
-    if (name := type_name(message_type)) in _BUILT_IN:
-        raise UserError(f"{name} has an adapter already")
+    """Let scenarios list another type under `inputs`. Call this in a scenario's plug-in.
+
+    The adapter replaces any that the type has.
+    """
+    if (name := type_name(message_type)) in (TRANSFORMS, SCENE_OBJECTS):
+        raise UserError(f"{name} is always read, so its adapter cannot be replaced")
     ADAPTERS[name] = adapter
 
 

@@ -8,9 +8,10 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from radar_sim_ros.base.settings import Settings, unknown
 from radar_sim_ros.inputs.adapters import ADAPTERS, SCENE_OBJECTS, TRANSFORMS, type_name
-from radar_sim_ros.inputs.updates import ObjectList
+from radar_sim_ros.inputs.updates import Transforms
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.dynamic_objects import NO_ASSET, WALL
+from radar_sim_ros.scene.road_map import RoadMap
 
 TF_TOPICS = ("/tf", "/tf_static")
 OBJECTS_TOPIC = "/radar/objects"
@@ -34,11 +35,13 @@ class Input(Settings):
     static: bool | None = None
     """Whether it is published once, latched. By default, true if its name ends in `static`."""
     frame: str | None = Field(None, min_length=1)
-    """The frame whose pose the odometry gives, in place of its `child_frame_id`."""
+    """The frame whose pose a PoseStamped gives, or odometry in place of its `child_frame_id`."""
     twist: Literal["body", "carla"] = "body"
     """The axes of odometry's twist: the body's own, as is standard, or those of CARLA's bridge."""
     origin: Literal["carla", "centre", "ground"] = "carla"
     """The point that an ObjectArray's poses refer to. CARLA's is a walker's centre, else ground."""
+    complete: bool = False
+    """Whether each SceneObjects lists all of its topic's objects, as with a single publisher."""
     assets: dict[str, str] = Field(default_factory=dict)
     """Assets, or `NO_ASSET`, by the class or marker namespace that is sent, or by a pattern."""
 
@@ -49,10 +52,19 @@ class Input(Settings):
             raise ValueError(unknown("type", kind, ADAPTERS))
         return kind
 
+    @field_validator("assets", mode="before")
+    @classmethod
+    def _numbers_as_text(cls, assets: Any) -> Any:
+        if not isinstance(assets, dict):
+            return assets
+        return {str(key) if type(key) is int else key: asset for key, asset in assets.items()}
+
     @model_validator(mode="after")
     def _keys_suit_the_type(self) -> "Input":
         if unused := self.model_fields_set - {"topic", "type", *ADAPTERS[self.type].keys}:
             raise ValueError(f"{min(unused)} is not for {self.type}")
+        if lacking := [key for key in ADAPTERS[self.type].required if getattr(self, key) is None]:
+            raise ValueError(f"{self.type} needs the key `{lacking[0]}`")
         choices = {*ASSETS, NO_ASSET, WALL} if self.latched else {*ASSETS, NO_ASSET}
         if wrong := set(self.assets.values()) - choices:
             raise ValueError(f"assets: {unknown('asset', min(wrong), choices)}")
@@ -60,13 +72,16 @@ class Input(Settings):
 
     @property
     def latched(self) -> bool:
+        if ADAPTERS[self.type].gives is RoadMap:
+            return True
         if self.static is None:
             return "static" in ADAPTERS[self.type].keys and self.topic.endswith("static")
         return self.static
 
     @property
     def gives_static_boxes(self) -> bool:
-        return self.latched and ADAPTERS[self.type].gives is ObjectList
+        """Whether it gives static boxes or a map."""
+        return self.latched and ADAPTERS[self.type].gives is not Transforms
 
     def asset_for(self, label: str) -> str | None:
         """Look a class or namespace up in `assets`. The last matching pattern wins."""

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.scene.dynamic_objects import MAX_SIDE
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.road_map import RoadMap
 
 FARTHEST = 1e12
 
@@ -87,6 +88,8 @@ class ObjectList(NamedTuple):
     """The list's own stamp, if it has one."""
     complete: bool = False
     """Whether it lists every object of its topic, so that one which is left out has gone."""
+    ids_optional: bool = False
+    """Whether objects without a name are matched to those of the list before, by place and size."""
 
 
 class ClockReading(NamedTuple):
@@ -99,4 +102,4 @@ class TriggerStamp(NamedTuple):
     time: int | None
 
 
-Update = Transforms | ObjectList | ClockReading | TriggerStamp
+Update = Transforms | ObjectList | RoadMap | ClockReading | TriggerStamp

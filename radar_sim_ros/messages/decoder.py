@@ -78,6 +78,6 @@ class InputDecoder:
         if (message := decoder(data)) is None:
             return None
         # The frames that the message's poses are given in are now needed from TF.
-        parts = (message, *getattr(message, "markers", ()))
+        parts = (message, *getattr(message, "markers", ()), *getattr(message, "detections", ()))
         self._tf_decoder.want({part.header.frame_id for part in parts if hasattr(part, "header")})
         return message

@@ -19,6 +19,7 @@ from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.scene.dynamic_objects import DynamicObject, DynamicObjectState, dynamic_model
 from radar_sim_ros.scene.model import CLASSES, Model
 from radar_sim_ros.scene.objects import SceneObject
+from radar_sim_ros.scene.road_map import RoadMap
 from radar_sim_ros.scene.static_boxes import StaticBoxes
 
 MAX_MOUNT_REACH = 1.0
@@ -145,13 +146,13 @@ class ObjectTable:
         objects.occlusion[lines.objects] = lines.hidden_shares()
         return paths
 
-    def _rebuild(self, static_boxes: Sequence[StaticBoxes]) -> None:
+    def _rebuild(self, static_boxes: Sequence[StaticBoxes | RoadMap]) -> None:
         scenery = [boxes.build() for boxes in static_boxes]
         self.tracer = Tracer(self._scenario, self._models, scenery, self._build_world)
         self._checker.grounds = [
             (SceneObject(name=boxes.name, asset="ground"), *built)
             for boxes, built in zip(static_boxes, scenery, strict=True)
-            if boxes.asset == "ground"
+            if isinstance(boxes, StaticBoxes) and boxes.asset == "ground"
         ]
         self._digests = [boxes.digest for boxes in static_boxes]
         own = zip(self._scenario.objects, self._models, strict=True)

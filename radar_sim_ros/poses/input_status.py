@@ -1,11 +1,13 @@
 """Tracks the input topics whose first message frames wait for, and passes on their updates."""
 
 from radar_sim_ros.inputs.adapters import ADAPTERS
+from radar_sim_ros.inputs.matching import Matcher
 from radar_sim_ros.inputs.settings import OBJECTS_TOPIC, TF_TOPICS, Input
 from radar_sim_ros.inputs.updates import ObjectList, Transforms
 from radar_sim_ros.poses.buffer import Report
 from radar_sim_ros.poses.resolver import PoseResolver
 from radar_sim_ros.scenario.scenario import Scenario
+from radar_sim_ros.scene.road_map import RoadMap
 
 NAMELESS = (
     "ignoring transforms that lack a frame name. Gazebo's dynamic_pose/info and pose/info have "
@@ -21,20 +23,25 @@ class InputStatus:
             report,
         )
         self._inputs = scenario.all_inputs()
+        self._matchers = {topic: Matcher(topic.removeprefix("/")) for topic in self._inputs}
         self.not_received = {item.topic: item for item in scenario.inputs}
         self.objects_expected = False
         """Whether /radar/objects is in use, so that its first message is worth waiting for."""
         self.list_starts: dict[str, int] = {}
         """The stamp of each object list's first message, or zero if that was empty."""
 
-    def read(self, topic: str, update: Transforms | ObjectList) -> None:
+    def read(self, topic: str, update: Transforms | ObjectList | RoadMap) -> None:
         source = self._inputs[topic]
         self.not_received.pop(topic, None)
         if isinstance(update, Transforms):
             self._read_transforms(source, update)
+        elif isinstance(update, RoadMap):
+            self._object_lists.add_map(update)
         elif source.latched:
             self._object_lists.add_static_list(source, update.items)
         else:
+            if update.ids_optional:
+                update = self._matchers[topic].named(update)
             self._object_lists.add_list(source, update)
             self.list_starts.setdefault(topic, update.items[0].sample.time if update.items else 0)
 

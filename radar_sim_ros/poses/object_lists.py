@@ -24,6 +24,7 @@ from radar_sim_ros.scene.dynamic_objects import (
     fitted_size,
 )
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.road_map import RoadMap
 from radar_sim_ros.scene.static_boxes import StaticBoxes, static_boxes_of
 
 ID_RETENTION = 10 * SECOND
@@ -111,6 +112,7 @@ class ObjectListTracker:
         self._scenery: dict[str, list[ObjectUpdate]] = {}
         self._unplaced: dict[tuple[str, str], list[ObjectUpdate]] = {}
         self._static_boxes: dict[tuple[str, str], list[StaticBoxes]] = {}
+        self._maps: dict[str, RoadMap] = {}
         self.silent: set[str] = set()
         """The topics that had stopped by the latest frame, with objects still listed."""
 
@@ -175,6 +177,12 @@ class ObjectListTracker:
         for _, frame in self._unplaced:
             self._buffer.keep(frame, self._buffer.world)
 
+    def add_map(self, roads: RoadMap) -> None:
+        """Replace a topic's map, unless the message repeats the previous one."""
+        known = self._maps.get(roads.topic)
+        if not (known and known.compressed == roads.compressed):
+            self._maps[roads.topic] = roads
+
     def restart(self) -> None:
         """Begin a new run, in which every object gets a new id even if its name is reused."""
         clock = self._buffer.clock or 0
@@ -232,12 +240,12 @@ class ObjectListTracker:
         for name, entry in self._entries.items():
             if self._buffer.is_away(name, times[0]):
                 continue
-            span = self._buffer.span(name)
+            span, since = self._buffer.span(name), self._buffer.listed_since(name)
             if span and span[0] <= times[0] <= span[1]:
                 names.append(name)
             elif not entry.gone and self._latest_stamps.get(entry.topic) == entry.last < times[0]:
                 self.silent.add(entry.topic)
-            elif not (span or entry.gone) and self._buffer.listed_since(name) is not None:
+            elif not (span or entry.gone) and since is not None and since <= times[0]:
                 self._report(name, f"'{name}' is left out: {self._buffer.explain(name, times[0])}")
         for topic in self.silent:
             self._report(
@@ -281,8 +289,12 @@ class ObjectListTracker:
             for state in states
         ]
 
-    def static_boxes(self) -> tuple[StaticBoxes, ...]:
+    def static_boxes(self) -> tuple[StaticBoxes | RoadMap, ...]:
+        """Return the scenery. Its ids are given here, so the order of arrival has no effect."""
         buffer = self._buffer
+        for topic in sorted(self._maps):
+            if self._maps[topic].id < 0:
+                self._maps[topic] = replace(self._maps[topic], id=next(self._ids))
         for (topic, frame), updates in list(self._unplaced.items()):
             if (span := buffer.span(frame)) is None:
                 self._report(topic, f"{topic} is left out: {buffer.explain(frame, FOREVER)}")
@@ -294,9 +306,10 @@ class ObjectListTracker:
             boxes[:, :3] = place.to_parent(boxes[:, :3])
             turns = Rotation.from_matrix(place.rotation) * Rotation.from_quat(boxes[:, 3:7])
             boxes[:, 3:7] = turns.as_quat()
-            found = static_boxes_of(topic, assets, boxes, self._report)
+            found = static_boxes_of(topic, assets, boxes, self._report, bool(self._maps))
             self._static_boxes[topic, frame] = [replace(f, id=next(self._ids)) for f in found]
-        return tuple(boxes for group in self._static_boxes.values() for boxes in group)
+        maps = (self._maps[topic] for topic in sorted(self._maps))
+        return (*maps, *(boxes for group in self._static_boxes.values() for boxes in group))
 
     def _advance_empty_topics(self) -> None:
         """Advance the topics whose last message had no stamp, assuming their usual delay."""

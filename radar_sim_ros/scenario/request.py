@@ -12,6 +12,7 @@ from itertools import repeat
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.road_map import RoadMap
 from radar_sim_ros.scene.static_boxes import StaticBoxes
 
 
@@ -41,7 +42,8 @@ class FrameRequest:
     and a `DynamicObjectState` for each object that only an object list knows."""
     stamp: int
     """Nanoseconds."""
-    static_boxes: tuple[StaticBoxes, ...] = ()
+    static_boxes: tuple[StaticBoxes | RoadMap, ...] = ()
+    """The scenery that came on topics."""
     epoch: int = 0
     """The time from which objects' `appear` and `vanish` count. Not zero on a wall clock."""
 

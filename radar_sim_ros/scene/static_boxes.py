@@ -1,7 +1,7 @@
 """A town that is known only as thousands of classed boxes, such as CARLA's static markers.
 
 The boxes of one asset are merged into one static object, so that a frame costs no more for them
-than for a town's mesh.
+than for a town's mesh. Parked vehicles and other road users stay apart, so that each has a label.
 """
 
 import hashlib
@@ -16,8 +16,15 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.assets.solids import cuboid
-from radar_sim_ros.scene.dynamic_objects import CENTRED, MIN_SIDE, NO_ASSET, WALL
-from radar_sim_ros.scene.model import Link, Model, Surface, join_triangles
+from radar_sim_ros.scene.dynamic_objects import (
+    CENTRED,
+    MIN_SIDE,
+    NO_ASSET,
+    WALL,
+    dynamic_model,
+    fitted_size,
+)
+from radar_sim_ros.scene.model import ROAD_USERS, Link, Model, Surface, join_triangles
 from radar_sim_ros.scene.motion import State
 
 CARLA_ASSETS = {
@@ -34,6 +41,7 @@ CARLA_ASSETS = {
     "trafficlight": "pole",
     "trafficsigns": "sign",
     "vegetation": "tree",
+    "carlaprops": NO_ASSET,
 }
 """Assets by marker namespace. As boxes, road paint would reflect and a bridge block the road."""
 MAX_BARRIER_THICKNESS = 1.5
@@ -51,7 +59,7 @@ SOLID = {"building": "brick", WALL: "concrete"}
 
 @dataclass(frozen=True, eq=False)
 class StaticBoxes:
-    """All the boxes of one asset."""
+    """All the boxes of one asset, or the box of one road user."""
 
     name: str
     asset: str
@@ -70,6 +78,10 @@ class StaticBoxes:
         if self.asset == "ground":
             return ASSETS["ground"].build(), State(origin)
         rotations = Rotation.from_quat(self.boxes[:, 3:7]).as_matrix()
+        if _is_road_user(self.asset):
+            x, y, z = self.boxes[0, 7:].tolist()
+            base = State(origin - rotations[0][:, 2] * z / 2, rotations[0])
+            return dynamic_model(self.asset, fitted_size(self.asset, (x, y, z))), base
         parts: dict[tuple[str, object], list[tuple[Floats, Surface]]] = {}
         template = cache(self._template)
         for centre, rotation, size in zip(
@@ -103,12 +115,24 @@ class StaticBoxes:
 
 
 def static_boxes_of(
-    topic: str, assets: Sequence[str], boxes: Floats, report: Callable[[str, str], None]
+    topic: str,
+    assets: Sequence[str],
+    boxes: Floats,
+    report: Callable[[str, str], None],
+    has_map: bool = False,
 ) -> Iterator[StaticBoxes]:
-    """Group `boxes`, laid out as in `StaticBoxes`, by asset, and fit each to its asset's shape."""
+    """Group `boxes`, laid out as in `StaticBoxes`, by asset, and fit each to its asset's shape.
+
+    With `has_map`, the roads are known at their true heights, and a plane would cut through them.
+    """
     kinds, skipped = np.array(assets), 0
     for asset in sorted(set(assets) - {NO_ASSET}):
-        own = boxes[kinds == asset]
+        own, name = boxes[kinds == asset], f"{topic.removeprefix('/')}/{asset}"
+        if _is_road_user(asset):
+            yield from (StaticBoxes(f"{name}/{n}", asset, box[None]) for n, box in enumerate(own))
+            continue
+        if asset == "ground" and has_map:
+            continue
         if asset == "ground":
             own = _ground(own, partial(report, f"ground of {topic}"))
         elif asset in ("guard_rail", WALL):
@@ -131,7 +155,7 @@ def static_boxes_of(
                 report(f"plants of {topic}", f"{text}; to have those, give the town as a mesh")
             own = own[~low]
         if len(own):
-            yield StaticBoxes(f"{topic.removeprefix('/')}/{asset}", asset, own)
+            yield StaticBoxes(name, asset, own)
     if skipped:
         report(
             f"barriers of {topic}",
@@ -139,6 +163,10 @@ def static_boxes_of(
             f"(barriers over {MAX_BARRIER_THICKNESS} m thick, or buildings that cover a road); "
             "to have those, give the town as a mesh",
         )
+
+
+def _is_road_user(asset: str) -> bool:
+    return asset in ASSETS and ASSETS[asset].category in (*ROAD_USERS, "parked_bicycle")
 
 
 def _ground(roads: Floats, warn: Callable[[str], None]) -> Floats:
@@ -150,7 +178,7 @@ def _ground(roads: Floats, warn: Callable[[str], None]) -> Floats:
     if (worst := np.max(np.abs(roads[:, 2] - level) + roads[:, 9] / 2)) > ROAD_HEIGHT_TOLERANCE:
         warn(
             f"the ground is one plane at z = {level:.2f} m, and roads lie up to {worst:.1f} m "
-            "from it; for a town with hills, give its mesh instead"
+            "from it; for a town with hills, add its OpenDRIVE map to `inputs`"
         )
     return np.array([[*roads[:, :2].mean(axis=0), level, 0, 0, 0, 1, 0, 0, 0]])
 

@@ -3,11 +3,12 @@
 import numpy as np
 from rosbags.interfaces import Nodetype
 from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores
+from rosbags.typesys import Stores, get_types_from_msg
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.inputs.adapters import MARKERS, OBJECT_ARRAY, ODOMETRY
+from radar_sim_ros.inputs.adapters import DETECTIONS, MARKERS, OBJECT_ARRAY, ODOMETRY, WORLD_INFO
 from radar_sim_ros.messages.input_topics import MessageAdapter
+from radar_sim_ros.messages.outside_types import LAYOUTS
 from radar_sim_ros.messages.tf_decoder import TfDecoder
 from radar_sim_ros.messages.topics import CLOCK, OBJECTS, TF, Topic
 from radar_sim_ros.messages.typestore import BagFactory, encode, typestore
@@ -17,12 +18,15 @@ from radar_sim_ros.scene.motion import State
 ARRAY = Topic("/carla/objects", OBJECT_ARRAY)
 TOWN = Topic("/carla/markers/static", MARKERS, latched=True)
 MOVERS = Topic("/carla/markers", MARKERS)
+DETECTED = Topic("/boxes", DETECTIONS)
 ODOM = Topic("/odom", ODOMETRY)
 TRUTH = Topic("/truth", TF.type)
 CAMERA = Topic("/camera/info", "geometry_msgs/msg/PointStamped")
 CAR, WALKER = 6, 4
 SEDAN = (4.6, 1.9, 1.5)
 ours = BagFactory()
+for kind, text in (LAYOUTS | {WORLD_INFO: "string map_name\nstring opendrive"}).items():
+    release_types(Stores.ROS2_HUMBLE).register(get_types_from_msg(text, kind))
 
 
 def declared(*topics):
@@ -132,6 +136,42 @@ def boxes(time, listed, topic=TOWN, release=Stores.ROS2_HUMBLE):
         for number, (space, size, state) in enumerate(listed)
     ]
     return topic, make(MARKERS, release, markers=markers)
+
+
+def detections(time, listed):
+    """`listed` holds ids, scores by class, sizes and the states of centres."""
+
+    def part(kind, **fields):
+        return make(f"vision_msgs/msg/{kind}", **fields)
+
+    found = [
+        part(
+            "Detection3D",
+            id=name,
+            bbox=part("BoundingBox3D", center=ours.pose(state), size=ours.vector(size)),
+            results=[
+                part(
+                    "ObjectHypothesisWithPose",
+                    hypothesis=part("ObjectHypothesis", class_id=c, score=s),
+                )
+                for c, s in scores.items()
+            ],
+        )
+        for name, scores, size, state in listed
+    ]
+    return DETECTED, make(DETECTIONS, header=ours.header(time, "map"), detections=found)
+
+
+def straight_road(x, y, heading_deg, height=0.0, slope=0.0, width=4.0):
+    """An OpenDRIVE map of one road, 200 m long, with a lane of this width on each side."""
+    lane = f'type="driving"><width sOffset="0" a="{width}" b="0" c="0" d="0"/></lane>'
+    return f"""<OpenDRIVE><road id="1" length="200" junction="-1">
+    <planView><geometry s="0" x="{x}" y="{y}" hdg="{np.radians(heading_deg)}" length="200">
+    <line/></geometry></planView>
+    <elevationProfile><elevation s="0" a="{height}" b="{slope}" c="0" d="0"/></elevationProfile>
+    <lanes><laneSection s="0"><left><lane id="1" {lane}</left>
+    <center><lane id="0" type="none"/></center><right><lane id="-1" {lane}</right>
+    </laneSection></lanes></road></OpenDRIVE>"""
 
 
 def own_list(time, listed):

@@ -5,7 +5,7 @@ import os
 from collections import deque
 from xml.etree import ElementTree
 
-from messages.senders import carla_twist
+from messages.senders import carla_twist, straight_road
 from ros.cosimulation import circling, driving
 from ruamel.yaml import YAML
 
@@ -80,6 +80,8 @@ class Carla:
             ("Poles", [106, 42, 3], [0.2, 0.2, 6]),
         ]
         static.publish(static.msg_type(markers=[self._box(n, *box) for n, box in enumerate(boxes)]))
+        info = publisher("/carla/world_info", "carla_msgs/msg/CarlaWorldInfo", True)
+        info.publish(info.msg_type(opendrive=straight_road(100, 0, 90, self.ROAD, width=15)))
         self._commands, self._kind = deque(), middleware.message_class("carla_msgs/CarlaControl")
         node.create_subscription(
             self._kind, "/carla/control", lambda m: self._commands.append(m.command), 10

@@ -21,13 +21,14 @@ def test_the_node_runs_a_scenarios_code(ros, tmp_path, monkeypatch):
     ros.listen(scenario)
     ros.launch(scenario, player="false")
     make, cart = RosFactory(), send.moving([10, -1, 0.5], [2, 0, 0])
-    topic = Topic("/mocap/cart", "geometry_msgs/msg/PoseStamped")
+    topic = Topic("/mocap/cart", "geometry_msgs/msg/PointStamped")
     poses, clock = (
         ros.node.create_publisher(type(make(t.type)), t.name, 100) for t in (topic, CLOCK)
     )
     ros.while_running(lambda: "publishing" in ros.errors and poses.get_subscription_count())
     for time in range(0, 180_000_000, 10_000_000):
-        poses.publish(make(topic.type, header=make.header(time, "map"), pose=make.pose(cart(time))))
+        point = make.point(cart(time).position)
+        poses.publish(make(topic.type, header=make.header(time, "map"), point=point))
     profiles, clouds = ros.heard["/radar/front/range_profile"], ros.heard["/radar/front/points"]
     now = make(CLOCK.type, clock=make.time(170_000_000))
     ros.while_running(lambda: clock.publish(now) or len(profiles) == len(clouds) == 2)

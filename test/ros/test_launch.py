@@ -10,7 +10,12 @@ from recording.bags import read_bag
 from ros.installation import ROOT
 from ros.live import ADC, POLE, indices
 
-PAGES = {"sim": "reference/ros.md", "carla": "how-to/carla.md", "gazebo": "how-to/gazebo.md"}
+PAGES = {
+    "sim": "reference/ros.md",
+    "carla": "how-to/carla.md",
+    "carla_client": "how-to/carla.md",
+    "gazebo": "how-to/gazebo.md",
+}
 PASSED_ON = {"carla": {"town"}}
 
 
@@ -20,7 +25,7 @@ def test_the_manual_shows_just_the_arguments_that_the_launch_files_have(ros):
     for name, text in texts.items():
         command = ["ros2", "launch", "radar_sim_ros", f"{name}.launch.py", "--show-args"]
         declared[name] = set(re.findall(r"'(\w+)':\n", subprocess.check_output(command, text=True)))
-        table = re.search(r"^\| Argument .*?\n\n", text, re.M | re.S)[0]
+        table = re.findall(r"^\| Argument .*?\n\n", text, re.M | re.S)[name == "carla"]
         cells = re.findall(r"^\| (`.*?) \|", table, re.M)
         tabled[name] = set(re.findall(r"\w+", " ".join(cells)))
     common = set.intersection(*declared.values())

@@ -65,7 +65,7 @@ def test_carla_is_stepped_and_its_yawed_car_has_the_right_range_rate_and_height(
     spawned = json.loads(Path((tmp_path / "objects_definition_file").read_text()).read_text())
     owners = [("", spawned["objects"]), ("/ego_vehicle", spawned["objects"][-1]["sensors"])]
     offered = {f"/carla{owner}/{item['id']}" for owner, items in owners for item in items}
-    assert {name.removesuffix("/static") for name in topics[1:]} <= offered
+    assert {name.removesuffix("/static") for name in topics[1:-1]} <= offered
 
     live = read_bag(tmp_path / "live")
     for radar in scenario.radars:
@@ -74,6 +74,8 @@ def test_carla_is_stepped_and_its_yawed_car_has_the_right_range_rate_and_height(
     for labels, cloud in zip(live[f"{front}/labels"], live[f"{front}/points"], strict=True):
         (car,) = (label for label in labels.labels if label.class_name == "car")
         (walker,) = (label for label in labels.labels if label.class_name == "pedestrian")
+        scenery = {label.name for label in labels.labels if label.class_name == "scenery"}
+        assert scenery == {"carla/world_info"}
         for label in car, walker:
             foot = labels.radar_pose.position.z + label.center.z - label.size.z / 2
             assert foot == pytest.approx(Carla.ROAD, abs=0.05)

@@ -65,7 +65,9 @@ def read_options(
     """Read and check the options. `parameter(name, default, description)` returns a value."""
     record = parameter("record", "", "A folder to make into a bag of every frame.")
     topics = parameter("record_topics", "", "Other topics for the bag, with commas between.")
-    simulator = parameter("simulator", "other", "Whose controls to use: gazebo, carla or other.")
+    simulator = parameter(
+        "simulator", "other", "Whose controls: gazebo, carla, simulation_interfaces or other."
+    )
     player = parameter("player", False, "Follow radar_player's clock, and put its poses on TF.")
     repeats = demo and (player or wall_time)
     endless = repeats and not record
@@ -88,7 +90,7 @@ def read_options(
     if names and not record:
         raise UserError("record_topics: there is no recording to add them to; give record:=FOLDER")
     if record:
-        # A town's static boxes have no poses in the bag, and a replay would lack them.
+        # A town's map and static boxes have no poses in the bag, and a replay would lack them.
         names += [item.topic for item in scenario.inputs if item.gives_static_boxes]
     # These go into the bag without passing through DDS.
     own = {

@@ -1,0 +1,1 @@
+"""Our own node on CARLA's Python client. Only `carla_client` imports ROS."""
