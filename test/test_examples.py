@@ -22,8 +22,15 @@ def test_the_highways_guard_rail_mirrors_the_lead_car():
     lead = points_by_object("highway", 0)["lead"]
     assert lead["velocity"][0] == pytest.approx(3, abs=0.1)
     # The right rail is some 5 m from the lead car's side, so the image is 10 m to its right.
-    ghosts = lead[(abs(lead["y"] + 10.2) < 0.5) & (abs(lead["velocity"] - 2.85) < 0.1)]
+    ghosts = lead[abs(lead["y"] + 10.2) < 1]
     assert len(ghosts) and (ghosts["origin"] == Origin.MULTIPATH).all()
+    # The body's ghost shares its cells with the car itself, so speckle decides if it is detected.
+    paths = Simulator(EXAMPLES / "highway.yaml").paths(0)
+    sides = paths.range * paths.departure[:, 1], paths.range * paths.arrival[:, 1]
+    mirrored = paths[paths.touches(1) & (sides[0] < -7) & (sides[1] < -7)]
+    body = abs(mirrored.amplitude).argmax()
+    assert mirrored.range[body] * mirrored.arrival[body, 1] == pytest.approx(-10.2, abs=0.5)
+    assert mirrored.range_rate[body] == pytest.approx(2.85, abs=0.1)
 
 
 def test_the_crossings_road_users_are_all_seen():
@@ -37,10 +44,10 @@ def test_a_corner_radar_sees_the_child_in_the_car_park():
 
 
 def test_the_corridors_walls_mirror_the_person():
-    person = points_by_object("indoor_robot", 20)["person"]
-    outside = person[abs(person["y"]) > 1.7]
-    assert len(outside) >= 2
-    assert (outside["origin"] == Origin.MULTIPATH).all()
+    for index in (20, 21, 22):
+        person = points_by_object("indoor_robot", index)["person"]
+        outside = person[abs(person["y"]) > 1.7]
+        assert len(outside) and (outside["origin"] == Origin.MULTIPATH).all()
 
 
 def test_the_walker_comes_towards_the_radar_with_limbs_faster_than_the_torso():

@@ -12,6 +12,12 @@ from radar_sim_ros.sensor import Sensor
 OVER_NOISE = 4.0
 ROW_SHARE = 1e-2
 """A cell is tested only above `OVER_NOISE` times the noise and this share of its row's peak."""
+STILL_BINS = 1
+LONE_WAVE_SHARE = 0.9
+"""Within `STILL_BINS` of zero speed, a cell is aliased only if one wave has this share of it.
+
+A radar at rest has all its scenery there, and several still waves can resemble one aliased wave.
+"""
 
 
 class AmbiguityResolver:
@@ -29,7 +35,11 @@ class AmbiguityResolver:
             snapshots = self._demodulator.compensate(spectrum.cells[rows, columns], columns)
             in_beam = spectrum.noise / self._beamformer.signature_energy
             scores = self._beamformer(snapshots, in_beam)[1]
-            ambiguity[rows, columns] = self._device.put(scores.argmax(axis=0))
+            power = self._device.get(spectrum.power[rows, columns]) / self._demodulator.code_gain
+            still = abs(self._device.get(columns) - self._sensor.rounds // 2) <= STILL_BINS
+            mixed = scores.max(axis=0) < LONE_WAVE_SHARE * power
+            best = np.where(still & mixed, 0, scores.argmax(axis=0))
+            ambiguity[rows, columns] = self._device.put(best)
         return ambiguity
 
     def _strong_cells(self, spectrum: Spectrum) -> Ints:

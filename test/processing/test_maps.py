@@ -38,6 +38,29 @@ def test_aliased_and_plain_targets_in_one_doppler_bin_are_both_at_their_azimuths
         assert np.degrees(found.columns[row.argmax()]) == pytest.approx(target.azimuth_deg)
 
 
+def test_several_still_targets_at_one_range_are_not_taken_for_an_aliased_one():
+    sensor, random = awr1843(frontend="ideal", waveform={"chirps": 4}), np.random.default_rng(1)
+    step = sensor.waveform.range_resolution
+    targets = [
+        Target(row * step + random.uniform(0, 0.002), 0, random.uniform(-45, 45))
+        for row in range(8, 120, 4)
+        for _ in range(3)
+    ]
+    processor, spectrum = process(sensor, cube(sensor, targets), azimuth_window="rectangular")
+    found = processor.range_azimuth(spectrum)
+    cycles = np.outer(
+        sensor.antennas.virtual[:, 1] / sensor.waveform.wavelength, np.sin(found.columns)
+    )
+    plain = abs(spectrum.cells[8:120:4, 2] @ np.exp(2j * np.pi * cycles))
+    assert abs(found.power_db[8:120:4].argmax(axis=1) - plain.argmax(axis=1)).max() <= 1
+
+
+def test_a_lone_target_that_aliases_to_zero_speed_is_at_its_azimuth():
+    sensor = awr1843()
+    processor, spectrum = process(sensor, cube(sensor, [Target(10, 2 * sensor.max_velocity, 25)]))
+    assert np.degrees(peak(processor.range_azimuth(spectrum))[1]) == pytest.approx(25)
+
+
 @pytest.mark.parametrize("mimo", ["tdm", "bpm", "ddm"])
 def test_channels_above_one_another_map_as_one_row_does(mimo):
     def scan(tx):
