@@ -79,14 +79,14 @@ class OnThisMachine:
             for info in sequences:
                 self._worker.make(info, folder, scratch, partial(advance, 1))
             return
-        poll = partial(advance, 0)
+        poll, count = partial(advance, 0), partial(advance, 1)
         with WorkerPool(JOB, self._template, depth=1 + self._shares_sequences) as pool:
             pool.grow(self.size, self._cards)
             if self._shares_sequences:
                 for info in sequences:
                     sampled = self._worker.checked(info)
                     frames = pool.in_order(self._frames(pool, info, sampled.scenario), poll)
-                    self._worker.write(info, sampled, frames, folder, scratch, partial(advance, 1))
+                    self._worker.write(info, sampled, frames, folder, scratch, count, self.size)
             else:
                 submitted = (pool.submit("make", info, folder, scratch) for info in sequences)
                 for info, _ in zip(sequences, pool.in_order(submitted, poll), strict=True):

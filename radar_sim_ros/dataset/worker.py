@@ -1,8 +1,9 @@
 """Making whole sequences, one after another, in this process."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -96,13 +97,18 @@ class SequenceWorker:
         folder: Path,
         scratch: Path,
         after_frame: Callable[[], None],
+        threads: int = 1,
     ) -> None:
+        """Write a sequence. Npz frames are separate files, so several `threads` can write them."""
         try:
             with atomic_folder(info.folder(folder), scratch) as partial:
                 with self.writer(partial, sampled) as writer:
-                    for frame in frames:
-                        writer.write(frame)
-                        after_frame()
+                    if threads > 1 and isinstance(writer, NpzWriter):
+                        _write_side_by_side(writer, frames, after_frame, threads)
+                    else:
+                        for frame in frames:
+                            writer.write(frame)
+                            after_frame()
                 (partial / SCENARIO).write_bytes(self._plain_scenario(sampled))
         except OSError as error:
             raise UserError(f"{folder}: sequence {info.index}: {error.strerror or error}") from None
@@ -164,6 +170,21 @@ class SequenceWorker:
         yaml.representer.sort_base_mapping_type_on_output = False
         yaml.dump(_with_absolute_paths(sampled.values, self._sampler.template.folder), text)
         return text.getvalue()
+
+
+def _write_side_by_side(
+    writer: NpzWriter, frames: Iterable[Frame], after_frame: Callable[[], None], threads: int
+) -> None:
+    """One thread that compresses would not keep up with many workers."""
+    with ThreadPoolExecutor(threads) as pool:
+        unwritten = deque[Future[None]]()
+        for frame in frames:
+            if len(unwritten) == threads:
+                unwritten.popleft().result()
+            unwritten.append(pool.submit(writer.write, frame))
+            after_frame()
+        for write in unwritten:
+            write.result()
 
 
 def _with_absolute_paths(value: Any, folder: Path, key: str = "") -> Any:
