@@ -22,9 +22,9 @@ POINT = np.dtype(
         ("compensated_velocity", "<f4"),
     ]
 )
-"""One detection. `intensity` is SNR in dB, `velocity` the measured range rate and `rcs` in dBsm;
-`object_id` is a label's `id`, or -1 for a false alarm, rain or a cover, and `origin` is an
-`Origin`. `compensated_velocity` is `velocity` without the radar's own motion."""
+"""One detection. `intensity` is SNR in dB plus `level_offset_db`, `velocity` the measured range
+rate and `rcs` in dBsm; `object_id` is a label's `id`, or -1 for a false alarm, rain or a cover, and
+`origin` is an `Origin`. `compensated_velocity` is `velocity` without the radar's own motion."""
 
 EXTENTS = ("range_extent", "range_rate_extent", "azimuth_extent")
 LABEL = np.dtype(

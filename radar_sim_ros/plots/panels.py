@@ -151,10 +151,14 @@ def _positions(points: Records) -> Floats:
 
 
 def _place(dots: PathCollection, places: Floats, points: Records, radar: State) -> None:
-    """Set the dots. Moving ones are coloured by range rate, sized by SNR and drawn last."""
+    """Set the dots. Moving ones are coloured by range rate, sized by level and drawn last."""
     closing = _positions(points) @ (radar.velocity @ radar.rotation) / points["range"].clip(1e-6)
+    speed = aliased(points["velocity"] + closing, dots.get_clim()[1])
+    if "compensated_velocity" in (points.dtype.names or ()):  # It may have been unfolded.
+        stored = points["compensated_velocity"]
+        speed = np.where(np.isnan(stored), speed, stored)
     # Where the radar's own speed is unknown, and so NaN, nothing is called still.
-    moving = ~(np.abs(aliased(points["velocity"] + closing, dots.get_clim()[1])) <= STILL)
+    moving = ~(np.abs(speed) <= STILL)
     order = np.argsort(moving, kind="stable")
     areas = np.where(moving, np.interp(points["intensity"], [10, 45], [9, 30]), 5)
     faces = np.where(moving[:, None], dots.to_rgba(points["velocity"]), to_rgba(colours.STILL))
