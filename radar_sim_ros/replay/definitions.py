@@ -13,13 +13,15 @@ from rosbags.typesys import (
 from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.inputs.adapters import OBJECT_ARRAY
+from radar_sim_ros.inputs.adapters import OBJECT_ARRAY, WORLD_INFO
 from radar_sim_ros.messages.decoder import Decoder
+from radar_sim_ros.messages.outside_types import LAYOUTS
 from radar_sim_ros.messages.typestore import typestore
 
 RELEASES = (Stores.ROS2_HUMBLE, Stores.ROS2_FOXY)
 """Markers and solids gained fields between these. CARLA's bridge is most often run on Foxy."""
-OBJECT_LAYOUTS = {
+INPUT_LAYOUTS = {
+    WORLD_INFO: "string map_name\nstring opendrive",
     OBJECT_ARRAY: "std_msgs/Header header\nderived_object_msgs/Object[] objects",
     "derived_object_msgs/msg/Object": """
         std_msgs/Header header
@@ -68,6 +70,6 @@ def _release_stores(kind: str) -> list[Typestore]:
 @cache
 def release_types(release: Stores) -> Typestore:
     store = get_typestore(release)
-    for kind, text in OBJECT_LAYOUTS.items():
+    for kind, text in (LAYOUTS | INPUT_LAYOUTS).items():
         store.register(get_types_from_msg(text, kind))
     return store

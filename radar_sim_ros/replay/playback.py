@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator
 
 from radar_sim_ros.base.settings import unknown
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.inputs.adapters import ADAPTERS, time_of
+from radar_sim_ros.inputs.adapters import ADAPTERS, TEXT, time_of
 from radar_sim_ros.inputs.settings import Input, Trigger
-from radar_sim_ros.inputs.updates import ObjectList, Transforms, Update
+from radar_sim_ros.inputs.updates import ObjectList, Transforms, TriggerStamp, Update
 from radar_sim_ros.messages.decoder import InputDecoder
 from radar_sim_ros.messages.input_topics import MessageAdapter, input_topics
 from radar_sim_ros.messages.topics import CLOCK, OBJECTS, OSI_STATIC, Topic, frame_topics
@@ -155,7 +155,7 @@ class Playback:
         return "".join(
             f"\nThe bag also has this, for `inputs`: {{topic: {name}, type: {item.msgtype}}}"
             for name, item in self._bag.topics.items()
-            if item.msgtype in ADAPTERS and name not in self._topics
+            if item.msgtype in ADAPTERS.keys() - {TEXT} and name not in self._topics
         )
 
 
@@ -173,5 +173,5 @@ def _stamps_of(topic: str, update: Update) -> Iterator[tuple[Hashable, int]]:
             yield topic, update.stamp
         elif update.items:
             yield topic, update.items[0].sample.time
-    elif update.time is not None:
+    elif isinstance(update, TriggerStamp) and update.time is not None:
         yield topic, update.time

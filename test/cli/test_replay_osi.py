@@ -100,6 +100,16 @@ def test_frames_end_when_the_radars_vehicle_leaves(capsys):
     assert "frames end at 0.140 s, when 'base_link' leaves" in capsys.readouterr().err
 
 
+def test_an_object_with_nan_is_left_out_with_a_warning(capsys):
+    def movers(time):
+        return [*cut_in(time), vehicle(3, 50, 0, (0, 0), yaw=math.nan)]
+
+    broken = {"base": {"orientation": {"yaw": math.nan}}}
+    frames = replay(write_osi(Path("a.osi"), trace(movers, 0.04, stationary_object=[broken])))
+    assert list(labels(frames[0])) == ["osi/objects/9"]
+    assert capsys.readouterr().err.count("holds NaN") == 2
+
+
 def test_faulty_traces_are_refused_with_the_cause():
     whole = list(trace(cut_in))
     Path("cut.osi").write_bytes(write_osi(Path("cut.osi"), whole).read_bytes()[:-9])

@@ -3,12 +3,11 @@
 import numpy as np
 from rosbags.interfaces import Nodetype
 from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_types_from_msg
+from rosbags.typesys import Stores
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.inputs.adapters import DETECTIONS, MARKERS, OBJECT_ARRAY, ODOMETRY, WORLD_INFO
+from radar_sim_ros.inputs.adapters import DETECTIONS, MARKERS, OBJECT_ARRAY, ODOMETRY
 from radar_sim_ros.messages.input_topics import MessageAdapter
-from radar_sim_ros.messages.outside_types import LAYOUTS
 from radar_sim_ros.messages.tf_decoder import TfDecoder
 from radar_sim_ros.messages.topics import CLOCK, OBJECTS, TF, Topic
 from radar_sim_ros.messages.typestore import BagFactory, encode, typestore
@@ -25,8 +24,6 @@ CAMERA = Topic("/camera/info", "geometry_msgs/msg/PointStamped")
 CAR, WALKER = 6, 4
 SEDAN = (4.6, 1.9, 1.5)
 ours = BagFactory()
-for kind, text in (LAYOUTS | {WORLD_INFO: "string map_name\nstring opendrive"}).items():
-    release_types(Stores.ROS2_HUMBLE).register(get_types_from_msg(text, kind))
 
 
 def declared(*topics):

@@ -109,6 +109,8 @@ def stationary_boxes(static: Mapping[str, Sequence[Any]], without_maps_own: bool
 
 def _placed(base: Any) -> State:
     at, turn = base.position, base.orientation
+    if not math.isfinite(turn.yaw + turn.pitch + turn.roll):
+        return State(np.full(3, np.nan))  # Playback ignores such a pose, with a warning.
     rotation = Rotation.from_euler("ZYX", [turn.yaw, turn.pitch, turn.roll]).as_matrix()
     return State(np.array([at.x, at.y, at.z]), rotation)
 
