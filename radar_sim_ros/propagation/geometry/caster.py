@@ -48,7 +48,8 @@ class Caster(Unchanging, ABC):
         """Return the caster for legs to `location`. Only a rotor's copies need their own."""
         return self
 
-    def first_hit(
+    @abstractmethod
+    def nearest(
         self,
         segment: Segment,
         bundled: bool = False,
@@ -61,19 +62,6 @@ class Caster(Unchanging, ABC):
         to omit `EDGE_OFFSET`. A `shadow_only` lane reports no hit if a moving object blocks it,
         which needs only a shadow test.
         """
-        hit = self.nearest(segment, bundled, exact, shadow_only)
-        dr.eval(hit)
-        return hit
-
-    @abstractmethod
-    def nearest(
-        self,
-        segment: Segment,
-        bundled: bool = False,
-        exact: bool = False,
-        shadow_only: mi.Bool | None = None,
-    ) -> Hit:
-        """Return `first_hit` without evaluating it."""
 
     @abstractmethod
     def is_clear(self, segment: Segment) -> mi.Bool: ...

@@ -17,5 +17,5 @@ def test_no_bundle_of_rays_along_an_axis_slips_through_a_wall():
         * np.geomspace(1e-5, 0.01, 1000)[:, None]
     )
     direction = mi.Vector3f(*(upload(part, mi.Float) for part in (np.sqrt(1 - y**2 - z**2), y, z)))
-    hit = caster.first_hit(Segment(mi.Vector3f(0), direction, mi.Float(10)), bundled=True)
+    hit = caster.nearest(Segment(mi.Vector3f(0), direction, mi.Float(10)), bundled=True)
     assert np.isfinite(hit.distance.numpy()).all()
