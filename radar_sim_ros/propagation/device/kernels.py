@@ -72,23 +72,24 @@ class Unchanging:
         """Its types and Python values written out, and its arrays."""
         layout: list[Any] = []
         arrays: dict[int, Any] = {}
-
-        def visit(value: Any) -> None:
-            if isinstance(value, dr.ArrayBase):
-                layout.append(arrays.setdefault(id(value), (len(arrays), value))[0])
-            elif type(value) is tuple:
-                layout.append(f"({len(value)}")
-                for item in value:
-                    visit(item)
-            elif names := getattr(value, "__dataclass_fields__", None):
-                layout.append(type(value).__name__)
-                for name in names:
-                    visit(getattr(value, name))
-            else:
-                layout.append((value,))
-
-        visit(self)
+        _flatten(self, layout, arrays)
         return repr(layout), tuple(array for _, array in arrays.values())
+
+
+def _flatten(value: Any, layout: list[Any], arrays: dict[int, Any]) -> None:
+    """As a nested function, this would be in a cycle that kept the arrays until a collection."""
+    if isinstance(value, dr.ArrayBase):
+        layout.append(arrays.setdefault(id(value), (len(arrays), value))[0])
+    elif type(value) is tuple:
+        layout.append(f"({len(value)}")
+        for item in value:
+            _flatten(item, layout, arrays)
+    elif names := getattr(value, "__dataclass_fields__", None):
+        layout.append(type(value).__name__)
+        for name in names:
+            _flatten(getattr(value, name), layout, arrays)
+    else:
+        layout.append((value,))
 
 
 def _spelled(values: Iterable[Any]) -> str:
