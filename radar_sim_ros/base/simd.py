@@ -9,6 +9,7 @@ Compiled code releases the GIL, and checks no index.
 
 import ctypes
 import inspect
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -20,6 +21,7 @@ import numpy as np
 from llvmlite import ir
 
 FLOAT, INT, INDEX = ir.FloatType(), ir.IntType(64), ir.IntType(32)
+CACHE_LINE = 64
 _compiling = Lock()
 
 
@@ -28,6 +30,10 @@ class Value:
 
     def __init__(self, code: "Code", inner: Any) -> None:
         self.code, self.inner = code, inner
+
+    @property
+    def lanes(self) -> int:
+        return int(self.inner.type.count)
 
     def __add__(self, other: "Value | float") -> "Value":
         return self.code.binary("add", self, other)
@@ -44,11 +50,17 @@ class Value:
     def __truediv__(self, other: "Value | float") -> "Value":
         return self.code.binary("div", self, other)
 
-    def __mod__(self, other: "Value") -> "Value":
+    def __floordiv__(self, other: int) -> "Value":
+        """For an integer that is not negative."""
+        return Value(self.code, self.code.emit.udiv(self.inner, INT(other)))
+
+    def __mod__(self, other: "Value | int") -> "Value":
         """The remainder of an integer, which is never negative."""
-        emit = self.code.emit
-        rest = emit.srem(self.inner, other.inner)
-        return Value(self.code, emit.add(rest, emit.and_(emit.ashr(rest, INT(63)), other.inner)))
+        emit, divisor = self.code.emit, other.inner if isinstance(other, Value) else INT(other)
+        if isinstance(other, int) and other.bit_count() == 1:
+            return Value(self.code, emit.and_(self.inner, INT(other - 1)))
+        rest = emit.srem(self.inner, divisor)
+        return Value(self.code, emit.add(rest, emit.and_(emit.ashr(rest, INT(63)), divisor)))
 
     def __getitem__(self, lane: int) -> "Value":
         return Value(self.code, self.code.emit.extract_element(self.inner, INDEX(lane)))
@@ -65,6 +77,10 @@ class Memory:
     def __getitem__(self, index: Value | int) -> Value:
         return Value(self._code, self._code.emit.load(self._at(index, FLOAT)))
 
+    def integer(self, index: Value) -> Value:
+        """Read an array of int64 instead."""
+        return Value(self._code, self._code.emit.load(self._at(index * 2, INT)))
+
     def vector(self, index: Value | int, lanes: int) -> Value:
         address = self._at(index, ir.VectorType(FLOAT, lanes))
         return Value(self._code, self._code.emit.load(address, align=4))
@@ -73,9 +89,9 @@ class Memory:
         self._code.emit.store(vector.inner, self._at(index, vector.inner.type), align=4)
 
     def add(self, index: Value | int, vector: Value) -> None:
-        self.store(index, self.vector(index, vector.inner.type.count) + vector)
+        self.store(index, self.vector(index, vector.lanes) + vector)
 
-    def after(self, index: Value) -> "Memory":
+    def after(self, index: Value | int) -> "Memory":
         """Return the part that begins at `index`."""
         return Memory(self._code, self._at(index, FLOAT))
 
@@ -115,6 +131,21 @@ class Code:
     def maximum(self, a: Value, b: Value | float) -> Value:
         return self._call("maxnum", *self._alike(a, b))
 
+    def minimum(self, a: Value, b: int) -> Value:
+        """The lesser of two integers."""
+        less = self.emit.icmp_signed("<", a.inner, INT(b))
+        return Value(self, self.emit.select(less, a.inner, INT(b)))
+
+    def wrapped(self, index: Value, size: int) -> Value:
+        """A quicker `index % size`, for an index from 0 up to twice the size."""
+        inside = self.emit.icmp_signed("<", index.inner, INT(size))
+        return Value(self, self.emit.select(inside, index.inner, (index - size).inner))
+
+    def where_equal(self, a: Value, b: Value, value: Value) -> Value:
+        """Return `value` in the lanes where `a` equals `b`, and zero in the others."""
+        x, y, kept, zero = self._alike(a, b, value, 0)
+        return Value(self, self.emit.select(self.emit.fcmp_ordered("==", x, y), kept, zero))
+
     def sqrt(self, value: Value) -> Value:
         return self._call("sqrt", value.inner)
 
@@ -135,7 +166,7 @@ class Code:
 
     def interleaved(self, even: Value, odd: Value) -> Value:
         """Return a vector of twice the lanes, laid out as complex numbers are."""
-        lanes = even.inner.type.count
+        lanes = even.lanes
         order = [lane + half for lane in range(lanes) for half in (0, lanes)]
         return Value(self, self._shuffled(even.inner, odd.inner, order))
 
@@ -204,6 +235,13 @@ class Compiled:
 _once = cache(Compiled)
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Return zeros that begin at a cache line, so that no vector lies across two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.zeros(size + CACHE_LINE, np.uint8)
+    return spare[-spare.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
+
+
 def _address(array: np.ndarray) -> int:
-    assert array.flags.c_contiguous and array.dtype.char in "fF"
+    assert array.flags.c_contiguous and array.dtype in (np.float32, np.complex64, np.int64)
     return array.ctypes.data

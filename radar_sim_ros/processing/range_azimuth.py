@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.blocks import blocks
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import steering, unit_vectors
@@ -21,6 +22,8 @@ ROUNDING_FLOOR = 1e-6
 """Below this share of a row's peak, a float32 quadratic form holds only rounding error."""
 STRIP = 32
 """Rows of a covariance, as a real matrix, that are formed at a time."""
+TERMS = 128
+"""The baselines' real and imaginary parts that are summed at a time."""
 POSITION_TOLERANCE, BASELINE_TOLERANCE = 2e-3, 1e-4
 """Wavelengths. A baseline's error enters the power, but a position's only the amplitude."""
 
@@ -121,7 +124,11 @@ class AzimuthScan:
             by_pair = (real - 1j * imag).T.copy().view(np.float32)
             sums.append((self._add_baselines @ by_pair).view(np.complex64).T)
         by_row = np.ascontiguousarray(np.concatenate(sums)).view(np.float32)
-        return serial_matmul(by_row, self._by_baseline)
+        # With fewer terms in a product, its tiles are larger, and quicker.
+        runs = blocks(by_row.shape[1], 1, TERMS)
+        return np.asarray(
+            sum(serial_matmul(by_row[:, run], self._by_baseline[run]) for run in runs)
+        )
 
     def _element_cells(self, spectrum: Spectrum, values_each: int) -> Iterator[Complexes]:
         """Yield blocks (range, rounds, positions) of motion-compensated, MIMO-decoded cells."""

@@ -1,7 +1,7 @@
 """The FFT down the columns of the CPU's grid, with a channel in each lane.
 
-SciPy would first copy the channels into lanes, and then back, and takes a third longer. This is
-Stockham's algorithm: each pass joins a few transforms into a longer one, in a second buffer.
+SciPy would first copy the channels into lanes, and then back, and takes a third longer. Each pass
+splits a transform into a few shorter ones, in place, which leaves the modes out of order.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Complexes, phasor
+from radar_sim_ros.base.arrays import Complexes, Ints, phasor
 from radar_sim_ros.base.simd import Code, Memory, Value
 from radar_sim_ros.synthesis.tones import product
 
@@ -19,11 +19,24 @@ class _Parts(NamedTuple):
     real: Value
     imag: Value
 
+    @classmethod
+    def load(cls, cell: Memory, lanes: int) -> "_Parts":
+        return cls(cell.vector(0, lanes), cell.vector(lanes, lanes))
+
+    def store(self, cell: Memory) -> None:
+        cell.store(0, self.real)
+        cell.store(self.real.lanes, self.imag)
+
     def plus(self, other: "_Parts", factor: float = 1) -> "_Parts":
-        return _Parts(self.real + other.real * factor, self.imag + other.imag * factor)
+        return _Parts(_plus(self.real, other.real, factor), _plus(self.imag, other.imag, factor))
 
     def plus_j(self, other: "_Parts", sign: int) -> "_Parts":
-        return _Parts(self.real - other.imag * sign, self.imag + other.real * sign)
+        return _Parts(_plus(self.real, other.imag, -sign), _plus(self.imag, other.real, sign))
+
+
+def _plus(a: Value, b: Value, factor: float) -> Value:
+    """LLVM would keep a factor of one, and copy `a` to multiply and add."""
+    return a + b if factor == 1 else a - b if factor == -1 else a + b * factor
 
 
 @lru_cache(maxsize=8)
@@ -31,45 +44,38 @@ def roots_of_unity(rows: int) -> Complexes:
     return phasor(np.arange(rows) / rows)
 
 
+def places_of_modes(rows: int) -> Ints:
+    """Return the row in which `transform_columns` leaves each mode."""
+    return np.arange(rows).reshape(_radices(rows)).T.ravel()
+
+
 def transform_columns(
-    code: Code,
-    block: Memory,
-    done: Memory,
-    spare: Memory,
-    roots: Memory,
-    count: Value,
-    *,
-    rows: int,
-    lanes: int,
+    code: Code, block: Memory, done: Memory, roots: Memory, count: Value, *, rows: int, lanes: int
 ) -> None:
     """Write the unscaled inverse FFTs of `count` columns of `block` to `done`, and clear them.
 
-    Both are (columns, rows, real or imaginary, lanes), and `spare` is one such column.
+    Both are (columns, rows, real or imaginary, lanes).
     """
-    radices, cell, zeros = _radices(rows), 2 * lanes, code.constant([0] * 2 * lanes)
+    cell, zeros = 2 * lanes, code.constant([0] * 2 * lanes)
     with code.loop(0, count) as column:
-        source, length = block.after(column * (rows * cell)), 1
-        targets = done.after(column * (rows * cell)), spare
-        for number, radix in enumerate(radices):
-            target, rest = targets[(len(radices) - 1 - number) % 2], rows // (length * radix)
-            with code.loop(0, length) as mode:
-                places = (mode * (2 * rest * n) for n in range(1, radix))
+        source, target = (own.after(column * (rows * cell)) for own in (block, done))
+        length = rows
+        for radix in _radices(rows):
+            rest = length // radix
+            with code.loop(0, rest) as index:
+                places = (index * (2 * rows // length * n) for n in range(1, radix))
                 turns = [(roots[place], roots[place + 1]) for place in places]
-                with code.loop(0, rest) as index:
-                    read = source.after((mode * (radix * rest) + index) * cell)
-                    starts = range(0, radix * rest * cell, rest * cell)
-                    terms = [
-                        _Parts(*(read.vector(s + p, lanes) for p in (0, lanes))) for s in starts
-                    ]
-                    if number:
-                        terms[1:] = (_Parts(*own) for own in map(product, terms[1:], turns))
-                    for start in () if number else starts:
-                        read.store(start, zeros)
-                    write = target.after((mode * rest + index) * cell)
-                    for n, total in enumerate(_short_transform(terms)):
-                        write.store(n * length * rest * cell, total.real)
-                        write.store(n * length * rest * cell + lanes, total.imag)
-            source, length = target, length * radix
+                with code.loop(index, rows, length) as first:
+                    starts = [(first + n * rest) * cell for n in range(radix)]
+                    terms = [_Parts.load(source.after(start), lanes) for start in starts]
+                    totals = _short_transform(terms)
+                    if rest > 1:
+                        totals[1:] = (_Parts(*own) for own in map(product, totals[1:], turns))
+                    for start, total in zip(starts, totals, strict=True):
+                        total.store(target.after(start))
+                        if source is not target:
+                            source.store(start, zeros)
+            source, length = target, rest
 
 
 def _radices(rows: int) -> list[int]:

@@ -12,12 +12,14 @@ its mean.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Ints, phasor
 from radar_sim_ros.base.device import Device
 from radar_sim_ros.base.serial_blas import serial_matmul
+from radar_sim_ros.base.simd import aligned_zeros
 from radar_sim_ros.base.thread_pool import Map
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor, Waveform
@@ -70,7 +72,8 @@ def sum_echoes(
     channels = _channels(sensor, sampling, tx, rx, slot - (stride - 1) / 2, gains)
     paths = engine.paths(paths, explicit)
     shape = waveform.samples, sampling.chirps, stride * n_rx
-    adc = np.zeros(shape, np.complex64, like=paths.delay)
+    zeros = aligned_zeros if engine is CPU else partial(np.zeros, like=paths.delay)
+    adc = zeros(shape, np.complex64)
     for number, group in enumerate(_Groups(sensor, sampling, engine, paths, explicit)):
         step = group.sum.channels_at_once
         runs = [slice(start, start + step) for start in range(0, len(tx), step)]

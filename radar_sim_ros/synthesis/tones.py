@@ -95,6 +95,31 @@ def tap(math: Any, distance: Any) -> Any:
     return _polynomial(inside, WINDOW) * inside
 
 
+def taps(rest: Any) -> list[Any]:
+    """Return `tap` for all the cells of a tone that is `rest`, from 0 to 1, past its own.
+
+    Each is a short polynomial, within -100 dB. Mirrored taps share its even and odd parts, so this
+    takes a third of the operations.
+    """
+    offset = rest - 0.5
+    square = offset * offset
+    fourth = square * square
+    sixth, before, after = fourth * square, [], []
+    for terms in _tap_pieces():
+        even = square * terms[2] + terms[0] + fourth * terms[4] + sixth * terms[6]
+        odd = square * terms[3] + terms[1] + fourth * terms[5]
+        before.append(even + odd * offset)
+        after.append(even - odd * offset)
+    return before + after[::-1]
+
+
+@cache
+def _tap_pieces() -> list[list[float]]:
+    offset = np.polynomial.chebyshev.chebpts1(32) / 2
+    values = tap(np, offset[:, None] + 0.5 + BEFORE - np.arange(TAPS // 2))
+    return list(np.polynomial.polynomial.polyfit(offset, values, 6).T.tolist())
+
+
 def turn(math: Any, cycles: Any) -> tuple[Any, Any]:
     """Return the cosine and the sine."""
     rest = cycles - math.round(cycles)

@@ -4,8 +4,9 @@ from synthesis.echoes import make_paths
 from synthesis.test_cube import direct_sum, random_paths, sensor_with
 
 from radar_sim_ros.base.simd import compiled
-from radar_sim_ros.synthesis.cpu_fft import roots_of_unity, transform_columns
+from radar_sim_ros.synthesis.cpu_fft import places_of_modes, roots_of_unity, transform_columns
 from radar_sim_ros.synthesis.echoes import sum_echoes
+from radar_sim_ros.synthesis.tones import BEFORE, tap, taps
 
 
 @pytest.mark.parametrize("rows", [12, 15, 128, 450])
@@ -13,7 +14,8 @@ def test_the_fft_in_lanes_is_numpys_and_clears_its_input(rows):
     block = np.random.default_rng(0).standard_normal((3, rows, 2, 4), np.float32)
     expected = np.fft.ifft(block[:2, :, 0] + 1j * block[:2, :, 1], axis=1, norm="forward")
     done = np.empty_like(block)
-    compiled(transform_columns, rows=rows, lanes=4)(block, done, done[2], roots_of_unity(rows), 2)
+    compiled(transform_columns, rows=rows, lanes=4)(block, done, roots_of_unity(rows), 2)
+    done = done[:, places_of_modes(rows)]
     np.testing.assert_allclose(done[:2, :, 0] + 1j * done[:2, :, 1], expected, atol=1e-4)
     assert not block[:2].any() and block[2].all()
 
@@ -31,6 +33,12 @@ def test_odd_sizes_and_a_sweep_of_an_octave_are_within_60_db(waveform, receivers
     sensor = sensor_with({"waveform": waveform, "antennas": antennas})
     exact = direct_sum(paths := random_paths(sensor, 20), sensor)
     assert np.linalg.norm(sum_echoes(paths, sensor) - exact) < 1e-3 * np.linalg.norm(exact)
+
+
+def test_the_short_polynomials_are_within_100_db_of_the_taps():
+    rest = np.linspace(0, 1, 101)
+    exact = [tap(np, rest + BEFORE - step) for step in range(6)]
+    np.testing.assert_allclose(taps(rest), exact, atol=1e-5 * tap(np, 0.0), rtol=0)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
