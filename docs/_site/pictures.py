@@ -65,7 +65,8 @@ def gallery() -> None:
         scene(EXAMPLES / f"{name}.yaml", index, IMAGES / f"gallery/{name}.png")
     radar_sim("dataset", EXAMPLES / "dataset.yaml", "-o", "set", "--sequences", 1, "--frames", 1)
     scene(Path("set/sequences/000000/scenario.yaml"), 5, IMAGES / "gallery/dataset.png")
-    radar_sim("dataset", EXAMPLES / "imaging_streets.yaml", "-o", "streets", "--sequences", 3)
+    options = "--sequences", 3, "--outputs", "range_doppler,points,labels"
+    radar_sim("dataset", EXAMPLES / "imaging_streets.yaml", "-o", "streets", *options)
     scene(Path("streets/sequences/000002/scenario.yaml"), 0, IMAGES / "gallery/imaging_streets.png")
     for name in ("office", "warehouse"):
         shutil.copy(EXAMPLES / f"{name}.yaml", ".")
