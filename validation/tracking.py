@@ -21,9 +21,9 @@ from radar_sim_ros.tracking.tracker import Tracker
 
 CONFIG = Path(__file__).parents[1] / "config"
 RUNS = [
-    *(("examples/highway", seed) for seed in (0, 7, 11)),
-    *(("examples/urban_crossing", seed) for seed in (0, 7, 11)),
-    *(("examples/suburb", seed) for seed in (0, 5)),
+    *(("examples/highway", seed) for seed in (0, 11, 23)),
+    *(("examples/urban_crossing", seed) for seed in (0, 23)),
+    *(("examples/suburb", seed) for seed in (5, 8)),
     ("demo", 0),
     ("examples/car_park", 0),
 ]

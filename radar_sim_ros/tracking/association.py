@@ -4,12 +4,15 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Bools, Floats, Ints, Records
 from radar_sim_ros.tracking.bodies import (
+    END_ON,
+    aspect,
     axes_of,
     on_wheels,
     place_variance,
     range_rate_errors,
     variance_along,
 )
+from radar_sim_ros.tracking.description import GROWTH
 from radar_sim_ros.tracking.scan import Scan, dot, least_in_each, pairs_within
 
 GATE = 10.0
@@ -19,6 +22,10 @@ SLACK = 0.2
 NEW_TRACK_COST = 3.0
 MERGE_DB = 10.0
 """A body is no part of one that is this much weaker."""
+FAR_END_DB = 6.0
+"""The far end of a car is at least this much weaker than its near end."""
+STRAY_GATE, STRAY_DB = 3.0, 20.0
+"""A point is stray if its range rate is this many variances off, and it is this much weaker."""
 MAX_UNFOLDING = 4.0
 """The furthest that a new track looks for itself, in metres, in case its range rate is aliased."""
 
@@ -63,6 +70,27 @@ def associate(bodies: Records, scan: Scan, still: Bools, ego: complex) -> tuple[
     return owner, explained
 
 
+def rigid(bodies: Records, owner: Ints, scan: Scan, ego: complex) -> Ints:
+    """Return `owner`, less each vehicle's weak points that do not move with its strongest one.
+
+    They come from wheels or by other paths, and the filter would explain them by turning. Seen
+    from the side, a turning vehicle does have many range rates, so it keeps them all.
+    """
+    points = np.flatnonzero(owner >= 0)
+    points = points[(on_wheels(bodies) & (aspect(bodies) > END_ON))[owner[points]]]
+    owners = owner[points]
+    errors, rows, variance = range_rate_errors(bodies, owners, scan, points, ego)
+    groups = np.unique(owners, return_inverse=True)[1]
+    first = least_in_each(groups, -scan.level[points])[groups]
+    rows = rows - rows[first]
+    variance = variance + ((rows[:, None] @ bodies["covariance"][owners])[:, 0] * rows).sum(axis=1)
+    stray = (errors - errors[first]) ** 2 > STRAY_GATE * variance
+    stray &= scan.level[points] < scan.level[points[first]] - STRAY_DB
+    owner = owner.copy()
+    owner[points[stray]] = -1
+    return owner
+
+
 def on_movers(bodies: Records, scan: Scan, ego: complex, seconds: float) -> Bools:
     """Which points lie where the moving tracks will be after `seconds`."""
     movers = bodies[bodies["moving"] & (bodies["id"] > 0)]
@@ -72,7 +100,7 @@ def on_movers(bodies: Records, scan: Scan, ego: complex, seconds: float) -> Bool
     return np.isin(np.arange(len(scan)), points[(abs(offset) < room[owners]).all(axis=1)])
 
 
-def merged(bodies: Records) -> Records:
+def merged(bodies: Records, car_length: float) -> Records:
     """Drop each body that lies on another and moves with it. The other may take over its id."""
     axes, half, slack = axes_of(bodies), bodies["size"] / 2, _slack(bodies)
     reach = np.hypot(*(half + 3 * slack).T) + 3
@@ -85,6 +113,12 @@ def merged(bodies: Records) -> Records:
     offset = abs(dot((bodies["centre"][part] - bodies["centre"][whole])[:, None], axes[whole]))
     room = half[whole] + slack[whole]
     room[:, 0] += on_wheels(bodies)[whole] * (half[part, 0] + 2 * slack[whole, 0])
+    # A slow car shows first as small bodies in a row, of which the nearest is the strongest.
+    row = (on_wheels(bodies) & ~bodies["vehicle"])[whole]
+    length = bodies["extent"][:, 0].copy()
+    ends = (length[whole] + length[part]) / 2
+    behind = row & (bodies["level"][part] < bodies["level"][whole] - FAR_END_DB)
+    room[:, 0] = np.maximum(room[:, 0], behind * (car_length - ends))
     change = dot((bodies["velocity"][part] - bodies["velocity"][whole])[:, None], axes[whole])
     spread = bodies["covariance"][whole, 2:4, 2:4] + bodies["covariance"][part, 2:4, 2:4]
     alike = (change**2 / (variance_along(spread, axes[whole]) + 0.5**2)).sum(axis=1) < GATE
@@ -93,6 +127,8 @@ def merged(bodies: Records) -> Records:
     inside = (offset < half[whole] + SLACK).all(axis=1) & bodies["vehicle"][whole]
     inside &= bodies["moving"][whole] & (bodies["hits"][part] < bodies["hits"][whole])
     bodies = bodies.copy()
+    np.maximum.at(length, whole[row & alike], (offset[:, 0] + ends)[row & alike])
+    bodies["extent"][:, 0] += GROWTH * (length - bodies["extent"][:, 0])
     for kept, gone in zip(whole[alike], bodies[part[alike]], strict=True):
         if gone["id"] and not bodies["id"][kept]:
             bodies["id"][kept], bodies["evidence"][kept] = gone["id"], gone["evidence"]

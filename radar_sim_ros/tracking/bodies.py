@@ -1,7 +1,8 @@
 """The state of every track, and its extended Kalman filter.
 
 A body is a box that moves at a steady speed and turn rate. Its state is the centre's x and y in the
-radar's frame, the velocity over the ground in the radar's axes, and the turn rate.
+radar's frame, the velocity over the ground in the radar's axes, the turn rate, and the wander:
+how far to the side of the true centre its echoes put it. `centre` includes the wander.
 """
 
 from dataclasses import dataclass
@@ -21,7 +22,10 @@ BODY = np.dtype(
         ("mean_velocity", "c16"),  # over the last half second or so
         ("top_speed", "f8"),
         ("turn_rate", "f8"),
-        ("covariance", "f8", (5, 5)),
+        ("wander", "f8"),
+        ("jitter", "f8"),  # the variance of its echoes to the side, over the usual one
+        ("left_over", "f8"),  # how far to its side its echoes were, after the last correction
+        ("covariance", "f8", (6, 6)),
         ("axis", "c16"),  # the unit vector along its length
         ("extent", "f8", 2),  # the length and width that its points have shown
         ("size", "f8", 2),
@@ -44,10 +48,16 @@ TURN_STD, TURN_SECONDS = 0.35, 2.0
 TURN_SPEED = 6.0
 """Above this speed, turns are gentler."""
 MEAN_SECONDS = 0.4
-WALKING_SPEED = 3.0
+WANDER_STD, WANDER_SECONDS = 0.35, 1.5
+"""The strongest echo of a vehicle moves this many metres over its width, in about this time."""
+LEAST_JITTER, MOST_JITTER = 0.1, 6.0
+JITTER_RISE, JITTER_FALL = 0.4, 0.12
+WALKING_SPEED = 2.0
 LIMB_SPEED = 0.35
 """The spread of range rates on a body that is not a vehicle, in m/s."""
 EDGE_STD = 0.15
+END_ON = 0.9
+"""The least cosine between a body's axis and the line of sight at which it is seen end on."""
 GRAZING = 0.1
 """A side that is seen at less than this angle gives few points."""
 INDEPENDENT_POINTS = 6
@@ -87,23 +97,29 @@ def predict(bodies: Records, ego: EgoMotion, seconds: float, settings: TrackerSe
     )
     bodies["axis"] *= np.where(bodies["moving"], turn * own_turn, own_turn)
     bodies["turn_rate"] *= decay
+    aside, fading = 1j * bodies["axis"], np.exp(-seconds / WANDER_SECONDS)
+    bodies["centre"] += (fading - 1) * bodies["wander"] * aside
+    bodies["wander"] *= fading
     bodies["unseen"] += seconds
     bodies["age"] += seconds
 
-    jacobian = np.zeros((len(bodies), 5, 5))
+    jacobian = np.zeros((len(bodies), 6, 6))
     jacobian[:, :2, :2] = _as_matrix(np.asarray(own_turn))
     jacobian[:, :2, 2:4] = _as_matrix(own_turn * (1 + turn) / 2 * seconds)
     jacobian[:, 2:4, 2:4] = _as_matrix(turn * own_turn)
     jacobian[:, :2, 4] = columns(0.5j * velocity * seconds**2)
     jacobian[:, 2:4, 4] = columns(1j * velocity * seconds)
     jacobian[:, 4, 4] = decay
+    jacobian[:, :2, 5], jacobian[:, 5, 5] = columns((fading - 1) * aside), fading
     # A vehicle moves sideways only by turning.
     push = settings.acceleration_std * axes_of(bodies)
     push *= np.where(on_wheels(bodies)[:, None], [1, 0.3], 0.6)
-    noise = np.zeros((len(bodies), 4, 5))
+    noise = np.zeros((len(bodies), 5, 6))
     noise[:, :2, :2], noise[:, :2, 2:4] = columns(push) * seconds**2 / 2, columns(push) * seconds
     noise[:, 2, 4] = turn_std(bodies) * np.sqrt(1 - decay**2)
     noise[:, 3, :2] = columns(1j * bodies["centre"]) * seconds * np.sqrt(ego.yaw_rate_variance)
+    noise[:, 4, 5] = wander_std(bodies) * np.sqrt(1 - fading**2)
+    noise[:, 4, :2] = columns(aside * noise[:, 4, 5])
     spread = jacobian @ bodies["covariance"] @ jacobian.swapaxes(1, 2)
     bodies["covariance"] = spread + noise.swapaxes(1, 2) @ noise
 
@@ -111,6 +127,25 @@ def predict(bodies: Records, ego: EgoMotion, seconds: float, settings: TrackerSe
 def turn_std(bodies: Records) -> Floats:
     usual = TURN_STD * (TURN_SPEED / abs(bodies["velocity"]).clip(TURN_SPEED)) ** 1.5
     return np.where(on_wheels(bodies), usual, 0.02)
+
+
+def aspect(bodies: Records) -> Floats:
+    """1 for a body that is seen end on, and 0 for one that is seen from the side."""
+    return np.asarray(abs(dot(bodies["axis"], bodies["centre"])) / abs(bodies["centre"]).clip(1e-6))
+
+
+def wander_std(bodies: Records) -> Floats:
+    """A side that faces the radar is placed by its range, which does not wander."""
+    usual = WANDER_STD * aspect(bodies) * on_wheels(bodies)
+    return np.asarray(0.01 + usual * np.sqrt(bodies["jitter"]))
+
+
+def shift(bodies: Records, step: Floats) -> None:
+    """Add (bodies, 6) to the states."""
+    bodies["centre"] += step[:, :2] @ [1, 1j]
+    bodies["velocity"] += step[:, 2:4] @ [1, 1j]
+    bodies["turn_rate"] += step[:, 4]
+    bodies["wander"] += step[:, 5]
 
 
 def on_wheels(bodies: Records) -> Bools:
@@ -131,7 +166,8 @@ def range_rate_errors(
     arm = 1j * (scan.place[points] - bodies["centre"][owners])
     sight, turn_rate = scan.sight[points], bodies["turn_rate"][owners]
     relative = bodies["velocity"][owners] - ego
-    rows = np.column_stack([np.zeros((len(points), 2)), columns(sight), dot(sight, arm)])
+    rows = np.zeros((len(points), 6))
+    rows[:, 2:4], rows[:, 4] = columns(sight), dot(sight, arm)
     errors = scan.folded(scan.rate[points] - dot(sight, relative + turn_rate * arm))
     variance = scan.rate_variance(relative - 1j * turn_rate * bodies["centre"][owners], points)
     limbs = (bodies["moving"] & ~bodies["vehicle"])[owners]
@@ -222,7 +258,7 @@ class Echoes:
         unsure = variance_along(bodies["covariance"][:, :2, :2], 1j * bodies["axis"][:, None])[:, 0]
         offsets = places - dot(bodies["centre"][self.owners], across)
         surprise = offsets**2 / (variance + unsure[self.owners])
-        weights = 1 / (variance * self.doubt * (1 + surprise / 2) ** 2)
+        weights = 1 / (variance * (1 + surprise / 2) ** 2)
         total = self.total(weights)
         return self.total(weights * places) / total, np.maximum(1 / total, half**2 / 6)
 
@@ -233,16 +269,25 @@ def correct(
     """Update with the centres and each point's range rate. Outliers, such as wheels, count less."""
     axes, prior = axes_of(bodies), bodies["covariance"]
     offsets = dot((centres[0] - bodies["centre"])[:, None], axes)
-    surprise = offsets**2 / (centres[1] + variance_along(prior[:, :2, :2], axes))
-    place_weights = 1 / (centres[1] * np.maximum(surprise / 4, 1))
-    place_rows = np.concatenate([columns(axes), np.zeros((len(bodies), 2, 3))], axis=2)
+    # Beside a rail, echoes jump from frame to frame. Steady ones show a change of lane sooner.
+    jump = (offsets[:, 1] - bodies["left_over"]) ** 2 / (2 * centres[1][:, 1])
+    change = np.minimum(LEAST_JITTER + 2 * jump, MOST_JITTER) - bodies["jitter"]
+    rate = np.where(change > 0, JITTER_RISE, JITTER_FALL) * on_wheels(bodies) * (bodies["hits"] > 0)
+    bodies["jitter"] += rate * change
+    noise = centres[1] * np.column_stack([np.ones(len(bodies)), bodies["jitter"]])
+    surprise = offsets**2 / (noise + variance_along(prior[:, :2, :2], axes))
+    place_weights = 1 / (noise * np.maximum(surprise / 4, 1))
+    place_rows = np.concatenate([columns(axes), np.zeros((len(bodies), 2, 4))], axis=2)
     weighted = place_rows.swapaxes(1, 2) * place_weights[:, None]
     known, pull = np.linalg.inv(prior) + weighted @ place_rows, weighted @ offsets[..., None]
 
     owners = echoes.owners
     errors, rows, variance = range_rate_errors(bodies, owners, echoes.scan, echoes.points, ego)
-    variance = variance * echoes.doubt**2
+    # Seen end on, all of a body has nearly one range rate, so a weak point may differ no more.
+    widening = np.where(aspect(bodies)[owners] > END_ON, 1, echoes.doubt**2)
+    variance = variance * widening
     shared = np.maximum(np.bincount(owners) / INDEPENDENT_POINTS, 1)[owners]
+    shared = shared * echoes.doubt**2 / widening
     outer = rows[:, :, None] * rows[:, None]
     left, expected = errors, variance + (outer * prior[owners]).sum(axis=(1, 2))
     for _ in range(3):
@@ -252,7 +297,6 @@ def correct(
             ..., 0
         ]
         left, expected = errors - (rows * step[owners]).sum(axis=1), variance
-    bodies["centre"] += step[:, :2] @ [1, 1j]
-    bodies["velocity"] += step[:, 2:4] @ [1, 1j]
-    bodies["turn_rate"] += step[:, 4]
+    shift(bodies, step)
+    bodies["left_over"] = dot(centres[0] - bodies["centre"], axes[:, 1])
     bodies["covariance"] = (covariance + covariance.swapaxes(1, 2)) / 2

@@ -4,19 +4,23 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Bools, Floats, Records
 from radar_sim_ros.tracking.bodies import WALKING_SPEED, Echoes, axes_of, variance_along
+from radar_sim_ros.tracking.lanes import Road, in_lanes
 from radar_sim_ros.tracking.scan import dot
 
 MIN_SIZE, MAX_VEHICLE_SIZE, MAX_OTHER_SIZE = 0.4, (19.0, 2.6), (6.0, 6.0)
 VEHICLE_SPEED, VEHICLE_LENGTHS = 8.0, (2.2, 3.0)
 """A body that is faster or longer is a vehicle. At a walker's speed, the second length holds."""
+TRUCK_LENGTH, MAX_CAR_WIDTH = 6.5, 2.1
 MOVING_SPEED = 0.5
+GROWTH = 0.4
+"""The share of a greater extent that one frame adds."""
 AZIMUTH_DRIFT = 0.04
 """The rad/s at which a still object may seem to move, as its echoes mix with others."""
 SETTLING_HITS = 4
 """Until a body has had points in this many frames, its speed may still be aliased."""
 
 
-def describe(bodies: Records, echoes: Echoes, still: Bools, ego: complex) -> None:
+def describe(bodies: Records, echoes: Echoes, still: Bools, ego: complex, road: Road) -> None:
     """Update bodies that have just been corrected with `echoes`."""
     bodies["hits"] += 1
     bodies["unseen"], bodies["point_count"] = 0, np.bincount(echoes.owners)
@@ -34,7 +38,8 @@ def describe(bodies: Records, echoes: Echoes, still: Bools, ego: complex) -> Non
     bodies["moving"] = _moving(bodies, spread, ego)
     earlier = bodies["top_speed"] * (bodies["hits"] > SETTLING_HITS)
     bodies["top_speed"] = np.maximum((speed - spread) * bodies["moving"], earlier)
-    axis = np.where(bodies["moving"] & (speed > MOVING_SPEED), course, bodies["axis"])
+    heading = np.exp(1j * np.angle(in_lanes(bodies, road)["velocity"]))
+    axis = np.where(bodies["moving"] & (speed > MOVING_SPEED), heading, bodies["axis"])
     swung = abs(dot(axis, bodies["axis"])) < 0.8
     bodies["axis"] = axis
     _resize(bodies, echoes, swung | (bodies["hits"] == 1))
@@ -58,10 +63,12 @@ def _resize(bodies: Records, echoes: Echoes, afresh: Bools) -> None:
     change = echoes.extent(axes_of(bodies)) - bodies["extent"]
     driven = bodies["top_speed"] > WALKING_SPEED
     shrinking = np.where(bodies["vehicle"] & driven, 0.01, 0.1)[:, None]
-    bodies["extent"] += change * np.where(afresh[:, None], 1, np.where(change > 0, 0.4, shrinking))
+    rate = np.where(change > 0, GROWTH, shrinking)
+    bodies["extent"] += change * np.where(afresh[:, None], 1, rate)
     long = bodies["moving"] & (bodies["extent"].max(axis=1) > np.where(driven, *VEHICLE_LENGTHS))
     known = bodies["vehicle"] & driven & (bodies["hits"] > 2 * SETTLING_HITS)
     bodies["vehicle"] = long | known | (bodies["top_speed"] > VEHICLE_SPEED)
     least = np.where(bodies["vehicle"][:, None], echoes.scan.settings.vehicle_size, MIN_SIZE)
     most = np.where(bodies["vehicle"][:, None], MAX_VEHICLE_SIZE, MAX_OTHER_SIZE)
+    most[bodies["vehicle"] & (bodies["extent"][:, 0] < TRUCK_LENGTH), 1] = MAX_CAR_WIDTH
     bodies["size"] = np.maximum(np.minimum(bodies["extent"], most), least)

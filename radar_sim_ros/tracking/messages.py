@@ -6,6 +6,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.messages.factory import Factory, Message
+from radar_sim_ros.tracking.description import TRUCK_LENGTH
 from radar_sim_ros.tracking.ego_motion import EgoMotion
 from radar_sim_ros.tracking.settings import TrackerSettings
 from radar_sim_ros.tracking.tracker import Tracks
@@ -14,7 +15,6 @@ TRACKS = "radar_msgs/msg/RadarTracks"
 TWIST = "geometry_msgs/msg/TwistWithCovarianceStamped"
 STATIC, DYNAMIC = 1, 2
 AUTOWARE_UNKNOWN, AUTOWARE_CAR, AUTOWARE_TRUCK = 32000, 32001, 32002
-TRUCK_LENGTH = 6.5
 HEIGHT = 1.5
 """Of every box. It is not measured."""
 UNMEASURED = 1e6

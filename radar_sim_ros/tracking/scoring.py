@@ -104,12 +104,12 @@ class Score:
     def __str__(self) -> str:
         frames = max(len(self.gospa), 1)
         width = max(map(len, ["object", *self.objects]))
-        lines = [f"{'object':{width}}  in clear view  tracked  ids  RMS error: m   m/s  close"]
+        lines = [f"{'object':{width}}  in clear view  tracked  ids  close  m: RMS, worst  m/s"]
         for name, item in self.objects.items():
             lines.append(
                 f"{name:{width}}  {item.frames:13}  {item.ids.total():7}  {len(item.ids):3}  "
-                f"{rms(item.position_errors):12.2f}  {rms(item.velocity_errors):4.2f}  "
-                f"{item.close:5}"
+                f"{item.close / max(item.ids.total(), 1):5.0%}  "
+                f"{_errors(item.position_errors):13}  {_errors(item.velocity_errors)}"
             )
         return "\n".join(
             [
@@ -121,6 +121,10 @@ class Score:
                 f"The radar's own velocity: {rms(self.ego_errors):.2f} m/s RMS error",
             ]
         )
+
+
+def _errors(values: Sequence[float]) -> str:
+    return f"{rms(values):.2f}, {max(values, default=np.nan):.2f}"
 
 
 def rms(values: Sequence[float]) -> float:

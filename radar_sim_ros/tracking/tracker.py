@@ -5,11 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, Records
-from radar_sim_ros.tracking.association import associate, merged, on_movers
-from radar_sim_ros.tracking.bodies import BODY, Echoes, axes_of, correct, predict
+from radar_sim_ros.tracking.association import associate, merged, on_movers, rigid
+from radar_sim_ros.tracking.bodies import (
+    BODY,
+    Echoes,
+    axes_of,
+    correct,
+    predict,
+    turn_std,
+    wander_std,
+)
 from radar_sim_ros.tracking.description import MIN_SIZE, MOVING_SPEED, SETTLING_HITS, describe
 from radar_sim_ros.tracking.ego_motion import EgoEstimator, EgoMotion
 from radar_sim_ros.tracking.ghosts import ghosts, shadowed
+from radar_sim_ros.tracking.lanes import Road, in_lanes
 from radar_sim_ros.tracking.scan import Scan, clusters, columns, dot, least_in_each
 from radar_sim_ros.tracking.settings import TrackerSettings
 
@@ -60,6 +69,7 @@ class Tracker:
 
     def _restart(self) -> None:
         self._bodies, self._estimator, self._ego = np.zeros(0, BODY), EgoEstimator(), EgoMotion()
+        self._road = Road()
 
     def update(self, stamp: int, points: Records, ego: EgoMotion | None = None) -> Tracks:
         """Take a cloud with the fields x, y, z, velocity, and if it has one, level or intensity.
@@ -75,12 +85,12 @@ class Tracker:
         ego = self._move(scan, seconds, ego)
         still = scan.still(ego.velocity)
         owners, explained = associate(self._bodies, scan, still, ego.velocity)
-        self._follow(scan, still, owners)
+        self._follow(scan, still, rigid(self._bodies, owners, scan, ego.velocity))
         standing = ~self._bodies["moving"] & (self._bodies["hits"] >= self.settings.confirm_frames)
         unmoved = np.zeros(len(points), bool)
         unmoved[scan.source] = still & np.append(standing, False)[owners]
         bodies = np.concatenate([self._surviving(), self._new_bodies(scan, still, ~explained)])
-        self._bodies = merged(bodies)
+        self._bodies = merged(bodies, self.settings.vehicle_size[0])
         self._weigh(scan, still)
         return Tracks(stamp, ego, self._report(), unmoved)
 
@@ -103,7 +113,7 @@ class Tracker:
             ego = self._estimator.update(scan, seconds, covered)
             if self._estimator.restarted:  # Keep the bodies' velocities relative to the radar.
                 self._bodies["velocity"] += ego.velocity - before.velocity
-                before = ego
+                before, self._road = ego, Road()
         else:
             self._estimator.motion = ego  # In case the next cloud comes without one.
         variance = ego.yaw_rate_variance if ego.known else 0.0
@@ -111,6 +121,7 @@ class Tracker:
             (before.velocity + ego.velocity) / 2, ego.yaw_rate, ego.covariance, variance
         )
         predict(self._bodies, mean, seconds, self.settings)
+        self._road.follow(ego, seconds)
         self._ego = ego
         return ego
 
@@ -123,7 +134,7 @@ class Tracker:
         centres = echoes.centres(bodies)
         self._unfold(bodies, echoes, centres[0])
         correct(bodies, echoes, centres, self._ego.velocity)
-        describe(bodies, echoes, still, self._ego.velocity)
+        describe(bodies, echoes, still, self._ego.velocity, self._road)
         # A new size or heading moves the centre, but that is no motion.
         bodies["centre"] += echoes.centres(bodies)[0] - centres[0]
         self._bodies[seen] = bodies
@@ -159,8 +170,8 @@ class Tracker:
         sight = sight / abs(sight)
         ahead = ego / abs(ego) if abs(ego) > MOVING_SPEED else 1
         bodies["axis"], bodies["moving"], bodies["size"] = ahead, moving, MIN_SIZE
-        bodies["near_range"] = _nearest(echoes)
-        bodies["covariance"] = np.diag([1e4, 1e4, 0, 0, 0.05**2])
+        bodies["near_range"], bodies["jitter"] = _nearest(echoes), 1
+        bodies["covariance"] = np.diag([1e4, 1e4, 0, 0, 0, 1])
         bodies["centre"] = scan.place[strongest]
         centres = echoes.centres(bodies)
         bodies["centre"] = centres[0]
@@ -174,9 +185,12 @@ class Tracker:
         likeliest = (prior @ columns(sight)[..., None])[..., 0] @ np.array([1, 1j], complex)
         bodies["velocity"] = likeliest * rate / dot(likeliest, sight)
         bodies["covariance"][:, 2:4, 2:4] = prior
+        # Range rates that differ across a body come of turning, as well as of crossing.
+        bodies["covariance"][:, 4, 4] = np.maximum(turn_std(bodies) / 2, 0.05) ** 2
         correct(bodies, echoes, centres, ego)
-        describe(bodies, echoes, still, self._ego.velocity)
+        describe(bodies, echoes, still, ego, self._road)
         bodies["centre"] = echoes.centres(bodies)[0]
+        bodies["covariance"][:, 5, 5] = wander_std(bodies) ** 2
         return bodies
 
     def _report(self) -> Records:
@@ -185,7 +199,8 @@ class Tracker:
         new = np.flatnonzero(shown & (bodies["id"] == 0))
         bodies["id"][new] = self._last_id + 1 + np.arange(len(new))
         self._last_id += len(new)
-        bodies = bodies[shown]
+        bodies = in_lanes(bodies[shown], self._road)
+        bodies["centre"] -= 1j * bodies["axis"] * bodies["wander"]
         tracks = np.zeros(len(bodies), TRACK)
         for name in ("id", "size", "turn_rate", "moving", "vehicle", "point_count"):
             tracks[name] = bodies[name]

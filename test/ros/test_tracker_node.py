@@ -1,7 +1,6 @@
 """radar_tracker on real ROS 2, and the closed loop that it is a part of."""
 
 import json
-import math
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -92,10 +91,14 @@ def test_a_drivers_scans_and_odometry_give_tracks_and_obstacles(ros):
     assert read_points(clouds[-1])["x"].min() == pytest.approx(25.55, abs=0.2)
 
 
-def braking_scenario(walker=True):
-    values = read_yaml(CONFIG / "braking.yaml") | {"duration": 3.3}
-    values["objects"][0]["mesh"] = str(CONFIG / "gazebo_braking.sdf")
-    values["objects"] = values["objects"][: None if walker else 2]
+def braking_scenario(duration=5.3):
+    """The example, with the walker 2 s later, so that the car first has an empty lane."""
+    values = read_yaml(CONFIG / "braking.yaml") | {"duration": duration}
+    street, car, walker = values["objects"]
+    street["mesh"] = str(CONFIG / "gazebo_braking.sdf")
+    later = 2 * np.subtract(car["velocity"], walker["velocity"])
+    walker["position"] = (walker["position"] + later).tolist()
+    values["solver"]["rays"] = 20000
     return values
 
 
@@ -106,23 +109,35 @@ def gaps(heard):
 
 
 @needs("radar_msgs")
-@pytest.mark.parametrize("case", ["brakes", "no controller", "empty road"])
-def test_the_car_stops_for_the_walker_only_with_the_controller(ros, case):
+def test_the_car_keeps_its_speed_in_an_empty_lane_and_stops_for_the_walker(ros):
     heard = ros.hear(LABELS, "radar_sim_ros/msg/RadarLabels")
     commands = ros.hear("/cmd_vel", "geometry_msgs/msg/Twist")
-    scenario = braking_scenario(case != "empty road")
-    scenario["solver"]["rays"] = 20000
-    ros.launch(scenario, "braking", gazebo="false", controller=case != "no controller", workers=1)
+    ros.launch(braking_scenario(), "braking", gazebo="false", workers=1)
     assert ros.finish() == 0
     speeds = [labels.radar_twist.linear.x for labels in heard]
-    assert len(heard) == 33
-    assert (len(commands) > 25) == (case != "no controller")
-    if case == "brakes":
-        assert min(gaps(heard)) > 2
-        assert speeds[-1] == pytest.approx(0, abs=0.01)
-    else:
-        assert speeds == pytest.approx([6] * 33)
-        assert (min(gaps(heard), default=math.inf) < 0) == (case == "no controller")
+    assert len(heard) == 53 and len(commands) > 45
+    assert speeds[:28] == pytest.approx([6] * 28)
+    assert min(gaps(heard)) > 2
+    assert speeds[-1] == pytest.approx(0, abs=0.01)
+
+
+@needs("radar_msgs")
+def test_without_the_controller_nothing_commands_the_car(ros):
+    heard = ros.hear(LABELS, "radar_sim_ros/msg/RadarLabels")
+    commands = ros.hear("/cmd_vel", "geometry_msgs/msg/Twist")
+    scenario = braking_scenario(0.3)
+    scenario["objects"] = scenario["objects"][1:2]
+    ros.launch(scenario, "braking", gazebo="false", controller="false", workers=1)
+    assert ros.finish() == 0
+    assert [labels.radar_twist.linear.x for labels in heard] == pytest.approx([6] * 3)
+    assert not commands and "emergency_brake" not in ros.output
+
+
+def test_a_car_that_gets_no_command_hits_the_walker():
+    scenario = load_scenario(braking_scenario())
+    now = 5_200_000_000
+    walker, car = scenario.scripted_poses(now)["walker"], DrivenObject(scenario, "car").at(now)
+    assert (abs(walker.position - car.position)[:2] < [2.25, 0.9]).all()
 
 
 @needs("vision_msgs")

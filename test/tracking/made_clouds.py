@@ -51,3 +51,13 @@ def cloud(index, radar, movers=(), posts=POSTS, limit=None, seed=0):
     polar = abs(local) + noise[0], np.angle(local) + noise[1], 0 * rate
     points = from_polar(*polar, rate, np.concatenate(levels))
     return points[(abs(points["azimuth"]) < 1.1) & (points["range"] < 80)]
+
+
+class LaneChanger(Mover):
+    """Moves 3.5 m to the right, between 2 s and 6 s."""
+
+    def at(self, time):
+        phase = np.pi * np.clip((time - 2) / 4, 0, 1)
+        velocity = self.velocity - 1.75j * np.pi / 4 * np.sin(phase)
+        place = self.start + self.velocity * time - 1.75j * (1 - np.cos(phase))
+        return place, velocity, velocity / abs(velocity)

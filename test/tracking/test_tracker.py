@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from tracking.made_clouds import CAR, POSTS, STEP, Mover, cloud
+from tracking.made_clouds import CAR, POSTS, STEP, LaneChanger, Mover, cloud
 
 from radar_sim_ros.tracking.ego_motion import EgoMotion
 from radar_sim_ros.tracking.scoring import gospa
@@ -76,6 +76,37 @@ def test_a_bus_with_more_points_than_the_street_is_not_taken_for_the_ground():
 def test_a_car_has_one_track_at_its_centre(car, limit):
     radar = Mover(0, 10)
     assert assert_followed(run(radar, [car], limit=limit), radar, car)["vehicle"]
+
+
+def errors(results, radar, mover):
+    """(frames, 2) in m and m/s, of the one moving track."""
+    rows = []
+    for tracks in results:
+        (track,), truth = moving(tracks), mover.seen_from(radar, tracks.stamp / 1e9)
+        found = complex(*track["position"][:2]), complex(*track["ground_velocity"])
+        rows.append(abs(np.subtract(found, truth)))
+    return np.array(rows)
+
+
+def test_an_echo_that_moves_to_a_corner_of_a_car_gives_it_no_speed_to_the_side():
+    radar, tracker, results = Mover(0, 25), Tracker(), []
+    for k in range(30):
+        car = Mover(30, 26, np.array([-2.25, -1.2]) + 0.08j * np.clip(k - 10, 0, 10))
+        results.append(tracker.update(k * STEP, cloud(k, radar, [car])))
+    assert (errors(results[3:], radar, car) < [1, 0.5]).all()
+
+
+def test_a_car_that_changes_lane_is_not_held_in_it():
+    radar, car = Mover(0, 10), LaneChanger(20 + 3.5j, 11, CAR)
+    found = errors(run(radar, [car], frames=48)[20:], radar, car)
+    assert found[:, 0].max() < 0.5
+    assert found[-1, 1] < 0.5
+
+
+def test_a_slow_car_of_which_only_the_ends_echo_has_one_track():
+    radar, car = Mover(0, 3), Mover(28, 2.6, np.array([-2.25, -1.5]))
+    far_end = Mover(28, 2.6, np.array([1.0, 1.6]), level=25)
+    assert assert_followed(run(radar, [car, far_end]), radar, car)["vehicle"]
 
 
 def test_a_pedestrian_who_crosses_without_doppler_is_moving_within_a_second():
