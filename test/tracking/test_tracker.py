@@ -88,10 +88,11 @@ def errors(results, radar, mover):
     return np.array(rows)
 
 
-def test_an_echo_that_moves_to_a_corner_of_a_car_gives_it_no_speed_to_the_side():
+def test_an_echo_that_a_rail_pulls_aside_gives_a_car_no_speed_to_the_side():
     radar, tracker, results = Mover(0, 25), Tracker(), []
     for k in range(30):
-        car = Mover(30, 26, np.array([-2.25, -1.2]) + 0.08j * np.clip(k - 10, 0, 10))
+        pull = [0, 2j, 0.5j][k % 3] * (10 < k < 22)
+        car = Mover(30, 26, np.array([-2.25 + pull, -1.2]))
         results.append(tracker.update(k * STEP, cloud(k, radar, [car])))
     assert (errors(results[3:], radar, car) < [1, 0.5]).all()
 
