@@ -35,6 +35,7 @@ BATCH = 32
 """Tones that pass through the loops of `_spread` together."""
 MAX_SQUINT = 4096
 """Rows between the channels of one tone. It ends the loop for a direction that is not finite."""
+OF_TRANSMITTER = "tx_x", "tx_y", "tx_z", "lag"
 RUN = 4
 """Adjacent columns that are kept or skipped together, and folded with one write to each cell."""
 
@@ -75,7 +76,9 @@ class CpuSum:
         grid, count = self._grid, channels.shape[1]
         lanes = NARROW * math.ceil(count / NARROW)
         sizes = {"rows": grid.rows, "lanes": lanes, "reach": self._reach}
-        steps = compiled(_steps, curved=self._curved, **sizes)
+        named = Channels(*channels)
+        one_tx = not np.ptp([getattr(named, name) for name in OF_TRANSMITTER], axis=1).any()
+        steps = compiled(_steps, curved=self._curved, one_tx=one_tx, **sizes)
         # Spare lanes repeat a channel, so that they need no further rows.
         channels = channels.take(range(lanes), axis=1, mode="clip")
         scratch = aligned_zeros((BATCH * (3 * lanes + TAPS),), np.float32)
@@ -114,14 +117,18 @@ def _steps(
     lanes: int,
     reach: int,
     curved: bool,
+    one_tx: bool,
 ) -> None:
     """Fill `folded` (period and more, `pitch`, lanes). `cells` holds the ring and a block."""
+    channel = Channels(*(channels.vector(n * lanes, lanes) for n in range(len(Channels._fields))))
+    if one_tx:  # Its share of the path is then worked out once, and not in each lane.
+        channel = channel._replace(**{name: getattr(channel, name)[0] for name in OF_TRANSMITTER})
     column = rows * 2 * lanes
     done = cells.after(2 * WIDTH * column)
     with code.loop(0, column_count, WIDTH) as start:
         first, end = (bounds.integer(start // WIDTH + n) for n in (0, 1))
         _spread(
-            code, tones, count, couplings, first, end, channels, scratch, cells, rows, lanes, curved
+            code, tones, count, couplings, first, end, channel, scratch, cells, rows, lanes, curved
         )
         block, width = (
             cells.after(start % (2 * WIDTH) * column),
@@ -139,7 +146,7 @@ def _spread(
     couplings: Memory,
     first: Value,
     end: Value,
-    channels: Memory,
+    channel: Channels,
     scratch: Memory,
     ring: Memory,
     rows: int,
@@ -151,7 +158,6 @@ def _spread(
     `in_channel` is one long chain of operations. In a short loop of its own, over a `BATCH` of
     tones, the CPU overlaps those of several tones.
     """
-    channel = Channels(*(channels.vector(n * lanes, lanes) for n in range(len(Channels._fields))))
     fields = len(Tones._fields) - (0 if curved else len(Tones._field_defaults))
     table = Tones(*(tones.after(count * field) for field in range(fields)))
     with code.loop(first, end, BATCH) as start:
