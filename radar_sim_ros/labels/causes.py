@@ -55,13 +55,12 @@ class Causes:
         """
         indirect = np.flatnonzero(~self.direct)
         vertices = self.vertex.take(indirect)
-        x, y, z = (axis.take(vertices) for axis in paths.points.T)
-        excess_range = paths.delay.take(indirect) * (SPEED_OF_LIGHT / 2) - np.sqrt(
-            x**2 + y**2 + z**2
-        )
+        point = paths.points.T.reshape(3, paths.kinds.size).take(vertices, axis=1)
+        x, y, distance = point[0], point[1], np.sqrt(np.square(point).sum(axis=0))
+        excess_range = paths.delay.take(indirect) * (SPEED_OF_LIGHT / 2) - distance
         matches = excess_range < sensor.waveform.range_resolution
         for direction in (paths.departure, paths.arrival):
-            ahead, left = (axis.take(indirect) for axis in direction.T[:2])
+            ahead, left = direction.T[:2].take(indirect, axis=1)
             matches &= abs(left * x - ahead * y) < AZIMUTH_TOLERANCE * (ahead * x + left * y)
         result = self.direct.copy()
         result[indirect] = matches
@@ -70,16 +69,14 @@ class Causes:
 
 def _attribute(kinds: Ints, objects: Ints, priority: Ints) -> tuple[Ints, Ints]:
     """Return each path's vertex of highest rank, and its bounces. Arguments are (depth, paths)."""
-    rank, vertex, bounces = np.zeros((3, kinds.shape[1]), np.int8, like=kinds)
-    after_optics = np.zeros_like(rank, bool)
-    for number, (kind, met) in enumerate(zip(kinds, objects, strict=True)):
-        is_bounce = (kind != int(Interaction.NONE)) & (kind != int(Interaction.TRANSMISSION))
-        specular = kind == int(Interaction.SPECULAR)
-        new_rank = is_bounce * (priority.take(met) - specular)
-        # At equal rank, the last specular reflection wins, but the first scatterer.
-        vertex = np.maximum(vertex, np.int8(number) * (new_rank + specular > rank))
-        rank = np.maximum(rank, new_rank)
-        optics = kind == int(Interaction.OPTICS)
-        bounces += is_bounce & ~(optics & after_optics)
-        after_optics = optics
-    return vertex, bounces
+    is_bounce = (kinds != int(Interaction.NONE)) & (kinds != int(Interaction.TRANSMISSION))
+    specular, optics = kinds == int(Interaction.SPECULAR), kinds == int(Interaction.OPTICS)
+    rank = is_bounce * (priority.take(objects) - specular)
+    # At equal rank, the last specular reflection wins, but the first scatterer.
+    number = np.arange(len(kinds), dtype=np.int16, like=kinds)[:, None]
+    wins = rank == np.maximum(rank.max(axis=0), 1)
+    last = ((wins & specular) * number).max(axis=0)
+    first = ((wins & ~specular) * (number - len(kinds))).min(axis=0)
+    vertex = last + (first < 0) * (first + len(kinds))
+    is_bounce[1:] &= ~(optics[1:] & optics[:-1])
+    return vertex, is_bounce.sum(axis=0, dtype=np.int16)

@@ -163,7 +163,7 @@ class EchoModel:
         cycles = (cycles - np.rint(cycles)).astype(np.float32)
         amplitude = paths.amplitude.take(which)
         waves = amplitude * phasor(cycles + serial_matmul(self._probes, terms))
-        parts = np.concatenate([waves.real, waves.imag])
-        coherent = np.square(sums(cell, parts, len(cell))).sum(axis=0)
-        incoherent = sums(cell, abs(amplitude).astype(float) ** 2, len(cell)) * len(waves)
+        power = abs(amplitude[None]).astype(float) ** 2
+        totals = sums(cell, np.concatenate([power, waves.real, waves.imag]), len(cell))
+        coherent, incoherent = np.square(totals[1:]).sum(axis=0), totals[0] * len(waves)
         return (coherent / np.maximum(incoherent, np.finfo(float).tiny)).take(cell)

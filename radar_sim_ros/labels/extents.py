@@ -1,5 +1,7 @@
 """The extent of each object's echo in range, range rate and azimuth."""
 
+from itertools import chain
+
 import numpy as np
 from scipy.ndimage import convolve1d
 
@@ -7,7 +9,7 @@ from radar_sim_ros.base.arrays import Floats, Ints, Records, phasor
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.frame import EXTENTS, LABEL
 from radar_sim_ros.labels.echoes import Echoes, EchoModel
-from radar_sim_ros.labels.grouping import sums
+from radar_sim_ros.labels.grouping import histogram
 from radar_sim_ros.processing.maps import decibels
 
 ECHO_FIELDS = ["visible", "snr_db", *EXTENTS]
@@ -37,26 +39,12 @@ class Extents:
         labels["visible"] = echoes.visible[wanted]
         if not len(visible := np.flatnonzero(labels["visible"])):
             return labels
-        # The other objects' paths go to a last, spare row.
-        places = np.full(len(echoes.visible) + 1, len(visible))
-        places[wanted[visible]] = np.arange(len(visible))
-        place = model.device.put(places).take(echoes.owner)
-        power = (echoes.snr * echoes.in_place).astype(float)
-
-        def profile(size: int, *bins: Ints) -> Floats:
-            starts, cells = place * size, (len(visible) + 1) * size
-            first, *others = (sums(starts + own, power, cells) for own in bins)
-            return model.device.get(sum(others, first)).reshape(-1, size)[:-1]
-
-        row, walk, size = echoes.row + 0.5, echoes.column * model.migration, waveform.range_bins
-        rows = (own.clip(0, size - 1).astype(np.intp) for own in (row - walk, row, row + walk))
-        ranges = profile(size, *rows)
+        ranges, speeds, arrivals = self._profiles(echoes, wanted[visible])
         first, last = _span(convolve1d(ranges, self._spreads[0], mode="constant"))
         labels["range_extent"][visible] = np.column_stack([first - 0.5, last + 0.5]).clip(0)
         labels["range_extent"] *= waveform.range_resolution
 
         chirps = waveform.chirps
-        speeds = profile(chirps, echoes.folded)
         first, last = _periodic_span(convolve1d(speeds, self._spreads[1], mode="wrap"))
         labels["range_rate_extent"][visible] = (
             np.column_stack([first - 0.5, last + 0.5]) - chirps // 2
@@ -64,11 +52,28 @@ class Extents:
         labels["range_rate_extent"] *= sensor.velocity_resolution
 
         start, step = float(model.azimuth[0]), float(model.azimuth[1] - model.azimuth[0])
-        arrivals = profile(model.direction_bins, model.direction_bin(echoes.paths.arrival))
         first, last = _span(serial_matmul(arrivals.astype(np.float32), self._beams))
         labels["azimuth_extent"][visible] = np.column_stack([first - 0.5, last + 0.5]) * step
         labels["azimuth_extent"] += start
         return labels
+
+    def _profiles(self, echoes: Echoes, objects: Ints) -> tuple[Floats, Floats, Floats]:
+        """Return the power (objects, bins) over range, range rate and direction."""
+        model, waveform = self._model, self._model.sensor.waveform
+        # The other objects' paths go to a last, spare row.
+        places, count = np.full(len(echoes.visible) + 1, len(objects)), len(objects) + 1
+        places[objects] = np.arange(len(objects))
+        edges = np.cumsum([0, waveform.range_bins, waveform.chirps, model.direction_bins]).tolist()
+        start = model.device.put(places * edges[-1]).take(echoes.owner)
+        row, walk = echoes.row + 0.5, echoes.column * model.migration
+        rows = (own.clip(0, edges[1] - 1).astype(np.intp) for own in (row - walk, row, row + walk))
+        others = echoes.folded + edges[1], model.direction_bin(echoes.paths.arrival) + edges[2]
+        power = (echoes.snr * echoes.in_place).astype(float)
+        totals = histogram((start + own for own in chain(rows, others)), power, count * edges[-1])
+        ranges, speeds, arrivals = np.hsplit(
+            model.device.get(totals).reshape(count, -1)[:-1], edges[1:3]
+        )
+        return ranges, speeds, arrivals
 
 
 def _span(profiles: Floats) -> tuple[Ints, Ints]:

@@ -1,5 +1,7 @@
 """Group equal keys, and sum by group. No result depends on the order of a GPU's threads."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats, Ints
@@ -29,6 +31,14 @@ def sums(group: Ints, values: Floats, size: int) -> Floats:
     unit = np.maximum(largest.view(float) * (len(group) / 2**62), np.finfo(float).tiny)
     np.add.at(totals, group, (values / unit.take(group, axis=0)).astype(np.int64).view(np.uint64))
     return (totals.view(np.int64) * unit).T
+
+
+def histogram(bins: Iterable[Ints], values: Floats, size: int) -> Floats:
+    """Return (size,) the `sums` of `values` (items,), where each counts in all of its `bins`."""
+    if isinstance(values, np.ndarray):
+        return np.asarray(sum(sums(own, values, size) for own in bins))
+    every = list(bins)
+    return sums(np.concatenate(every), np.concatenate([values] * len(every)), size)
 
 
 def representatives(keys: Ints) -> Ints:

@@ -70,8 +70,6 @@ class PointLabeller:
         if not len(path):
             return points
         put, get = self._model.device.put, self._model.device.get
-        explained = get(sums(detection, power, len(points))) >= self._model.noise_deviation
-
         gain = self._array_factor(detections, echoes, path, detection)
         owner, heard = echoes.owner.take(path), power * np.maximum(gain, SIDELOBE_LEVEL)
         # Only the objects with an echo get a column, since a scene may have thousands.
@@ -89,8 +87,9 @@ class PointLabeller:
         vote *= (owner == put(cause).take(detection)) * (
             echoes.in_place.take(path) - np.float32(0.5)
         )
-        direct = get(sums(detection, vote, len(points))) > 0
-        origin = np.where(direct, Origin.DIRECT, Origin.MULTIPATH)
+        total, votes = get(sums(detection, np.stack([power, vote]), len(points)))
+        explained = total >= self._model.noise_deviation
+        origin = np.where(votes > 0, Origin.DIRECT, Origin.MULTIPATH)
         origin[IS_CLUTTER[classes] | (cause < 0)] = Origin.CLUTTER
 
         points["object_id"][explained] = cause[explained]
