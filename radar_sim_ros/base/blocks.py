@@ -13,6 +13,15 @@ def blocks(count: int, values_each: int, size: int = BLOCK_VALUES) -> list[slice
     return [slice(start, start + step) for start in range(0, max(count, 1), step)]
 
 
+def keep_freed_memory() -> None:
+    """Let each frame reuse the last one's memory, where fresh pages would slow it down.
+
+    glibc returns freed memory to the system once it has twice the largest block that it has seen
+    freed, and counts blocks of up to 32 MiB. This block is never touched.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
 def padded_width(columns: int) -> int:
     """Pad `columns` so that complex64 rows lie an odd number of cache lines apart.
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Records
+from radar_sim_ros.base.blocks import keep_freed_memory
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
@@ -105,6 +106,7 @@ class Stages:
         self.device, self._tools = engine.device, dict[Engine, tuple[Processor, Labeller]]()
         self._engine = CPU if radar.processing.processor else engine
         self._tools_on(self._engine)
+        keep_freed_memory()
 
     def apply_effects(self, paths: Paths, scene: PosedScene) -> Paths:
         for effect, entry in zip(self._effects, self._radar.effects, strict=True):
