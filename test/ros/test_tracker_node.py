@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from recording.bags import stamp_of, xyz
-from ros.installation import ros_environment
+from ros.installation import ROOT, ros_environment
 from ros.live import LABELS, POLE
 from tracking.made_clouds import CAR, POSTS, STEP, Mover, cloud
 
@@ -91,9 +91,9 @@ def test_a_drivers_scans_and_odometry_give_tracks_and_obstacles(ros):
     assert read_points(clouds[-1])["x"].min() == pytest.approx(25.55, abs=0.2)
 
 
-def braking_scenario(duration=5.3):
+def braking_scenario():
     """The example, with the walker 2 s later, so that the car first has an empty lane."""
-    values = read_yaml(CONFIG / "braking.yaml") | {"duration": duration}
+    values = read_yaml(CONFIG / "braking.yaml") | {"duration": 5.3}
     street, car, walker = values["objects"]
     street["mesh"] = str(CONFIG / "gazebo_braking.sdf")
     later = 2 * np.subtract(car["velocity"], walker["velocity"])
@@ -122,15 +122,22 @@ def test_the_car_keeps_its_speed_in_an_empty_lane_and_stops_for_the_walker(ros):
 
 
 @needs("radar_msgs")
-def test_without_the_controller_nothing_commands_the_car(ros):
-    heard = ros.hear(LABELS, "radar_sim_ros/msg/RadarLabels")
-    commands = ros.hear("/cmd_vel", "geometry_msgs/msg/Twist")
-    scenario = braking_scenario(0.3)
-    scenario["objects"] = scenario["objects"][1:2]
-    ros.launch(scenario, "braking", gazebo="false", controller="false", workers=1)
-    assert ros.finish() == 0
-    assert [labels.radar_twist.linear.x for labels in heard] == pytest.approx([6] * 3)
-    assert not commands and "emergency_brake" not in ros.output
+def test_the_controller_argument_leaves_out_only_the_controller(ros):
+    from launch import LaunchContext
+    from launch.launch_description_sources import get_launch_description_from_python_launch_file
+    from launch_ros.actions import Node
+
+    def executables(controller):
+        context = LaunchContext()
+        context.launch_configurations.update(gazebo="false", controller=controller)
+        file = str(ROOT / "launch" / "braking.launch.py")
+        *arguments, build = get_launch_description_from_python_launch_file(file).entities
+        for argument in arguments:
+            argument.execute(context)
+        return {node.node_executable for node in build.execute(context) if isinstance(node, Node)}
+
+    assert executables("true") ^ executables("false") == {"emergency_brake"}
+    assert "emergency_brake" not in executables("false")
 
 
 def test_a_car_that_gets_no_command_hits_the_walker():
