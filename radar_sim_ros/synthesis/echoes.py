@@ -13,6 +13,7 @@ its mean.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -72,8 +73,8 @@ def sum_echoes(
     channels = _channels(sensor, sampling, tx, rx, slot - (stride - 1) / 2, gains)
     paths = engine.paths(paths, explicit)
     shape = waveform.samples, sampling.chirps, stride * n_rx
-    zeros = aligned_zeros if engine is CPU else partial(np.zeros, like=paths.delay)
-    adc = zeros(shape, np.complex64)
+    zeros: Any = aligned_zeros if engine is CPU else partial(np.zeros, like=paths.delay)
+    adc: Complexes = zeros(shape, np.complex64)
     for number, group in enumerate(_Groups(sensor, sampling, engine, paths, explicit)):
         step = group.sum.channels_at_once
         runs = [slice(start, start + step) for start in range(0, len(tx), step)]
