@@ -1,5 +1,8 @@
 """Objects that appear, vanish, spawn and despawn."""
 
+import gc
+import sys
+
 import numpy as np
 import pytest
 
@@ -104,3 +107,18 @@ def test_spawned_objects_survive_a_rebuild_and_can_join_an_empty_world():
         trace(sim, {})
         sim.tracer.spawn("spawned", ASSETS["car"].build())
         assert trace(sim, {"spawned": placed(9, 3), "object0": placed(20, 0)}).touches(index).any()
+
+
+def test_a_trace_frees_its_tables_without_the_garbage_collector():
+    sim = simulator(WALL)
+    radar, tracer = sim.scenario.radar(), sim.tracer
+    tracer.trace(radar, 0, {})
+    gc.disable()
+    try:
+        snapshot = tracer.snapshot(radar, 0, {})
+        tracer.solve(radar, snapshot)
+        poses, unshared = snapshot.scene.links.pose, object()
+        del snapshot
+        assert sys.getrefcount(poses) == sys.getrefcount(unshared)
+    finally:
+        gc.enable()
