@@ -123,9 +123,10 @@ def test_the_car_keeps_its_speed_in_an_empty_lane_and_stops_for_the_walker(ros):
 
 @needs("radar_msgs")
 def test_the_controller_argument_leaves_out_only_the_controller(ros):
-    from launch import LaunchContext
     from launch.launch_description_sources import get_launch_description_from_python_launch_file
     from launch_ros.actions import Node
+
+    from launch import LaunchContext
 
     def executables(controller):
         context = LaunchContext()
