@@ -109,11 +109,16 @@ class Bench:
 
     def note_sending(self, name, kind, entries):
         """Add each message to `entries`, after the wall time at which it was published."""
+        # Humble tells a callback no such time, so take the messages from a node that is not spun.
+        unspun = type(self.node)(f"noting_{id(entries)}_{len(name)}", context=self.node.context)
+        subscription = unspun.create_subscription(middleware.message_class(kind), name, None, 1000)
 
-        def note(message, info):
-            entries.append((info["source_timestamp"], message))
+        def take(keep=unspun):
+            with subscription.handle:
+                while taken := subscription.handle.take_message(subscription.msg_type, False):
+                    entries.append((taken[1]["source_timestamp"], taken[0]))
 
-        self.node.create_subscription(middleware.message_class(kind), name, note, 1000)
+        self.node.create_timer(0.01, take)
 
     def describe(self, node, parameter):
         client = self.node.create_client(DescribeParameters, f"{node}/describe_parameters")

@@ -27,7 +27,10 @@ class Tuning:
             (name, key.value, _descriptor("Holds from the next frame requested.", key.constraints))
             for name, key in known.items()
         ]
-        about = _descriptor("What happens when the node is behind.", ", ".join(PACINGS))
+        about = _descriptor(
+            "What happens when the node is behind: every_frame, latest or lockstep.",
+            ", ".join(PACINGS),
+        )
         node.declare_parameters("", [*declared, (PACING, "", about)])
         self._values = {name: self._value(name) for name in known}
         self.scenario = tuned(scenario, self._values)
