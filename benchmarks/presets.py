@@ -5,7 +5,7 @@ import argparse
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.frame import WARM_UP, WHOLE, Result, Stopwatch, finish, in_new_process
+from benchmarks.frame import WARM_UP, WHOLE, Result, Stopwatch, finish, in_a_run, in_new_process
 from benchmarks.stock import matrix_product
 from benchmarks.workload import city
 from radar_sim_ros.processing.processor import Processor
@@ -40,13 +40,15 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=5)
     parser.add_argument("presets", nargs="*", default=sorted(PRESETS))
     options = parser.parse_args()
-    table = Table("preset", "paths", BASELINE, *STAGES, "peak memory")
+    table = Table("preset", "paths", BASELINE, *STAGES, "in a run", "peak memory")
     for preset in options.presets:
         result = in_new_process(measure, preset, options.frames)
         times, base = result.milliseconds, result.milliseconds.get(BASELINE)
         versus = f"{base:.0f} ms ({base / times['synthesis']:.1f}x)" if base else ""
         stages = (f"{times[stage]:.1f} ms" for stage in STAGES)
-        table.add_row(preset, f"{result.paths:.0f}", versus, *stages, f"{result.megabytes:.0f} MB")
+        running = in_new_process(in_a_run, city(sensor=preset), options.frames)[0]
+        last = f"{running:.0f} ms", f"{result.megabytes:.0f} MB"
+        table.add_row(preset, f"{result.paths:.0f}", versus, *stages, *last)
     Console().print(table)
 
 

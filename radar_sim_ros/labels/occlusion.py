@@ -15,7 +15,7 @@ from radar_sim_ros.scene.motion import State
 
 RAYS = 128
 """For each object."""
-MAX_TRIANGLES = 200_000
+MOST_SAMPLED_TRIANGLES = 200_000
 """Points are drawn from about this many of a model's triangles at most."""
 END_GAP = 0.02
 """Metres short of its point at which a ray ends, so that what an object touches hides nothing."""
@@ -87,7 +87,7 @@ def _surface_samples(model: Model) -> Floats:
     if model not in _SAMPLES:
         parts = list(zip(model.links, model.posed(State(), 0.0), strict=True))
         solid = [part for part in parts if not (part[0].scatterers or part[0].endless)] or parts
-        step = 1 + model.triangle_count // MAX_TRIANGLES
+        step = 1 + model.triangle_count // MOST_SAMPLED_TRIANGLES
         corners = np.concatenate([vertices[link.triangles[::step]] for link, vertices in solid])
         sides = corners[:, 1:] - corners[:, :1]
         normals = np.cross(sides[:, 0], sides[:, 1])
