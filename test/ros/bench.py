@@ -111,7 +111,9 @@ class Bench:
         """Add each message to `entries`, after the wall time at which it was published."""
         # Humble tells a callback no such time, so take the messages from a node that is not spun.
         unspun = type(self.node)(f"noting_{id(entries)}_{len(name)}", context=self.node.context)
-        subscription = unspun.create_subscription(middleware.message_class(kind), name, None, 1000)
+        subscription = unspun.create_subscription(
+            middleware.message_class(kind), name, lambda _: None, 1000
+        )
 
         def take(keep=unspun):
             with subscription.handle:
