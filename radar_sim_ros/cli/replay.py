@@ -45,9 +45,8 @@ def replay_bag(
         else:
             source = SourceBag(path)
             read = source.files
-        if output_format != "npz" and folder.resolve() in {
-            f.resolve().parent for f in source.files
-        }:
+        holders = {file.resolve().parent for file in source.files}
+        if output_format != "npz" and folder.resolve() in holders:
             raise UserError(
                 f"{folder}: holds the bag that is being read; choose another folder with -o"
             )

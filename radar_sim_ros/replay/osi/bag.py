@@ -20,11 +20,10 @@ from radar_sim_ros.replay.osi import objects
 from radar_sim_ros.replay.osi.trace import ground_truth
 from radar_sim_ros.replay.source import SourceBag
 from radar_sim_ros.scenario.scenario import Scenario
-from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.motion import MAX_TIME, State
 
 HOST_FRAME = "base_link"
 MARKER_CUBE = 1
-MAX_SECONDS = 2**31
 
 
 @contextmanager
@@ -48,7 +47,7 @@ class _Converter:
         self._path, self._report, self._make = path, report, BagFactory()
         self._world = scenario.world_frame
         self._followed = scenario.required_frames - scenario.scripted_poses(0).keys()
-        self._has_map = any(str(item.mesh).lower().endswith(".xodr") for item in scenario.objects)
+        self._has_map = any(item.is_map for item in scenario.objects)
         self._host: int | None = None
         self._assets: dict[int, str] = {}
         self._last_posed: dict[str, int] = {}
@@ -58,7 +57,7 @@ class _Converter:
     def messages(self, truth: Any) -> Iterator[tuple[Topic, Message]]:
         make, stamp = self._make, truth.timestamp
         time = stamp.seconds * 10**9 + stamp.nanos
-        if not max(self.time, 0) <= time < MAX_SECONDS * 10**9:
+        if not max(self.time, 0) <= time < MAX_TIME * 10**9:
             raise UserError(
                 f"{self._path}: has a timestamp of {time / 1e9:.3f} s after "
                 f"{max(self.time, 0) / 1e9:.3f} s; time must rise, and stay under 2^31 s"
