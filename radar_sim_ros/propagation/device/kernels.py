@@ -1,9 +1,10 @@
 """Helpers for Dr.Jit kernels and records of arrays. A lane is one entry: one ray or one path."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from ctypes import addressof, c_char
 from dataclasses import dataclass
-from functools import cache, cached_property, wraps
-from typing import Any, TypeVar, cast, get_args
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,8 @@ from typing_extensions import dataclass_transform
 
 from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.propagation.device.layouts import Unchanging as Unchanging
+from radar_sim_ros.propagation.device.layouts import layout_of, list_arrays, number_of, unpacked
 from radar_sim_ros.propagation.device.threads import Held
 
 T = TypeVar("T")
@@ -20,7 +23,8 @@ MAX_RECORDINGS = 100
 """The maximum number of recordings kept for one kernel. Each new scene may add some."""
 ALIGNMENT = 128
 """Bytes. Dr.Jit reads NumPy's memory in place, and compiles a slower kernel if it is unaligned."""
-PLAIN_TYPES = {bool, int, float, str, type(None)}
+_calls: list[tuple[tuple[Any, ...], dict[str, Any]]] = []
+"""The arguments of the kernel that is being called, if any."""
 _views: list[tuple[int, Any]] = []
 """Each table's index, and a view from `in_place`. Dr.Jit drops the writes to a view that is freed.
 """
@@ -29,80 +33,39 @@ _views: list[tuple[int, Any]] = []
 def kernel(function: F) -> F:
     """Trace `function` once and replay it after: tracing takes longer than a frame's arithmetic.
 
-    Arguments that are not Dr.Jit arrays select the recording, so they must not vary by frame.
-    Call it within `jit_lock`.
+    Arguments that are not Dr.Jit arrays select the recording, so they must not vary by frame. The
+    result is made of arrays, tuples, records and None. Call it within `jit_lock`.
     """
-    pending: list[tuple[Any, ...]] = []
+
+    def traced(_: object) -> tuple[Any, ...]:
+        arguments, keywords = _calls[-1]
+        named = {name: unpacked(value) for name, value in keywords.items()}
+        arrays: list[Any] = []
+        layout = layout_of(function(*unpacked(arguments), **named), arrays)
+        return layout, tuple(arrays)
+
+    # `dr.freeze` wraps this, and at each call also reads the globals that the function names.
+    frozen = dr.detail.FrozenFunction(traced, MAX_RECORDINGS, 10**6, dr.JitBackend.Invalid, False)
 
     @wraps(function)
-    def traced(_: str, *arguments: Any, **keywords: Any) -> Any:
-        given = zip(current(), arguments, strict=True)
-        arguments = tuple(own if isinstance(own, Unchanging) else read for own, read in given)
-        return map_arrays(narrow_literal, function(*arguments, **keywords))
-
-    def current() -> tuple[Any, ...]:  # Dr.Jit would read a list that `traced` names.
-        return pending[-1]
-
-    frozen = dr.freeze(traced, limit=MAX_RECORDINGS, warn_after=10**6, auto_opaque=False)
+    def recorded(*arguments: Any, **keywords: Any) -> Any:
+        layout: list[Any] = [*keywords]
+        arrays: list[Any] = []
+        list_arrays((*arguments, *keywords.values()), layout, arrays)
+        _calls.append((arguments, keywords))
+        try:
+            result, found = frozen({number_of(tuple(layout)): arrays})
+        finally:
+            _calls.pop()
+        return result.build(found)
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        spelled, read = _spelled((*arguments, *keywords.values())), list(arguments)
-        for number, own in enumerate(arguments):
-            if isinstance(own, Unchanging):
-                layout, read[number] = own.flattened
-                spelled += layout
-        pending.append(arguments)
-        try:
-            return replay(frozen, (spelled, *read), keywords)
-        finally:
-            pending.pop()
+        if _calls:  # It is part of the kernel that is being traced.
+            return map_arrays(narrow_literal, function(*arguments, **keywords))
+        return replay(recorded, arguments, keywords)
 
     return cast(F, call)
-
-
-class Unchanging:
-    """A large `struct` that many kernels take, and whose fields are never set again.
-
-    Its arrays are listed once. Dr.Jit reads that list in half the time.
-    """
-
-    @cached_property
-    def flattened(self) -> tuple[str, tuple[Any, ...]]:
-        """Its types and Python values written out, and its arrays."""
-        layout: list[Any] = []
-        arrays: dict[int, Any] = {}
-        _flatten(self, layout, arrays)
-        return repr(layout), tuple(array for _, array in arrays.values())
-
-
-def _flatten(value: Any, layout: list[Any], arrays: dict[int, Any]) -> None:
-    """As a nested function, this would be in a cycle that kept the arrays until a collection."""
-    if isinstance(value, dr.ArrayBase):
-        layout.append(arrays.setdefault(id(value), (len(arrays), value))[0])
-    elif type(value) is tuple:
-        layout.append(f"({len(value)}")
-        for item in value:
-            _flatten(item, layout, arrays)
-    elif names := getattr(value, "__dataclass_fields__", None):
-        layout.append(type(value).__name__)
-        for name in names:
-            _flatten(getattr(value, name), layout, arrays)
-    else:
-        layout.append((value,))
-
-
-def _spelled(values: Iterable[Any]) -> str:
-    """Write out the Python values among a kernel's arguments, to select its recording.
-
-    Of an object that it has met among the arguments before, Dr.Jit notes only that. It would thus
-    take True for False once it has met both, and likewise small integers and None.
-    """
-    return repr([value if _is_plain(value) else ... for value in values])
-
-
-def _is_plain(value: Any) -> bool:
-    return type(value) in PLAIN_TYPES or (type(value) is tuple and all(map(_is_plain, value)))
 
 
 def replay(frozen: Callable[..., T], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> T:
@@ -116,27 +79,18 @@ def replay(frozen: Callable[..., T], arguments: tuple[Any, ...], keywords: dict[
             raise cause from None
         raise
     finally:
-        if _views and not dr.flag(dr.JitFlag.FreezingScope):
+        if _views:
             _views[:] = [entry for entry in _views if entry[1].state == dr.VarState.Dirty]
 
 
 @dataclass_transform()
 def struct(record: type[T]) -> type[T]:
-    """Make a dataclass for kernel arguments and results. Dr.Jit reads it twice as fast this way."""
+    """Make a dataclass for kernel arguments and results, and for the state of loops."""
     cls: Any = dataclass(record)
     cls.DRJIT_STRUCT = dict(record.__annotations__)
     # Dr.Jit calls the constructor without arguments, and then sets the fields.
     cls.__init__.__defaults__ = (None,) * len(cls.DRJIT_STRUCT)
-    if names := [name for name, kind in cls.DRJIT_STRUCT.items() if _may_be_plain(kind)]:
-        cls.DRJIT_STRUCT["spelled"] = str
-        cls.spelled = property(
-            lambda self: _spelled(getattr(self, name) for name in names), lambda *_: None
-        )
     return record
-
-
-def _may_be_plain(kind: Any) -> bool:
-    return kind in (bool, int, float, str) or any(map(_may_be_plain, get_args(kind)))
 
 
 def narrow_literal(array: Any) -> Any:
@@ -149,12 +103,13 @@ def _host_type(dtype: Any) -> np.dtype:
     return dr.zeros(dtype).numpy().dtype
 
 
-def upload(values: Any, dtype: Any) -> Any:
+def upload(values: Any, dtype: Any, padding: int = 0) -> Any:
     """Copy `values` to a flat, opaque Dr.Jit array, so that new values do not need a new kernel."""
-    values, kind = np.asarray(values), _host_type(dtype)
-    buffer = np.empty(values.size * kind.itemsize + ALIGNMENT, np.uint8)
-    host = np.frombuffer(buffer, kind, values.size, -buffer.ctypes.data % ALIGNMENT)
-    host[:] = values.ravel()
+    values, kind = np.asarray(values).ravel(), _host_type(dtype)
+    buffer = bytearray((len(values) + padding) * kind.itemsize + ALIGNMENT)
+    offset = -addressof(c_char.from_buffer(buffer)) % ALIGNMENT
+    host = np.frombuffer(buffer, kind, len(values) + padding, offset)
+    host[: len(values)] = values
     return copy_to_device(host, dtype)
 
 
@@ -166,7 +121,7 @@ def copy_to_device(host: np.ndarray, dtype: Any) -> Any:
 
 def table(values: Any, dtype: Any) -> Any:
     """Upload a table to gather from. It is padded, as an array of one entry gets its own kernel."""
-    return upload(np.append(values, np.zeros(4, bool)), dtype)
+    return upload(values, dtype, 4)
 
 
 def blank(dtype: Any, size: int, value: float | None = None) -> Any:

@@ -75,9 +75,14 @@ def read(*arrays: Any) -> Steps[list[np.ndarray]]:
     return values
 
 
+def tails_of(counts: mi.UInt32) -> mi.UInt32:
+    """Return the sums from each lane to the last. `dr.cumsum` takes far longer to call."""
+    return dr.block_prefix_reduce(dr.ReduceOp.Add, counts, len(counts), False, True)
+
+
 def totals(*counts: mi.UInt32) -> Steps[tuple[list[mi.UInt32], list[int]]]:
     """Return, for each array, its sums from each lane to the last, and its whole sum."""
-    tails = [dr.cumsum(own, reverse=True) for own in counts]
+    tails = [tails_of(own) for own in counts]
     yield
     sums = [own[0] for own in tails]
     yield
