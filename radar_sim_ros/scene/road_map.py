@@ -17,11 +17,13 @@ class RoadMap:
 
     topic: str
     compressed: bytes
+    objects: bool = True
+    """Whether the map's objects and signals are built. Another topic may give the same things."""
     id: int = -1
 
     @classmethod
-    def of(cls, topic: str, text: str) -> "RoadMap":
-        return cls(topic, zlib.compress(text.encode()))
+    def of(cls, topic: str, text: str, objects: bool = True) -> "RoadMap":
+        return cls(topic, zlib.compress(text.encode()), objects)
 
     @property
     def name(self) -> str:
@@ -30,11 +32,11 @@ class RoadMap:
     @cached_property
     def digest(self) -> bytes:
         """A hash that distinguishes new scenery from a copy sent by another process."""
-        return hashlib.sha1(f"{self.id} ".encode() + self.compressed).digest()
+        return hashlib.sha1(f"{self.id} {self.objects} ".encode() + self.compressed).digest()
 
     def build(self) -> tuple[Model, State]:
         try:
-            return _model(self.compressed), State()
+            return _model(self.compressed, self.objects), State()
         except UserError as error:
             raise UserError(
                 f"the map on {self.topic}: {error}; mend it, or take the topic out of `inputs`"
@@ -42,5 +44,5 @@ class RoadMap:
 
 
 @lru_cache(1)
-def _model(compressed: bytes) -> Model:
-    return opendrive_model(zlib.decompress(compressed).decode())
+def _model(compressed: bytes, objects: bool) -> Model:
+    return opendrive_model(zlib.decompress(compressed).decode(), objects)

@@ -12,6 +12,7 @@ from radar_sim_ros.scene.importers.opendrive import opendrive_model, read_networ
 from radar_sim_ros.scene.importers.opendrive.reading import parse_network
 from radar_sim_ros.scene.model import Link, Model
 from radar_sim_ros.scene.probing import line_intersections
+from radar_sim_ros.scene.road_map import RoadMap
 
 
 def model_of(*roads):
@@ -228,6 +229,14 @@ def test_signals_get_one_post_and_painted_ones_get_nothing():
     )
     assert heights(part(model, "poles"), 10, -5) == pytest.approx([0, 2.7])
     assert heights(model, 49.8, -1) == pytest.approx([0, 5, 6])
+
+
+def test_a_map_from_a_topic_can_leave_its_objects_and_signals_to_another():
+    things = tag("objects", tag("object", type="pole", s=5, t=5), tag("tunnel", s=0, length=9))
+    text = text_of(road(things, tag("signals", tag("signal", s=9, t=-5, zOffset=2))))
+    for objects, names in (True, "lanes poles signs tunnels"), (False, "lanes tunnels"):
+        model, _ = RoadMap.of("/map", text, objects).build()
+        assert {own.name.split("/")[0] for own in model.links[0].surfaces} == {*names.split()}
 
 
 def test_a_file_keeps_its_own_materials_unless_parts_replace_them(tmp_path, load):

@@ -22,9 +22,9 @@ def read_opendrive(path: Path) -> Model:
     return _model_of(read_network(path))
 
 
-def opendrive_model(text: str) -> Model:
-    """Return the model of a map that is given as text."""
-    return checked(_model_of(parse_network(text)))
+def opendrive_model(text: str, objects: bool = True) -> Model:
+    """Return the model of a map that is given as text, with or without its objects and signals."""
+    return checked(_model_of(parse_network(text), objects))
 
 
 def read_network(path: Path) -> Network:
@@ -42,12 +42,14 @@ def _network_in(path: Path, size: int, modified: int) -> Network:
 
 
 @lru_cache(4)
-def _model_of(network: Network) -> Model:
+def _model_of(network: Network, objects: bool = True) -> Model:
     parts = Parts()
     for road in network.roads.values():
         add_surfaces(parts, road)
         add_structures(parts, road)
-        add_objects(parts, road)
     add_kerb_stones(parts, network)
-    add_signals(parts, network)
+    if objects:
+        for road in network.roads.values():
+            add_objects(parts, road)
+        add_signals(parts, network)
     return parts.model()
