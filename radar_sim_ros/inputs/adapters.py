@@ -177,12 +177,12 @@ def detections(source: "Input", message: Message) -> ObjectList:
 
 def world_info(source: "Input", message: Message) -> RoadMap:
     """Read the OpenDRIVE map in a carla_msgs/CarlaWorldInfo."""
-    return RoadMap.of(source.topic, message.opendrive)
+    return RoadMap.of(source.topic, message.opendrive, source.objects)
 
 
 def map_text(source: "Input", message: Message) -> RoadMap:
     """Read the OpenDRIVE map in a std_msgs/String."""
-    return RoadMap.of(source.topic, message.data)
+    return RoadMap.of(source.topic, message.data, source.objects)
 
 
 def markers(source: "Input", message: Message) -> ObjectList:
@@ -245,8 +245,8 @@ ADAPTERS = {
     MARKERS: InputAdapter(markers, ObjectList, ("assets", "static")),
     POSE: InputAdapter(pose_stamped, Transforms, ("frame",), required=("frame",)),
     DETECTIONS: InputAdapter(detections, ObjectList, ("assets",)),
-    WORLD_INFO: InputAdapter(world_info, RoadMap),
-    TEXT: InputAdapter(map_text, RoadMap),
+    WORLD_INFO: InputAdapter(world_info, RoadMap, ("objects",)),
+    TEXT: InputAdapter(map_text, RoadMap, ("objects",)),
 }
 """By message type."""
 

@@ -42,6 +42,8 @@ class Input(Settings):
     """The point that an ObjectArray's poses refer to. CARLA's is a walker's centre, else ground."""
     complete: bool = False
     """Whether each SceneObjects lists all of its topic's objects, as with a single publisher."""
+    objects: bool = True
+    """Whether a map's objects and signals are built, as well as its roads."""
     assets: dict[str, str] = Field(default_factory=dict)
     """Assets, or `NO_ASSET`, by the class or marker namespace that is sent, or by a pattern."""
 

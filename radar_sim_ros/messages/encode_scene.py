@@ -82,13 +82,4 @@ def _scene_object(
         category = category if category in CLASSES else None
     elif isinstance(state, DynamicObjectState):
         category, size = state.dynamic_object.class_name, state.dynamic_object.size
-    return make(
-        "radar_sim_ros/msg/SceneObject",
-        id=name,
-        class_name=category or "",
-        pose=pose,
-        size=make.vector(size or (0, 0, 0)),
-        twist=make.twist(state),
-        has_twist=True,
-        travel=make.vector(state.travel.tolist()),
-    )
+    return make.scene_object(name, state, pose, category or "", size or (0, 0, 0))

@@ -2,7 +2,8 @@
 
 import colorsys
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from radar_sim_ros.messages.factory import Factory, Message
 from radar_sim_ros.messages.topics import BOXES, Topic, boxes_topic
 from radar_sim_ros.scenario.scenario import Radar
 from radar_sim_ros.scene.model import CLASSES
+from radar_sim_ros.scene.motion import State
 
 SCAN = "radar_msgs/msg/RadarScan"
 MARKERS = "visualization_msgs/msg/MarkerArray"
 
 _CUBE, _TEXT = 1, 9
-_DELETE_ALL = 3
+_ADD, _DELETE_ALL = 0, 3
 _TEXT_HEIGHT = 0.6
 _GOLDEN_RATIO = 0.618
 
@@ -70,13 +72,24 @@ def _level_pose(make: Factory, position: Iterable[float], heading: float) -> Mes
     return make("geometry_msgs/msg/Pose", position=make.point(position), orientation=turn)
 
 
+def static_boxes_message(
+    make: Factory, header: Message, boxes: Sequence[tuple[str, State, Iterable[float]]]
+) -> Message:
+    """Make markers that replace all earlier ones, from each box's namespace, centre and size."""
+    grey = make("std_msgs/msg/ColorRGBA", r=0.5, g=0.5, b=0.5, a=0.5)
+    cube = partial(make.marker, header, type=_CUBE, color=grey)
+    origin, *poses = make.poses([State(), *(centre for _, centre, _ in boxes)])
+    markers = [cube(action=_DELETE_ALL, ns="", id=0, pose=origin, scale=make.vector((0, 0, 0)))]
+    markers += [
+        cube(action=_ADD, ns=namespace, id=number, pose=pose, scale=make.vector(size))
+        for number, ((namespace, _, size), pose) in enumerate(zip(boxes, poses, strict=True), 1)
+    ]
+    return make(MARKERS, markers=markers)
+
+
 def marker_message(make: Factory, frame: Frame, frame_id: str, labels: Records) -> Message:
     """Make a box for each label, coloured by class, and a name above all but scenery."""
-    header = make.header(frame.stamp, frame_id)
-
-    def marker(**fields: object) -> Message:
-        return make("visualization_msgs/msg/Marker", header=header, **fields)
-
+    marker = partial(make.marker, make.header(frame.stamp, frame_id))
     markers = [marker(action=_DELETE_ALL)]
     for label in labels:
         number, class_id = label["id"].item(), label["class_id"].item()

@@ -56,6 +56,31 @@ class Factory(ABC):
             "geometry_msgs/msg/Twist", linear=self.vector(linear), angular=self.vector(angular)
         )
 
+    def marker(self, header: Message, **fields: Any) -> Message:
+        """Make a Marker. Only the fields that it uses need be given."""
+        return self("visualization_msgs/msg/Marker", header=header, **fields)
+
+    def scene_object(
+        self,
+        name: str,
+        state: State,
+        pose: Message,
+        class_name: str,
+        size: Iterable[float],
+        has_twist: bool = True,
+    ) -> Message:
+        """Make a SceneObject. `pose` is that of `state`, as from `poses`."""
+        return self(
+            "radar_sim_ros/msg/SceneObject",
+            id=name,
+            class_name=class_name,
+            pose=pose,
+            size=self.vector(size),
+            twist=self.twist(state),
+            has_twist=has_twist,
+            travel=self.vector(state.travel.tolist()),
+        )
+
     def transform(self, stamp: int, parent: str, child: str, state: State) -> Message:
         return self.transform_from_pose(self.header(stamp, parent), child, self.pose(state))
 

@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
@@ -32,6 +33,20 @@ class BagFactory(Factory):
 
     def __call__(self, kind: str, /, **fields: Any) -> Message:
         return self._types[kind](**fields)
+
+    def marker(self, header: Message, **fields: Any) -> Message:
+        """`rosbags` has no default values, so this gives them for what a solid does not use."""
+        empty = np.zeros(0, np.uint8)
+        image = self("sensor_msgs/msg/CompressedImage", header=header, format="", data=empty)
+        unused = {
+            "lifetime": self("builtin_interfaces/msg/Duration", sec=0, nanosec=0),
+            "texture": image,
+            "mesh_file": self("visualization_msgs/msg/MeshFile", filename="", data=empty),
+            **{name: [] for name in ("points", "colors", "uv_coordinates")},
+            **dict.fromkeys(("text", "texture_resource", "mesh_resource"), ""),
+            **dict.fromkeys(("frame_locked", "mesh_use_embedded_materials"), False),
+        }
+        return super().marker(header, **unused | fields)
 
 
 def encode(message: Message) -> memoryview:
