@@ -8,6 +8,7 @@ from scene.map_files import banked, cubic, elevation, lane, road, save_map, sect
 from scipy.special import fresnel
 
 from radar_sim_ros.errors import SceneWarning, UserError
+from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.importers.opendrive import opendrive_model, read_network
 from radar_sim_ros.scene.importers.opendrive.reading import parse_network
 from radar_sim_ros.scene.model import Link, Model
@@ -102,6 +103,29 @@ def test_shapes_blend_along_the_road_and_crossfall_falls_from_its_middle():
     assert heights(model, 9, -3) + heights(model, 9, 3) == pytest.approx([-0.09, 0], abs=1e-3)
 
 
+@pytest.mark.parametrize(("mode", "outer"), [("relative", 0.2 - 0.04), ("independent", 0.2)])
+def test_a_cross_section_surface_has_the_heights_of_its_strips(mode, outer):
+    def terms(**given):
+        return [tag(name, cubic("coefficients", *values)) for name, values in given.items()]
+
+    strips = (
+        tag("strip", *terms(width=[2], linear=[-0.02]), id=1),
+        tag("strip", *terms(linear=[0.4]), id=2, mode=mode),
+        tag("strip", *terms(constant=[0, 0.001], quadratic=[-0.01], cubic=[0.002]), id=-1),
+    )
+    surface = tag("crossSectionSurface", *terms(tOffset=[0.5]), tag("surfaceStrips", *strips))
+    model = model_of(road(tag("lateralProfile", surface)))
+    for y, wanted in (1.5, -0.02), (3, outer), (-2.5, 0.04 - 0.09 - 0.054):
+        assert heights(model, 40, y) == pytest.approx([wanted], abs=3e-3)
+
+
+def test_a_lanes_material_changes_where_the_map_says():
+    changes = (tag("material", sOffset=s, surface=n) for s, n in ((30, "concrete"), (45, "soil")))
+    model = model_of(road(lanes=section(lane(-1, *changes))))
+    spans = {own.name: [*np.unique(own.vertices[:, 0])] for own in model.links[0].surfaces}
+    assert spans == {"lanes/asphalt": [0, 30], "lanes/concrete": [30, 45], "lanes/soil": [45, 100]}
+
+
 def test_offsets_widths_and_borders_set_the_edges():
     widening = lane(-1, cubic("width", 3.5, 0, 0.001, sOffset=20))
     bordered = lane(1, cubic("border", 5, 0.02, sOffset=0), width=0)
@@ -180,6 +204,74 @@ def test_boxes_cylinders_and_outlines_stand_where_the_map_puts_them():
     assert heights(model, 50, 0) == pytest.approx([1])
 
 
+def square(half, height, **keys):
+    corners = ((-half, -half), (half, -half), (half, half), (-half, half))
+    return tag(
+        "outline", *(tag("cornerLocal", u=u, v=v, height=height) for u, v in corners), **keys
+    )
+
+
+def test_an_object_without_a_height_is_paint_only_if_it_has_no_type():
+    model = with_objects(
+        tag("object", type="-1", s=10, t=0, length=3, width=2),
+        tag("object", square(1, 0), type="-1", s=20, t=0),
+        tag("object", type="obstacle", s=30, t=0, length=3, width=2),
+        tag("object", square(1, 0), type="building", s=40, t=0, height=4),
+    )
+    assert [heights(model, x, 0)[-1] for x in (10, 20, 30, 40)] == pytest.approx([1, 1, 2, 5])
+
+
+def test_an_inner_outline_is_a_hole_unless_it_is_filled():
+    for keys, roofs in ({}, []), ({"fillType": "grass"}, [4]):
+        outlines = tag("outlines", square(5, 3), square(2, 3, outer="false", **keys))
+        model = with_objects(tag("object", outlines, type="building", s=20, t=20))
+        assert heights(model, 20, 20) + heights(model, 24, 20) == pytest.approx([*roofs, 4])
+
+
+def test_a_skeleton_takes_the_place_of_its_box_and_a_lamp_is_no_wall():
+    corners = (-4, 0), (-4, 5), (4, 5)
+    line = tag("polyline", *(tag("vertexRoad", s=20, t=t, dz=z, radius=0.2) for t, z in corners))
+    model = with_objects(
+        tag("object", tag("skeleton", line), s=20, t=0, length=1, width=9, height=6),
+        tag("object", type="streetLamp", s=50, t=5, length=0.2, width=4, height=8),
+    )
+    assert heights(model, 20, 1) == pytest.approx([1, 5.8, 6.2], abs=0.01)
+    assert np.ptp(part(model, "poles").bounds, axis=0) == pytest.approx([0.2, 0.2, 8])
+
+
+def test_a_parked_car_is_the_asset_with_its_scatterers_turned():
+    car = ASSETS["car"].build((4, 1.7, 1.4))
+    keys = {"length": 4, "width": 1.7, "height": 1.4, "hdg": math.pi / 2}
+    model = with_objects(tag("object", type="car", s=20, t=10, **keys))
+    assert model.triangle_count == car.triangle_count + 2
+    turn = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])
+    places, points = [], []
+    for link in car.links[-1], model.links[-1]:
+        places.append(link.surfaces[0].vertices[link.surfaces[0].triangles].mean(axis=1))
+        points.append(np.array([point.axis for point in link.scatterers]))
+    assert places[1] == pytest.approx(places[0] @ turn + (20, 10, 1))
+    assert points[1] == pytest.approx(points[0] @ turn)
+
+
+def test_an_object_may_lean_with_the_road_or_stand_before_its_start():
+    pole = {"type": "pole", "t": 0, "radius": 1e-3, "height": 5}
+    things = tag("object", s=50, perpToRoad="true", **pole), tag("object", s=-3, **pole)
+    poles = part(model_of(road(elevation(7), banked(0.3), tag("objects", *things))), "poles")
+    wanted = np.array([[-3, -5 * math.sin(0.3), 7], [50, 0, 12]])
+    assert poles.bounds == pytest.approx(wanted, abs=2e-3)
+
+
+def test_a_detached_repeat_goes_straight_and_keeps_sizes_that_it_gives_as_zero():
+    keys = {"detachFromReferenceLine": "true", "widthStart": 0, "widthEnd": 0}
+    repeat = tag("repeat", s=0, length=25 * math.pi, distance=0, **keys)
+    wall = tag("object", repeat, type="barrier", s=0, t=-5, width=1, height=2)
+    model = part(with_objects(wall, shape=tag("arc", curvature=0.02)), "barriers")
+    radii = line_intersections(model, np.array([0, 50, 2.0]), np.array([1, -1, 0]) / 2**0.5)[0]
+    assert (radii.min(), radii.max()) == pytest.approx(
+        55 / 2**0.5 + np.array([-0.5, 0.5]), abs=0.01
+    )
+
+
 def test_a_repeat_interpolates_its_objects_and_ends_with_the_road():
     repeat = tag(
         "repeat", s=10, length=200, distance=30, tStart=5, tEnd=15, heightStart=1, heightEnd=3
@@ -212,6 +304,22 @@ def test_tunnels_bridges_and_gantries_leave_the_road_open():
     assert heights(part(model, "bridges/rough_metal"), 50, 1) == pytest.approx([0])
     assert heights(model, 80, 1) == pytest.approx([1, 6.6, 7])
     assert not len(line_intersections(model, np.array([0, 3, 3.0]), np.array([1.0, 0, 0]))[0])
+
+
+def test_a_tunnel_covers_only_its_lanes_and_an_underpass_has_no_walls():
+    model = with_objects(
+        tag("tunnel", tag("validity", fromLane=-1, toLane=-1), s=10, length=20),
+        tag("tunnel", s=40, length=20, type="underpass"),
+    )
+    assert heights(model, 20, 1) == pytest.approx([1])
+    assert heights(model, 20, -1) + heights(model, 50, 1) == pytest.approx([1, 5.5] * 2)
+    assert not len(line_intersections(model, np.array([50, 0, 3.0]), np.array([0, 1.0, 0]))[0])
+
+
+def test_no_post_stands_in_the_lane_of_another_road():
+    sign = tag("signals", tag("signal", s=51, t=-9, zOffset=5))
+    model = model_of(road(sign), road(start=(50, -20, math.pi / 2), id=2))
+    assert {own.name for own in model.links[0].surfaces} == {"lanes/asphalt", "signs/rough_metal"}
 
 
 def test_signals_get_one_post_and_painted_ones_get_nothing():
@@ -255,9 +363,21 @@ def test_a_namespace_changes_nothing():
     assert opendrive_model(f"\n {text}").bounds.tolist() == [[0, -3.5, 0], [100, 3.5, 0]]
 
 
-def test_heights_that_are_not_read_get_a_warning():
-    with pytest.warns(SceneWarning, match="<CRG> is not read"):
-        model_of(road(tag("surface", tag("CRG", file="cobbles.crg"))))
+def test_whatever_would_change_the_surfaces_and_is_not_built_is_counted_in_a_warning():
+    things = (
+        tag("object", type="roadSurface", subtype="speedbump", s=9, t=0),
+        tag("object", tag("borders", tag("border", type="curb")), type="trafficIsland", s=9, t=5),
+        tag("object", type="-1", s=20, t=1),
+    )
+    crg = tag("surface", tag("CRG", file="a.crg"), tag("CRG", file="b.crg", purpose="friction"))
+    light = tag("signals", tag("signal", s=9, t=1, dynamic="yes"))
+    with pytest.warns(SceneWarning) as caught:
+        model_of(
+            road(crg, light, tag("objects", *things), tag("lanes", layer="temporary")),
+            tag("junction", "<elevationGrid/><boundary/><objects><object/></objects>", id=1),
+            tag("include", file="more.xodr"),
+        )
+    assert str(caught.pop().message).count("(1)") == 10 and not caught
 
 
 def repeated(distance):

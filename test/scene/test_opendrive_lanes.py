@@ -64,6 +64,20 @@ def junction(tmp_path):
     )
 
 
+def test_a_direct_junction_is_passed_in_both_directions(tmp_path):
+    lanes = (tag("laneLink", from_=n, to=n) for n in (1, -1))
+    way = tag("connection", *lanes, incomingRoad=1, linkedRoad=2, contactPoint="start")
+    mesh = save_map(
+        tmp_path,
+        road(elevation(-5, 0.05), link(successor=("junction", 9, ""))),
+        road(link(predecessor=("junction", 9, "")), id=2, start=(100, 0, 0)),
+        tag("junction", way, id=9, type="direct"),
+    )
+    onwards, back = car_on(mesh, id=1, s=90), car_on(mesh, id=2, s=10, lane=1)
+    assert onwards.scripted_state(5).position == pytest.approx([140, -1.75, 0], abs=0.1)
+    assert back.scripted_state(5).position == pytest.approx([60, 1.75, -2], abs=0.1)
+
+
 STRAIGHT_ON, TURNED = (150, -1.75, 0), (111.75, 60 - 11.75 * math.pi / 2, 0)
 
 

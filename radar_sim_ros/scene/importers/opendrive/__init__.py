@@ -1,10 +1,12 @@
 """ASAM OpenDRIVE maps, as one model of scenery in the map's own coordinates."""
 
+import warnings
+from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 
 from radar_sim_ros.base.user_files import size_fault
-from radar_sim_ros.errors import UserError
+from radar_sim_ros.errors import SceneWarning, UserError
 from radar_sim_ros.scene.importers.checks import checked, parsing
 from radar_sim_ros.scene.importers.opendrive.kerbs import add_kerb_stones
 from radar_sim_ros.scene.importers.opendrive.network import Network
@@ -19,12 +21,12 @@ MAP_SUFFIX = ".xodr"
 
 
 def read_opendrive(path: Path) -> Model:
-    return _model_of(read_network(path))
+    return _reported(path.name, *_model_of(read_network(path)))
 
 
 def opendrive_model(text: str, objects: bool = True) -> Model:
     """Return the model of a map that is given as text, with or without its objects and signals."""
-    return checked(_model_of(parse_network(text), objects))
+    return checked(_reported("the map", *_model_of(parse_network(text), objects)))
 
 
 def read_network(path: Path) -> Network:
@@ -42,7 +44,8 @@ def _network_in(path: Path, size: int, modified: int) -> Network:
 
 
 @lru_cache(4)
-def _model_of(network: Network, objects: bool = True) -> Model:
+def _model_of(network: Network, objects: bool = True) -> tuple[Model, Counter[str]]:
+    """Return the model, and what it lacks."""
     parts = Parts()
     for road in network.roads.values():
         add_surfaces(parts, road)
@@ -52,4 +55,12 @@ def _model_of(network: Network, objects: bool = True) -> Model:
         for road in network.roads.values():
             add_objects(parts, road)
         add_signals(parts, network)
-    return parts.model()
+    return parts.model(), network.unread + parts.left_out
+
+
+def _reported(name: str, model: Model, lacking: Counter[str]) -> Model:
+    if lacking:
+        listed = "; ".join(f"{what} ({count})" for what, count in lacking.items())
+        message = f"{name} is built without these: {listed}. Add any that matter as objects"
+        warnings.warn(message, SceneWarning, stacklevel=3)
+    return model

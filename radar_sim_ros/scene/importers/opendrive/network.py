@@ -1,6 +1,8 @@
 """A map's roads, and the surface that they define over the road coordinates s, t and h."""
 
 import math
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +12,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.scene.importers.opendrive.cross_section import CrossSection
 from radar_sim_ros.scene.importers.opendrive.plan import STEP, Plan
 from radar_sim_ros.scene.importers.opendrive.records import Cubics
 
@@ -38,7 +41,8 @@ class Lane:
     id: int
     kind: str
     """Its `type`, in lower case."""
-    surface: str
+    surfaces: tuple[tuple[float, str], ...]
+    """Where each `surface` of its materials starts, and its name."""
     extent: Cubics
     """Its width, or if it `has_border` the t of its outer edge."""
     has_border: bool
@@ -58,6 +62,10 @@ class Lane:
         if self.kind in FOOTWAYS:
             return FOOTWAYS[0]
         return self.kind if self.kind in (*NOT_CARRIAGEWAY, "biking", "parking") else "driving"
+
+    def surface_at(self, s: float) -> str:
+        index = bisect_right(self.surfaces, s, key=lambda row: row[0])
+        return self.surfaces[index - 1][1] if index else ""
 
     def height(self, s: Floats, share: Floats) -> Floats:
         """Return the height at a share of the way from the inner edge to the outer."""
@@ -114,6 +122,7 @@ class Road:
     """Radians by which the right and the left side fall away."""
     shapes: Sequence[tuple[float, Cubics]]
     """Heights over t, each at its s."""
+    cross_section: CrossSection | None
     lane_offset: Cubics
     sections: tuple[Section, ...]
     links: tuple[RoadLink | None, RoadLink | None]
@@ -123,7 +132,7 @@ class Road:
 
     @property
     def is_shaped(self) -> bool:
-        return bool(self.shapes) or any(self.crossfall)
+        return bool(self.shapes or self.cross_section) or any(self.crossfall)
 
     def section_at(self, s: float) -> Section:
         return self.sections[max(int(self._section_starts.searchsorted(s, "right")) - 1, 0)]
@@ -135,6 +144,7 @@ class Road:
     @cached_property
     def _stations(self) -> Floats:
         cubics = [self.elevation, self.superelevation, self.lane_offset, *self.crossfall]
+        cubics += self.cross_section.cubics if self.cross_section else []
         starts = [own.starts for own in cubics] + [np.array([s for s, _ in self.shapes])]
         for lane in {lane for section in self.sections for lane in section.lanes}:
             starts += [lane.extent.starts, lane.heights[0]]
@@ -170,6 +180,7 @@ class Road:
     def points(self, section: Section, s: Floats, t: Floats, h: Floats | float = 0.0) -> Floats:
         """Return the (s, n, 3) points at `t` (s, n) and `h`. Lane heights are not added."""
         place, heading = self.plan(s)
+        s = s.clip(0, self.length)  # An object may reach past an end, where no height is defined.
         pitch, roll = np.arctan(self.elevation.slope(s)), self.superelevation(s)
         banked = self._short_of_level_lanes(section, s, t)
         above = self._shape(s, banked) + h * (banked == t)
@@ -219,8 +230,8 @@ class Road:
         return t
 
     def _shape(self, s: Floats, t: Floats) -> Floats:
-        """Return the height that the crossfall and the shapes add. Shapes blend linearly in s."""
-        h = np.zeros(t.shape)
+        """Return the height that the lateral profile adds. Shapes blend linearly in s."""
+        h = self.cross_section(s, t) if self.cross_section else np.zeros(t.shape)
         for sign, crossfall in zip((-1, 1), self.crossfall, strict=True):
             if crossfall:
                 h -= np.tan(crossfall(s))[:, None] * np.maximum(sign * t, 0)
@@ -241,8 +252,21 @@ class Connection(NamedTuple):
     """Pairs of a lane of the incoming road and a lane of `road`."""
 
 
+class Offset(NamedTuple):
+    """Relates a map's coordinates to those of its projection."""
+
+    x: float
+    y: float
+    z: float
+    hdg: float
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     roads: Mapping[str, Road]
     connections: Mapping[tuple[str, str], Sequence[Connection]]
     """By the ids of the junction and the incoming road."""
+    offset: Offset | None
+    has_projection: bool
+    unread: Counter[str]
+    """The elements that would change its surfaces and are not read, by their description."""

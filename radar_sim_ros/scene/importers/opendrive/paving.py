@@ -1,16 +1,18 @@
 """Tell which points lie on a set of strips, such as a map's roads or lanes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from radar_sim_ros.base.arrays import Bools, Floats
-from radar_sim_ros.scene.importers.opendrive.network import Section
+from radar_sim_ros.scene.importers.opendrive.network import Network, Road, Section
 
 EDGE_STEP = 2.0
 """Metres between samples along a strip's edges."""
+MARGIN, SAME_LEVEL = 0.3, 1.0
+"""A point is in a traffic lane if it is this many metres inside it, and this near its height."""
 
 
 def even_stations(section: Section) -> Floats:
@@ -35,3 +37,19 @@ class Paving:
         inside = ((np.roll(spokes, -1, axis=1) * spokes.conj()).imag > 0).all(axis=1)
         inside &= np.abs(offsets[..., 2].mean(axis=1)) <= within
         return np.bincount(index[inside], minlength=len(points)) > 0
+
+
+def in_traffic(network: Network, points: Floats) -> Bools:
+    """Return which points are in a traffic lane of any road."""
+    strips = [strip for road in network.roads.values() for strip in _traffic_lanes(road)]
+    return Paving(strips).covers(points, SAME_LEVEL)
+
+
+def _traffic_lanes(road: Road) -> Iterator[Floats]:
+    for section in road.sections:
+        if driven := [n for n, lane in enumerate(section.lanes) if lane.use == "driving"]:
+            edges = road.edges(section, s := even_stations(section))
+            middle = (edges[:, 1:] + edges[:, :-1])[:, driven, None] / 2
+            half = np.maximum(np.diff(edges)[:, driven, None] / 2 - MARGIN, 0)
+            points = road.points(section, s, (middle + half * (-1, 1)).reshape(len(s), -1))
+            yield from np.split(points, len(driven), axis=1)

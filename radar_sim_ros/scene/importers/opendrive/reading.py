@@ -1,25 +1,28 @@
 """Parse a map's XML. Errors give the cause; the caller names the file."""
 
-import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import numpy as np
 
-from radar_sim_ros.errors import SceneWarning, UserError
+from radar_sim_ros.errors import UserError
+from radar_sim_ros.scene.importers.opendrive.cross_section import CrossSection
 from radar_sim_ros.scene.importers.opendrive.network import (
     Connection,
     Kerb,
     Lane,
     Network,
+    Offset,
     Road,
     RoadLink,
     Section,
 )
 from radar_sim_ros.scene.importers.opendrive.plan import Plan
-from radar_sim_ros.scene.importers.opendrive.records import Cubics, in_road, number, word
+from radar_sim_ros.scene.importers.opendrive.records import Cubics, in_road, is_set, number, word
+from radar_sim_ros.scene.importers.opendrive.unread import unread_in
 
 MAX_MAP_BYTES = 128 * 2**20
 MAX_ROAD_METRES = 1e6
@@ -27,8 +30,6 @@ MAX_LANE_METRES = 5e6
 MAX_LANES = 100
 """In one lane section."""
 KERB_WIDTH, KERB_HEIGHT = 0.15, 0.12
-UNREAD = ("crossSectionSurface", "CRG", "elevationGrid")
-"""Elements that change a road's height, and are not read."""
 
 
 def parse_network(text: str | bytes) -> Network:
@@ -52,11 +53,14 @@ def parse_network(text: str | bytes) -> Network:
         metres := sum((own.end - own.start) * len(own.lanes) for own in sections)
     ) > MAX_LANE_METRES:
         raise _too_long("lanes", metres, MAX_LANE_METRES)
-    for tag in UNREAD:
-        if root.find(f".//{tag}") is not None:
-            message = f"the map's <{tag}> is not read, so its roads lack the heights that this adds"
-            warnings.warn(message, SceneWarning, stacklevel=2)
-    return Network(roads, _connections(root))
+    offset = root.find("header/offset")
+    return Network(
+        roads,
+        _connections(root, roads),
+        None if offset is None else Offset(*(number(offset, name, 0) for name in Offset._fields)),
+        bool(root.findtext("header/geoReference", "").strip()),
+        unread_in(root),
+    )
 
 
 def _too_long(what: str, metres: float, limit: float) -> UserError:
@@ -93,6 +97,7 @@ def _road(road_id: str, element: Element) -> Road:
     right, left = (
         Cubics.of(own for own in falls if word(own, "side") != other) for other in ("left", "right")
     )
+    strips = element.find("lateralProfile/crossSectionSurface")
     furniture = Element("furniture")
     furniture.extend([*element.iterfind("objects/*"), *element.iterfind("signals/signal")])
     return Road(
@@ -105,6 +110,7 @@ def _road(road_id: str, element: Element) -> Road:
         superelevation=Cubics.of(element.iterfind("lateralProfile/superelevation")),
         crossfall=(right, left),
         shapes=[(s, Cubics.of(shapes[s], "t")) for s in sorted(shapes)],
+        cross_section=None if strips is None else CrossSection.of(strips),
         lane_offset=Cubics.of(layers[0].iterfind("laneOffset")),
         sections=_sections(sections, length, keeps_left),
         links=(_link(element.find("link/predecessor")), _link(element.find("link/successor"))),
@@ -128,7 +134,7 @@ def _sections(elements: Sequence[Element], length: float, keeps_left: bool) -> t
         if len(listed) > MAX_LANES:
             raise UserError(f"has {len(listed):,} lanes, over the limit of {MAX_LANES}")
         lanes = [_lane(own, start, length, keeps_left) for own in listed]
-        if sections and word(element, "singleSide") == "true":
+        if sections and is_set(element, "singleSide"):
             sections[-1], continued = _continued(sections[-1], {lane.id > 0 for lane in lanes})
             lanes += continued
         if len({0, *(lane.id for lane in lanes)}) <= len(lanes):
@@ -158,14 +164,18 @@ def _lane(element: Element, start: float, end: float, keeps_left: bool) -> Lane:
         for tag in ("predecessor", "successor")
     )
     borders = [] if widths else element.findall("border")
+    materials = sorted(
+        (start + number(own, "sOffset", 0), word(own, "surface"))
+        for own in element.iterfind("material")
+    )
     return Lane(
         id=lane_id,
         kind=word(element, "type"),
-        surface=next((word(own, "surface") for own in element.iterfind("material")), ""),
+        surfaces=tuple(next(run) for _, run in groupby(materials, lambda row: row[1])),
         extent=Cubics.of(widths or borders, "sOffset", start),
         has_border=bool(borders),
         heights=np.array(sorted(heights, key=lambda row: row[0])).reshape(-1, 3).T,
-        level=word(element, "level") in ("true", "1"),
+        level=is_set(element, "level"),
         forward=(lane_id < 0) ^ keeps_left ^ (word(element, "direction") == "reversed"),
         links=(before, after),
         kerbs=_kerbs(element.findall("roadMark"), start, end),
@@ -182,16 +192,24 @@ def _kerbs(marks: Sequence[Element], start: float, end: float) -> tuple[Kerb, ..
     )
 
 
-def _connections(root: Element) -> dict[tuple[str, str], list[Connection]]:
+def _connections(
+    root: Element, roads: Mapping[str, Road]
+) -> dict[tuple[str, str], list[Connection]]:
     found = defaultdict(list)
     for junction in root.iterfind("junction"):
+        junction_id = junction.get("id", "").strip()
         for own in junction.iterfind("connection"):
-            road = own.get("connectingRoad") or own.get("linkedRoad", "")
-            lanes = [
-                (int(number(n, "from")), int(number(n, "to"))) for n in own.findall("laneLink")
-            ]
-            key = junction.get("id", "").strip(), own.get("incomingRoad", "").strip()
-            found[key].append(
-                Connection(road.strip(), word(own, "contactPoint") == "end", (*lanes,))
+            incoming, connecting, linked = (
+                own.get(f"{name}Road", "").strip() for name in ("incoming", "connecting", "linked")
             )
+            lanes = tuple(
+                (int(number(n, "from")), int(number(n, "to"))) for n in own.findall("laneLink")
+            )
+            at_end = word(own, "contactPoint") == "end"
+            found[junction_id, incoming].append(Connection(connecting or linked, at_end, lanes))
+            # A direct junction lists each pair of roads once, for the traffic of both directions.
+            for end, link in enumerate(roads[incoming].links if incoming in roads else ()):
+                if linked and link and link.is_junction and link.id == junction_id:
+                    back = tuple((to, source) for source, to in lanes)
+                    found[junction_id, linked].append(Connection(incoming, bool(end), back))
     return dict(found)

@@ -33,6 +33,10 @@ def word(element: Element, name: str) -> str:
     return element.get(name, "").strip().lower()
 
 
+def is_set(element: Element, name: str) -> bool:
+    return word(element, name) in ("true", "1")
+
+
 @contextmanager
 def in_road(road_id: str) -> Iterator[None]:
     try:

@@ -12,6 +12,7 @@ from radar_sim_ros.scene.assets.solids import Solid, cuboid
 from radar_sim_ros.scene.importers.opendrive.network import Network, Road
 from radar_sim_ros.scene.importers.opendrive.objects import CYLINDER, rotation_of
 from radar_sim_ros.scene.importers.opendrive.parts import Parts
+from radar_sim_ros.scene.importers.opendrive.paving import in_traffic
 from radar_sim_ros.scene.importers.opendrive.records import in_road, number, word
 
 SIGN, LIGHT = (0.0, 0.6, 0.6), (0.25, 0.35, 1.0)
@@ -28,12 +29,18 @@ SHARED_POST = 0.5
 
 
 def add_signals(parts: Parts, network: Network) -> None:
-    posts = set(map(_cell, parts.posts))
+    posts, signals = set(map(_cell, parts.posts)), []
     for road in network.roads.values():
         with in_road(road.id):
             for signal in road.furniture.iterfind("signal"):
                 parts.count(1)
-                _add_signal(parts, signal, *_place(network, road, signal), posts)
+                signals.append((road.id, signal, _place(network, road, signal)))
+    if not signals:
+        return
+    crossed = in_traffic(network, np.array([place[0] for _, _, place in signals]))
+    for (road_id, signal, (foot, lift, axes, over_own)), over in zip(signals, crossed, strict=True):
+        with in_road(road_id):
+            _add_signal(parts, signal, foot, lift, axes, over_own or bool(over), posts)
 
 
 def _cell(point: Floats) -> tuple[int, int]:
@@ -43,7 +50,7 @@ def _cell(point: Floats) -> tuple[int, int]:
 
 def _place(network: Network, road: Road, signal: Element) -> tuple[Floats, float, Floats, bool]:
     """Return the ground under a signal, the height of its lower edge, its axes with x pointing to
-    its back, and whether it is over a traffic lane."""
+    its back, and whether it is over a traffic lane of its own road."""
     if (inertial := signal.find("positionInertial")) is not None:
         x, y, z = (number(inertial, name) for name in "xyz")
         ground = road.place(number(signal, "s"), number(signal, "t"))[0][2]
@@ -70,10 +77,11 @@ def _add_signal(
     posts: set[tuple[int, int]],
 ) -> None:
     is_light = word(signal, "dynamic") == "yes"
-    depth, width, height = LIGHT if is_light else SIGN
-    width, height = number(signal, "width", 0) or width, number(signal, "height", 0) or height
+    usual = zip(("length", "width", "height"), LIGHT if is_light else SIGN, strict=True)
+    depth, width, height = (number(signal, name, 0) or side for name, side in usual)
     if lift < ON_THE_GROUND:
         if over_traffic or (lift + height < ON_THE_GROUND and not is_light):
+            parts.left_out["traffic lights on the ground in a traffic lane"] += is_light
             return
         if is_light:
             # Its height is then that of the whole mast.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import pairwise
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
@@ -43,18 +44,23 @@ def add_surfaces(parts: Parts, road: Road) -> None:
 
 
 def pieces(road: Road, start: float, end: float) -> Iterator[tuple[Section, Floats]]:
-    """Divide a span of a road at its lane sections. Yield each piece's section and stations."""
+    """Divide a span of a road at its lane sections, and where a lane's material changes.
+
+    Yield each piece's section and stations.
+    """
     for section in road.sections:
         first, last = max(start, section.start), min(end, section.end)
         if first < last:
-            cuts = np.linspace(first, last, math.ceil((last - first) / PIECE) + 1)
+            even = np.linspace(first, last, math.ceil((last - first) / PIECE) + 1)
+            changes = [s for lane in section.lanes for s, _ in lane.surfaces if first < s < last]
+            cuts = sorted({*even.tolist(), *changes})
             yield from ((section, road.stations(*span)) for span in pairwise(cuts))
 
 
-def _material(road: Road, section: Section, lane: Lane) -> str:
+def _material(road: Road, section: Section, lane: Lane, s: float) -> str:
     is_land = section.index[lane.id] not in section.built and not road.in_junction
     usual = "soil" if is_land else LANE_MATERIALS.get(lane.kind, "asphalt")
-    return MATERIALS.get(lane.surface, usual)
+    return MATERIALS.get(lane.surface_at(s), usual)
 
 
 def _add_lanes(parts: Parts, road: Road, section: Section, s: Floats, edges: Floats) -> None:
@@ -74,7 +80,7 @@ def _add_lanes(parts: Parts, road: Road, section: Section, s: Floats, edges: Flo
 
     strips: list[tuple[str, Floats]] = []
     for lane, grid in zip(lanes, grids, strict=True):
-        grid, material = _needed_columns(grid), _material(road, section, lane)
+        grid, material = _needed_columns(grid), _material(road, section, lane, s.mean())
         if strips and strips[-1][0] == material and _are_one(strips[-1][1], grid):
             grid = np.stack([strips.pop()[1][:, 0], grid[:, -1]], axis=1)
         strips.append((material, grid))
@@ -108,12 +114,25 @@ def add_structures(parts: Parts, road: Road) -> None:
     """Add the walls and roof of each tunnel, and the sides and underside of each bridge."""
     for tag, rise in (("tunnel", TUNNEL_HEIGHT), ("bridge", -DECK_DEPTH)):
         for element in road.furniture.iterfind(tag):
-            with in_road(road.id):
-                start, length = number(element, "s"), number(element, "length")
-                parts.count(1 + max(min(length, road.length), 0) / PIECE)
-            material = MATERIALS.get(word(element, "type"), "concrete")
-            for section, s in pieces(road, start, start + length):
-                sides = np.repeat([section.built.start, section.built.stop], 2)
-                grid = road.points(section, s, road.edges(section, s)[:, sides])
-                grid[:, 1:3, 2] += rise
-                parts.add(f"{tag}s", material, sheet(grid[needed_rows(grid, twist=False)]))
+            # esmini's mark for a tunnel that the map builds from objects.
+            if element.find("userData[@code='generate3DModel'][@value='false']") is None:
+                with in_road(road.id):
+                    _add_structure(parts, road, element, rise)
+
+
+def _add_structure(parts: Parts, road: Road, element: Element, rise: float) -> None:
+    start, length, kind = number(element, "s"), number(element, "length"), word(element, "type")
+    parts.count(1 + max(min(length, road.length), 0) / PIECE)
+    spans = [
+        sorted(number(own, name) for name in ("fromLane", "toLane"))
+        for own in element.iterfind("validity")
+    ]
+    for section, s in pieces(road, start, start + length):
+        valid = [n for n in section.built if any(a <= section.lanes[n].id <= b for a, b in spans)]
+        if lanes := valid or section.built:
+            sides = np.repeat([lanes[0], lanes[-1] + 1], 2)
+            grid = road.points(section, s, road.edges(section, s)[:, sides])
+            grid[:, 1:3, 2] += rise
+            grid = grid[:, 1:3] if kind == "underpass" else grid  # Its sides are open.
+            solid = sheet(grid[needed_rows(grid, twist=False)])
+            parts.add(f"{element.tag}s", MATERIALS.get(kind, "concrete"), solid)
