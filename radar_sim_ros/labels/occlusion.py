@@ -1,14 +1,16 @@
 """How much of each object other objects hide from the radar."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import kernel, on_host, upload
+from radar_sim_ros.propagation.device.kernels import blank, kernel, on_host, padded
+from radar_sim_ros.propagation.device.threads import Held
 from radar_sim_ros.propagation.geometry.caster import Caster, Segment
+from radar_sim_ros.propagation.geometry.tables import named_table
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
@@ -24,62 +26,60 @@ _STEPS = np.array([0.7548776662466927, 0.5698402909980532])
 _SAMPLES: WeakKeyDictionary[Model, Floats] = WeakKeyDictionary()
 
 
-class SightLines:
-    """Rays from the radar to points spread over the objects' surfaces. Use it within `jit_lock`.
+class SightLines(Held):
+    """Casts rays from the radar to points spread over the objects' surfaces. Use it within
+    `jit_lock`."""
 
-    The rays are launched at once and read later, so that nothing waits for the device.
-    """
+    def __init__(self) -> None:
+        self._places: dict[Model, int] = {}
+        self._samples = mi.Float()
 
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        models: Mapping[int, Model],
-        states: Sequence[State],
-        elapsed: float,
-        reach: float,
-    ) -> None:
-        """`states` are from `elapsed` seconds before the snapshot, which holds what is within
-        `reach` metres. Scenery and objects beyond that are left out."""
-        radar = snapshot.radar
-        bodies = [i for i, model in models.items() if model.category != "scenery"]
-        bodies = [i for i in bodies if not models[i].endless]
-        position, velocity = (
-            np.reshape([getattr(states[i], name) for i in bodies], (-1, 3))
-            for name in ("position", "velocity")
-        )
-        axes = np.reshape([states[i].rotation.T for i in bodies], (-1, 3, 3)) @ radar.rotation
-        origin = (position + velocity * elapsed - radar.position) @ radar.rotation
-        low, high = np.reshape([models[i].bounds for i in bodies], (-1, 2, 3)).swapaxes(0, 1)
-        eye = -np.einsum("nai,ni->na", axes, origin)
-        near = np.linalg.norm(eye - eye.clip(low, high), axis=1) < reach
-        self.objects = np.array(bodies, int)[near]
-        if not len(self.objects):
-            return
-        samples = np.stack([_surface_samples(models[i]) for i in self.objects.tolist()], axis=1)
-        points, normals = samples @ axes[near].astype(np.float32)
-        points += origin[near, None]
-        # A point stands for the solid angle of its part of the surface.
-        lengths = np.sqrt(np.einsum("nri,nri->nr", points, points)).clip(END_GAP)
-        self._weights = abs(np.einsum("nri,nri->nr", points, normals)) / lengths**3 + 1e-15
-        rays = upload(points, mi.Float), upload(lengths, mi.Float)
-        self._met = _first_objects(snapshot.caster, snapshot.scene.links.owner, *rays)
+    def lines(
+        self, snapshot: Snapshot, objects: Ints, models: Mapping[int, Model]
+    ) -> mi.Float | None:
+        """Launch the rays, for `hidden_shares` to read later, so that nothing waits for them."""
+        if not len(objects):
+            return None
+        own = [models[index] for index in objects.tolist()]
+        if not self._places.keys() >= set(own):
+            places = {model: place for place, model in enumerate(dict.fromkeys(own))}
+            samples = padded(np.array([_surface_samples(model) for model in places]))
+            self._places, self._samples = places, named_table("sight", mi.Float, samples)
+        rows = np.zeros((len(objects), 4, 4))
+        rows[:, :, :3] = snapshot.object_poses[objects, :4]
+        rows[:, 0, 3], rows[:, 1, 3] = objects, [self._places[model] for model in own]
+        tables = snapshot.scene.links.owner, self._samples, named_table("sighted", mi.Float, rows)
+        return _cast(snapshot.caster, *tables, blank(mi.UInt32, RAYS * len(own), RAYS * len(own)))
 
-    def hidden_shares(self) -> Floats:
-        """Return, for each of `objects`, the share of its rays that meet another object first."""
-        if not len(self.objects):
-            return np.zeros(0)
-        met = on_host(self._met).reshape(-1, RAYS)
-        hidden = (met >= 0) & (met != self.objects[:, None])
-        return np.asarray(np.average(hidden, axis=1, weights=self._weights))
+
+def hidden_shares(lines: mi.Float | None) -> Floats:
+    """Return, for each object, the share of its rays that meet another object first."""
+    if lines is None:
+        return np.zeros(0)
+    signed = on_host(lines)
+    signed = signed[: len(signed) // RAYS * RAYS].reshape(-1, RAYS)
+    return np.asarray(np.maximum(signed, 0).sum(axis=1) / abs(signed).sum(axis=1))
 
 
 @kernel
-def _first_objects(caster: Caster, owners: mi.UInt32, ends: mi.Float, length: mi.Float) -> mi.Int32:
-    """Return the first object on the way from the radar to each end, or -1."""
-    end = dr.gather(mi.Vector3f, ends, dr.arange(mi.UInt32, dr.width(length)))
+def _cast(
+    caster: Caster, owners: mi.UInt32, samples: mi.Float, rows: mi.Float, count: mi.UInt32
+) -> mi.Float:
+    """Return the solid angle that each point stands for, negated if no other object hides it."""
+    lane = dr.minimum(dr.arange(mi.UInt32, len(count)), count - 1)
+    x, y, z, origin = (dr.gather(mi.Vector4f, rows, 4 * (lane // RAYS) + n) for n in range(4))
+    first = 2 * RAYS * mi.UInt32(y.w) + lane % RAYS
+    offset, normal = (
+        x.xyz * own.x + y.xyz * own.y + z.xyz * own.z
+        for own in (dr.gather(mi.Vector4f, samples, first + n) for n in (0, RAYS))
+    )
+    end = origin.xyz + offset
+    length = dr.maximum(dr.norm(end), END_GAP)
     hit = caster.nearest(Segment(mi.Vector3f(0), end / length, length - END_GAP))
     found = dr.isfinite(hit.distance)
-    return dr.select(found, mi.Int32(dr.gather(mi.UInt32, owners, hit.location.slot, found)), -1)
+    hidden = found & (dr.gather(mi.UInt32, owners, hit.location.slot, found) != mi.UInt32(x.w))
+    weight = dr.abs(dr.dot(end, normal)) / length**3 + 1e-15
+    return dr.select(hidden, weight, -weight)
 
 
 def _surface_samples(model: Model) -> Floats:

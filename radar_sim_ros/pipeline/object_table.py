@@ -1,23 +1,21 @@
 """The objects in each frame: those of the scenario, static boxes and dynamic objects."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats, Ints, Records
-from radar_sim_ros.labels.boxes import label_objects
-from radar_sim_ros.labels.occlusion import SightLines
+from radar_sim_ros.labels.occlusion import SightLines, hidden_shares
 from radar_sim_ros.pipeline.posed_scene import PosedScene
+from radar_sim_ros.pipeline.roster import ObjectRecord, Roster
 from radar_sim_ros.pipeline.scene_checks import SceneChecker
 from radar_sim_ros.pipeline.tracer import Tracer, WorldBuilder, WorldStates
 from radar_sim_ros.propagation.device.threads import jit_lock
 from radar_sim_ros.propagation.paths import Paths
-from radar_sim_ros.scenario.request import FrameRequest
+from radar_sim_ros.scenario.request import FrameRequest, Poses
 from radar_sim_ros.scenario.scenario import Radar, Scenario
-from radar_sim_ros.scene.dynamic_objects import DynamicObject, DynamicObjectState, dynamic_model
-from radar_sim_ros.scene.model import CLASSES, Model
+from radar_sim_ros.scene.dynamic_objects import DynamicObject, dynamic_model
+from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.objects import SceneObject
 from radar_sim_ros.scene.road_map import RoadMap
 from radar_sim_ros.scene.static_boxes import StaticBoxes
@@ -26,47 +24,43 @@ MAX_MOUNT_REACH = 1.0
 """Metres. A vehicle that only TF fixes to a radar is its own if the radar is this near its box."""
 
 
-class ObjectRecord(NamedTuple):
-    id: int
-    name: str
-    model: Model
-
-
 class FrameObjects:
     """The objects in one frame, by their index in the tracer."""
 
-    def __init__(self, records: Mapping[int, ObjectRecord], parents: Collection[int] = ()) -> None:
+    def __init__(self, roster: Roster, parents: Collection[int] = ()) -> None:
         """`parents` are the objects that the scenario mounts the radar on, directly or not."""
-        self._records, self._parents = dict(records), parents
-        self.occlusion: Floats = np.full(max(records, default=-1) + 1, np.nan)
+        self.roster, self._parents = roster, parents
+        self.occlusion: Floats = np.full(roster.size, np.nan)
         """The hidden share of each object, which is known once the frame has been traced."""
 
-    @cached_property
+    @property
     def class_ids(self) -> Ints:
-        return self._by_index(
-            [CLASSES.index(record.model.category) for record in self._records.values()]
-        )
+        return self.roster.class_ids
 
-    @cached_property
+    @property
     def ids(self) -> Ints:
         """Each object's id, and then -1, so that the index -1 stays as it is."""
-        return np.append(self._by_index([record.id for record in self._records.values()]), -1)
+        return self.roster.ids
 
     def model(self, index: int) -> Model:
-        return self._records[index].model
+        return self.roster.models[index]
 
-    def labelled(self, radar: Radar, world: WorldStates) -> list[int]:
+    def labelled(self, radar: Radar, world: WorldStates) -> Ints:
         """List the objects that may get a label, in order of id."""
-        present = self._records.keys() - world.hidden
-        if not radar.label_own_vehicle:
-            present -= self._own_vehicles(world)
-        return sorted(present, key=lambda index: self._records[index].id)
+        indices = self.roster.in_order
+        if left_out := world.hidden.union(
+            () if radar.label_own_vehicle else self._own_vehicles(world)
+        ):
+            wanted = np.ones(len(world.objects), bool)
+            wanted[list(left_out)] = False
+            return indices[wanted[indices]]
+        return indices
 
-    def boxes(self, indices: Sequence[int], world: WorldStates, time: float) -> Records:
+    def boxes(self, indices: Ints, world: WorldStates, time: float) -> Records:
         """Return a `LABEL` with the id, class and box of each of these objects."""
-        models, states = [*map(self.model, indices)], [world.objects[index] for index in indices]
-        labels = label_objects(models, states, world.radar, range(len(indices)), time)
-        labels["id"] = self.ids[list(indices)]
+        indices = np.asarray(indices, int)
+        labels = self.roster.boxes.labels(indices, world.objects, world.radar, time, world.hidden)
+        labels["id"], labels["class_id"] = self.ids[indices], self.class_ids[indices]
         return labels
 
     def _own_vehicles(self, world: WorldStates) -> set[int]:
@@ -83,13 +77,8 @@ class FrameObjects:
 
     def names(self, ids: Ints) -> dict[int, str]:
         """Look up the name of each id."""
-        known = {record.id: record.name for record in self._records.values()}
+        known = self.roster.names
         return {number: known[number] for number in ids.tolist()}
-
-    def _by_index(self, values: list[int]) -> Ints:
-        table = np.zeros(max(self._records, default=-1) + 1, int)
-        table[list(self._records)] = values
-        return table
 
 
 class ObjectTable:
@@ -104,6 +93,7 @@ class ObjectTable:
         self._scenario, self._models, self._build_world = scenario, models, build_world
         self._checker = SceneChecker(scenario, models)
         self._parents = {radar.name: _parents(scenario, radar) for radar in scenario.radars}
+        self._sight = SightLines()
         self._rebuild(())
 
     def update(self, request: FrameRequest) -> FrameObjects:
@@ -112,12 +102,15 @@ class ObjectTable:
         self._checker.check(
             self._scenario.radar(request.radar), request.script_time, request.poses[0]
         )
-        states = request.poses[0].items()
-        wanted = {
-            name: state.dynamic_object
-            for name, state in states
-            if isinstance(state, DynamicObjectState)
-        }
+        if (wanted := Poses.of(request.poses[0]).dynamic_objects) != self._listed:
+            self._listed = None
+            self._spawn_and_despawn(wanted)
+            self._listed = dict(wanted)
+        self._roster = self._roster or Roster(self._records)
+        return FrameObjects(self._roster, self._parents[request.radar])
+
+    def _spawn_and_despawn(self, wanted: Mapping[str, DynamicObject]) -> None:
+        self._roster = None
         for name, (index, dynamic_object) in list(self._dynamic_objects.items()):
             if wanted.get(name) != dynamic_object:
                 self.tracer.despawn(name)
@@ -128,7 +121,6 @@ class ObjectTable:
             index = self.tracer.spawn(name, model)
             self._dynamic_objects[name] = index, dynamic_object
             self._records[index] = ObjectRecord(dynamic_object.id, name, model)
-        return FrameObjects(self._records, self._parents[request.radar])
 
     @jit_lock()
     def trace(self, scene: PosedScene, number: int) -> Paths:
@@ -138,12 +130,12 @@ class ObjectTable:
         snapshot = self.tracer.snapshot(radar, time, poses, request.script_time, request.epoch)
         if number != scene.traces // 2 or "labels" not in radar.outputs:
             return self.tracer.solve(radar, snapshot)
-        models = {index: objects.model(index) for index in objects.labelled(radar, scene.layout)}
+        indices, roster = objects.labelled(radar, scene.layout), objects.roster
         reach = radar.solver.max_range or radar.sensor.waveform.max_range
-        elapsed = (time - scene.stamp) / 1e9
-        lines = SightLines(snapshot, models, scene.layout.objects, elapsed, reach)
+        near = indices[roster.is_body[indices] & (snapshot.distances[indices] < reach)]
+        lines = self._sight.lines(snapshot, near, roster.models)
         paths = self.tracer.solve(radar, snapshot)
-        objects.occlusion[lines.objects] = lines.hidden_shares()
+        objects.occlusion[near] = hidden_shares(lines)
         return paths
 
     def _rebuild(self, static_boxes: Sequence[StaticBoxes | RoadMap]) -> None:
@@ -161,6 +153,8 @@ class ObjectTable:
             ObjectRecord(f.id, f.name, m) for f, (m, _) in zip(static_boxes, scenery, strict=True)
         ]
         self._records = dict(enumerate(records))
+        self._roster: Roster | None = None
+        self._listed: Mapping[str, DynamicObject] | None = {}
         self._dynamic_objects: dict[str, tuple[int, DynamicObject]] = {}
 
 

@@ -6,16 +6,17 @@ from itertools import count
 from zlib import crc32
 
 from radar_sim_ros.pipeline.carriers import Carriers
+from radar_sim_ros.pipeline.locator import Locator
 from radar_sim_ros.propagation.covers import Covers
 from radar_sim_ros.propagation.device.threads import jit_lock
 from radar_sim_ros.propagation.geometry.world import Instant, Roles, Snapshot, World
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.solver import Solver
+from radar_sim_ros.scenario.request import Poses
 from radar_sim_ros.scenario.scenario import Radar, Scenario
-from radar_sim_ros.scene.dynamic_objects import DynamicObjectState
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.motion import State
-from radar_sim_ros.scene.worlds import BodyObject
+from radar_sim_ros.scene.states import States
 
 WorldBuilder = Callable[[Sequence[Model], Sequence[State], Collection[int]], World]
 """Builds the ray-tracing scene from the models, their states and the indices of those that move."""
@@ -26,7 +27,7 @@ class WorldStates:
     """Where everything is in the world at one instant."""
 
     radar: State
-    objects: list[State]
+    objects: States
     hidden: frozenset[int]
     """The objects that are absent."""
     carriers: frozenset[int]
@@ -35,6 +36,8 @@ class WorldStates:
     """The `carriers`, and any other vehicle that the radar is mounted on."""
     driven: frozenset[int]
     """The objects that are posed by the request, rather than fixed by the scenario."""
+    mounts: Mapping[int, str]
+    """For those of them that are fixed to something else, the name of its pose."""
 
 
 class Tracer:
@@ -47,20 +50,10 @@ class Tracer:
     ) -> None:
         """`scenery` is static, and is indexed after the scenario's objects."""
         self._scenario, self._models = scenario, [*models, *(model for model, _ in scenery)]
-        bodies = {
-            i: item for i, item in enumerate(scenario.objects) if isinstance(item, BodyObject)
-        }
-        self._drivers = [
-            (i, scenario.carrier(item.name)) for i, item in enumerate(scenario.objects)
-        ]
-        self._mounts = [(i, name) for i, name in self._drivers if name != scenario.objects[i].name]
-        self._drivers += [(i, key) for i, item in bodies.items() for key in item.link_keys.values()]
+        self._locator = Locator(scenario, [state for _, state in scenery])
         self._carriers = {
             radar.name: Carriers(scenario, radar, models) for radar in scenario.radars
         }
-        at_rest = dict.fromkeys(scenario.required_frames, State())
-        self._rest_states = [scenario.locate(item.name, at_rest) for item in scenario.objects]
-        self._rest_states += [state for _, state in scenery]
         self._dynamic_objects: dict[str, tuple[int, Model]] = {}
         self._build_world = build_world
         self._world: World | None = None
@@ -82,6 +75,7 @@ class Tracer:
         used = {index for index, _ in self._dynamic_objects.values()}
         index = next(n for n in count(len(self._models)) if n not in used)
         self._dynamic_objects[name] = index, model
+        self._locator.spawn(name, index)
         if self._world:
             known = len(self._world.materials)
             self._world.spawn(index, model)
@@ -92,6 +86,7 @@ class Tracer:
     @jit_lock()
     def despawn(self, name: str) -> None:
         index, _ = self._dynamic_objects.pop(name)
+        self._locator.despawn(name)
         if self._world:
             self._world.despawn(index)
 
@@ -101,25 +96,17 @@ class Tracer:
         Which objects exist is decided at the frame's `stamp`, so that its labels and all of its
         traces contain the same ones.
         """
-        scenario = self._scenario
-        radar_state = scenario.locate(radar.name, poses)
-        driven = frozenset(index for index, name in self._drivers if name in poses)
-        length = max((index + 1 for index, _ in self._dynamic_objects.values()), default=0)
-        states = self._rest_states + [State()] * (length - len(self._rest_states))
-        for index in driven:
-            states[index] = scenario.locate(scenario.objects[index].name, poses)
-        hidden = set(scenario.absent(stamp))
+        poses = Poses.of(poses)
+        radar_state = self._scenario.locate(radar.name, poses)
+        states, located = self._locator(poses)
+        hidden = located.missing | self._scenario.absent(stamp)
         carriers = self._carriers[radar.name].built_into(poses, states, radar_state) - hidden
-        for name, (index, _) in self._dynamic_objects.items():
-            if not (state := poses.get(name)):
-                hidden.add(index)
-                continue
-            states[index] = state
-            if isinstance(state, DynamicObjectState) and radar.name in state.dynamic_object.carries:
-                carriers.add(index)
+        for name, listed in poses.dynamic_objects.items():
+            if radar.name in listed.carries and name in self._dynamic_objects:
+                carriers.add(self._dynamic_objects[name][0])
         own = carriers | self._carriers[radar.name].vehicles(poses)
-        sets = frozenset(hidden), frozenset(carriers), frozenset(own)
-        return WorldStates(radar_state, states, *sets, driven)
+        sets = hidden, frozenset(carriers), frozenset(own), located.driven
+        return WorldStates(radar_state, states, *sets, located.mounts)
 
     @jit_lock()
     def snapshot(
@@ -137,11 +124,13 @@ class Tracer:
         """
         stamp = radar.stamp(radar.first_frame_from(time + 1) - 1) if stamp is None else stamp
         posed, scenario = self.world_states(radar, stamp, poses), self._scenario
-        permanent = len(self._models)
-        movable = {i for i in posed.driven | posed.hidden | posed.carriers if i < permanent}
-        if self._world is None or not movable <= self._world.movable:
-            movable.update(scenario.lifetimes, self._world.movable if self._world else ())
-            self._world = self._build_world(self._models, posed.objects[:permanent], movable)
+        needed = posed.driven, posed.hidden, posed.carriers
+        if self._world is None or not all(map(self._world.movable.issuperset, needed)):
+            permanent = len(self._models)
+            earlier = self._world.movable if self._world else ()
+            movable = {i for i in set(earlier).union(scenario.lifetimes, *needed) if i < permanent}
+            states = States(posed.objects.rows[:permanent])
+            self._world = self._build_world(self._models, states, movable)
             self._solvers = {}
             for index, model in self._dynamic_objects.values():
                 self._world.spawn(index, model)
@@ -159,8 +148,7 @@ class Tracer:
                 covers,
             )
         solver = self._solvers[radar.name]
-        mounts = {index: poses[name] for index, name in self._mounts if name in poses}
-        roles = Roles(posed.hidden, posed.carriers, mounts)
+        roles = Roles(posed.hidden, posed.carriers, posed.mounts, poses)
         snapshot = solver.snapshot(posed.objects, time / 1e9, posed.radar, roles)
         instant = Instant(crc32(radar.name.encode()), stamp, time - epoch - stamp)
         return replace(snapshot, instant=instant)

@@ -37,6 +37,8 @@ from radar_sim_ros.scene.motion import State, nanoseconds
 from radar_sim_ros.scene.objects import SceneObject, covering_roads
 from radar_sim_ros.scene.placement import Placement, Seconds
 from radar_sim_ros.scene.road_users import on_lane, traffic_of
+from radar_sim_ros.scene.script import Script
+from radar_sim_ros.scene.states import state_of
 from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.scene.worlds import BodyObject, bodies_of
 from radar_sim_ros.sensor import Sensor, resolve_sensor
@@ -335,6 +337,16 @@ class Scenario(Settings):
         return [item for item in self.placements.values() if item.scripted]
 
     @cached_property
+    def script(self) -> Script:
+        """The motion of everything that the file itself moves."""
+        return Script(self._scripted)
+
+    @cached_property
+    def followers(self) -> list[Placement]:
+        """The objects and radars that follow a TF frame."""
+        return [p for p in self.placements.values() if p.frame not in (None, self.world_frame)]
+
+    @cached_property
     def lifetimes(self) -> dict[int, tuple[float, float]]:
         """By object index: the nanoseconds at which it appears and vanishes, if it does either."""
         objects, lifetimes = {item.name: item for item in self.objects}, {}
@@ -359,8 +371,7 @@ class Scenario(Settings):
     @cached_property
     def required_frames(self) -> frozenset[str]:
         """The poses that every radar frame needs: followed TF frames and scripted placements."""
-        items = self.placements.values()
-        frames = {item.frame for item in items if item.frame} - {self.world_frame}
+        frames = {item.frame for item in self.followers if item.frame}
         return frozenset(frames | {item.name for item in self._scripted})
 
     def radar(self, name: str | None = None) -> Radar:
@@ -394,7 +405,7 @@ class Scenario(Settings):
 
     def scripted_poses(self, time: int) -> dict[str, State]:
         """The world state, at `time` in nanoseconds, of everything that the file itself moves."""
-        return {item.name: item.scripted_state(time / 1e9) for item in self._scripted}
+        return dict(zip(self.script.names, map(state_of, self.script.at(time)), strict=True))
 
     def frame_count(self, radar: Radar) -> int:
         """How many of the radar's frames start before `duration`."""

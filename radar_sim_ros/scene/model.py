@@ -1,15 +1,16 @@
 """An object's geometry in its own frame: rigid, jointed or deformable."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.states import SPIN, TRAVEL, VELOCITY, rows_of
 
 CLASSES = (
     "unknown",
@@ -36,6 +37,8 @@ DIFFERENCE_STEP = 1e-4
 """The time step, in seconds, of the central difference that gives a deforming vertex's velocity."""
 MAX_CURVATURE = 1.0
 """1/m. It keeps the curvature finite for a body that turns on the spot."""
+MIN_ARRAY_POSES = 6
+"""Fewer poses are quicker one by one than as arrays."""
 CREEP_SPEED = 0.05
 """m/s. Below this speed the curvature fades to zero, so that noise does not steer a parked car."""
 
@@ -92,29 +95,44 @@ class PointScatterer:
 
 @dataclass(frozen=True)
 class Progress:
-    """The time and motion that drive an object's animation, such as its wheels or its gait."""
+    """The time and motion that drive an object's animation, such as its wheels or its gait.
 
-    time: float
+    For several objects at once, all but `time` are arrays.
+    """
+
+    time: Any
     """Simulation time, s."""
-    distance: float
+    distance: Any
     """Metres travelled along the object's x axis."""
-    speed: float
+    speed: Any
     """The rate of `distance`, m/s."""
-    curvature: float = 0.0
+    curvature: Any = 0.0
     """Yaw rate over `speed`, 1/m: positive with the wheels turned left, in reverse too."""
 
     @classmethod
     def of(cls, state: State, time: float) -> "Progress":
-        speed = float(state.velocity @ state.rotation[:, 0])
-        yaw_rate = float(state.angular_velocity @ state.rotation[:, 2])
-        curvature = yaw_rate * speed / max(speed**2, CREEP_SPEED**2)
-        bounded = min(max(curvature, -MAX_CURVATURE), MAX_CURVATURE)
-        return cls(time, float(state.travel[0]), speed, bounded)
+        return cls.of_rows(rows_of([state]), time).each()[0]
 
-    def advanced(self, seconds: float) -> "Progress":
-        return replace(
-            self, time=self.time + seconds, distance=self.distance + self.speed * seconds
-        )
+    @classmethod
+    def of_rows(cls, rows: Floats, time: float) -> "Progress":
+        """Return the progress of several objects, given the rows of their states."""
+        speed, yaw_rate = (rows[:, VELOCITY : SPIN + 1] * rows[:, 0:3:2]).sum(axis=2).T
+        curvature = yaw_rate * speed / np.maximum(speed * speed, CREEP_SPEED**2)
+        bounded = np.minimum(np.maximum(curvature, -MAX_CURVATURE), MAX_CURVATURE)
+        return cls(time, rows[:, TRAVEL, 0], speed, bounded)
+
+    def at(self, which: Any) -> "Progress":
+        """Choose among several objects."""
+        return Progress(self.time, self.distance[which], self.speed[which], self.curvature[which])
+
+    def each(self) -> list["Progress"]:
+        """Separate several objects."""
+        columns = self.distance.tolist(), self.speed.tolist(), self.curvature.tolist()
+        return [Progress(self.time, *own) for own in zip(*columns, strict=True)]
+
+    def advanced(self, seconds: Any) -> "Progress":
+        distance = self.distance + self.speed * seconds
+        return Progress(self.time + seconds, distance, self.speed, self.curvature)
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,6 +196,30 @@ class Link:
         """Return the (vertices, 3) velocities of the deformation, in m/s in the link's frame."""
         later, earlier = progress.advanced(DIFFERENCE_STEP), progress.advanced(-DIFFERENCE_STEP)
         return (self.shape(later) - self.shape(earlier)) / (2 * DIFFERENCE_STEP)
+
+    def shapes(self, progress: Progress) -> Floats:
+        """Return each `shape` of several objects, (objects, vertices, 3)."""
+        return np.array([self.shape(own) for own in progress.each()])
+
+    def shapes_and_velocities(self, progress: Progress) -> tuple[Floats, Floats]:
+        velocities = np.array([self.shape_velocity(own) for own in progress.each()])
+        return self.shapes(progress), velocities
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayLink(Link):
+    """A link whose `deformation` also takes arrays, and then gives (..., vertices, 3)."""
+
+    def shapes(self, progress: Progress) -> Floats:
+        few = len(progress.speed) < MIN_ARRAY_POSES
+        return super().shapes(progress) if few else self.shape(progress)
+
+    def shapes_and_velocities(self, progress: Progress) -> tuple[Floats, Floats]:
+        steps = np.array([[-DIFFERENCE_STEP], [0], [DIFFERENCE_STEP]])
+        if len(steps) * len(progress.speed) < MIN_ARRAY_POSES:
+            return super().shapes_and_velocities(progress)
+        earlier, now, later = self.shape(progress.advanced(steps))
+        return now, (later - earlier) / (2 * DIFFERENCE_STEP)
 
 
 @dataclass(frozen=True, eq=False)

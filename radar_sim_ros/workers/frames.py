@@ -1,13 +1,13 @@
 """Frames from worker processes, with the bytes that one process gives."""
 
 import math
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any
 
 from radar_sim_ros.frame import Frame
-from radar_sim_ros.scenario.request import FrameRequest
+from radar_sim_ros.scenario.request import FrameRequest, Poses
 from radar_sim_ros.scenario.scenario import Scenario
-from radar_sim_ros.scene.dynamic_objects import DynamicObject, DynamicObjectState
+from radar_sim_ros.scene.dynamic_objects import DynamicObject
 from radar_sim_ros.workers.pool import GROUPS_IN_FLIGHT, Submitted, WorkerPool
 
 JOB = "radar_sim_ros.simulator:FrameJob"
@@ -31,7 +31,7 @@ class FramePool(WorkerPool):
         self._scenery: list[bytes] = []
         self._layouts: set[Hashable] = set()
         """Each radar that has seen this scenery, with the names of what was posed then."""
-        self._dynamic_objects: dict[str, DynamicObject] = {}
+        self._dynamic_objects: Mapping[str, DynamicObject] = {}
 
     def retune(self, scenario: Scenario) -> None:
         """Make the frames that are submitted from now on with these radars and this weather."""
@@ -42,11 +42,7 @@ class FramePool(WorkerPool):
     def follow(self, request: FrameRequest) -> FrameRequest:
         """Pass on any change that a request makes to the scene, wherever its frame is made."""
         poses = request.poses[0]
-        dynamic_objects = {
-            name: state.dynamic_object
-            for name, state in poses.items()
-            if isinstance(state, DynamicObjectState)
-        }
+        dynamic_objects = Poses.of(poses).dynamic_objects
         if (scenery := [boxes.digest for boxes in request.static_boxes]) != self._scenery:
             self._scenery, self._layouts = scenery, set()
         layout = request.radar, frozenset(poses).difference(dynamic_objects)

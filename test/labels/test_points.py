@@ -6,7 +6,7 @@ from processing.analytic import C, Target, awr1843, detect
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.frame import LABEL, POINT, Origin
-from radar_sim_ros.labels.boxes import label_objects
+from radar_sim_ros.labels.boxes import Boxes
 from radar_sim_ros.labels.causes import Causes
 from radar_sim_ros.labels.echoes import EchoModel
 from radar_sim_ros.labels.grouping import representatives
@@ -15,8 +15,9 @@ from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.processing.cloud import DETECTION, MEASURED_FIELDS
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.propagation.paths import Interaction, Paths
-from radar_sim_ros.scene.model import CLASSES, Link, Model, Surface
+from radar_sim_ros.scene.model import Link, Model, Surface
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.states import States, rows_of
 
 SENSOR = awr1843()
 CLASS_IDS = np.array([1, 2, 8, 9])
@@ -61,8 +62,7 @@ def test_a_box_is_given_in_the_frame_of_a_yawed_and_moving_radar():
     car = State(np.array([3.0, 20, 0]), np.eye(3), np.array([5.0, 0, 0]), np.array([0, 0, 0.5]))
     north = Rotation.from_euler("z", 90, degrees=True).as_matrix()
     radar = State(np.array([0, 0, 0.5]), north, np.array([0, 8.0, 0]))
-    (label,) = label_objects([model, model], [State(), car], radar, [1], 0)
-    assert (label["id"], CLASSES[label["class_id"]]) == (1, "car")
+    (label,) = Boxes({1: model}).labels(np.array([1]), States(rows_of([State(), car])), radar, 0)
     assert label["center"] == pytest.approx([20, -5, 0.25])
     assert label["size"] == pytest.approx([4, 2, 1.5])
     assert label["heading"] == pytest.approx(-np.pi / 2)
@@ -70,7 +70,7 @@ def test_a_box_is_given_in_the_frame_of_a_yawed_and_moving_radar():
 
 
 def test_nothing_to_label_gives_empty_records():
-    assert label_objects([], [], State(), [], 0).dtype == LABEL
+    assert Boxes({}).labels(np.zeros(0, int), States(rows_of([])), State(), 0).dtype == LABEL
     points = labelled(np.zeros(0, DETECTION), path(Target(5), (DIFFUSE, 0)))
     assert (len(points), points.dtype) == (0, POINT)
 

@@ -55,6 +55,27 @@ def test_an_absent_body_casts_no_shadow():
     assert not screened.paths(1).touches(0).any()
 
 
+def test_objects_located_together_are_where_the_scenario_puts_each():
+    turned = {"asset": "box", "position": [3, 1, 0.5], "rpy_deg": [10, -20, 70]}
+    motions = (
+        {},
+        {"velocity": [2, 1, 0]},
+        {"velocity": [2, 1, 0], "angular_velocity": [0.1, 0.2, 0.9]},
+        {"waypoints": [[0, 0, 0, 0], [1, 4, 1, 0], [2, 6, 5, 0]]},
+        *({"parent": f"object{number}"} for number in (0, 2, 5, 8)),
+        {"frame": "arm"},
+    )
+    sim = simulator(*(turned | motion for motion in motions))
+    scenario, arm = sim.scenario, sim.scenario.objects[2].scripted_state(2.0)
+    poses = scenario.scripted_poses(7 * 10**8) | {"arm": arm}
+    alone = {item.name: item.scripted_state(0.7) for item in scenario.objects[1:4]} | {"arm": arm}
+    layout = sim.tracer.world_states(scenario.radar(), 0, poses)
+    assert layout.driven == {1, 2, 3, 5, 6, 7, 8}
+    for item, state in zip(scenario.objects, layout.objects, strict=True):
+        for name, value in vars(scenario.locate(item.name, alone)).items():
+            np.testing.assert_allclose(getattr(state, name), value, atol=1e-12)
+
+
 def test_a_body_must_appear_before_it_vanishes():
     with pytest.raises(UserError, match="vanish must come after 2 s"):
         simulator(plate(1, appear=2, vanish=1))

@@ -84,6 +84,18 @@ def test_the_gait_is_the_same_on_a_clock_that_counts_from_1970(load):
     np.testing.assert_allclose(late, early, atol=0.02)
 
 
+@pytest.mark.parametrize("keys", [{}, {"size": (0.4, 0.4, 1.2), "scale": 1.1}])
+def test_walkers_posed_together_are_as_each_is_alone(load, keys):
+    (link,) = load(asset="pedestrian", **keys).links
+    speeds = np.array([-1.4, 0, 0.3, 1.4, 2.3, 3, 12])
+    crowd = Progress(7.3, 1.9 * speeds + 0.4, speeds, 0 * speeds)
+    shapes, velocities = link.shapes_and_velocities(crowd)
+    np.testing.assert_allclose(shapes, [link.shape(own) for own in crowd.each()], atol=1e-12)
+    np.testing.assert_allclose(link.shapes(crowd), shapes, atol=1e-12)
+    alone = [link.shape_velocity(own) for own in crowd.each()]
+    np.testing.assert_allclose(velocities, alone, atol=1e-8)
+
+
 def test_a_pedestrian_who_stops_stands_still(load):
     (link,) = load(asset="pedestrian").links
     stopped = Progress(time=3.0, distance=0.4, speed=0.0)

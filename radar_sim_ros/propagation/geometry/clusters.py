@@ -28,12 +28,13 @@ class Runs:
         rows = np.concatenate([np.zeros((0, 4)), *spheres])
         return cls(first_slot + slot, firsts[slot] + run * RUN, count, rows)
 
-    def __getitem__(self, which: Ints | Bools) -> "Runs":
-        return Runs(self.slot[which], self.first[which], self.count[which], self.sphere[which])
+    def __getitem__(self, which: Ints) -> "Runs":
+        sphere = self.sphere.take(which, axis=0)
+        return Runs(self.slot.take(which), self.first.take(which), self.count.take(which), sphere)
 
     def within(self, max_range: float, radar: Floats) -> Bools:
         """Return which runs are in range of `radar`, which is (slots, 3) in each link's frame."""
-        offset = self.sphere[:, :3] - radar[self.slot]
+        offset = self.sphere[:, :3] - radar.take(self.slot, axis=0)
         return np.asarray(
             np.einsum("ri,ri->r", offset, offset) < (max_range + self.sphere[:, 3]) ** 2
         )
@@ -82,8 +83,8 @@ class Clusters:
     def within(self, max_range: float, radar: Floats, present: Bools) -> Runs:
         """Return the face runs in range of `radar`, which is (slots, 3) in each link's frame."""
         near = present[self.coarse.slot] & self.coarse.within(max_range, radar)
-        fine = self.fine[self.coarse[near].items()[1]]
-        return fine[fine.within(max_range, radar)]
+        fine = self.fine[self.coarse[near.nonzero()[0]].items()[1]]
+        return fine[fine.within(max_range, radar).nonzero()[0]]
 
 
 def _joined(parts: Sequence[Runs]) -> Runs:

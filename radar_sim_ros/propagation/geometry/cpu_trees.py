@@ -47,7 +47,7 @@ class _Shape:
 
     def deform(self, vertices: Floats) -> None:
         if vertices is not self._vertices:
-            self.scene.deform(vertices - self.centre)
+            self.scene.deform(vertices, self.centre)
             self._vertices = vertices
 
 
@@ -67,6 +67,8 @@ class InstanceTree:
         self._members: dict[int, tuple[PreparedMesh, _Shape]] = {}
         self._layout: object = None
         self._centres = np.zeros((0, 1, 3))
+        self._first_faces = np.zeros(0, int)
+        """By slot, as the device has them."""
 
     def pose(self, links: PosedLinks, scene: DeviceScene) -> Tree:
         dr.sync_thread()
@@ -79,7 +81,7 @@ class InstanceTree:
             self._members[slot][1].deform(vertices)
         poses = links.poses.copy()
         poses[:, 3:] += self._centres @ poses[:, :3]
-        self._scene.place(slots, poses)
+        self._scene.place(poses)
         return self._tree
 
     def _set_members(self, links: PosedLinks) -> None:
@@ -94,19 +96,23 @@ class InstanceTree:
                 self._scene.add_instance(slot, shape.scene)
                 self._members[slot] = mesh, shape
         self._centres = np.reshape([self._members[slot][1].centre for slot in wanted], (-1, 1, 3))
+        self._scene.choose_instances(list(wanted))
+        if (count := max(wanted, default=0) + 1) > len(self._first_faces):
+            self._first_faces = np.full(2 * count, -1)
+        elif np.array_equal(self._first_faces[links.slots], links.first_faces):
+            return
+        first_faces, self._first_faces = self._first_faces, np.zeros(0, int)
+        first_faces[links.slots], slots = links.first_faces, np.arange(len(first_faces))
 
         # Mitsuba gives a hit instance as its entry in the scene's table of shape ids.
-        numbers = np.zeros(max(wanted, default=0) + 1, np.uint32)
-        numbers[links.slots] = np.arange(len(wanted))
-        ids, scene = named_table("instances", mi.UInt32, numbers), self._tree.scene
+        ids, scene = named_table("instances", mi.UInt32, slots), self._tree.scene
         variables = scene_variables(scene)
         variables[len(self._tree.handles) - 1] = ids.index
         with dr.scoped_set_flag(dr.JitFlag.EnableObjectTraversal):
             dr.detail.update_indices(scene, variables)
-        face_ids = named_table(
-            "moving faces", mi.UInt32, np.column_stack([links.slots, links.first_faces])
-        )
+        face_ids = named_table("moving faces", mi.UInt32, np.column_stack([slots, first_faces]))
         self._tree = Tree.of(scene, self._first, face_ids, instanced=True)
+        self._first_faces = first_faces
 
     def _shape(self, mesh: PreparedMesh, deforms: bool) -> _Shape:
         if deforms:

@@ -54,6 +54,9 @@ _new_buffer = _function(
 _update_buffer = _function("UpdateGeometryBuffer", _GEOMETRY, _BUFFER, "j")
 _set_instanced_scene = _function("SetGeometryInstancedScene", _GEOMETRY, _SCENE)
 _set_transform = _function("SetGeometryTransform", _GEOMETRY, "j", _FORMAT, "PKv")
+_commit_instance = _function("CommitGeometry", _GEOMETRY)
+# These two are called for every instance, with arguments that are converted once.
+_set_transform.argtypes = _commit_instance.argtypes = None
 
 
 class Scene:
@@ -86,9 +89,9 @@ class Scene:
         _commit_geometry(geometry)
         self.commit()
 
-    def deform(self, vertices: Floats) -> None:
+    def deform(self, vertices: Floats, origin: Floats) -> None:
         """Move the mesh's vertices. The tree keeps the branches that `set_mesh` gave it."""
-        self._vertices[:] = vertices
+        np.subtract(vertices, origin, out=self._vertices, order="F", casting="unsafe")
         _update_buffer(self._geometries[0], VERTEX_BUFFER, 0)
         _commit_geometry(self._geometries[0])
         self.commit()
@@ -100,14 +103,21 @@ class Scene:
         del self._geometries[number]
         _detach(self._address, number)
 
-    def place(self, numbers: list[int], poses: Floats) -> None:
-        """Give these instances their (instances, 4, 3) axes and origins, and build the tree."""
-        rows = np.ascontiguousarray(poses, np.float32)
-        first, stride = rows.ctypes.data, rows.strides[0]
-        for row, number in enumerate(numbers):
-            geometry = self._geometries[number]
-            _set_transform(geometry, 0, FLOAT3X4_COLUMN_MAJOR, first + row * stride)
-            _commit_geometry(geometry)
+    def choose_instances(self, numbers: list[int]) -> None:
+        """Say in which order `place` takes the instances."""
+        self._poses = np.zeros((len(numbers), 4, 3), np.float32)
+        first, stride = self._poses.ctypes.data, 12 * self._poses.itemsize
+        self._instances = [
+            (c_void_p(self._geometries[number]), c_void_p(first + row * stride))
+            for row, number in enumerate(numbers)
+        ]
+
+    def place(self, poses: Floats) -> None:
+        """Give the instances their (instances, 4, 3) axes and origins, and build the tree."""
+        self._poses[:] = poses
+        for geometry, pose in self._instances:
+            _set_transform(geometry, 0, FLOAT3X4_COLUMN_MAJOR, pose)
+            _commit_instance(geometry)
         self.commit()
 
     def commit(self) -> None:

@@ -1,4 +1,4 @@
-"""The scene's objects and their links, as tables on the host, and the posing of those links.
+"""The scene's objects and their links, as tables on the host.
 
 A link is one rigid or deforming part of an object, and a slot is its row in the tables.
 """
@@ -9,21 +9,17 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Bools, Floats, Ints, Records
+from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.propagation.geometry.clusters import Clusters
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 from radar_sim_ros.propagation.geometry.point_sets import PointSet
-from radar_sim_ros.propagation.geometry.poses import poses_of, wheel_poses
 from radar_sim_ros.propagation.geometry.store import MeshAllocation, MeshStore, RangeAllocator
-from radar_sim_ros.propagation.geometry.trees import PosedLinks
 from radar_sim_ros.scene.assets.wheels import Rolling
-from radar_sim_ros.scene.model import ROAD_USERS, Link, Model, Progress
-from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.model import ROAD_USERS, Link, Model
 
-OBJECT = np.dtype([("pose", float, (6, 3)), ("bounds", float, (2, 3)), ("scenery", bool)], True)
+OBJECT = np.dtype([("bounds", float, (2, 3)), ("scenery", bool)], True)
 SLOT = np.dtype(
     [
-        ("pose", float, (6, 3)),
         ("owner", int),
         ("faces", int, 2),
         ("first_vertex", int),
@@ -63,13 +59,17 @@ class Links:
     def __init__(self) -> None:
         self.store = MeshStore()
         self.objects, self.slots = np.zeros(0, OBJECT), np.zeros(0, SLOT)
+        self.bodies, self.poses = np.zeros((0, 7, 3)), np.zeros((0, 6, 3))
+        """In the world: the row of each object's state, and each slot's pose."""
+        self.posed_for: object = None
+        """What `Posing` last made `poses` from."""
         self.links: dict[int, Link] = {}
         self.meshes: dict[int, PreparedMesh] = {}
         self._points: dict[int, PointSet] = {}
         self._joined_points = lru_cache(8)(PointSet.joined)
         self._allocator = RangeAllocator()
         self._groups: list[ObjectGroup] = []
-        self._shapes: dict[int, tuple[Progress, Floats]] = {}
+        self.shapes: dict[int, tuple[object, Floats]] = {}
         """The vertices that the store has for each deforming link, and what they follow from."""
 
     def add(self, first: int, models: Sequence[Model]) -> ObjectGroup:
@@ -83,6 +83,8 @@ class Links:
         self.meshes.update(zip(run, meshes, strict=True))
         self.objects = _grown(self.objects, first + len(models))
         self.slots = _grown(self.slots, run.stop and (run.stop | SLOT_STEP - 1))
+        self.bodies = _grown(self.bodies, len(self.objects))
+        self.poses, self.posed_for = _grown(self.poses, len(self.slots)), None
 
         objects, slots = self.objects[first : first + len(models)], self.slots[run.start : run.stop]
         objects["bounds"] = np.reshape([model.bounds for model in models], (-1, 2, 3))
@@ -116,10 +118,11 @@ class Links:
         self.store.remove(group.allocation)
         self._allocator.free(group.slots)
         self.objects[group.objects] = self.slots[group.slots] = 0
+        self.bodies[group.objects], self.poses[group.slots], self.posed_for = 0, 0, None
         for slot in group.slots:
             del self.links[slot], self.meshes[slot]
             self._points.pop(slot, None)
-            self._shapes.pop(slot, None)
+            self.shapes.pop(slot, None)
         vars(self).pop("clusters", None)
 
     @cached_property
@@ -134,53 +137,10 @@ class Links:
         """Return whether each slot has triangles to put in a tree."""
         return np.asarray(np.less(*self.slots["faces"].T) & ~self.slots["endless"])
 
-    def pose(self, slots: Ints, states: Sequence[State], time: float) -> None:
-        """Update the poses and shapes of these links. Their objects must be posed already."""
-        records, poses = self.slots[slots], self.slots["pose"]
-        owner, rolls = records["owner"], records["wheel"][:, 2] != 0
-        animated = set(owner[rolls | records["jointed"] | records["deforms"]].tolist())
-        progress = {index: Progress.of(states[index], time) for index in animated}
 
-        def each(which: Bools) -> list[tuple[int, int]]:
-            return list(zip(slots[which].tolist(), owner[which].tolist(), strict=True))
-
-        poses[slots] = self.objects["pose"][owner]
-        if rolls.any():
-            progress_of_wheels = [progress[index] for index in owner[rolls].tolist()]
-            poses[slots[rolls]] = wheel_poses(
-                poses[slots[rolls]], records["wheel"][rolls], progress_of_wheels
-            )
-        if jointed := each(records["jointed"]):
-            own = [self.links[slot].state(states[i], progress[i]) for slot, i in jointed]
-            poses[slots[records["jointed"]]] = poses_of(own)
-        self._deform({slot: progress[index] for slot, index in each(records["deforms"])})
-
-    def _deform(self, progress: dict[int, Progress]) -> None:
-        """Reshape the links, but not those that another radar has just needed in the same shape."""
-        stale = [s for s, now in progress.items() if self._shapes.get(s, (None,))[0] != now]
-        for slot in stale:
-            self._shapes.pop(slot, None)
-        shapes = [self.links[slot].shape(progress[slot]) for slot in stale]
-        velocities = [self.links[slot].shape_velocity(progress[slot]) for slot in stale]
-        self.store.deform(self.slots["first_vertex"][stale], shapes, velocities)
-        self._shapes.update((s, (progress[s], own)) for s, own in zip(stale, shapes, strict=True))
-
-    def posed(self, slots: Ints, poses: Floats) -> PosedLinks:
-        """Return these links for a tree. `poses` has every slot's, in the radar's frame."""
-        deforming = slots[self.slots["deforms"][slots]].tolist()
-        return PosedLinks(
-            slots,
-            [self.meshes[slot] for slot in slots.tolist()],
-            self.slots["faces"][slots, 0],
-            self.slots["first_vertex"][slots],
-            poses[slots, :4],
-            {slot: self._shapes[slot][1] for slot in deforming},
-        )
-
-
-def _grown(records: Records, length: int) -> Records:
-    if length <= len(records):
-        return records
-    grown = np.zeros(length, records.dtype)
-    grown[: len(records)] = records
+def _grown(rows: np.ndarray, length: int) -> np.ndarray:
+    if length <= len(rows):
+        return rows
+    grown = np.zeros((length, *rows.shape[1:]), rows.dtype)
+    grown[: len(rows)] = rows
     return grown

@@ -14,6 +14,7 @@ from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.geometry.mesh import FINEST_CELL
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.states import cross
 
 STEP = 8.0
 """Metres by which the face moves at a time."""
@@ -73,7 +74,7 @@ def move_to_radar(frame: State, pose: Floats) -> tuple[Floats, Ints]:
     metres = STEP * np.rint(-axes[:2] @ origin / STEP)
     moved, shift = pose.copy(), metres @ axes[:2]
     moved[3] += shift
-    moved[4] += np.cross(pose[5], shift)
+    moved[4] += cross(pose[5], shift)
     return moved, (metres / FINEST_CELL).astype(np.int64) % 2**32
 
 

@@ -11,7 +11,14 @@ from numpy.typing import ArrayLike
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import padded, upload, upload_indices
+from radar_sim_ros.propagation.device.kernels import (
+    expand,
+    kernel,
+    padded,
+    upload,
+    upload_indices,
+    write,
+)
 from radar_sim_ros.propagation.geometry.bodywork import has_tyre
 from radar_sim_ros.propagation.geometry.device_scene import Faces
 from radar_sim_ros.propagation.geometry.mesh import LEVELS, PreparedMesh
@@ -67,6 +74,8 @@ class MeshStore:
         self.solid_materials: set[int] = set()
         """The indices of the materials that any closed solid has been made of."""
         self.has_terrain = False
+        self._deformed: tuple[object, mi.UInt32] = None, mi.UInt32()
+        """The links that were last deformed, and the rows of their vertices."""
         self._allocators = [RangeAllocator() for _ in range(5)]
 
     def add(self, links: Sequence[Link], owners: Sequence[int]) -> MeshAllocation:
@@ -116,18 +125,22 @@ class MeshStore:
     def deform(
         self, first_vertices: Ints, vertices: Sequence[Floats], velocities: Sequence[Floats]
     ) -> None:
-        """Overwrite each link's vertex positions and velocities, starting at its first vertex."""
-        if not vertices:
-            return
-        spans = zip(first_vertices, vertices, strict=True)
-        index = upload_indices(
-            stacked([np.arange(first, first + len(own)) for first, own in spans])
-        )
-        positions = dr.unravel(mi.Vector3d, upload(stacked(vertices), mi.Float64))
-        rates = dr.unravel(mi.Vector3f, upload(stacked(velocities), mi.Float))
-        dr.scatter(self.vertices, mi.Vector4d(*positions, 0), index)
-        dr.scatter(self.vertex_velocities, mi.Vector4f(*rates, 0), index)
-        dr.eval(self.vertices, self.vertex_velocities)
+        """Overwrite each link's vertex positions and velocities, starting at its first vertex.
+
+        They come in batches of (links, vertices, 3).
+        """
+        key = first_vertices.tobytes(), [own.shape for own in vertices]
+        if key != self._deformed[0]:
+            counts = [own.shape[1] for own in vertices for _ in own]
+            link, vertex = expand(np.array(counts))
+            self._deformed = key, upload_indices(first_vertices[link] + vertex)
+        places, start = self._deformed[1], 0
+        values = np.empty((len(places), 6))
+        for own, rates in zip(vertices, velocities, strict=True):
+            batch = values[start : (start := start + own.size // 3)].reshape(len(own), -1, 6)
+            for axis in range(3):  # NumPy is slow along a short axis.
+                batch[..., axis], batch[..., 3 + axis] = own[..., axis], rates[..., axis]
+        _write_vertices(places, upload(values, mi.Float64), self.vertices, self.vertex_velocities)
 
     def _write_faces(
         self,
@@ -174,6 +187,16 @@ class MeshStore:
         write("square_share", panels[0], (mesh.panels.square_share for mesh in meshes))
         write("bulge", face, rows("bulges.of_face", bulges))
         write("bulge_offsets", 12 * bulges[0], (mesh.bulges.offsets for mesh in meshes))
+
+
+@kernel
+def _write_vertices(
+    places: mi.UInt32, values: mi.Float64, vertices: mi.Float64, velocities: mi.Float
+) -> None:
+    lane = dr.arange(mi.UInt32, len(places))
+    position, velocity = (dr.gather(mi.Vector3d, values, 2 * lane + n) for n in (0, 1))
+    write(vertices, mi.Vector4d(*position, 0), places)
+    write(velocities, mi.Vector4f(*mi.Vector3f(velocity), 0), places)
 
 
 def _meshes(links: Sequence[Link], owners: Sequence[int]) -> list[PreparedMesh]:

@@ -85,21 +85,25 @@ class HumanMesh:
             vertex_joints = np.concatenate([vertex_joints.repeat(points), vertex_joints[[0, -1]]])
             joints += [vertex_joints + (side < 0) * len(BodyJoint) for side in sides]
         x, y, z = joined(self._solids).vertices.T
-        self._lateral = np.column_stack([0 * y, y, 0 * y])
+        self._lateral = y
         self._offsets, self._joints = x + 1j * z, np.concatenate(joints)
 
     def posed(self, left: SidePose, right: SidePose) -> Floats:
-        """Return the (vertices, 3) positions in this pose, part after part."""
-        positions = np.array(left.positions + right.positions, complex)[self._joints]
-        rotations = np.array(left.rotations + right.rotations, complex)[self._joints]
-        side_view, vertices = positions + rotations * self._offsets, self._lateral.copy()
-        vertices[:, 0], vertices[:, 2] = side_view.real, side_view.imag
-        return vertices
+        """Return the (..., vertices, 3) positions in this pose, part after part."""
+        joints = [left.positions + right.positions, left.rotations + right.rotations]
+        by_body = np.array(joints, complex).reshape(2, len(joints[0]), -1).T
+        side_view = by_body[..., 1].take(self._joints, axis=-1) * self._offsets
+        side_view += by_body[..., 0].take(self._joints, axis=-1)
+        # Each coordinate is contiguous, since NumPy is slow along a short axis.
+        vertices = np.empty((*side_view.shape[:-1], 3, len(self._joints))).swapaxes(-1, -2)
+        vertices[..., 0], vertices[..., 2] = side_view.real, side_view.imag
+        vertices[..., 1] = self._lateral
+        return vertices.reshape(*np.shape(left.positions[0]), -1, 3)
 
     def surfaces(self, vertices: Floats) -> tuple[Surface, ...]:
         """Return a surface for each part, given `vertices` in the order that `posed` returns."""
         ends = np.cumsum([len(solid.vertices) for solid in self._solids])
-        by_part = np.split(vertices, ends[:-1])
+        by_part = np.split(np.ascontiguousarray(vertices), ends[:-1])
         return tuple(
             Surface(part.name, part.material, own, solid.triangles)
             for part, solid, own in zip(self._parts, self._solids, by_part, strict=True)

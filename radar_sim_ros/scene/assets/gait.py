@@ -9,9 +9,17 @@ stride rate.
 import math
 from bisect import bisect_right
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from radar_sim_ros.scene.assets.skeleton import STANDING_HIP, STANDING_TOE, SidePose, pose_side
+import numpy as np
+
+from radar_sim_ros.scene.assets.skeleton import (
+    STANDING_HIP,
+    STANDING_TOE,
+    SidePose,
+    pose_side,
+    turn,
+)
 
 STRIDES_PER_SECOND, STRIDES_PER_METRE = 0.55, 0.28
 """A stride is two steps. These give 113 steps a minute at 1.4 m/s, and 167 at 3 m/s."""
@@ -49,13 +57,26 @@ GAITS = {
 _SPEEDS = list(GAITS)
 
 
-def pose(time: float, distance: float, speed: float) -> tuple[SidePose, SidePose]:
-    """Return the poses of the left and right sides. A negative speed plays the gait in reverse."""
-    strides = math.copysign(STRIDES_PER_SECOND, speed) * time + STRIDES_PER_METRE * distance
+def pose(time: Any, distance: Any, speed: Any) -> tuple[SidePose, SidePose]:
+    """Return the poses of the left and right sides. A negative speed plays the gait in reverse.
+
+    If `speed` is an array (bodies,), the others broadcast with it, and each joint is an array.
+    """
+    strides = STRIDES_PER_SECOND * (1 - 2 * (speed < 0)) * time + STRIDES_PER_METRE * distance
     abs_speed = abs(speed)
     stride = abs_speed / (STRIDES_PER_SECOND + STRIDES_PER_METRE * abs_speed)
-    gait = _gait_at(abs_speed)
-    return _side(strides % 1, stride, gait), _side((strides + 0.5) % 1, stride, gait)
+    if not isinstance(speed, np.ndarray):
+        gait = _gait_at(abs_speed)
+        return _side(strides % 1, stride, gait), _side((strides + 0.5) % 1, stride, gait)
+    phases = np.array([strides, strides + 0.5]) % 1
+    # NumPy is quicker if it need not broadcast.
+    columns = np.empty((len(GaitShape._fields), *phases.shape))
+    columns.T[:] = np.array([_gait_at(own) for own in abs_speed.tolist()]).reshape(
+        len(speed), *[1] * (phases.ndim - 1), -1
+    )
+    both = _side(phases, stride, GaitShape(*columns))
+    sides = np.array([both.positions, both.rotations])
+    return SidePose(*map(tuple, sides[:, :, 0])), SidePose(*map(tuple, sides[:, :, 1]))
 
 
 @lru_cache(maxsize=1)  # Vertex velocities need three poses at the same speed.
@@ -66,22 +87,22 @@ def _gait_at(speed: float) -> GaitShape:
     return GaitShape(*[a + share * (b - a) for a, b in zip(GAITS[slow], GAITS[fast], strict=True)])
 
 
-def _side(phase: float, stride: float, gait: GaitShape) -> SidePose:
+def _side(phase: Any, stride: Any, gait: GaitShape) -> SidePose:
     """Return one side's pose. `phase` is the share of a stride since its foot landed."""
     stance = gait.stance
-    step_angle = 4 * math.pi * (phase - stance / 2)
-    rise = gait.hip_rise * math.cos(step_angle) - gait.crouch
-    hip = STANDING_HIP + complex(-gait.hip_surge * math.sin(step_angle), rise)
+    step = turn(4 * math.pi * (phase - stance / 2))
+    rise = gait.hip_rise * step.real - gait.crouch
+    hip = STANDING_HIP + 1j * rise - gait.hip_surge * step.imag
 
-    swing = max(phase - stance, 0) / (1 - stance)
+    swing = (phase > stance) * (phase - stance) / (1 - stance)
     ahead = stride * (gait.ahead_share * stance + _smoothstep(swing) - phase)
-    toe = complex(STANDING_TOE + ahead, gait.toe_lift * math.sin(math.pi * swing) ** 2)
+    toe = STANDING_TOE + ahead + 1j * (gait.toe_lift * turn(math.pi * swing).imag ** 2)
     heel_up, heel_highest = stance / 2, stance + 0.08
     heel = _smoothstep((phase - heel_up) / (heel_highest - heel_up))
     heel -= _smoothstep((phase - heel_highest) / (1 - heel_highest))
 
     # An arm is furthest back just before the foot on its side lands.
-    arm = -gait.arm_swing * math.cos(2 * math.pi * (phase + 0.3 - stance / 2))
+    arm = -gait.arm_swing * turn(2 * math.pi * (phase + 0.3 - heel_up)).real
     return pose_side(
         hip,
         toe,
@@ -92,6 +113,7 @@ def _side(phase: float, stride: float, gait: GaitShape) -> SidePose:
     )
 
 
-def _smoothstep(share: float) -> float:
+def _smoothstep(share: Any) -> Any:
     """Rise from 0 to 1 as `share` does, with zero slope at both ends."""
-    return 0 if share < 0 else 1 if share > 1 else share * share * (3 - 2 * share)
+    share = share * ((share > 0) & (share < 1)) + (share >= 1)
+    return share * share * (3 - 2 * share)

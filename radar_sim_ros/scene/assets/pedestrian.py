@@ -8,7 +8,7 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.assets import gait
 from radar_sim_ros.scene.assets.figure import LOWER_BODY, UPPER_BODY, HumanMesh
 from radar_sim_ros.scene.assets.skeleton import HEIGHT
-from radar_sim_ros.scene.model import Link, Progress
+from radar_sim_ros.scene.model import ArrayLink, Link, Progress
 
 SIZE = (0.26, 0.54, HEIGHT)
 
@@ -21,8 +21,7 @@ def pedestrian(size: Floats) -> tuple[Link, ...]:
     depth, width, height = size / np.array(SIZE)
     stride_scale = float(min(depth, height))
     figure = HumanMesh(UPPER_BODY + LOWER_BODY, girth=depth / stride_scale)
-    # A row for each vertex, since NumPy is slow to broadcast along a short axis.
-    scale = np.full_like(figure.posed(*gait.pose(0, 0, 0)), (stride_scale, width, height))
+    scale = np.array([stride_scale, width, height])
     # A leg swings like a pendulum, whose period grows with the square root of its length.
     time_scale = math.sqrt(height)
 
@@ -33,4 +32,4 @@ def pedestrian(size: Floats) -> tuple[Link, ...]:
         )
         return scale * figure.posed(*gait.pose(progress.time / time_scale, distance, speed))
 
-    return (Link(figure.surfaces(walk(Progress(0, 0, 0))), deformation=walk),)
+    return (ArrayLink(figure.surfaces(walk(Progress(0, 0, 0))), deformation=walk),)

@@ -1,13 +1,15 @@
 """One side of a human skeleton. It moves in the x-z plane, whose points are written x + jz.
 
 Lengths are in metres for a body of `HEIGHT`. Angles are in radians from standing, and a positive
-one swings a hanging limb forward.
+one swings a hanging limb forward. The functions take numbers, or arrays of equal shape.
 """
 
 import cmath
-import math
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
+
+import numpy as np
 
 HEIGHT = 1.75
 STANDING_HIP = 0.92j
@@ -50,11 +52,11 @@ def pose_side(
     elbow_bend: float = 0.1,
 ) -> SidePose:
     """Return one side's pose. The knee is placed so that the leg reaches from `hip` to `toe`."""
-    trunk, foot = cmath.rect(1, -stoop), cmath.rect(1, -heel_rise)
+    trunk, foot = turn(-stoop), turn(-heel_rise)
     ankle = toe + foot * TOE_TO_ANKLE
     knee = _knee(hip, ankle)
     thigh, shin = _rotation_to(hip - knee), _rotation_to(knee - ankle)
-    arm, forearm = cmath.rect(1, arm_swing), cmath.rect(1, arm_swing + elbow_bend)
+    arm, forearm = turn(arm_swing), turn(arm_swing + elbow_bend)
     shoulder = hip + trunk * HIP_TO_SHOULDER
     elbow = shoulder - 1j * UPPER_ARM * arm
     at_knee, at_elbow = _halfway(thigh, shin), _halfway(arm, forearm)
@@ -64,11 +66,16 @@ def pose_side(
     )
 
 
+def turn(angle: Any) -> Any:
+    """Return exp(j angle). NumPy would be many times slower for a single number."""
+    return np.exp(1j * angle) if isinstance(angle, np.ndarray) else cmath.rect(1, angle)
+
+
 def _knee(hip: complex, ankle: complex) -> complex:
     """Return the knee's position: the forward apex of the triangle of thigh and shin."""
     bend_squared = LEG_BONE_LENGTH**2 - abs(hip - ankle) ** 2 / 4
     # A smooth max(bend_squared, 0). With a hard limit the knee would straighten at infinite speed.
-    bend = math.sqrt((bend_squared + math.hypot(bend_squared, 0.002)) / 2)
+    bend = ((bend_squared + (bend_squared**2 + 0.002**2) ** 0.5) / 2) ** 0.5
     return (hip + ankle) / 2 + bend * _rotation_to(hip - ankle)
 
 
