@@ -12,6 +12,7 @@ from radar_sim_ros.propagation.geometry.poses import radar_positions
 from radar_sim_ros.propagation.geometry.posing import Posing
 from radar_sim_ros.propagation.geometry.tables import KeptTables
 from radar_sim_ros.propagation.geometry.trees import PosedLinks
+from radar_sim_ros.scene.states import AXES, POSITION
 
 BODY_SIZE = 30.0
 """An object under this many metres across, seen from outside, is a body; the rest is scenery."""
@@ -31,6 +32,7 @@ class Sizes:
         size = np.linalg.norm(self._high - self._low, axis=1)
         # Limbs and joints may move outside the bounding box at rest. An unused index has size zero.
         self._margin = np.where(size > 0, size / 5, -np.inf)
+        self._spheres = np.column_stack([(self._low + self._high) / 2, size / 2 + size / 5])
         self._small = ~links.objects["scenery"] & (size < BODY_SIZE)
         self.cell = np.minimum(size / BODY_CELLS, BODY_CELL_LIMIT)
         """Each object's `LinkTable.cell`, if it is a body."""
@@ -42,6 +44,11 @@ class Sizes:
         radar = radar_positions(poses)
         gap = radar - np.minimum(np.maximum(radar, self._low), self._high)
         return np.asarray(np.sqrt((gap * gap).sum(axis=1)))
+
+    def spheres(self, poses: Floats) -> Floats:
+        spheres = self._spheres.copy()
+        spheres[:, :3] = (spheres[:, None, :3] @ poses[:, AXES])[:, 0] + poses[:, POSITION]
+        return spheres
 
     def plan_rays(
         self, distance: Floats, max_range: float, hidden: list[int]

@@ -105,6 +105,8 @@ class Snapshot:
     """(objects, 7, 3) the rows of their states."""
     distances: Floats
     """(objects,) to each one's box at rest."""
+    spheres: Floats
+    """(objects, 4) the centre and radius of a sphere around each, with a margin for its limbs."""
     instant: Instant = Instant()
 
 
@@ -255,6 +257,7 @@ class World:
             without_rotors=without_rotors,
             object_poses=placed,
             distances=distances,
+            spheres=sizes.spheres(placed),
         )
 
     def _rotors(self, slots: Ints, radar: State, roles: Roles, clearance: float) -> list[Rotors]:
