@@ -8,7 +8,8 @@ inputs:
   - {topic: /carla/ego_vehicle/odometry, type: nav_msgs/Odometry, twist: carla}
   - {topic: /carla/objects, type: derived_object_msgs/ObjectArray}
   - {topic: /carla/markers/static, type: visualization_msgs/MarkerArray}
-  - {topic: /carla/world_info, type: carla_msgs/CarlaWorldInfo}
+  # The boxes include the map's signs, lights and poles.
+  - {topic: /carla/world_info, type: carla_msgs/CarlaWorldInfo, objects: false}
 
 objects: []
 

@@ -7,7 +7,8 @@ inputs:
   - {topic: /carla/ego_vehicle/odometry, type: nav_msgs/Odometry, twist: body}
   - {topic: /carla/actors, type: radar_sim_ros/SceneObjects, complete: true}
   - {topic: /carla/markers/static, type: visualization_msgs/MarkerArray}
-  - {topic: /carla/map, type: std_msgs/String}
+  # The boxes include the map's signs, lights and poles.
+  - {topic: /carla/map, type: std_msgs/String, objects: false}
 
 objects: []
 

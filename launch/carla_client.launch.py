@@ -16,7 +16,7 @@ ARGUMENTS = {
     "spawn": ("true", "Spawn that vehicle if the town has none."),
     "vehicle": ("vehicle.lincoln.mkz*", "Its blueprint, or a pattern."),
     "autopilot": ("true", "Let the traffic manager drive the vehicle that is spawned."),
-    "traffic_port": ("8000", "The traffic manager's port."),
+    "traffic_port": ("0", "The traffic manager's port; 0 is 8000, or 8100 with tick:=false."),
 }
 
 

@@ -38,7 +38,7 @@ def replay_bag(
     scenario = load_scenario(scene)
     warn = Throttle(lambda text: typer.echo(f"warning: {text}", err=True))
     with ExitStack() as stack:
-        if is_osi(path):
+        if is_trace := is_osi(path):
             source, read = stack.enter_context(trace_as_bag(path, topic, scenario, warn)), [path]
         elif topic:
             raise UserError("--topic is for an OSI trace; list a bag's topics under `inputs`")
@@ -53,7 +53,7 @@ def replay_bag(
         needed = partial(conflicting_paths, output_format, scenario)
         output = OutputFolder(folder, needed, simulation_results, overwrite, [scene, *read])
         with output.claimed():
-            _replay(source, scenario, output, output_format, workers, warn)
+            _replay(source, scenario, output, output_format, workers, warn, is_trace)
 
 
 def _replay(
@@ -63,6 +63,7 @@ def _replay(
     output_format: str,
     workers: int | None,
     warn: Report,
+    is_trace: bool,
 ) -> None:
     folder = output.folder
     playback = Playback(source, scenario, warn)
@@ -94,7 +95,7 @@ def _replay(
         yield from chain([first], simulated)
         if bag:
             bag.copy_until(FOREVER)
-        if not is_osi(source.path):  # In a trace, the radar's vehicle may leave before the end.
+        if not is_trace:  # In a trace, the radar's vehicle may leave before the end.
             playback.check_end()
 
     with closing(simulated):

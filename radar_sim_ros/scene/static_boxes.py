@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -55,6 +56,14 @@ FLAT_MARKER_HEIGHT = 0.1
 """Metres. CARLA gives flat objects a box this high, centred on their true height."""
 SOLID = {"building": "brick", WALL: "concrete"}
 """Built as plain boxes of these materials: a town's windows would take millions of triangles."""
+
+
+class Box(NamedTuple):
+    """One box, as it is sent. Its marker's namespace chooses its asset."""
+
+    namespace: str
+    centre: State
+    size: Vector
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Radar for OSI traces: ones of known motion, and esmini's."""
 
+import cmath
 import json
 import math
 from pathlib import Path
@@ -7,12 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from osi_traces import ROAD, as_sensor_view, cut_in, trace, vehicle, write_mcap, write_osi
+from recording.bags import xyz
 
 from radar_sim_ros import Recording
 from radar_sim_ros.cli.replay import replay_bag
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Origin
+from radar_sim_ros.messages.typestore import typestore
+from radar_sim_ros.replay.osi.bag import trace_as_bag
 from radar_sim_ros.replay.osi.trace import ground_truth
+from radar_sim_ros.scenario.scenario import load_scenario
 from radar_sim_ros.scene.model import CLASSES
 
 ROADS = Path(__file__).parents[3] / "shared/data/roads"
@@ -63,11 +68,11 @@ def test_every_container_and_the_output_bag_give_the_same_labels():
         assert [f.labels.tobytes() for f in other] == [f.labels.tobytes() for f in first]
 
 
-@pytest.mark.parametrize("stated", [True, False])
-def test_a_turning_host_swings_its_radar_with_or_without_stated_velocities(stated):
+@pytest.mark.parametrize("stated", [10, 10 - 0.7j, None], ids=["centre", "axle", "none"])
+def test_a_turning_host_swings_its_radar_whichever_velocity_is_stated(stated):
     def movers(time):
         yaw = 0.5 * time
-        velocity = (10 * math.cos(yaw), 10 * math.sin(yaw)) if stated else None
+        velocity = stated and ((own := stated * cmath.rect(1, yaw)).real, own.imag)
         return [vehicle(7, 20 * math.sin(yaw), 20 - 20 * math.cos(yaw), velocity, yaw, 0.5)]
 
     pose = replay(write_osi(Path("a.osi"), trace(movers)))[1].pose
@@ -92,6 +97,70 @@ def test_stationary_objects_stay_unless_the_map_has_them():
     assert seen(replay(path)) == seen(replay(Path("out_a.osi"))) == {-1, 1}
     Path("road.xodr").write_text(ROAD)
     assert seen(replay(path, [{"name": "road", "mesh": "road.xodr"}])) == {1}
+
+
+def converted(messages, topic, header=None, **keys):
+    """Return the last message that a trace gives on a topic, and the warnings."""
+    Path("road.xodr").write_text(ROAD.replace('"5"/>', f'"5">{header}</header>'))
+    objects = [] if header is None else [{"name": "road", "mesh": "road.xodr", **keys}]
+    radar = {"name": "front", "sensor": "awr1843", "frame": "base_link"}
+    scenario, warned = load_scenario({"objects": objects, "radars": [radar]}), {}
+    with trace_as_bag(
+        write_osi(Path("a.osi"), messages), None, scenario, warned.__setitem__
+    ) as bag:
+        *_, (connection, _, data) = bag.messages([topic])
+    return typestore().deserialize_cdr(data, connection.msgtype), warned
+
+
+OFFSET = '<offset x="1000" y="500" z="20" hdg="1.5707963267948966"/>'
+ESMINI = {"proj_string": "+proj=utm +zone=32;offset x=1000 y=500 z=20 hdg=1.5707963267948966"}
+PROJECTED = {"proj_frame_offset": {"position": {"x": 900, "y": 500}, "yaw": math.pi}}
+
+
+@pytest.mark.parametrize(
+    ("header", "stated", "place", "yaw"),
+    [
+        (OFFSET, {}, (10, -2, 0), 0),
+        (OFFSET, ESMINI, (-498, 1010, 20), math.pi / 2),
+        (OFFSET, PROJECTED, (-102, -10, 20), -math.pi / 2),
+        ("<geoReference>+proj=utm</geoReference>", PROJECTED, (890, 502, 0), math.pi),
+        ("", PROJECTED, (10, -2, 0), 0),
+    ],
+    ids=["as_is", "esmini", "both_offsets", "projected_map", "local_map"],
+)
+def test_a_trace_lines_up_with_a_map_that_has_an_offset(header, stated, place, yaw):
+    host = vehicle(7, *place[:2], (20 * math.cos(yaw), 20 * math.sin(yaw)), yaw)
+    host.base.position.z += place[2]
+    messages = list(trace(lambda _: [host], 0, stationary_object=[{"base": {}}], **stated))
+    messages[0].stationary_object[0].base.position.CopyFrom(host.base.position)
+    listed, warned = converted(messages, "/radar/objects", header)
+    car, (_, box) = listed.objects[0], converted(messages, "/osi/static", header)[0].markers
+    assert [*xyz(car.pose.position), *xyz(car.twist.linear), *xyz(box.pose.position)] == (
+        pytest.approx([10, -2, 0, 20, 0, 0, 10, -2, 0.75], abs=1e-9)
+    )
+    assert abs(car.pose.orientation.w) == pytest.approx(1) and not warned
+
+
+def test_a_trace_that_is_not_on_the_map_gets_a_warning():
+    _, warned = converted(trace(cut_in, 0), "/clock", "", position=[0, 0, 5])
+    assert "nothing in a.osi is on a traffic lane of 'road'" in warned["map"]
+
+
+def test_a_later_stationary_object_joins_the_others_and_a_polygon_becomes_walls():
+    def thing(number, corners=(), **size):
+        polygon = [{"x": x, "y": y} for x, y in corners]
+        base = {"position": {"x": 10 * number}, "dimension": size, "base_polygon": polygon}
+        return {"id": {"value": number}, "base": base}
+
+    first = [thing(1, length=1, width=2, height=3), thing(2, length=5, width=3)]
+    messages = list(trace(cut_in, 0.04, stationary_object=first))
+    messages[1].stationary_object.add(**thing(3, [(0, 0), (4, 0), (4, 6), (4, 0)], height=2))
+    _, *boxes = converted(messages, "/osi/static")[0].markers
+    assert [(*xyz(box.pose.position)[:2], *xyz(box.scale)) for box in boxes] == [
+        (10, 0, 1, 2, 3),
+        (32, 0, 4, 0.1, 2),
+        (34, 3, 6, 0.1, 2),
+    ]
 
 
 def test_frames_end_when_the_radars_vehicle_leaves(capsys):

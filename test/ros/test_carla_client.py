@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 import os
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -48,10 +49,10 @@ def server(folder):
 def session(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def start(towns, **options):
+    def start(towns, warn=pytest.fail, **options):
         towns = {name: flat_town(tmp_path, **keys) for name, keys in towns.items()}
         Path("towns.json").write_text(json.dumps(towns))
-        return Session(carla, Options(**options), pytest.fail)
+        return Session(carla, Options(**options), warn)
 
     return start
 
@@ -142,6 +143,56 @@ def test_actors_take_their_assets_and_stand_where_their_boxes_do(session):
     assert assets == ["pedestrian", "bus", "cyclist", "car", "box", "car"]
     heights = [state.position[2] for _, state in tick.actors.values()]
     assert heights == pytest.approx([0, 0, 0, 0, 0.4, 0])
+
+
+def test_a_prop_is_turned_once_and_a_walker_turns_at_the_rate_of_its_poses(session):
+    prop = {"type": "static.prop.container", "box": [[0, 0, 1], [3, 1, 1]], "rotation": [0, 30, 0]}
+    walker = {"type": "walker.pedestrian.0001", "box": [[0, 0, 0], [0.19, 0.19, 0.875]]}
+    walker |= {"velocity": [1, 0, 0], "steered": 300}
+    with session({"A": {"actors": [CAR | prop, CAR | walker, HERO]}}) as world:
+        *_, tick = world.poll(), world.poll(), world.poll()
+    (_, container), (body, person), _ = tick.actors.values()
+    assert container.rotation[:, 0] == pytest.approx([0.75**0.5, -0.5, 0])
+    assert person.angular_velocity == pytest.approx([0, 0, -np.radians(300)])
+    assert body.size[1] > 2 * body.size[0]
+
+
+def test_an_ego_that_is_destroyed_is_replaced(session):
+    with session({"A": {"actors": [HERO]}}) as world:
+        world.poll()
+        for _ in range(2):
+            assert world.poll().ego
+            (hero,) = world._client._server.actors.values()
+            hero.destroy()
+            assert world.poll().ego is None
+    assert server(Path())["actors"] == []
+
+
+def test_another_client_that_keeps_ticking_gets_one_warning(session):
+    with session({"A": {"actors": [HERO]}}, (warned := []).append) as world:
+        world.poll(), world.poll()
+        for ticks, warnings in (5, 0), (50, 1), (5, 1):
+            for _ in range(ticks):
+                world._client._server.advance()
+            assert world.poll() and len(warned) == warnings
+    assert "tick:=false" in warned[0]
+
+
+def test_a_follower_keeps_the_settings_and_the_usual_traffic_port_and_skips_a_repeat(
+    session, monkeypatch
+):
+    ports, settings = [], carla.WorldSettings()
+    settings.fixed_delta_seconds = 0.01
+    monkeypatch.setattr(carla.Vehicle, "set_autopilot", lambda _, on, port: ports.append(port))
+    first_only = partial(next, iter([settings]), carla.WorldSettings())
+    monkeypatch.setattr(carla, "WorldSettings", first_only)
+    with session({"A": {}, "B": {}}, town="B", tick=False) as world:
+        engine, _ = world._client._server, world.poll()
+        engine.advance()
+        for callback in engine.callbacks.values():
+            callback(engine.snapshot)
+        assert (world.poll().time, world.poll()) == (10_000_000, None)
+    assert ports == [8100, 8100]
 
 
 def test_a_parked_car_is_one_box_along_its_length_and_the_sky_is_none():

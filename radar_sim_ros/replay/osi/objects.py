@@ -1,8 +1,11 @@
 """OSI's objects as assets, sizes and states. OSI's axes are those of ROS."""
 
+import cmath
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from osi3.osi_object_pb2 import MovingObject, StationaryObject
@@ -12,6 +15,7 @@ from scipy.spatial.transform import Rotation
 from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.scene.dynamic_objects import CENTRED, MIN_SIDE, guess_road_user
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.static_boxes import Box
 
 
 def _by_number(enum: Any, **names: str) -> dict[int, str]:
@@ -46,12 +50,8 @@ MASONRY = (
 )
 STATIC_FIELDS = ("stationary_object", "traffic_sign", "traffic_light")
 FROM_MAP = "net.asam.opendrive"
-
-
-class Box(NamedTuple):
-    namespace: str
-    centre: State
-    size: Vector
+EDGE_THICKNESS = 0.1
+"""Metres. An object with a polygon is built as a wall along each edge."""
 
 
 def asset_of(item: Any) -> str:
@@ -68,16 +68,24 @@ def size_of(base: Any) -> Vector:
     return base.dimension.length, base.dimension.width, base.dimension.height
 
 
-def origin_state(item: Any, asset: str) -> State:
-    """Return the state of the asset's origin. OSI gives that of the box's centre."""
-    drop = 0 if asset in CENTRED else item.base.dimension.height / 2
-    return _moving(item.base) @ State(np.array([0, 0, -drop]))
+def centre_state(item: Any, of_rear_axle: bool) -> State:
+    """Return the state of the box's centre. `of_rear_axle` says whose velocity the trace gives."""
+    state = _moving(item.base)
+    if not of_rear_axle:
+        return state
+    swing = np.cross(state.angular_velocity, state.rotation @ base_link_in(item).position)
+    return replace(state, velocity=state.velocity - swing)
 
 
-def base_link_state(item: Any) -> State:
-    """Return the state of the ground under the rear axle, or under the centre if there is none."""
+def origin_in(item: Any, asset: str) -> State:
+    """Return the asset's origin, from the box's centre."""
+    return State(np.array([0, 0, 0 if asset in CENTRED else -item.base.dimension.height / 2]))
+
+
+def base_link_in(item: Any) -> State:
+    """Return the ground under the rear axle, or under the centre if there is none, from that."""
     rear = item.vehicle_attributes.bbcenter_to_rear
-    return _moving(item.base) @ State(np.array([rear.x, rear.y, -item.base.dimension.height / 2]))
+    return State(np.array([rear.x, rear.y, -item.base.dimension.height / 2]))
 
 
 def without_state(item: Any) -> Any:
@@ -103,8 +111,24 @@ def stationary_boxes(static: Mapping[str, Sequence[Any]], without_maps_own: bool
         solid = namespace in ("GuardRail", "Other") and item.classification.material in MASONRY
         bases.append(("Walls" if solid else namespace, item.base))
     for namespace, base in bases:
-        x, y, z = (max(side, MIN_SIDE) for side in size_of(base))
-        yield Box(namespace, _placed(base), (x, y, z))
+        yield from _boxes(namespace, base)
+
+
+def _boxes(namespace: str, base: Any) -> Iterator[Box]:
+    centre, (length, width, height) = _placed(base), size_of(base)
+    corners = [complex(own.x, own.y) for own in base.base_polygon]
+    if height < MIN_SIDE and (corners or min(length, width) >= MIN_SIDE):
+        return  # It is paint.
+    ring = pairwise(corners + corners[:1])
+    edges = {frozenset((a, b)): (a, b) for a, b in ring if 0 < abs(b - a) < math.inf}
+    if not edges or (length and width and namespace in ("Poles", "Vegetation")):
+        x, y, z = (max(side, MIN_SIDE) for side in (length, width, height))
+        yield Box(namespace, centre, (x, y, z))
+        return
+    for start, end in edges.values():
+        middle, turn = (start + end) / 2, Rotation.from_euler("z", cmath.phase(end - start))
+        edge = State(np.array([middle.real, middle.imag, 0]), turn.as_matrix())
+        yield Box(namespace, centre @ edge, (abs(end - start), EDGE_THICKNESS, height))
 
 
 def _placed(base: Any) -> State:

@@ -5,6 +5,7 @@ CARLA's axes are left-handed, with y to the right, and its angles are in degrees
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.settings import Vector
+from radar_sim_ros.scene.assets import ASSETS
 from radar_sim_ros.scene.dynamic_objects import CENTRED, guess_road_user, named_asset
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.static_boxes import Box
 
 VEHICLES = {
     "Car": "car",
@@ -48,12 +51,6 @@ class Body(NamedTuple):
     """The asset's origin in the actor's frame."""
 
 
-class Box(NamedTuple):
-    namespace: str
-    centre: State
-    size: Vector
-
-
 def pose_of(placed: Any) -> State:
     """Convert a Transform, or the location and rotation of a BoundingBox."""
     turn = placed.rotation
@@ -71,6 +68,17 @@ def state_of(snapshot: Any) -> State:
     return State(pose.position, pose.rotation, velocity, -np.radians(spin))
 
 
+def with_spin(state: State, before: State, seconds: float) -> State:
+    """Give a moving actor that reports no angular velocity that of its last step.
+
+    CARLA takes it from the physics engine, which does not turn walkers.
+    """
+    if state.angular_velocity.any() or not state.velocity.any():
+        return state
+    turn = Rotation.from_matrix(state.rotation @ before.rotation.T)
+    return replace(state, angular_velocity=turn.as_rotvec() / seconds)
+
+
 def body_of(actor: Any) -> Body | None:
     """Describe a vehicle, a walker or a prop. Lights and signs come with the town's boxes."""
     kind = actor.type_id
@@ -78,15 +86,19 @@ def body_of(actor: Any) -> Body | None:
         return None
     size = _size(actor.bounding_box)
     if kind.startswith("vehicle."):
-        asset = named_asset(actor.attributes.get("base_type", "")) or guess_road_user(size)
+        guessed = guess_road_user(size) if size[0] else "car"
+        asset = named_asset(actor.attributes.get("base_type", "")) or guessed
     elif kind.startswith("walker."):
-        asset = "pedestrian"
+        # Its box is that of a round capsule, which gives only the height.
+        asset, (x, y, z) = "pedestrian", ASSETS["pedestrian"].size
+        size = x * size[2] / z, y * size[2] / z, size[2]
     elif any(size):
         asset = named_asset(kind) or "box"
     else:
         return None
-    drop = State(np.array([0, 0, 0 if asset in CENTRED else -size[2] / 2]))
-    return Body(asset, size, pose_of(actor.bounding_box) @ drop)
+    # The box has the actor's axes. A prop's box repeats the rotation that it was spawned with.
+    drop = 0, 0, 0 if asset in CENTRED else size[2] / 2
+    return Body(asset, size, State(_mirrored(actor.bounding_box.location) - drop))
 
 
 def town_boxes(objects: Iterable[Any]) -> list[Box]:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from importlib import import_module
 
@@ -10,20 +10,18 @@ import numpy as np
 from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.serialization import serialize_message
 
 from radar_sim_ros.base.signals import Interrupts
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.inputs.adapters import MARKERS, ODOMETRY, SCENE_OBJECTS, TEXT, time_of
+from radar_sim_ros.messages.encode_standard import static_boxes_message
 from radar_sim_ros.messages.factory import Message
 from radar_sim_ros.messages.topics import CLOCK, READY, RUN_UNTIL, TF, Topic
 from radar_sim_ros.messages.typestore import BagFactory, encode
 from radar_sim_ros.ros import middleware
-from radar_sim_ros.ros.carla.bodies import Box
 from radar_sim_ros.ros.carla.session import Options, Session, Tick, Town
 from radar_sim_ros.ros.cosim.controls import NO_LIMIT
 from radar_sim_ros.ros.dds import large_message_settings
-from radar_sim_ros.ros.node.installed_types import installed_types
 from radar_sim_ros.scene.motion import State
 
 WORLD, EGO = "map", "ego_vehicle"
@@ -49,9 +47,9 @@ def _serve(interrupts: Interrupts, node: Node) -> None:
     for name in ("timeout", "step"):
         if not 0 < getattr(options, name) < math.inf:
             raise UserError(f"{name}: must be above zero, got {getattr(options, name):g}")
-    for name in ("port", "traffic_port"):
-        if not 0 < getattr(options, name) < 2**16:
-            raise UserError(f"{name}: must be from 1 to 65535, got {getattr(options, name)}")
+    for name, port in ("port", options.port), ("traffic_port", options.manager_port):
+        if not 0 < port < 2**16:
+            raise UserError(f"{name}: must be from 1 to 65535, got {port}")
     try:
         carla = import_module("carla")
     except ImportError as error:
@@ -124,43 +122,18 @@ class CarlaClient:
     def _send_town(self, town: Town) -> None:
         """Deliver a town before its first poses, so that no frame has those in the old town."""
         self._send(MAP, self._make(TEXT, data=town.opendrive))
-        self._publishers[BOXES].publish(self._markers(town.boxes))
+        self._send(BOXES, static_boxes_message(self._make, self._make.header(0, WORLD), town.boxes))
         for topic in (MAP, BOXES):
             self._publishers[topic].wait_for_all_acked(Duration(seconds=DELIVERY_SECONDS))
         self._node.get_logger().info(f"sent {town.name}: its roads and {len(town.boxes)} boxes")
 
-    def _markers(self, boxes: list[Box]) -> bytes:
-        """Encode with `rosbags`, which is much faster than rclpy, as this release defines them."""
-        make, store, kind = self._make, installed_types(MARKERS), MARKERS.removesuffix("Array")
-        grey = middleware.RosFactory()("std_msgs/msg/ColorRGBA", r=0.5, g=0.5, b=0.5, a=0.5)
-        marker = middleware.message_class(kind)
-        cube: Message = store.deserialize_cdr(
-            serialize_message(marker(type=marker.CUBE, color=grey)), kind
-        )
-        cube.header = make.header(0, WORLD)
-        poses = make.poses(box.centre for box in boxes)
-        markers = [replace(cube, action=marker.DELETEALL)] + [
-            replace(cube, ns=box.namespace, id=number, pose=pose, scale=make.vector(box.size))
-            for number, (box, pose) in enumerate(zip(boxes, poses, strict=True))
-        ]
-        array: Message = store.types[MARKERS]
-        return bytes(store.serialize_cdr(array(markers=markers), MARKERS))
-
     def _send_tick(self, tick: Tick) -> None:
         make, header = self._make, self._make.header(tick.time, WORLD)
         poses = make.poses(state for _, state in tick.actors.values())
+        # A twist of zero counts as none, as an actor that is moved without physics reports that.
         objects = [
-            make(
-                "radar_sim_ros/msg/SceneObject",
-                id=f"carla/actors/{number}",
-                class_name=body.asset,
-                pose=pose,
-                size=make.vector(body.size),
-                twist=make.twist(state),
-                has_twist=False,  # An actor that is moved without physics reports no velocity.
-                travel=make.vector((0, 0, 0)),
-            )
-            for (number, (body, state)), pose in zip(tick.actors.items(), poses, strict=True)
+            make.scene_object(f"carla/actors/{n}", state, pose, body.asset, body.size, False)
+            for (n, (body, state)), pose in zip(tick.actors.items(), poses, strict=True)
         ]
         self._send(ACTORS, make(SCENE_OBJECTS, header=header, objects=objects))
         if ego := tick.ego:

@@ -7,8 +7,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.ros.carla.bodies import Body, Box, body_of, state_of, town_boxes
+from radar_sim_ros.ros.carla.bodies import Body, body_of, state_of, town_boxes, with_spin
 from radar_sim_ros.scene.motion import State, nanoseconds
+from radar_sim_ros.scene.static_boxes import Box
+
+MAX_OTHERS_TICKS = 50
+"""A client that only spawns actors or applies settings ticks the world fewer times than this."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,13 @@ class Options:
     spawn: bool = True
     vehicle: str = "vehicle.lincoln.mkz*"
     autopilot: bool = True
-    traffic_port: int = 8000
+    traffic_port: int = 0
+
+    @property
+    def manager_port(self) -> int:
+        """A traffic manager is ticked only by the process that opened its port. So when another
+        client ticks the world, CARLA's usual port is left to that one."""
+        return self.traffic_port or (8000 if self.tick else 8100)
 
 
 class Town(NamedTuple):
@@ -58,7 +68,10 @@ class Session:
         self._snapshots: deque[Any] = deque()
         self._bodies: dict[int, Body | None] = {}
         self._egos: set[int] = set()
-        self._is_first_tick = True
+        self._states: dict[int, State] = {}
+        self._last: Any = None
+        """The timestamp of this town's latest tick."""
+        self._lacks_ego, self._others_ticks = False, 0
 
     def __enter__(self) -> "Session":
         options = self._options
@@ -74,7 +87,7 @@ class Session:
                 towns = sorted({_short(name) for name in self._client.get_available_maps()})
                 if _short(options.town) not in towns:
                     raise UserError(f"town: CARLA has no '{options.town}', only {', '.join(towns)}")
-                self._client.load_world(options.town)
+                self._client.load_world(options.town, False)  # The settings are kept.
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
@@ -114,10 +127,11 @@ class Session:
     def _enter_town(self) -> Town:
         self._stop_following()
         world = self._world = self._client.get_world()
-        self._spawned, self._bodies, self._egos, self._is_first_tick = None, {}, set(), True
+        self._spawned, self._bodies, self._egos = None, {}, set()
+        self._states, self._last, self._lacks_ego = {}, None, False
         if self._options.tick:
             self._set_mode(world, True, self._options.step)
-            self._traffic = self._client.get_trafficmanager(self._options.traffic_port)
+            self._traffic = self._client.get_trafficmanager(self._options.manager_port)
             self._traffic.set_synchronous_mode(True)
         else:
             self._snapshots = deque()
@@ -134,17 +148,28 @@ class Session:
             snapshot = self._snapshots.popleft()
         else:
             return None
-        if snapshot.id != self._world.id:
+        now, last = snapshot.timestamp, self._last
+        # The client also passes on a snapshot that comes twice, or late.
+        if snapshot.id != self._world.id or (last and now.elapsed_seconds <= last.elapsed_seconds):
             return None
-        tick = self._read(snapshot)
-        # A client knows no actors before its first tick.
-        if self._is_first_tick and tick.ego is None:
+        if last and self._options.tick:
+            self._count_others_ticks(now.frame - last.frame - 1)
+        tick, self._last = self._read(snapshot), now
+        if tick.ego is None and not self._lacks_ego:
             if self._options.spawn:
                 self._spawn_ego()
             else:
                 self._warn(f"waiting for a vehicle whose role_name is '{self._options.ego}'")
-        self._is_first_tick = False
+        self._lacks_ego = tick.ego is None
         return tick
+
+    def _count_others_ticks(self, count: int) -> None:
+        if self._others_ticks < MAX_OTHERS_TICKS <= self._others_ticks + count:
+            self._warn(
+                "another client ticks CARLA or has ended its synchronous mode, so it cannot be "
+                "held and its ticks are missed; stop that client, or pass tick:=false"
+            )
+        self._others_ticks += count
 
     def _read(self, snapshot: Any) -> Tick:
         present = {actor.id: actor for actor in snapshot}
@@ -155,21 +180,25 @@ class Session:
                 if bodies[actor.id] and actor.attributes.get("role_name") == self._options.ego:
                     self._egos.add(actor.id)
         self._bodies = bodies
+        if self._spawned is not None and self._spawned.id in self._egos - present.keys():
+            self._spawned = None  # Another client has destroyed it.
         self._egos &= present.keys()
         if self._spawned is not None and self._egos - {self._spawned.id}:
             # A user's script has spawned the ego since, and ours gives way to it.
             self._egos.discard(self._spawned.id)
-            bodies.pop(self._spawned.id, None)
-            self._spawned.destroy()
-            self._spawned = None
-        actors, ego = {}, None
+            bodies[self._spawned.id] = None  # It may be in a few more snapshots.
+            self._remove_spawned()
+        actors, ego, before, self._states = {}, None, self._states, {}
+        time = snapshot.timestamp.elapsed_seconds
         for number, body in sorted(bodies.items()):
             if body:
-                state = state_of(present[number])
+                state = self._states[number] = state_of(present[number])
+                if number in before:
+                    state = with_spin(state, before[number], time - self._last.elapsed_seconds)
                 actors[number] = body, state @ body.origin
                 if number == min(self._egos, default=None):
                     ego = state
-        return Tick(nanoseconds(snapshot.timestamp.elapsed_seconds), actors, ego)
+        return Tick(nanoseconds(time), actors, ego)
 
     def _spawn_ego(self) -> None:
         options, world = self._options, self._world
@@ -185,17 +214,25 @@ class Session:
                 f"'{options.ego}' yourself, and pass spawn:=false"
             )
         if options.autopilot:
-            self._spawned.set_autopilot(True, options.traffic_port)
+            self._spawned.set_autopilot(True, options.manager_port)
+
+    def _remove_spawned(self) -> None:
+        spawned, self._spawned = self._spawned, None
+        if self._options.autopilot:  # The traffic manager must not drive a destroyed vehicle.
+            spawned.set_autopilot(False, self._options.manager_port)
+        spawned.destroy()
 
     def _leave(self) -> None:
         self._stop_following()
         world = self._client.get_world()
-        if self._found:
-            self._set_mode(world, *self._found)
-            if self._traffic is not None:
-                self._traffic.set_synchronous_mode(self._found[0])
-        if self._spawned is not None and world.id == self._world.id:
-            self._spawned.destroy()
+        try:
+            if self._spawned is not None and world.id == self._world.id:
+                self._remove_spawned()
+        finally:
+            if self._found:
+                self._set_mode(world, *self._found)
+                if self._traffic is not None:
+                    self._traffic.set_synchronous_mode(self._found[0])
 
     def _stop_following(self) -> None:
         if self._callback is not None:

@@ -52,6 +52,8 @@ class Actor:
         self.id, self.type_id = next(_server.ids), _values["type"]
         self.attributes = _values.get("attributes", {})
         self.bounding_box = BoundingBox(*(Vector3D(*v) for v in _values.get("box", [(), ()])))
+        if self.type_id.startswith("static."):
+            self.bounding_box.rotation = Rotation(*_values.get("rotation", ()))
         _server.actors[self.id] = self
 
     def destroy(self):
@@ -72,7 +74,9 @@ class ActorSnapshot:
     def get_transform(self):
         steps = zip(self._values["at"], vars(self.get_velocity()).values(), strict=True)
         location = Vector3D(*(start + speed * self._age for start, speed in steps))
-        return Transform(location, Rotation(*self._values.get("rotation", ())))
+        rotation = Rotation(*self._values.get("rotation", ()))
+        rotation.yaw += self._values.get("steered", 0) * self._age
+        return Transform(location, rotation)
 
     def get_velocity(self):
         return Vector3D(*self._values.get("velocity", ()))
@@ -209,7 +213,10 @@ class Client:
         return [f"/Game/Carla/Maps/{name}" for name in self._server.towns]
 
     def load_world(self, map_name, reset_settings=True):
+        settings = self._server.settings
         self._server.load(map_name)
+        if not reset_settings:
+            self._server.settings = settings
         return self.get_world()
 
     def get_trafficmanager(self, client_connection=8000):

@@ -34,7 +34,8 @@ class Paving:
         index = np.concatenate([[], *near]).astype(int)
         offsets = self._quads.repeat([len(own) for own in near], axis=0) - points[index, None]
         spokes = offsets[..., :2] @ (1, 1j)
-        inside = ((np.roll(spokes, -1, axis=1) * spokes.conj()).imag > 0).all(axis=1)
+        areas = (np.roll(spokes, -1, axis=1) * spokes.conj()).imag
+        inside = (areas >= 0).all(axis=1) & areas.any(axis=1)
         inside &= np.abs(offsets[..., 2].mean(axis=1)) <= within
         return np.bincount(index[inside], minlength=len(points)) > 0
 
