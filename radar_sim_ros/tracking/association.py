@@ -5,23 +5,29 @@ import numpy as np
 from radar_sim_ros.base.arrays import Bools, Floats, Ints, Records
 from radar_sim_ros.tracking.bodies import (
     END_ON,
+    WALKING_SPEED,
     aspect,
     axes_of,
+    limb_variance,
     on_wheels,
-    place_variance,
-    range_rate_errors,
+    profile,
     variance_along,
 )
-from radar_sim_ros.tracking.description import GROWTH
-from radar_sim_ros.tracking.scan import Scan, dot, least_in_each, pairs_within
+from radar_sim_ros.tracking.description import growth
+from radar_sim_ros.tracking.echoes import place_variance
+from radar_sim_ros.tracking.scan import Scan, columns, dot, least_in_each, pairs_within
 
 GATE = 10.0
 """The most squared standard deviations between a point and its owner."""
 SLACK = 0.2
 """The standard deviation, in metres, of how far a body reaches beyond its box."""
 NEW_TRACK_COST = 3.0
+TURN_GATE = 0.15
+"""Added to the standard deviation of a turn rate, so that a sudden turn loses no points."""
 MERGE_DB = 10.0
 """A body is no part of one that is this much weaker."""
+WHEEL_DB, WHEEL_SLACK = 15.0, 0.7
+"""A wheel is this much weaker than its vehicle, and may seem this many metres outside it."""
 FAR_END_DB = 6.0
 """The far end of a car is at least this much weaker than its near end."""
 STRAY_GATE, STRAY_DB = 3.0, 20.0
@@ -34,6 +40,18 @@ def _slack(bodies: Records) -> Floats:
     """(bodies, 2). Fast traffic keeps its distance, so a point ahead is of the same vehicle."""
     speed = abs(bodies["velocity"]) * on_wheels(bodies)
     return np.column_stack([np.minimum(SLACK + 0.1 * speed, 1.0), np.full(len(bodies), SLACK)])
+
+
+def range_rate_errors(
+    bodies: Records, owners: Ints, scan: Scan, points: Ints, ego: complex
+) -> tuple[Floats, Floats, Floats]:
+    """Return each point's range rate less its owner's there, the Jacobian, and the variance."""
+    mean, jacobian = profile(bodies, ego)
+    sight = scan.sight[points]
+    rows = (columns(sight)[:, None] @ jacobian[owners])[:, 0]
+    variance = scan.rate_variance(mean[owners], points) + limb_variance(bodies)[owners]
+    variance += (TURN_GATE * on_wheels(bodies)[owners] * rows[:, 4]) ** 2
+    return scan.folded(scan.rate[points] - dot(sight, mean[owners])), rows, variance
 
 
 def associate(bodies: Records, scan: Scan, still: Bools, ego: complex) -> tuple[Ints, Bools]:
@@ -65,7 +83,8 @@ def associate(bodies: Records, scan: Scan, still: Bools, ego: complex) -> tuple[
     owner = np.full(len(scan), -1)
     owner[points[best]] = owners[best]
     explained = owner >= 0
-    covering = (bodies["moving"] & (bodies["id"] > 0))[owners] & (outside < GATE / 2)
+    weak = scan.level[points] < bodies["level"][owners] - WHEEL_DB
+    covering = bodies["moving"][owners] & ((bodies["id"][owners] > 0) | weak) & (outside < GATE / 2)
     explained[points[covering & ~still[points]]] = True
     return owner, explained
 
@@ -103,18 +122,21 @@ def on_movers(bodies: Records, scan: Scan, ego: complex, seconds: float) -> Bool
 def merged(bodies: Records, car_length: float) -> Records:
     """Drop each body that lies on another and moves with it. The other may take over its id."""
     axes, half, slack = axes_of(bodies), bodies["size"] / 2, _slack(bodies)
-    reach = np.hypot(*(half + 3 * slack).T) + 3
+    reach = np.hypot(*(half + 3 * slack).T) + np.where(on_wheels(bodies), half.max(initial=3), 3)
     whole, part = pairs_within(bodies["centre"], reach, bodies["centre"])
+    weak = part[_on_wheel(bodies, whole, part)]
     keys = abs(bodies["centre"]), -bodies["hits"], ~(bodies["vehicle"] & (bodies["hits"] > 2))
     rank = np.argsort(np.lexsort(keys))
     keep = (rank[whole] < rank[part]) & (bodies["moving"][whole] >= bodies["moving"][part])
     keep &= bodies["level"][whole] > bodies["level"][part] - MERGE_DB
+    stronger = bodies["level"][part] > bodies["level"][whole] + FAR_END_DB
+    keep &= ~stronger | (bodies["hits"][part] < 3 * bodies["hits"][whole])
     whole, part = whole[keep], part[keep]
     offset = abs(dot((bodies["centre"][part] - bodies["centre"][whole])[:, None], axes[whole]))
     room = half[whole] + slack[whole]
     room[:, 0] += on_wheels(bodies)[whole] * (half[part, 0] + 2 * slack[whole, 0])
     # A slow car shows first as small bodies in a row, of which the nearest is the strongest.
-    row = (on_wheels(bodies) & ~bodies["vehicle"])[whole]
+    row = (on_wheels(bodies) & (bodies["top_speed"] > WALKING_SPEED) & ~bodies["vehicle"])[whole]
     length = bodies["extent"][:, 0].copy()
     ends = (length[whole] + length[part]) / 2
     behind = row & (bodies["level"][part] < bodies["level"][whole] - FAR_END_DB)
@@ -128,9 +150,17 @@ def merged(bodies: Records, car_length: float) -> Records:
     inside &= bodies["moving"][whole] & (bodies["hits"][part] < bodies["hits"][whole])
     bodies = bodies.copy()
     np.maximum.at(length, whole[row & alike], (offset[:, 0] + ends)[row & alike])
-    bodies["extent"][:, 0] += GROWTH * (length - bodies["extent"][:, 0])
+    bodies["extent"][:, 0] += growth(bodies) * (length - bodies["extent"][:, 0])
     for kept, gone in zip(whole[alike], bodies[part[alike]], strict=True):
         if gone["id"] and not bodies["id"][kept]:
             bodies["id"][kept], bodies["evidence"][kept] = gone["id"], gone["evidence"]
             bodies["id"][(bodies["id"] == gone["id"]) & (np.arange(len(bodies)) != kept)] = 0
-    return np.delete(bodies, part[alike | inside])
+    return np.delete(bodies, np.append(part[alike | inside], weak))
+
+
+def _on_wheel(bodies: Records, whole: Ints, part: Ints) -> Bools:
+    """Which parts are new, moving and weak, and within the errors of a moving body's box."""
+    a, b = (bodies[["centre", "axis", "size", "level", "id", "moving"]][k] for k in (whole, part))
+    offset = abs(dot((b["centre"] - a["centre"])[:, None], axes_of(a)))
+    near = (offset < a["size"] / 2 + WHEEL_SLACK).all(axis=1) & a["moving"] & b["moving"]
+    return np.asarray(near & (b["id"] == 0) & (b["level"] < a["level"] - WHEEL_DB))

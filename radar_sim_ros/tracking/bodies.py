@@ -1,17 +1,19 @@
-"""The state of every track, and its extended Kalman filter.
+"""The state of every track, and how it moves on between clouds.
 
-A body is a box that moves at a steady speed and turn rate. Its state is the centre's x and y in the
-radar's frame, the velocity over the ground in the radar's axes, the turn rate, and the wander:
-how far to the side of the true centre its echoes put it. `centre` includes the wander.
+A body is a box. Its state is the centre's x and y in the radar's frame, the velocity over the
+ground in the radar's axes, the turn rate, and the wander: how far to the side of the true centre
+its echoes put it. `centre` includes the wander.
+
+Range rates cannot tell a body that crosses the line of sight from one that turns. So each body has
+three interacting models: it goes straight, it turns steadily, or its turn rate has just jumped.
+The state is their mean, and each model is kept as its offset from that.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, Records
+from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Records
 from radar_sim_ros.tracking.ego_motion import EgoMotion
-from radar_sim_ros.tracking.scan import Scan, columns, dot, least_in_each
+from radar_sim_ros.tracking.scan import columns, dot
 from radar_sim_ros.tracking.settings import TrackerSettings
 
 BODY = np.dtype(
@@ -26,6 +28,9 @@ BODY = np.dtype(
         ("jitter", "f8"),  # the variance of its echoes to the side, over the usual one
         ("left_over", "f8"),  # how far to its side its echoes were, after the last correction
         ("covariance", "f8", (6, 6)),
+        ("shares", "f8", 3),  # the probability of each model
+        ("offsets", "f8", (3, 6)),
+        ("covariances", "f8", (3, 6, 6)),
         ("axis", "c16"),  # the unit vector along its length
         ("extent", "f8", 2),  # the length and width that its points have shown
         ("size", "f8", 2),
@@ -43,26 +48,33 @@ BODY = np.dtype(
         ("vehicle", "?"),
     ]
 )
-TURN_STD, TURN_SECONDS = 0.35, 2.0
+TURN_STD, TURN_SECONDS = 0.4, 2.0
 """Turn rates in rad/s have this standard deviation, and last about this long."""
+STRAIGHT_STD, JUMP_STD = 0.008, 0.7
+"""In rad/s: of the turn rate of a body that goes straight, and of a jump in it."""
 TURN_SPEED = 6.0
 """Above this speed, turns are gentler."""
+SWITCHES = np.array([[0, 0.7, 0.05], [0.3, 0, 0.2], [0.3, 1e3, 0]])
+"""How often in a second the model of each row gives way to that of each column."""
+FIRST_SHARES = 0.8, 0.19, 0.01
+PUSH_SECONDS = 0.1
+"""An acceleration lasts about this long, whatever the frame rate."""
+SIDEWAYS = 0.4, 0.08, 0.08
+"""In each model, the share of its acceleration with which a vehicle moves sideways without turning.
+That stands for the turns that are too gentle to tell from going straight."""
+SLIDE_STD = 0.03
+"""The rad/s at which the echo of a small thing slides about, as others mix with it."""
 MEAN_SECONDS = 0.4
-WANDER_STD, WANDER_SECONDS = 0.35, 1.5
+WANDER_STD, WANDER_SECONDS = 0.25, 1.5
 """The strongest echo of a vehicle moves this many metres over its width, in about this time."""
-LEAST_JITTER, MOST_JITTER = 0.1, 6.0
-JITTER_RISE, JITTER_FALL = 0.4, 0.12
-WALKING_SPEED = 2.0
-LIMB_SPEED = 0.35
-"""The spread of range rates on a body that is not a vehicle, in m/s."""
-EDGE_STD = 0.15
+WALKING_SPEED, STRIDE_SPEED = 2.0, 3.5
+"""The most speed of a walker, and that which its limbs can make it seem to have."""
+LIMB_SPEED, PEDAL_SPEED = 0.35, 0.15
+"""The spread of range rates in m/s, on a walker and on a faster body that is not a vehicle."""
+RECENTRING = 0.4
+"""The error of a step to a new centre, as a share of it."""
 END_ON = 0.9
 """The least cosine between a body's axis and the line of sight at which it is seen end on."""
-GRAZING = 0.1
-"""A side that is seen at less than this angle gives few points."""
-INDEPENDENT_POINTS = 6
-WEAKER_DB = 25.0
-"""A point's azimuth error grows by its usual size for each such step below a body's strongest."""
 
 
 def axes_of(bodies: Records) -> Complexes:
@@ -76,17 +88,10 @@ def variance_along(covariance: Floats, axes: Complexes) -> Floats:
     return np.asarray(((vectors @ covariance) * vectors).sum(axis=-1))
 
 
-def place_variance(scan: Scan, points: Ints, axes: Complexes, scale: Floats | float = 1) -> Floats:
-    """(points, 2) the variance of each point's place along its two axes."""
-    place = scan.place[points, None]
-    across = dot(1j * place, axes) * (scan.azimuth_std[points] * scale)[:, None]
-    return (dot(place / abs(place), axes) * scan.settings.range_std) ** 2 + across**2
-
-
 def predict(bodies: Records, ego: EgoMotion, seconds: float, settings: TrackerSettings) -> None:
     turn = np.exp(1j * bodies["turn_rate"] * seconds)
     own_turn = np.exp(-1j * ego.yaw_rate * seconds)
-    velocity, decay = bodies["velocity"].copy(), np.exp(-seconds / TURN_SECONDS)
+    velocity = bodies["velocity"].copy()
     sight = bodies["centre"] / abs(bodies["centre"]).clip(1e-6)
     bodies["near_range"] += dot(velocity - ego.velocity, sight) * seconds
     bodies["centre"] = ego.carried(bodies["centre"] + velocity * (1 + turn) / 2 * seconds, seconds)
@@ -96,7 +101,6 @@ def predict(bodies: Records, ego: EgoMotion, seconds: float, settings: TrackerSe
         1 - np.exp(-seconds / MEAN_SECONDS)
     )
     bodies["axis"] *= np.where(bodies["moving"], turn * own_turn, own_turn)
-    bodies["turn_rate"] *= decay
     aside, fading = 1j * bodies["axis"], np.exp(-seconds / WANDER_SECONDS)
     bodies["centre"] += (fading - 1) * bodies["wander"] * aside
     bodies["wander"] *= fading
@@ -109,24 +113,75 @@ def predict(bodies: Records, ego: EgoMotion, seconds: float, settings: TrackerSe
     jacobian[:, 2:4, 2:4] = _as_matrix(turn * own_turn)
     jacobian[:, :2, 4] = columns(0.5j * velocity * seconds**2)
     jacobian[:, 2:4, 4] = columns(1j * velocity * seconds)
-    jacobian[:, 4, 4] = decay
+    jacobian[:, 4, 4] = 1
     jacobian[:, :2, 5], jacobian[:, 5, 5] = columns((fading - 1) * aside), fading
-    # A vehicle moves sideways only by turning.
-    push = settings.acceleration_std * axes_of(bodies)
-    push *= np.where(on_wheels(bodies)[:, None], [1, 0.3], 0.6)
-    noise = np.zeros((len(bodies), 5, 6))
-    noise[:, :2, :2], noise[:, :2, 2:4] = columns(push) * seconds**2 / 2, columns(push) * seconds
-    noise[:, 2, 4] = turn_std(bodies) * np.sqrt(1 - decay**2)
-    noise[:, 3, :2] = columns(1j * bodies["centre"]) * seconds * np.sqrt(ego.yaw_rate_variance)
-    noise[:, 4, 5] = wander_std(bodies) * np.sqrt(1 - fading**2)
-    noise[:, 4, :2] = columns(aside * noise[:, 4, 5])
-    spread = jacobian @ bodies["covariance"] @ jacobian.swapaxes(1, 2)
-    bodies["covariance"] = spread + noise.swapaxes(1, 2) @ noise
+    push = settings.acceleration_std * np.sqrt(PUSH_SECONDS * seconds) * axes_of(bodies)[:, None]
+    push = push * np.where(on_wheels(bodies)[:, None, None], [[1, s] for s in SIDEWAYS], 0.6)
+    noise = np.zeros((len(bodies), 3, 4, 6))
+    noise[..., :2, :2], noise[..., :2, 2:4] = columns(push) * seconds / 2, columns(push)
+    sliding = np.sqrt(ego.yaw_rate_variance + ~rolling(bodies) * SLIDE_STD**2)
+    noise[..., 2, :2] = columns(1j * bodies["centre"] * sliding * seconds)[:, None]
+    noise[..., 3, 5] = (wander_std(bodies) * np.sqrt(1 - fading**2))[:, None]
+    noise[..., 3, :2] = columns(aside[:, None] * noise[..., 3, 5])
+    _predict_models(bodies, jacobian, noise.swapaxes(2, 3) @ noise, seconds)
 
 
-def turn_std(bodies: Records) -> Floats:
-    usual = TURN_STD * (TURN_SPEED / abs(bodies["velocity"]).clip(TURN_SPEED)) ** 1.5
-    return np.where(on_wheels(bodies), usual, 0.02)
+def _predict_models(bodies: Records, jacobian: Floats, noise: Floats, seconds: float) -> None:
+    """Mix the models, and move each on. The state has moved on at its own turn rate."""
+    rates = SWITCHES.sum(axis=1, keepdims=True)
+    staying = np.exp(-rates * seconds)
+    joint = bodies["shares"][..., None] * (staying * np.eye(3) + (1 - staying) * SWITCHES / rates)
+    joint = joint.swapaxes(1, 2) + 1e-12
+    shares = joint.sum(axis=2)
+    offsets, covariances = _mixed(
+        joint / shares[..., None], bodies["offsets"][:, None], bodies["covariances"][:, None]
+    )
+    # The turn rate changes at any time between the clouds, so on average halfway.
+    effect, timing = np.zeros((2, len(bodies), 1, 6))
+    swerve = columns(1j * bodies["velocity"] * seconds)
+    effect[:, 0, :2], effect[:, 0, 2:4], effect[:, 0, 4] = swerve * seconds / 6, swerve / 2, 1
+    timing[:, 0, 2:4] = swerve / np.sqrt(12)
+    decay = np.exp(-seconds / TURN_SECONDS)
+    loss = np.array([-1, decay - 1, 0])[:, None] * effect
+    jacobians = jacobian[:, None] + loss[..., None] * np.eye(6)[4]
+    variance = (turn_stds(bodies) ** 2 * [1, 1 - decay**2, 1])[..., None, None]
+    bodies["shares"] = shares
+    bodies["offsets"] = (jacobians @ offsets[..., None])[..., 0]
+    bodies["offsets"] += loss * bodies["turn_rate"][:, None, None]
+    bodies["covariances"] = jacobians @ covariances @ jacobians.swapaxes(2, 3) + noise
+    bodies["covariances"] += variance * (outer(effect) + outer(timing))
+    combine(bodies)
+
+
+def outer(vectors: Floats) -> Floats:
+    return vectors[..., None] * vectors[..., None, :]
+
+
+def _mixed(shares: Floats, means: Floats, covariances: Floats) -> tuple[Floats, Floats]:
+    """The mean and covariance of a mixture, whose parts lie along the last axis of `shares`."""
+    mean = (shares[..., None] * means).sum(axis=-2)
+    spread = covariances + outer(means - mean[..., None, :])
+    return mean, (shares[..., None, None] * spread).sum(axis=-3)
+
+
+def combine(bodies: Records) -> None:
+    """Make the state and its covariance those of the models together."""
+    mean, bodies["covariance"] = _mixed(bodies["shares"], bodies["offsets"], bodies["covariances"])
+    bodies["offsets"] -= mean[:, None]
+    shift(bodies, mean)
+
+
+def start_models(bodies: Records) -> None:
+    """Give new bodies their models, which differ from `covariance` only in the turn rate."""
+    bodies["shares"], bodies["covariances"] = FIRST_SHARES, bodies["covariance"][:, None]
+    bodies["covariances"][..., 4, 4] = turn_stds(bodies) ** 2
+    combine(bodies)
+
+
+def turn_stds(bodies: Records) -> Floats:
+    """(bodies, models)."""
+    gentler = (TURN_SPEED / abs(bodies["velocity"]).clip(TURN_SPEED))[:, None] ** [0, 1.5, 1.5]
+    return np.where(rolling(bodies)[:, None], gentler * [STRAIGHT_STD, TURN_STD, JUMP_STD], 0.02)
 
 
 def aspect(bodies: Records) -> Floats:
@@ -148,9 +203,29 @@ def shift(bodies: Records, step: Floats) -> None:
     bodies["wander"] += step[:, 5]
 
 
+def recentre(bodies: Records, step: Complexes) -> None:
+    """Take another place on each body for its centre. That is no motion, but it adds doubt."""
+    moves = np.zeros((len(bodies), 2, 6))
+    both = step[:, None] * [1, 1j]
+    moves[..., :2], moves[..., 2:4] = (
+        columns(both),
+        columns(1j * bodies["turn_rate"][:, None] * both),
+    )
+    shift(bodies, moves[:, 0])
+    doubt = RECENTRING**2 * moves.swapaxes(1, 2) @ moves
+    bodies["covariance"] += doubt
+    bodies["covariances"] += doubt[:, None]
+
+
 def on_wheels(bodies: Records) -> Bools:
     """Which bodies move as one piece, along their length."""
     fast = abs(bodies["velocity"]) > WALKING_SPEED
+    return np.asarray(bodies["moving"] & (bodies["vehicle"] | fast))
+
+
+def rolling(bodies: Records) -> Bools:
+    """Which bodies are surely no walkers, so that their range rates show how they turn."""
+    fast = abs(bodies["velocity"]) > STRIDE_SPEED
     return np.asarray(bodies["moving"] & (bodies["vehicle"] | fast))
 
 
@@ -159,144 +234,20 @@ def _as_matrix(factor: Complexes) -> Floats:
     return np.stack([columns(factor), columns(1j * factor)], axis=-1)
 
 
-def range_rate_errors(
-    bodies: Records, owners: Ints, scan: Scan, points: Ints, ego: complex
-) -> tuple[Floats, Floats, Floats]:
-    """Return each point's range rate less its owner's there, the Jacobian, and the variance."""
-    arm = 1j * (scan.place[points] - bodies["centre"][owners])
-    sight, turn_rate = scan.sight[points], bodies["turn_rate"][owners]
-    relative = bodies["velocity"][owners] - ego
-    rows = np.zeros((len(points), 6))
-    rows[:, 2:4], rows[:, 4] = columns(sight), dot(sight, arm)
-    errors = scan.folded(scan.rate[points] - dot(sight, relative + turn_rate * arm))
-    variance = scan.rate_variance(relative - 1j * turn_rate * bodies["centre"][owners], points)
-    limbs = (bodies["moving"] & ~bodies["vehicle"])[owners]
-    return errors, rows, variance + limbs * LIMB_SPEED**2
+def profile(bodies: Records, ego: complex) -> tuple[Complexes, Floats]:
+    """Return each body's velocity profile, and its (bodies, 2, 6) Jacobian.
+
+    That is the velocity, relative to the radar, that a point of the body would have at the radar's
+    place. Each range rate is its part along the line of sight.
+    """
+    aside, spin = 1j * bodies["axis"], -1j * bodies["turn_rate"]
+    centre = bodies["centre"] - aside * bodies["wander"]
+    jacobian = np.zeros((len(bodies), 2, 6))
+    jacobian[..., :2], jacobian[..., 2:4] = _as_matrix(spin), np.eye(2)
+    jacobian[..., 4], jacobian[..., 5] = columns(-1j * centre), columns(-spin * aside)
+    return bodies["velocity"] - ego + spin * centre, jacobian
 
 
-@dataclass(frozen=True, eq=False)
-class Echoes:
-    """The points of some bodies. Each body has at least one."""
-
-    scan: Scan
-    points: Ints
-    owners: Ints
-    strongest: Floats
-    """(bodies,) dB."""
-
-    @classmethod
-    def of(cls, scan: Scan, points: Ints, owners: Ints) -> "Echoes":
-        levels = scan.level[points]
-        return cls(scan, points, owners, levels[least_in_each(owners, -levels)])
-
-    @property
-    def doubt(self) -> Floats:
-        """(points,) how many times the error of its body's strongest point each one has."""
-        return 1 + (self.strongest[self.owners] - self.scan.level[self.points]) / WEAKER_DB
-
-    def total(self, values: Floats) -> Floats:
-        sums = np.zeros((len(self.strongest), *values.shape[1:]))
-        np.add.at(sums, self.owners, values)
-        return sums
-
-    def mean(self, values: Floats) -> Floats:
-        weights = self.doubt**-2
-        return self.total(weights * values) / self.total(weights)
-
-    def ends(self, axes: Complexes) -> tuple[Floats, Floats]:
-        """(2, bodies, 2) where the points begin and end along each axis, and the variance of it.
-
-        An end is the point that is surest to lie far out, so that a stray weak one is not taken.
-        """
-        own = axes[self.owners]
-        along = dot(self.scan.place[self.points, None], own)
-        variance = place_variance(self.scan, self.points, own, self.doubt)
-        margin = 1.5 * np.sqrt(variance)
-        chosen = np.array(
-            [
-                [least_in_each(self.owners, sign * along[:, k] + margin[:, k]) for k in (0, 1)]
-                for sign in (1, -1)
-            ]
-        ).swapaxes(1, 2)
-        return along[chosen, [0, 1]], variance[chosen, [0, 1]]
-
-    def extent(self, axes: Complexes) -> Floats:
-        (low, high), variance = self.ends(axes)
-        return np.asarray((high - low - 0.5 * np.sqrt(variance.sum(axis=0))).clip(0))
-
-    def centres(self, bodies: Records) -> tuple[Complexes, Floats]:
-        """Return the centres that these points imply, and (bodies, 2) variances along the axes.
-
-        A side that faces the radar is half a size from the centre. Otherwise the centre is
-        somewhere about the middle of the points.
-        """
-        axes, half = axes_of(bodies), bodies["size"] / 2
-        (low, high), variance = self.ends(axes)
-        middle = (low + high) / 2
-        ahead = middle > 0
-        by_side = np.where(ahead, low + half, high - half)
-        gap = np.where(ahead, low, -high)
-        facing = (gap / np.hypot(*middle.T).clip(1e-6)[:, None] / GRAZING).clip(0, 1)
-        unseen = (half - (high - low) / 2).clip(0)
-        of_side = np.where(ahead, *variance) + (0.1 * unseen) ** 2
-        of_middle = variance.mean(axis=0) + unseen**2 / 3
-        middle[:, 1], of_middle[:, 1] = self._centre_line(bodies)
-        centre = ((facing * by_side + (1 - facing) * middle) * axes).sum(axis=1)
-        return centre, facing * of_side + (1 - facing) * of_middle + EDGE_STD**2
-
-    def _centre_line(self, bodies: Records) -> tuple[Floats, Floats]:
-        """Where the points lie across each body, and the variance of it.
-
-        A rail beside a car can pull its strongest point a metre or two aside, so points outside the
-        box count less, whatever their level.
-        """
-        across = 1j * bodies["axis"][self.owners]
-        places = dot(self.scan.place[self.points], across)
-        half = bodies["size"][:, 1] / 2
-        variance = place_variance(self.scan, self.points, across[:, None])[:, 0]
-        variance = variance + half[self.owners] ** 2 / 3
-        unsure = variance_along(bodies["covariance"][:, :2, :2], 1j * bodies["axis"][:, None])[:, 0]
-        offsets = places - dot(bodies["centre"][self.owners], across)
-        surprise = offsets**2 / (variance + unsure[self.owners])
-        weights = 1 / (variance * (1 + surprise / 2) ** 2)
-        total = self.total(weights)
-        return self.total(weights * places) / total, np.maximum(1 / total, half**2 / 6)
-
-
-def correct(
-    bodies: Records, echoes: Echoes, centres: tuple[Complexes, Floats], ego: complex
-) -> None:
-    """Update with the centres and each point's range rate. Outliers, such as wheels, count less."""
-    axes, prior = axes_of(bodies), bodies["covariance"]
-    offsets = dot((centres[0] - bodies["centre"])[:, None], axes)
-    # Beside a rail, echoes jump from frame to frame. Steady ones show a change of lane sooner.
-    jump = (offsets[:, 1] - bodies["left_over"]) ** 2 / (2 * centres[1][:, 1])
-    change = np.minimum(LEAST_JITTER + 2 * jump, MOST_JITTER) - bodies["jitter"]
-    rate = np.where(change > 0, JITTER_RISE, JITTER_FALL) * on_wheels(bodies) * (bodies["hits"] > 0)
-    bodies["jitter"] += rate * change
-    noise = centres[1] * np.column_stack([np.ones(len(bodies)), bodies["jitter"]])
-    surprise = offsets**2 / (noise + variance_along(prior[:, :2, :2], axes))
-    place_weights = 1 / (noise * np.maximum(surprise / 4, 1))
-    place_rows = np.concatenate([columns(axes), np.zeros((len(bodies), 2, 4))], axis=2)
-    weighted = place_rows.swapaxes(1, 2) * place_weights[:, None]
-    known, pull = np.linalg.inv(prior) + weighted @ place_rows, weighted @ offsets[..., None]
-
-    owners = echoes.owners
-    errors, rows, variance = range_rate_errors(bodies, owners, echoes.scan, echoes.points, ego)
-    # Seen end on, all of a body has nearly one range rate, so a weak point may differ no more.
-    widening = np.where(aspect(bodies)[owners] > END_ON, 1, echoes.doubt**2)
-    variance = variance * widening
-    shared = np.maximum(np.bincount(owners) / INDEPENDENT_POINTS, 1)[owners]
-    shared = shared * echoes.doubt**2 / widening
-    outer = rows[:, :, None] * rows[:, None]
-    left, expected = errors, variance + (outer * prior[owners]).sum(axis=(1, 2))
-    for _ in range(3):
-        weights = 1 / (variance * shared * (1 + left**2 / (4 * expected)) ** 2)
-        covariance = np.linalg.inv(known + echoes.total(outer * weights[:, None, None]))
-        step = (covariance @ (pull + echoes.total(rows * (weights * errors)[:, None])[..., None]))[
-            ..., 0
-        ]
-        left, expected = errors - (rows * step[owners]).sum(axis=1), variance
-    shift(bodies, step)
-    bodies["left_over"] = dot(centres[0] - bodies["centre"], axes[:, 1])
-    bodies["covariance"] = (covariance + covariance.swapaxes(1, 2)) / 2
+def limb_variance(bodies: Records) -> Floats:
+    speed = np.where(rolling(bodies), PEDAL_SPEED, LIMB_SPEED)
+    return np.asarray((bodies["moving"] & ~bodies["vehicle"]) * speed**2)

@@ -4,14 +4,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import softmax
 
 from radar_sim_ros.base.arrays import Bools, Complexes, Floats
 from radar_sim_ros.clouds.motion import velocity_proposals
 from radar_sim_ros.tracking.scan import Scan, columns, dot
+from radar_sim_ros.tracking.scenery import scenery
 
 ACCELERATION_STD = np.array([3.0, 0.7])
 """Along the direction of travel, and across it."""
-YAW_ACCELERATION_STD = 0.3
+YAW_ACCELERATION_STDS, YAW_SHARES = np.array([0.08, 0.6]), np.array([0.9, 0.1])
+"""As the radar holds its course and as it steers, and how often it does each."""
 TRAVELLING, STANDING = 1.0, 0.08
 """The speed above which the direction of travel is known, and that below which the radar stands."""
 UNKNOWN_SPEED, UNKNOWN_YAW_RATE = 20.0, 0.5
@@ -19,19 +22,20 @@ UNKNOWN_SPEED, UNKNOWN_YAW_RATE = 20.0, 0.5
 PAIRS, VOTERS = 48, 192
 CELL = 3.0
 """The points in a square of this many metres share one vote, so that a bus cannot win."""
-LEAST_VOTES = 2.5
-STANDING_MERIT = 1.5
-"""Any two clusters fit some velocity, but seldom by chance that of a radar at rest."""
-ALIASED_MERIT, IN_PLACE = 0.85, 0.4
-"""Range rates alone may not tell two aliased speeds apart, but the points' places do."""
-LOST_SECONDS = 0.45
-"""How long the still points must contradict the estimate before it starts again."""
+LEAST_THINGS = 2, 3, 5
+"""How many things must agree that the radar stands, moves, or moves at an aliased speed."""
+MERITS = np.array([2.0, 1.0, 0.85])
+"""What a vote for each is worth. Some fast velocity always fits by chance, but rest seldom does."""
+IN_PLACE = 0.4
+"""Range rates alone may not tell two aliased speeds apart, but places that agree this well do."""
+LOST_SECONDS = 0.15, 0.45
+"""How long the still points must agree on another velocity: with no estimate yet, and with one."""
 INDEPENDENT_POINTS = 12
 """More points than this add no certainty, since their errors are partly shared."""
 MAX_YAW_RATE, YAW_SECONDS = 2.0, 3.0
 LEAST_LANDMARKS = 3.0
-VEHICLE_SPREAD = (1.5, 6.0)
-"""Half of a vehicle's points are within these distances of their median, across it and along it."""
+MOVING_ODDS, STANDING_ODDS, TURNING_STD = 0.1, 10.0, 0.2
+"""The odds that a radar does not turn at all, as it moves and as it stands, and else how fast."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,15 +92,22 @@ class EgoEstimator:
             return before
         usable = ~on_movers | self.restarted
         velocity, covariance = _refined(scan, usable, start, before.velocity, prior)
+        leaving = not before.velocity and abs(velocity) >= STANDING
+        # It may be only that the car ahead pulls away, or that a bus passes.
+        if held := leaving and scenery(scan, velocity, usable)[1] < LEAST_THINGS[1]:
+            velocity = 0j
         if abs(velocity) > TRAVELLING:
             self._course = velocity / abs(velocity)
         elif abs(velocity) < STANDING:  # It may then have no still point in view for a long time.
-            velocity, covariance = 0j, STANDING**2 * np.eye(2)
+            velocity, covariance = 0j, (STANDING / 3) ** 2 * np.eye(2)
         still = scan.still(velocity) & usable
         yaw_rate, variance = self._yaw(scan, still, shares, velocity, seconds)
         self._landmarks = scan.place[still]
         self.motion = EgoMotion(velocity, yaw_rate, covariance, variance)
-        return self.motion
+        turning, variance = _believed(
+            yaw_rate, variance, MOVING_ODDS if velocity else STANDING_ODDS
+        )
+        return EgoMotion(velocity, turning, covariance, variance, known=not held)
 
     def _best_proposal(
         self, scan: Scan, shares: Floats, on_movers: Bools, prior: Floats, seconds: float
@@ -111,38 +122,44 @@ class EgoEstimator:
         found = velocity_proposals(-columns(scan.sight), scan.rate, pairs, limit)
         # A change of speed alone needs no pair.
         steps = np.linspace(-3, 3, 24) * np.sqrt(prior.trace()) * (self._course or 1)
-        proposals = np.concatenate([found @ [1, 1j], last + steps, [last]]).astype(complex)[:, None]
-        left = scan.folded(scan.rate[voters] + dot(scan.sight[voters], proposals))
+        proposals = np.concatenate([found @ [1, 1j], last + steps, [last]]).astype(complex)
+        left = scan.folded(scan.rate[voters] + dot(scan.sight[voters], proposals[:, None]))
         # One width for all, or the fastest proposal would get the most votes.
         width = min(3 * scan.settings.velocity_std, (limit or np.inf) / 4)
         weights = shares[voters] * len(scan) / len(voters)
         agreement = np.maximum(1 - (left / width) ** 2, 0) * weights
-        votes = agreement.sum(axis=1)
-        change = columns(proposals[:, 0] - last)
+        votes, speeds = agreement.sum(axis=1), abs(proposals)
+        change = columns(proposals - last)
         surprise = ((change @ np.linalg.inv(prior)) * change).sum(axis=1)
         likely = agreement @ ~on_movers[voters] - 0.1 * surprise
-        near = np.argmax(np.where(surprise < 16, likely, -np.inf))
-        # With few points, some fast proposal always fits by aliasing.
-        folding = abs(proposals[:, 0]) > (limit or np.inf)
-        merit = votes * np.where(folding, ALIASED_MERIT, 1) - 0.01 * abs(proposals[:, 0])
-        merit[abs(proposals[:, 0]) < STANDING] *= STANDING_MERIT
-        slow, fast = (np.argmax(np.where(kind, merit, -np.inf)) for kind in (~folding, folding))
-        stayed = {
-            k: self._share_in_place(scan.place[voters], agreement[k], proposals[k, 0], seconds)
-            for k in {near, slow, fast}
-        }
-        best = max(slow, fast, key=lambda k: merit[k] * (0.2 + stayed[k]))
-        convincing = votes[best] >= max(LEAST_VOTES, 0.2 * weights.sum())
+        near = int(np.argmax(np.where(surprise < 16, likely, -np.inf)))
+        kinds = (speeds >= STANDING).astype(int) + (speeds > (limit or np.inf))
+        merit = votes * MERITS[kinds] - 0.01 * speeds
+        rivals = [int(np.argmax(np.where(kinds == k, merit, -np.inf))) for k in np.unique(kinds)]
+
+        stayed, clear, things = {}, {}, {}
+        for k in {near, *rivals}:
+            stayed[k] = self._share_in_place(
+                scan.place[voters], agreement[k], proposals[k], seconds
+            )
+            fixed, things[k] = scenery(scan, proposals[k])
+            clear[k] = agreement[k] @ fixed[voters]
+        best = max(rivals, key=lambda k: MERITS[kinds[k]] * clear[k] * (0.2 + stayed[k]))
+        stands = kinds[best] == 0
+        convincing = things[best] >= LEAST_THINGS[kinds[best]]
+        convincing &= stands or votes[best] >= max(0.2 * weights.sum(), 0.6 * votes.max())
         if convincing and self.motion.known:
-            shared = np.minimum(agreement[near], agreement[best]).sum() / votes[best]
-            refuted = shared > 0.5 and stayed[best] > 2 * stayed[near] + 0.2
-            outvoted = votes[best] > 3 * votes[near]
-            convincing = refuted or (outvoted and _is_wide(scan.place[voters], agreement[best]))
-        self._lost = self._lost + seconds if convincing else 0.0
-        if convincing and (not self.motion.known or self._lost > LOST_SECONDS):
+            shared = np.minimum(agreement[near], agreement[best]).sum()
+            refuted = shared > votes[best] / 2 and stayed[best] > 2 * stayed[near] + 0.2
+            # No amount of traffic moves a radar whose own scenery is still in view.
+            anchored = not last and things[near] >= LEAST_THINGS[0] and shared < votes[near] / 2
+            convincing = refuted or (clear[best] > 3 * clear[near] and not anchored)
+        self._lost = self._lost + seconds if convincing else max(self._lost - seconds, 0)
+        at_once = not self.motion.known and (stands or not self._last_cloud.n)
+        if convincing and (at_once or self._lost > LOST_SECONDS[self.motion.known]):
             self._lost = 0.0
-            return complex(proposals[best, 0]), True
-        return complex(proposals[near, 0]), False
+            return complex(proposals[best]), True
+        return complex(proposals[near]), False
 
     def _share_in_place(
         self, places: Complexes, weights: Floats, velocity: complex, seconds: float
@@ -156,9 +173,8 @@ class EgoEstimator:
     ) -> tuple[float, float]:
         before, decay = UNKNOWN if self.restarted else self.motion, np.exp(-seconds / YAW_SECONDS)
         rate = float(before.yaw_rate * decay)
-        variance = float(
-            before.yaw_rate_variance * decay**2 + (YAW_ACCELERATION_STD * seconds) ** 2
-        )
+        variances = before.yaw_rate_variance * decay**2 + (YAW_ACCELERATION_STDS * seconds) ** 2
+        variance = float(YAW_SHARES @ variances)
         if self.restarted or not len(self._landmarks):
             return rate, variance
         moved = EgoMotion((velocity + before.velocity) / 2, rate).carried(self._landmarks, seconds)
@@ -175,19 +191,25 @@ class EgoEstimator:
         if weights.sum() < LEAST_LANDMARKS:
             return rate, variance
         errors = np.angle(moved[nearest] / scan.place[points]) / seconds
+        count = min(weights.sum(), INDEPENDENT_POINTS)
+        weights = weights / scan.blur[points] ** 2
         error = _median(errors, weights)
         least = 0.3 * scan.azimuth_std[points].min() / seconds
         spread = max(1.5 * _median(abs(errors - error), weights), least)
         # 1.57 is the variance of a median, over that of a mean.
-        gain = variance / (variance + 1.57 * spread**2 / min(weights.sum(), INDEPENDENT_POINTS))
-        return float(rate + gain * error), float((1 - gain) * variance)
+        totals = variances + 1.57 * spread**2 / count
+        shares = softmax(np.log(YAW_SHARES) - (error**2 / totals + np.log(totals)) / 2)
+        gains = variances / totals
+        gain = shares @ gains
+        variances = (1 - gains) * variances + ((gains - gain) * error) ** 2
+        return float(rate + gain * error), float(shares @ variances)
 
 
-def _is_wide(places: Complexes, weights: Floats) -> bool:
-    """Whether these points are too far apart to be of one vehicle, even without a few strays."""
-    along = places[:, None] * np.exp(1j * np.linspace(0, np.pi, 12, endpoint=False))
-    spreads = [_median(abs(line - _median(line, weights)), weights) for line in along.real.T]
-    return min(spreads) > VEHICLE_SPREAD[0] or max(spreads) > VEHICLE_SPREAD[1]
+def _believed(rate: float, variance: float, straight_odds: float) -> tuple[float, float]:
+    """Few landmarks give a yaw rate that is mostly error, so it must stand out to be believed."""
+    odds = straight_odds * TURNING_STD / np.sqrt(variance) * np.exp(-(rate**2) / (2 * variance))
+    turning = float(1 / (1 + odds))
+    return turning * rate, turning * (variance + (1 - turning) * rate**2)
 
 
 def _median(values: Floats, weights: Floats) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Records
-from radar_sim_ros.tracking.bodies import on_wheels, shift
+from radar_sim_ros.tracking.bodies import on_wheels, outer, shift
 from radar_sim_ros.tracking.ego_motion import TRAVELLING, EgoMotion
 from radar_sim_ros.tracking.scan import columns, dot
 
@@ -14,16 +14,14 @@ PATH_SECONDS = 2.0
 """The road bends as the radar's path did over about this time."""
 YAW_RATE_STD, BEND_STD = 0.004, 0.2
 """The errors of the bend: in rad/s, and as a share of it."""
-DRIFT_STD, LANE_CHANGE_STD = 0.15, 1.0
+DRIFT_STD, LANE_CHANGE_STD = 0.25, 1.0
 """How fast a vehicle moves across the road, in m/s, as it keeps its lane and as it changes it."""
 OTHER_HEADINGS = 0.6
 """The standard deviation, in radians, of the heading of a vehicle that does not follow the road."""
-CHANGE_ODDS, OTHER_ODDS = 0.4, 0.3
+CHANGE_ODDS, OTHER_ODDS = 1.0, 0.5
 """Of a change of lane, and of any other heading, against that of keeping the lane."""
 ROAD_WIDTH_STD = 8.0
 """Of the distance from the radar's path to a vehicle on the same road, in metres."""
-STEADY_SHARE = (0.3, 1.2), (1.0, 0.45)
-"""Two ages in seconds, and the share of a track's covariance that its points' errors cause."""
 
 
 @dataclass
@@ -69,14 +67,15 @@ def in_lanes(bodies: Records, road: Road) -> Records:
     across, unsure = road.at(bodies["centre"])
     speed, drift = abs(bodies["velocity"]), dot(bodies["velocity"], across)
     column = (bodies["covariance"][:, :, 2:4] @ columns(across)[..., None])[..., 0]
-    # Much of an older track's covariance allows for manoeuvres, which a steady vehicle lacks.
-    column *= np.interp(bodies["age"], *STEADY_SHARE)[:, None]
     own = (column[:, 2:4] * columns(across)).sum(axis=1) + unsure * speed**2
     stds = np.broadcast_arrays(DRIFT_STD, LANE_CHANGE_STD, LANE_CHANGE_STD + OTHER_HEADINGS * speed)
     variance = own + np.square(stds)
     odds = np.log([1, CHANGE_ODDS, OTHER_ODDS])[:, None].repeat(len(bodies), axis=1)
     odds[2] += (road.aside(bodies["centre"]) / ROAD_WIDTH_STD) ** 2 / 2
     shares = softmax(odds - (np.log(variance) + drift**2 / variance) / 2, axis=0)
-    pull = (shares[:2] / variance[:2]).sum(axis=0) * drift * on_wheels(bodies)
-    shift(bodies, -column * pull[:, None])
+    gains = on_wheels(bodies) / variance * [[1], [1], [0]]
+    gain = (shares * gains).sum(axis=0)
+    shift(bodies, -column * (gain * drift)[:, None])
+    dispute = (shares * (gains - gain) ** 2).sum(axis=0) * drift**2
+    bodies["covariance"] += outer(column) * (dispute - gain)[:, None, None]
     return bodies

@@ -34,6 +34,8 @@ def tracks_message(
     messages = []
     for track in tracks.objects:
         turning = 1j * track["turn_rate"] * complex(*track["ground_velocity"])
+        swing = track["position"][1::-1] * [-1, 1]
+        own = tracks.ego.known * tracks.ego.yaw_rate_variance * np.outer(swing, swing)
         name = np.frombuffer(uuid5(source, str(track["id"])).bytes, np.uint8)
         messages.append(
             make(
@@ -45,7 +47,7 @@ def tracks_message(
                 size=make.vector([*track["size"], HEIGHT]),
                 classification=_classification(track, autoware_classes),
                 position_covariance=_upper(track["covariance"][:2, :2]),
-                velocity_covariance=_upper(track["covariance"][2:, 2:]),
+                velocity_covariance=_upper(track["covariance"][2:, 2:] + own),
                 acceleration_covariance=acceleration_covariance,
                 size_covariance=_upper(np.diag((0.2 + 0.2 * track["size"]) ** 2)),
             )

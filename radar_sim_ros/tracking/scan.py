@@ -1,6 +1,7 @@
 """One cloud, as the tracker uses it. Places and velocities in the plane are complex: x + jy."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -16,6 +17,9 @@ MAX_RANGE_RATE = 1e3
 STILL_LINK, MOVING_LINK = 1.0, 2.0
 """Metres within which two points are of one cluster. Range rates help to part moving ones."""
 RATE_LINK = 1.2
+LEAST_BLUR = 0.25
+CLEAR_DB = 15.0
+"""A level this far above the floor is not faint."""
 
 
 def dot(a: Complexes | complex, b: Complexes | complex) -> Floats:
@@ -29,8 +33,9 @@ def columns(values: Complexes) -> Floats:
 
 def levels_of(points: Records) -> Floats:
     """A cloud's `level` or `intensity` in dB, or zero where it has none."""
-    for name in {"level", "intensity"}.intersection(points.dtype.names or ()):
-        return np.nan_to_num(points[name].astype(float), posinf=0, neginf=0)
+    for name in ("level", "intensity"):
+        if name in (points.dtype.names or ()):
+            return np.nan_to_num(points[name].astype(float), posinf=0, neginf=0)
     return np.zeros(len(points))
 
 
@@ -63,9 +68,11 @@ class Scan:
     azimuth_std: Floats
     """Radians. A planar array's error grows as 1 / cos(azimuth)."""
     settings: TrackerSettings
+    floor: float
+    """The level of the weakest points that the radar reports."""
 
     @classmethod
-    def of(cls, points: Records, settings: TrackerSettings) -> "Scan":
+    def of(cls, points: Records, settings: TrackerSettings, floor: float = np.inf) -> "Scan":
         x, y, z, rate = (points[name].astype(float) for name in ("x", "y", "z", "velocity"))
         flat = np.hypot(x, y)
         valid = (flat > MIN_RANGE) & (np.hypot(flat, z) < MAX_RANGE) & (abs(rate) < MAX_RANGE_RATE)
@@ -75,9 +82,21 @@ class Scan:
             abs(place.real / flat[valid]), 0.4
         )
         sight = place / np.hypot(abs(place), height)
-        return cls(
-            np.flatnonzero(valid), place, height, sight, rate[valid], level, spread, settings
-        )
+        source, floor = np.flatnonzero(valid), level.min(initial=floor)
+        return cls(source, place, height, sight, rate[valid], level, spread, settings, floor)
+
+    @cached_property
+    def blur(self) -> Floats:
+        """The share of the usual errors that each point has, against others on the same body.
+
+        Noise matters less to a strong point, and neighbours share the errors of calibration.
+        """
+        return np.asarray((10 ** ((self.floor - self.level) / 20)).clip(LEAST_BLUR))
+
+    def faint(self, levels: Floats) -> Floats:
+        """1 at the floor, and 0 for a level that stands clear of it."""
+        clear = min(CLEAR_DB, (self.level.max(initial=self.floor) - self.floor) / 3)
+        return (1 - (levels - self.floor) / clear).clip(0, 1) if clear > 0 else 0 * levels
 
     def __len__(self) -> int:
         return len(self.place)
@@ -107,5 +126,12 @@ def clusters(place: Complexes, ground_rate: Floats, still: Bools) -> Ints:
     # One point stands for each small cell, or a dense cloud would have too many pairs.
     _, first, cell = np.unique(np.rint(4 * features), True, True, axis=0)
     a, b = KDTree(features[first]).query_pairs(1.0, output_type="ndarray").T
-    graph = coo_array((np.ones(len(a)), (a, b)), shape=(len(first), len(first)))
-    return np.asarray(connected_components(graph, directed=False)[1][cell.ravel()], int)
+    return linked(len(first), a, b)[cell.ravel()]
+
+
+def linked(count: int, a: Ints, b: Ints) -> Ints:
+    """Number the groups of `count` things, of which each `a` is linked to its `b`."""
+    if not len(a):
+        return np.arange(count)
+    graph = coo_array((np.ones(len(a)), (a, b)), shape=(count, count))
+    return np.asarray(connected_components(graph, directed=False)[1], int)

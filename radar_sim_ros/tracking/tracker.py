@@ -4,22 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, Records
+from radar_sim_ros.base.arrays import Bools, Complexes, Ints, Records
 from radar_sim_ros.tracking.association import associate, merged, on_movers, rigid
-from radar_sim_ros.tracking.bodies import (
-    BODY,
-    Echoes,
-    axes_of,
-    correct,
-    predict,
-    turn_std,
-    wander_std,
-)
-from radar_sim_ros.tracking.description import MIN_SIZE, MOVING_SPEED, SETTLING_HITS, describe
+from radar_sim_ros.tracking.births import new_bodies
+from radar_sim_ros.tracking.bodies import BODY, axes_of, predict, recentre, rolling
+from radar_sim_ros.tracking.correction import correct
+from radar_sim_ros.tracking.description import SETTLING_HITS, describe, reconsider
+from radar_sim_ros.tracking.echoes import Echoes
 from radar_sim_ros.tracking.ego_motion import EgoEstimator, EgoMotion
 from radar_sim_ros.tracking.ghosts import ghosts, shadowed
 from radar_sim_ros.tracking.lanes import Road, in_lanes
-from radar_sim_ros.tracking.scan import Scan, clusters, columns, dot, least_in_each
+from radar_sim_ros.tracking.scan import Scan, columns, dot
 from radar_sim_ros.tracking.settings import TrackerSettings
 
 TRACK = np.dtype(
@@ -38,14 +33,16 @@ TRACK = np.dtype(
     ]
 )
 """One object in the radar's frame. `position` is its box's centre, at the height of its points, and
-`velocity` the rate at which that changes. `covariance` is of x, y and the velocity."""
+`velocity` the rate at which that changes. `covariance` is of x, y and `ground_velocity`."""
 
 MAX_GAP = 2.0
 """After this many seconds without a cloud, tracking starts again."""
-HIGHWAY_SPEED = 15.0
-"""Around a radar this fast, traffic is expected to move along its path."""
-SHADOWED_EVIDENCE = 0.25
-"""What a frame counts towards confirming a moving track that is behind something still."""
+STEADY_AXIS = np.cos(0.3)
+"""A change of heading with a greater cosine is only a correction."""
+FLOOR_RISE = 1.0
+"""The dB in a second by which the weakest level seen is forgotten."""
+DOUBTFUL_EVIDENCE = 0.25
+"""What a frame counts towards confirming a moving track that is faint, or behind something."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +66,7 @@ class Tracker:
 
     def _restart(self) -> None:
         self._bodies, self._estimator, self._ego = np.zeros(0, BODY), EgoEstimator(), EgoMotion()
-        self._road = Road()
+        self._road, self._floor = Road(), np.inf
 
     def update(self, stamp: int, points: Records, ego: EgoMotion | None = None) -> Tracks:
         """Take a cloud with the fields x, y, z, velocity, and if it has one, level or intensity.
@@ -81,7 +78,8 @@ class Tracker:
         if not 0 < seconds <= MAX_GAP:
             self._restart()
             seconds = 0.0
-        self._stamp, scan = stamp, Scan.of(points, self.settings)
+        scan = Scan.of(points, self.settings, self._floor + FLOOR_RISE * seconds)
+        self._stamp, self._floor = stamp, scan.floor
         ego = self._move(scan, seconds, ego)
         still = scan.still(ego.velocity)
         owners, explained = associate(self._bodies, scan, still, ego.velocity)
@@ -89,7 +87,8 @@ class Tracker:
         standing = ~self._bodies["moving"] & (self._bodies["hits"] >= self.settings.confirm_frames)
         unmoved = np.zeros(len(points), bool)
         unmoved[scan.source] = still & np.append(standing, False)[owners]
-        bodies = np.concatenate([self._surviving(), self._new_bodies(scan, still, ~explained)])
+        born = new_bodies(scan, still, ~explained, ego, self._road)
+        bodies = np.concatenate([self._surviving(), born])
         self._bodies = merged(bodies, self.settings.vehicle_size[0])
         self._weigh(scan, still)
         return Tracks(stamp, ego, self._report(), unmoved)
@@ -97,8 +96,9 @@ class Tracker:
     def _weigh(self, scan: Scan, still: Bools) -> None:
         """Add this frame to the evidence that each body is real, and that it is a ghost."""
         bodies = self._bodies
-        doubtful = shadowed(bodies, scan, still)
-        bodies["evidence"] += (bodies["unseen"] == 0) * np.where(doubtful, SHADOWED_EVIDENCE, 1)
+        doubt = np.maximum(shadowed(bodies, scan, still), scan.faint(bodies["level"]))
+        weight = 1 - (1 - DOUBTFUL_EVIDENCE) * doubt * bodies["moving"]
+        bodies["evidence"] += (bodies["unseen"] == 0) * weight
         rate = np.maximum(1 / np.maximum(bodies["hits"] - 1, 1), 0.15) * (bodies["unseen"] == 0)
         like_ghost = ghosts(bodies, scan, still, self._ego.velocity)
         bodies["ghost_share"] += rate * (like_ghost - bodies["ghost_share"])
@@ -111,8 +111,8 @@ class Tracker:
         elif ego is None:
             covered = on_movers(self._bodies, scan, before.velocity, seconds)
             ego = self._estimator.update(scan, seconds, covered)
-            if self._estimator.restarted:  # Keep the bodies' velocities relative to the radar.
-                self._bodies["velocity"] += ego.velocity - before.velocity
+            if self._estimator.restarted:
+                reconsider(self._bodies, ego.velocity - before.velocity)
                 before, self._road = ego, Road()
         else:
             self._estimator.motion = ego  # In case the next cloud comes without one.
@@ -133,17 +133,20 @@ class Tracker:
         bodies, echoes = self._bodies[seen], Echoes.of(scan, points, numbers)
         centres = echoes.centres(bodies)
         self._unfold(bodies, echoes, centres[0])
-        correct(bodies, echoes, centres, self._ego.velocity)
+        correct(bodies, echoes, centres, self._ego)
+        before = bodies.copy()
         describe(bodies, echoes, still, self._ego.velocity, self._road)
-        # A new size or heading moves the centre, but that is no motion.
-        bodies["centre"] += echoes.centres(bodies)[0] - centres[0]
+        # A new size moves the centre, and so does a heading that is more than a small correction.
+        steady = dot(before["axis"], bodies["axis"]) > STEADY_AXIS
+        before["axis"][steady] = bodies["axis"][steady]
+        recentre(bodies, echoes.centres(bodies)[0] - echoes.centres(before)[0])
         self._bodies[seen] = bodies
 
     def _unfold(self, bodies: Records, echoes: Echoes, centres: Complexes) -> None:
         """Correct each new body's aliased range rate by how far its range has really changed."""
         if (limit := self.settings.max_velocity) is None:
             return
-        drift = _nearest(echoes) - bodies["near_range"]
+        drift = echoes.nearest - bodies["near_range"]
         fold = 2 * limit * bodies["age"]
         # Points come and go on a body, which moves its nearest one by some decimetres.
         young = bodies["moving"] & (bodies["hits"] < SETTLING_HITS) & (fold > 1.0)
@@ -157,41 +160,14 @@ class Tracker:
         bodies = self._bodies
         # A new track coasts for only a part of the time that it has been seen.
         patience = np.minimum(self.settings.max_coast, (bodies["age"] - bodies["unseen"]) * 0.6)
-        return bodies[bodies["unseen"] <= patience]
-
-    def _new_bodies(self, scan: Scan, still: Bools, free: Bools) -> Records:
-        """Start a body at each cluster of free points."""
-        points, ego = np.flatnonzero(free), self._ego.velocity
-        numbers = clusters(scan.place[points], scan.ground_rate(ego)[points], still[points])
-        echoes = Echoes.of(scan, points, numbers)
-        strongest = points[least_in_each(numbers, -scan.level[points])]
-        bodies = np.zeros(len(strongest), BODY)
-        sight, moving = scan.sight[strongest], ~still[strongest]
-        sight = sight / abs(sight)
-        ahead = ego / abs(ego) if abs(ego) > MOVING_SPEED else 1
-        bodies["axis"], bodies["moving"], bodies["size"] = ahead, moving, MIN_SIZE
-        bodies["near_range"], bodies["jitter"] = _nearest(echoes), 1
-        bodies["covariance"] = np.diag([1e4, 1e4, 0, 0, 0, 1])
-        bodies["centre"] = scan.place[strongest]
-        centres = echoes.centres(bodies)
-        bodies["centre"] = centres[0]
-
-        # Of the velocities with this range rate, begin with the likeliest.
-        rate = np.where(moving, scan.rate[strongest] + dot(sight, ego), 0)
-        along, across = (20.0, 1.5) if abs(ego) > HIGHWAY_SPEED else (7.0, 4.0)
-        stds = np.where(moving[:, None], [along, across], 1.5)
-        roots = columns(axes_of(bodies) * stds)
-        prior = roots.swapaxes(1, 2) @ roots
-        likeliest = (prior @ columns(sight)[..., None])[..., 0] @ np.array([1, 1j], complex)
-        bodies["velocity"] = likeliest * rate / dot(likeliest, sight)
-        bodies["covariance"][:, 2:4, 2:4] = prior
-        # Range rates that differ across a body come of turning, as well as of crossing.
-        bodies["covariance"][:, 4, 4] = np.maximum(turn_std(bodies) / 2, 0.05) ** 2
-        correct(bodies, echoes, centres, ego)
-        describe(bodies, echoes, still, ego, self._road)
-        bodies["centre"] = echoes.centres(bodies)[0]
-        bodies["covariance"][:, 5, 5] = wander_std(bodies) ** 2
-        return bodies
+        # One that was unfolded to a speed at which it looks still would take any still point.
+        rate = dot(bodies["velocity"], bodies["centre"]) / abs(bodies["centre"]).clip(1e-6)
+        blind = (abs(rate) > (self.settings.max_velocity or np.inf)) & (
+            bodies["doppler_share"] < 0.6
+        )
+        return bodies[
+            (bodies["unseen"] <= patience) & ~(blind & (bodies["hits"] < 2 * SETTLING_HITS))
+        ]
 
     def _report(self) -> Records:
         bodies, ego = self._bodies, self._ego
@@ -210,12 +186,10 @@ class Tracker:
         tracks["velocity"] = columns(ground - ego.velocity - 1j * ego.yaw_rate * bodies["centre"])
         tracks["heading"] = np.angle(bodies["axis"])
         tracks["covariance"] = bodies["covariance"][:, :4, :4]
-        # The far sides are not seen, so the centre is only as sure as the size.
-        doubt = columns(axes_of(bodies) * (0.1 + 0.1 * bodies["size"]))
+        # The far sides are not seen, so the centre is only as sure as the size. A small fast body
+        # may be the near end of a vehicle.
+        stds = 0.1 + 0.1 * bodies["size"]
+        stds[:, 0] += (rolling(bodies) & ~bodies["vehicle"]) * self.settings.vehicle_size[0] / 4
+        doubt = columns(axes_of(bodies) * stds)
         tracks["covariance"][:, :2, :2] += doubt.swapaxes(1, 2) @ doubt
         return tracks
-
-
-def _nearest(echoes: Echoes) -> Floats:
-    ranges = abs(echoes.scan.place[echoes.points])
-    return np.asarray(ranges[least_in_each(echoes.owners, ranges)])

@@ -28,6 +28,9 @@ class Mover:
         heading = turn * (self.velocity / abs(self.velocity) if self.velocity else 1)
         return self.start + self.velocity * travel, self.velocity * turn, heading
 
+    def turn_rate_at(self, time):
+        return self.turn_rate
+
     def seen_from(self, radar, time):
         """Its place and its velocity over the ground, in the radar's axes."""
         (place, velocity, _), (origin, _, axis) = self.at(time), radar.at(time)
@@ -41,7 +44,7 @@ def cloud(index, radar, movers=(), posts=POSTS, limit=None, seed=0):
         place, velocity, heading = mover.at(time)
         arms = heading * (np.zeros(1) if mover.shape is None else mover.shape)
         places.append(place + arms)
-        velocities.append(velocity + 1j * mover.turn_rate * arms)
+        velocities.append(velocity + 1j * mover.turn_rate_at(time) * arms)
         levels.append(np.full(len(arms), mover.level))
     origin, own, axis = radar.at(time)
     local = (np.concatenate(places) - origin) / axis
@@ -61,3 +64,15 @@ class LaneChanger(Mover):
         velocity = self.velocity - 1.75j * np.pi / 4 * np.sin(phase)
         place = self.start + self.velocity * time - 1.75j * (1 - np.cos(phase))
         return place, velocity, velocity / abs(velocity)
+
+
+class SuddenTurner(Mover):
+    """Goes straight until 0.95 s."""
+
+    def at(self, time):
+        turner = Mover(self.start + self.velocity * 0.95, self.velocity)
+        turner.turn_rate = self.turn_rate_at(time)
+        return turner.at(time - 0.95)
+
+    def turn_rate_at(self, time):
+        return self.turn_rate * (time > 0.95)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from tracking.made_clouds import CAR, POSTS, STEP, LaneChanger, Mover, cloud
+from tracking.made_clouds import CAR, POSTS, STEP, LaneChanger, Mover, SuddenTurner, cloud
 
 from radar_sim_ros.tracking.ego_motion import EgoMotion
 from radar_sim_ros.tracking.scoring import gospa
@@ -131,6 +131,60 @@ def test_given_odometry_needs_no_still_points():
     assert_followed(run(radar, [car], posts=NO_POSTS, ego=EgoMotion(10 + 0j)), radar, car)
     unaided = run(radar, [car], posts=NO_POSTS)[-1]
     assert unaided.objects["velocity"] == pytest.approx(np.array([[4, 0]]), abs=0.5)
+
+
+LORRY = np.append(np.linspace(-8, 8, 30) + 1.25j, 8 + 1j * np.linspace(-1.2, 1.2, 5))
+
+
+@pytest.mark.parametrize(
+    "mover", [Mover(20 + 8j, -4 - 4j, -CAR), Mover(6 - 4j, 5j, LORRY)], ids=["car", "lorry"]
+)
+def test_one_vehicle_with_no_scenery_is_not_taken_for_the_ground(mover):
+    radar = Mover(0, 0)
+    results = run(radar, [mover], frames=10, posts=NO_POSTS)
+    assert not any(tracks.ego.velocity or tracks.ego.known for tracks in results)
+    (track,) = moving(results[-1])
+    assert complex(*track["ground_velocity"]) == pytest.approx(mover.velocity, abs=0.5)
+
+
+def test_a_car_that_pulls_away_does_not_move_a_radar_that_stands():
+    tracker, posts = Tracker(), np.array([12 + 9j])
+    for k in range(14):
+        speed = max(0.3 * (k - 3), 0)
+        car = Mover(10 + speed**2 / 6 - speed * k / 10, speed, CAR)
+        tracks = tracker.update(k * STEP, cloud(k, Mover(0, 0), [car], posts))
+        assert tracks.ego.velocity == 0
+    assert moving(tracks)["ground_velocity"][0] == pytest.approx([3, 0], abs=0.5)
+
+
+@pytest.mark.parametrize("cue", ["wheels", "two posts"])
+def test_dense_traffic_is_not_taken_for_the_ground(cue):
+    tracker = Tracker()
+    starts = [x + y for x in (15, 26, 37) for y in (-4j, 4j, 9j)]
+    cars = [Mover(start, -6, -CAR) for start in starts]
+    for k in range(9):
+        if cue == "wheels":  # Their tops, at twice the speed.
+            tops = [Mover(start + 0.6 * k, -12, -CAR[3:6], level=20) for start in starts]
+            points = cloud(k, Mover(0, 0), cars + tops, NO_POSTS)
+        else:
+            points = cloud(k, Mover(0, 0), cars * (k > 0), np.array([8 - 9j, 12 + 15j]))
+        assert tracker.update(k * STEP, points).ego.velocity == 0
+
+
+def test_a_car_that_crosses_has_its_velocity_when_it_is_first_reported():
+    """Only its wheel arches echo, which are too far apart to be one cluster."""
+    radar, car = Mover(0, 0), Mover(20 - 10j, 9j, np.array([-1.4 + 0.9j, 1.4 + 0.9j]), level=45)
+    found = errors(run(radar, [car], frames=8)[2:], radar, car)
+    assert found[:, 0].max() < 1
+    assert np.sqrt(np.mean(found[:, 1] ** 2)) < 0.5
+
+
+def test_a_sudden_turn_is_followed_from_its_first_frame():
+    radar, shape = Mover(0, 0), np.append(-CAR, [0.9j, -1.3 + 0.9j])
+    car = SuddenTurner(26 + 3j, -5, shape, level=45, turn_rate=-0.9)
+    results = run(radar, [car], frames=18)
+    assert moving(results[10])["turn_rate"] == pytest.approx(-0.9, abs=0.2)
+    assert (errors(results[3:], radar, car) < [1, 0.5]).all()
 
 
 def test_the_covariances_cover_the_errors():
