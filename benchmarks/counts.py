@@ -9,35 +9,50 @@ import os
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import get_ident
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 import scipy.fft
 from rich.console import Console
 from rich.table import Table
 
 from benchmarks.workload import city
-from radar_sim_ros.base import simd
 from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.base.compiler.cpu import CpuKernel
 from radar_sim_ros.base.device import HOST
+from radar_sim_ros.base.thread_pool import share
+from radar_sim_ros.pipeline.stages import Stages
 from radar_sim_ros.propagation.device import kernels
+from radar_sim_ros.propagation.solver import Solver
 from radar_sim_ros.simulator import Simulator
+from radar_sim_ros.synthesis.receiver import Receiver
 
 COLUMNS = {
-    "kernels": "compiled kernels launched",
+    "kernels": "Dr.Jit's compiled kernels launched",
     "built-in": "launches of Dr.Jit's own: compactions, prefix sums, fills and copies",
     "waits": "read-backs and syncs that follow a launch, and all compactions whose size is read",
     "reads": "arrays and single numbers read back",
     "uploads": "arrays sent by `upload` and `table`. Mitsuba's own copies are built-in launches",
     "singles": "uploads of a single number",
-    "kernel ms": "in kernels of both kinds",
-    "transform ms": "in scipy.fft and the compiled loops of synthesis",
-    "host ms": "in everything else",
+    "ours": "our own compiled kernels launched, FFTs and matrix products",
+    "kernel ms": "in Dr.Jit's launches of both kinds",
+    "our ms": "in our own kernels, FFTs and matrix products",
+    "host ms": "in everything else, NumPy's other operations included",
 }
+STAGES = (
+    (Solver, "snapshot", "scene update"),
+    (Solver, "solve", "trace"),
+    (Stages, "echoes", "synthesis"),
+    (Receiver, "noise", "front end"),
+    (Stages, "digitise", "front end"),
+    (Stages, "process", "maps, cloud and labels"),
+)
+REST = "poses and the rest"
 FLAT_ARRAYS = mi.Float, mi.Float64, mi.UInt32, mi.UInt64, mi.Int32, mi.Int64, mi.Bool
 Place = tuple[str, str]
 """A stage, and the function within it."""
@@ -48,15 +63,27 @@ class Meter:
 
     def __init__(self) -> None:
         self.pieces: list[tuple[Place, Counter[str]]] = []
-        self._stage, self._launched, self._within = "", False, set[int]()
+        self._stage, self._launched, self._within = REST, False, set[int]()
         self._wall = self._cpu = 0.0
         self._finish_kernels = dr.sync_thread
 
-    def stage(self, name: str, work: Callable[..., Any], *arguments: Any) -> Any:
-        self._stage, self._wall, self._cpu = name, time.perf_counter(), time.process_time()
-        value = work(*arguments)
+    def frame(self, simulator: Simulator, index: int) -> None:
+        self._wall, self._cpu = time.perf_counter(), time.process_time()
+        simulator.frame(index)
         self._cut(None, Counter())
-        return value
+
+    def stage(self, owner: Any, name: str, stage: str) -> Any:
+        original = getattr(owner, name)
+
+        def measured(*arguments: Any, **keywords: Any) -> Any:
+            self._cut(None, Counter())
+            self._stage = stage
+            value = original(*arguments, **keywords)
+            self._cut(None, Counter())
+            self._stage = REST
+            return value
+
+        return patch.object(owner, name, measured)
 
     def hook(self, owner: Any, name: str, kind: str) -> Any:
         original = getattr(owner, name)
@@ -71,7 +98,7 @@ class Meter:
                 return original(*arguments, **keywords)
             finally:
                 if kind == "transform":
-                    found["transform ms"] = 1e3 * (time.thread_time() - start)
+                    found.update({"ours": 1, "our ms": 1e3 * (time.thread_time() - start)})
                 self._cut(arguments[0] if kind == "frozen" else None, found)
                 self._within.remove(get_ident())
 
@@ -90,7 +117,7 @@ class Meter:
         if found.pop("blocks", 0) and self._launched:
             found["waits"], self._launched = found["waits"] + 1, False
         # Dr.Jit times kernels by the wall clock. The rest is short, so it is seldom interrupted.
-        own = cpu - found["transform ms"]
+        own = cpu - found["our ms"]
         rest = wall - sum(launch["execution_time"] for launch in launches)
         found["host ms"] = max(min(own, rest), 0) if launches else own
         found["kernel ms"] = own  # `count` takes the least host time from it.
@@ -132,39 +159,31 @@ def metered() -> Iterator[Meter]:
         *((dr.ArrayBase, name, "read") for name in ("numpy", "__dlpack__", "__bool__", "item")),
         *((array, "__getitem__", "read") for array in FLAT_ARRAYS),
         (kernels, "copy_to_device", "upload"),
-        (simd.Compiled, "__call__", "transform"),
+        (CpuKernel, "__call__", "transform"),
+        (np, "matmul", "transform"),
         *((scipy.fft, name, "transform") for name in scipy.fft.__all__ if "fft" in name[:5]),
     ]
     with ExitStack() as stack:
         for hook in hooks:
             stack.enter_context(meter.hook(*hook))
+        for stage in STAGES:
+            stack.enter_context(meter.stage(*stage))
         stack.enter_context(patch.dict(vars(HOST), fft=scipy.fft.fft, ifft=scipy.fft.ifft))
         dr.kernel_history_clear()
         yield meter
 
 
-def count(scenario: dict[str, Any], repeats: int, whole: bool) -> dict[Place, Counter[str]]:
-    """Measure frame 3 `repeats` times, and keep the least time of each piece."""
-    dr.set_thread_count(1)
+def count(scenario: dict[str, Any], repeats: int) -> dict[Place, Counter[str]]:
+    """Measure frame 3 after frame 2 `repeats` times, and keep the least time of each piece."""
+    share.cores = 1
     dr.set_flag(dr.JitFlag.KernelHistory, True)
     simulator, least = Simulator(scenario), dict[tuple[Place, int], Counter[str]]()
-    radar, tracer = simulator.scenario.radar(), simulator.tracer
-
-    def frame(meter: Meter, index: int) -> None:
-        scene = meter.stage("pose", simulator.pose, index)
-        time, poses = radar.pose_times(index)[1], scene.request.poses[1]
-        snapshot = meter.stage("scene update", tracer.snapshot, radar, time, poses)
-        paths = meter.stage("trace", tracer.solve, radar, snapshot)
-        meter.pieces[-1][1]["paths"] = len(paths)
-        if whole:
-            adc = meter.stage("synthesis", simulator.synthesise, scene, paths)
-            meter.stage("processing", simulator.process, scene, paths, adc)
-
-    for index in (1, 2):
-        frame(Meter(), index)
+    for index in (1, 3):
+        simulator.frame(index)
     for _ in range(repeats):
+        simulator.frame(2)
         with metered() as meter:
-            frame(meter, 3)
+            meter.frame(simulator, 3)
         seen = Counter[Place]()
         for place, found in meter.pieces:
             seen[place] += 1
@@ -181,15 +200,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--rays", type=int, default=100_000)
-    parser.add_argument("--trace-only", action="store_true", help="skip synthesis and processing")
     parser.add_argument("--by", choices=("stage", "module", "function"), default="stage")
     options = parser.parse_args()
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     rows: dict[str, Counter[str]] = defaultdict(Counter)
     whole = Counter[str]()
-    for (stage, function), found in count(
-        city(options.rays), options.repeats, not options.trace_only
-    ).items():
+    for (stage, function), found in count(city(options.rays), options.repeats).items():
         rows[stage].update(found)
         whole.update(found)
         if options.by != "stage":
@@ -198,7 +214,7 @@ def main() -> None:
     table = Table("", *COLUMNS, box=None)
     for name, found in (rows | {"whole frame": whole}).items():
         table.add_row(name, *(f"{found[c]:.{int('ms' in c)}f}" for c in COLUMNS))
-    Console(width=140).print(table, f"{whole['paths']} paths")
+    Console(width=140).print(table)
     print("\n".join(f"{name}: {meaning}" for name, meaning in COLUMNS.items()))
 
 

@@ -15,11 +15,11 @@ from benchmarks.frame import IN_A_RUN, WARM_UP, WHOLE, Stopwatch, in_new_process
 from benchmarks.stock import Stock, matrix_product
 from benchmarks.workload import city
 from radar_sim_ros.base.backend import ON_GPU
+from radar_sim_ros.base.device import HOST, device_for
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.simulator import Simulator
 from radar_sim_ros.synthesis.echoes import sum_echoes
-from radar_sim_ros.synthesis.engine import CPU, engine_for
 
 CASES = {
     "street": (city(), 15),
@@ -54,10 +54,10 @@ def reference(scenario: dict[str, Any]) -> Reference:
 
 def checks(simulator: Simulator, cpu: Reference) -> list[Check]:
     """Give each stage the CPU's input, and compare its output with the CPU's."""
-    radar, engine, expected = simulator.scenario.radar(), engine_for(ON_GPU), cpu.frame
+    radar, device, expected = simulator.scenario.radar(), device_for(ON_GPU), cpu.frame
     own = radar.sensor, None, radar.solver.is_explicit(radar.sensor)
     paths, echoes = simulator.trace(scene := simulator.pose(FRAME)), sum_echoes(cpu.paths, *own)
-    summed = engine.device.get(sum_echoes(cpu.paths, *own, engine=engine))
+    summed = device.get(sum_echoes(cpu.paths, *own, device=device))
     frame = simulator.process(scene, cpu.paths, expected.adc)
     maps = (_amplitudes(each) for each in (frame, expected))
     first = _bytes(simulator.frame(FRAME))
@@ -91,7 +91,7 @@ def times(simulator: Simulator, frames: int) -> dict[str, float]:
 
     def stock_cube(index: int) -> None:
         stock.update(index)
-        matrix_product(stock.trace(), sensor, device=engine_for(ON_GPU).device)
+        matrix_product(stock.trace(), sensor, device=device_for(ON_GPU))
 
     for index in range(WARM_UP + min(frames, STOCK_FRAMES)):
         watch(STOCK, stock_cube, index)
@@ -154,7 +154,7 @@ def main() -> None:
     options = parser.parse_args()
     if not ON_GPU:
         sys.exit("Dr.Jit finds no CUDA device, so there is nothing to check.")
-    if engine_for(ON_GPU) is CPU:
+    if device_for(ON_GPU) is HOST:
         sys.exit("CuPy is not installed; run pip install '.[gpu]'")
     passed = [compare(name, *CASES[name], options.frames) for name in options.case or CASES]
     if not all(passed):

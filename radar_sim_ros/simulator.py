@@ -12,6 +12,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes
 from radar_sim_ros.base.backend import ON_GPU
+from radar_sim_ros.base.device import device_for
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.pipeline.executor import Executor
@@ -22,7 +23,7 @@ from radar_sim_ros.pipeline.tracer import Tracer, WorldBuilder
 from radar_sim_ros.products import products_named
 from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.geometry.world import World
-from radar_sim_ros.propagation.paths import Paths
+from radar_sim_ros.propagation.paths import VERTEX_FIELDS, WAVE_FIELDS, Paths
 from radar_sim_ros.scenario.request import (
     FrameRequest,
     frame_counts,
@@ -35,7 +36,6 @@ from radar_sim_ros.scene.loading import load_models
 from radar_sim_ros.scene.material_report import material_report
 from radar_sim_ros.scene.model import Model
 from radar_sim_ros.scene.weather import Weather
-from radar_sim_ros.synthesis.engine import engine_for
 from radar_sim_ros.workers.devices import cards_for_workers
 from radar_sim_ros.workers.frames import Finish, FramePool, buffer_bytes
 from radar_sim_ros.workers.handover import Handover
@@ -65,11 +65,11 @@ class Simulator:
             scenario = load_scenario(scenario)
         self.scenario = scenario
         self.models = models or load_models(scenario.objects, scenario.materials, scenario.source)
-        engine = engine_for(ON_GPU)
-        self.devices = f"Tracing on {'CUDA' if ON_GPU else 'the CPU'}, synthesis on {engine.name}"
+        device = device_for(ON_GPU)
+        self.devices = f"Tracing on {'CUDA' if ON_GPU else 'the CPU'}, synthesis on {device.name}"
         self.executor = Executor()
         self._objects = ObjectTable(scenario, self.models, build_world)
-        self._stages = {r.name: Stages(scenario, r, engine, self.executor) for r in scenario.radars}
+        self._stages = {r.name: Stages(scenario, r, device, self.executor) for r in scenario.radars}
         self._build_world = build_world
         self._load_seconds = time.monotonic() - started
         self._workers_can_load = not models and build_world is World and type(self) is Simulator
@@ -243,8 +243,8 @@ class Simulator:
     def retune(self, radars: tuple[Radar, ...], weather: Weather) -> None:
         """Change the settings of later frames. Any but `processing` builds the scene anew."""
         before, self.scenario = self.scenario, with_settings(self.scenario, radars, weather)
-        engine = engine_for(ON_GPU)
-        self._stages = {r.name: Stages(self.scenario, r, engine, self.executor) for r in radars}
+        device = device_for(ON_GPU)
+        self._stages = {r.name: Stages(self.scenario, r, device, self.executor) for r in radars}
         if _traced_settings(self.scenario) != _traced_settings(before):
             self._objects = ObjectTable(self.scenario, self.models, self._build_world)
 
@@ -291,7 +291,7 @@ def _traced_settings(scenario: Scenario) -> object:
 
 def _check_edited(paths: Paths, subject: str) -> None:
     """Refuse values that would spoil the whole cube."""
-    for name in ("amplitude", "delay", "range_rate", "departure", "arrival"):
+    for name in () if paths.unread_on_device(WAVE_FIELDS + VERTEX_FIELDS) else WAVE_FIELDS:
         values = getattr(paths, name)
         if np.shape(values)[:1] != np.shape(paths.kinds)[:1]:
             raise UserError(

@@ -1,15 +1,21 @@
-"""A GPU as far as a CPU can play one: Dr.Jit's kernels, and arrays that behave as CuPy's do."""
+"""A GPU as far as a CPU can play one: arrays that behave as CuPy's do, and the GPU's own kernels.
 
+Those run a thread at a time, from the last to the first, and check every index.
+"""
+
+import math
 import re
 import time
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import scipy.fft
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from radar_sim_ros.base.compiler import cpu, cuda, ops
+from radar_sim_ros.base.compiler.launch import Target
 from radar_sim_ros.base.device import Device
-from radar_sim_ros.synthesis.engine import gpu_engine
 
 CHECKED = frozenset(
     re.findall(
@@ -29,6 +35,8 @@ KEYWORDS |= {"return_inverse"}
 WAITING = {"flatnonzero", "nonzero", "unique", "__float__"}
 counts = Counter()
 """Calls that launch a kernel, uploads, downloads, their bytes, waits, and seconds in kernels."""
+sources = []
+"""Of the kernels that have run."""
 
 
 def _bare(value):
@@ -72,7 +80,8 @@ class Apart(NDArrayOperatorsMixin):
     """An array that refuses to mix with the host's."""
 
     def __init__(self, inner):
-        vars(self)["inner"] = inner
+        layout = ("dtype", "shape", "strides", "ndim", "size", "itemsize")
+        vars(self).update({name: getattr(inner, name) for name in layout}, inner=inner)
 
     def __array__(self, *_, **__):
         raise TypeError("an array of the device's was given to the host")
@@ -81,9 +90,6 @@ class Apart(NDArrayOperatorsMixin):
         raise TypeError("the host waited for one of the device's values")
 
     def __array_ufunc__(self, ufunc, method, *arguments, **keywords):
-        if method == "at":
-            assert ufunc in (np.add, np.maximum) and arguments[0].dtype == np.uint64
-            return _across(ufunc.at, *arguments)
         assert method == "__call__"
         return _across(ufunc, *arguments, **keywords)
 
@@ -142,18 +148,45 @@ def _copying(transform):
     return lambda array, **options: _across(_transform, array, **options)
 
 
-def _finished(array):
-    counts["waits"] += 1
-    return array.inner
+def _threads(shape):
+    count = math.prod(shape, start=1)
+    for thread in ops.loop(count + 1):
+        yield from cuda.item_of_thread(count - thread, shape)
+
+
+def _load(source):
+    sources.append(source)
+    kernel = cpu.CpuKernel(source)
+
+    def launch(shape, words):
+        start = time.thread_time()
+        kernel(shape, words)
+        counts.update(launches=1, seconds=time.thread_time() - start)
+
+    return launch
+
+
+def _copies(arrays):
+    counts.update(launches=len(arrays), waits=1)
+    return [Apart(np.array(array.numpy())) for array in arrays]
+
+
+def _filled(value):
+    def _empty(shape, dtype):
+        return np.full(shape, value if np.dtype(dtype).kind in "fc" else value != 0, dtype)
+
+    return partial(_across, _empty)
 
 
 DEVICE = Device(
     "a stand-in",
     _put,
     _get,
-    lambda shape, dtype: Apart(np.full(shape, np.nan, dtype)),
+    _filled(np.nan),
+    _filled(0),
     _copying(scipy.fft.fft),
     _copying(scipy.fft.ifft),
+    Target(lambda array: cpu.address(array.inner), _threads, _load, atomic=True, checked=True).run,
+    _copies,
     block_values=2**22,
 )
-ENGINE = gpu_engine(DEVICE, lambda array: Apart(array.numpy()), _finished)

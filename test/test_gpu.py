@@ -23,7 +23,7 @@ SCENE = {
 @pytest.fixture
 def device(monkeypatch):
     for module in () if ON_GPU else (gpu, simulator):
-        monkeypatch.setattr(module, "engine_for", lambda _: stand_in.ENGINE)
+        monkeypatch.setattr(module, "device_for", lambda _: stand_in.DEVICE)
 
 
 def test_the_check_passes_this_device_and_times_it(device, capsys):

@@ -1,10 +1,11 @@
 """Cache-friendly passes over large arrays."""
 
+import math
+
 import numpy as np
 
-from radar_sim_ros.base.arrays import Complexes, Floats
-
 BLOCK_VALUES = 2**16
+CACHE_LINE = 64
 
 
 def blocks(count: int, values_each: int, size: int = BLOCK_VALUES) -> list[slice]:
@@ -30,9 +31,8 @@ def padded_width(columns: int) -> int:
     return columns + (8 - columns) % 16
 
 
-def mean_power(values: Complexes) -> Floats:
-    """Return the mean of |values|^2 along the last axis. `values` must be complex64."""
-    parts = values.view(np.float32)
-    if not isinstance(parts, np.ndarray):  # CuPy's einsum would call cuBLAS for each sum.
-        return np.square(parts).sum(axis=-1) / np.float32(values.shape[-1])
-    return np.asarray(np.einsum("...c,...c->...", parts, parts) / np.float32(values.shape[-1]))
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Return zeros that begin at a cache line, so that no vector lies across two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.zeros(size + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % CACHE_LINE)

@@ -1,4 +1,4 @@
-"""The cores and memory that this process may use, within its affinity and its control groups."""
+"""The cores, memory and cache folder that this process may use."""
 
 import math
 import os
@@ -16,7 +16,13 @@ MEMORY_FILES = (
 """A limit, the use, and the part of that which can be reclaimed, in cgroup v2 and v1."""
 
 
+def cache_folder(name: str) -> Path:
+    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    return (base if base.is_absolute() else Path.home() / ".cache") / "radar_sim_ros" / name
+
+
 def usable_cores() -> int:
+    """Within the process's affinity and its control groups."""
     return int(min(len(os.sched_getaffinity(0)), cpu_quota()))
 
 

@@ -25,7 +25,10 @@ def serial_matmul(a: Matrices, b: Matrices, out: Matrices | None = None) -> Matr
     With more threads, the rounding depends on their number, and they busy-wait afterwards.
     """
     if not isinstance(a, np.ndarray):  # They are on a GPU.
-        return a @ b
+        if out is None:
+            return a @ b
+        out[...] = a @ b
+        return out
     m, k, n = *a.shape[-2:], b.shape[-1]
     area = max((SERIAL_WORK[a.dtype.kind] if min(m, n) > 1 else SERIAL_VECTOR_WORK) // k, 4)
     if m * n <= area:

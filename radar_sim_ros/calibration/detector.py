@@ -15,7 +15,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Records
-from radar_sim_ros.base.blocks import mean_power
+from radar_sim_ros.base.power import mean_power
 from radar_sim_ros.base.text import pluralise
 from radar_sim_ros.calibration.fit import Fit
 from radar_sim_ros.calibration.levels import LevelMatcher

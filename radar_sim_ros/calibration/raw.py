@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize, special
 
 from radar_sim_ros.base.arrays import Complexes, Floats
-from radar_sim_ros.base.blocks import mean_power
+from radar_sim_ros.base.power import mean_power
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.settings import ProcessingSettings, WindowName
 from radar_sim_ros.processing.spectrum import RangeDopplerFft

@@ -13,6 +13,7 @@ from radar_sim_ros.calibration.scenes import Scenes, Traced, digitised
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.processing.windows import Window
 from radar_sim_ros.sensor import Frontend, Sensor
+from radar_sim_ros.sensor.sidebands import Sidebands
 
 LEAST_ROUNDS = 4 * STATIC_BINS + 8
 SHOWN_FRAMES = 2
@@ -105,7 +106,8 @@ def _with_noise(fit: Fit, measured: RawMeasurement) -> Fit:
     sensor, frontend = fit.sensor, fit.sensor.frontend
     assert frontend
     waveform = sensor.waveform
-    others = sensor.phase_noise(measured.echoes) * waveform.sample_rate
+    sidebands = Sidebands.of(sensor)
+    others = sidebands(measured.echoes) * waveform.sample_rate if sidebands else 0.0
     others = others + QUANTISATION_NOISE * sensor.quantised
     window = abs(np.fft.fft(Window(WINDOW, waveform.samples).weights)[[-1, 0, 1]]) ** 2
     edges = "wrap" if waveform.adc == "complex" else "constant"

@@ -1,20 +1,25 @@
 """Each path's place and expected strength in the maps. Labels, points and masks all share them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, phasor
+from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Value
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.base.serial_blas import serial_matmul
+from radar_sim_ros.base.sums import Sums
 from radar_sim_ros.labels.causes import Causes
-from radar_sim_ros.labels.grouping import groups, sums
+from radar_sim_ros.labels.interference import Interference
 from radar_sim_ros.processing.angles import steering, unit_vectors
-from radar_sim_ros.processing.cloud import aliased, doppler_range_shift
+from radar_sim_ros.processing.cloud import doppler_range_shift
 from radar_sim_ros.processing.maps import azimuth_axis
 from radar_sim_ros.processing.range_azimuth import array_weights
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.windows import Window
+from radar_sim_ros.propagation.path_arrays import Waves
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
@@ -22,39 +27,49 @@ from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 RESPONSE_STEPS = 2**15
 """The number of frequencies across the ADC's band at which the IF filters' gain is tabulated."""
 MIN_NOISE_SHAPE = 1e-3
-PROBES = np.array([[0.1, -0.17, 0.05], [0.4, 0.05, 0.17], [0.6, -0.05, -0.17], [0.9, 0.17, -0.05]])
-"""Where in the cube interfering paths are added up. Each row has a place among the channels, from
-0 to 1, and in the frame and the sweep, from -0.5 to 0.5. They have the spread of a Hann window."""
 
 
 @dataclass(frozen=True, eq=False)
-class Echoes:
-    """One frame's paths as the maps show them. Arrays are (paths,), on the model's device,
-    except the last two."""
+class Places:
+    """The paths as the maps show them. The last axis of every array is the paths."""
 
-    paths: Paths
-    owner: Ints
-    """The index of the object that each belongs to, or -1."""
-    in_place: Bools
-    """Whether it appears where its object is. If not, it is a ghost."""
-    snr: Floats
+    owner: Any
+    in_place: Any
+    """See `Causes`."""
+    departure: Any
+    arrival: Any
+    snr: Any
     """Its expected power over the noise in one range-Doppler cell."""
-    row: Floats
+    row: Any
     """Its range in bins, with the shift that its Doppler frequency adds."""
-    column: Floats
+    column: Any
     """Its range rate in bins from zero, not aliased."""
-    folded: Ints
-    """The nearest column of the range-Doppler map."""
+
+    def fetched(self, device: Device) -> "Places":
+        return Places(*map(device.get, vars(self).values()))
+
+
+class Echoes(NamedTuple):
+    """One frame's echoes."""
+
+    places: Places
+    """On the model's device."""
     object_snr: Floats
     """(objects,) the sum of `snr` over each object's paths that are in place."""
     visible: Bools
     """(objects,) whether that is at least the standard deviation of the noise in a cell."""
+    has_ghosts: Bools
 
-    def fetched(self, device: Device) -> "Echoes":
-        """Return the echoes, and their paths' directions, on the host."""
-        ends = {name: device.get(getattr(self.paths, name)) for name in ("departure", "arrival")}
-        arrays = {name: device.get(own) for name, own in vars(self).items() if name != "paths"}
-        return Echoes(replace(self.paths, **ends), **arrays)
+
+@dataclass(frozen=True, eq=False)
+class _Axes:
+    rows_per_second: Any
+    """Of delay."""
+    rows_per_rate: Any
+    columns_per_rate: Any
+    steps_per_row: Any
+    snr: Any
+    """Of a path of unit gain, in steps of beat frequency. Both end entries are out of band."""
 
 
 class EchoModel:
@@ -78,37 +93,23 @@ class EchoModel:
         windows = self.range_window.noise_gain * self.doppler_window.noise_gain
         noise = shape * (sensor.noise_power * windows / tx_duty)
         snr = abs(sensor.response(beats)) ** 2 * sensor.tx_power / noise
-        self._snr = device.put(snr.astype(np.float32))
-        """Of a path of unit gain, by beat frequency. Both end entries are out of band."""
+        self.rows_per_rate = (
+            doppler_range_shift(sensor, np.ones(1)).item() / waveform.range_resolution
+        )
+        """The range bins that Doppler adds for each m/s."""
+        self._axes = _Axes(
+            SPEED_OF_LIGHT / 2 / waveform.range_resolution,
+            self.rows_per_rate,
+            1 / sensor.velocity_resolution,
+            waveform.range_resolution * waveform.beat_per_metre * RESPONSE_STEPS / waveform.band,
+            device.put(snr.astype(np.float32)),
+        )
+        self._probes = Interference.probes_of(sensor, device)
 
         self.azimuth = azimuth_axis(sensor)
         self.weights = array_weights(sensor, settings.azimuth_window)
         self.direction_bins = 2 * len(self.azimuth) + 1
-        """How many values `direction_bin` has."""
-
-        antennas = sensor.antennas
-        tx, rx = np.asarray(antennas.tx), np.asarray(antennas.rx)
-        channel = (PROBES[:, 0] * len(tx) * len(rx)).astype(int)
-        probes = np.column_stack(
-            [
-                -tx[channel // len(rx)] / waveform.wavelength,
-                -rx[channel % len(rx)] / waveform.wavelength,
-                PROBES[:, 1] * 2 * sensor.frame_duration / waveform.wavelength,
-                PROBES[:, 2],
-            ]
-        )
-        self._probes = device.put(probes.astype(np.float32))
-        """(probes, 8) cycles of phase per unit of departure, arrival, range rate and range bin."""
-
-    def folded(self, column: Floats) -> Ints:
-        """Return the nearest column of the range-Doppler map to range rates in bins."""
-        chirps = self.sensor.waveform.chirps
-        return (aliased(np.rint(column), chirps / 2) + chirps // 2).astype(np.intp)
-
-    def direction_bin(self, directions: Floats) -> Ints:
-        """Return the bin of each unit vector. The bins are evenly spaced in the cosine along y."""
-        half = self.direction_bins // 2
-        return (directions[:, 1] * half + (half + 0.5)).astype(np.intp)
+        """Of `direction_place`."""
 
     def beams(self, departure: Ints, arrival: Ints) -> Floats:
         """Return (paths, map azimuth): the power in the map for unit paths in these bins."""
@@ -127,43 +128,44 @@ class EchoModel:
         )
 
     def __call__(self, paths: Paths, causes: Causes, objects: int) -> Echoes:
-        sensor, waveform = self.sensor, self.sensor.waveform
-        rate = paths.range_rate.astype(np.float32, copy=False)
-        row = paths.delay.astype(np.float32) * np.float32(SPEED_OF_LIGHT / 2)
-        row += doppler_range_shift(sensor, rate)
-        step = row * (waveform.beat_per_metre * RESPONSE_STEPS / waveform.band) + 1
-        row /= waveform.range_resolution
-        snr = paths.power * self._snr.take(step.clip(0, len(self._snr) - 1).astype(np.intp))
-        owner, in_place = causes.owner.astype(np.intp), causes.at_true_position(paths, sensor)
+        device, waves = self.device, Waves.of(paths, self.device)
+        own = (device.empty(len(waves), np.float32) for _ in range(3))
+        places = Places(causes.owner, causes.in_place, waves.departure, waves.arrival, *own)
+        groups = (objects + 1) * (self.sensor.waveform.range_bins + 1)
+        interference = Interference.blank(self._probes, waves, groups, device)
+        device.run(_place, len(waves), waves, causes.diffuse, self._axes, places, interference)
+        totals = Sums.zeros(device, objects + 1, 2)
+        device.run(_add_up, len(waves), places, interference, totals)
+        ghosts, total = totals.fetched(device)[1:].T
+        return Echoes(places, total, total >= self.noise_deviation, ghosts > 0)
 
-        smooth = np.flatnonzero(in_place & ~causes.diffuse(paths))
-        snr[smooth] *= self._interference(paths, smooth, owner.take(smooth), row.take(smooth))
-        total = self.device.get(sums(owner + 1, snr * in_place, objects + 1))[1:]
-        column = rate / np.float32(sensor.velocity_resolution)
-        visible = total >= self.noise_deviation
-        return Echoes(paths, owner, in_place, snr, row, column, self.folded(column), total, visible)
 
-    def _interference(self, paths: Paths, which: Ints, owner: Ints, row: Floats) -> Floats:
-        """Return the gain in power of paths that add coherently within an object's range bin.
+def direction_place(left: Any, bins: Any) -> Any:
+    """Return a number whose whole part is the bin of a direction cosine along y."""
+    return left * (bins // 2) + (bins // 2 + 0.5)
 
-        So a smooth surface gives a specular peak, or almost nothing.
-        """
-        cell = groups(owner << 32 | row.astype(np.int64) & 0xFFFFFFF)
-        if paths.span is not None:
-            # Paths of different instants do not interfere.
-            instant = groups(
-                self.device.put(paths.span[:, 0].astype(float)).take(which).view(np.int64)
-            )
-            cell = groups(cell << 32 | instant)
-        ends = (directions.T.take(which, axis=1) for directions in (paths.departure, paths.arrival))
-        terms = np.concatenate(
-            [*ends, paths.range_rate.take(which)[None], row[None]], dtype=np.float32
-        )
-        cycles = self.sensor.waveform.centre_frequency * paths.delay.take(which)
-        cycles = (cycles - np.rint(cycles)).astype(np.float32)
-        amplitude = paths.amplitude.take(which)
-        waves = amplitude * phasor(cycles + serial_matmul(self._probes, terms))
-        power = abs(amplitude[None]).astype(float) ** 2
-        totals = sums(cell, np.concatenate([power, waves.real, waves.imag]), len(cell))
-        coherent, incoherent = np.square(totals[1:]).sum(axis=0), totals[0] * len(waves)
-        return (coherent / np.maximum(incoherent, np.finfo(float).tiny)).take(cell)
+
+def folded(column: Value, chirps: Value) -> Any:
+    """Within a kernel, return the range-Doppler map's nearest column to a range rate in bins."""
+    place = ops.rint(column) + chirps // 2
+    return ops.clip(
+        ops.integer(place - chirps * ops.floor((place + 0.5) * (1 / chirps))), 0, chirps - 1
+    )
+
+
+def _place(
+    path: Value, waves: Waves, diffuse: Any, axes: _Axes, places: Places, interference: Interference
+) -> None:
+    rate, amplitude = waves.range_rate[path], waves.amplitude[path]
+    row = ops.single(waves.delay[path] * axes.rows_per_second + rate * axes.rows_per_rate)
+    gain = axes.snr[ops.clip(ops.integer(row * axes.steps_per_row + 1), 0, axes.snr.shape[0] - 1)]
+    places.snr[path], places.row[path] = (snr := amplitude.power * gain), row
+    places.column[path] = rate * axes.columns_per_rate
+    interference.exclude(path)
+    ops.skip_if(diffuse[path] | ~places.in_place[path] | ~(snr > 0))
+    interference.add(path, waves, places.owner[path], row, amplitude * ops.sqrt(gain))
+
+
+def _add_up(path: Value, places: Places, interference: Interference, totals: Sums) -> None:
+    places.snr[path] = snr = places.snr[path] * interference.gain(path)
+    totals.add((places.owner[path] + 1, ops.integer(places.in_place[path])), snr)

@@ -1,97 +1,136 @@
 """The extent of each object's echo in range, range rate and azimuth."""
 
-from itertools import chain
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.ndimage import convolve1d
 
-from radar_sim_ros.base.arrays import Floats, Ints, Records, phasor
-from radar_sim_ros.base.serial_blas import serial_matmul
-from radar_sim_ros.frame import EXTENTS, LABEL
-from radar_sim_ros.labels.echoes import Echoes, EchoModel
-from radar_sim_ros.labels.grouping import histogram
+from radar_sim_ros.base.arrays import Floats, Ints, Records
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Value, Variable
+from radar_sim_ros.base.device import Device
+from radar_sim_ros.base.sums import Sums
+from radar_sim_ros.frame import EXTENTS
+from radar_sim_ros.labels.echoes import Echoes, EchoModel, Places, direction_place, folded
 from radar_sim_ros.processing.maps import decibels
 
-ECHO_FIELDS = ["visible", "snr_db", *EXTENTS]
 POWER_SHARE = 0.99
 """The share of the expected power that an extent contains. Speckle varies it from frame to frame.
 """
 WINDOW_SPREAD_BINS = 8
 
 
+@dataclass(frozen=True, eq=False)
+class _Axes:
+    """An object's power is summed in bins of range, range rate and direction, side by side."""
+
+    bins: tuple[Any, Any, Any]
+    migration: Any
+    spreads: Any
+    """(2, bins) how the windows spread a tone in range and in range rate."""
+    beams: Any
+    """(direction, azimuth) how the array spreads a wave."""
+
+    @classmethod
+    def of(cls, model: EchoModel, device: Device) -> "_Axes":
+        waveform, windows = model.sensor.waveform, (model.range_window, model.doppler_window)
+        spreads = np.array([window.spread(WINDOW_SPREAD_BINS) for window in windows])
+        beams = model.beams(*[np.arange(model.direction_bins)] * 2)
+        bins = waveform.range_bins, waveform.chirps, model.direction_bins
+        return cls(bins, model.migration, device.put(spreads), device.put(beams))
+
+
 class Extents:
     """Finds extents from the paths' power on each map axis, spread by the windows and the array."""
 
     def __init__(self, model: EchoModel) -> None:
-        self._model = model
-        windows = model.range_window, model.doppler_window
-        self._spreads = [window.spread(WINDOW_SPREAD_BINS) for window in windows]
-        self._beams = model.beams(*[np.arange(model.direction_bins)] * 2)
+        self._device, self._axes = model.device, _Axes.of(model, model.device)
+        sensor, (left, following) = model.sensor, model.azimuth[:2]
+        steps = sensor.waveform.range_resolution, sensor.velocity_resolution, following - left
+        self._steps = np.array(steps)[:, None]
+        self._starts = np.array([0, -(sensor.waveform.chirps // 2) * steps[1], left])[:, None]
 
-    def __call__(self, echoes: Echoes, wanted: Ints) -> Records:
-        """Return a `LABEL` for each of the objects `wanted`, with only `ECHO_FIELDS` filled in."""
-        model, sensor, waveform = self._model, self._model.sensor, self._model.sensor.waveform
-        labels = np.zeros(len(wanted), LABEL)
-        for name in EXTENTS:
-            labels[name] = np.nan
+    def fill(self, labels: Records, echoes: Echoes, wanted: Ints) -> None:
+        """Write whether each of the objects `wanted` is visible, its SNR and its extents."""
         total = echoes.object_snr[wanted]
         labels["snr_db"] = np.where(total > 0, decibels(total), np.nan)
-        labels["visible"] = echoes.visible[wanted]
-        if not len(visible := np.flatnonzero(labels["visible"])):
-            return labels
-        ranges, speeds, arrivals = self._profiles(echoes, wanted[visible])
-        first, last = _span(convolve1d(ranges, self._spreads[0], mode="constant"))
-        labels["range_extent"][visible] = np.column_stack([first - 0.5, last + 0.5]).clip(0)
-        labels["range_extent"] *= waveform.range_resolution
+        labels["visible"] = visible = echoes.visible[wanted]
+        extents = np.full((len(wanted), 3, 2), np.nan)
+        extents[visible] = self._in_bins(echoes, wanted[visible]) * self._steps + self._starts
+        for axis, name in enumerate(EXTENTS):
+            labels[name] = extents[:, axis]
 
-        chirps = waveform.chirps
-        first, last = _periodic_span(convolve1d(speeds, self._spreads[1], mode="wrap"))
-        labels["range_rate_extent"][visible] = (
-            np.column_stack([first - 0.5, last + 0.5]) - chirps // 2
+    def _in_bins(self, echoes: Echoes, objects: Ints) -> Floats:
+        device, axes, count = self._device, self._axes, len(objects)
+        rows = np.full(len(echoes.visible) + 1, -1)
+        rows[objects + 1] = np.arange(count)
+        profiles = Sums.zeros(device, count, sum(axes.bins))
+        device.run(
+            _add_path, len(echoes.places.snr), echoes.places, axes, device.put(rows), profiles
         )
-        labels["range_rate_extent"] *= sensor.velocity_resolution
-
-        start, step = float(model.azimuth[0]), float(model.azimuth[1] - model.azimuth[0])
-        first, last = _span(serial_matmul(arrivals.astype(np.float32), self._beams))
-        labels["azimuth_extent"][visible] = np.column_stack([first - 0.5, last + 0.5]) * step
-        labels["azimuth_extent"] += start
-        return labels
-
-    def _profiles(self, echoes: Echoes, objects: Ints) -> tuple[Floats, Floats, Floats]:
-        """Return the power (objects, bins) over range, range rate and direction."""
-        model, waveform = self._model, self._model.sensor.waveform
-        # The other objects' paths go to a last, spare row.
-        places, count = np.full(len(echoes.visible) + 1, len(objects)), len(objects) + 1
-        places[objects] = np.arange(len(objects))
-        edges = np.cumsum([0, waveform.range_bins, waveform.chirps, model.direction_bins]).tolist()
-        start = model.device.put(places * edges[-1]).take(echoes.owner)
-        row, walk = echoes.row + 0.5, echoes.column * model.migration
-        rows = (own.clip(0, edges[1] - 1).astype(np.intp) for own in (row - walk, row, row + walk))
-        others = echoes.folded + edges[1], model.direction_bin(echoes.paths.arrival) + edges[2]
-        power = (echoes.snr * echoes.in_place).astype(float)
-        totals = histogram((start + own for own in chain(rows, others)), power, count * edges[-1])
-        ranges, speeds, arrivals = np.hsplit(
-            model.device.get(totals).reshape(count, -1)[:-1], edges[1:3]
-        )
-        return ranges, speeds, arrivals
+        spread = device.zeros((count, 3, max(*axes.bins[:2], axes.beams.shape[1])), np.float32)
+        extents = device.empty((count, 3, 2), np.float32)
+        device.run(_find_extents, count, profiles, axes, spread, extents)
+        return np.asarray(device.get(extents))
 
 
-def _span(profiles: Floats) -> tuple[Ints, Ints]:
-    """Return the first and last bin of each row's central `POWER_SHARE` of power."""
-    cumulative = np.cumsum(profiles, axis=1) / profiles.sum(axis=1, keepdims=True)
-    return np.argmax(cumulative > (1 - POWER_SHARE) / 2, axis=1), np.argmax(
-        cumulative >= (1 + POWER_SHARE) / 2, axis=1
+def _add_path(path: Value, places: Places, axes: _Axes, rows: Array, profiles: Sums) -> None:
+    ops.skip_if(((own := rows[places.owner[path] + 1]) < 0) | ~places.in_place[path])
+    (ranges, chirps, directions), column = axes.bins, places.column[path]
+    row, walk = places.row[path] + 0.5, column * axes.migration
+    bins = [ops.clip(ops.integer(at), 0, ranges - 1) for at in (row - walk, row, row + walk)]
+    direction = ops.integer(direction_place(places.arrival[1, path], directions))
+    bins += (
+        ranges + folded(column, chirps),
+        ranges + chirps + ops.clip(direction, 0, directions - 1),
     )
+    for index in bins:
+        profiles.add((own, index), places.snr[path])
 
 
-def _periodic_span(profiles: Floats) -> tuple[Ints, Ints]:
-    """Return `_span` on a periodic axis, which is cut opposite each row's circular mean.
+def _find_extents(item: Value, profiles: Sums, axes: _Axes, spread: Array, extents: Array) -> None:
+    (ranges, chirps, directions), (in_range, in_rate, in_azimuth) = axes.bins, spread[item].first(3)
+    for index in ops.loop(ranges + chirps + directions):
+        ops.skip_if((power := ops.single(profiles.at(item, index))) == 0)
+        with ops.when(index < ranges + chirps):
+            for tap in ops.loop(axes.spreads.shape[1]):
+                place = index + tap - WINDOW_SPREAD_BINS
+                with ops.when((index < ranges) & (place >= 0) & (place < ranges)):
+                    in_range[place] += power * axes.spreads[0, tap]
+                with ops.when(index >= ranges):
+                    in_rate[(place - ranges) % chirps] += power * axes.spreads[1, tap]
+        ops.skip_if(index < ranges + chirps)
+        for column in ops.loop(axes.beams.shape[1]):
+            in_azimuth[column] += power * axes.beams[index - ranges - chirps, column]
+    first, last = _span(in_range, ranges, 0)
+    extents[item, 0] = ops.maximum(first, 0), last
+    extents[item, 1] = _span(in_rate, chirps, _opposite_mean(in_rate, chirps))
+    extents[item, 2] = _span(in_azimuth, axes.beams.shape[1], 0)
 
-    The last bin may lie beyond the end of the axis.
+
+def _span(profile: Array, size: Value, cut: Any) -> tuple[Any, Any]:
+    """Return the edges of the bins that hold the central `POWER_SHARE` of a profile's power.
+
+    The axis is periodic, and is read from the bin `cut` on. The upper edge may lie beyond its end.
     """
-    size = profiles.shape[1]
-    mean = np.angle(np.sum(profiles * phasor(np.arange(size) / size), axis=1)) / (2 * np.pi)
-    cut = np.rint((mean + 0.5) * size).astype(int)
-    rolled = np.take_along_axis(profiles, (np.arange(size) + cut[:, None]) % size, axis=1)
-    first, last = _span(rolled)
-    return (first + cut) % size, (first + cut) % size + last - first
+    total, below, first, last = Variable(0.0), Variable(0.0), Variable(0), Variable(0)
+    for index in ops.loop(size):
+        total += profile[index]
+    for index in ops.loop(cut, cut + size):
+        below += profile[ops.wrapped(index, size)]
+        first += below <= total * ((1 - POWER_SHARE) / 2)
+        last += below < total * ((1 + POWER_SHARE) / 2)
+    start = (first + cut) % size
+    return start - 0.5, start + last - first + 0.5
+
+
+def _opposite_mean(profile: Array, size: Value) -> Value:
+    """Return the bin that lies furthest from a periodic profile's circular mean."""
+    mean, least, cut = ops.complex_sum(), Variable(ops.double(np.inf)), Variable(0)
+    for index in ops.loop(size):
+        mean += ops.phasor(index / size) * profile[index]
+    for index in ops.loop(size):
+        with ops.when((along := (mean.conj() * ops.phasor(index / size)).real) < least):
+            least.set(along)
+            cut.set(index)
+    return cut.get()

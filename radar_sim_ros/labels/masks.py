@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.frame import Origin
-from radar_sim_ros.labels.echoes import Echoes, EchoModel
+from radar_sim_ros.labels.echoes import EchoModel, Places, direction_place
 from radar_sim_ros.labels.points import IS_CLUTTER
 from radar_sim_ros.processing.windows import Window
 
@@ -26,19 +26,23 @@ class Masks:
     def __init__(self, model: EchoModel) -> None:
         self._model = model
 
-    def range_doppler(self, echoes: Echoes, class_ids: Ints) -> Ints:
+    def range_doppler(self, echoes: Places, class_ids: Ints) -> Ints:
         chirps = self._model.sensor.waveform.chirps
         place = np.rint((echoes.column + chirps // 2) * STEPS).astype(np.intp) % (STEPS * chirps)
         return self._mask(echoes, class_ids, place, self._doppler_spread)
 
-    def range_azimuth(self, echoes: Echoes, class_ids: Ints) -> Ints:
-        model, paths = self._model, echoes.paths
+    def range_azimuth(self, echoes: Places, class_ids: Ints) -> Ints:
+        model, bins, ends = (
+            self._model,
+            self._model.direction_bins,
+            (echoes.departure, echoes.arrival),
+        )
         # A ghost may leave in one direction and return from another, which spreads it widely.
-        pairs = model.direction_bin(paths.departure) * model.direction_bins
-        pairs, place = np.unique(pairs + model.direction_bin(paths.arrival), return_inverse=True)
+        out, back = (direction_place(own[1], bins).astype(np.intp) for own in ends)
+        pairs, place = np.unique(out * bins + back, return_inverse=True)
         # This map sums the noise over Doppler, and has the array's gain.
         noise = float(np.sum(model.weights**2)) / model.doppler_window.noise_gain
-        beams = model.beams(*np.divmod(pairs, model.direction_bins))
+        beams = model.beams(*np.divmod(pairs, bins))
         return self._mask(echoes, class_ids, place, beams / noise)
 
     @cached_property
@@ -47,7 +51,7 @@ class Masks:
         offsets = np.arange(STEPS * window.size)[:, None] - STEPS * np.arange(window.size)
         return _response(window).take(offsets, mode="wrap")
 
-    def _mask(self, echoes: Echoes, class_ids: Ints, place: Ints, spread: Floats) -> Ints:
+    def _mask(self, echoes: Places, class_ids: Ints, place: Ints, spread: Floats) -> Ints:
         """`spread[place]` is what each path, at unit SNR, adds to the columns of the map."""
         rows = self._model.sensor.waveform.range_bins
         mask = np.zeros((2, rows, spread.shape[1]), np.int32)
@@ -70,7 +74,7 @@ class Masks:
         return mask
 
     def _power(
-        self, echoes: Echoes, own: Ints, place: Ints, spread: Floats
+        self, echoes: Places, own: Ints, place: Ints, spread: Floats
     ) -> tuple[slice, Floats]:
         """Return the rows of the map that the paths `own` reach, and their SNR in those rows."""
         rows = self._model.sensor.waveform.range_bins

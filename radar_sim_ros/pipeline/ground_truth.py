@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from radar_sim_ros.base.arrays import Ints, Records
+from radar_sim_ros.base.device import Device
 from radar_sim_ros.frame import Origin
 from radar_sim_ros.labels.causes import Causes
-from radar_sim_ros.labels.echoes import Echoes, EchoModel
-from radar_sim_ros.labels.extents import ECHO_FIELDS, Extents
+from radar_sim_ros.labels.echoes import EchoModel, Places
+from radar_sim_ros.labels.extents import Extents
 from radar_sim_ros.labels.masks import Masks
 from radar_sim_ros.labels.points import PointLabeller, compensated_velocity
 from radar_sim_ros.pipeline.posed_scene import PosedScene
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.scenario import Radar
-from radar_sim_ros.synthesis.engine import Engine
 
 OCCLUSION_LEVELS = (0.1, 0.5)
 """The hidden shares at which an object's `occlusion_level` becomes 1 and 2."""
@@ -24,9 +24,8 @@ OCCLUSION_LEVELS = (0.1, 0.5)
 class Labeller:
     """The tables that one radar's ground truth needs, which are kept from frame to frame."""
 
-    def __init__(self, radar: Radar, engine: Engine) -> None:
-        self.engine = engine
-        self.model = model = EchoModel(radar.sensor, radar.processing, engine.device)
+    def __init__(self, radar: Radar, device: Device) -> None:
+        self.model = model = EchoModel(radar.sensor, radar.processing, device)
         self.points = PointLabeller(model, radar.processing.steps)
         self.extents, self.masks = Extents(model), Masks(model)
 
@@ -38,8 +37,8 @@ class GroundTruth:
         self._labeller, self._scene, radar = labeller, scene, scene.radar
         self._class_ids, self._ids = scene.objects.class_ids, scene.objects.ids
         duration = len(radar.blocks[scene.traces // 2]) * radar.sensor.chirp_period
-        paths = labeller.engine.paths(paths.averaged(duration), True)
-        self.causes = Causes.of(paths, self._class_ids, scene.layout.own)
+        paths, device = paths.averaged(duration), labeller.model.device
+        self.causes = Causes.of(paths, radar.sensor, self._class_ids, scene.layout.own, device)
         self._echoes = labeller.model(paths, self.causes, len(self._class_ids))
 
     def points(self, found: Records) -> Records:
@@ -58,8 +57,7 @@ class GroundTruth:
         scene, objects = self._scene, self._scene.objects
         indices = objects.labelled(scene.radar, scene.layout)
         labels = objects.boxes(indices, scene.layout, scene.stamp / 1e9)
-        echoes = self._labeller.extents(self._echoes, np.array(indices, int))
-        labels[ECHO_FIELDS] = echoes[ECHO_FIELDS]
+        self._labeller.extents.fill(labels, self._echoes, np.asarray(indices, int))
         labels["occlusion"] = hidden = objects.occlusion[indices]
         levels = np.digitize(hidden, OCCLUSION_LEVELS)
         labels["occlusion_level"] = np.where(np.isnan(hidden), -1, levels)
@@ -75,8 +73,8 @@ class GroundTruth:
         return self._with_ids(self._labeller.masks.range_azimuth(self._on_host, self._class_ids))
 
     @cached_property
-    def _on_host(self) -> Echoes:
-        return self._echoes.fetched(self._labeller.engine.device)
+    def _on_host(self) -> Places:
+        return self._echoes.places.fetched(self._labeller.model.device)
 
     def _with_ids(self, mask: Ints) -> Ints:
         mask[0] = self._ids[mask[0]]

@@ -24,7 +24,6 @@ from radar_sim_ros.products import BUILT_IN, Product
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.scenario import Radar, Scenario
 from radar_sim_ros.sensor.frontend import Interferer
-from radar_sim_ros.synthesis.engine import CPU, Engine
 from radar_sim_ros.synthesis.interference import heard_from
 from radar_sim_ros.synthesis.noise import Noise
 from radar_sim_ros.synthesis.receiver import Receiver
@@ -98,14 +97,14 @@ class Stages:
     """The receiver, processor and effects of one radar, which are kept from frame to frame."""
 
     def __init__(
-        self, scenario: Scenario, radar: Radar, engine: Engine, executor: "Executor"
+        self, scenario: Scenario, radar: Radar, device: Device, executor: "Executor"
     ) -> None:
         self._scenario, self._radar, self._executor = scenario, radar, executor
         self._effects: list[Effect] = [effect.load(positional=2) for effect in radar.effects]
-        self.receiver = Receiver(radar.sensor, scenario.seed, radar.name, engine, executor.map)
-        self.device, self._tools = engine.device, dict[Engine, tuple[Processor, Labeller]]()
-        self._engine = CPU if radar.processing.processor else engine
-        self._tools_on(self._engine)
+        self.receiver = Receiver(radar.sensor, scenario.seed, radar.name, device, executor.map)
+        self.device, self._tools = device, dict[Device, tuple[Processor, Labeller]]()
+        self._processes_on = HOST if radar.processing.processor else device
+        self._tools_on(self._processes_on)
         keep_freed_memory()
 
     def apply_effects(self, paths: Paths, scene: PosedScene) -> Paths:
@@ -134,10 +133,10 @@ class Stages:
         self, scene: PosedScene, paths: Paths, adc: Complexes | None, products: Collection[Product]
     ) -> Frame:
         """Compute the products' shared inputs, and then the products, in parallel."""
-        engine = self._engine if all(product in BUILT_IN for product in products) else CPU
-        if engine is CPU and adc is not None:
+        device = self._processes_on if all(product in BUILT_IN for product in products) else HOST
+        if device is HOST and adc is not None:
             adc = self.device.get(adc)
-        data = FrameData(scene, paths, *self._tools_on(engine), adc, engine.device)
+        data = FrameData(scene, paths, *self._tools_on(device), adc, device)
         shared = sorted({source for product in products for source in product.needs})
         list(self._executor.map(lambda source: getattr(data, source), shared))
         # In reverse, so that the slow labels and points start before the maps.
@@ -148,11 +147,11 @@ class Stages:
         pose = deepcopy(scene.layout.radar)
         return Frame.of(scene.radar.name, scene.index, scene.stamp, pose, made, names)
 
-    def _tools_on(self, engine: Engine) -> tuple[Processor, Labeller]:
-        if engine not in self._tools:
-            processor = make_processor(self._radar.sensor, self._radar.processing, engine.device)
-            self._tools[engine] = processor, Labeller(self._radar, engine)
-        return self._tools[engine]
+    def _tools_on(self, device: Device) -> tuple[Processor, Labeller]:
+        if device not in self._tools:
+            processor = make_processor(self._radar.sensor, self._radar.processing, device)
+            self._tools[device] = processor, Labeller(self._radar, device)
+        return self._tools[device]
 
     def _interferers(self, scene: PosedScene) -> list[Interferer]:
         """Return the scenario's other radars as interferers, if `mutual_interference` is set."""

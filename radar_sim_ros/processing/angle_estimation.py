@@ -2,19 +2,24 @@
 
 Waves are added one at a time, at the beamformer's peak in the residual. After each, all are refined
 together by least squares, which separates waves whose beams overlap.
+
+Several waves can look like one with a wrong ambiguity. So a cell has two fits, which begin with its
+likeliest ambiguity and with the runner-up. Those of cell `c` are the rows `2 c` and `2 c + 1`.
 """
 
+import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, phasor
-from radar_sim_ros.base.blocks import mean_power
+from radar_sim_ros.base.arrays import Complexes, Floats, Ints
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Value, Variable
 from radar_sim_ros.base.device import HOST, Device
-from radar_sim_ros.base.serial_blas import serial_matmul
-from radar_sim_ros.processing.angles import from_cosines
-from radar_sim_ros.processing.beamformer import BEAMS_PER_WIDTH, Beamformer
-from radar_sim_ros.processing.fitting import fit_amplitudes, refine_directions
+from radar_sim_ros.processing.beamformer import BEAMS_PER_WIDTH, Beamformer, likeliest
+from radar_sim_ros.processing.fitting import AMBIGUITY, POWER, Fitter
+from radar_sim_ros.processing.focusing import Focuser
 from radar_sim_ros.sensor import Sensor
 
 MIN_WAVE_SHARE = 10 ** (-15 / 10)
@@ -28,10 +33,11 @@ RUNNER_UP_MARGIN = 0.5
 FEW_AMBIGUITIES = 8
 """With more ambiguities, a wrong one spreads a wave too widely to be mistaken for the right one."""
 REFINEMENTS = 3
-MIN_FOCUS_RANGE = 0.2
-"""Metres."""
-MAX_FOCUS_ERROR = 1 / 32
-"""Cycles, at any element."""
+ENERGY, DISTINCT = range(2)
+"""A fit's residual energy, and whether its waves are distinct."""
+COST, COUNT, ACCEPTABLE, FIRST_ENERGY = range(4)
+"""A cell's best fit's penalised residual energy, and its number of waves; the residual that ends
+the cell's search, and that of its first wave."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,35 +52,42 @@ class Waves:
     ambiguity: Ints
 
 
+class _Fits(NamedTuple):
+    """Two rows for each cell, or for each attempt to add a wave to one of its fits."""
+
+    waves: Any
+    """(rows, waves, 4)."""
+    residual: Any
+    """(rows, channels) what the waves do not explain."""
+    quality: Any
+    """(rows, 2)."""
+
+
 @dataclass(frozen=True, eq=False)
-class _Fit:
-    """The same number of waves in each of some cells."""
-
-    cell: Ints
-    cosines: Floats
-    """(cells, waves, 2)."""
-    ambiguity: Ints
-    power: Floats
-    residual: Complexes
-    """(cells, channels) what the waves do not explain."""
-    residual_energy: Floats
-    distinct: Bools
-
-    def __getitem__(self, which: Bools | Ints) -> "_Fit":
-        return _Fit(*(values[which] for values in vars(self).values()))
+class _Cells:
+    snapshots: Any
+    in_beam: Any
+    """(2 cells,) W of noise in a beam."""
+    fits: _Fits
+    open: Any
+    """(2 cells,) whether a fit is to get another wave."""
+    best: Any
+    """(cells, 1 + waves, 4) the fields from `COST` on, and then the waves of the best fit."""
 
 
 class AngleEstimator:
     def __init__(self, sensor: Sensor, max_waves: int, device: Device = HOST) -> None:
-        self._sensor, self.beams = sensor, Beamformer(sensor, device=device)
-        self._channels = sensor.round_channels
-        self._signature_energy = self.beams.signature_energy
-        self._max_overlap = MAX_CORRELATION * self._signature_energy
+        self._device, self._channels = device, sensor.round_channels
+        self.beams = beams = Beamformer(sensor, device=device)
+        self._fitter = Fitter.of(sensor, beams.steps, beams.limits, beams.signature_energy, device)
+        near = sensor.large_array and sensor.waveform.mimo == "tdm"
+        self._focus = Focuser(sensor, beams, device) if near else None
+        self._fits = 2 if 1 < sensor.round_length <= FEW_AMBIGUITIES and not sensor.pause else 1
         positions = len(np.unique(sensor.antennas.virtual.round(5), axis=0))
-        axes = np.count_nonzero(self.beams.steps)
+        axes = np.count_nonzero(beams.steps)
         self.max_waves = max(min(max_waves, positions // 2), 1) if axes else 1
-        looks = self.beams.outputs_per_cell / (BEAMS_PER_WIDTH / 2) ** axes
-        self.evidence = np.log(looks / SPURIOUS_RATE)
+        looks = beams.outputs_per_cell / (BEAMS_PER_WIDTH / 2) ** axes
+        self.evidence = math.log(looks / SPURIOUS_RATE)
         """The SNR in a beam that noise reaches at `SPURIOUS_RATE`."""
 
     def penalty(self, waves: int) -> float:
@@ -90,125 +103,150 @@ class AngleEstimator:
     ) -> tuple[Waves, Floats]:
         """Return the waves, and the cost of each cell's fit: -inf if one wave explains the cell.
 
-        `snapshots` (cells, channels) are compensated for zero ambiguity; `noise` is W in each.
+        `snapshots` (cells, channels) are on the device, and compensated for zero ambiguity. `noise`
+        is W in each.
         """
-        in_beam = noise / self._signature_energy
-        if self._sensor.large_array and self._sensor.waveform.mimo == "tdm":
-            snapshots, cosines, likelihood = self._focus_near_field(snapshots, distance, in_beam)
+        device, count, fitter = self._device, len(snapshots), self._fitter
+        in_beam = device.put((noise / fitter.energy).astype(np.float32).repeat(2))
+        if self._focus:
+            snapshots, found = self._focus(snapshots, distance, in_beam[::2].copy())
         else:
-            cosines, likelihood = self.beams(snapshots, in_beam)
-        cells = np.arange(len(snapshots))
-        order = np.argsort(-likelihood, axis=0, kind="stable")
-        best = self._fit(snapshots, cells, cosines[order[0], cells, None], order[0, :, None])
-        # Add waves only where the residual exceeds both the noise and the calibration errors.
-        min_power = np.maximum(MIN_WAVE_SHARE * best.power[:, 0], self.evidence * in_beam)
-        acceptable = min_power * self._signature_energy
-        settled = best.residual_energy <= acceptable
-        # Several waves can look like one with a wrong ambiguity, so try the runner-up too.
-        unsettled = np.flatnonzero(~settled)
-        try_runner_up = len(order) <= FEW_AMBIGUITIES and not self._sensor.pause
-        followed = order[: 2 if try_runner_up else 1, unsettled]
-        cell, ambiguity = np.tile(unsettled, len(followed)), followed.ravel()
-        fit = self._fit(snapshots, cell, cosines[ambiguity, cell, None], ambiguity[:, None])
-        fits, scores = [best], [np.where(settled, -np.inf, _log(best.residual_energy))]
+            found = self.beams(snapshots, in_beam[::2].copy())
+        best = device.zeros((count, 1 + self.max_waves, 4), float)
+        cells = _Cells(snapshots, in_beam, self._blank(count), device.zeros(2 * count, bool), best)
+        own = cells, found, fitter, fitter.scratch(count, device), self.evidence
+        device.run(_fit_first_wave, count, *own, self._fits, self._least_gain(2))
         for waves in range(2, self.max_waves + 1):
-            penalty = self.penalty(waves)
-            # A fit wins only with a residual below this, and its residual includes the noise.
-            allowed = best.residual_energy * np.exp(-penalty)
-            fit = fit[(~settled & (allowed > noise * (self._channels - waves) / 2))[fit.cell]]
-            if not len(fit.cell):
+            if not len(rows := np.flatnonzero(cells.open)):
                 break
-            fit = self._add_wave(snapshots, fit, in_beam)
-            floor = np.maximum(
-                MIN_WAVE_SHARE * fit.power.max(axis=1), self.evidence * in_beam[fit.cell]
+            found = self.beams(cells.fits.residual.take(rows, axis=0), in_beam.take(rows))
+            attempts, scratch = self._blank(len(rows)), fitter.scratch(2 * len(rows), device)
+            device.run(
+                _add_wave, (len(rows), 2), cells, rows, found, fitter, scratch, waves, attempts
             )
-            valid = fit[fit.distinct & (fit.power.min(axis=1) > floor)]
-            is_runner_up = valid.ambiguity[:, 0] != order[0, valid.cell]
-            fits.append(valid)
-            scores.append(
-                _log(valid.residual_energy) + penalty - is_runner_up * np.log(RUNNER_UP_MARGIN)
+            device.run(_keep_attempt, len(rows), cells, rows, waves, attempts)
+            penalty = math.exp(self.penalty(waves))
+            device.run(
+                _judge, count, cells, waves, self.evidence, penalty, self._least_gain(waves + 1)
             )
-            settled[valid.cell[valid.residual_energy <= acceptable[valid.cell]]] = True
-        winners = _argmin_by_group(
-            np.concatenate(scores), np.concatenate([fit.cell for fit in fits])
-        )
-        won = np.bincount(winners, minlength=sum(map(len, scores))) > 0
-        parts = np.split(won, np.cumsum([len(own) for own in scores[:-1]], dtype=int))
-        chosen = [fit[part] for fit, part in zip(fits, parts, strict=True)]
-        return self._waves(chosen), np.concatenate(scores)[winners]
+        return self._waves(device.get(best))
 
-    def _focus_near_field(
-        self, snapshots: Complexes, distance: Floats, in_beam: Floats
-    ) -> tuple[Complexes, Floats, Floats]:
-        """Remove the strongest wave's curvature: (|p|^2 - (p . u)^2) / 2 R at each element p.
+    def _least_gain(self, waves: int) -> float:
+        """A fit of so many waves can win only if one wave leaves this times the noise in a beam.
 
-        Return the focused snapshots, and what the beamformer finds in them.
+        Its own residual includes the noise.
         """
-        scale = (
-            2 * np.maximum(distance, MIN_FOCUS_RANGE)[:, None] * self._sensor.waveform.wavelength
+        if waves > self.max_waves:
+            return math.inf
+        return (
+            math.exp(self.penalty(waves))
+            * (self._channels - waves)
+            / 2
+            * float(self._fitter.energy)
         )
-        antennas = self._sensor.antennas
-        elements, n_tx = np.array(antennas.tx + antennas.rx), len(antennas.tx)
-        squares = np.sum(elements**2, axis=1)
 
-        def focus(cosines: Floats) -> Complexes:
-            phases = phasor(
-                (serial_matmul(from_cosines(cosines), elements.T) ** 2 - squares) / scale
+    def _blank(self, pairs: int) -> _Fits:
+        empty, rows = self._device.empty, 2 * pairs
+        waves = empty((rows, self.max_waves, 4), float)
+        return _Fits(waves, empty((rows, self._channels), np.complex64), empty((rows, 2), float))
+
+    def _waves(self, best: Floats) -> tuple[Waves, Floats]:
+        cell, number = np.nonzero(np.arange(self.max_waves) < best[:, 0, COUNT, None])
+        waves = best[cell, 1 + number]
+        waves = waves.take(np.lexsort([-waves[:, POWER], cell]), axis=0)
+        azimuth, elevation = self.beams.angles(waves[:, :2])
+        with np.errstate(divide="ignore"):
+            cost = np.log(best[:, 0, COST])
+        return Waves(
+            cell, azimuth, elevation, waves[:, POWER], waves[:, AMBIGUITY].astype(int)
+        ), cost
+
+
+def _fit_first_wave(
+    cell: Value,
+    cells: _Cells,
+    found: Array,
+    fitter: Fitter,
+    scratch: Array,
+    evidence: Value,
+    fits: Value,
+    least_gain: Value,
+) -> None:
+    best, in_beam, first = cells.best[cell], cells.in_beam[2 * cell], likeliest(found[cell])
+    for row in ops.loop(2 * cell, 2 * cell + fits):
+        ambiguity = ops.where(row == 2 * cell, first, likeliest(found[cell], first))
+        waves, residual = cells.fits.waves[row], cells.fits.residual[row]
+        waves[0] = [*found[cell, ambiguity].first(2), ambiguity]
+        energy, _ = fitter.fit(cells.snapshots[cell], waves, 1, 0, residual, scratch[cell])
+        with ops.when(row == 2 * cell):
+            # Add waves only where the residual exceeds both the noise and the calibration errors.
+            least = (
+                ops.maximum(MIN_WAVE_SHARE * waves[0, POWER], evidence * in_beam) * fitter.energy
             )
-            pairs = phases[:, :n_tx, None] * phases[:, None, n_tx:]
-            return snapshots * pairs.reshape(snapshots.shape)
-
-        # Take u as the boresight first, and search again only where that is too coarse.
-        focused = focus(np.zeros((len(snapshots), 2)))
-        cosines, likelihood = self.beams(focused, in_beam)
-        toward = cosines[likelihood.argmax(axis=0), np.arange(len(snapshots))]
-        error = np.square(serial_matmul(from_cosines(toward), elements.T)) - elements[:, 0] ** 2
-        again = np.flatnonzero(abs(error).max(axis=1) > MAX_FOCUS_ERROR * scale[:, 0])
-        focused[again] = focus(toward)[again]
-        cosines[:, again], likelihood[:, again] = self.beams(focused[again], in_beam[again])
-        return focused, cosines, likelihood
-
-    def _add_wave(self, snapshots: Complexes, start: _Fit, in_beam: Floats) -> _Fit:
-        """Add one wave, with the first wave's ambiguity unless another fits much better."""
-        found, likelihood = self.beams(start.residual, in_beam[start.cell])
-        likeliest = likelihood.argmax(axis=0)
-        other = np.flatnonzero(likeliest != start.ambiguity[:, 0])
-        tried = np.concatenate([np.arange(len(start.cell)), other])
-        new = np.concatenate([start.ambiguity[:, 0], likeliest[other]])
-        cosines = np.concatenate([start.cosines[tried], found[new, tried, None]], axis=1)
-        cell, ambiguity = start.cell[tried], np.column_stack([start.ambiguity[tried], new])
-        for _ in range(REFINEMENTS):
-            cosines = refine_directions(self.beams, snapshots[cell], cosines, ambiguity)
-        fit = self._fit(snapshots, cell, cosines, ambiguity)
-        penalty = np.where(fit.distinct, -np.log(RUNNER_UP_MARGIN), np.inf)
-        penalty[: len(start.cell)] = 0
-        return fit[_argmin_by_group(_log(fit.residual_energy) + penalty, tried)]
-
-    def _fit(self, snapshots: Complexes, cell: Ints, cosines: Floats, ambiguity: Ints) -> _Fit:
-        signatures = self.beams.signatures(cosines, ambiguity)
-        power, residual, overlap = fit_amplitudes(signatures, snapshots[cell])
-        residual_energy = mean_power(residual).astype(float) * self._channels
-        return _Fit(
-            cell, cosines, ambiguity, power, residual, residual_energy, overlap < self._max_overlap
-        )
-
-    def _waves(self, fits: list[_Fit]) -> Waves:
-        cell = np.concatenate([np.repeat(fit.cell, fit.ambiguity.shape[1]) for fit in fits])
-        cosines = np.concatenate([fit.cosines.reshape(-1, 2) for fit in fits])
-        power, ambiguity = (
-            np.concatenate([getattr(fit, name).ravel() for fit in fits])
-            for name in ("power", "ambiguity")
-        )
-        azimuth, elevation = self.beams.angles(cosines)
-        order = np.lexsort([-power, cell])
-        return Waves(cell[order], azimuth[order], elevation[order], power[order], ambiguity[order])
+            best[0], best[1] = [energy * (energy > least), 1, least, energy], waves[0].first(4)
+        ops.break_if(~(best[0, COST] > least_gain * in_beam))
+        cells.open[row] = True
 
 
-def _argmin_by_group(scores: Floats, groups: Ints) -> Ints:
-    """The index of each group's lowest score."""
-    order = np.lexsort([scores, groups])
-    return np.asarray(order[np.unique(groups[order], return_index=True)[1]])
+def _add_wave(
+    item: Value,
+    attempt: Value,
+    cells: _Cells,
+    rows: Array,
+    found: Array,
+    fitter: Fitter,
+    scratch: Array,
+    count: Value,
+    attempts: _Fits,
+) -> None:
+    """Try the new wave with the first wave's ambiguity, and with the likeliest if that differs."""
+    start, own, other = cells.fits.waves[rows[item]], 2 * item + attempt, likeliest(found[item])
+    attempts.quality[own] = np.inf, 0
+    ops.skip_if((attempt == 1) & (other == start[0, AMBIGUITY]))
+    ambiguity, waves = (
+        ops.where(attempt == 1, other, ops.integer(start[0, AMBIGUITY])),
+        attempts.waves[own],
+    )
+    _copy_waves(start, waves, count - 1)
+    waves[count - 1] = [*found[item, ambiguity].first(2), ambiguity]
+    snapshot, residual = cells.snapshots[rows[item] // 2], attempts.residual[own]
+    energy, overlap = fitter.fit(snapshot, waves, count, REFINEMENTS, residual, scratch[own])
+    attempts.quality[own] = energy, overlap < MAX_CORRELATION * fitter.energy
 
 
-def _log(residual_energy: Floats) -> Floats:
-    return np.log(residual_energy + np.finfo(float).tiny)
+def _keep_attempt(item: Value, cells: _Cells, rows: Array, count: Value, attempts: _Fits) -> None:
+    """Keep the first wave's ambiguity, unless another fits much better."""
+    (energy, _), (other, distinct) = (attempts.quality[2 * item + n].first(2) for n in (0, 1))
+    own, row = 2 * item + ((distinct > 0) & (other < RUNNER_UP_MARGIN * energy)), rows[item]
+    _copy_waves(attempts.waves[own], cells.fits.waves[row], count)
+    cells.fits.quality[row] = attempts.quality[own].first(2)
+    for channel in ops.loop(attempts.residual.shape[1]):
+        cells.fits.residual[row, channel] = attempts.residual[own, channel]
+
+
+def _judge(
+    cell: Value, cells: _Cells, count: Value, evidence: Value, penalty: Value, least_gain: Value
+) -> None:
+    """Keep a cell's valid fit of the least cost, and close its fits if it needs no more waves."""
+    best, in_beam, settled = cells.best[cell], cells.in_beam[2 * cell], Variable(False)
+    for row in ops.loop(2 * cell, 2 * cell + 2):
+        ops.skip_if(~cells.open[row])
+        waves, (energy, distinct) = cells.fits.waves[row], cells.fits.quality[row].first(2)
+        weakest, strongest = Variable(ops.double(np.inf)), Variable(ops.double(0))
+        for wave in ops.loop(count):
+            weakest.set(ops.minimum(weakest, waves[wave, POWER]))
+            strongest.set(ops.maximum(strongest, waves[wave, POWER]))
+        floor = ops.maximum(MIN_WAVE_SHARE * strongest, evidence * in_beam)
+        ops.skip_if(~((distinct > 0) & (weakest > floor)))
+        settled.set(settled | (energy <= best[0, ACCEPTABLE]))
+        cost = energy * penalty / ops.where(row == 2 * cell, 1, RUNNER_UP_MARGIN)
+        with ops.when(cost < best[0, COST]):
+            best[0] = cost, count
+            _copy_waves(waves, best.after(1), count)
+    with ops.when(settled | ~(best[0, FIRST_ENERGY] > least_gain * in_beam)):
+        cells.open.after(2 * cell)[()] = False, False
+
+
+def _copy_waves(source: Array, target: Array, count: Value) -> None:
+    for wave in ops.loop(count):
+        target[wave] = source[wave].first(4)

@@ -1,15 +1,18 @@
 """Find the strongest plane wave in a snapshot, for each Doppler ambiguity of its cell."""
 
 import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Complexes, Floats, Ints, phasor
-from radar_sim_ros.base.blocks import mean_power
+from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Complex, Value, Variable
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.angles import from_cosines
 from radar_sim_ros.processing.bands import DdmBandPower
-from radar_sim_ros.processing.beams import Beams, response
+from radar_sim_ros.processing.beams import SECTOR, Beams
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.antennas import LEAST_APERTURE
 from radar_sim_ros.sensor.pattern import COVERED_DB, angles_of
@@ -25,16 +28,42 @@ BAND_EVIDENCE = 4.0
 """In DDM, the weight of band power relative to beam power, which multipath can blur."""
 MAX_STRADDLE_LOSS = 1.15
 """The largest ratio of a plane wave's power to its power in the nearest beam."""
-TINY = np.finfo(np.float32).tiny
+TINY = float(np.finfo(np.float32).tiny)
+SCORE = 2
+"""The field of a search's result after its two direction cosines."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Grid:
+    beams: Any
+    """(rows, columns, 4) each beam's cosines, its weight, and the logarithm of its prior."""
+    steps: Any
+    energy: Any
+    """Of a signature."""
+    ambiguities: Any
+    """How many can be told apart."""
+
+
+class _Formed(NamedTuple):
+    """The beams of some cells."""
+
+    parts: Any
+    """See `Beams.__call__`."""
+    columns: Any
+    """(cells, columns) of the grid, in sectors; or None if all were formed."""
+    row_peaks: Any
+    """(cells, ambiguities, rows) the most power in each row."""
+
+    def power(self, cell: Value, ambiguity: Value, row: Any, column: Any) -> Any:
+        return Complex(*self.parts[cell, ambiguity].column((row, column), 2)).power
 
 
 class Beamformer:
     """Finds the direction whose plane wave, under the MIMO code, best matches a snapshot."""
 
     def __init__(self, sensor: Sensor, elevation: bool = True, device: Device = HOST) -> None:
-        """Without `elevation`, only the horizontal plane is searched. The `device` forms the
-        beams."""
-        self._device, put = device, device.put
+        """Without `elevation`, only the horizontal plane is searched."""
+        self._device = device
         antennas, length = sensor.antennas, sensor.round_length
         _, wide, tall = np.ptp(antennas.virtual, axis=0) / sensor.waveform.wavelength
         self.limits = np.sin(np.radians(antennas.pattern.coverage_deg) / 2)
@@ -46,104 +75,126 @@ class Beamformer:
         self.steps = np.array([np.ptp(axis[:2]) for axis in axes])
         """The beam spacing along those axes; zero if the array cannot measure that angle."""
         grid = np.stack(np.meshgrid(*axes), axis=-1)
-        self._grid, self._shape = grid.reshape(-1, 2), grid.shape[:2]
-        self.outputs_per_cell = length * len(self._grid)
-        # An axis with one beam has no neighbours, and so no slope and no step.
-        across, down = (np.arange(-1, 2) if step else np.zeros(1, int) for step in self.steps)
-        self._stencil = put(down[:, None, None, None]), put(across[:, None, None])
+        cosines, self._length = grid.reshape(-1, 2), length
+        self.outputs_per_cell = length * len(cosines)
         # The grid's outermost beams are used only for interpolation.
-        off_axis = np.sum(self._grid**2, axis=1)
-        gain = antennas.pattern.gain(*angles_of(from_cosines(self._grid)))
+        off_axis = np.sum(cosines**2, axis=1)
+        gain = antennas.pattern.gain(*angles_of(from_cosines(cosines)))
         gain = np.maximum(gain / gain.max(), 1e-20)
-        searched = (abs(self._grid) <= self.limits).all(axis=1) & (off_axis <= 1)
+        searched = (abs(cosines) <= self.limits).all(axis=1) & (off_axis <= 1)
         searched &= gain >= 10 ** (-COVERED_DB / 10)
-        self.searched = self._grid[searched]
+        self.searched = cosines[searched]
         """(beams, 2) the directions in which a wave can be found."""
-        self._beams = Beams(sensor, grid, device, searched.reshape(self._shape).any(axis=0))
+        self._beams = Beams(sensor, grid, device, searched.reshape(grid.shape[:2]).any(axis=0))
         self.signature_energy = self._beams.energy
-        self._log_prior = np.where(searched, 2 * np.log(gain), -np.inf).astype(np.float32)
-        self._weighting = (
-            put(1 - BORESIGHT_PREFERENCE * off_axis.astype(np.float32)),
-            put(self._log_prior),
+        log_prior = np.where(searched, 2 * np.log(gain), -np.inf)
+        beams = np.column_stack([cosines, 1 - BORESIGHT_PREFERENCE * off_axis, log_prior])
+        self._grid = _Grid(
+            device.put(beams.reshape(*grid.shape[:2], 4).astype(np.float32)),
+            tuple(self.steps.tolist()),
+            self.signature_energy,
+            # The other ambiguities' beams assume evenly spaced chirps, which bursts lack.
+            1 if sensor.pause else length,
         )
-        self._elements = np.array(antennas.tx + antennas.rx) / sensor.waveform.wavelength
-        self._code, self._resolves_ambiguity = sensor.code, not sensor.pause
-        self._ambiguity_phases = phasor(np.outer(np.arange(length), np.arange(length)) / length)
-        self._bands = (
-            DdmBandPower(length, len(antennas.tx), device)
-            if sensor.waveform.mimo == "ddm"
-            else None
-        )
+        ddm = sensor.waveform.mimo == "ddm"
+        self._bands = DdmBandPower(length, len(antennas.tx), device) if ddm else None
 
-    def __call__(self, snapshots: Complexes, noise: Floats | float) -> tuple[Floats, Floats]:
-        """Return each ambiguity's strongest direction (ambiguities, cells, 2), and its score.
+    def __call__(self, snapshots: Complexes, noise: Floats) -> Floats:
+        """Return (cells, ambiguities, 3): each ambiguity's strongest direction, and its `SCORE`.
 
         The score rises with likelihood. `snapshots` (cells, channels) are motion-compensated for an
-        ambiguity of zero, and `noise` is W in a beam. Directions of low antenna gain are penalised,
-        in proportion to the noise plus the power that no plane wave explains, such as multipath.
+        ambiguity of zero, and `noise` is W in each one's beams. Directions of low antenna gain are
+        penalised, in proportion to the noise plus the power that no plane wave explains, such as
+        multipath. All arrays are on the device.
         """
-        noise, device = np.full(len(snapshots), noise, np.float32), self._device
-        snapshots, in_beam = device.put(snapshots), device.put(noise)
-        runs = device.blocks(len(snapshots), self._beams.searched_per_cell)
-        peaks = zip(*(self._peaks(snapshots[run], in_beam[run]) for run in runs), strict=True)
-        best, around, uncertainty = (device.get(np.concatenate(own, axis=-1)) for own in peaks)
-        down, across, power = _interpolate_peak(around)
-        score = power + uncertainty * self._log_prior.take(best)
-        if self._bands:
-            score += BAND_EVIDENCE * device.get(self._bands(snapshots)[0])
-        score[0] += (ALIAS_MARGIN - 1) * power[0] + ALIAS_EVIDENCE * noise
-        if not self._resolves_ambiguity:
-            # The other ambiguities' beams assume evenly spaced chirps, which bursts lack.
-            score[1:] = -np.inf
-        cosines = self._grid.take(best, axis=0)
-        cosines[..., 0] += across * self.steps[0]
-        cosines[..., 1] += down * self.steps[1]
-        return cosines, score
+        device = self._device
+        found: Floats = device.empty((len(snapshots), self._length, 3), np.float32)
+        for run in device.blocks(len(snapshots), self._beams.searched_per_cell) * bool(len(found)):
+            own = snapshots[run]
+            parts = self._beams(own, columns := self._beams.likely_columns(own))
+            row_peaks = device.empty((len(own), self._length, parts.shape[3]), np.float32)
+            formed, bands = _Formed(parts, columns, row_peaks), self._bands and self._bands(own)[0]
+            device.run(_find_row_peak, row_peaks.shape, formed)
+            arguments = formed, self._grid, own, noise[run], bands, found[run]
+            device.run(_find_best_beam, row_peaks.shape[:2], *arguments)
+        return found
 
     def angles(self, cosines: Floats) -> tuple[Floats, Floats]:
         """Return the azimuths and elevations of `cosines` (waves, 2), within the coverage."""
         (left, up), (wide, tall) = cosines.T, self.limits
         elevation = np.arcsin(up.clip(-tall, tall))
-        return np.arcsin(np.clip(left / np.cos(elevation), -wide, wide)), elevation
+        return np.arcsin((left / np.cos(elevation)).clip(-wide, wide)), elevation
 
-    def signatures(self, cosines: Floats, ambiguity: Ints) -> Complexes:
-        """Return (..., channels): the snapshot of a wave of 1 sqrt(W) in each virtual channel."""
-        shape = cosines.shape[:-1]
-        chirps, rx = response(self._elements, self._code, cosines.reshape(-1, 2))
-        chirps = chirps.reshape(*shape, len(self._ambiguity_phases)) * self._ambiguity_phases.take(
-            ambiguity, axis=0
-        )
-        waves = chirps.reshape(-1, len(self._ambiguity_phases), 1) * rx[:, None]
-        return waves.reshape(*shape, waves.shape[1] * waves.shape[2])
 
-    def _peaks(self, snapshots: Complexes, noise: Floats) -> tuple[Ints, Floats, Floats]:
-        """Return the best beams (ambiguities, cells), the power around them, and uncertainty in
-        W."""
-        (rows, width), channels = self._shape, snapshots.shape[1]
-        (preference, log_prior), beams = self._weighting, None
-        if (sectors := self._beams.likely_columns(snapshots)) is None:
-            power = self._beams(snapshots)
-        else:
-            columns = sectors.reshape(len(sectors), sectors.shape[1] * sectors.shape[2])
-            power = self._beams(snapshots, columns)
-            beams = np.arange(0, rows * width, width, like=power)[:, None] + columns[:, None]
-            beams, width = beams.reshape(len(power), 1, power.shape[2]), columns.shape[1]
-            preference, log_prior = preference.take(beams), log_prior.take(beams)
-            # A sector's outermost beams, too, are used only for interpolation.
-            log_prior.reshape(-1, sectors.shape[2])[:, :: sectors.shape[2] - 1] = -np.inf
-        total = mean_power(snapshots) * (channels / self.signature_energy)
-        unexplained = np.maximum(total - MAX_STRADDLE_LOSS * power.max(axis=(1, 2)), 0)
-        # Keep this above zero, so that an empty cell also avoids the outermost beams.
-        uncertainty = noise + unexplained / max(channels - 1, 1) + TINY
-        posterior = power * preference
-        posterior += uncertainty[:, None, None] * log_prior
-        best = posterior.argmax(axis=2).T
-        starts = np.arange(0, power.size, rows * width, like=power).reshape(power.shape[:2]).T
-        down, across = self._stencil
-        around = power.take(down * width + across + (best + starts).copy())
-        if beams is not None:
-            best = beams.take(best + np.arange(0, beams.size, rows * width, like=power))
-        return best, around, uncertainty
+def likeliest(found: Array, other_than: Any = -1) -> Value:
+    """Within a kernel, return the first ambiguity of the highest score in a cell's result."""
+    best = Variable(ops.integer((other_than == 0) & (found.shape[0] > 1)))
+    for ambiguity in ops.loop(found.shape[0]):
+        better = (found[ambiguity, SCORE] > found[best, SCORE]) & (ambiguity != other_than)
+        best.set(ops.where(better, ambiguity, best))
+    return best.get()
+
+
+def _find_row_peak(cell: Value, ambiguity: Value, row: Value, formed: _Formed) -> None:
+    peak = Variable(ops.single(0))
+    for column in ops.loop(formed.parts.shape[4]):
+        peak.raise_to(formed.power(cell, ambiguity, row, column))
+    formed.row_peaks[cell, ambiguity, row] = peak
+
+
+def _find_best_beam(
+    cell: Value,
+    ambiguity: Value,
+    formed: _Formed,
+    grid: _Grid,
+    snapshots: Array,
+    noise: Array,
+    bands: Array | None,
+    found: Array,
+) -> None:
+    (rows, width), channels = formed.parts.shape[3:], snapshots.shape[1]
+    energy, strongest = Variable(ops.single(0)), Variable(ops.single(0))
+    for channel in ops.loop(channels):
+        energy += snapshots[cell, channel].power
+    for other in ops.loop(formed.parts.shape[1]):
+        for row in ops.loop(rows):
+            strongest.raise_to(formed.row_peaks[cell, other, row])
+    unexplained = ops.maximum(energy / grid.energy - MAX_STRADDLE_LOSS * strongest, 0)
+    # Keep this above zero, so that an empty cell also avoids the outermost beams.
+    uncertainty = ops.single(noise[cell] + unexplained / ops.maximum(channels - 1, 1)) + TINY
+
+    def beam(row: Value, column: Value) -> list[Any]:
+        own = column if formed.columns is None else formed.columns[cell, column]
+        return list(grid.beams[row, own].first(4))
+
+    best, best_row, best_column = Variable(ops.single(-np.inf)), Variable(0), Variable(0)
+    for row in ops.loop(rows):
+        # A beam's posterior is at most its power.
+        ops.skip_if(formed.row_peaks[cell, ambiguity, row] <= best)
+        for column in ops.loop(width):
+            ops.skip_if((power := formed.power(cell, ambiguity, row, column)) <= best)
+            if formed.columns is not None:
+                # A sector's outermost beams, too, are used only for interpolation.
+                ops.skip_if((column + 1) % (SECTOR + 2) < 2)
+            *_, weight, log_prior = beam(row, column)
+            with ops.when((posterior := power * weight + uncertainty * log_prior) > best):
+                best.set(posterior)
+                best_row.set(row)
+                best_column.set(column)
+    # An axis with one beam has no neighbours, and so no slope and no step.
+    around_row, around_column = (
+        [ops.clip(own + step, 0, size - 1) for step in (-1, 0, 1)]
+        for own, size in ((best_row, rows), (best_column, width))
+    )
+    patch = [[formed.power(cell, ambiguity, r, c) for c in around_column] for r in around_row]
+    down, across, power = _interpolate_peak(patch)
+    left, up, _, log_prior = beam(best_row, best_column)
+    score = power + uncertainty * log_prior
+    if bands is not None:
+        score += BAND_EVIDENCE * bands[ambiguity, cell]
+    score += ops.where(ambiguity == 0, (ALIAS_MARGIN - 1) * power + ALIAS_EVIDENCE * noise[cell], 0)
+    score = ops.where(ambiguity < grid.ambiguities, score, -np.inf)
+    found[cell, ambiguity] = left + across * grid.steps[0], up + down * grid.steps[1], score
 
 
 def _beam_cosines(aperture: float, limit: float) -> Floats:
@@ -154,22 +205,25 @@ def _beam_cosines(aperture: float, limit: float) -> Floats:
     return limit * (np.arange(-count - 1, count + 2) / count)
 
 
-def _interpolate_peak(power: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return the peak's offsets, down and across, and its power in patches (3 or 1, 3 or 1, ...).
+def _interpolate_peak(power: list[list[Any]]) -> tuple[Any, Any, Any]:
+    """Return the offsets, down and across, and the power of the peak in a patch of 3 x 3 beams.
 
     This takes one Newton step on power^(1/5), in which the main lobe of a sinc is a parabola to
     sixth order.
     """
-    centre = np.maximum(power[len(power) // 2, power.shape[1] // 2], TINY)
-    z = np.broadcast_to((power / centre) ** np.float32(0.2), (3, 3, *centre.shape))
+    centre, z = ops.maximum(power[1][1], TINY), ops.local(np.float32, 3, 3)
+    z[()] = power
+    for row in ops.loop(3):
+        for column in ops.loop(3):
+            z[row, column] = ops.exp(ops.log(z[row, column] / centre) * 0.2)
     down, across = (z[2, 1] - z[0, 1]) / 2, (z[1, 2] - z[1, 0]) / 2
     # Bounded so that a flat axis, a ridge or a saddle gives a short step uphill.
-    dd = np.maximum(2 * z[1, 1] - z[2, 1] - z[0, 1], np.maximum(abs(down) / 2, 1e-6))
-    aa = np.maximum(2 * z[1, 1] - z[1, 2] - z[1, 0], np.maximum(abs(across) / 2, 1e-6))
-    max_cross_term = 0.9 * np.sqrt(dd * aa)
-    da = np.clip((z[0, 2] + z[2, 0] - z[0, 0] - z[2, 2]) / 4, -max_cross_term, max_cross_term)
-    determinant = dd * aa - da**2
-    step_down = np.clip((aa * down - da * across) / determinant, -1, 1)
-    step_across = np.clip((dd * across - da * down) / determinant, -1, 1)
-    rise = (down * step_down + across * step_across) / 2
-    return step_down, step_across, centre * (1 + rise) * np.square(np.square(1 + rise))
+    dd = ops.maximum(2 * z[1, 1] - z[2, 1] - z[0, 1], ops.maximum(abs(down) / 2, 1e-6))
+    aa = ops.maximum(2 * z[1, 1] - z[1, 2] - z[1, 0], ops.maximum(abs(across) / 2, 1e-6))
+    max_cross_term = 0.9 * ops.sqrt(dd * aa)
+    da = ops.clip((z[0, 2] + z[2, 0] - z[0, 0] - z[2, 2]) / 4, -max_cross_term, max_cross_term)
+    determinant = dd * aa - da * da
+    step_down = ops.clip((aa * down - da * across) / determinant, -1, 1)
+    step_across = ops.clip((dd * across - da * down) / determinant, -1, 1)
+    rise = 1 + (down * step_down + across * step_across) / 2
+    return step_down, step_across, centre * rise * (rise * rise) * (rise * rise)

@@ -85,7 +85,7 @@ class Beams:
         )
 
     def likely_columns(self, snapshots: Complexes) -> Ints | None:
-        """Return (cells, sectors, columns) that are worth a search, or None if all are.
+        """Return (cells, columns) of the sectors that are worth a search, or None if all are.
 
         The power that the receivers alone find in a column bounds that of its beams. Each sector
         includes a neighbour at both ends.
@@ -96,12 +96,14 @@ class Beams:
         covariance = _as_real(serial_matmul(by_chirp.swapaxes(1, 2), by_chirp.conj()))
         bounds = serial_matmul(covariance, self._scouts)
         bounds = bounds.reshape(len(bounds), SECTOR // 2, len(self._sectors)).max(axis=1)
-        return self._sectors[np.argsort(-bounds, kind="stable")[:, :SECTORS]]
+        return self._sectors[np.argsort(-bounds, kind="stable")[:, :SECTORS]].reshape(
+            len(bounds), -1
+        )
 
     def __call__(self, snapshots: Complexes, columns: Ints | None = None) -> Floats:
-        """Return (cells, ambiguities, rows x columns) W, from snapshots (cells, channels).
+        """Return (cells, ambiguities, real or imaginary, rows, columns) in sqrt(W).
 
-        `columns` are (cells, some columns), and by default all.
+        `snapshots` are (cells, channels). `columns` are (cells, some columns), and by default all.
         """
         rows, width = self._shape[0], self._shape[1] if columns is None else columns.shape[1]
         if self._direct is None:
@@ -110,8 +112,7 @@ class Beams:
             parts = serial_matmul(snapshots.view(np.float32), self._direct)
         if self._mix is not None:
             parts = serial_matmul(self._mix, parts.reshape(-1, self._mix.shape[1], width))
-        parts = np.square(parts, out=parts).reshape(-1, len(self._dft), 2, rows * width)
-        return parts[:, :, 0] + parts[:, :, 1]
+        return parts.reshape(-1, len(self._dft), 2, rows, width)
 
     def _form_beams(self, snapshots: Complexes, chosen: Ints | None = None) -> Floats:
         """Return (cells, ambiguities, 2, formed beams): the real and imaginary parts."""

@@ -1,14 +1,20 @@
 """Ordered-statistic, cell-averaging and fixed thresholds on the mean power of all channels."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 from scipy import optimize, special
 
-from radar_sim_ros.base.arrays import Floats, Ints
-from radar_sim_ros.base.device import HOST, Device
-from radar_sim_ros.processing.settings import CfarSettings
+from radar_sim_ros.base.arrays import Ints
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Value, Variable
+from radar_sim_ros.base.device import Device
+from radar_sim_ros.processing.settings import MAX_TRAINING_CELLS, CfarSettings
 from radar_sim_ros.processing.windows import Window
 
 
+@dataclass(frozen=True, eq=False)
 class Cfar:
     """Compares a cell with its training cells, which lie along Doppler if they can.
 
@@ -16,49 +22,73 @@ class Cfar:
     not with Doppler. With the median, other targets may fill up to half of the training cells.
     """
 
-    def __init__(
-        self,
+    offsets: Any
+    """(2, cells) from a cell to its training cells, or None if the noise is taken as known."""
+    median: bool
+    factor: Any
+    """The threshold over the noise, or over the training cells' level."""
+    min_threshold: Any
+
+    @classmethod
+    def of(
+        cls,
         settings: CfarSettings,
         windows: tuple[Window, Window],
         channels: int,
         floor: float,
-        peak_grouping: bool = True,
-        device: Device = HOST,
-    ) -> None:
+        peak_grouping: bool,
+        device: Device,
+    ) -> "Cfar":
         """`floor` is a lower bound on the noise power in a cell."""
-        self._fixed = settings.method == "fixed"
-        self._offsets = _training_offsets(settings, windows)
-        count, self._put = self._offsets.shape[1], device.put
-        self._rank = count // 2 if settings.method == "os" else None
-        rate = settings.false_alarm_rate
+        offsets, rate = _training_offsets(settings, windows), settings.false_alarm_rate
         if peak_grouping:
             # Only local maxima become detections, and it is their rate that the user sets.
             rate /= np.prod([_peak_share(window, channels, rate) for window in windows])
-        if not count:
-            self._factor = 0.0
-        elif self._rank is None:
-            self._factor = averaging_factor(rate, channels, count)
+        over_known_noise = float(special.gammainccinv(channels, rate)) / channels
+        fixed, count, least = settings.method == "fixed", offsets.shape[1], floor * over_known_noise
+        if fixed or not count:
+            return cls(None, False, over_known_noise * fixed, least)
+        if median := settings.method == "os":
+            factor = threshold_factor(rate, channels, count, count // 2 + 1)
         else:
-            self._factor = threshold_factor(rate, channels, count, self._rank + 1)
-        self._over_known_noise = float(special.gammainccinv(channels, rate)) / channels
-        self.min_threshold = floor * self._over_known_noise
+            factor = averaging_factor(rate, channels, count)
+        return cls(device.put(np.ascontiguousarray(offsets)), median, factor, least)
 
-    def thresholds(self, power: Floats, noise: Floats, rows: Ints, columns: Ints) -> Floats:
-        """(cells,) the power that each of these cells must exceed. `noise` is (range,) W,
-        and is on the host."""
-        if self._fixed:
-            return np.maximum(self._over_known_noise * self._put(noise)[rows], self.min_threshold)
-        if not self._offsets.size:
-            return np.full_like(rows, self.min_threshold, float)
-        # Both axes of an FFT are periodic.
-        reach = np.abs(self._offsets).max(axis=1, keepdims=True)
-        padded = np.pad(power, reach.repeat(2, axis=1).tolist(), "wrap")
-        row_steps, column_steps = self._offsets + reach
-        width = padded.shape[1]
-        cells = (rows * width + columns)[:, None] + self._put(row_steps * width + column_steps)
-        training = padded.take(cells)
-        level = training.mean(axis=1) if self._rank is None else np.sort(training)[:, self._rank]
-        return np.maximum(self._factor * level, self.min_threshold)
+    def threshold(self, power: Array, row: Value, column: Value, noise: Value, most: Value) -> Any:
+        """Within a kernel, return a cell's threshold, or end the item unless it is below `most`."""
+        level = noise
+        if self.offsets is not None:
+            count, training = self.offsets.shape[1], ops.local(np.float32, MAX_TRAINING_CELLS)
+            total, higher, limit = Variable(ops.single(0)), Variable(0), most * (1 / self.factor)
+            for number in ops.loop(count):
+                # Both axes of an FFT are periodic.
+                down, across = self.offsets.column(number, 2)
+                line = power[ops.wrapped(row + down, power.shape[0])]
+                training[number] = own = line[ops.wrapped(column + across, power.shape[1])]
+                total += own
+                higher += own >= limit
+            if self.median:
+                ops.skip_if(higher >= count - count // 2)
+            level = median(training, count) if self.median else total / count
+        threshold = ops.maximum(self.factor * level, self.min_threshold)
+        ops.skip_if(~(threshold < most))
+        return threshold
+
+
+def median(values: Array, count: Any) -> Value:
+    """Within a kernel, return the median of the first `count` values; of two, the upper.
+
+    Each pass tries the next value that may yet be the median, and so halves those on average.
+    """
+    low, high = Variable(ops.single(-np.inf)), Variable(ops.single(np.inf))
+    for index in ops.loop(count):
+        own, below = values[index], Variable(ops.single(0))
+        ops.skip_if((own <= low) | (own >= high))
+        for other in ops.loop(count):
+            below += values[other] < own
+        low.set(ops.where(below <= count // 2, own, low))
+        high.set(ops.where(below <= count // 2, high, own))
+    return low
 
 
 def averaging_factor(false_alarm_rate: float, channels: int, cells: int) -> float:

@@ -8,6 +8,8 @@ the next. The spectrum gives d only modulo M, so a cell has S possible speeds. I
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Ints, phasor
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Value
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.bands import DdmBandPower, DdmBands
 from radar_sim_ros.sensor import Sensor
@@ -29,30 +31,40 @@ class Demodulator:
         """SNR in a virtual channel over that in a chirp."""
         self.decoder = np.kron(sensor.code.conj(), np.eye(self._n_rx)) * (n_tx / energy)
         """(channels, virtual channels) for compensated cells."""
-        bins = np.arange(self._rounds * self._length) - self._rounds // 2
-        self._table = device.put(self._compensation(bins))
+        steps = np.outer(
+            np.arange(self._rounds * self._length) - self._rounds // 2, range(self._length)
+        )
+        phases = phasor(-steps / (self._rounds * self._steps)).repeat(self._n_rx, axis=1)
+        self.compensation = device.put(phases.reshape(self._length, self._rounds, -1))
+        """(ambiguities, rounds, channels) the factors that remove the motion phase from a cell."""
 
-    def at_peaks(self, snapshots: Complexes, doppler: Floats) -> Complexes:
-        """Remove the motion phase of unaliased targets in signed `doppler` bins from snapshots."""
+    def at_peaks(self, cells: Complexes, rows: Ints, columns: Ints, doppler: Floats) -> Complexes:
+        """Return (peaks, channels) on the device: some `cells`, without the motion phase of
+        unaliased targets in signed `doppler` bins. The other arguments are on the host."""
         # DDM's window follows the chirps' true times, which leaves only the whole bin's phase.
-        return snapshots * self._compensation(np.rint(doppler) if self._band_power else doppler)
-
-    def compensate(self, cells: Complexes, columns: Ints, ambiguity: Ints | int = 0) -> Complexes:
-        """Remove the motion phase from `cells` (..., channels), given columns and ambiguity."""
-        return cells * self._table.take(columns + self._rounds * ambiguity, axis=0)
+        cycles = (np.rint(doppler) if self._band_power else doppler) / -(self._rounds * self._steps)
+        device, shape = self._device, (len(rows), self._length, self._n_rx)
+        snapshots = device.empty(shape, np.complex64)
+        device.run(
+            _gather, shape[:2], cells, device.put(np.array([rows, columns, cycles])), snapshots
+        )
+        return snapshots.reshape(len(rows), cells.shape[2])
 
     def bands(self, cells: Complexes) -> DdmBands | None:
         """Measure the DDM bands of a spectrum's cells. Return None for other MIMO codes."""
         if not self._band_power:
             return None
         runs = (cells[rows] for rows in self._device.blocks(len(cells), cells[0].size))
-        compensated = (self.compensate(run, np.arange(self._rounds, like=cells)) for run in runs)
+        compensated = (run * self.compensation[0] for run in runs)
         means = np.concatenate(
             [self._band_power(run.reshape(-1, cells.shape[2])) for run in compensated], 2
         )
         full, empty = means.reshape(2, self._length, *cells.shape[:2])
         return DdmBands(empty.argmin(axis=0), full.max(axis=0), empty.min(axis=0))
 
-    def _compensation(self, doppler: Floats | Ints) -> Complexes:
-        cycles = np.outer(doppler, np.arange(self._length)) / (self._rounds * self._steps)
-        return np.repeat(phasor(-cycles), self._n_rx, axis=1)
+
+def _gather(peak: Value, chirp: Value, cells: Array, peaks: Array, snapshots: Array) -> None:
+    (row, column, cycles), receivers = peaks.column(peak, 3), snapshots.shape[2]
+    own, turn = cells[ops.integer(row), ops.integer(column)], ops.phasor(cycles * chirp)
+    for rx in ops.loop(receivers):
+        snapshots[peak, chirp, rx] = own[chirp * receivers + rx] * turn

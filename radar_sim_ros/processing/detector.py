@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Complexes, Floats, Ints, Records
+from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, Records
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.angle_estimation import MIN_WAVE_SHARE, AngleEstimator
 from radar_sim_ros.processing.angles import unit_vectors
@@ -20,7 +20,7 @@ from radar_sim_ros.processing.floor import NoiseFloor
 from radar_sim_ros.processing.hidden_peaks import OFFSETS, hidden_peaks
 from radar_sim_ros.processing.maps import decibels
 from radar_sim_ros.processing.multipath import MultipathEstimator, MultipathFit
-from radar_sim_ros.processing.peaks import PeakFinder, Peaks
+from radar_sim_ros.processing.peaks import Levels, PeakFinder, Peaks
 from radar_sim_ros.processing.reporting import candidates, reported
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.spectrum import RangeDopplerFft, Spectrum
@@ -38,8 +38,8 @@ class Detector:
         device: Device = HOST,
     ) -> None:
         self._sensor, self._settings, self._device = sensor, settings, device
-        self._demodulator, self._floor = demodulator, floor
-        cfar = Cfar(
+        self._demodulator = demodulator
+        cfar = Cfar.of(
             settings.cfar,
             fft.windows,
             sensor.round_channels,
@@ -47,23 +47,27 @@ class Detector:
             settings.peak_grouping,
             device,
         )
-        self._find_peaks = PeakFinder(settings, fft.windows, cfar, device)
+        self._find_peaks = PeakFinder(settings, fft.windows, cfar, floor, device)
         self._estimate_angles = AngleEstimator(sensor, settings.targets_per_cell, device)
         self._estimate_multipath = MultipathEstimator(sensor, self._estimate_angles)
 
     def __call__(self, spectrum: Spectrum) -> Records:
         sensor, settings = self._sensor, self._settings
-        noise, power = spectrum.noise * self._floor.shape, self._device.get(spectrum.power)
-        peaks = self._find_peaks(spectrum.power, power, noise, self._floor.threshold_margin(power))
-        if settings.peak_grouping:
-            peaks = self._without_clutter(peaks, power, noise)
-        noise = noise[peaks.cell[0]]
-        snr = power[peaks.cell] / peaks.straddle / noise * self._demodulator.averaging
+        peaks, levels = self._find_peaks(spectrum)
+        snr = levels.power / peaks.straddle / levels.noise * self._demodulator.averaging
         apparent = peaks.row * sensor.waveform.range_resolution
-        wanted = candidates(decibels(snr), apparent, settings)
-        peaks, noise, snr, apparent = peaks[wanted], noise[wanted], snr[wanted], apparent[wanted]
+        wanted = np.arange(len(snr))
+        if settings.peak_grouping:
+            wanted = wanted[~self._is_clutter(apparent, levels)]
+        wanted = wanted[candidates(decibels(snr[wanted]), apparent[wanted], settings)]
+        peaks, noise, snr, apparent = (
+            peaks[wanted],
+            levels.noise[wanted],
+            snr[wanted],
+            apparent[wanted],
+        )
         doppler = peaks.column - sensor.rounds // 2
-        snapshots = self._demodulator.at_peaks(self._cells(spectrum, *peaks.cell), doppler)
+        snapshots = self._demodulator.at_peaks(spectrum.cells, *peaks.cell, doppler)
         waves, cost = self._estimate_angles(snapshots, apparent, noise)
 
         cell = waves.cell
@@ -75,9 +79,10 @@ class Detector:
             waves.power / peaks.straddle[cell],
             snr[cell] * share,
         )
-        if settings.peak_grouping and (
-            fits := self._estimate_multipath(snapshots, apparent, noise, cost)
-        ):
+        if not (settings.peak_grouping and self._estimate_multipath.is_possible):
+            return reported(found, settings)
+        snapshots = self._device.get(snapshots)
+        if fits := self._estimate_multipath(snapshots, apparent, noise, cost):
             found = found[~np.isin(cell, np.concatenate([fit.cell for fit in fits]))]
             hidden = [self._beside(fit, peaks[fit.cell], spectrum, noise[fit.cell]) for fit in fits]
             found = self._with_new(found, np.concatenate(hidden))
@@ -88,10 +93,6 @@ class Detector:
             ]
             found = np.concatenate([found, *lone])
         return reported(found, settings)
-
-    def _cells(self, spectrum: Spectrum, rows: Ints, columns: Ints) -> Complexes:
-        """Bring some cells to the host, where the few that hold targets are quicker to fit."""
-        return self._device.get(spectrum.cells[self._device.put(rows), self._device.put(columns)])
 
     def _detections(
         self,
@@ -123,12 +124,13 @@ class Detector:
     ) -> Records:
         """Detect the plane waves in and around `peaks`, which hold the mixed paths of `fit`."""
         rounds, (rows, columns) = self._sensor.rounds, peaks.cell
-        cells = self._cells(
-            spectrum,
+        places = np.broadcast_arrays(
             (rows + OFFSETS[:, None, None]) % len(spectrum.cells),
             (columns + OFFSETS[:, None]) % rounds,
+            peaks.column - rounds // 2,
         )
-        around = self._demodulator.at_peaks(cells, peaks.column - rounds // 2)
+        around = self._demodulator.at_peaks(spectrum.cells, *map(np.ravel, places))
+        around = self._device.get(around).reshape(*places[0].shape, -1)
         cell, direction, down, across, amplitudes = hidden_peaks(
             fit, around, noise, self._estimate_angles.evidence
         )
@@ -179,13 +181,16 @@ class Detector:
             is_new[index] = not (same & is_new)[:index].any()
         return every[is_new]
 
-    def _without_clutter(self, peaks: Peaks, power: Floats, noise: Floats) -> Peaks:
-        """Drop clutter peaks. Angles are not yet known, so RCS is taken as on the boresight."""
-        distance, boresight = peaks.row * self._sensor.waveform.range_resolution, np.zeros(1)
-        echo = power[peaks.cell] / self._demodulator.code_gain
-        rcs = decibels(radar_cross_section(self._sensor, echo, distance, boresight, boresight))
-        arguments = rcs, noise[peaks.cell[0]], self._sensor.round_channels, self._settings.clutter
-        return peaks[~is_clutter(power, peaks.cell, *arguments)]
+    def _is_clutter(self, distance: Floats, levels: Levels) -> Bools:
+        """Angles are not yet known, so RCS is taken as on the boresight."""
+        sensor, boresight, echo = (
+            self._sensor,
+            np.zeros(1),
+            levels.power / self._demodulator.code_gain,
+        )
+        rcs = decibels(radar_cross_section(sensor, echo, distance, boresight, boresight))
+        arguments = rcs, levels.noise, sensor.round_channels, self._settings.clutter
+        return is_clutter(levels.power, levels.surroundings, *arguments)
 
 
 def _cosines(detections: Records) -> Floats:

@@ -3,8 +3,10 @@
 import numpy as np
 
 from radar_sim_ros.base.arrays import Ints
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Value, Variable
 from radar_sim_ros.base.device import HOST, Device
-from radar_sim_ros.processing.beamformer import Beamformer
+from radar_sim_ros.processing.beamformer import SCORE, Beamformer, likeliest
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.spectrum import Spectrum
 from radar_sim_ros.sensor import Sensor
@@ -22,34 +24,68 @@ A radar at rest has all its scenery there, and several still waves can resemble 
 
 class AmbiguityResolver:
     def __init__(self, sensor: Sensor, demodulator: Demodulator, device: Device = HOST) -> None:
-        self._sensor, self._demodulator = sensor, demodulator
-        self._beamformer, self._device = Beamformer(sensor, False, device), device
+        self._demodulator, self._device = demodulator, device
+        self._beamformer = Beamformer(sensor, False, device)
 
     def __call__(self, spectrum: Spectrum) -> Ints:
         """Return (range, rounds): the ambiguity with the sharpest beam; zero in weak cells."""
         if spectrum.bands:
             return spectrum.bands.ambiguity
-        ambiguity = np.zeros_like(spectrum.power, np.intp)
-        if self._sensor.round_length > 1:
-            rows, columns = np.divmod(self._strong_cells(spectrum), self._sensor.rounds)
-            snapshots = self._demodulator.compensate(spectrum.cells[rows, columns], columns)
+        device, power, compensation = self._device, spectrum.power, self._demodulator.compensation
+        ambiguity: Ints = device.zeros(power.shape, np.int64)
+        if len(compensation) > 1:
+            strong = self._strong_cells(spectrum)
+            snapshots = device.empty((len(strong), spectrum.cells.shape[2]), np.complex64)
+            noise = device.empty(len(strong), np.float32)
             in_beam = spectrum.noise / self._beamformer.signature_energy
-            scores = self._beamformer(snapshots, in_beam)[1]
-            power = self._device.get(spectrum.power[rows, columns]) / self._demodulator.code_gain
-            still = abs(self._device.get(columns) - self._sensor.rounds // 2) <= STILL_BINS
-            mixed = scores.max(axis=0) < LONE_WAVE_SHARE * power
-            best = np.where(still & mixed, 0, scores.argmax(axis=0))
-            ambiguity[rows, columns] = self._device.put(best)
+            arguments = strong, spectrum.cells, compensation, in_beam, snapshots, noise
+            device.run(_gather, len(strong), *arguments)
+            found = self._beamformer(snapshots, noise)
+            least = LONE_WAVE_SHARE / self._demodulator.code_gain
+            device.run(_resolve, len(strong), strong, found, power, least, ambiguity)
         return ambiguity
 
     def _strong_cells(self, spectrum: Spectrum) -> Ints:
         """Return the flat indices of each row's strong cells, limited in number to bound the
         cost."""
-        power = spectrum.power
-        row_peak = np.maximum(power.max(axis=1, keepdims=True), spectrum.noise)
-        share = (power / row_peak).ravel()
-        strong = np.flatnonzero((share > ROW_SHARE) & (power.ravel() > OVER_NOISE * spectrum.noise))
+        power, device = spectrum.power, self._device
+        is_strong, share = device.empty(power.shape, bool), device.empty(power.shape, np.float32)
+        device.run(_find_strong, len(power), power, spectrum.noise, share, is_strong)
+        strong = np.flatnonzero(is_strong)
         limit = max(spectrum.cells.size // (2 * self._beamformer.outputs_per_cell), 8 * len(power))
         if len(strong) > limit:
-            strong = strong[np.argpartition(share[strong], -limit)[-limit:]]
+            strong = strong.take(np.argpartition(share.take(strong), -limit)[-limit:])
         return strong
+
+
+def _find_strong(row: Value, power: Array, noise: Value, share: Array, is_strong: Array) -> None:
+    peak = Variable(ops.single(noise))
+    for column in ops.loop(power.shape[1]):
+        peak.raise_to(power[row, column])
+    for column in ops.loop(power.shape[1]):
+        share[row, column] = own = power[row, column] / peak
+        is_strong[row, column] = (own > ROW_SHARE) & (power[row, column] > OVER_NOISE * noise)
+
+
+def _gather(
+    item: Value,
+    strong: Array,
+    cells: Array,
+    compensation: Array,
+    in_beam: Value,
+    snapshots: Array,
+    noise: Array,
+) -> None:
+    row, column = strong[item] // cells.shape[1], strong[item] % cells.shape[1]
+    for channel in ops.loop(cells.shape[2]):
+        snapshots[item, channel] = cells[row, column, channel] * compensation[0, column, channel]
+    noise[item] = in_beam
+
+
+def _resolve(
+    item: Value, strong: Array, found: Array, power: Array, least: Value, ambiguity: Array
+) -> None:
+    row, column = strong[item] // power.shape[1], strong[item] % power.shape[1]
+    best, still = likeliest(found[item]), abs(column - power.shape[1] // 2) <= STILL_BINS
+    ops.skip_if(still & (found[item, best, SCORE] < least * power[row, column]))
+    ambiguity[row, column] = best

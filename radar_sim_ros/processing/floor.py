@@ -7,6 +7,7 @@ from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.spectrum import RangeDopplerFft
 from radar_sim_ros.sensor import Sensor
+from radar_sim_ros.sensor.sidebands import Sidebands
 
 MIN_NOISE_SHARE = 0.1
 """The noise measured from a cube is at least this share of the theoretical minimum."""
@@ -21,7 +22,7 @@ class NoiseFloor:
     def __init__(
         self, sensor: Sensor, fft: RangeDopplerFft, false_alarm_rate: float, device: Device = HOST
     ) -> None:
-        self._sensor, self._fft = sensor, fft
+        self._sensor = sensor
         self.shape = np.maximum(sensor.noise_shape, MIN_SHAPE).astype(np.float32)
         """(range,) the noise level relative to that in the passband."""
         self._row_shape = device.put(self.shape[:, None])
@@ -31,8 +32,9 @@ class NoiseFloor:
         channels = sensor.round_channels
         self._median_over_mean = float(gammaincinv(channels, 0.5)) / channels
         # The receivers share their phase noise, so averaging them does not reduce its variance.
-        self._phase_noise_margin = -np.log(false_alarm_rate)
+        margin, self._sidebands = -np.log(false_alarm_rate), Sidebands.of(sensor)
         waveform, leakage = sensor.waveform, sensor.frontend and sensor.frontend.leakage
+        self._margin_factor = margin * waveform.sample_rate / (waveform.samples * sensor.rounds)
         filter_gain = abs(sensor.response(waveform.beats))
         self._blind = (
             np.maximum.accumulate(filter_gain[::-1])[::-1] < STOPBAND_GAIN * filter_gain.max()
@@ -48,13 +50,10 @@ class NoiseFloor:
         flat.partition(len(flat) // 2)
         return max(float(flat[len(flat) // 2]) / self._median_over_mean, self.least)
 
-    def threshold_margin(self, power: Floats) -> Floats:
-        """Return (range,) W to add to a threshold, so that phase noise and leakage stay below
-        it."""
-        in_range, in_doppler = self._fft.windows
-        spread = in_range.size * in_range.noise_gain * in_doppler.size * in_doppler.noise_gain
-        density = self._sensor.phase_noise(power.sum(axis=1).astype(float) / spread)
-        in_cell = density * self._sensor.waveform.sample_rate * self._fft.noise_gain
-        threshold_margin = np.asarray(self._phase_noise_margin * in_cell)
-        threshold_margin[self._blind] = np.inf
-        return threshold_margin
+    def threshold_margin(self, totals: Floats) -> Floats:
+        """Return (range,) W to add to a threshold, so that phase noise and leakage stay below it.
+
+        `totals` are the sums of the map's rows.
+        """
+        margin = self._sidebands(totals) * self._margin_factor if self._sidebands else 0.0
+        return np.where(self._blind, np.inf, margin)

@@ -17,7 +17,6 @@ from scipy.special import betaincinv
 from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, phasor
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angle_estimation import (
-    MIN_FOCUS_RANGE,
     MIN_WAVE_SHARE,
     SPURIOUS_RATE,
     AngleEstimator,
@@ -32,6 +31,7 @@ from radar_sim_ros.processing.beam_selection import (
 )
 from radar_sim_ros.processing.beamformer import TINY
 from radar_sim_ros.processing.fitting import DERIVATIVE_STEP, DIAGONAL_LOADING
+from radar_sim_ros.processing.focusing import MIN_FOCUS_RANGE
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.antennas import LEAST_APERTURE
 
@@ -101,6 +101,7 @@ class MultipathEstimator:
         if min(np.ptp(tx[:, 1]), np.ptp(rx[:, 1])) < LEAST_APERTURE:
             most = 1
         self._penalties = {count: self._penalty(count) for count in range(2, most + 1)}
+        self.is_possible = most > 1
         self._aperture = (np.ptp(tx, axis=0) + np.ptp(rx, axis=0))[1:]
         self._grid, self._rises = self._beams.searched, np.zeros((1, 2))
         if np.ptp(rx[:, 2]) < LEAST_APERTURE:

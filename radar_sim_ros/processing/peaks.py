@@ -1,20 +1,28 @@
 """From a range-Doppler map to one peak for each target, or to every cell over the threshold."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from radar_sim_ros.base.arrays import Bools, Floats, Ints
-from radar_sim_ros.base.device import HOST, Device
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Value, Variable
+from radar_sim_ros.base.device import Device
 from radar_sim_ros.processing.cfar import Cfar
+from radar_sim_ros.processing.clutter import surroundings
+from radar_sim_ros.processing.floor import NoiseFloor
 from radar_sim_ros.processing.settings import ProcessingSettings
+from radar_sim_ros.processing.spectrum import Spectrum
 from radar_sim_ros.processing.windows import Window
 
 SIDELOBE_MARGIN = 1.5
 """An amplitude factor on a steady tone's sidelobes, since range walk raises them."""
 SPUR_LEVEL = 10 ** (-75 / 20)
 """The share of a peak's amplitude that numerical error may leave in its row and column."""
+FIELDS = 11
+"""Of a peak: its row, its column, the powers of three cells across it along each axis, its
+`surroundings`, and its row's noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +43,21 @@ class Peaks:
         return Peaks(cell, self.row[which], self.column[which], self.straddle[which])
 
 
+class Levels(NamedTuple):
+    """Powers in W at each of some `Peaks`."""
+
+    power: Floats
+    noise: Floats
+    surroundings: Floats
+    """(2, peaks), with peak grouping."""
+
+
+class _Found(NamedTuple):
+    count: Any
+    table: Any
+    """(peaks, `FIELDS`), in any order."""
+
+
 class PeakFinder:
     """Keeps the local maxima that pass the CFAR and are not another target's sidelobes."""
 
@@ -43,52 +66,33 @@ class PeakFinder:
         settings: ProcessingSettings,
         windows: tuple[Window, Window],
         cfar: Cfar,
-        device: Device = HOST,
+        floor: NoiseFloor,
+        device: Device,
     ) -> None:
         self._settings, self._windows, self._cfar, self._device = settings, windows, cfar, device
-        self._sidelobe_limits = [_sidelobe_limits(window, device) for window in windows]
+        self._floor, self._sidelobes = floor, None
+        if settings.peak_grouping:
+            self._sidelobes = tuple(device.put(_sidelobe_limits(window)) for window in windows)
 
-    def __call__(
-        self, power: Floats, on_host: Floats, noise: Floats, threshold_margin: Floats
-    ) -> Peaks:
-        """`power` is on the device, and `on_host` is a copy of it.
-
-        `noise` is (range,) W, and so is `threshold_margin`, which is added to the CFAR's.
-        """
-        device, grouping = self._device, self._settings.peak_grouping
-        minimum = on_host.max() * 10 ** (-self._settings.dynamic_range_db / 10)
-        minimum = max(minimum, self._cfar.min_threshold)
-        rows, columns = _local_maxima(power, minimum) if grouping else np.nonzero(power > minimum)
-        thresholds = self._cfar.thresholds(power, noise, rows, columns)
-        thresholds = thresholds + device.put(threshold_margin)[rows]
-        cells = np.stack([rows, columns])
-        cells = cells[:, passed := np.flatnonzero(power[rows, columns] > thresholds)]
-        if grouping:
-            clear = self._is_clear(power, cells[0], cells[1], thresholds[passed])
-            cells = cells[:, np.flatnonzero(clear)]
-        cells = device.get(cells)
-        rows, columns = cells[:, np.argsort(-on_host[tuple(cells)], kind="stable")]
-        if not grouping:
-            return Peaks((rows, columns), rows + 0.0, columns + 0.0, np.ones(len(rows)))
-        steps, (height, width) = np.array([[-1], [0], [1]]), on_host.shape
-        return self.interpolate(
-            (rows, columns),
-            np.sqrt(on_host[(rows + steps) % height, columns]),
-            np.sqrt(on_host[rows, (columns + steps) % width]),
+    def __call__(self, spectrum: Spectrum) -> tuple[Peaks, Levels]:
+        device, power = self._device, spectrum.power
+        device.run(_sum_row, len(power), power, by_row := device.empty((2, len(power)), float))
+        totals, highest = device.get(by_row)
+        least = highest.max() * 10 ** (-self._settings.dynamic_range_db / 10)
+        by_row = np.array(
+            [spectrum.noise * self._floor.shape, self._floor.threshold_margin(totals)]
         )
-
-    def _is_clear(self, power: Floats, rows: Ints, columns: Ints, thresholds: Floats) -> Bools:
-        """Return whether each cell exceeds its threshold by more than any sidelobe can."""
-        amplitude, noise = np.sqrt(power), np.sqrt(thresholds)
-        peak = amplitude[rows, columns]
-        leaked = np.zeros_like(peak)
-        lines = amplitude.T[columns], amplitude[rows]
-        for line, limits, bins in zip(lines, self._sidelobe_limits, (rows, columns), strict=True):
-            # Count only amplitude above the threshold, or noise would lower the false-alarm rate.
-            line -= noise[:, None]
-            line *= limits[:, : line.shape[1]][bins]
-            leaked = np.maximum(leaked, line.max(axis=1))
-        return peak > noise + leaked
+        found = _Found(device.zeros(1, np.int64), device.empty((power.size, FIELDS), np.float32))
+        limits = max(least, self._cfar.min_threshold), device.put(by_row), self._sidelobes
+        device.run(_find, power.shape, power, self._cfar, *limits, found)
+        table = device.get(found.table[: device.get(found.count)[0]]).T
+        table = table.take(np.lexsort([table[1], table[0], -table[3]]), axis=1)
+        rows, columns = table[:2].astype(np.intp)
+        levels = Levels(table[3], table[10], table[8:10])
+        if self._sidelobes is None:
+            return Peaks((rows, columns), rows + 0.0, columns + 0.0, np.ones(len(rows))), levels
+        amplitudes = np.sqrt(table[2:8])
+        return self.interpolate((rows, columns), amplitudes[:3], amplitudes[3:]), levels
 
     def interpolate(self, cell: tuple[Ints, Ints], in_range: Floats, in_doppler: Floats) -> Peaks:
         """Locate peaks between bins, from the amplitudes (3, peaks) across each `cell`."""
@@ -97,21 +101,58 @@ class PeakFinder:
         return Peaks(cell, cell[0] + down, cell[1] + across, (range_share * doppler_share) ** 2)
 
 
-def _local_maxima(power: Floats, minimum: float) -> tuple[Ints, Ints]:
-    """Return the cells above `minimum` that exceed their eight neighbours; in a tie, the first."""
-    height, width = power.shape
-    padded = np.pad(power, 1, "wrap")
-    is_maximum = power > minimum
-    for down in (0, 1, 2) if height > 1 else (1,):
-        for across in (0, 1, 2) if width > 1 else (1,):
-            neighbour = padded[down : down + height, across : across + width]
-            is_maximum &= power > neighbour if (down, across) < (1, 1) else power >= neighbour
-    return np.divmod(np.flatnonzero(is_maximum), width)
+def _sum_row(row: Value, power: Array, by_row: Array) -> None:
+    total, highest = Variable(ops.double(0)), Variable(ops.single(0))
+    for column in ops.loop(power.shape[1]):
+        total += power[row, column]
+        highest.raise_to(power[row, column])
+    by_row[0, row], by_row[1, row] = total, highest
 
 
-def _sidelobe_limits(window: Window, device: Device) -> Floats:
-    """Return (size, size): the largest share of bin j's amplitude that leaks into a peak at i."""
+def _find(
+    row: Value,
+    column: Value,
+    power: Array,
+    cfar: Cfar,
+    least: Value,
+    by_row: Array,
+    sidelobes: tuple[Array, Array] | None,
+    found: _Found,
+) -> None:
+    """`by_row` has the noise, and a margin to add to the threshold."""
+    (height, width), own, (noise, margin) = power.shape, power[row, column], by_row.column(row, 2)
+    rows = [ops.wrapped(row - 1, height), row, ops.wrapped(row + 1, height)]
+    columns = [ops.wrapped(column - 1, width), column, ops.wrapped(column + 1, width)]
+    patch = [[power[down, across] for across in columns] for down in rows]
+    wanted = own > least
+    if sidelobes:
+        # Of equal neighbours, the first is the maximum. Along an axis of one bin there are none.
+        wanted &= (own > patch[1][0]) | (width == 1)
+        for above in patch[0]:
+            wanted &= (own > above) | (height == 1)
+        for later in (patch[1][2], *patch[2]):
+            wanted &= own >= later
+    ops.skip_if(~wanted)
+    threshold = cfar.threshold(power, row, column, noise, own - margin) + margin
+    around: list[Any] = [0, 0]
+    if sidelobes:
+        # Count only amplitude above the threshold, or noise would lower the false-alarm rate.
+        level, leaked = ops.sqrt(ops.single(threshold)), Variable(ops.single(0))
+        for other in ops.loop(height):
+            share = sidelobes[0][height - row + other]
+            leaked.raise_to((ops.sqrt(power[other, column]) - level) * share)
+        for other in ops.loop(width):
+            share = sidelobes[1][width - column + other]
+            leaked.raise_to((ops.sqrt(power[row, other]) - level) * share)
+        ops.skip_if(ops.sqrt(own) <= level + leaked)
+        around = surroundings(power, row, column)
+    in_range = [line[1] for line in patch]
+    found.table[found.count.add_at(0, 1)] = [row, column, *in_range, *patch[1], *around, noise]
+
+
+def _sidelobe_limits(window: Window) -> Floats:
+    """Return at size + j - i the largest share of bin j's amplitude that leaks into a peak at i."""
     leakage = np.maximum(SIDELOBE_MARGIN * window.leakage, SPUR_LEVEL).astype(np.float32)
     # A local maximum's own neighbours are its main lobe.
     leakage.put([-1, 0, 1], 0, mode="wrap")
-    return sliding_window_view(device.put(np.tile(leakage, 2)), window.size)[:0:-1]
+    return np.tile(leakage, 2)

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Records
-from radar_sim_ros.base.blocks import mean_power
 from radar_sim_ros.base.device import HOST, Device
+from radar_sim_ros.base.power import mean_power
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.detector import Detector
@@ -46,17 +46,20 @@ class Processor:
         )
         self._spread = sensor.rounds * self._fft.windows[1].noise_gain
         """The Doppler window's equivalent noise bandwidth, in bins."""
+        self._shape = sensor.waveform.range_bins, sensor.rounds, sensor.round_channels
+        self._ranges, self._range_rates = range_axis(sensor), range_rate_axis(sensor)
+        self._azimuths = azimuth_axis(sensor)
 
     def spectrum(self, adc: Complexes) -> Spectrum:
         """The windowed FFTs of `adc` (samples, chirps, channels), which the other steps share."""
         cells = self._fft(adc)
-        power = mean_power(cells)
+        power = mean_power(cells, self._device)
         return Spectrum(cells, power, self._floor.level(power), self._demodulator.bands(cells))
 
     def range_profile(self, spectrum: Spectrum) -> RangeProfile:
         """The mean power of the channels, summed over Doppler."""
         power = spectrum.power.sum(axis=1) / (self._spread * self._demodulator.code_gain)
-        return RangeProfile(self._decibels(power), range_axis(self.sensor))
+        return RangeProfile(self._decibels(power), self._ranges.copy())
 
     def range_doppler(self, spectrum: Spectrum) -> PowerMap:
         """The mean power of the channels."""
@@ -64,27 +67,36 @@ class Processor:
             power = bands.unfold(bands.full, bands.empty, self.sensor.waveform.chirps)
         else:
             power = spectrum.power / self._demodulator.code_gain
-        return PowerMap(
-            self._decibels(power), range_axis(self.sensor), range_rate_axis(self.sensor)
-        )
+        return PowerMap(self._decibels(power), self._ranges.copy(), self._range_rates.copy())
 
     def range_azimuth(self, spectrum: Spectrum) -> PowerMap:
         """Beam power at zero elevation, summed over Doppler."""
-        power = self._scan.summed(spectrum) / self._spread
-        return PowerMap(self._decibels(power), range_axis(self.sensor), azimuth_axis(self.sensor))
+        power = self._scan.summed(self._checked(spectrum)) / self._spread
+        return PowerMap(self._decibels(power), self._ranges.copy(), self._azimuths.copy())
 
     def range_doppler_azimuth(self, spectrum: Spectrum) -> PowerCube:
         """Beam power at zero elevation."""
-        sensor, power = self.sensor, self._scan.by_cell(spectrum)
+        sensor, power = self.sensor, self._scan.by_cell(self._checked(spectrum))
         if bands := spectrum.bands:
             noise = np.broadcast_to(bands.empty[..., None] / sensor.virtual_channels, power.shape)
             power = bands.unfold(power, noise, sensor.waveform.chirps)
-        axes = range_axis(sensor), range_rate_axis(sensor), azimuth_axis(sensor)
+        axes = self._ranges.copy(), self._range_rates.copy(), self._azimuths.copy()
         return PowerCube(self._decibels(power), *axes)
 
     def detect(self, spectrum: Spectrum) -> Records:
         """Return (detections,) of `DETECTION` by falling SNR, measured at the frame's middle."""
-        return self._detector(spectrum)
+        return self._detector(self._checked(spectrum))
+
+    def _checked(self, spectrum: Spectrum) -> Spectrum:
+        """A subclass may have changed the spectrum, and kernels check no index."""
+        cells, power = spectrum.cells, spectrum.power
+        if cells.shape != self._shape or power.shape != self._shape[:2]:
+            raise UserError(
+                f"the spectrum has cells of shape {cells.shape} and a power of {power.shape}, and "
+                f"this sensor's (range, rounds, channels) are {self._shape}"
+            )
+        cells, power = cells.astype(np.complex64, copy=False), power.astype(np.float32, copy=False)
+        return Spectrum(cells, power, float(spectrum.noise), spectrum.bands)
 
     def _decibels(self, power: Floats) -> Floats:
         return self._device.get(decibels(power))

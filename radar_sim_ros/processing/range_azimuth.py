@@ -1,12 +1,18 @@
 """Beam power at zero elevation: over range and azimuth, with or without Doppler."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from radar_sim_ros.base.arrays import Complexes, Floats
+from radar_sim_ros.base.arrays import Complexes, Floats, Ints
 from radar_sim_ros.base.blocks import blocks
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Complex, Value
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.base.serial_blas import serial_matmul
 from radar_sim_ros.processing.angles import steering, unit_vectors
@@ -39,12 +45,41 @@ def array_weights(sensor: Sensor, window: WindowName) -> Floats:
     return np.asarray(weights / weights.sum(), np.float32)
 
 
+@dataclass(frozen=True, eq=False)
+class _Sparse:
+    """A sparse matrix in compressed rows."""
+
+    starts: Any
+    columns: Any
+    weights: Any
+
+    @classmethod
+    def of(cls, matrix: Any, device: Device, columns: Ints | None = None) -> "_Sparse":
+        """`columns` gives each column another number."""
+        own = scipy.sparse.csr_array(matrix)
+        weights = (
+            own.data.astype(np.complex64)
+            if own.data.imag.any()
+            else own.data.real.astype(np.float32)
+        )
+        indices = own.indices if columns is None else columns[own.indices]
+        return cls(
+            *map(device.put, (own.indptr.astype(np.int32), indices.astype(np.int32), weights))
+        )
+
+    def times(self, row: Value, vector: Callable[[Value], Complex]) -> Complex:
+        """Within a kernel, return an entry of its product with a vector."""
+        total = ops.complex_sum(ops.SINGLE)
+        for entry in ops.loop(self.starts[row], self.starts[row + 1]):
+            total += vector(self.columns[entry]) * self.weights[entry]
+        return total
+
+
 class AzimuthScan:
     """The Bartlett spectrum a^H R a, R being the covariance of a range bin's virtual channels.
 
     Channels at the same (x, y) are added first, and then entries of R with the same baseline.
-    For a uniform array of C channels, that leaves C terms. A GPU forms every cell's beams instead,
-    since the order of the sums in its sparse products is not fixed.
+    For a uniform array of C channels, that leaves C terms.
     """
 
     def __init__(
@@ -55,24 +90,20 @@ class AzimuthScan:
         weights, self._combine = array_weights(sensor, window), None
         add_channels, *merged = _merge_coincident(positions, weights, POSITION_TOLERANCE)
         if sensor.waveform.mimo != "tdm" or len(merged[0]) < len(positions):
-            combine = add_channels @ demodulator.decoder.T
-            combine = combine.astype(np.complex64)
-            self._combine = scipy.sparse.csr_array(combine if combine.imag.any() else combine.real)
-            if device is not HOST:
-                self._combine = device.put(self._combine.toarray())
+            self._combine = _Sparse.of(add_channels @ demodulator.decoder.T, device)
             positions, weights = merged
         # R is Hermitian, so one of each mirrored pair of entries stands for both.
         order = np.lexsort(positions.T)
         first, second = order[np.array(np.triu_indices(len(positions)))]
-        self._pairs = 2 * first * len(positions) + second
         # With the positions in order, every pair is in the upper triangle.
-        self._strip = STRIP if (first <= second).all() else 2 * len(positions)
+        in_strips = (first <= second).all() and not device.is_gpu
+        self._strip = STRIP if in_strips else 2 * len(positions)
         baselines = positions[first] - positions[second]
         products = weights[first] * weights[second] * (1 + (first != second))
         add_baselines, baselines, shares = _merge_coincident(
             baselines, products, BASELINE_TOLERANCE
         )
-        self._add_baselines = add_baselines.astype(np.float32)
+        self._add_baselines = _Sparse.of(add_baselines, device, 2 * first * len(positions) + second)
         azimuth = azimuth_axis(sensor)
         directions = unit_vectors(azimuth, np.zeros_like(azimuth))
         self._by_position = device.put(
@@ -80,70 +111,83 @@ class AzimuthScan:
         )
         # The real part of a product is the dot product of one factor and the other's conjugate.
         vectors = steering(baselines, directions) * shares.astype(np.float32)
-        self._by_baseline = vectors.view(np.float32).T
-        self._demodulator, self._resolve_ambiguity = (
-            demodulator,
-            AmbiguityResolver(sensor, demodulator, device),
-        )
+        self._by_baseline = device.put(vectors.view(np.float32).T)
+        self._compensation = demodulator.compensation
+        self._resolve_ambiguity = AmbiguityResolver(sensor, demodulator, device)
 
     def summed(self, spectrum: Spectrum) -> Floats:
         """(range, azimuth) W, the sum over Doppler."""
-        if self._device is HOST:
-            power = self._from_covariance(spectrum)
-        else:
-            power = np.concatenate([block.sum(axis=1) for block in self._beam_powers(spectrum)])
+        device, size = self._device, 2 * len(self._by_position)
+        sums = device.empty((len(spectrum.power), len(self._by_baseline) // 2), np.complex64)
+        for rows, cells in self._element_cells(spectrum, size**2 // 4):
+            # As real matrices, nothing needs conjugating.
+            parts, products = (
+                cells.view(np.float32),
+                device.empty((len(cells), size, size), np.float32),
+            )
+            for start in range(0, size, self._strip):
+                strip = slice(start, start + self._strip)
+                left = parts[:, :, strip].swapaxes(1, 2)
+                serial_matmul(left, parts[:, :, start:], products[:, strip, start:])
+            pairs, own = products.view(np.complex64).reshape(len(cells), -1), sums[rows]
+            device.run(_add_pairs, own.shape, pairs, size // 2, self._add_baselines, own)
+        # With fewer terms in a product, its tiles are larger, and quicker.
+        runs, terms = blocks(len(self._by_baseline), 1, TERMS), sums.view(np.float32)
+        power = reduce(add, (serial_matmul(terms[:, run], self._by_baseline[run]) for run in runs))
         return np.maximum(power, ROUNDING_FLOOR * power.max(axis=1, keepdims=True))
 
     def by_cell(self, spectrum: Spectrum) -> Floats:
         """(range, rounds, azimuth) W."""
         shape = *spectrum.power.shape, self._by_position.shape[1]
-        power, done = self._device.empty(shape, np.float32), 0
-        for block in self._beam_powers(spectrum):
-            power[done : done + len(block)] = block
-            done += len(block)
+        power: Floats = self._device.empty(shape, np.float32)
+        for rows, cells in self._element_cells(spectrum, shape[1] * shape[2]):
+            beams = serial_matmul(cells, self._by_position)
+            power[rows] = beams.real**2 + beams.imag**2
         return power
 
-    def _beam_powers(self, spectrum: Spectrum) -> Iterator[Floats]:
-        values_each = spectrum.power.shape[1] * self._by_position.shape[1]
-        for cells in self._element_cells(spectrum, values_each):
-            beams = serial_matmul(cells, self._by_position)
-            yield beams.real**2 + beams.imag**2
+    def _element_cells(
+        self, spectrum: Spectrum, values_each: int
+    ) -> Iterator[tuple[slice, Complexes]]:
+        """Yield some rows, and (rows, rounds, positions): their cells, compensated and decoded."""
+        device, ambiguity = self._device, self._resolve_ambiguity(spectrum)
+        count, rounds, channels = spectrum.cells.shape
+        for rows in device.blocks(count, max(values_each, rounds * channels)):
+            own = ambiguity[rows]
+            cells = device.empty((*own.shape, len(self._by_position)), np.complex64)
+            arguments = spectrum.cells[rows], own, self._compensation, self._combine, cells
+            device.run(_decode, own.shape, *arguments)
+            yield rows, cells
 
-    def _from_covariance(self, spectrum: Spectrum) -> Floats:
-        sums = []
-        for cells in self._element_cells(spectrum, len(self._by_position) ** 2):
-            # As real matrices, nothing needs conjugating.
-            parts = np.ascontiguousarray(cells).view(np.float32)
-            products = np.empty((len(parts), parts.shape[2], parts.shape[2]), np.float32)
-            for start in range(0, parts.shape[2], self._strip):
-                rows = slice(start, start + self._strip)
-                left = parts[:, :, rows].swapaxes(1, 2)
-                serial_matmul(left, parts[:, :, start:], products[:, rows, start:])
-            flat = products.view(np.complex64).reshape(len(cells), -1)
-            real, imag = (flat.take(self._pairs + n, axis=1) for n in (0, cells.shape[2]))
-            by_pair = (real - 1j * imag).T.copy().view(np.float32)
-            sums.append((self._add_baselines @ by_pair).view(np.complex64).T)
-        by_row = np.ascontiguousarray(np.concatenate(sums)).view(np.float32)
-        # With fewer terms in a product, its tiles are larger, and quicker.
-        runs = blocks(by_row.shape[1], 1, TERMS)
-        return np.asarray(
-            sum(serial_matmul(by_row[:, run], self._by_baseline[run]) for run in runs)
-        )
 
-    def _element_cells(self, spectrum: Spectrum, values_each: int) -> Iterator[Complexes]:
-        """Yield blocks (range, rounds, positions) of motion-compensated, MIMO-decoded cells."""
-        ambiguity, (count, rounds, channels) = (
-            self._resolve_ambiguity(spectrum),
-            spectrum.cells.shape,
-        )
-        columns = np.arange(rounds, like=ambiguity)
-        for rows in self._device.blocks(count, max(values_each, rounds * channels)):
-            cells = self._demodulator.compensate(spectrum.cells[rows], columns, ambiguity[rows])
-            if self._combine is not None:
-                by_channel = cells.reshape(-1, channels).T.copy().view(self._combine.dtype)
-                by_position = (self._combine @ by_channel).view(np.complex64)
-                cells = by_position.T.reshape(len(cells), rounds, -1)
-            yield cells
+def _decode(
+    row: Value,
+    column: Value,
+    cells: Array,
+    ambiguity: Array,
+    compensation: Array,
+    combine: _Sparse | None,
+    decoded: Array,
+) -> None:
+    own, factors = cells[row, column], compensation[ambiguity[row, column], column]
+
+    def compensated(channel: Value) -> Any:
+        return own[channel] * factors[channel]
+
+    for position in ops.loop(decoded.shape[2]):
+        value = combine.times(position, compensated) if combine else compensated(position)
+        decoded[row, column, position] = value
+
+
+def _add_pairs(
+    row: Value, baseline: Value, pairs: Array, positions: Value, adder: _Sparse, sums: Array
+) -> None:
+    """`pairs` has the products with a position's real part, and then with its imaginary part."""
+
+    def covariance(pair: Value) -> Complex:
+        real, imag = pairs[row, pair], pairs[row, pair + positions]
+        return Complex(real.real + imag.imag, real.imag - imag.real)
+
+    sums[row, baseline] = adder.times(baseline, covariance)
 
 
 def _merge_coincident(

@@ -9,6 +9,8 @@ from radar_sim_ros.base.settings import Settings
 from radar_sim_ros.base.user_code import UserCode
 
 WindowName = Literal["rectangular", "hann", "hamming", "blackman", "blackman_harris"]
+MAX_TRAINING_CELLS = 256
+MAX_TARGETS_PER_CELL = 4
 
 
 def _as_table(value: Any) -> Any:
@@ -45,7 +47,7 @@ class CfarSettings(Settings):
     """The noise is the training cells' median or mean; or, if fixed, the whole map's median."""
     false_alarm_rate: float = Field(default=1e-6, ge=1e-15, le=1e-2)
     """Per range-Doppler cell of noise."""
-    training_cells: int = Field(default=32, ge=4, le=256)
+    training_cells: int = Field(default=32, ge=4, le=MAX_TRAINING_CELLS)
     """The total on both sides of the cell under test."""
     guard_cells: int = Field(default=3, ge=0, le=64)
     """Bins left out on each side of the cell under test."""
@@ -91,7 +93,7 @@ class ProcessingSettings(Settings):
     """Remove echoes whose range is constant during the frame."""
     cfar: CfarSettings = CfarSettings()
     clutter: ClutterSettings = ClutterSettings()
-    targets_per_cell: int = Field(default=3, ge=1, le=4)
+    targets_per_cell: int = Field(default=3, ge=1, le=MAX_TARGETS_PER_CELL)
     """The most directions that one range-Doppler peak can give."""
     dynamic_range_db: float = Field(default=100.0, gt=0, le=200)
     """Peaks further than this under the strongest cell are dropped."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats
 from radar_sim_ros.base.blocks import padded_width
+from radar_sim_ros.base.compiler.ops import Array, Value
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.processing.bands import DdmBands
@@ -60,7 +61,7 @@ class RangeDopplerFft:
         )
         # Half of a real tone's power is in its mirror image.
         fast_time = self.windows[0].weights * sensor.adc_scale * (1 + waveform.real) ** 0.5
-        self._in_range = put(fast_time.astype(np.float32)[:, None])
+        self._in_range = put(fast_time.astype(np.float32))
 
     def __call__(self, adc: Complexes) -> Complexes:
         """The cells of a `Spectrum`."""
@@ -81,9 +82,13 @@ class RangeDopplerFft:
         ranges = device.empty((len(cube), padded_width(cube[0].size)), np.complex64)[
             :, : cube[0].size
         ]
-        samples = cube.reshape(ranges.shape)
-        for rows in device.blocks(len(cube), 2 * cube[0].size):
-            parts = (samples[rows] * self._in_doppler).view(np.float32)
-            np.multiply(parts, self._in_range[rows], out=ranges[rows].view(np.float32))
+        windows = self._in_range, self._in_doppler
+        device.run(_taper, ranges.shape, cube.reshape(ranges.shape), *windows, ranges)
         kept = device.fft(ranges, axis=0, overwrite_x=True)[: self._sensor.waveform.range_bins]
         return device.fft(kept.reshape(len(kept), cube.shape[1], -1), axis=1, overwrite_x=True)
+
+
+def _taper(
+    sample: Value, column: Value, cube: Array, in_range: Array, in_doppler: Array, tapered: Array
+) -> None:
+    tapered[sample, column] = cube[sample, column] * in_doppler[column] * in_range[sample]

@@ -77,8 +77,11 @@ class Window:
         """
         if self.size < 3:
             return np.zeros_like(peak), np.ones_like(peak)
-        steps = np.arange(-OVERSAMPLING // 2, OVERSAMPLING // 2 + 1)
-        response = self._response
+        (tilts, offsets, shares), tilt = self._tilts, (above - below) / peak
+        return np.interp(tilt, tilts, offsets), np.interp(tilt, tilts, shares)
+
+    @cached_property
+    def _tilts(self) -> tuple[Floats, Floats, Floats]:
+        steps, response = np.arange(-OVERSAMPLING // 2, OVERSAMPLING // 2 + 1), self._response
         tilts = (response[OVERSAMPLING - steps] - response[OVERSAMPLING + steps]) / response[steps]
-        tilt = (above - below) / peak
-        return np.interp(tilt, tilts, steps / OVERSAMPLING), np.interp(tilt, tilts, response[steps])
+        return tilts, steps / OVERSAMPLING, response[steps]

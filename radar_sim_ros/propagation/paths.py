@@ -97,7 +97,7 @@ class Paths:
         """
         if traced := self.unread_on_device(VERTEX_FIELDS):
             waves = {name: getattr(self, name) for name in WAVE_FIELDS}
-            return Paths(**waves, **traced.bounces())
+            return Paths(**waves, **traced.without_transmissions())
         passes = self.kinds == Interaction.TRANSMISSION
         rows, tables = np.flatnonzero(passes.any(axis=1)), {}
         order = rows[:, None], np.argsort(passes[rows], axis=1, kind="stable")

@@ -40,19 +40,6 @@ class PhaseNoise(Settings):
         at_reference = 10 ** (self.dbc_per_hz / 10) * (1 + (1e6 / self.bandwidth) ** 2)
         return at_reference / (1 + (offset / self.bandwidth) ** 2)
 
-    def sidebands(self, echoes: Floats, step: float, slope: float) -> Floats:
-        """Return W/Hz at beat frequencies `step` apart, given the `echoes` in W at each.
-
-        An echo's noise mostly cancels against the oscillator's in the mixer. At an offset v from
-        its beat frequency b, 4 sin^2(pi v tau) L(v) is left, where tau = b / slope.
-        As 2 v b = (b + v)^2 - b^2 - v^2, the sum over echoes is two convolutions.
-        """
-        offset = np.arange(1 - len(echoes), len(echoes)) * step
-        density, skew = self.density(offset), np.exp(1j * np.pi * offset**2 / slope)
-        own = skew[len(echoes) - 1 :]
-        kept = np.convolve(echoes * own, density * skew, "valid") * own.conj()
-        return np.maximum(2 * (np.convolve(echoes, density, "valid") - kept.real), 0)
-
 
 class Interferer(Settings):
     """Another FMCW radar, received along the line of sight."""
@@ -126,9 +113,13 @@ class Frontend(SparseSettings):
             response *= j_beat / (corner + j_beat)
         return response
 
+    def edge(self, band: float) -> float:
+        """The beat frequency from which the filters pass nothing."""
+        return min(band, self.lowpass / self.passband if self.lowpass else band)
+
     def response(self, beat: Floats, band: float) -> Complexes:
         """Both filters' gain, for an ADC that holds beat frequencies from 0 up to `band`."""
-        edge = min(band, self.lowpass / self.passband if self.lowpass else band)
+        edge = self.edge(band)
         fall = (edge - beat).astype(np.float32) / max(edge * (1 - self.passband), 1e-9)
         lowpass = np.sin(np.clip(fall, 0, 1) * np.float32(np.pi / 2)) ** 2 * (beat >= 0)
         return self.highpass_response(beat) * lowpass

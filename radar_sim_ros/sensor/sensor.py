@@ -24,9 +24,6 @@ MAX_ARRAY_SIZE = 2**19
 """Elements times area in square wavelengths, which sets the memory of the angle search."""
 NEAR_FIELD = 0.5
 """Metres: the nearest targets that matter."""
-MIN_HIGHPASS_GAIN = 1e-3
-"""An echo is taken to have kept at least this share of its power in the high-pass filter."""
-WRAPPED_BINS = 3
 
 
 class Sensor(SparseSettings):
@@ -265,17 +262,3 @@ class Sensor(SparseSettings):
             return np.ones(self.waveform.range_bins)
         late, early = self.frontend.late_noise_share, abs(self.response(self.waveform.beats)) ** 2
         return late + (1 - late) * early.astype(float)
-
-    def phase_noise(self, echoes: Floats) -> Floats:
-        """Return (range bins,) W/Hz, given `echoes` in W in each bin. Both are after the
-        filters."""
-        frontend, waveform = self.frontend, self.waveform
-        if not (frontend and frontend.phase_noise):
-            return np.zeros(len(echoes))
-        highpass = abs(frontend.highpass_response(waveform.beats)) ** 2
-        arrived = echoes / np.maximum(highpass, MIN_HIGHPASS_GAIN)
-        # The last bins hold only window leakage that has wrapped around from the first.
-        arrived[-WRAPPED_BINS:] = 0
-        step = 1 / waveform.sampling_time
-        sidebands = frontend.phase_noise.sidebands(arrived, step, waveform.slope)
-        return sidebands * abs(self.response(waveform.beats)) ** 2

@@ -12,7 +12,7 @@ time within the chirp, which gives in-chirp Doppler. It has four steps:
 3. Fold: for each sample, spread the columns at their stretched frequencies onto one Doppler period.
 4. Take an FFT over that period, from Doppler to chirp, and divide out the taps' spectra.
 
-The error is near -69 dB. An `Engine` does the first three steps.
+The error is near -69 dB. A `Sum` does the first three steps.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Thermal noise and the oscillator's phase noise. Arrays are (samples, chirps, slots, rx)."""
+"""Thermal noise and the oscillator's phase noise."""
 
 import hashlib
 from dataclasses import dataclass
@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats
-from radar_sim_ros.base.blocks import mean_power, padded_width
-from radar_sim_ros.base.device import HOST, Device
+from radar_sim_ros.base.blocks import padded_width
+from radar_sim_ros.base.device import Device
+from radar_sim_ros.base.power import mean_power
 from radar_sim_ros.sensor import Sensor
+from radar_sim_ros.sensor.sidebands import Sidebands
 from radar_sim_ros.synthesis.gaussian import fill_normal
 
 PROFILE_CHIRPS, PROFILE_CHANNELS = 24, 8
@@ -17,80 +19,66 @@ PROFILE_CHIRPS, PROFILE_CHANNELS = 24, 8
 
 def stream(*key: object) -> np.random.Generator:
     """Random numbers that depend on the key alone, whatever order frames are made in."""
-    digest = hashlib.sha256("/".join(map(str, key)).encode()).digest()
-    return np.random.Generator(np.random.SFC64(int.from_bytes(digest, "little")))
+    return np.random.Generator(np.random.SFC64(int.from_bytes(_digest(key), "little")))
+
+
+def _digest(key: tuple[object, ...]) -> bytes:
+    return hashlib.sha256("/".join(map(str, key)).encode()).digest()
 
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """One frame's random numbers, which can be drawn before its echoes are known."""
+    """The part of a frame's noise that can be drawn before its echoes are known."""
 
     thermal: Complexes
-    """sqrt(W): circular Gaussian noise of density k T F, shaped by the filters."""
-    oscillator: Complexes | None
-    """(samples, chirps x slots) white spectra, the same in all receivers."""
-    device: Device
-
-    @classmethod
-    def draw(cls, sensor: Sensor, rng: np.random.Generator, device: Device = HOST) -> "Noise":
-        waveform, (samples, chirps, channels) = sensor.waveform, sensor.cube_shape
-        density = sensor.noise_power / waveform.sample_rate * sensor.noise_shape
-        thermal = _coloured(_white(rng, sensor, chirps * channels, device), density, sensor, device)
-        has_phase_noise = sensor.frontend and sensor.frontend.phase_noise
-        oscillator = _white(rng, sensor, chirps * sensor.slots, device) if has_phase_noise else None
-        return cls(thermal.reshape(samples, chirps, sensor.slots, -1), oscillator, device)
-
-    def add_to(self, echoes: Complexes, sensor: Sensor) -> None:
-        """Add the noise to `echoes` in place. This overwrites `oscillator`, so call it only
-        once."""
-        if self.oscillator is not None:
-            _add_phase_noise(echoes, self.oscillator, sensor, self.device)
-        echoes += self.thermal
+    """(samples, chirps, channels) sqrt(W): circular Gaussian noise of density k T F, filtered."""
+    oscillator: int
+    """The key of the phase noise."""
 
 
-def _add_phase_noise(
-    echoes: Complexes, oscillator: Complexes, sensor: Sensor, device: Device
-) -> None:
-    """Add noise with the spectrum of `Sensor.phase_noise`, from the directions of the echoes."""
-    samples, chirps, slots, receivers = echoes.shape
-    profile = _range_profile(echoes.reshape(samples, chirps, -1), device)
-    if not profile.any():
-        return
-    # Taking a different sample from each chirp mixes the echoes with varying phases.
-    chirp = np.arange(chirps, like=echoes)
-    signature = echoes[chirp % samples, chirp] / np.float32(profile.sum() ** 0.5)
-    density = sensor.phase_noise(profile[: sensor.waveform.range_bins])
-    jitter = _coloured(oscillator, density, sensor, device).reshape(samples, chirps, slots, 1)
-    for rows in device.blocks(samples, signature.size):
-        # NumPy is slow to broadcast along so short an axis.
-        noise = jitter[rows].repeat(receivers, axis=3)
-        noise *= signature
-        echoes[rows] += noise
+class NoiseSource:
+    def __init__(self, sensor: Sensor, device: Device) -> None:
+        self._sensor, self._device = sensor, device
+        samples, chirps, _ = self._shape = sensor.cube_shape
+        self._density = sensor.noise_power / sensor.waveform.sample_rate * sensor.noise_shape
+        self._sidebands = Sidebands.of(sensor)
+        window = np.blackman(samples + 2)[1:-1]
+        window /= np.sqrt(samples * (window @ window))
+        self._window = device.put(window.astype(np.float32)[:, None, None])
+        self._diagonal = device.put(np.arange(chirps) % samples * chirps + np.arange(chirps))
 
+    def draw(self, *key: object) -> Noise:
+        thermal, oscillator = np.frombuffer(_digest(key), "<i8", 2).tolist()
+        _, chirps, channels = self._shape
+        noise = self._coloured(thermal, chirps * channels, self._density)
+        return Noise(noise.reshape(self._shape), oscillator)
 
-def _range_profile(echoes: Complexes, device: Device) -> Floats:
-    """(samples,) W in each range bin of a cube (samples, chirps, channels)."""
-    samples, chirps, channels = echoes.shape
-    first, step = max((chirps - PROFILE_CHIRPS) // 2, 0), max(channels // PROFILE_CHANNELS, 1)
-    window = np.blackman(samples + 2)[1:-1].astype(np.float32)
-    tapered = echoes[:, first : first + PROFILE_CHIRPS, ::step] * device.put(window)[:, None, None]
-    spectra = device.fft(tapered.reshape(samples, -1), axis=0, overwrite_x=True)
-    return device.get(mean_power(spectra)).astype(float) / (samples * (window @ window))
+    def phase_noise(self, echoes: Complexes, noise: Noise) -> tuple[Complexes, Complexes] | None:
+        """Return (samples, chirps x slots) and (chirps, channels), whose product is the noise.
 
+        The first has the spectrum of the `Sidebands`. The second has the directions of the echoes.
+        """
+        if self._sidebands is None or not (total := (profile := self._profile(echoes)).sum()) > 0:
+            return None
+        density = self._sidebands(profile[: len(self._density)]) / total
+        jitter = self._coloured(noise.oscillator, self._shape[1] * self._sensor.slots, density)
+        # Taking a different sample from each chirp mixes the echoes with varying phases.
+        return jitter, echoes.reshape(-1, self._shape[2]).take(self._diagonal, axis=0)
 
-def _white(rng: np.random.Generator, sensor: Sensor, columns: int, device: Device) -> Complexes:
-    """(samples, columns) spectra of power two in each range bin, and none beyond them."""
-    waveform = sensor.waveform
-    spectra = device.empty((waveform.samples, padded_width(columns)), np.complex64)
-    fill_normal(rng, spectra[: waveform.range_bins].view(np.float32).ravel(), device)
-    spectra[waveform.range_bins :] = 0
-    return spectra[:, :columns]
+    def _profile(self, echoes: Complexes) -> Floats:
+        """(samples,) W in each range bin."""
+        (samples, chirps, channels), device = self._shape, self._device
+        first, step = max((chirps - PROFILE_CHIRPS) // 2, 0), max(channels // PROFILE_CHANNELS, 1)
+        tapered = echoes[:, first : first + PROFILE_CHIRPS, ::step] * self._window
+        spectra = device.fft(tapered.reshape(samples, 1, -1), axis=0, overwrite_x=True)
+        return device.get(mean_power(spectra, device))[:, 0].astype(float)
 
-
-def _coloured(white: Complexes, density: Floats, sensor: Sensor, device: Device) -> Complexes:
-    """Turn `white` spectra, in place, into samples with `density` W/Hz in each range bin."""
-    parts = white[: len(density)].view(np.float32)
-    parts *= device.put(np.sqrt(density / sensor.waveform.sampling_time / 2).astype(np.float32))[
-        :, None
-    ]
-    return device.ifft(white, axis=0, norm="forward", overwrite_x=True)
+    def _coloured(self, key: int, columns: int, density: Floats) -> Complexes:
+        """Return (samples, columns) with `density` W/Hz in each range bin, and none beyond them."""
+        device = self._device
+        spectra = device.empty((self._shape[0], padded_width(columns)), np.complex64)
+        deviation = np.sqrt(density / (2 * self._sensor.waveform.sampling_time))
+        fill_normal(key, spectra[: len(density)].view(np.float32), deviation, device)
+        if len(density) < len(spectra):
+            spectra[len(density) :] = 0
+        return device.ifft(spectra[:, :columns], axis=0, norm="forward", overwrite_x=True)

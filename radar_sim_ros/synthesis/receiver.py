@@ -1,24 +1,44 @@
 """One radar's hardware, from the echoes at its antennas to the numbers that its ADC gives."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, phasor
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Complex, Value
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.base.thread_pool import Map, thread_pool
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Frontend, Sensor
 from radar_sim_ros.sensor.frontend import Interferer
-from radar_sim_ros.synthesis.echoes import sum_echoes
-from radar_sim_ros.synthesis.engine import CPU, Engine
+from radar_sim_ros.synthesis.echoes import EchoSum
 from radar_sim_ros.synthesis.interference import add_interference
-from radar_sim_ros.synthesis.noise import Noise, stream
+from radar_sim_ros.synthesis.noise import Noise, NoiseSource, stream
+
+
+class _Adc(NamedTuple):
+    gain: Any
+    real: bool
+    full_scale: Any
+    """None if it does not round."""
+
+    def __call__(self, sample: Complex) -> Complex:
+        """Within a kernel, apply the gain, keep the real part if `real`, then round and clip."""
+        parts = [sample.real * self.gain, ops.single(0) if self.real else sample.imag * self.gain]
+        if self.full_scale is not None:
+            # Rounding leaves negative zeros, which int16 would not carry.
+            parts = [
+                ops.clip(ops.rint(own), -self.full_scale, self.full_scale - 1) + 0 for own in parts
+            ]
+        return Complex(*parts)
 
 
 class Receiver:
     """One radar unit. `seed` and `name` fix its channel errors, its leakage and its noise.
 
-    Its cubes are on the engine's device.
+    Its cubes are on the `device`.
     """
 
     def __init__(
@@ -26,32 +46,34 @@ class Receiver:
         sensor: Sensor,
         seed: int = 0,
         name: str = "radar",
-        engine: Engine = CPU,
+        device: Device = HOST,
         parallel: Map = map,
     ) -> None:
-        self._sensor, self._key, self._engine = sensor, (seed, name), engine
-        self._parallel = parallel
+        self._sensor, self._key, self._device = sensor, (seed, name), device
+        self._parallel, self._sums = parallel, dict[tuple[int, bool], EchoSum]()
         frontend, rng = sensor.frontend or Frontend(), stream(seed, name, "unit")
         errors = frontend.gain_error_db * np.log(10) / 20, 1j * np.radians(frontend.phase_error_deg)
         sides = sensor.antennas.tx, sensor.antennas.rx
         tx, rx = (rng.standard_normal((len(side), 2)) @ np.array(errors) for side in sides)
         self._gains = (np.exp(tx[:, None] + rx) * sensor.channel_gains).astype(np.complex64)
         leakage = _leakage(sensor, rng)
-        self._leakage = None if leakage is None else engine.device.put(leakage)
+        self._leakage = None if leakage is None else device.put(leakage)
+        self._interferers, self._noise = frontend.interferers, NoiseSource(sensor, device)
+        real, bits = sensor.waveform.real, frontend.adc_bits
+        self._adc = _Adc((1 + real) ** 0.5 / sensor.adc_scale, real, bits and 2.0 ** (bits - 1))
 
     def echoes(
         self, paths: Paths, chirps: range | None = None, explicit: bool = False
     ) -> Complexes:
-        """See `sum_echoes`."""
-        return sum_echoes(
-            paths, self._sensor, chirps, explicit, self._gains, self._engine, self._parallel
-        )
+        """Sum the `paths` over a frame, or over its block `chirps`. See `EchoSum`."""
+        chirps = chirps or range(self._sensor.waveform.chirps)
+        if (key := (len(chirps), explicit)) not in self._sums:
+            self._sums[key] = EchoSum(self._sensor, *key, self._gains, self._device)
+        return self._sums[key](paths, chirps.start, self._parallel)
 
     def noise(self, index: int) -> Noise | None:
         """Draw the noise of frame `index`, unless the front end adds none."""
-        if self._sensor.frontend is None:
-            return None
-        return Noise.draw(self._sensor, stream(*self._key, index), self._engine.device)
+        return self._noise.draw(*self._key, index) if self._sensor.frontend else None
 
     def digitise(
         self,
@@ -61,32 +83,45 @@ class Receiver:
         others: Sequence[Interferer] = (),
     ) -> Complexes:
         """Turn a frame's `echoes`, in place, into the ADC's cube. `stamp` is in nanoseconds."""
-        sensor, device = self._sensor, self._engine.device
-        cube = echoes.reshape(*echoes.shape[:2], sensor.slots, -1)
+        sensor, device, receivers = self._sensor, self._device, len(self._sensor.antennas.rx)
+        assert echoes.shape == sensor.cube_shape
+        shape = len(echoes), sensor.rounds, sensor.round_length, receivers
+        thermal = phase_noise = None
         if noise:
-            noise.add_to(cube, sensor)
-        if self._leakage is not None:
-            by_round = cube.reshape(len(cube), sensor.rounds, -1)
-            by_round += self._leakage
-        for number, other in enumerate((*(sensor.frontend or Frontend()).interferers, *others)):
+            thermal = noise.thermal.reshape(shape)
+            if parts := self._noise.phase_noise(echoes, noise):
+                phase_noise = parts[0].reshape(shape[:3]), parts[1].reshape(shape[1:])
+        for number, other in enumerate((*self._interferers, *others)):
+            cube = echoes.reshape(*echoes.shape[:2], sensor.slots, receivers)
             add_interference(cube, sensor, other, stamp, stream(*self._key, stamp, number), device)
-        for rows in device.blocks(len(cube), cube[0].size):
-            self._convert(cube[rows])
-        return echoes
+        cube = echoes.reshape(shape)
+        arguments = cube, thermal, phase_noise, self._leakage, self._adc
+        device.run(_digitise, shape[:3], *arguments, receivers=receivers)
+        return cube.reshape(echoes.shape)
 
-    def _convert(self, cube: Complexes) -> None:
-        """Apply the gain, keep the real part for a real ADC, then round and clip, in place."""
-        sensor, parts = self._sensor, cube.view(np.float32)
-        gain = (1 + sensor.waveform.real) ** 0.5 / sensor.adc_scale
-        if gain != 1:
-            parts *= gain
-        if sensor.waveform.real:
-            cube.imag = 0
-        if sensor.frontend and sensor.frontend.adc_bits:
-            full_scale = 2 ** (sensor.frontend.adc_bits - 1)
-            np.clip(np.rint(parts, out=parts), -full_scale, full_scale - 1, out=parts)
-            # Rounding leaves negative zeros, which int16 would not carry.
-            parts += 0
+
+def _digitise(
+    sample: Value,
+    round_: Value,
+    step: Value,
+    cube: Array,
+    thermal: Array | None,
+    phase_noise: tuple[Array, Array] | None,
+    leakage: Array | None,
+    adc: _Adc,
+    *,
+    receivers: int,
+) -> None:
+    chirp = sample, round_, step
+    for rx in ops.loop(receivers):
+        value = cube[chirp][rx]
+        if phase_noise:
+            value += phase_noise[0][chirp] * phase_noise[1][round_, step, rx]
+        if thermal:
+            value += thermal[chirp][rx]
+        if leakage:
+            value += leakage[sample, step, rx]
+        cube[chirp][rx] = adc(value)
 
 
 def synthesise(
@@ -105,7 +140,7 @@ def synthesise(
 
 
 def _leakage(sensor: Sensor, rng: np.random.Generator) -> Complexes | None:
-    """(samples, 1, round length x rx) sqrt(W): a static echo with a random phase per tx-rx pair."""
+    """(samples, round length, rx) sqrt(W): a static echo with a random phase per tx-rx pair."""
     if not (sensor.frontend and sensor.frontend.leakage):
         return None
     waveform, leakage = sensor.waveform, sensor.frontend.leakage
@@ -113,4 +148,4 @@ def _leakage(sensor: Sensor, rng: np.random.Generator) -> Complexes | None:
     amplitude = sensor.response(beat) * sensor.tx_power**0.5 * 10 ** (-leakage.isolation_db / 20)
     tone = amplitude * phasor(beat * np.arange(waveform.samples) / waveform.sample_rate)
     coupling = sensor.code @ phasor(rng.random((len(sensor.antennas.tx), len(sensor.antennas.rx))))
-    return np.asarray(tone[:, None, None] * coupling.ravel(), np.complex64)
+    return np.asarray(tone[:, None, None] * coupling, np.complex64)

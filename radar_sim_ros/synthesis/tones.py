@@ -1,7 +1,4 @@
-"""What one path adds to one channel's grid. The CPU's and the GPU's kernels both call this.
-
-`math` is Dr.Jit or a `simd.Code`, and the values are its symbols.
-"""
+"""What one path adds to one channel's grid. The CPU's and the GPU's kernels both call this."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -10,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Complex
 
 TAPS = 6
 """A tone is spread over this many cells along each axis."""
@@ -22,35 +21,53 @@ STILL = 0.25
 WINDOW = (0.01045403, -0.04551707, 0.59160581, -1.11859275, 2.30247763, -1.5480588, 0.80763114)
 """The taps, as powers 1 to 7 of 1 - (distance / 3)^2. These terms minimise the power that aliases
 into the `BAND`, to -74 dB."""
-COSINE = (0.99999921, -19.73898, 64.928657, -85.271622, 58.790492, -21.071106)
-SINE = (6.2831828, -41.341419, 81.596139, -76.579688, 41.203744, -12.26886)
-"""cos(2 pi x) and sin(2 pi x) / x as powers of x^2, within 1e-6 for half a cycle either way."""
+CURVED_FIELDS = 11
+
+
+class Tone(NamedTuple):
+    """A path as seen at the radar's origin. It is a row of a table of float32."""
+
+    column: Any
+    column_rest: Any
+    """The Doppler frequency, as a whole number of cells and the rest."""
+    real: Any
+    imag: Any
+    """If both are zero, the other fields may be undefined."""
+    row: Any
+    row_rest: Any
+    """The same of the beat frequency."""
+    cycles_per_metre: Any
+    range_rate: Any
+    out: Any
+    back: Any
+    """The three components of the departure and of the arrival."""
+    curved: Any = ()
+    """Empty if all waves are plane, and otherwise the `CURVED_FIELDS` of `wavefront`."""
+
+    @staticmethod
+    def fields(curved: bool) -> int:
+        return 14 + CURVED_FIELDS * curved
+
+    @classmethod
+    def read(cls, row: Array, curved: bool) -> "Tone":
+        own = row.first(cls.fields(curved))
+        return cls._make([*own[:8], own[8:11], own[11:14], own[14:]])
+
+    def write(self, row: Array) -> None:
+        row[()] = [*self[:8], *self.out, *self.back, *self.curved]
+
+    @property
+    def is_silent(self) -> Any:
+        return (self.real == 0) & (self.imag == 0)
 
 
 class Tones(NamedTuple):
-    """Each path as seen at the radar's origin, in float32."""
-
-    row: Any
-    row_rest: Any
-    """The beat frequency, as a whole number of cells and the rest."""
-    column: Any
-    column_rest: Any
-    """The same of the Doppler frequency."""
-    real: Any
-    imag: Any
-    cycles_per_metre: Any
-    range_rate: Any
-    out_x: Any
-    out_y: Any
-    out_z: Any
-    back_x: Any
-    back_y: Any
-    back_z: Any
-    out_curvature: Any = None
-    back_curvature: Any = None
-    """One over the distance to the point that the wave spreads from. None if all are plane."""
-    coupling: Any = None
-    """The path's row in the table of `Wavefronts.couplings`."""
+    table: Any
+    """(tones, fields) on the device."""
+    curved: bool
+    first_column: int
+    columns: int
+    """Every tone's column is among these."""
 
 
 class Channels(NamedTuple):
@@ -59,40 +76,39 @@ class Channels(NamedTuple):
     tx_x: Any
     tx_y: Any
     tx_z: Any
+    lag: Any
+    """Seconds by which the transmitter's chirps lag the sampling."""
     rx_x: Any
     rx_y: Any
     rx_z: Any
-    lag: Any
-    """Seconds by which the transmitter's chirps lag the sampling."""
     real: Any
     imag: Any
     """The channel's gain."""
     rows_per_metre: Any
 
 
-def in_channel(
-    math: Any, tone: Tones, channel: Channels, coupling: Sequence[Any]
-) -> tuple[Any, Any, Any]:
-    """Return the tone's distance in cells from its `row`, and its real and imaginary strength.
+def in_channel(tone: Tone, channel: Channels) -> tuple[Any, Complex]:
+    """Return the tone's distance in cells from its `row`, and its strength.
 
-    Each channel has its own delay, not only a phase, so wide sweeps show beam squint. `coupling`
-    is the tone's 3 x 3 matrix, row by row, and is empty for plane waves.
+    Each channel has its own delay, not only a phase, so wide sweeps show beam squint.
     """
     tx, rx = (channel.tx_x, channel.tx_y, channel.tx_z), (channel.rx_x, channel.rx_y, channel.rx_z)
+    out_curvature, back_curvature, *coupling = tone.curved or (None, None)
     metres = channel.lag * (2 * tone.range_rate)
-    metres -= _nearer(math, tx, (tone.out_x, tone.out_y, tone.out_z), tone.out_curvature)
-    metres -= _nearer(math, rx, (tone.back_x, tone.back_y, tone.back_z), tone.back_curvature)
+    metres -= _nearer(tx, tone.out, out_curvature)
+    metres -= _nearer(rx, tone.back, back_curvature)
     if coupling:
-        metres += _dot(rx, [_dot(tx, coupling[start : start + 3]) for start in (0, 3, 6)])
-    turned = product(turn(math, metres * tone.cycles_per_metre), (tone.real, tone.imag))
-    real, imag = product(turned, (channel.real, channel.imag))
-    return metres * channel.rows_per_metre + tone.row_rest, real, imag
+        metres += ops.dot(rx, [ops.dot(tx, coupling[start : start + 3]) for start in (0, 3, 6)])
+    turned = ops.phasor(metres * tone.cycles_per_metre) * Complex(tone.real, tone.imag)
+    position = metres * channel.rows_per_metre + tone.row_rest
+    return position, turned * Complex(channel.real, channel.imag)
 
 
-def tap(math: Any, distance: Any) -> Any:
-    """Return the share of a tone that goes to a cell at this distance."""
-    inside = math.maximum(1 - distance * distance * (2 / TAPS) ** 2, 0.0)
-    return _polynomial(inside, WINDOW) * inside
+def tap(distance: Any) -> Any:
+    """Return the share of a tone that goes to a cell at this distance, in NumPy or in a kernel."""
+    inside = 1 - distance * distance * (2 / TAPS) ** 2
+    inside = (inside + abs(inside)) * 0.5
+    return ops.polynomial(inside, WINDOW) * inside
 
 
 def taps(rest: Any) -> list[Any]:
@@ -116,15 +132,8 @@ def taps(rest: Any) -> list[Any]:
 @cache
 def _tap_pieces() -> list[list[float]]:
     offset = np.polynomial.chebyshev.chebpts1(32) / 2
-    values = tap(np, offset[:, None] + 0.5 + BEFORE - np.arange(TAPS // 2))
+    values = tap(offset[:, None] + 0.5 + BEFORE - np.arange(TAPS // 2))
     return list(np.polynomial.polynomial.polyfit(offset, values, 6).T.tolist())
-
-
-def turn(math: Any, cycles: Any) -> tuple[Any, Any]:
-    """Return the cosine and the sine."""
-    rest = cycles - math.round(cycles)
-    square = rest * rest
-    return _polynomial(square, COSINE), _polynomial(square, SINE) * rest
 
 
 def tap_spectrum(frequency: Floats) -> Floats:
@@ -136,30 +145,14 @@ def tap_spectrum(frequency: Floats) -> Floats:
 def _spectrum_table() -> tuple[Floats, Floats]:
     nodes, weights = np.polynomial.legendre.leggauss(32)
     distance, frequency = nodes * (TAPS / 2), np.linspace(0, 0.5, 2001)
-    terms = np.cos(2 * np.pi * np.outer(frequency, distance)) * tap(np, distance) * weights
+    terms = np.cos(2 * np.pi * np.outer(frequency, distance)) * tap(distance) * weights
     return frequency, terms.sum(axis=1) * (TAPS / 2)
 
 
-def _nearer(math: Any, element: Sequence[Any], direction: Sequence[Any], curvature: Any) -> Any:
+def _nearer(element: Sequence[Any], direction: Sequence[Any], curvature: Any) -> Any:
     """Return the metres by which an element is nearer to the wave's source than the origin is."""
-    plane = _dot(element, direction)
+    plane = ops.dot(element, direction)
     if curvature is None:
         return plane
-    change = 2 * plane - curvature * _dot(element, element)
-    return change / (1 + math.sqrt(math.maximum(1 - curvature * change, 0.0)))
-
-
-def _dot(a: Sequence[Any], b: Sequence[Any]) -> Any:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-def product(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
-    """Multiply complex numbers that are given by their parts."""
-    return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
-
-
-def _polynomial(x: Any, terms: Sequence[float]) -> Any:
-    total = terms[-1]
-    for term in terms[-2::-1]:
-        total = total * x + term
-    return total
+    change = 2 * plane - curvature * ops.dot(element, element)
+    return change / (1 + ops.sqrt(ops.maximum(1 - curvature * change, 0.0)))

@@ -5,7 +5,6 @@ import pytest
 
 from radar_sim_ros import Recording, Simulator
 from radar_sim_ros.frame import Origin
-from radar_sim_ros.labels import points as point_labels
 from radar_sim_ros.npz import NpzWriter
 from radar_sim_ros.recording.bag_writer import BagWriter
 
@@ -97,16 +96,10 @@ def test_arrays_and_their_axes_and_the_newer_fields_come_back(street, tmp_path, 
     assert read.points.tobytes() == frame.points.tobytes()
 
 
-def test_every_cell_over_the_threshold_gets_the_masks_label_with_or_without_merging(monkeypatch):
+def test_every_cell_over_the_threshold_gets_the_masks_label():
     processing = {"peak_grouping": False, "targets_per_cell": 1, "cfar": {"method": "fixed"}}
-    sim = simulator(*OBJECTS, processing=processing)
-    scene = sim.pose(0)
-    paths = sim.trace(scene)
-    adc = sim.synthesise(scene, paths)
-    for many in (0, 10**6):
-        monkeypatch.setattr(point_labels, "MANY_DETECTIONS", many)
-        frame = sim.process(scene, paths, adc)
-        points = frame.points[frame.points["range"] > 1]
-        assert len(points) > 200
-        assert np.mean(under(points, frame, "range_doppler")[0] == points["object_id"]) > 0.85
-        assert np.mean(points["origin"] == Origin.FALSE_ALARM) < 0.02
+    frame = simulator(*OBJECTS, processing=processing).frame(0)
+    points = frame.points[frame.points["range"] > 1]
+    assert len(points) > 200
+    assert np.mean(under(points, frame, "range_doppler")[0] == points["object_id"]) > 0.85
+    assert np.mean(points["origin"] == Origin.FALSE_ALARM) < 0.02

@@ -9,7 +9,6 @@ from radar_sim_ros.frame import LABEL, POINT, Origin
 from radar_sim_ros.labels.boxes import Boxes
 from radar_sim_ros.labels.causes import Causes
 from radar_sim_ros.labels.echoes import EchoModel
-from radar_sim_ros.labels.grouping import representatives
 from radar_sim_ros.labels.points import PointLabeller
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.processing.cloud import DETECTION, MEASURED_FIELDS
@@ -47,7 +46,7 @@ def path(target, *steps, sensor=SENSOR):
 def labelled(detections, paths, sensor=SENSOR, **settings):
     settings = ProcessingSettings(**settings)
     model = EchoModel(sensor, settings)
-    echoes = model(paths, Causes.of(paths, CLASS_IDS), len(CLASS_IDS))
+    echoes = model(paths, Causes.of(paths, sensor, CLASS_IDS), len(CLASS_IDS))
     return PointLabeller(model, settings.steps)(detections, echoes, CLASS_IDS)
 
 
@@ -156,15 +155,8 @@ def test_two_paths_in_antiphase_cancel_only_if_they_share_a_speed_and_a_directio
 
     def snr(*paths):
         whole = Paths.concatenate(paths)
-        return model(whole, Causes.of(whole, CLASS_IDS), 4).object_snr[1]
+        return model(whole, Causes.of(whole, SENSOR, CLASS_IDS), 4).object_snr[1]
 
     for target, gain in ((Target(10), 0), (Target(10, 1), 2), (Target(10, 0, 20), 2)):
         second = replace(path(target, (SPECULAR, 1)), amplitude=-first.amplitude)
         assert snr(first, second) / snr(first) == pytest.approx(gain, abs=1 if gain else 1e-6)
-
-
-def test_equal_keys_and_no_others_share_a_representative():
-    keys = np.random.default_rng(0).integers(-(2**40), 2**40, 3000).repeat(2)
-    found = representatives(keys)
-    assert np.array_equal(keys[found], keys)
-    assert len(set(found)) == len(set(keys))

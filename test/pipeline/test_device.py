@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from stand_in import DEVICE, ENGINE, counts
+from stand_in import DEVICE, counts
 
 from radar_sim_ros import Processor, Product, Simulator, products, simulator
 from radar_sim_ros.base.backend import ON_GPU
-from radar_sim_ros.labels.grouping import sums
 
 pytestmark = pytest.mark.skipif(ON_GPU, reason="benchmarks.gpu checks a real GPU")
 OTHER = {"position": [20, 10, 0], "start_frequency": 77.9e9, "slope": -20e12, "eirp_dbm": -20}
@@ -43,7 +42,7 @@ def scenario(radar, count=3):
 
 
 def on_gpu(monkeypatch, scene):
-    monkeypatch.setattr(simulator, "engine_for", lambda _: ENGINE)
+    monkeypatch.setattr(simulator, "device_for", lambda _: DEVICE)
     return Simulator(scene)
 
 
@@ -51,8 +50,10 @@ def on_gpu(monkeypatch, scene):
 def test_the_gpu_makes_the_cpus_frame(name, monkeypatch):
     outputs = [*products.DEFAULT_OUTPUTS, "range_doppler_azimuth", "range_azimuth_mask"]
     scene = scenario(RADARS[name] | {"outputs": outputs})
-    expected, frame = Simulator(scene).frame(1), on_gpu(monkeypatch, scene).frame(1)
-    assert abs(frame.adc - expected.adc).max() < 1.5
+    expected, own = Simulator(scene).frame(1), on_gpu(monkeypatch, scene)
+    assert abs(own.frame(1).adc - expected.adc).max() < 1.5
+    # A sample that rounds to the next count could move a cell across the threshold.
+    frame = own.process(posed := own.pose(1), own.trace(posed), expected.adc)
     maps = [
         [
             own.range_doppler.power_db,
@@ -63,9 +64,7 @@ def test_the_gpu_makes_the_cpus_frame(name, monkeypatch):
     ]
     for found, wanted in zip(*maps, strict=True):
         assert type(found) is np.ndarray and found.dtype == np.float32
-        # Samples that round to the next count move the weakest cells.
-        assert np.median(abs(found - wanted)) < 0.1
-        assert abs(found - wanted)[wanted > wanted.max() - 30].max() < 0.1
+        assert abs(found - wanted)[wanted > wanted.max() - 80].max() < 0.1
     masks = (own.arrays["range_azimuth_mask"] for own in (frame, expected))
     assert np.mean(np.equal(*masks)) > 0.999
     for field in ("snr_db", "range_extent", "range_rate_extent", "azimuth_extent", "point_count"):
@@ -115,15 +114,3 @@ def test_the_four_stages_give_the_gpus_own_frame(monkeypatch):
     adc = own.synthesise(scene, paths)
     assert type(adc) is np.ndarray
     assert own.process(scene, paths, adc).points.tobytes() == own.frame(0).points.tobytes()
-
-
-def test_the_gpus_sums_by_group_keep_weak_groups_and_ignore_the_order():
-    rng = np.random.default_rng(0)
-    group = rng.integers(0, 5, 2000)
-    values = rng.normal(size=(2, 2000)) * 1e10**-group
-    found, reverse = (
-        DEVICE.get(sums(DEVICE.put(group[::step]), DEVICE.put(values[:, ::step]), 6))
-        for step in (1, -1)
-    )
-    np.testing.assert_allclose(found, sums(group, values, 6), rtol=1e-9)
-    assert found.tobytes() == reverse.tobytes()

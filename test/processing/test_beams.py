@@ -36,7 +36,8 @@ def test_beams_are_the_matched_filters_of_any_array(shape, mimo, n_rx):
     waves = np.einsum("hs,st,bt,br->hbsr", turns, sensor.code, out, back)
     energy = n_rx * np.sum(abs(sensor.code) ** 2)
     expected = abs(np.einsum("hbsr,csr->chb", waves.conj(), snapshots) / energy) ** 2
-    found = Beams(sensor, grid)(snapshots.reshape(5, -1))
+    found = np.square(Beams(sensor, grid)(snapshots.reshape(5, -1))).sum(axis=2)
+    found = found.reshape(expected.shape)
     np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
 
 
@@ -50,10 +51,13 @@ def test_a_search_of_sectors_finds_what_a_search_of_every_beam_does(layout, monk
         patch.setattr(beams, "SECTORS", 10**6)
         thorough = Beamformer(sensor)
     cosines = rng.uniform(-0.7, 0.7, (3, 40, 2)) * quick.limits
-    waves = quick.signatures(cosines, rng.integers(0, sensor.round_length, (3, 40)))
-    snapshots = np.einsum("w,wcn->cn", np.float32([1, 0.7, 0.5]), waves)
+    length, ends = sensor.round_length, (sensor.antennas.tx, sensor.antennas.rx)
+    ways = from_cosines(cosines) / sensor.waveform.wavelength
+    out, back = (np.exp(-2j * np.pi * ways @ np.transpose(end)) for end in ends)
+    out *= np.exp(2j * np.pi * rng.integers(0, length, (3, 40, 1)) * np.arange(length) / length)
+    snapshots = np.einsum("w,wct,wcr->ctr", [1, 0.7, 0.5], out, back).astype(np.complex64)
     found = []
     for beamformer in (quick, thorough):
-        directions, scores = beamformer(snapshots, 1e-4)
-        found.append(directions[scores.argmax(axis=0), np.arange(40)])
+        own = beamformer(snapshots.reshape(40, -1), np.full(40, 1e-4, np.float32))
+        found.append(own[np.arange(40), own[..., 2].argmax(axis=1), :2])
     np.testing.assert_allclose(*found, atol=1e-4)

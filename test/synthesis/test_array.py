@@ -5,9 +5,11 @@ import pytest
 from synthesis.echoes import make_paths
 from synthesis.test_cube import WIDE, sensor_with
 
+from radar_sim_ros.base.device import HOST
+from radar_sim_ros.propagation.path_arrays import Bounces, Waves
 from radar_sim_ros.propagation.paths import Interaction, Paths
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
-from radar_sim_ros.synthesis.array import _focal_lengths
+from radar_sim_ros.synthesis.array import wavefront
 from radar_sim_ros.synthesis.echoes import sum_echoes
 
 
@@ -16,7 +18,12 @@ def test_a_wave_spreads_from_its_scatterer_wherever_the_slabs_before_it_are_list
     paths.delay[:] = 2 * 48 / SPEED_OF_LIGHT
     paths.kinds[0] = Interaction.TRANSMISSION, Interaction.TRANSMISSION, Interaction.DIFFUSE
     paths.points[0, :, 0] = 47, 15, 48
-    np.testing.assert_allclose(_focal_lengths(paths.without_transmissions()), 48)
+
+    def curvatures(path, waves, bounces, out):
+        out[()] = wavefront(path, waves, bounces)[:2]
+
+    HOST.run(curvatures, 1, Waves.of(paths), Bounces.of(paths), found := np.empty(2))
+    np.testing.assert_allclose(1 / found, 48)
 
 
 @pytest.mark.parametrize("kind", [Interaction.DIFFUSE, Interaction.SPECULAR])

@@ -3,7 +3,7 @@ import pytest
 from synthesis.echoes import make_paths
 from synthesis.test_cube import direct_sum, random_paths, sensor_with
 
-from radar_sim_ros.base.simd import compiled
+from radar_sim_ros.base.device import HOST
 from radar_sim_ros.synthesis.cpu_fft import places_of_modes, roots_of_unity, transform_columns
 from radar_sim_ros.synthesis.echoes import sum_echoes
 from radar_sim_ros.synthesis.tones import BEFORE, tap, taps
@@ -14,7 +14,8 @@ def test_the_fft_in_lanes_is_numpys_and_clears_its_input(rows):
     block = np.random.default_rng(0).standard_normal((3, rows, 2, 4), np.float32)
     expected = np.fft.ifft(block[:2, :, 0] + 1j * block[:2, :, 1], axis=1, norm="forward")
     done = np.empty_like(block)
-    compiled(transform_columns, rows=rows, lanes=4)(block, done, roots_of_unity(rows), 2)
+    arguments = block.ravel(), done.ravel(), roots_of_unity(rows), 2
+    HOST.run(transform_columns, (), *arguments, rows=rows, lanes=4)
     done = done[:, places_of_modes(rows)]
     np.testing.assert_allclose(done[:2, :, 0] + 1j * done[:2, :, 1], expected, atol=1e-4)
     assert not block[:2].any() and block[2].all()
@@ -37,8 +38,8 @@ def test_odd_sizes_and_a_sweep_of_an_octave_are_within_60_db(waveform, receivers
 
 def test_the_short_polynomials_are_within_100_db_of_the_taps():
     rest = np.linspace(0, 1, 101)
-    exact = [tap(np, rest + BEFORE - step) for step in range(6)]
-    np.testing.assert_allclose(taps(rest), exact, atol=1e-5 * tap(np, 0.0), rtol=0)
+    exact = [tap(rest + BEFORE - step) for step in range(6)]
+    np.testing.assert_allclose(taps(rest), exact, atol=1e-5 * tap(0.0), rtol=0)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])

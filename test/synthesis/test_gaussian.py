@@ -3,14 +3,13 @@ import pytest
 from scipy import stats
 
 from radar_sim_ros.synthesis.gaussian import fill_normal
-from radar_sim_ros.synthesis.noise import stream
 
 
 @pytest.fixture(scope="module")
 def values():
-    values = np.empty(2**23 + 1, np.float32)
-    fill_normal(stream(0), values)
-    return values
+    values = np.empty((2**10, 2**13), np.float32)
+    fill_normal(0, values, np.ones(len(values)))
+    return values.ravel()
 
 
 def test_the_numbers_are_gaussian_far_into_both_tails(values):
@@ -20,7 +19,7 @@ def test_the_numbers_are_gaussian_far_into_both_tails(values):
     assert values.var(dtype=float) == pytest.approx(1, abs=2e-3)
 
 
-@pytest.mark.parametrize("lag", [1, 2, 3, 4])
-def test_numbers_cut_from_one_random_word_are_independent(values, lag):
+@pytest.mark.parametrize("lag", [1, 2, 3, 4, 2**13])
+def test_numbers_of_one_random_word_or_of_adjacent_rows_are_independent(values, lag):
     for moment in (values[: 2**20], values[: 2**20] ** 2):
         assert abs(np.corrcoef(moment[lag:], moment[:-lag])[0, 1]) < 4 / 2**10

@@ -1,4 +1,4 @@
-"""The GPU's way through synthesis. Its kernels run on Dr.Jit's CPU backend here."""
+"""The GPU's way through synthesis, on a stand-in."""
 
 import multiprocessing
 import sys
@@ -6,24 +6,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from stand_in import DEVICE, ENGINE
+from stand_in import DEVICE
 from synthesis.echoes import make_paths
 from synthesis.test_cube import BPM, DDM, ONE_CHIRP, WIDE, direct_sum, random_paths, sensor_with
 
-from radar_sim_ros.base.backend import ON_GPU
+from radar_sim_ros.base.device import HOST, device_for
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.propagation.paths import WHOLE_SPAN, Paths
 from radar_sim_ros.synthesis import gpu
 from radar_sim_ros.synthesis.echoes import sum_echoes
-from radar_sim_ros.synthesis.engine import CPU, engine_for
 from radar_sim_ros.synthesis.receiver import synthesise
 
-pytestmark = pytest.mark.skipif(ON_GPU, reason="benchmarks.gpu checks a real GPU")
 SHORT = {"waveform": {"chirps": 32}}
 
 
 def on_gpu(paths, sensor, **options):
-    return DEVICE.get(sum_echoes(paths, sensor, engine=ENGINE, **options))
+    return DEVICE.get(sum_echoes(paths, sensor, device=DEVICE, **options))
 
 
 def error_db(cube, exact):
@@ -51,7 +49,7 @@ def test_the_gpus_kernels_are_within_60_db_of_a_direct_sum(overrides, speed):
     ],
 )
 def test_the_gpu_sums_mirrored_and_brief_paths_as_the_cpu_does(overrides, explicit, monkeypatch):
-    monkeypatch.setattr(gpu, "MAX_LANES", 2**17)
+    monkeypatch.setattr(gpu, "MAX_CELLS", 2**17)
     sensor = sensor_with(overrides)
     paths = random_paths(sensor, 40)
     number, places = np.arange(len(paths))[:, None], paths.departure * paths.range[:, None]
@@ -89,14 +87,14 @@ def test_no_echo_gives_zeros_on_the_gpu(paths):
 
 
 def test_the_gpu_is_chosen_only_if_there_is_one_and_the_extra_is_installed(tmp_path, monkeypatch):
-    choose = engine_for.__wrapped__
+    choose = device_for.__wrapped__
     monkeypatch.setitem(sys.modules, "cupy", None)
-    assert choose(True) is CPU
+    assert choose(True) is HOST
 
     del sys.modules["cupy"]
     (tmp_path / "cupy.py").write_text("raise ImportError('libcufft.so.11 is missing')")
     monkeypatch.syspath_prepend(tmp_path)
-    assert choose(False) is CPU
+    assert choose(False) is HOST
     with pytest.raises(UserError, match=r"libcufft.so.11 is missing.*gpu extra"):
         choose(True)
 
