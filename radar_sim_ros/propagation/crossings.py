@@ -13,7 +13,7 @@ import numpy as np
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.base.backend import dr, mi, rt
 from radar_sim_ros.propagation.device.kernels import blank, is_being_written, padded, struct
-from radar_sim_ros.propagation.device.lockstep import Steps, read
+from radar_sim_ros.propagation.device.lockstep import Steps
 from radar_sim_ros.propagation.fields import Field, Slabs, perpendicular
 from radar_sim_ros.propagation.geometry.device_scene import DeviceScene, SurfacePoint
 
@@ -79,10 +79,12 @@ class Crossings:
 
     def rows_used(self) -> Steps[int]:
         """Read the count from the device, and raise `CrossingsFullError` if they did not fit."""
-        ((used, *_),) = yield from read(self.used)
+        yield
+        used = int(self.used[0])
+        yield
         if used > len(self.slab) // 4 - 1:
-            raise CrossingsFullError(int(used))
-        return int(used)
+            raise CrossingsFullError(used)
+        return used
 
     def check_readable(self) -> None:
         if is_being_written(self.links):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import struct
+from radar_sim_ros.propagation.device.lockstep import tails_of
 from radar_sim_ros.propagation.legs import Leg, PathVertex, SolverContext
 
 NO_OWNER = 2**32 - 1
@@ -25,6 +26,8 @@ class Echoes:
     """The slabs on the segment to each vertex, and then on that to the radar."""
     copies: mi.UInt32 | None = None
     """The paths that each lane gives, as `kept` sets it: none, its own, or its reciprocal too."""
+    tails: mi.UInt32 | None = None
+    """The `tails_of` the copies, if they have been `summed`."""
 
     @classmethod
     def at(
@@ -64,7 +67,12 @@ class Echoes:
     def kept(self, wanted: mi.Bool = True, reciprocal: mi.Bool = False) -> "Echoes":
         """Choose the valid lanes that become paths, and those that give their reciprocal too."""
         copies = dr.select(self.valid & wanted, 1 + mi.UInt32(mi.Bool(reciprocal)), 0)
-        return replace(self, copies=copies, valid=copies > 0)
+        return replace(self, copies=copies, valid=copies > 0, tails=None)
+
+    def summed(self) -> "Echoes":
+        """End a kernel with the sums that joining needs, which spares the host a call."""
+        dr.eval(self)
+        return replace(self, tails=tails_of(self.copies))
 
     def reciprocal(self) -> "Echoes":
         return replace(

@@ -35,6 +35,8 @@ class SolverContext(Unchanging):
     max_length: mi.Float
     """The longest round-trip path to find, in metres."""
     range_bin: mi.Float
+    bins: mi.Float
+    """A table of the bins of velocity, in m/s, and of angle, in radians."""
     half_span: mi.Float
     """Seconds for which one trace must stay valid, before and after its instant."""
     exact_wavelength: mi.Float64

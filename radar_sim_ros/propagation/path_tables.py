@@ -6,7 +6,8 @@ from typing import Any
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import blank, choose, kernel, struct, table, write
-from radar_sim_ros.propagation.device.lockstep import Steps, first_place, totals
+from radar_sim_ros.propagation.device.layouts import length_of_field
+from radar_sim_ros.propagation.device.lockstep import Steps, first_place, tails_of
 from radar_sim_ros.propagation.device_paths import NO_OWNER, Echoes
 from radar_sim_ros.propagation.legs import NONE, PathVertex
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
@@ -74,29 +75,27 @@ def joined(parts: Sequence[Echoes], loss: mi.Float) -> Steps[tuple[PathTables, i
 
     The parts must be `kept`. `loss` is in nepers a metre.
     """
-    tails, counts = yield from totals(*(part.copies for part in parts))
-    found = [(part, own) for part, own, count in zip(parts, tails, counts, strict=True) if count]
-    depth = max((len(part.vertices) for part, _ in found), default=1)
-    tables, start = PathTables.blank(sum(counts), depth), blank(mi.UInt32, 1, 0)
-    for part, own in found:
-        _append(tables, part, own, loss, start, end := blank(mi.UInt32, 1))
-        start = end
-    return tables, sum(counts), depth
+    tails = [tails_of(part.copies) if part.tails is None else part.tails for part in parts]
+    yield
+    found = [
+        (part, own, count) for part, own in zip(parts, tails, strict=True) if (count := own[0])
+    ]
+    yield
+    depth = max((length_of_field(part, "vertices") for part, _, _ in found), default=1)
+    tables, start = PathTables.blank(sum(count for _, _, count in found), depth), 0
+    for part, own, count in found:
+        _append(tables, part, own, loss, blank(mi.UInt32, 1, start))
+        start += count
+    return tables, start, depth
 
 
 @kernel
 def _append(
-    tables: PathTables,
-    echoes: Echoes,
-    tails: mi.UInt32,
-    loss: mi.Float,
-    start: mi.UInt32,
-    end: mi.UInt32,
+    tables: PathTables, echoes: Echoes, tails: mi.UInt32, loss: mi.Float, start: mi.UInt32
 ) -> None:
-    """Write the echoes' paths from row `start` on, and the next free row to `end`."""
+    """Write the echoes' paths from row `start` on."""
     zero = mi.UInt32(0)
     first = dr.gather(mi.UInt32, start, zero) + first_place(tails)
-    write(end, first + tails, zero, dr.arange(mi.UInt32, len(tails)) == 0)
     passages = echoes.passages or (None,) * (len(echoes.vertices) + 1)
     echoes = replace(echoes, passages=tuple(zero if own is None else own for own in passages))
 

@@ -46,7 +46,12 @@ from radar_sim_ros.propagation.optics.routes import (
     cast_routes,
 )
 from radar_sim_ros.propagation.paths import Paths
-from radar_sim_ros.propagation.sbr.launch import BodySamples, link_samples
+from radar_sim_ros.propagation.sbr.body_samples import (
+    BodySamples,
+    body_samples,
+    lanes_for,
+    plan_links,
+)
 from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell, scatterer
 from radar_sim_ros.sensor import Sensor
 
@@ -114,13 +119,14 @@ class RotorTracer:
                 faces = find_candidates(posed, runs, reflectors, optics.route_bits)
                 stages += [own(posed, caster, faces, reflectors) for own in optics.single_bounces]
             if self._diffuse:
-                counts = samples[originals]
+                slots = np.tile(copies, len(routes))
+                own, counts = originals[slots], samples[originals[slots]]
+                lanes = lanes_for(counts)
+                plan = plan_links(slots, snapshot.face_spans[own], counts, counts, lanes)
                 points = _Samples(
-                    link_samples(
-                        posed, np.tile(copies, len(routes)), snapshot.face_spans[originals], counts
-                    ),
-                    upload_indices(np.repeat(routes, counts[copies].sum())),
-                    upload_indices(np.tile(originals[copies].repeat(counts[copies]), len(routes))),
+                    body_samples(posed, plan, False),
+                    upload_indices(np.repeat(routes, len(copies)).repeat(lanes)),
+                    upload_indices(own.repeat(lanes)),
                 )
                 stages.append(_diffuse_echoes(posed, caster, points, reflectors, self._seed))
             paths = to_paths(run(all_echoes(stages)))

@@ -28,7 +28,7 @@ from radar_sim_ros.propagation.rotor_paths import (
     with_rotors_tagged,
     without_rotor_echoes,
 )
-from radar_sim_ros.propagation.sbr.launch import Lattice
+from radar_sim_ros.propagation.sbr.lattice import Lattice
 from radar_sim_ros.propagation.sbr.search import RaySearch
 from radar_sim_ros.propagation.settings import SolverSettings
 from radar_sim_ros.scene.catalogue import ALWAYS_OPAQUE, resolve_material
@@ -36,6 +36,15 @@ from radar_sim_ros.scene.materials import Material
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.weather import Weather
 from radar_sim_ros.sensor import Sensor
+
+WIDEST_ANGLE_BIN = 0.25
+"""Radians. Even a radar that resolves no angle gets scatterers enough for bins this wide."""
+
+
+def _angle_bin(sensor: Sensor) -> float:
+    """Return the radians that the virtual array resolves along its greatest extent."""
+    extent = np.linalg.norm(np.ptp(sensor.antennas.tx, axis=0) + np.ptp(sensor.antennas.rx, axis=0))
+    return 1 / max(float(extent) / sensor.waveform.wavelength, 1 / WIDEST_ANGLE_BIN)
 
 
 class Solver:
@@ -70,16 +79,17 @@ class Solver:
         self._sheets_transmit, self._thin_solids = np.isfinite(losses[:, 0]).any(), losses[:, 2]
         antenna = Antenna.of(sensor.antennas, fov_deg)
         self._antenna = replace(antenna, covers=covers.tables()) if covers else antenna
-        self._lattice = Lattice(fov_deg, settings.rays, antenna)
         half_span = sensor.frame_duration / 2 / settings.trace_count(sensor.waveform.chirps)
         self._scales = {
             "max_length": upload(2 * self._max_range, mi.Float),
             "range_bin": upload(sensor.waveform.range_resolution, mi.Float),
+            "bins": table([sensor.velocity_resolution, _angle_bin(sensor)], mi.Float),
             "half_span": upload(half_span, mi.Float),
             "exact_wavelength": upload(sensor.waveform.wavelength, mi.Float64),
         }
         self._reflector_probes = Lattice(fov_deg, REFLECTOR_PROBES).last_batch
         self._seed = upload(seed, mi.UInt64)
+        self._search = RaySearch(settings, fov_deg, antenna, self._seed)
         chirps = -(-sensor.waveform.chirps // settings.trace_count(sensor.waveform.chirps))
         self._optics = Optics(settings, Fluctuation(seed, chirps, sensor.max_velocity))
         loss_db_km = specific_loss(weather, frequency, sensor.antennas.jones[0] ** 2)
@@ -121,8 +131,7 @@ class Solver:
         if self._settings.method != "rays":
             parts += facet_echoes(context, snapshot)
         elif snapshot.has_surfaces:
-            search = RaySearch(context, snapshot, self._lattice, self._settings, self._seed)
-            stages.insert(0, search.echoes(reflectors))
+            stages.insert(0, self._search.echoes(context, snapshot, reflectors))
         parts += run(all_echoes(stages))
         if self._rain:
             parts += self._rain.echoes(context, snapshot)

@@ -4,7 +4,7 @@ import pytest
 from radar_sim_ros.base.backend import mi
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.propagation.fields import Antenna
-from radar_sim_ros.propagation.sbr.launch import Lattice
+from radar_sim_ros.propagation.sbr.lattice import Lattice
 from radar_sim_ros.sensor import load_sensor
 
 

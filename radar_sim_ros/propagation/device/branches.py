@@ -36,7 +36,8 @@ def when(active: mi.Bool, function: Callable[[], T]) -> T:
 
 def otherwise(active: mi.Bool, function: Callable[[], T], value: T) -> T:
     """Return `function()` in the active lanes, and `value` in the others."""
-    return _branch(active, function, lambda: value)
+    # Dr.Jit writes the result into the arrays that a branch returns.
+    return _branch(active, function, partial(dr.copy, value))
 
 
 def _branch(active: mi.Bool, taken: Callable[[], T], skipped: Callable[[], T]) -> T:

@@ -52,10 +52,9 @@ class Layout:
         self.kind, self.parts, self.size, self.value = kind, parts, size, value
 
     @cached_property
-    def flat_fields(self) -> dict[str, int]:
-        """The index of each of a record's fields that is a flat array."""
-        named = zip(self.kind.__dataclass_fields__, self.parts, strict=True)
-        return {name: first for name, (part, first) in named if part is FLAT_ARRAY}
+    def fields(self) -> "dict[str, tuple[Layout, int]]":
+        """A record's `parts` by name."""
+        return dict(zip(self.kind.__dataclass_fields__, self.parts, strict=True))
 
     @cached_property
     def packed_type(self) -> Any:
@@ -152,6 +151,13 @@ def unpacked(value: Any) -> Any:
     return value
 
 
+def length_of_field(record: Any, name: str) -> int:
+    """Return the number of items in a record's tuple, and leave the record packed."""
+    if _role_of(type(record)) != "packed":
+        return len(getattr(record, name))
+    return len(_own_attribute(record, "_packed")[0].fields[name][0].parts)
+
+
 def _fields(record: Any) -> list[Any]:
     return [getattr(record, name) for name in record.__dataclass_fields__]
 
@@ -171,15 +177,16 @@ def _packed_type(kind: type) -> type:
 
 def _packed_attribute(record: Any, name: str) -> Any:
     layout, arrays = _own_attribute(record, "_packed")
-    if name in layout.flat_fields:
-        return arrays[layout.flat_fields[name]]
+    part, first = layout.fields.get(name, (None, 0))
+    if part is FLAT_ARRAY or part is NOTHING:
+        return part.build(arrays, first)
     return getattr(_unpack(record), name)
 
 
 def _unpack(record: Any) -> Any:
     fields = _own_attribute(record, "__dict__")
     layout, arrays = fields.pop("_packed")
-    fields.update(zip(layout.kind.__dataclass_fields__, layout.items(arrays), strict=True))
+    fields.update(zip(layout.fields, layout.items(arrays), strict=True))
     object.__setattr__(record, "__class__", layout.kind)
     return record
 

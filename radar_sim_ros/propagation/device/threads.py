@@ -84,14 +84,15 @@ class _JitThreads:
         with _jit_lock, self._lock:
             if not self._pauses:
                 self._count = dr.thread_count()
-                _stop_workers()
+                if self._count > 1:
+                    _stop_workers()
             self._pauses += 1
 
     def resume(self) -> None:
         """Any thread may call this during a trace, since it only adds workers."""
         with self._lock:
             self._pauses -= 1
-            if not self._pauses:
+            if not self._pauses and self._count > 1:
                 dr.set_thread_count(self._count)
 
     def resize(self, count: int) -> None:

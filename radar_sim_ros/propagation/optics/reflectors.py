@@ -18,7 +18,7 @@ from radar_sim_ros.propagation.legs import SPECULAR, SolverContext, SurfaceInter
 from radar_sim_ros.propagation.optics.hash_table import HashTable
 from radar_sim_ros.propagation.optics.routes import MAX_REFLECTORS, PLANE_TOLERANCE, Reflectors
 from radar_sim_ros.propagation.optics.terrain import is_ground
-from radar_sim_ros.propagation.sbr.launch import PrimaryRays
+from radar_sim_ros.propagation.sbr.lattice import PrimaryRays
 from radar_sim_ros.propagation.transmission import walk
 
 REFLECTOR_PROBES = 2000

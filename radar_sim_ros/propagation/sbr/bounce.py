@@ -19,7 +19,13 @@ from radar_sim_ros.propagation.legs import (
     is_room_corner,
     offset_from_surface,
 )
-from radar_sim_ros.propagation.sbr.scatterers import Cell, find_cell, scatterer
+from radar_sim_ros.propagation.sbr.scatterers import (
+    Cell,
+    cell_of,
+    direct_cell_width,
+    find_cell,
+    scatterer,
+)
 
 OVERSHOOT = 1.05
 """Rays run this far past the longest path, to fill the cells that straddle its end."""
@@ -92,7 +98,8 @@ def survival_rate(rays: Rays, share: mi.Float) -> mi.Float:
 
     A survivor's weight is divided by it.
     """
-    return dr.clip(rays.survival_probability * share, MIN_SURVIVAL[bool(rays.chain)], 1)
+    so_far = rays.survival_probability
+    return dr.clip(so_far * share, MIN_SURVIVAL[bool(rays.chain)], so_far)
 
 
 def outgoing_segment(context: SolverContext, rays: Rays) -> Segment:
@@ -124,10 +131,15 @@ def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
     hit, passage, power = arrival.hit, arrival.passage, arrival.power
     rays = replace(arrival.rays, passage=passage, travelled=arrival.rays.travelled + hit.distance)
     location, facet = hit.location, context.scene.facet(hit.location)
-    # A diffusely scattered ray shares its cell with no other ray, so it uses the finest cell.
-    solid_angle = dr.select(rays.coherent, rays.weight, 0)
-    cell = find_cell(context.scene, location, facet, solid_angle, context.range_bin)
     patch = context.scene.patch(location, facet)
+    if rays.chain:
+        # A diffusely scattered ray shares its cell with no other ray, so it uses the finest cell.
+        solid_angle = dr.select(rays.coherent, rays.weight, 0)
+        cell = find_cell(context.scene, location, facet, solid_angle, context.range_bin)
+    else:
+        lattice = rays.weight * rays.survival_probability, rays.survival_probability
+        width, _ = direct_cell_width(context, location, facet, patch, *lattice, passage)
+        cell = cell_of(context.scene, location, width)
     direction, normal = rays.direction, mi.Vector3f(facet.normal)
     rough = 1 - dr.square(context.slabs.specular_factor(facet.material, dr.dot(direction, normal)))
     e_field = context.antenna.polarisation(direction)

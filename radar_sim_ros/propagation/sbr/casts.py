@@ -2,18 +2,18 @@
 enters, and with the face that stops it."""
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Protocol
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.branches import otherwise, when
-from radar_sim_ros.propagation.device.kernels import kernel, struct, take
-from radar_sim_ros.propagation.device.lockstep import Merged
+from radar_sim_ros.propagation.device.kernels import struct, take
+from radar_sim_ros.propagation.device.lanes import Lanes
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, SurfacePoint
-from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import SPECULAR, SolverContext
 from radar_sim_ros.propagation.optics.routes import Reflectors
+from radar_sim_ros.propagation.sbr.body_samples import BodySamples, is_distant
 from radar_sim_ros.propagation.sbr.bounce import (
     BLOCKED,
     OVERSHOOT,
@@ -28,7 +28,8 @@ from radar_sim_ros.propagation.sbr.bounce import (
     scattering_of,
     survival_rate,
 )
-from radar_sim_ros.propagation.sbr.launch import BodySamples, PrimaryRays, is_distant
+from radar_sim_ros.propagation.sbr.lattice import PrimaryRays, Probes
+from radar_sim_ros.propagation.sbr.scatterers import direct_cell_width
 from radar_sim_ros.propagation.transmission import Walk, walk
 
 AIM_TOLERANCE = 0.01
@@ -57,7 +58,7 @@ class Cast:
     target: mi.Vector2u
     """The slot and face at which a primary ray is aimed, or `NO_FACE`."""
     importance: mi.Float
-    """The antenna's gain along a lattice ray, relative to its peak. It guides Russian roulette."""
+    """`Arrival.power`: for a lattice ray, the relative gain over the share that is cast."""
     end: Walk
     contacts: mi.UInt32
     """Those of a ray that passes through slabs are all counted, to be judged when they are read."""
@@ -97,23 +98,52 @@ class Cast:
         return Arrival(rays, *found, rays.key, mi.UInt32(UNKNOWN))
 
 
-def cast_lattice(context: SolverContext, snapshot: Snapshot, launch: PrimaryRays) -> Cast:
-    return _cast_lattice(context, snapshot.caster, launch, snapshot.all_moving_aimed_at)
+def shares_to_cast(
+    context: SolverContext, caster: Caster, probes: Probes, solid_angle: mi.Float
+) -> mi.Float:
+    """Return the share of each tile's rays that is needed: 1/4, 1/2 or 1.
+
+    It suffices for the cells at all four corners, and for the rays that go on from them.
+    """
+    reach = OVERSHOOT / 2 * context.max_length
+    hit = caster.nearest(Segment(mi.Vector3f(0), probes.direction, reach))
+    rays, facet = from_radar(probes.direction, solid_angle, 0), context.scene.facet(hit.location)
+    patch = context.scene.patch(hit.location, facet)
+    _, for_cells = direct_cell_width(context, hit.location, facet, patch, solid_angle, mi.Float(1))
+    hits = hits_of(context, Arrival(rays, hit, None, probes.importance, rays.key, UNKNOWN))
+    stopped = dr.isfinite(hit.distance)
+    if context.crossings:
+        stopped &= ~context.crossings.may_transmit(context.scene, hit.location)
+    needed = dr.select(stopped, dr.maximum(for_cells, hits.reflected), 1)
+    share = dr.select(needed <= 0.25, 0.25, dr.select(needed <= 0.5, 0.5, mi.Float(1)))
+    dr.eval(share)
+    others = (dr.gather(mi.Float, share, corner) for corner in probes.corners)
+    dr.eval(share := reduce(dr.maximum, others, share))
+    return share
 
 
-@kernel
-def _cast_lattice(
-    context: SolverContext, caster: Caster, launch: PrimaryRays, all_moving_aimed_at: bool
+def cast_lattice(
+    context: SolverContext,
+    caster: Caster,
+    launch: PrimaryRays,
+    shares: mi.Float,
+    all_moving_aimed_at: bool,
 ) -> Cast:
-    rays = from_radar(launch.direction, launch.solid_angle, launch.roulette_sample)
-    segment = Segment(mi.Vector3f(0), rays.direction, OVERSHOOT / 2 * context.max_length)
-    shadow_only = mi.Bool(True) if all_moving_aimed_at else None
-    end = walk(context, caster, segment, bundled=True, exact=True, shadow_only=shadow_only)
-    cast = Cast.of(context, None, rays, mi.Vector2u(NO_FACE), end)
-    return replace(cast, importance=launch.importance)
+    share, target = dr.gather(mi.Float, shares, launch.tile), mi.Vector2u(NO_FACE)
+    rays = from_radar(launch.direction, launch.solid_angle / share, launch.roulette_sample)
+    rays.survival_probability, wanted = share, launch.roulette_sample < share
+
+    def follow() -> tuple[Walk, mi.UInt32]:
+        reach = dr.select(wanted, OVERSHOOT / 2 * context.max_length, 0)
+        segment = Segment(mi.Vector3f(0), rays.direction, reach)
+        shadow_only = mi.Bool(True) if all_moving_aimed_at else None
+        end = walk(context, caster, segment, bundled=True, exact=True, shadow_only=shadow_only)
+        cast = Cast.of(context, None, rays, target, end)
+        return cast.end, cast.contacts
+
+    return Cast(rays, target, launch.importance / share, *when(wanted, follow))
 
 
-@kernel
 def cast_aimed(
     context: SolverContext, caster: Caster, samples: BodySamples
 ) -> tuple[Cast, mi.UInt32]:
@@ -145,13 +175,12 @@ def cast_aimed(
     return Cast(rays, target, mi.Float(1), end, contacts), sight
 
 
-@kernel
 def cast_onward(
     context: SolverContext,
     caster: Caster,
     hits: RayHits,
     weight: mi.Float,
-    onward: Merged,
+    onward: Lanes,
     reflectors: Reflectors | None,
     seed: mi.UInt64,
 ) -> Cast:
@@ -165,18 +194,20 @@ def cast_onward(
         return scattering_of(context, *take((hits, weight), lane), seed)
 
     rays = onward.read(reflected, scattered)
-    end = walk(context, caster, outgoing_segment(context, rays))
-    return Cast.of(context, reflectors, rays, mi.Vector2u(NO_FACE), end)
+    segment = outgoing_segment(context, rays)
+    segment.reach = dr.select(onward.used, segment.reach, 0)
+    return Cast.of(context, reflectors, rays, mi.Vector2u(NO_FACE), walk(context, caster, segment))
 
 
-@kernel
 def record_hits(
     context: SolverContext,
     casts: tuple[Arrivals, ...],
-    contacts: Merged,
+    contacts: Lanes,
     reflectors: Reflectors | None,
 ) -> RayHits:
-    return hits_of(context, contacts.read(*(partial(c.at, context, reflectors) for c in casts)))
+    arrival = contacts.read(*(partial(cast.at, context, reflectors) for cast in casts))
+    # Nothing comes of a hit that has no power.
+    return hits_of(context, replace(arrival, power=dr.select(contacts.used, arrival.power, 0)))
 
 
 def _is_kept(

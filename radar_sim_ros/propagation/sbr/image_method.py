@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import kernel, take
+from radar_sim_ros.propagation.device.lanes import Lanes, Room, listed
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.legs import (
@@ -39,11 +40,13 @@ def may_return(context: SolverContext, hits: RayHits) -> mi.Bool:
     return course.valid & sees & (mi.Float(course.length) <= context.max_length)
 
 
-def mirror_echoes(
-    context: SolverContext, caster: Caster, hits: RayHits, lanes: mi.UInt32, retry: mi.UInt32
-) -> list[Echoes]:
-    """Return the echoes of the chains at `lanes`. Each comes twice, first without `retry`."""
-    return [_echoes(context, *_cast(context, caster, hits, lanes, retry), retry)]
+@kernel
+def mirror_echoes(context: SolverContext, caster: Caster, hits: RayHits, room: Room) -> Echoes:
+    """Return the echoes of the chains. Each has `CASTS_PER_CHAIN` lanes, so `room` is even."""
+    (lanes,) = listed(room)
+    assert lanes
+    dr.eval(casts := _cast(context, caster, hits, lanes))
+    return _echoes(context, *casts, lanes.used & (lanes.repeat == 0)).summed()
 
 
 def _ends() -> tuple[mi.Vector3d, mi.Vector3d]:
@@ -56,19 +59,18 @@ def _mirrors(hits: RayHits) -> Chain:
     return tuple(SurfaceInteraction(location, mi.UInt32(SPECULAR)) for location in locations)
 
 
-@kernel
 def _cast(
-    context: SolverContext, caster: Caster, hits: RayHits, lanes: mi.UInt32, retry: mi.UInt32
+    context: SolverContext, caster: Caster, hits: RayHits, lanes: Lanes
 ) -> tuple[Chain, tuple[Hit, ...], Walk]:
     """Return the chains, what each segment hits, and the walk from the radar to the last mirror."""
-    mirrors, clearance = _mirrors(take(hits, lanes)), context.scene.clearance
+    mirrors, clearance = _mirrors(take(hits, lanes.parent)), context.scene.clearance
     points = [mi.Vector3f(point) for point in course_of(context, mirrors, *_ends()).points]
     origin, chain, found = mi.Vector3f(TX_RX_OFFSET), [], []
     for mirror, point, next_point in zip(mirrors, points, points[1:], strict=False):
         facet = context.scene.facet(mirror.location)
         segment = segment_between(origin, point, mi.Bool(True))
         cosine = -dr.dot(facet.facing(segment.direction), segment.direction)
-        shifted = origin + mi.Float(retry) * clearance * mi.Vector3f(RETRY_OFFSET)
+        shifted = origin + mi.Float(lanes.repeat) * clearance * mi.Vector3f(RETRY_OFFSET)
         longer = Segment(shifted, segment.direction, 2 * segment.reach)
         end = walk(context, caster, longer, segment.reach - 2 * clearance / cosine)
         chain.append(replace(mirror, before=end.passage))
@@ -78,9 +80,8 @@ def _cast(
     return tuple(chain), tuple(found), walk(context, caster, sight)
 
 
-@kernel
 def _echoes(
-    context: SolverContext, chain: Chain, hits: tuple[Hit, ...], back: Walk, retry: mi.UInt32
+    context: SolverContext, chain: Chain, hits: tuple[Hit, ...], back: Walk, wanted: mi.Bool
 ) -> Echoes:
     leg = trace_leg(context, chain, *_ends())
     antenna, _ = context.antenna.radiate(-leg.direction)
@@ -89,7 +90,7 @@ def _echoes(
     amplitude = (
         leg.field.dot(antenna) * context.scene.wavelength / (4 * dr.pi * mi.Float(leg.length))
     )
-    valid = (retry == 0) & back.clear & _matches_chain(context, chain, hits)
+    valid = wanted & back.clear & _matches_chain(context, chain, hits)
     ends, passages = (leg.departure, -leg.direction), (*leg.passages[:-1], back.passage)
     echoes = Echoes(amplitude, leg.length, leg.rate, *ends, leg.vertices, valid, passages)
     return echoes.delayed(context, leg.delay + delay).kept()

@@ -3,107 +3,107 @@
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.branches import otherwise, when
 from radar_sim_ros.propagation.device.grouping import KeyTable
-from radar_sim_ros.propagation.device.kernels import kernel, struct, take, width
+from radar_sim_ros.propagation.device.kernels import Unchanging, struct, take
+from radar_sim_ros.propagation.device.lanes import Counts, Sources
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.legs import SolverContext, offset_from_surface, segment_between
 from radar_sim_ros.propagation.sbr.bounce import BLOCKED, UNKNOWN, RayHits, scattering_roulette
 from radar_sim_ros.propagation.sbr.image_method import CASTS_PER_CHAIN, may_return
-from radar_sim_ros.propagation.settings import SolverSettings
 from radar_sim_ros.propagation.transmission import walk
 
 
 @struct
+class Rules(Unchanging):
+    """The solver's settings for its rays."""
+
+    seed: mi.UInt64
+    specular: bool
+    diffuse: bool
+    max_depth: int
+
+    def retraces(self, hits: RayHits) -> bool:
+        """Return whether an echo may come back through the chain by which its ray went."""
+        return 0 < 2 * len(hits.rays.chain) < self.max_depth
+
+
+@struct
 class Outcomes:
-    """Of the hits that share a cell or a chain of mirrors, the first stands for them all."""
+    """Of the hits that share a cell or a chain of mirrors, the last stands for them all."""
 
     weight: mi.Float
     """The summed weight of the cell, or zero."""
-    echoes: mi.UInt32
-    """1 if the cell gives an echo."""
     visible: mi.Bool
     passage: mi.UInt32 | None
     """Whether the radar sees the hit directly, and through which slabs."""
-    mirror_casts: mi.UInt32
-    """`CASTS_PER_CHAIN` if the mirrors would return an echo with nothing in its way, or zero."""
-    onward: tuple[mi.UInt32, ...]
-    """1 if a reflected ray goes on, and 1 if a scattered one does. Empty at the last bounce."""
 
 
-def retraces(chain_length: int, max_depth: int) -> bool:
-    """Return whether an echo may come back through the chain by which its ray went."""
-    return 0 < 2 * chain_length < max_depth
+Tables = tuple[KeyTable, KeyTable]
+
+
+def tables_for(hits: int) -> Tables:
+    """Return those in which the cells and the chains of mirrors are grouped."""
+    return KeyTable.blank(hits, summed=True), KeyTable.blank(hits)
 
 
 def outcomes_of(
     context: SolverContext,
     caster: Caster,
     hits: RayHits,
-    settings: SolverSettings,
-    seed: mi.UInt64,
-    deferred: bool = False,
-) -> Outcomes:
-    """For `deferred` hits, `echoes` marks all that stand for others, and none is scattered yet."""
-    count, length = width(hits), len(hits.rays.chain)
-    groups = KeyTable.blank(count, summed=True), KeyTable.blank(count)
-    steps = retraces(length, settings.max_depth), length + 1 < settings.max_depth
-    switches = settings.specular, settings.diffuse
-    return _outcomes(context, caster, hits, *groups, seed, *steps, *switches, deferred)
-
-
-@kernel
-def _outcomes(
-    context: SolverContext,
-    caster: Caster,
-    hits: RayHits,
-    cells: KeyTable,
-    chains: KeyTable,
-    seed: mi.UInt64,
-    retrace: bool,
-    goes_on: bool,
-    specular: bool,
-    diffuse: bool,
+    size: mi.UInt32,
+    tables: Tables,
+    rules: Rules,
     deferred: bool,
-) -> Outcomes:
-    rough, mirrored = hits.diffuse_weight > 0, _is_new_chain(hits)
-    if diffuse:
-        cells.claim(hits.cell_key, rough)
-    if specular:
-        when(mirrored, lambda: chains.claim(hits.patch_key, mirrored))
-    dr.eval(mirrored)
-    cell = cells.add(hits.cell_key, rough, hits.diffuse_weight) if diffuse else None
-    chain = when(mirrored, lambda: chains.add(hits.patch_key, mirrored)) if specular else None
-    dr.eval(cell, chain)
+) -> tuple[Outcomes, tuple[Sources, Sources, Sources]]:
+    """Judge the first `size` hits.
+
+    Also count the cells that give an echo, the casts for chains of mirrors that would give one with
+    nothing in its way, and the reflected and scattered rays that go on. For `deferred` hits, the
+    first count is of all that stand for others, and none is scattered yet.
+    """
+    cells, chains = tables
+    if rules.diffuse:
+        cells.claim(hits.cell_key, size, hits.diffuse_weight > 0)
+    dr.schedule(hits)
+    dr.eval()  # Given arrays that are all evaluated, it would not launch the claims.
+    mirrored, cell, chain = _is_new_chain(hits, size), None, None
+    if rules.diffuse:
+        cell = cells.add(hits.cell_key, size, hits.diffuse_weight > 0, hits.diffuse_weight)
+    if rules.specular:
+        chain = when(mirrored, lambda: chains.add(hits.patch_key, size, mirrored))
+    dr.eval(mirrored, cell, chain)
 
     is_cell, is_chain, weight = mi.Bool(False), mi.Bool(False), mi.Float(0)
-    if diffuse:
-        is_cell = cells.is_first(cell)
+    if rules.diffuse:
+        is_cell = cells.is_last(cell, hits.diffuse_weight > 0)
         weight = cells.total(cell, hits.diffuse_weight, is_cell)
-    if specular:
-        is_chain = when(mirrored, lambda: chains.is_first(chain))
+    if rules.specular:
+        is_chain = when(mirrored, lambda: chains.is_last(chain, mirrored))
         is_chain = when(is_chain, lambda: may_return(context, hits))
     visible, passage, echoes, scatters = mi.Bool(True), None, is_cell, is_cell & (not deferred)
     if deferred:
-        echoes = is_cell | is_chain
-    elif hits.rays.chain and diffuse:
+        echoes, is_chain = is_cell | is_chain, mi.Bool(False)
+    elif hits.rays.chain and rules.diffuse:
         visible, passage = _sight(context, caster, hits, is_cell)
-        echoes = visible | is_cell & hits.rays.coherent & retrace
-    onward: tuple[mi.UInt32, ...] = ()
-    if goes_on:
-        sample, probability = scattering_roulette(hits, seed)
-        onward = mi.UInt32(hits.reflects & specular), mi.UInt32(scatters & (sample < probability))
-    casts = dr.select(is_chain, mi.UInt32(CASTS_PER_CHAIN), 0)
-    return Outcomes(weight, mi.UInt32(echoes), visible, passage, casts, onward)
+        echoes = visible | is_cell & hits.rays.coherent & rules.retraces(hits)
+    onward: tuple[mi.Bool, ...] = ()
+    if len(hits.rays.chain) + 1 < rules.max_depth:
+        sample, probability = scattering_roulette(hits, rules.seed)
+        onward = hits.reflects & rules.specular, scatters & (sample < probability)
+    counts = [mi.UInt32(echoes), CASTS_PER_CHAIN * mi.UInt32(is_chain), *map(mi.UInt32, onward)]
+    dr.eval(outcomes := Outcomes(weight, visible, passage), counts)
+    of_cells, of_chains, *of_rays = map(Counts.of, counts)
+    return outcomes, ((of_cells,), (of_chains,), tuple(of_rays))
 
 
-def _is_new_chain(hits: RayHits) -> mi.Bool:
-    """Return the hits at the end of a chain of mirrors, except those that repeat the lane before.
+def _is_new_chain(hits: RayHits, size: mi.UInt32) -> mi.Bool:
+    """Return the hits at the end of a chain of mirrors, except those that the next lane repeats.
 
     That leaves few to be grouped, though most rays may hit the one road.
     """
-    lane = dr.arange(mi.UInt32, len(hits.patch_key))
+    following = dr.arange(mi.UInt32, len(hits.patch_key)) + 1
     own = hits.patch_key, hits.mirrors_only, hits.reflected
-    key, mirrors_only, share = take(own, dr.maximum(lane, 1) - 1)
-    repeated = (lane > 0) & mirrors_only & (share > 0) & (key == hits.patch_key)
+    key, mirrors_only, share = take(own, dr.minimum(following, size - 1))
+    repeated = (following < size) & mirrors_only & (share > 0) & (key == hits.patch_key)
     return hits.mirrors_only & (hits.reflected > 0) & ~repeated
 
 

@@ -12,9 +12,11 @@ from radar_sim_ros.propagation.geometry.device_scene import (
     BODY_CELL_ANGLE,
     DeviceScene,
     Facet,
+    Patch,
     SurfacePoint,
 )
 from radar_sim_ros.propagation.geometry.mesh import FINEST_CELL, LEVELS
+from radar_sim_ros.propagation.legs import SolverContext
 
 MIN_RAYS_PER_CELL, MAX_RAYS_PER_CELL = 2.0, 5.0
 """For scenery. More rays make a cell's power steadier, but fewer keep the cell within a range bin.
@@ -24,6 +26,11 @@ RESOLVED_ANGLE = 0.008
 whichever is less."""
 GRAZING = 0.01
 """Cells stop growing as the cosine of incidence falls below this."""
+SCATTERERS_PER_BIN = 4.0
+"""Scenery needs no more in one bin of range, Doppler and angle. With Hann windows that is nine in a
+cell of the maps, whose speckle is then close to Rayleigh's."""
+SPARE_RAYS = 1.25
+"""A widened cell may get this many times fewer rays, or the widest would sit on a threshold."""
 
 
 @struct
@@ -49,18 +56,81 @@ def find_cell(
 
     Its size depends on where it is relative to the radar, not on the path that the ray took.
     """
+    return cell_of(scene, location, _width(scene, location, facet, ray_solid_angle, range_bin))
+
+
+def direct_cell_width(
+    context: SolverContext,
+    location: SurfacePoint,
+    facet: Facet,
+    patch: Patch,
+    ray_solid_angle: mi.Float,
+    share_cast: mi.Float,
+    passage: mi.UInt32 | None = None,
+) -> tuple[mi.Float, mi.Float]:
+    """Return the width of the cell of a primary ray, and the share of the lattice that it needs.
+
+    On scenery in the open, it is up to twice `find_cell`'s if that exceeds `SCATTERERS_PER_BIN`.
+    `ray_solid_angle` is that of the whole lattice, of which `share_cast` was cast here.
+    """
+    scene, footprint = context.scene, _footprint(facet, ray_solid_angle)
+    finest = _width(scene, location, facet, ray_solid_angle, context.range_bin)
+    enough = dr.rsqrt(SCATTERERS_PER_BIN * _bins_per_area(context, facet, patch))
+    widest = 2 * dr.minimum(finest, MAX_RAYS_PER_CELL**0.5 * footprint)
+    least = dr.maximum(finest, footprint * dr.sqrt(MIN_RAYS_PER_CELL / SPARE_RAYS / share_cast))
+    fixed = dr.gather(mi.Float, scene.links.cell, location.slot) > 0
+    if passage is not None:
+        fixed |= passage > 0  # The ray may be one of the far sparser ones that are aimed at a pane.
+    width = dr.select(fixed, finest, dr.maximum(dr.minimum(enough, widest), least))
+    return width, dr.square(finest / width) / SPARE_RAYS
+
+
+def _bins_per_area(context: SolverContext, facet: Facet, patch: Patch) -> mi.Float:
+    """Return how many bins of range, Doppler and angle a square metre of the surface spans.
+
+    That is the cross product of the two gradients, in bins a metre, for which it is greatest.
+    """
+    point, normal = mi.Vector3f(facet.point), mi.Vector3f(facet.normal)
+    nearness = dr.rsqrt(dr.squared_norm(point))
+    sight, velocity = point * nearness, facet.origin_velocity
+    velocity_bin, angle_bin = dr.gather(mi.Vector2f, context.bins, mi.UInt32(0))
+    ranges = sight / context.range_bin
+    rates = (velocity - sight * dr.dot(velocity, sight)) * (nearness / velocity_bin)
+    angles = nearness / angle_bin
+    along = (dr.squared_norm(own) - dr.square(dr.dot(own, normal)) for own in (ranges, rates))
+    steepest = dr.sqrt(dr.maximum(dr.maximum(*along), dr.square(angles)))
+    bins = dr.maximum(dr.abs(dr.dot(dr.cross(ranges, rates), normal)), angles * steepest)
+    return dr.maximum(bins, 1 / patch.area)
+
+
+def _footprint(facet: Facet, ray_solid_angle: mi.Float) -> mi.Float:
+    """Return the side of the square that each ray from the radar lights."""
     point = mi.Vector3f(facet.point)
     distance = dr.norm(point)
     cosine = dr.maximum(dr.abs(dr.dot(point, mi.Vector3f(facet.normal))) / distance, GRAZING)
+    return distance * dr.sqrt(ray_solid_angle / cosine)
+
+
+def _width(
+    scene: DeviceScene,
+    location: SurfacePoint,
+    facet: Facet,
+    ray_solid_angle: mi.Float,
+    range_bin: mi.Float,
+) -> mi.Float:
+    distance, footprint = dr.norm(mi.Vector3f(facet.point)), _footprint(facet, ray_solid_angle)
     limit = dr.gather(mi.Float, scene.links.cell, location.slot)
-    footprint = distance * dr.sqrt(ray_solid_angle / cosine)
     resolved = dr.select(footprint > 0, RESOLVED_ANGLE * distance, 0)
     widest = dr.maximum(MAX_RAYS_PER_CELL**0.5 * footprint, resolved)
-    width = dr.select(
+    return dr.select(
         limit > 0,
         dr.minimum(BODY_CELL_ANGLE * distance, limit),
         dr.clip(range_bin / 2, MIN_RAYS_PER_CELL**0.5 * footprint, widest),
     )
+
+
+def cell_of(scene: DeviceScene, location: SurfacePoint, width: mi.Float) -> Cell:
+    """Return the cell of about this width that contains `location`."""
     level = dr.clip(dr.log2(width / FINEST_CELL), 0, LEVELS - 1.001)
     fine, coarse = (_cell_at(scene, location, mi.UInt32(level) + step) for step in (0, 1))
     # Each cell splits at its own random distance, so a body's speckle never changes all at once.

@@ -1,6 +1,6 @@
 """Aim rays at bodies by way of the flat reflectors, such as the road and a guard rail.
 
-A body's fixed sample points (see `launch`) are each lit via every one of the `Reflectors`, and a
+A body's fixed points (see `body_samples`) are each lit via every one of the `Reflectors`, and a
 distant body's also via every two in turn. Its scatterers thus take these routes at any distance and
 ray count. Other rays that reach such a body by these routes are dropped (see `casts`).
 
@@ -12,8 +12,8 @@ from itertools import permutations
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.branches import when
-from radar_sim_ros.propagation.device.kernels import hash_combine, kernel, struct, take
-from radar_sim_ros.propagation.device.lockstep import SOURCE_SHIFT, Merged, Steps, merge, together
+from radar_sim_ros.propagation.device.kernels import hash_combine, struct, take
+from radar_sim_ros.propagation.device.lanes import Lanes
 from radar_sim_ros.propagation.geometry.caster import Caster, Hit, Segment
 from radar_sim_ros.propagation.legs import (
     Chain,
@@ -30,6 +30,7 @@ from radar_sim_ros.propagation.optics.routes import (
     reflection_at,
 )
 from radar_sim_ros.propagation.optics.terrain import TERRAIN_TOLERANCE, under_leg
+from radar_sim_ros.propagation.sbr.body_samples import BodySamples, is_distant
 from radar_sim_ros.propagation.sbr.bounce import (
     BLOCKED,
     UNKNOWN,
@@ -38,7 +39,6 @@ from radar_sim_ros.propagation.sbr.bounce import (
     hits_of,
     reflection_of,
 )
-from radar_sim_ros.propagation.sbr.launch import BodySamples, is_distant
 from radar_sim_ros.propagation.transmission import walk
 
 ROUTES = {n: tuple(permutations(range(1, MAX_REFLECTORS + 1), n)) for n in (1, 2)}
@@ -49,12 +49,10 @@ THINNED_BIT = 16
 
 
 @struct
-class RoutedRays:
-    """Rays that go to a sample by a route."""
+class RoutedSamples:
+    """The samples, and the routes with one number of reflections by which they are lit."""
 
-    lanes: Merged
-    """With one reflection, each route is a source, so that neighbouring rays are alike. With two,
-    a sample's repeats take its routes in turn."""
+    samples: BodySamples
     routes: mi.UInt32
     """For every sample, a bit for each of the `ROUTES` that it is lit by. From `THINNED_BIT` up,
     the same bits say whether the route takes only a few samples."""
@@ -96,31 +94,18 @@ class RoutedCast:
         return Arrival(rays, hit, chain[-1].after, power, hash_combine(0, route + 1), sight)
 
 
-def routed_rays(
+def plan_routes(
     context: SolverContext,
     reflectors: Reflectors,
     samples: BodySamples,
     sight: mi.UInt32,
     most_reflections: int,
-) -> Steps[dict[int, RoutedRays]]:
-    """Return the rays for each number of reflections. `sight` is that of each sample."""
-    if not (numbers := tuple(number for number in ROUTES if number <= most_reflections)):
-        return {}
-    routes, counts = _plan(context, reflectors, samples, sight, numbers)
-    lists = yield from together(*(merge(*own) for own in counts))
-    found = zip(numbers, lists, routes, strict=True)
-    return {number: RoutedRays(lanes, own, sight) for number, lanes, own in found if lanes}
+) -> tuple[tuple[RoutedSamples, tuple[mi.UInt32, ...]], ...]:
+    """Return the samples and their counts of rays, for one reflection and then for two.
 
-
-@kernel
-def _plan(
-    context: SolverContext,
-    reflectors: Reflectors,
-    samples: BodySamples,
-    sight: mi.UInt32,
-    numbers: tuple[int, ...],
-) -> tuple[tuple[mi.UInt32, ...], tuple[tuple[mi.UInt32, ...], ...]]:
-    """Return `RoutedRays.routes` and each source's counts of rays, by number of reflections."""
+    With one reflection, each route has its own counts, so that neighbouring rays are alike. With
+    two, a sample's repeats take its routes in turn. `sight` is that of each sample.
+    """
     point, spared = samples.point, samples.thinning > 0
 
     def routes_of(reflections: int) -> mi.UInt32:
@@ -153,13 +138,12 @@ def _plan(
         return marks
 
     used = (spared | (sight != BLOCKED)) & dr.any(samples.area != 0)
-    routes = [when(used, lambda: routes_of(1))]
-    counts = [tuple(routes[0] >> number & 1 for number in range(len(ROUTES[1])))]
-    if 2 in numbers:
-        distant = used & is_distant(context, samples.location)
-        routes.append(when(distant, lambda: routes_of(2)))
-        counts.append((dr.popcnt(routes[1] & (1 << THINNED_BIT) - 1),))
-    return tuple(routes), tuple(counts)
+    once = when(used, lambda: routes_of(1))
+    found = [(once, tuple(once >> number & 1 for number in range(len(ROUTES[1]))))]
+    if most_reflections > 1:
+        twice = when(used & is_distant(context, samples.location), lambda: routes_of(2))
+        found.append((twice, (dr.popcnt(twice & (1 << THINNED_BIT) - 1),)))
+    return tuple((RoutedSamples(samples, routes, sight), counts) for routes, counts in found)
 
 
 def _height(plane: mi.Vector4f, point: mi.Vector3f) -> mi.Float:
@@ -167,22 +151,21 @@ def _height(plane: mi.Vector4f, point: mi.Vector3f) -> mi.Float:
     return dr.dot(plane.xyz / 2 - point, dr.normalize(plane.xyz))
 
 
-@kernel
 def cast_via(
     context: SolverContext,
     caster: Caster,
     reflectors: Reflectors,
-    samples: BodySamples,
-    rays: RoutedRays,
+    routed: RoutedSamples,
+    lanes: Lanes,
     reflections: int,
 ) -> RoutedCast:
     """Cast along each segment of the rays' legs in turn, for as long as the leg is open."""
-    location, bits = take((samples.location, rays.routes), rays.lanes.parent)
+    location, bits = take((routed.samples.location, routed.routes), lanes.parent)
     route, rows = mi.UInt32(0), [mi.UInt32(0)] * reflections
     for number, own in enumerate(ROUTES[reflections]):
-        reached = rays.lanes.code >> SOURCE_SHIFT >= number
+        reached = lanes.source >= number
         if reflections > 1:
-            reached = dr.popcnt(bits & (1 << number) - 1) <= rays.lanes.code
+            reached = dr.popcnt(bits & (1 << number) - 1) <= lanes.repeat
         route = dr.select(reached, number, route)
         rows = [dr.select(reached, *pair) for pair in zip(own, rows, strict=True)]
     mirrors = tuple(take(reflectors.interaction, row) for row in rows)
@@ -191,7 +174,7 @@ def cast_via(
     if reflections == 1:
         mirrors = (under_leg(context, caster, mirrors[0], target.point),)
     course = course_of(context, mirrors, target.point)
-    origin, chain, is_open = mi.Vector3f(0), [], course.valid
+    origin, chain, is_open = mi.Vector3f(0), [], course.valid & lanes.used
     for mirror, point in zip(mirrors, map(mi.Vector3f, course.points), strict=False):
         plane, segment = context.scene.facet(mirror.location), segment_between(origin, point, True)
         normal = plane.facing(segment.direction)
@@ -210,5 +193,5 @@ def cast_via(
     chain[-1].after, is_open = end.passage, is_open & end.reaches(context, location)
     thinned = bits >> THINNED_BIT + route & 1 == 1
     return RoutedCast(
-        samples, rays.sight, rays.lanes.parent, route, thinned, tuple(chain), mi.UInt32(is_open)
+        routed.samples, routed.sight, lanes.parent, route, thinned, tuple(chain), mi.UInt32(is_open)
     )

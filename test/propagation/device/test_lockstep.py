@@ -9,34 +9,42 @@ from benchmarks.workload import traffic
 from radar_sim_ros import Simulator
 from radar_sim_ros.base.backend import mi
 from radar_sim_ros.propagation.device.kernels import kernel, upload_indices
-from radar_sim_ros.propagation.device.lockstep import merge, run, select, together
+from radar_sim_ros.propagation.device.lanes import Counts, listed, room_for
+from radar_sim_ros.propagation.device.lockstep import run
 from radar_sim_ros.propagation.device.threads import jit_lock, single_threaded
 
 
 @kernel
-def described(lanes):
+def counted(*counts):
+    return tuple(map(Counts.of, counts))
+
+
+@kernel
+def described(room):
+    (lanes,) = listed(room)
     first, second = (lambda lane, repeat, n=n: mi.Vector3u(n, lane, repeat) for n in (0, 1))
-    return lanes.read(first, second)
+    return lanes.read(first, second), lanes.used
 
 
-@pytest.mark.parametrize("sizes", [(1, 1), (2, 7), (7, 7), (40_000, 3)])
+@pytest.mark.parametrize("sizes", [(1, 1), (2, 7), (7, 7), (40_000, 3), (9, 300)])
 @jit_lock()
-def test_lanes_are_selected_and_repeated_in_their_order(sizes):
+def test_lanes_are_repeated_in_their_order(sizes):
     counts = [np.append(np.random.default_rng(n).integers(0, 3, n - 1), 1) for n in sizes]
-    stages = merge(*map(upload_indices, counts)), select(upload_indices(counts[0] % 2))
-    merged, selected = run(together(*stages))
-    assert selected.numpy().tolist() == np.flatnonzero(counts[0] % 2).tolist()
+    (room,) = run(room_for((counted(*map(upload_indices, counts)), 3)))
+    lanes, used = described(room)
     expected = [
         [n, i, k] for n, own in enumerate(counts) for i, c in enumerate(own) for k in range(c)
     ]
-    assert np.column_stack([own.numpy() for own in described(merged)]).tolist() == expected
+    spare = len(used) - len(expected)
+    assert (
+        np.column_stack([own.numpy() for own in lanes]).tolist() == expected + expected[:1] * spare
+    )
+    assert (list(used), len(used) % 16) == ([True] * len(expected) + [False] * spare, 3)
 
 
 @jit_lock()
-def test_no_lanes_give_an_empty_selection():
-    zeros = upload_indices([0, 0, 0])
-    merged, selected = run(together(merge(zeros, zeros), select(zeros)))
-    assert (merged, len(selected)) == (None, 0)
+def test_no_lanes_need_no_room():
+    assert run(room_for((counted(upload_indices([0, 0, 0])), 1), ((None,), 1))) == [None, None]
 
 
 def test_a_trace_launches_few_kernels_and_seldom_waits():

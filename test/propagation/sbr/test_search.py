@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from radar_sim_ros import Interaction, Simulator
-from radar_sim_ros.propagation.sbr import launch
+from radar_sim_ros.propagation.sbr import lattice
 from radar_sim_ros.synthesis.echoes import sum_echoes
 
 
@@ -21,7 +21,7 @@ def yard(**solver):
 def test_rays_in_batches_find_each_echo_once(monkeypatch):
     whole = yard(rays=30_000, fov_deg=[120, 40])
     at_once, sensor = whole.paths(0), whole.scenario.radar().sensor
-    monkeypatch.setattr(launch, "BATCH", 4000)
+    monkeypatch.setattr(lattice, "BATCH", 4000)
     batched = yard(rays=30_000, fov_deg=[120, 40]).paths(0)
 
     mirrored = [np.sort(p.delay[~p.scatters.any(axis=1)]) for p in (at_once, batched)]

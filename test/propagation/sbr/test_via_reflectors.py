@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from radar_sim_ros.propagation.sbr import launch
+from radar_sim_ros.propagation.sbr import body_samples
 from validation.clutter import radar_over_road
 from validation.fading import FREQUENCY, ROAD, body_echoes, over_asphalt
 from validation.ranges import db, echo, plate
@@ -64,7 +64,7 @@ def test_a_ghost_has_the_same_power_with_fewer_samples(monkeypatch):
     wall = {**ROAD, "position": [0, 6, 0], "rpy_deg": [90, 0, 0], "material": "concrete"}
     box = {"asset": "box", "size": [3] * 3, "material": "lambert", "position": [8, 0, 2]}
     (few,) = body_echoes(box, wall, radar=RADAR)
-    monkeypatch.setattr(launch, "THINNING", 1)
+    monkeypatch.setattr(body_samples, "THINNING", 1)
     (every,) = body_echoes(box, wall, radar=RADAR)
     few, every = (paths[paths.touches(1)] for paths in (few, every))
     assert len(few) < len(every) / 2
