@@ -125,8 +125,9 @@ PROJECTED = {"proj_frame_offset": {"position": {"x": 900, "y": 500}, "yaw": math
         (OFFSET, PROJECTED, (-102, -10, 20), -math.pi / 2),
         ("<geoReference>+proj=utm</geoReference>", PROJECTED, (890, 502, 0), math.pi),
         ("", PROJECTED, (10, -2, 0), 0),
+        ("<geoReference>+proj=tmerc</geoReference>", PROJECTED, (10, -2, 0), 0),
     ],
-    ids=["as_is", "esmini", "both_offsets", "projected_map", "local_map"],
+    ids=["as_is", "esmini", "both_offsets", "projected_map", "local_map", "other_projection"],
 )
 def test_a_trace_lines_up_with_a_map_that_has_an_offset(header, stated, place, yaw):
     host = vehicle(7, *place[:2], (20 * math.cos(yaw), 20 * math.sin(yaw)), yaw)

@@ -1,12 +1,11 @@
 """Line a trace up with the scenario's OpenDRIVE map, which keeps its own coordinates."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.scene.importers.opendrive.network import Offset
 from radar_sim_ros.scene.importers.opendrive.paving import in_traffic
 from radar_sim_ros.scene.motion import State
@@ -28,10 +27,15 @@ def trace_frame(truth: Any, road_map: SceneObject) -> State:
         in_map = _placed(x, y, z, heading).inverse() @ _placed(at.x, at.y, at.z, yaw)
     else:
         return State()
-    return road_map.start @ in_map
+    # The two may differ in their projections and still share their coordinates, as OSI asks.
+    bases = [item.base for item in truth.moving_object]
+    feet = [(n.position.x, n.position.y, n.position.z - n.dimension.height / 2) for n in bases]
+    frame, places = road_map.start @ in_map, np.reshape(feet, (-1, 3))
+    fits_as_is = not is_on_map(frame.to_parent(places), road_map) and is_on_map(places, road_map)
+    return State() if fits_as_is else frame
 
 
-def is_on_map(points: Sequence[Floats], road_map: SceneObject) -> bool:
+def is_on_map(points: ArrayLike, road_map: SceneObject) -> bool:
     """Return whether any of these points of the world is in one of the map's traffic lanes."""
     own = road_map.start.inverse().to_parent(np.reshape(points, (-1, 3))) / road_map.scale
     return bool(in_traffic(road_map.network(), own[np.isfinite(own).all(axis=1)]).any())

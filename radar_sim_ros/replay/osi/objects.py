@@ -83,7 +83,7 @@ def origin_in(item: Any, asset: str) -> State:
 
 
 def base_link_in(item: Any) -> State:
-    """Return the ground under the rear axle, or under the centre if there is none, from that."""
+    """Return the ground under the rear axle, if there is one, from the box's centre."""
     rear = item.vehicle_attributes.bbcenter_to_rear
     return State(np.array([rear.x, rear.y, -item.base.dimension.height / 2]))
 
