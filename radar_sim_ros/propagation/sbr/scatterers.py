@@ -70,25 +70,29 @@ def direct_cell_width(
 ) -> tuple[mi.Float, mi.Float]:
     """Return the width of the cell of a primary ray, and the share of the lattice that it needs.
 
-    On scenery in the open, it is up to twice `find_cell`'s if that exceeds `SCATTERERS_PER_BIN`.
+    On scenery in the open, it is up to twice `find_cell`'s where that is finer than needed.
     `ray_solid_angle` is that of the whole lattice, of which `share_cast` was cast here.
     """
     scene, footprint = context.scene, _footprint(facet, ray_solid_angle)
     finest = _width(scene, location, facet, ray_solid_angle, context.range_bin)
-    enough = dr.rsqrt(SCATTERERS_PER_BIN * _bins_per_area(context, facet, patch))
+    enough = _resolving_width(context, facet, patch)
     widest = 2 * dr.minimum(finest, MAX_RAYS_PER_CELL**0.5 * footprint)
     least = dr.maximum(finest, footprint * dr.sqrt(MIN_RAYS_PER_CELL / SPARE_RAYS / share_cast))
     fixed = dr.gather(mi.Float, scene.links.cell, location.slot) > 0
+    # A cell that the edge of the view cuts loses some of its power, so those stay narrow.
+    point = mi.Vector3f(facet.point)
+    fixed |= ~context.antenna.sees(dr.normalize(point), widest / dr.norm(point))
     if passage is not None:
         fixed |= passage > 0  # The ray may be one of the far sparser ones that are aimed at a pane.
     width = dr.select(fixed, finest, dr.maximum(dr.minimum(enough, widest), least))
     return width, dr.square(finest / width) / SPARE_RAYS
 
 
-def _bins_per_area(context: SolverContext, facet: Facet, patch: Patch) -> mi.Float:
-    """Return how many bins of range, Doppler and angle a square metre of the surface spans.
+def _resolving_width(context: SolverContext, facet: Facet, patch: Patch) -> mi.Float:
+    """Return the widest cell that gives `SCATTERERS_PER_BIN`, and spans half a range bin at most.
 
-    That is the cross product of the two gradients, in bins a metre, for which it is greatest.
+    The bins in a square metre are the cross product of two gradients along the surface, in bins a
+    metre: those two of range, Doppler and angle for which it is greatest.
     """
     point, normal = mi.Vector3f(facet.point), mi.Vector3f(facet.normal)
     nearness = dr.rsqrt(dr.squared_norm(point))
@@ -97,10 +101,10 @@ def _bins_per_area(context: SolverContext, facet: Facet, patch: Patch) -> mi.Flo
     ranges = sight / context.range_bin
     rates = (velocity - sight * dr.dot(velocity, sight)) * (nearness / velocity_bin)
     angles = nearness / angle_bin
-    along = (dr.squared_norm(own) - dr.square(dr.dot(own, normal)) for own in (ranges, rates))
+    along = [dr.squared_norm(own) - dr.square(dr.dot(own, normal)) for own in (ranges, rates)]
     steepest = dr.sqrt(dr.maximum(dr.maximum(*along), dr.square(angles)))
     bins = dr.maximum(dr.abs(dr.dot(dr.cross(ranges, rates), normal)), angles * steepest)
-    return dr.maximum(bins, 1 / patch.area)
+    return dr.rsqrt(dr.maximum(SCATTERERS_PER_BIN * dr.maximum(bins, 1 / patch.area), 4 * along[0]))
 
 
 def _footprint(facet: Facet, ray_solid_angle: mi.Float) -> mi.Float:
