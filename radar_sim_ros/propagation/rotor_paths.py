@@ -33,11 +33,10 @@ from radar_sim_ros.propagation.geometry.extra_casters import RotorCaster
 from radar_sim_ros.propagation.geometry.rotors import Rotors
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, PathVertex, SolverContext
-from radar_sim_ros.propagation.optics.candidates import find_candidates
 from radar_sim_ros.propagation.optics.echoes import Optics, all_echoes
 from radar_sim_ros.propagation.optics.glints import MAX_PHASE_DRIFT
 from radar_sim_ros.propagation.optics.hash_table import HashTable, leaders
-from radar_sim_ros.propagation.optics.repeats import Repeats, repeated
+from radar_sim_ros.propagation.optics.repeats import Repeats, Width, repeated
 from radar_sim_ros.propagation.optics.routes import (
     PAIRS,
     Reflectors,
@@ -113,11 +112,10 @@ class RotorTracer:
             posed = replace(context, scene=replace(context.scene, links=links), half_span=half_span)
             caster = RotorCaster.of(snapshot.without_rotors, rotors, links, len(samples))
             copies, stages = np.arange(len(samples), len(originals)), []
-            if optics.single_bounces:
+            if optics.physical:
                 first, end = snapshot.face_spans[originals[copies]].T
                 runs = Runs.of(end - first, first, [], len(samples))
-                faces = find_candidates(posed, runs, reflectors, optics.route_bits)
-                stages += [own(posed, caster, faces, reflectors) for own in optics.single_bounces]
+                stages.append(optics.rotor_echoes(posed, caster, runs, reflectors))
             if self._diffuse:
                 slots = np.tile(copies, len(routes))
                 own, counts = originals[slots], samples[originals[slots]]
@@ -204,7 +202,9 @@ def _diffuse_echoes(
         return []
     cells = HashTable.blank(len(lanes), 2)
     shares = _shares(context, samples, route, lanes, cells)
-    if not (lanes := (yield from repeated(leaders(cells, shares.row, shares.counted)))):
+    if not (
+        lanes := (yield from repeated(leaders(cells, shares.row, shares.counted), Width.ECHOES))
+    ):
         return []
     return [_scatter(context, samples, route, shares, cells, lanes, seed)]
 

@@ -1,18 +1,20 @@
 """A quick pass over every face in range, to find the few that can return a coherent echo."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.branches import when
-from radar_sim_ros.propagation.device.kernels import blank, kernel, struct
+from radar_sim_ros.propagation.device.kernels import kernel, struct
 from radar_sim_ros.propagation.geometry.clusters import Runs
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.mesh import RUN
 from radar_sim_ros.propagation.geometry.tables import named_table
 from radar_sim_ros.propagation.legs import SolverContext
 from radar_sim_ros.propagation.optics.pieces import Cuts
+from radar_sim_ros.propagation.optics.repeats import Width, numbered, summed
 from radar_sim_ros.propagation.optics.routes import (
     MAX_REFLECTORS,
     PAIRS,
@@ -41,6 +43,8 @@ FACET_WAVELENGTHS, FACET_SHARE = 3.0, 1e-4
 fine mesh. It forms no corner reflector either."""
 PIECE_SIZE, PIECE_ANGLE = 0.35, 0.12
 """The greatest width of a panel's piece, which is lit or shadowed whole: in metres, and radians."""
+PHYSICAL, DIFFRACTING = 1 << len(PAIRS), 2 << len(PAIRS)
+"""The switches of physical optics and diffraction. The lower bits allow each route."""
 
 
 @struct
@@ -54,14 +58,23 @@ class CandidateFaces:
     specular: mi.UInt32
     """The subset of `routes` via which the face may return a single-bounce echo."""
     panel_cuts: Cuts
+    in_corner: mi.Bool
+    """Whether it may be a face of a corner reflector."""
+
+
+class Candidates(NamedTuple):
+    """The faces, and the `Parents.tails` of the lanes that each stage needs for them."""
+
+    lanes: mi.UInt32
+    """The faces' own, `numbered`."""
+    faces: CandidateFaces
     glints: mi.UInt32
-    """This and the rest count the lanes that each stage needs. Here, one per `specular` route."""
-    panel_pieces: mi.UInt32
-    """For a face of a vehicle's body, which has no `glints`: its pieces on each such route."""
-    edges: mi.UInt32
-    """For a mirror: its three edges on each of `routes`."""
-    corner_probes: mi.UInt32
-    """For what may be a face of a corner reflector: its probe rays."""
+    """One for each `specular` route."""
+    spots: mi.UInt32
+    """A face of a vehicle's body has its pieces on each such route instead. A mirror, which has no
+    such route, has its three edges on each of `routes`."""
+    probes: mi.UInt32
+    """The probe rays of a face that may be `in_corner`."""
 
 
 def taper(x: mi.Float) -> mi.Float:
@@ -121,28 +134,57 @@ class LegBounds:
 
 
 def find_candidates(
-    context: SolverContext, runs: Runs, reflectors: Reflectors, pairs: mi.UInt32
-) -> CandidateFaces:
-    """Classify each face. `pairs` has a bit set for each route that the maximum depth allows."""
-    # The extra row, of no faces, is for the lanes after the last run.
-    rows = np.zeros((len(runs.slot) + 1, 4), np.uint32)
-    rows[:-1, 0], rows[:-1, 1], rows[:-1, 2] = runs.slot, runs.first, runs.count
-    lanes = blank(mi.UInt32, RUN * len(runs.slot), 0)
-    return _classify(context, named_table("runs", mi.UInt32, rows), lanes, reflectors, pairs)
+    context: SolverContext, runs: Runs, reflectors: Reflectors, switches: mi.UInt32
+) -> Candidates:
+    """Classify each face. `switches` has `PHYSICAL`, `DIFFRACTING`, and a bit for each route."""
+    count = len(runs.slot)
+    rows = np.empty((count, 8), np.uint32)
+    rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3] = runs.slot, runs.first, runs.count, 0
+    rows.view(np.float32)[:, 4:] = runs.sphere if len(runs.sphere) else (0, 0, 0, np.inf)
+    lanes = numbered(count, Width.RUNS), numbered(RUN * count, Width.FACES)
+    table = named_table("runs", mi.UInt32, rows)
+    return Candidates(lanes[1], *_classify(context, table, *lanes, reflectors, switches))
 
 
 @kernel
 def _classify(
     context: SolverContext,
     runs: mi.UInt32,
-    zeros: mi.UInt32,
+    run_totals: mi.UInt32,
+    totals: mi.UInt32,
     reflectors: Reflectors,
-    pairs: mi.UInt32,
-) -> CandidateFaces:
-    lane = dr.arange(mi.UInt32, len(zeros)) + zeros
-    slot, first, count, _ = dr.gather(mi.Vector4u, runs, lane // RUN)
-    used = lane % RUN < count
-    return when(used, lambda: _candidates(context, slot, first + lane % RUN, reflectors, pairs))
+    switches: mi.UInt32,
+) -> tuple[CandidateFaces, mi.UInt32, mi.UInt32, mi.UInt32]:
+    dr.eval(in_view := _faces_in_view(context, runs, run_totals, reflectors))
+    lane = dr.arange(mi.UInt32, len(totals))
+    used = lane % RUN < dr.gather(mi.UInt32, in_view, lane // RUN, lane < totals)
+
+    def classified() -> tuple[CandidateFaces, tuple[mi.UInt32, ...]]:
+        slot, first = dr.gather(mi.Vector2u, runs, 4 * (lane // RUN))
+        return _candidates(context, slot, first + lane % RUN, reflectors, switches)
+
+    faces, counts = when(used, classified)
+    return summed(faces, *counts)
+
+
+def _faces_in_view(
+    context: SolverContext, runs: mi.UInt32, totals: mi.UInt32, reflectors: Reflectors
+) -> mi.UInt32:
+    """Return each run's number of faces, or zero if no leg can reach its sphere."""
+    lane = dr.arange(mi.UInt32, len(totals))
+    (slot, _, count, _), bits = (
+        dr.gather(mi.Vector4u, runs, 2 * lane + n, lane < totals) for n in (0, 1)
+    )
+    sphere = dr.reinterpret_array(mi.Vector4f, bits)
+    centre = mi.Vector3f(context.scene.placed(slot, mi.Vector3d(sphere.xyz)))
+    # The margin is for round surfaces, and for float32 far from the link's origin.
+    radius = 1.1 * sphere.w + 1e-6 * dr.norm(sphere.xyz)
+    seen = dr.isinf(radius)
+    for number in range(1 + MAX_REFLECTORS):
+        plane = dr.gather(mi.Vector4f, reflectors.plane, mi.UInt32(number))
+        leg = LegBounds.of(context, plane.xyz, centre, radius)
+        seen |= leg.usable | (leg.nearest <= 0)
+    return count & seen
 
 
 def _candidates(
@@ -150,8 +192,9 @@ def _candidates(
     slot: mi.UInt32,
     face: mi.UInt32,
     reflectors: Reflectors,
-    pairs: mi.UInt32,
-) -> CandidateFaces:
+    switches: mi.UInt32,
+) -> tuple[CandidateFaces, tuple[mi.UInt32, ...]]:
+    """Also return the counts of `Candidates`."""
     location = SurfacePoint(slot, face, mi.Float(1 / 3), mi.Float(1 / 3))
     facet = context.scene.facet(location)
     patch = context.scene.patch(location, facet)
@@ -194,20 +237,18 @@ def _candidates(
     min_width = (
         dr.select(patch.share < FACET_SHARE, FACET_WAVELENGTHS, 1) * context.scene.wavelength
     )
-    glints = dr.select(has_specular & ~patch.mirror, glints & pairs, 0)
+    has_glints = has_specular & ~patch.mirror & (switches & PHYSICAL > 0)
+    glints = glints & switches & has_glints
     large_enough = ~detail & ~panel.exists & (patch.area > dr.square(min_width))
     corner = has_specular & ~patch.reflector & large_enough & (routes & 1 == 1)
     distance = dr.norm(centre) - context.scene.outline(face).x / 2
     width = dr.clip(PIECE_ANGLE * distance, PIECE_SIZE / 8, PIECE_SIZE)
     cuts = Cuts.of_face(context.scene, face, width)
-    return CandidateFaces(
-        slot=slot,
-        face=face,
-        routes=routes & pairs,
-        specular=glints,
-        panel_cuts=cuts,
-        glints=dr.select(panel.exists, 0, dr.popcnt(glints)),
-        panel_pieces=dr.select(panel.exists, dr.popcnt(glints) * cuts.count, 0),
-        edges=dr.select(patch.mirror & ~facet.terrain, 3 * dr.popcnt(routes & pairs), 0),
-        corner_probes=dr.select(corner, mi.UInt32(PROBES_PER_PIECE), 0),
+    routes &= switches
+    diffracts = patch.mirror & ~facet.terrain & (switches & DIFFRACTING > 0)
+    pieces = dr.select(panel.exists, dr.popcnt(glints) * cuts.count, 0)
+    return CandidateFaces(slot, face, routes, glints, cuts, corner), (
+        dr.select(panel.exists, 0, dr.popcnt(glints)),
+        dr.select(diffracts, 3 * dr.popcnt(routes), pieces),
+        dr.select(corner, mi.UInt32(PROBES_PER_PIECE), 0),
     )

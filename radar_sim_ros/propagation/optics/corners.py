@@ -5,7 +5,8 @@ each face find the patches that reflect a ray back the way it came. Only those p
 with tubes. All tubes that hit the same patches in the same order are summed into one path.
 
 Most probes and tubes hit no second face, and that cast is short. So the long legs to the radar are
-cast last, and only for those that return.
+cast last, and only for those that return. The two routes that come by one reflector share their
+tubes.
 """
 
 from dataclasses import replace
@@ -18,20 +19,23 @@ from radar_sim_ros.propagation.device.lockstep import Steps
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
-from radar_sim_ros.propagation.legs import SolverContext
-from radar_sim_ros.propagation.optics.candidates import ROUGH_SCATTERING, CandidateFaces
+from radar_sim_ros.propagation.legs import SolverContext, SurfaceInteraction
+from radar_sim_ros.propagation.optics.candidates import ROUGH_SCATTERING, CandidateFaces, Candidates
 from radar_sim_ros.propagation.optics.hash_table import HashTable
 from radar_sim_ros.propagation.optics.pieces import Cuts, Pieces
-from radar_sim_ros.propagation.optics.repeats import Repeats, nth_bit, repeated
+from radar_sim_ros.propagation.optics.repeats import Repeats, Width, nth_bit, summed
 from radar_sim_ros.propagation.optics.routes import (
     PAIRS,
     Reflectors,
     RoundTripRoute,
     cast_direct,
     cast_leg,
+    direct_interaction,
     none_lit,
 )
 from radar_sim_ros.propagation.optics.tubes import (
+    DIRECTLY,
+    SAME_WAY,
     Bounces,
     Tubes,
     bounce,
@@ -66,7 +70,7 @@ the greatest inverse width of a narrowest patch, which is infinite if all patche
 
 @struct
 class _Cover:
-    """How each candidate face is covered with tubes, on each of its routes."""
+    """How each candidate face is covered with tubes, on each of its `_ways_in`."""
 
     aim: mi.Vector3f
     """As in `Tubes.on`."""
@@ -101,42 +105,49 @@ class _Traced:
 
 @struct
 class _Returning:
-    """Tubes that return from one of their faces, with their actual routes."""
+    """Tubes that return from one of their faces, with their actual legs."""
 
     tube: mi.UInt32
     """The lane in `_Traced`."""
     three: mi.Bool
     """Whether that face is the third."""
     route: RoundTripRoute
+    """For the way back by which it came."""
+    passage: mi.UInt32 | None
+    """The slabs on the direct way back."""
+    ways: mi.UInt32
+    """Those that are open."""
 
 
 def corner_echoes(
-    context: SolverContext, caster: Caster, faces: CandidateFaces, reflectors: Reflectors
+    context: SolverContext, caster: Caster, candidates: Candidates, reflectors: Reflectors
 ) -> Steps[list[Echoes]]:
     """Return the echoes of two and three bounces within corner reflectors."""
-    if not (lanes := (yield from repeated(faces.corner_probes))):
+    shared = context, caster, candidates.faces, reflectors
+    if not (lanes := (yield from Repeats.after(candidates.lanes, candidates.probes, Width.PROBES))):
         return []
-    probes, count = _bounce_probes(context, caster, faces, reflectors, lanes)
-    if not (lanes := (yield from repeated(count))):
+    probes, tails = _bounce_probes(*shared, lanes)
+    if not (lanes := (yield from Repeats.after(lanes.totals, tails, Width.CORNERS))):
         return []
-    patches = HashTable.blank(3 * len(lanes), PATCH_WORDS)
-    _enter_patches(context, caster, faces, reflectors, probes, lanes, patches)
-    cover, count = _plan_tubes(context, faces, patches)
-    if not (lanes := (yield from repeated(count))):
+    cover, tails = _cover(*shared, probes, lanes, HashTable.blank(3 * len(lanes), PATCH_WORDS))
+    if not (lanes := (yield from Repeats.after(candidates.lanes, tails, Width.BLOCKS))):
         return []
-    blocks, count = _lit_blocks(context, caster, faces, reflectors, cover, lanes)
-    if not (lanes := (yield from repeated(count))):
+    blocks, tails = _lit_blocks(*shared, cover, lanes)
+    if not (lanes := (yield from Repeats.after(lanes.totals, tails, Width.TUBES))):
         return []
-    traced, count = _bounce_tubes(context, caster, faces, reflectors, cover, blocks, lanes)
-    if not (lanes := (yield from repeated(count))):
+    traced, tails = _bounce_tubes(*shared, cover, blocks, lanes)
+    if not (lanes := (yield from Repeats.after(lanes.totals, tails, Width.RETURNING))):
         return []
-    returning, count = _cast(context, caster, faces, reflectors, cover, traced, lanes)
-    if not (lanes := (yield from repeated(count))):
+    returning, tails = _cast(*shared, cover, traced, lanes)
+    if not (lanes := (yield from Repeats.after(lanes.totals, tails, Width.SEEN))):
         return []
     sums = HashTable.blank(len(lanes), 4)
-    echoes, row = _radiate(context, faces, reflectors, cover, traced, returning, lanes, sums)
-    amplitude, copies = _summed(context, echoes, row, sums)
-    return [replace(echoes, amplitude=amplitude, copies=copies)]
+    return [_radiate(context, candidates.faces, reflectors, cover, traced, returning, lanes, sums)]
+
+
+def _ways_in(routes: mi.UInt32) -> mi.UInt32:
+    """Return a bit for the symmetric route of each outbound leg that these routes have."""
+    return (routes | routes << 1) & sum(1 << pair for pair in range(0, len(PAIRS), 2))
 
 
 def _probe(
@@ -164,11 +175,25 @@ def _bounce_probes(
     """Return the probes, and the number of corners that each has found."""
     (parent, number, used), route = lanes.find(), reflectors.route(mi.UInt32(0))
     probes = _probe(context, faces, route, parent, number)
-    bounces = bounce(context, caster, probes, route, used, probing=True)
-    return _Traced(parent, number, bounces), dr.popcnt(bounces.returns)
+    bounces = bounce(context, caster, probes, SAME_WAY * mi.UInt32(used), probing=True)
+    return summed(_Traced(parent, number, bounces), bounces.count)
 
 
 @kernel
+def _cover(
+    context: SolverContext,
+    caster: Caster,
+    faces: CandidateFaces,
+    reflectors: Reflectors,
+    probes: _Traced,
+    lanes: Repeats,
+    patches: HashTable,
+) -> tuple[_Cover, mi.UInt32]:
+    _enter_patches(context, caster, faces, reflectors, probes, lanes, patches)
+    dr.eval()
+    return summed(*_plan_tubes(context, faces, patches))
+
+
 def _enter_patches(
     context: SolverContext,
     caster: Caster,
@@ -184,7 +209,7 @@ def _enter_patches(
     """
     parent, number, used = lanes.find()
     probes = take(probes, parent)
-    three = nth_bit(probes.bounces.returns, number, 2) == 1
+    three, _ = probes.bounces.face(number)
     start = _probe(context, faces, reflectors.route(mi.UInt32(0)), probes.parent, probes.number)
     used &= cast_direct(context, caster, start.location)[0]
     tubes = start.after(context, probes.bounces, three)
@@ -217,13 +242,12 @@ def _apex_of(patches: HashTable, row: mi.UInt32) -> mi.Vector3f:
     return dr.select(dr.norm(high - low) > APEX_TOLERANCE, dr.nan, mi.Vector3f((high + low) / 2))
 
 
-@kernel
 def _plan_tubes(
     context: SolverContext, faces: CandidateFaces, patches: HashTable
 ) -> tuple[_Cover, mi.UInt32]:
     """Return each face's cover, and its number of blocks on all routes."""
     location = SurfacePoint(faces.slot, faces.face, mi.Float(1 / 3), mi.Float(1 / 3))
-    row, found = patches.find(patch_key(context, location), faces.corner_probes > 0)
+    row, found = patches.find(patch_key(context, location), faces.in_corner)
 
     def plan() -> tuple[_Cover, mi.UInt32]:
         facet, apex = context.scene.facet(location), _apex_of(patches, row)
@@ -242,7 +266,7 @@ def _plan_tubes(
         cuts = Cuts.of_face(context.scene, faces.face, dr.select(smooth, spacing, coarse))
         tested = smooth & ((BLOCK - 1) * spacing < patch.zone)
         cover = _Cover(dr.select(parallel, apex, dr.nan), cuts, tested)
-        return cover, dr.popcnt(faces.routes) * dr.prod(cover.blocks)
+        return cover, dr.popcnt(_ways_in(faces.routes)) * dr.prod(cover.blocks)
 
     return when(found, plan)
 
@@ -264,7 +288,7 @@ def _lit_blocks(
     # A row of cuts has two rows of tubes: its lower and its upper triangles.
     start = BLOCK * mi.Vector2u(number % across, 2 * row)
     size = dr.minimum(mi.Vector2u(cuts.columns, 2 * cuts.rows - 1) - start, (BLOCK, 2 * BLOCK))
-    whole = Pieces.whole(faces.slot, faces.face, nth_bit(faces.routes, route, len(PAIRS)))
+    whole = Pieces.whole(faces.slot, faces.face, nth_bit(_ways_in(faces.routes), route, len(PAIRS)))
 
     def tube(offset: mi.Vector2u) -> mi.UInt32:
         return (start.y + offset.y) * cuts.columns + start.x + offset.x
@@ -275,7 +299,8 @@ def _lit_blocks(
     used &= ~none_lit(
         context, caster, reflectors.route(whole.pair).out, corner, used & cover.tested
     )
-    return _Blocks(parent, route * cuts.count + tube(mi.Vector2u(0)), size.x), dr.prod(size) & used
+    blocks = _Blocks(parent, route * cuts.count + tube(mi.Vector2u(0)), size.x)
+    return summed(blocks, dr.prod(size) & used)
 
 
 def _tubes(
@@ -286,9 +311,9 @@ def _tubes(
     parent: mi.UInt32,
     number: mi.UInt32,
 ) -> tuple[Tubes, RoundTripRoute]:
-    """Return tube `number` of each `parent` face, and its route."""
+    """Return tube `number` of each `parent` face, and its symmetric route."""
     faces, cover = take((faces, cover), parent)
-    pieces = cover.cuts.of_each_route(faces.slot, faces.face, faces.routes, number)
+    pieces = cover.cuts.of_each_route(faces.slot, faces.face, _ways_in(faces.routes), number)
     route = reflectors.route(pieces.pair)
     return Tubes.on(context, pieces, route.out, cover.aim), route
 
@@ -309,8 +334,11 @@ def _bounce_tubes(
     parent, width = block.parent, dr.maximum(block.width, 1)
     number = block.first + number // width * take(cover.cuts.columns, parent) + number % width
     tubes, route = _tubes(context, faces, reflectors, cover, parent, number)
-    bounces = bounce(context, caster, tubes, route, used, probing=False)
-    return _Traced(parent, number, bounces), dr.popcnt(bounces.returns)
+    # A reflector's asymmetric route comes just before its symmetric one.
+    allowed = take(faces.routes, parent) << 1 >> route.pair
+    ways = SAME_WAY * (allowed >> 1 & 1) | DIRECTLY * (allowed & 1)
+    bounces = bounce(context, caster, tubes, ways & used, probing=False)
+    return summed(_Traced(parent, number, bounces), bounces.count)
 
 
 @kernel
@@ -323,15 +351,31 @@ def _cast(
     traced: _Traced,
     lanes: Repeats,
 ) -> tuple[_Returning, mi.UInt32]:
-    """Cast the legs to each tube's first and last face. Return the tubes, and which are lit."""
+    """Cast the legs to each tube's first and last face. Count the ways back that are open."""
     parent, number, used = lanes.find()
     traced = take(traced, parent)
     tubes, route = _tubes(context, faces, reflectors, cover, traced.parent, traced.number)
-    three = nth_bit(traced.bounces.returns, number, 2) == 1
+    three, ways = traced.bounces.face(number)
     last = choose(three, traced.bounces.third, traced.bounces.second)
-    out, lit = cast_leg(context, caster, route.out, tubes.location)
-    back, seen = when(used & lit, lambda: cast_leg(context, caster, route.back, last))
-    return _Returning(parent, three, RoundTripRoute(route.pair, out, back)), mi.UInt32(seen)
+
+    def cast(
+        step: mi.UInt32, _: mi.UInt32, legs: tuple[SurfaceInteraction, ...]
+    ) -> tuple[mi.UInt32, mi.UInt32, tuple[SurfaceInteraction, ...]]:
+        """Cast to the first face, and then to the last. One loop takes half as long to compile."""
+        met, is_open = cast_leg(context, caster, route.out, choose(step == 0, tubes.location, last))
+        following = dr.select(is_open & (ways & SAME_WAY > 0), step + 1, 2)
+        return following, step + mi.UInt32(is_open), (choose(step == 0, met, legs[0]), met)
+
+    unknown = direct_interaction(mi.UInt32(0) if context.crossings else None)
+    start = dr.select(used, mi.UInt32(0), 2), mi.UInt32(0), (dr.copy(unknown), dr.copy(unknown))
+    with dr.scoped_set_flag(dr.JitFlag.OptimizeLoops, False):  # That would trace the casts twice.
+        _, open_legs, legs = dr.while_loop(start, lambda step, *_: step < 2, cast)
+    seen, passage = when(
+        (open_legs > 0) & (ways & DIRECTLY > 0), lambda: cast_direct(context, caster, last)
+    )
+    ways = SAME_WAY * mi.UInt32(open_legs == 2) | DIRECTLY * mi.UInt32(seen)
+    returning = _Returning(parent, three, RoundTripRoute(route.pair, *legs), passage, ways)
+    return summed(returning, dr.popcnt(ways))
 
 
 @kernel
@@ -344,11 +388,17 @@ def _radiate(
     returning: _Returning,
     lanes: Repeats,
     sums: HashTable,
-) -> tuple[Echoes, mi.UInt32]:
-    """Add each tube's echo to the sum of its route and patches. Return it, and that sum's row."""
-    parent, _, used = lanes.find()
+) -> Echoes:
+    """Sum the tubes' echoes by route and patches.
+
+    Each sum goes to its shortest tube, where the phase is stationary, and the others are dropped.
+    """
+    parent, number, used = lanes.find()
     returning = take(returning, parent)
     traced, route = take(traced, returning.tube), returning.route
+    directly = (number > 0) | (returning.ways == DIRECTLY)
+    back = choose(directly, direct_interaction(returning.passage), route.back)
+    route = RoundTripRoute(route.pair - mi.UInt32(directly), route.out, back)
     tubes, _ = _tubes(context, faces, reflectors, cover, traced.parent, traced.number)
     tubes = replace(tubes, chain=(route.out,)).after(context, traced.bounces, returning.three)
     echoes = radiate(context, tubes, route.back).kept(used, route.asymmetric)
@@ -360,22 +410,13 @@ def _radiate(
     sums.add_finely(row, 0, wave.real, echoes.valid)
     sums.add_finely(row, 2, wave.imag, echoes.valid)
     sums.compete(row, lanes.lane, echoes.valid, echoes.length)
-    return echoes, row
+    dr.eval(echoes, row)
+
+    total = mi.Complex2f(sums.fine_total(row, 0), sums.fine_total(row, 2))
+    copies = dr.select(sums.leader(row) == lanes.lane, echoes.copies, 0)
+    return replace(echoes, amplitude=total * _phase_of(context, -echoes.length), copies=copies)
 
 
 def _phase_of(context: SolverContext, length: mi.Float64) -> mi.Complex2f:
     turns = length / context.exact_wavelength
     return dr.exp(mi.Complex2f(0, -dr.two_pi * mi.Float(turns - dr.round(turns))))
-
-
-@kernel
-def _summed(
-    context: SolverContext, echoes: Echoes, row: mi.UInt32, sums: HashTable
-) -> tuple[mi.Complex2f, mi.UInt32]:
-    """Give each sum to its shortest tube, where the phase is stationary, and drop the others.
-
-    Return the new `Echoes.amplitude` and `Echoes.copies`.
-    """
-    total = mi.Complex2f(sums.fine_total(row, 0), sums.fine_total(row, 2))
-    leads = sums.leader(row) == dr.arange(mi.UInt32, len(row))
-    return total * _phase_of(context, -echoes.length), dr.select(leads, echoes.copies, 0)

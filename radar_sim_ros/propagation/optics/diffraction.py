@@ -6,34 +6,30 @@ coefficients for faces that are not conductors:
 D = -exp(-j pi/4) / (2 n sqrt(2 pi k) sin beta) (d1 + d2 + Rn d3 + R0 d4)
 """
 
+from dataclasses import dataclass
+
 from radar_sim_ros.base.backend import dr, mi, rt
 from radar_sim_ros.propagation.device.kernels import (
     choose,
-    kernel,
-    struct,
-    take,
 )
-from radar_sim_ros.propagation.device.lockstep import Steps
-from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.fields import perpendicular
-from radar_sim_ros.propagation.geometry.caster import Caster
-from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, Facet, SurfacePoint
-from radar_sim_ros.propagation.legs import DIFFRACTION, PathVertex, SolverContext
+from radar_sim_ros.propagation.geometry.device_scene import NO_FACE, SurfacePoint
+from radar_sim_ros.propagation.legs import Leg, SolverContext
 from radar_sim_ros.propagation.optics.candidates import CandidateFaces
-from radar_sim_ros.propagation.optics.repeats import Repeats, nth_bit, repeated
+from radar_sim_ros.propagation.optics.pieces import Spots
+from radar_sim_ros.propagation.optics.repeats import nth_bit
 from radar_sim_ros.propagation.optics.routes import (
     PAIRS,
     Reflectors,
     RoundTripRoute,
     Targets,
-    cast_routes,
 )
 
 MIN_EXTERIOR_ANGLE = 0.6
 """In units of pi. In a tighter corner, waves reflect more than once and the theory fails."""
 
 
-@struct
+@dataclass
 class _Wedges:
     location: SurfacePoint
     """The diffraction point, at which the path length is stationary, on the illuminated face."""
@@ -44,29 +40,13 @@ class _Wedges:
     far_material: mi.UInt32
 
 
-def edge_echoes(
-    context: SolverContext, caster: Caster, faces: CandidateFaces, reflectors: Reflectors
-) -> Steps[list[Echoes]]:
-    """Return the echoes that the edges of mirrors diffract."""
-    if not (lanes := (yield from repeated(faces.edges))):
-        return []
-    wedges, targets = _edges(context, faces, reflectors, lanes)
-    route, lit = cast_routes(context, caster, reflectors, targets)
-    if not (lanes := (yield from repeated(lit))):
-        return []
-    return [_diffract(context, wedges, route, lanes)]
-
-
-@kernel
-def _edges(
-    context: SolverContext, faces: CandidateFaces, reflectors: Reflectors, lanes: Repeats
-) -> tuple[_Wedges, Targets]:
-    """Return each edge's wedge on each route. Those with a diffraction point are to be cast."""
-    parent, number, used = lanes.find()
-    slot, face, routes = take((faces.slot, faces.face, faces.routes), parent)
-    route = reflectors.route(nth_bit(routes, number // 3, len(PAIRS)))
-    wedges, probe, valid = _find_wedges(context, route, slot, face, number % 3)
-    return wedges, Targets.of(route.pair, probe, used & valid)
+def spots(
+    context: SolverContext, reflectors: Reflectors, faces: CandidateFaces, number: mi.UInt32
+) -> tuple[Spots, Targets]:
+    """Return each edge's diffraction point on each route. Those that exist are to be cast."""
+    route = reflectors.route(nth_bit(faces.routes, number // 3, len(PAIRS)))
+    wedges, probe, valid = _find_wedges(context, route, faces.slot, faces.face, number % 3)
+    return Spots.at(wedges.location, route.pair, number % 3), Targets.of(route.pair, probe, valid)
 
 
 def _find_wedges(
@@ -138,14 +118,17 @@ def _angle(vector: mi.Vector3f, inward: mi.Vector3f, normal: mi.Vector3f) -> mi.
     return dr.select(angle < 0, angle + dr.two_pi, angle)
 
 
-@kernel
-def _diffract(
-    context: SolverContext, wedges: _Wedges, route: RoundTripRoute, lanes: Repeats
-) -> Echoes:
-    parent, _, used = lanes.find()
-    wedges, route = take((wedges, route), parent)
-    facet: Facet = context.scene.facet(wedges.location)
-    out, back = route.legs(context, facet.point)
+def coupling(
+    context: SolverContext,
+    route: RoundTripRoute,
+    location: SurfacePoint,
+    corner: mi.UInt32,
+    out: Leg,
+    back: Leg,
+) -> mi.Complex2f:
+    """Return that of the edge from `corner`, at its diffraction point."""
+    wedges, _, _ = _find_wedges(context, route, location.slot, location.face, corner)
+    facet = context.scene.facet(location)
     (edge, inward, normal), n = wedges.axes, wedges.exterior_angle
     directions = -out.direction, -back.direction
     source, observer = (_angle(d, inward, normal) for d in directions)
@@ -177,10 +160,6 @@ def _diffract(
         for leg, d, axis in zip((out, back), directions, around, strict=True)
     )
     scale = mi.Complex2f(-1, 1) / (4 * n * dr.sqrt(dr.pi * wavenumber) * sine)
-    coupling = scale * (soft * e_soft * b_soft - hard * e_hard * b_hard)
-    coupling *= dr.select(
-        observer < n * dr.pi, dr.rsqrt(out_length * back_length * (out_length + back_length)), 0
-    )
-    vertex = PathVertex(mi.UInt32(DIFFRACTION), facet.owner, mi.Vector3f(facet.point))
-    echoes = Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
-    return echoes.kept(used, route.asymmetric)
+    spreading = dr.rsqrt(out_length * back_length * (out_length + back_length))
+    diffracted = scale * (soft * e_soft * b_soft - hard * e_hard * b_hard)
+    return diffracted * dr.select(observer < n * dr.pi, spreading, 0)

@@ -7,6 +7,7 @@ specular points, edges and corners, each with its own delay and Doppler shift. A
 only along edges that are near a specular point.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 
@@ -19,15 +20,14 @@ from radar_sim_ros.propagation.device.kernels import (
     struct,
     take,
 )
-from radar_sim_ros.propagation.device.lockstep import Steps, totals
-from radar_sim_ros.propagation.device_paths import Echoes
+from radar_sim_ros.propagation.device.lockstep import Steps
 from radar_sim_ros.propagation.geometry.caster import Caster
-from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
-from radar_sim_ros.propagation.legs import OPTICS, PathVertex, SolverContext
+from radar_sim_ros.propagation.legs import SolverContext
 from radar_sim_ros.propagation.optics.candidates import (
     MATT_SCATTERING,
     ROUGH_SCATTERING,
     CandidateFaces,
+    Candidates,
     LegBounds,
     glint_share,
 )
@@ -35,19 +35,27 @@ from radar_sim_ros.propagation.optics.hash_table import HashTable
 from radar_sim_ros.propagation.optics.pieces import (
     Cuts,
     Pieces,
+    Spots,
+    Terms,
     area_of,
     bulge_weights,
     corner_weights,
     radiation,
 )
-from radar_sim_ros.propagation.optics.repeats import Repeats, nth_bit, repeated
+from radar_sim_ros.propagation.optics.repeats import (
+    Parents,
+    Repeats,
+    Width,
+    nth_bit,
+    read_totals,
+    summed,
+)
 from radar_sim_ros.propagation.optics.routes import (
     PAIRS,
     PROBES_PER_PIECE,
     Reflectors,
     RoundTripRoute,
     Targets,
-    cast_routes,
     none_lit,
 )
 
@@ -79,11 +87,13 @@ CORNER_GRID = 1.0472e-4
 that corners at round coordinates do not lie on a rounding boundary, where noise would split them.
 """
 REAL, IMAG, CANCELLED = WORDS = range(3)
-"""A corner's sums. It is dropped if its weight is below both `CANCELLED` and `_Terms.faint`."""
+"""A corner's sums. It is dropped if its weight is below both `CANCELLED` and `Terms.level`."""
+
+Adder = Callable[[SolverContext, Reflectors, Pieces, RoundTripRoute, mi.UInt32, HashTable], Terms]
 
 
 @struct
-class _Plan:
+class Plan:
     """Pieces, and how each is to be cut."""
 
     pieces: Pieces
@@ -95,87 +105,63 @@ class _Plan:
     at that scale, so such a piece is tested for visibility before it is cut."""
 
 
-@struct
-class _Lit:
-    """Pieces whose legs have been cast, and the cuts that they still need."""
-
-    pieces: Pieces
-    route: RoundTripRoute
-    cuts: Cuts
-
-
-@struct
-class _Terms:
-    """The final pieces, whose integrals have been added to the sums of their corners."""
-
-    parent: mi.UInt32
-    number: mi.UInt32
-    """Each is this piece of its `parent` in `_Lit`."""
-    rows: tuple[mi.UInt32, ...]
-    """Those of its three corners in the `HashTable`."""
-    faint: mi.Float
-    used: mi.Bool
-
-
-def glints(
-    context: SolverContext, caster: Caster, faces: CandidateFaces, reflectors: Reflectors
-) -> Steps[list[Echoes]]:
-    """Return the single-bounce physical-optics echoes of the candidate faces."""
-    if not (lanes := (yield from repeated(faces.glints))):
-        return []
-    plan, one_each = _whole_faces(faces, lanes)
-    lanes = Repeats.of(dr.cumsum(one_each, reverse=True), lanes.total)
+def plan_pieces(
+    context: SolverContext,
+    caster: Caster,
+    reflectors: Reflectors,
+    candidates: Candidates,
+    total: int,
+) -> Steps[tuple[Plan, Parents, int]]:
+    """Refine the `total` candidates. Return the final plan, and its `spots` with their number."""
+    lanes, width = Repeats.of(candidates.lanes, candidates.glints, total, Width.PLAN), Width.PLAN
+    plan, *tails = _assess_faces(context, caster, reflectors, candidates.faces, lanes)
     while True:
-        plan, *counts = _assess(context, caster, reflectors, plan, lanes)
-        tails, (to_assess, to_cast, unfinished) = yield from totals(*counts)
+        to_assess, to_cast, unfinished = yield from read_totals(*tails)
         if not unfinished:
-            break
-        lanes = Repeats.of(tails[0], to_assess)
-    if not to_cast:
-        return []
-    pieces, cuts, targets = _final_pieces(plan, Repeats.of(tails[1], to_cast))
-    route, count = cast_routes(context, caster, reflectors, targets)
-    lit = _Lit(pieces, route, cuts)
-    if not (lanes := (yield from repeated(count))):
-        return []
-    sums = HashTable.blank(3 * len(lanes), len(WORDS))
-    terms = _integrate(context, reflectors, lit, lanes, sums)
-    corners, count = _kept_corners(terms, sums)
-    if not (lanes := (yield from repeated(count))):
-        return []
-    return [_echoes(context, reflectors, lit, terms, sums, corners, lanes)]
+            return plan, Parents(tails[1], lanes.totals), to_cast
+        width = Width.NEXT_PLAN if width is Width.PLAN else Width.PLAN
+        lanes = Repeats.of(lanes.totals, tails[0], to_assess, width)
+        plan, *tails = _assess(context, caster, reflectors, plan, lanes)
 
 
 @kernel
-def _whole_faces(faces: CandidateFaces, lanes: Repeats) -> tuple[_Plan, mi.UInt32]:
-    """Return each face on each of its routes, and 1 for the lanes in use."""
+def _assess_faces(
+    context: SolverContext,
+    caster: Caster,
+    reflectors: Reflectors,
+    faces: CandidateFaces,
+    lanes: Repeats,
+) -> tuple[Plan, mi.UInt32, mi.UInt32, mi.UInt32]:
+    """`_assess` each face on each of its routes."""
     parent, number, used = lanes.find()
     slot, face, routes = take((faces.slot, faces.face, faces.specular), parent)
     whole = Pieces.whole(slot, face, nth_bit(routes, number, len(PAIRS)))
-    plan = _Plan(whole, Cuts.none(), mi.Bool(False), mi.Bool(False))
-    # As constants, these would give `_assess` a second kernel. So all differ in the idle lanes.
-    idle = _Plan(
+    plan = Plan(whole, Cuts.none(), mi.Bool(False), mi.Bool(False))
+    # As constants, these would compile `_assess` a second time. So all differ in the idle lanes.
+    idle = Plan(
         replace(whole, corners=(mi.Vector2f(0.25),) * 3),
         Cuts(mi.UInt32(0), mi.UInt32(0)),
         mi.Bool(True),
         mi.Bool(True),
     )
-    return choose(used, plan, idle), mi.UInt32(used)
+    plan, tails = summed(choose(used, plan, idle), mi.UInt32(used))
+    one_each = Repeats(Parents(tails, lanes.totals), lanes.totals)
+    return _assess(context, caster, reflectors, plan, one_each)
 
 
 @kernel
 def _assess(
-    context: SolverContext, caster: Caster, reflectors: Reflectors, earlier: _Plan, lanes: Repeats
-) -> tuple[_Plan, mi.UInt32, mi.UInt32, mi.UInt32]:
+    context: SolverContext, caster: Caster, reflectors: Reflectors, earlier: Plan, lanes: Repeats
+) -> tuple[Plan, mi.UInt32, mi.UInt32, mi.UInt32]:
     """Make the cuts that are not final, and plan those of the new pieces.
 
-    Return the plan, each piece's lanes in another `_assess` and in `_final_pieces`, and 1 if it
-    needs the former. A piece that needs many final cuts is dropped unless a probe point is lit.
+    Return the plan, and the `Parents.tails` of another `_assess`, of `spots`, and of the pieces
+    that need the former. A piece that needs many final cuts is dropped unless a probe point is lit.
     """
     parent, number, used = lanes.find()
     earlier = take(earlier, parent)
 
-    def assess() -> _Plan:
+    def assess() -> Plan:
         pieces, cuts, rough = _count_cuts(
             context, reflectors, earlier.cuts.piece(earlier.pieces, number)
         )
@@ -189,23 +175,19 @@ def _assess(
             context, caster, reflectors.route(pieces.pair).out, pieces.probe, final & ~few
         )
         cuts.rows = dr.select(hidden, 0, cuts.rows)
-        return _Plan(pieces, cuts, final, final & few & rough)
+        return Plan(pieces, cuts, final, final & few & rough)
 
     plan = choose(earlier.final, earlier, when(used & ~earlier.final, assess))
     used &= plan.cuts.rows > 0
     to_assess = dr.select(plan.final, 1, plan.cuts.count)
     to_cast = dr.select(plan.cast_whole, 1, plan.cuts.count)
-    return plan, to_assess & used, to_cast & used, mi.UInt32(used & ~plan.final)
+    return summed(plan, to_assess & used, to_cast & used, mi.UInt32(used & ~plan.final))
 
 
-@kernel
-def _final_pieces(plan: _Plan, lanes: Repeats) -> tuple[Pieces, Cuts, Targets]:
-    """Return the pieces that are lit or shadowed whole, and the cuts that they still need."""
-    parent, number, used = lanes.find()
-    plan = take(plan, parent)
+def spots(plan: Plan, number: mi.UInt32) -> tuple[Spots, Targets]:
     now, later = choose(plan.cast_whole, (Cuts.none(), plan.cuts), (plan.cuts, Cuts.none()))
     pieces = now.piece(plan.pieces, number)
-    return pieces, later, Targets.of(pieces.pair, pieces.centre, used, later.count)
+    return Spots(pieces, later, mi.UInt32(0)), Targets(pieces.pair, pieces.centre, later.count)
 
 
 def _count_cuts(
@@ -268,14 +250,15 @@ def _count_cuts(
     return replace(pieces, corners=reordered), cuts, rough
 
 
-@kernel
-def _integrate(
-    context: SolverContext, reflectors: Reflectors, lit: _Lit, lanes: Repeats, sums: HashTable
-) -> _Terms:
+def add(
+    context: SolverContext,
+    reflectors: Reflectors,
+    pieces: Pieces,
+    route: RoundTripRoute,
+    lane: mi.UInt32,
+    sums: HashTable,
+) -> Terms:
     """Divide each piece's physical-optics integral among the sums of its three corners."""
-    parent, number, used = lanes.find()
-    lit = take(lit, parent)
-    pieces, route = lit.cuts.piece(lit.pieces, number), lit.route
     *corners, facet = pieces.on_surface(context.scene)
     out, back = route.legs(context, facet.point)
     points = [corner.point for corner in corners]
@@ -308,57 +291,24 @@ def _integrate(
     parts = zip(corner_weights(phases), added, strict=True)
     weights = tuple(strength * (flat + bulge) for flat, bulge in parts)
     share = dr.select(is_round & smooth, ROUND_CANCELLED_SHARE, CANCELLED_SHARE)
+    used = mi.Bool(True)
     rows = tuple(sums.enter(key, used)[0] for key in keys)
-    for corner, (row, weight) in enumerate(zip(rows, weights, strict=True)):
-        for word, value in zip(WORDS, (*weight, share / 3 * dr.abs(strength)), strict=True):
+    for corner, (row, own) in enumerate(zip(rows, weights, strict=True)):
+        for word, value in zip(WORDS, (*own, share / 3 * dr.abs(strength)), strict=True):
             sums.add(row, word, value, used)
-        sums.compete(row, 3 * lanes.lane + corner, used)
-    return _Terms(parent, number, rows, faint, used)
+        sums.compete(row, 3 * lane + corner, used)
+    return Terms(mi.Vector3u(*rows), faint, mi.Vector2f(0))
 
 
-def _weight(sums: HashTable, row: mi.UInt32) -> mi.Complex2f:
+def weight(sums: HashTable, row: mi.UInt32) -> mi.Complex2f:
     return mi.Complex2f(sums.total(row, REAL), sums.total(row, IMAG))
 
 
-@kernel
-def _kept_corners(terms: _Terms, sums: HashTable) -> tuple[mi.UInt32, mi.UInt32]:
-    """Return a bit for each corner that stands for a sum worth keeping, and the count of those."""
-    lane, bits = dr.arange(mi.UInt32, len(terms.faint)), mi.UInt32(0)
+def kept_corners(terms: Terms, lane: mi.UInt32, sums: HashTable) -> mi.UInt32:
+    """Return a bit for each corner that stands for a sum worth keeping."""
+    bits = mi.UInt32(0)
     for corner, row in enumerate(terms.rows):
-        kept = terms.used & (sums.leader(row) == 3 * lane + corner)
-        kept &= dr.abs(_weight(sums, row)) > dr.minimum(terms.faint, sums.total(row, CANCELLED))
+        kept = sums.leader(row) == 3 * lane + corner
+        kept &= dr.abs(weight(sums, row)) > dr.minimum(terms.level, sums.total(row, CANCELLED))
         bits |= mi.UInt32(kept) << corner
-    return bits, dr.popcnt(bits)
-
-
-@kernel
-def _echoes(
-    context: SolverContext,
-    reflectors: Reflectors,
-    lit: _Lit,
-    terms: _Terms,
-    sums: HashTable,
-    corners: mi.UInt32,
-    lanes: Repeats,
-) -> Echoes:
-    """Return an echo of the summed weight from each of the kept `corners`."""
-    parent, number, used = lanes.find()
-    terms, corner = take(terms, parent), nth_bit(take(corners, parent), number, 3)
-    lit, (a, b, c) = take(lit, terms.parent), terms.rows
-    pieces, route = lit.cuts.piece(lit.pieces, terms.number), lit.route
-    weight = _weight(sums, dr.select(corner == 0, a, dr.select(corner == 1, b, c)))
-    first, second, third = pieces.corner_points
-    location: SurfacePoint = choose(corner == 0, first, choose(corner == 1, second, third))
-    facet = context.scene.facet(location)
-    facet.point += mi.Vector3d(
-        context.scene.bulge(location).at(mi.Vector2f(location.u, location.v))
-    )
-    out, back = route.legs(context, facet.point)
-    # Use the reflector's own plane, as the phases did. Its tiles may lie slightly off that plane.
-    sources = reflectors.route(pieces.pair).sources(context)
-    for leg, source in zip((out, back), sources, strict=True):
-        leg.length, leg.valid = dr.norm(facet.point - source), mi.Bool(True)
-    vertex = PathVertex(mi.UInt32(OPTICS), facet.owner, mi.Vector3f(facet.point))
-    coupling = weight / mi.Float(out.length * back.length)
-    echoes = Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
-    return echoes.kept(used, route.asymmetric)
+    return bits

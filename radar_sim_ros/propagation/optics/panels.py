@@ -16,71 +16,32 @@ from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import (
     choose,
     hash_combine,
-    kernel,
-    struct,
-    take,
 )
-from radar_sim_ros.propagation.device.lockstep import Steps
-from radar_sim_ros.propagation.device_paths import Echoes
-from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import Facet, Panel, SurfacePoint
-from radar_sim_ros.propagation.legs import OPTICS, Leg, PathVertex, SolverContext
+from radar_sim_ros.propagation.legs import Leg, SolverContext
 from radar_sim_ros.propagation.optics.candidates import GLINT_NONE, CandidateFaces
-from radar_sim_ros.propagation.optics.hash_table import HashTable, leaders
-from radar_sim_ros.propagation.optics.pieces import Pieces, area_of, radiation
-from radar_sim_ros.propagation.optics.repeats import Repeats, repeated
+from radar_sim_ros.propagation.optics.hash_table import HashTable
+from radar_sim_ros.propagation.optics.pieces import Cuts, Pieces, Spots, Terms, area_of, radiation
 from radar_sim_ros.propagation.optics.routes import (
     Reflectors,
     RoundTripRoute,
     Targets,
-    cast_routes,
 )
 
 NORMAL_SPREAD = np.radians(10.0).item()
 """The RMS angle between the normals of a real panel and that of the facet which stands for it."""
 
 
-@struct
-class _Shares:
-    """The lit pieces, whose powers have been added to those of their panels."""
-
-    route: RoundTripRoute
-    nearest: SurfacePoint
-    row: mi.UInt32
-    """That of its panel and route in the `HashTable`."""
-    counted: mi.Bool
-
-
-def panel_echoes(
-    context: SolverContext, caster: Caster, faces: CandidateFaces, reflectors: Reflectors
-) -> Steps[list[Echoes]]:
-    """Return one echo for each panel and route."""
-    if not (lanes := (yield from repeated(faces.panel_pieces))):
-        return []
-    pieces, targets = _pieces(context, faces, reflectors, lanes)
-    route, lit = cast_routes(context, caster, reflectors, targets)
-    if not (lanes := (yield from repeated(lit))):
-        return []
-    panels = HashTable.blank(len(lanes), 2)
-    shares = _shares(context, pieces, route, lanes, panels)
-    if not (lanes := (yield from repeated(leaders(panels, shares.row, shares.counted)))):
-        return []
-    return [_echoes(context, shares, panels, lanes)]
-
-
-@kernel
-def _pieces(
-    context: SolverContext, faces: CandidateFaces, reflectors: Reflectors, lanes: Repeats
-) -> tuple[Pieces, Targets]:
+def spots(
+    context: SolverContext, reflectors: Reflectors, faces: CandidateFaces, number: mi.UInt32
+) -> tuple[Spots, Targets]:
     """Return the pieces on each route. Only those that could reflect along it are to be cast."""
-    parent, number, used = lanes.find()
-    own = take(faces, parent)
-    pieces = own.panel_cuts.of_each_route(own.slot, own.face, own.specular, number)
+    pieces = faces.panel_cuts.of_each_route(faces.slot, faces.face, faces.specular, number)
     route, facet = reflectors.route(pieces.pair), context.scene.facet(pieces.centre)
     out, back = (dr.normalize(mi.Vector3f(facet.point - s)) for s in route.sources(context))
     panel = context.scene.panel(pieces.centre, facet, out)
-    used &= (_density(facet, panel, out, back) > 0) & (dr.dot(back, facet.facing(out)) < 0)
-    return pieces, Targets.of(pieces.pair, pieces.centre, used)
+    wanted = (_density(facet, panel, out, back) > 0) & (dr.dot(back, facet.facing(out)) < 0)
+    return Spots(pieces, Cuts.none(), mi.UInt32(0)), Targets.of(pieces.pair, pieces.centre, wanted)
 
 
 def _density(facet: Facet, panel: Panel, out: mi.Vector3f, back: mi.Vector3f) -> mi.Float:
@@ -103,36 +64,39 @@ def _normal_density(cosine: mi.Float) -> mi.Float:
 def _reflection(context: SolverContext, facet: Facet, out: Leg, back: Leg) -> mi.Complex2f:
     """Return the coupling by a mirror that turns one leg into the other."""
     normal = -dr.normalize(out.direction + back.direction)
-    coupling = radiation(context, replace(facet, normal=mi.Vector3d(normal)), out, back)
-    return coupling * (context.scene.wavelength / dr.abs(dr.dot(normal, out.direction)))
+    mirrored = radiation(context, replace(facet, normal=mi.Vector3d(normal)), out, back)
+    return mirrored * (context.scene.wavelength / dr.abs(dr.dot(normal, out.direction)))
 
 
-@kernel
-def _shares(
-    context: SolverContext, pieces: Pieces, route: RoundTripRoute, lanes: Repeats, panels: HashTable
-) -> _Shares:
-    parent, _, used = lanes.find()
-    pieces, route = take((pieces, route), parent)
+def add(
+    context: SolverContext,
+    reflectors: Reflectors,
+    pieces: Pieces,
+    route: RoundTripRoute,
+    lane: mi.UInt32,
+    panels: HashTable,
+) -> Terms:
+    """Add each lit piece's power to that of its panel and route."""
     facet = context.scene.facet(pieces.centre)
     out, back = route.legs(context, facet.point)
-    coupling = _reflection(context, facet, out, back)
+    reflection = _reflection(context, facet, out, back)
     panel = context.scene.panel(pieces.centre, facet, out.direction)
     points = [context.scene.facet(location).point for location in pieces.corner_points]
 
     density = _density(facet, panel, out.direction, back.direction)
     # The RCS is pi x area x density, and a coupling of 1 is an RCS of 4 pi.
     spreading = dr.square(mi.Float(out.length * back.length))
-    power = dr.square(dr.abs(coupling)) * area_of(points) * density / (4 * spreading)
+    power = dr.square(dr.abs(reflection)) * area_of(points) * density / (4 * spreading)
 
     first, second = route.sources(context)
     between = dr.lerp(first, second, out.length / (out.length + back.length))
     nearest = SurfacePoint(pieces.slot, pieces.face, *_nearest(pieces, points, between))
     point = context.scene.facet(nearest).point
-    counted = used & (power > 0)
+    counted = power > 0
     row, _ = panels.enter(hash_combine(0, pieces.slot, pieces.pair, panel.number), counted)
     panels.add_finely(row, 0, power, counted)
-    panels.compete(row, lanes.lane, counted, dr.norm(point - first) + dr.norm(point - second))
-    return _Shares(route, nearest, row, counted)
+    panels.compete(row, lane, counted, dr.norm(point - first) + dr.norm(point - second))
+    return Terms(mi.Vector3u(row, 0, 0), power, mi.Vector2f(nearest.u, nearest.v))
 
 
 def _nearest(pieces: Pieces, points: list[mi.Vector3d], source: mi.Vector3d) -> mi.Vector2f:
@@ -151,18 +115,18 @@ def _nearest(pieces: Pieces, points: list[mi.Vector3d], source: mi.Vector3d) -> 
     return dr.select(inside, foot, best[1])
 
 
-@kernel
-def _echoes(context: SolverContext, shares: _Shares, panels: HashTable, lanes: Repeats) -> Echoes:
-    parent, _, used = lanes.find()
-    route, location, row = take((shares.route, shares.nearest, shares.row), parent)
-    power = panels.fine_total(row, 0)
-    facet = context.scene.facet(location)
-    out, back = route.legs(context, facet.point)
-    coupling = _reflection(context, facet, out, back)
+def coupling(
+    context: SolverContext,
+    location: SurfacePoint,
+    facet: Facet,
+    out: Leg,
+    back: Leg,
+    power: mi.Float,
+) -> mi.Complex2f:
+    """Return that of a whole panel's `power`, at its nearest point."""
+    reflection = _reflection(context, facet, out, back)
     # A convex surface lags its flat piece by a quarter of a cycle. Panels that meet at a corner of
     # the body may share their nearest point. A quarter of a cycle between them adds their powers.
     turns = 1 + context.scene.panel(location, facet, out.direction).axis_number
-    coupling *= dr.exp(mi.Complex2f(0, -dr.pi / 2 * turns)) * (dr.sqrt(power) / dr.abs(coupling))
-    vertex = PathVertex(mi.UInt32(OPTICS), facet.owner, mi.Vector3f(facet.point))
-    echoes = Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
-    return echoes.kept(used, route.asymmetric)
+    phase = dr.exp(mi.Complex2f(0, -dr.pi / 2 * turns))
+    return reflection * phase * (dr.sqrt(power) / dr.abs(reflection))

@@ -123,6 +123,34 @@ class Cuts:
         return self.piece(Pieces.whole(slot, face, pair), number % count)
 
 
+@struct
+class Spots:
+    """Pieces that are lit or shadowed whole. That of an edge or a point scatterer has no size."""
+
+    pieces: Pieces
+    cuts: Cuts
+    """Those that a glint still needs."""
+    number: mi.UInt32
+    """Which edge of its face, or which row of the point scatterers, it is."""
+
+    @classmethod
+    def at(cls, location: SurfacePoint, pair: mi.UInt32, number: mi.UInt32) -> "Spots":
+        corners = tuple(mi.Vector2f(location.u, location.v) for _ in range(3))
+        return cls(Pieces(location.slot, location.face, pair, corners), Cuts.none(), number)
+
+
+@struct
+class Terms:
+    """Pieces that have been added to sums in a `HashTable`."""
+
+    rows: mi.Vector3u
+    """Those of a glint's three corners. A panel's is the first."""
+    level: mi.Float
+    """For a glint, the weight below which a corner is faint. For a panel, the piece's power."""
+    nearest: mi.Vector2f
+    """The (u, v) of the point of a panel's piece that is nearest on its route."""
+
+
 def corner_weights(phases: list[mi.Float64]) -> list[mi.Complex2f]:
     """Return each corner's part of the mean of exp(j phase) over a triangle with linear phase.
 

@@ -1,34 +1,26 @@
 """The echoes of point scatterers, directly and by way of the large reflectors."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import (
-    blank,
-    kernel,
     struct,
-    take,
 )
-from radar_sim_ros.propagation.device.lockstep import Steps
-from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.fields import spherical_axes
 from radar_sim_ros.propagation.fluctuation import Fluctuation
-from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.geometry.device_scene import SurfacePoint
 from radar_sim_ros.propagation.geometry.point_sets import PointSet
 from radar_sim_ros.propagation.geometry.tables import named_table
 from radar_sim_ros.propagation.geometry.world import Instant
-from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, SPECULAR, Leg, PathVertex, SolverContext
-from radar_sim_ros.propagation.optics.repeats import Repeats, repeated
+from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, SPECULAR, Leg, SolverContext
+from radar_sim_ros.propagation.optics.pieces import Spots
 from radar_sim_ros.propagation.optics.routes import (
-    PAIRS,
     Reflectors,
-    RoundTripRoute,
     Targets,
-    cast_routes,
 )
 from radar_sim_ros.scene.model import AspectTable
 
@@ -39,7 +31,7 @@ LOBE_FLOOR = 1e-3
 
 
 @struct
-class PointTable:
+class PointRows:
     """One row for each scatterer, or for each line of its Doppler spectrum."""
 
     indices: mi.UInt32
@@ -52,6 +44,11 @@ class PointTable:
     def location(self, row: mi.UInt32) -> SurfacePoint:
         slot, face, _, _ = dr.gather(mi.Vector4u, self.indices, row)
         return SurfacePoint(slot, face, mi.Float(1 / 3), mi.Float(1 / 3))
+
+    def interaction(self, row: mi.UInt32, active: mi.Bool) -> tuple[mi.UInt32, mi.Float]:
+        """Return the kind of interaction, and the added range rate."""
+        kind = dr.gather(mi.UInt32, self.indices, 4 * row + 3, active)
+        return kind, dr.gather(mi.Float, self.values, 8 * row + 6, active)
 
     def lobe_gain(self, row: mi.UInt32, aspect: mi.Vector3f) -> mi.Float:
         lobe = dr.gather(mi.Vector4f, self.values, 2 * row).xyz
@@ -66,30 +63,16 @@ class PointTable:
         return dr.exp(dr.lerp(before, after, position - mi.Float(step)) * float(np.log(10) / 20))
 
 
-def point_echoes(
-    context: SolverContext,
-    caster: Caster,
-    rows: PointTable,
-    count: int,
-    reflectors: Reflectors,
-    pairs: mi.UInt32,
-) -> Steps[list[Echoes]]:
-    """Return the echoes of the `count` rows. `pairs` has a bit set for each allowed route."""
-    counts = blank(mi.UInt32, count * len(PAIRS), count)
-    targets = _targets(context, rows, reflectors, pairs, counts)
-    route, lit = cast_routes(context, caster, reflectors, targets)
-    if not (lanes := (yield from repeated(lit))):
-        return []
-    return [_echoes(context, rows, route, lanes)]
+class PointTable(NamedTuple):
+    rows: PointRows
+    count: int
 
 
-def point_table(
-    points: PointSet, fluctuation: Fluctuation, instant: Instant
-) -> tuple[PointTable, int]:
-    """Upload the scatterers as they are at `instant`. Return the table and its number of rows."""
+def point_table(points: PointSet, fluctuation: Fluctuation, instant: Instant) -> PointTable:
+    """Upload the scatterers as they are at `instant`. There may be none."""
     steady = points.rows
     tables: dict[AspectTable, int] = {}
-    starts = np.array([tables.setdefault(own, len(tables)) for own in points.aspects])
+    starts = np.array([tables.setdefault(own, len(tables)) for own in points.aspects], int)
     lines = {
         n: fluctuation.draw(int(steady["swerling"][n]), int(steady["owner"][n]), instant)
         for n in np.flatnonzero(steady["swerling"])
@@ -108,10 +91,13 @@ def point_table(
     kind = np.where(np.isin(rows["swerling"], (2, 4)), DIFFUSE, OPTICS)
     indices = rows["slot"], rows["face"], starts.repeat(counts) * (ASPECT_STEPS + 1), kind
     return PointTable(
-        named_table("point indices", mi.UInt32, np.column_stack(indices)),
-        named_table("point values", mi.Float, values),
-        named_table("aspects", mi.Float, *map(_sampled, tables)),
-    ), len(rows)
+        PointRows(
+            named_table("point indices", mi.UInt32, np.column_stack(indices)),
+            named_table("point values", mi.Float, values),
+            named_table("aspects", mi.Float, *map(_sampled, tables)),
+        ),
+        len(rows),
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -136,43 +122,30 @@ def _aspect(
     return mi.Vector3f(*(dr.dot(mi.Vector3f(axis), bisector) for axis in axes))
 
 
-@kernel
-def _targets(
+def spots(
     context: SolverContext,
-    rows: PointTable,
     reflectors: Reflectors,
+    rows: PointRows,
+    row: mi.UInt32,
+    pair: mi.UInt32,
     pairs: mi.UInt32,
-    count: mi.UInt32,
-) -> Targets:
-    """Return each row on each route. Every lane has the `count` of rows."""
-    lane = dr.arange(mi.UInt32, len(count))
-    row, pair = dr.minimum(lane // len(PAIRS), count - 1), lane % len(PAIRS)
+) -> tuple[Spots, Targets]:
+    """Return a row on a route. `pairs` has a bit set for each route that is allowed."""
     route, location = reflectors.route(pair), rows.location(row)
     point = context.scene.facet(location).point
     out, back = (mi.Vector3f(point - source) for source in route.sources(context))
     aspect = _aspect(context, location.slot, dr.normalize(out), dr.normalize(back))
     wanted = ((pairs >> pair) & 1 == 1) & ((pair == 0) | (route.out.kind == SPECULAR))
     wanted &= dr.norm(out) + dr.norm(back) <= context.max_length
-    wanted &= (rows.lobe_gain(row, aspect) > LOBE_FLOOR) & (lane < count * len(PAIRS))
-    return Targets.of(pair, location, wanted)
+    wanted &= rows.lobe_gain(row, aspect) > LOBE_FLOOR
+    return Spots.at(location, pair, row), Targets.of(pair, location, wanted)
 
 
-@kernel
-def _echoes(
-    context: SolverContext, rows: PointTable, route: RoundTripRoute, lanes: Repeats
-) -> Echoes:
-    parent, _, used = lanes.find()
-    row, route = parent // len(PAIRS), take(route, parent)
-    location = rows.location(row)
-    facet = context.scene.facet(location)
-    out, back = route.legs(context, facet.point)
-    aspect = _aspect(context, location.slot, out.direction, back.direction)
-    real, imag, added_rate, _ = dr.gather(mi.Vector4f, rows.values, 2 * row + 1)
-    received = co_polar(context, out, back)
+def coupling(
+    context: SolverContext, rows: PointRows, row: mi.UInt32, out: Leg, back: Leg
+) -> mi.Complex2f:
+    aspect = _aspect(context, rows.location(row).slot, out.direction, back.direction)
+    real, imag, _, _ = dr.gather(mi.Vector4f, rows.values, 2 * row + 1)
     gain = rows.lobe_gain(row, aspect) * rows.table_gain(row, aspect)
-    coupling = mi.Complex2f(real, imag) * received * (gain / mi.Float(out.length * back.length))
-    kind = dr.gather(mi.Vector4u, rows.indices, row).w
-    vertex = PathVertex(kind, facet.owner, mi.Vector3f(facet.point))
-    echoes = Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
-    echoes.rate += 2 * added_rate
-    return echoes.kept(used, route.asymmetric)
+    received = co_polar(context, out, back)
+    return mi.Complex2f(real, imag) * received * (gain / mi.Float(out.length * back.length))

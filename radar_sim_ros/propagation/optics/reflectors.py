@@ -24,6 +24,7 @@ from radar_sim_ros.propagation.transmission import walk
 REFLECTOR_PROBES = 2000
 """The number of rays that look for reflectors. It is fixed, so that coherent echoes do not depend
 on the solver's ray count."""
+ROWS = 1 + MAX_REFLECTORS
 SLAB_CONTACTS = 2**11
 """A probe's contact with the face that stops it has its lane's number, and that with the first slab
 that it passes has this much more."""
@@ -47,19 +48,26 @@ class _Planes:
 
 def find_reflectors(context: SolverContext, caster: Caster, probes: PrimaryRays) -> Reflectors:
     """Return the `MAX_REFLECTORS` planes that reflect most of the probe rays' power."""
+    return _find(context, caster, probes.direction)
+
+
+@kernel
+def _find(context: SolverContext, caster: Caster, direction: mi.Vector3f) -> Reflectors:
+    """The tables' sizes never change, so they can be made within the recording."""
     contacts = 2 * SLAB_CONTACTS
     planes = _Planes(
         HashTable.blank(contacts, 1),
         blank(mi.UInt32, 1 + contacts, 0),
-        blank(mi.UInt32, 2 * contacts),
-        blank(mi.Float, 4 * contacts),
+        blank(mi.UInt32, 2 * contacts, 0),
+        blank(mi.Float, 4 * contacts, 0),
     )
-    _probe(context, caster, probes.direction, planes)
-    plane = blank(mi.Float, 4 * (1 + MAX_REFLECTORS), 0)
-    return Reflectors(_strongest(planes, blank(mi.UInt32, 1 + MAX_REFLECTORS, 0), plane), plane)
+    plane, rows = blank(mi.Float, 4 * ROWS, 0), blank(mi.UInt32, ROWS, 0)
+    _probe(context, caster, direction, planes)
+    dr.eval()
+    dr.eval(interaction := _strongest(planes, rows, plane))
+    return Reflectors(interaction, plane)
 
 
-@kernel
 def _probe(context: SolverContext, caster: Caster, direction: mi.Vector3f, planes: _Planes) -> None:
     lane = dr.arange(mi.UInt32, dr.width(direction))
     segment = Segment(mi.Vector3f(0), direction, context.max_length / 2)
@@ -98,7 +106,6 @@ def _enter(
     write(planes.images, mi.Vector4f(*mi.Vector3f(image), area), contact, useful)
 
 
-@kernel
 def _strongest(planes: _Planes, zeros: mi.UInt32, table: mi.Float) -> SurfaceInteraction:
     """Return `Reflectors.interaction`, and fill the `table` of planes. Each lane takes one row."""
     lane, count = dr.arange(mi.UInt32, len(zeros)), dr.gather(mi.UInt32, planes.rows, zeros)
@@ -118,7 +125,7 @@ def _strongest(planes: _Planes, zeros: mi.UInt32, table: mi.Float) -> SurfaceInt
         rank |= mi.UInt64(dr.isinf(plane.w)) << 63
         return number + 1, dr.maximum(best, dr.select(free, rank, 0))
 
-    for row in range(1, 1 + MAX_REFLECTORS):
+    for row in range(1, ROWS):
         _, best = dr.while_loop((mi.UInt32(zeros), mi.UInt64(0)), lambda n, _: n < count, compare)
         contact, found = 0xFFFF - (mi.UInt32(best) & 0xFFFF), best >> 16 > 0
         chosen.append(dr.gather(mi.Vector4f, planes.images, contact, found))

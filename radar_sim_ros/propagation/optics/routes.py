@@ -16,6 +16,7 @@ from radar_sim_ros.propagation.geometry.device_scene import Facet, SurfacePoint
 from radar_sim_ros.propagation.legs import (
     NONE,
     Leg,
+    PathVertex,
     SolverContext,
     SurfaceInteraction,
     images,
@@ -75,11 +76,24 @@ class RoundTripRoute:
 
     def sources(self, context: SolverContext) -> tuple[mi.Vector3d, mi.Vector3d]:
         """Return the position of the radar, or its image, for the outbound and return legs."""
-        out, back = (images(context, (t,), mi.Vector3d(0))[-1] for t in (self.out, self.back))
-        return out, back
+        out = images(context, (self.out,), mi.Vector3d(0))[-1]
+        return out, dr.select(self.asymmetric, 0, out)
 
     def legs(self, context: SolverContext, point: mi.Vector3d) -> tuple[Leg, Leg]:
-        return trace_leg(context, (self.out,), point), trace_leg(context, (self.back,), point)
+        """Return both legs to one point. The return leg is direct, or else the outbound one."""
+
+        def direct_leg() -> Leg:
+            passage = self.back.after
+            leg = trace_leg(context, (), point, passage=passage)
+            vertex = PathVertex(mi.UInt32(NONE), mi.UInt32(0), mi.Vector3f(0))
+            before = None if passage is None else mi.UInt32(0)
+            return replace(leg, vertices=(vertex,), passages=(before, passage))
+
+        reflects = self.pair > 0
+        twice = reflects & ~self.asymmetric
+        direct = when(~twice, direct_leg)
+        reflected = when(reflects, lambda: trace_leg(context, (self.out,), point))
+        return choose(reflects, reflected, direct), choose(twice, reflected, direct)
 
 
 @struct
@@ -95,8 +109,6 @@ class Targets:
     def of(
         cls, pair: mi.UInt32, location: SurfacePoint, wanted: mi.Bool, count: mi.UInt32 = 1
     ) -> "Targets":
-        # No field may stay a constant, which would give `cast_routes` another kernel.
-        location = replace(location, u=location.u & wanted, v=location.v & wanted)
         return cls(pair, location, mi.UInt32(count) & wanted)
 
 
@@ -155,6 +167,14 @@ def cast_leg(
     return actual, reflected | direct & first.reaches(context, location) & (segment.reach > 0)
 
 
+def direct_interaction(passage: mi.UInt32 | None) -> SurfaceInteraction:
+    """Return the interaction of a leg that has none, with the slabs that `cast_direct` found."""
+    nowhere = SurfacePoint(mi.UInt32(0), mi.UInt32(0), mi.Float(0), mi.Float(0))
+    return SurfaceInteraction(
+        nowhere, mi.UInt32(NONE), None if passage is None else mi.UInt32(0), passage
+    )
+
+
 def cast_direct(
     context: SolverContext, caster: Caster, location: SurfacePoint
 ) -> tuple[mi.Bool, mi.UInt32 | None]:
@@ -174,24 +194,18 @@ def cast_direct(
 def cast_routes(
     context: SolverContext, caster: Caster, reflectors: Reflectors, targets: Targets
 ) -> tuple[RoundTripRoute, mi.UInt32]:
-    """Cast both legs to each target. Return the actual route, and the count if both are open.
-
-    Casts take long to compile, so all stages share this kernel.
-    """
-    route, location = reflectors.route(targets.pair), targets.location
-
-    def cast() -> tuple[RoundTripRoute, mi.UInt32]:
-        out, is_open = cast_leg(context, caster, route.out, location)
-        seen, passage = when(
-            is_open & route.asymmetric, lambda: cast_direct(context, caster, location)
-        )
-        direct = replace(
-            route.back, before=None if passage is None else mi.UInt32(0), after=passage
-        )
-        actual = RoundTripRoute(route.pair, out, choose(route.asymmetric, direct, out))
-        return actual, targets.count & dr.select(route.asymmetric, seen, is_open)
-
-    return when(targets.count > 0, cast)
+    """Cast both legs to each target. Return the actual route, and the count if both are open."""
+    pair, location, wanted = targets.pair, targets.location, targets.count > 0
+    asymmetric = pair & 1 == 1
+    twice = (pair > 0) & ~asymmetric
+    seen, passage = when(wanted & ~twice, lambda: cast_direct(context, caster, location))
+    reflected, is_open = when(
+        wanted & (twice | asymmetric & seen),
+        lambda: cast_leg(context, caster, reflectors.route(pair).out, location),
+    )
+    direct = direct_interaction(passage)
+    legs = choose(pair > 0, reflected, direct), choose(twice, reflected, direct)
+    return RoundTripRoute(pair, *legs), targets.count & dr.select(pair > 0, is_open, seen)
 
 
 def none_lit(

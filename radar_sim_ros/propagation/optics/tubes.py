@@ -32,7 +32,6 @@ from radar_sim_ros.propagation.legs import (
 )
 from radar_sim_ros.propagation.optics.candidates import MATT_SCATTERING, taper
 from radar_sim_ros.propagation.optics.pieces import Pieces, area_of, corner_weights, radiation
-from radar_sim_ros.propagation.optics.routes import RoundTripRoute
 
 RETURN_ANGLE = np.radians(15.0).item()
 """A tube radiates if it leaves within this angle of the receiver, and fully within half of it."""
@@ -45,6 +44,8 @@ RETROREFLECTION_ANGLE = np.radians(1.0).item()
 angle plus a few beam widths of the last patch."""
 TUBE_REACH = 8.0
 """How far a tube is traced, in radii of the patch that it leaves."""
+SAME_WAY, DIRECTLY = 1, 2
+"""The ways back to the radar. Only a tube that comes by a reflector has the second."""
 
 
 @struct
@@ -54,7 +55,17 @@ class Bounces:
     second: SurfacePoint
     third: SurfacePoint
     returns: mi.UInt32
-    """Bit 0 is set if the tube returns from its second face, and bit 1 if from its third."""
+    """`SAME_WAY` and `DIRECTLY` for its second face, and two bits higher for its third."""
+
+    @property
+    def count(self) -> mi.UInt32:
+        """The number of faces from which the tube returns."""
+        return mi.UInt32(self.returns & 3 > 0) + mi.UInt32(self.returns > 3)
+
+    def face(self, number: mi.UInt32) -> tuple[mi.Bool, mi.UInt32]:
+        """Return whether one of the `count` faces is the third, and the ways back from it."""
+        three = (number > 0) | (self.returns & 3 == 0)
+        return three, dr.select(three, self.returns >> 2, self.returns & 3)
 
 
 @dataclass
@@ -136,32 +147,35 @@ def bounce(
     context: SolverContext,
     caster: Caster,
     tubes: Tubes,
-    route: RoundTripRoute,
-    active: mi.Bool,
+    ways: mi.UInt32,
     probing: bool,
 ) -> Bounces:
     """Trace the tubes to two more faces. Whether their legs are open is left for later.
 
-    When `probing`, a tube returns only if it does so exactly that its faces form a reflector.
+    Only those with any `ways` back are traced. When `probing`, a tube returns only if it does
+    so exactly that its faces form a reflector.
     """
-    receiver = route.sources(context)[1]
+    receiver = images(context, tubes.chain, mi.Vector3d(0))[-1]
 
-    def meet(tubes: Tubes) -> tuple[mi.Bool, mi.Bool]:
-        """Return whether the tubes go on from their face, and whether they return from it."""
+    def meet(tubes: Tubes) -> tuple[mi.Bool, mi.UInt32]:
+        """Return whether the tubes go on from their face, and the ways they return from it."""
         facet = context.scene.facet(tubes.location)
         patch = context.scene.patch(tubes.location, facet)
         # Stop at a large reflector, which routes cover, and at a patch too small to mirror it.
         mirrors = ~patch.reflector & (area_of(list(tubes.footprint)) < patch.area)
         image = facet.image(images(context, tubes.chain, mi.Vector3d(0))[-1])
         if probing:
-            return mirrors, mirrors & _retroreflects(context, tubes, image, receiver)
-        returns = mirrors & (_miss_angle(image, facet.point, receiver) < tubes.return_angle)
+            return mirrors, ways & (mirrors & _retroreflects(context, tubes, image, receiver))
+        same_way, directly = (
+            mirrors & (ways & way > 0) & (_miss_angle(image, facet.point, end) < tubes.return_angle)
+            for way, end in ((SAME_WAY, receiver), (DIRECTLY, mi.Vector3d(0)))
+        )
         if len(tubes.chain) == 2:
-            last = SurfaceInteraction(tubes.location, mi.UInt32(SPECULAR))
-            returns &= ~(route.asymmetric & is_room_corner(context, (*tubes.chain, last)))
-        return mirrors, returns
+            chain = *tubes.chain, SurfaceInteraction(tubes.location, mi.UInt32(SPECULAR))
+            directly &= ~when(directly, lambda: is_room_corner(context, chain))
+        return mirrors, SAME_WAY * mi.UInt32(same_way) | DIRECTLY * mi.UInt32(directly)
 
-    hit = caster.nearest(tubes.onward(context, active))
+    hit = caster.nearest(tubes.onward(context, ways > 0))
 
     def from_second() -> Bounces:
         second = tubes.moved_to(context, hit.location)
@@ -170,7 +184,7 @@ def bounce(
         again = when(
             dr.isfinite(last.distance), lambda: meet(second.moved_to(context, last.location))[1]
         )
-        return Bounces(hit.location, last.location, mi.UInt32(returns) | mi.UInt32(again) << 1)
+        return Bounces(hit.location, last.location, returns | again << 2)
 
     return when(dr.isfinite(hit.distance), from_second)
 
