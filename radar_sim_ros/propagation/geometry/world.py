@@ -29,8 +29,6 @@ from radar_sim_ros.propagation.geometry.rotors import (
     keeps_its_shape,
     rotor_tip_speeds,
 )
-from radar_sim_ros.propagation.geometry.selection import AIMED_PER_CELL as AIMED_PER_CELL
-from radar_sim_ros.propagation.geometry.selection import MAX_AIMED_RAYS as MAX_AIMED_RAYS
 from radar_sim_ros.propagation.geometry.selection import Members, Selection, Sizes
 from radar_sim_ros.propagation.geometry.store import stacked
 from radar_sim_ros.propagation.geometry.tables import KeptTables

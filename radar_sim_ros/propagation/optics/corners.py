@@ -414,7 +414,8 @@ def _radiate(
 
     total = mi.Complex2f(sums.fine_total(row, 0), sums.fine_total(row, 2))
     copies = dr.select(sums.leader(row) == lanes.lane, echoes.copies, 0)
-    return replace(echoes, amplitude=total * _phase_of(context, -echoes.length), copies=copies)
+    amplitude = total * _phase_of(context, -echoes.length)
+    return replace(echoes, amplitude=amplitude, copies=copies).summed()
 
 
 def _phase_of(context: SolverContext, length: mi.Float64) -> mi.Complex2f:

@@ -185,4 +185,4 @@ def _echoes(
     kind = dr.select(cast.mechanism == EDGE, DIFFRACTION, kind)
     vertex = PathVertex(kind, facet.owner, mi.Vector3f(facet.point))
     echoes = Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
-    return replace(echoes, rate=echoes.rate + 2 * added_rate).kept(used, route.asymmetric)
+    return replace(echoes, rate=echoes.rate + 2 * added_rate).kept(used, route.asymmetric).summed()
