@@ -186,7 +186,9 @@ DEVICE = Device(
     _filled(0),
     _copying(scipy.fft.fft),
     _copying(scipy.fft.ifft),
-    Target(lambda array: cpu.address(array.inner), _threads, _load, atomic=True, checked=True).run,
+    Target(
+        Apart, lambda array: cpu.address(array.inner), _threads, _load, atomic=True, checked=True
+    ).run,
     _copies,
     block_values=2**22,
 )

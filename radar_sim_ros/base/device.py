@@ -95,6 +95,6 @@ def device_for(gpu: bool) -> Device:
         cupy.cuda.get_current_stream().synchronize()
         return copied
 
-    target = Target(lambda array: array.data.ptr, cuda.own_item, load, atomic=True)
+    target = Target(cupy.ndarray, lambda array: array.data.ptr, cuda.own_item, load, atomic=True)
     arrays = cupy.asarray, cupy.asnumpy, cupy.empty, cupy.zeros
     return Device("CUDA", *arrays, contiguous(fft.fft), contiguous(fft.ifft), target.run, copies)

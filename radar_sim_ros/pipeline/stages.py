@@ -102,6 +102,7 @@ class Stages:
         self._scenario, self._radar, self._executor = scenario, radar, executor
         self._effects: list[Effect] = [effect.load(positional=2) for effect in radar.effects]
         self.receiver = Receiver(radar.sensor, scenario.seed, radar.name, device, executor.map)
+        self._explicit = radar.solver.is_explicit(radar.sensor)
         self.device, self._tools = device, dict[Device, tuple[Processor, Labeller]]()
         self._processes_on = HOST if radar.processing.processor else device
         self._tools_on(self._processes_on)
@@ -118,9 +119,7 @@ class Stages:
 
     def echoes(self, paths: Paths, trace: int) -> Complexes:
         """Sum one trace's paths over the chirps that it serves."""
-        radar = self._radar
-        explicit = radar.solver.is_explicit(radar.sensor)
-        return self.receiver.echoes(paths, radar.blocks[trace], explicit)
+        return self.receiver.echoes(paths, self._radar.blocks[trace], self._explicit)
 
     def digitise(
         self, scene: PosedScene, echoes: Sequence[Complexes], noise: Noise | None

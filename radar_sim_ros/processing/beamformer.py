@@ -42,6 +42,8 @@ class _Grid:
     """Of a signature."""
     ambiguities: Any
     """How many can be told apart."""
+    tall: bool
+    """Whether it has several rows."""
 
 
 class _Formed(NamedTuple):
@@ -95,6 +97,7 @@ class Beamformer:
             self.signature_energy,
             # The other ambiguities' beams assume evenly spaced chirps, which bursts lack.
             1 if sensor.pause else length,
+            len(grid) > 1,
         )
         ddm = sensor.waveform.mimo == "ddm"
         self._bands = DdmBandPower(length, len(antennas.tx), device) if ddm else None
@@ -186,6 +189,7 @@ def _find_best_beam(
         [ops.clip(own + step, 0, size - 1) for step in (-1, 0, 1)]
         for own, size in ((best_row, rows), (best_column, width))
     )
+    around_row = around_row if grid.tall else [0] * 3
     patch = [[formed.power(cell, ambiguity, r, c) for c in around_column] for r in around_row]
     down, across, power = _interpolate_peak(patch)
     left, up, _, log_prior = beam(best_row, best_column)
@@ -211,11 +215,12 @@ def _interpolate_peak(power: list[list[Any]]) -> tuple[Any, Any, Any]:
     This takes one Newton step on power^(1/5), in which the main lobe of a sinc is a parabola to
     sixth order.
     """
-    centre, z = ops.maximum(power[1][1], TINY), ops.local(np.float32, 3, 3)
-    z[()] = power
-    for row in ops.loop(3):
-        for column in ops.loop(3):
-            z[row, column] = ops.exp(ops.log(z[row, column] / centre) * 0.2)
+    centre = ops.maximum(power[1][1], TINY)
+    z = {
+        (row, column): ops.exp(ops.log(power[row][column] / centre) * 0.2)
+        for row in range(3)
+        for column in range(3)
+    }
     down, across = (z[2, 1] - z[0, 1]) / 2, (z[1, 2] - z[1, 0]) / 2
     # Bounded so that a flat axis, a ridge or a saddle gives a short step uphill.
     dd = ops.maximum(2 * z[1, 1] - z[2, 1] - z[0, 1], ops.maximum(abs(down) / 2, 1e-6))

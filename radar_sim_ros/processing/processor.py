@@ -1,10 +1,13 @@
 """The processing chain of one radar."""
 
+import math
 from functools import cached_property
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats, Records
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Value
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.base.power import mean_power
 from radar_sim_ros.errors import UserError
@@ -12,11 +15,11 @@ from radar_sim_ros.processing.demodulation import Demodulator
 from radar_sim_ros.processing.detector import Detector
 from radar_sim_ros.processing.floor import NoiseFloor
 from radar_sim_ros.processing.maps import (
+    MIN_POWER,
     PowerCube,
     PowerMap,
     RangeProfile,
     azimuth_axis,
-    decibels,
     range_axis,
     range_rate_axis,
 )
@@ -58,21 +61,22 @@ class Processor:
 
     def range_profile(self, spectrum: Spectrum) -> RangeProfile:
         """The mean power of the channels, summed over Doppler."""
-        power = spectrum.power.sum(axis=1) / (self._spread * self._demodulator.code_gain)
-        return RangeProfile(self._decibels(power), self._ranges.copy())
+        power, gain = spectrum.power.sum(axis=1), self._spread * self._demodulator.code_gain
+        return RangeProfile(self._decibels(power, gain), self._ranges.copy())
 
     def range_doppler(self, spectrum: Spectrum) -> PowerMap:
         """The mean power of the channels."""
+        power, gain = spectrum.power, self._demodulator.code_gain
         if bands := spectrum.bands:
-            power = bands.unfold(bands.full, bands.empty, self.sensor.waveform.chirps)
-        else:
-            power = spectrum.power / self._demodulator.code_gain
-        return PowerMap(self._decibels(power), self._ranges.copy(), self._range_rates.copy())
+            power, gain = bands.unfold(bands.full, bands.empty, self.sensor.waveform.chirps), 1.0
+        return PowerMap(self._decibels(power, gain), self._ranges.copy(), self._range_rates.copy())
 
     def range_azimuth(self, spectrum: Spectrum) -> PowerMap:
         """Beam power at zero elevation, summed over Doppler."""
-        power = self._scan.summed(self._checked(spectrum)) / self._spread
-        return PowerMap(self._decibels(power), self._ranges.copy(), self._azimuths.copy())
+        power = self._scan.summed(self._checked(spectrum))
+        return PowerMap(
+            self._decibels(power, self._spread), self._ranges.copy(), self._azimuths.copy()
+        )
 
     def range_doppler_azimuth(self, spectrum: Spectrum) -> PowerCube:
         """Beam power at zero elevation."""
@@ -89,7 +93,7 @@ class Processor:
 
     def _checked(self, spectrum: Spectrum) -> Spectrum:
         """A subclass may have changed the spectrum, and kernels check no index."""
-        cells, power = spectrum.cells, spectrum.power
+        cells, power = self._device.put(spectrum.cells), self._device.put(spectrum.power)
         if cells.shape != self._shape or power.shape != self._shape[:2]:
             raise UserError(
                 f"the spectrum has cells of shape {cells.shape} and a power of {power.shape}, and "
@@ -98,14 +102,22 @@ class Processor:
         cells, power = cells.astype(np.complex64, copy=False), power.astype(np.float32, copy=False)
         return Spectrum(cells, power, float(spectrum.noise), spectrum.bands)
 
-    def _decibels(self, power: Floats) -> Floats:
-        return self._device.get(decibels(power))
+    def _decibels(self, power: Floats, divisor: float = 1.0) -> Floats:
+        flat, device = power.reshape(-1), self._device
+        device.run(
+            _to_decibels, len(flat), flat, 1 / divisor, own := device.empty(len(flat), np.float32)
+        )
+        return np.asarray(device.get(own).reshape(power.shape))
 
     @cached_property
     def _scan(self) -> AzimuthScan:
         return AzimuthScan(
             self.sensor, self._demodulator, self._settings.azimuth_window, self._device
         )
+
+
+def _to_decibels(index: Value, power: Array, factor: Value, power_db: Array) -> None:
+    power_db[index] = ops.log(ops.maximum(power[index] * factor, MIN_POWER)) * (10 / math.log(10))
 
 
 def make_processor(

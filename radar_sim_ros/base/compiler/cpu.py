@@ -13,6 +13,8 @@ from radar_sim_ros.base.compiler.launch import Source, Target, Words
 from radar_sim_ros.base.compiler.machine_code import machine_code, target_machine
 from radar_sim_ros.base.compiler.symbols import DOUBLE, Value
 
+_pointer_at = ctypes.c_size_t.from_address
+
 
 class CpuKernel:
     def __init__(self, source: Source) -> None:
@@ -54,7 +56,8 @@ def all_items(shape: list[Value]) -> Iterator[list[Value]]:
 
 
 def address(array: np.ndarray) -> int:
-    return array.ctypes.data
+    """In NumPy's ABI it follows the object's header. `array.ctypes.data` is much slower."""
+    return _pointer_at(id(array) + object.__basicsize__).value
 
 
-CPU = Target(address, all_items, CpuKernel)
+CPU = Target(np.ndarray, address, all_items, CpuKernel)

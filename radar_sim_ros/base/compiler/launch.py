@@ -33,6 +33,7 @@ class Source:
 class Target:
     """A kind of processor that runs kernels."""
 
+    array_type: type
     address: Callable[[Any], int]
     """Of an array's first entry."""
     items: Callable[[list[Value]], Iterator[list[Value]]]
@@ -42,7 +43,11 @@ class Target:
     checked: bool = False
     """See `Code`."""
     _kernels: dict[Any, Any] = field(default_factory=dict)
-    _records: WeakKeyDictionary[Any, tuple[str, Words]] = field(default_factory=WeakKeyDictionary)
+    _layouts: dict[Any, object] = field(default_factory=dict)
+    """A token for each layout of a dataclass, which is quicker to look up."""
+    _records: WeakKeyDictionary[Any, tuple[object, Words]] = field(
+        default_factory=WeakKeyDictionary
+    )
 
     def run(self, kernel: Any, shape: Any, /, *arguments: Any, **constants: Any) -> None:
         """Call `kernel(*index, *arguments, **constants)` for each index within `shape`.
@@ -65,7 +70,12 @@ class Target:
     def _flatten(self, values: Any, layout: list[Any], words: Words) -> None:
         for value in values:
             kind = type(value)
-            if kind is int or kind is float:
+            if kind is self.array_type:
+                shape, strides = value.shape, value.strides
+                layout += value.dtype, len(shape), strides[-1] == value.itemsize or shape[-1] < 2
+                words.append(self.address(value))
+                words += shape + strides
+            elif kind is int or kind is float:
                 layout.append(kind)
                 words.append(value)
             elif value is None or kind is bool:
@@ -76,18 +86,18 @@ class Target:
             elif isinstance(value, np.generic):
                 self._flatten([value.item()], layout, words)
             elif hasattr(kind, "__dataclass_fields__"):
-                spelled, own = self._records.get(value) or self._record(value)
-                layout += kind, spelled
+                token, own = self._records.get(value) or self._record(value)
+                layout += kind, token
                 words += own
             else:
-                layout += value.dtype, value.ndim, _is_dense(value)
-                words += self.address(value), *value.shape, *value.strides
+                raise TypeError(f"a kernel cannot take a {kind.__name__} on this device")
 
-    def _record(self, record: Any) -> tuple[str, Words]:
+    def _record(self, record: Any) -> tuple[object, Words]:
         """A dataclass is frozen, so it is read once."""
         layout, words = list[Any](), Words()
         self._flatten(vars(record).values(), layout, words)
-        return self._records.setdefault(record, (repr(layout), words))
+        token = self._layouts.setdefault(tuple(layout), object())
+        return self._records.setdefault(record, (token, words))
 
     def _source(self, kernel: Any, shape: Any, arguments: Any, constants: Any) -> Source:
         code, parameters = Code(self.atomic, self.checked), list[Value]()
@@ -103,11 +113,6 @@ class Target:
         lines += ["start:", *code.storage, *code.lines, "ret i1 false"]
         lines += [f"{OUT_OF_BOUNDS}:", "ret i1 true", "}"]
         return Source("\n".join(lines), tuple(own.kind.strip() for own in parameters))
-
-
-def _is_dense(array: Any) -> bool:
-    """Whether the entries along the last axis are adjacent, so that they can fill vectors."""
-    return bool(array.strides[-1] == array.itemsize or array.shape[-1] < 2)
 
 
 def _symbols(value: Any, parameters: list[Value]) -> Any:
@@ -129,5 +134,6 @@ def _symbols(value: Any, parameters: list[Value]) -> Any:
         vars(record).update({name: _symbols(own, parameters) for name, own in vars(value).items()})
         return record
     start, (shape, strides) = parameter("ptr"), _symbols((value.shape, value.strides), parameters)
-    strides = (*strides[:-1], value.itemsize) if _is_dense(value) else strides
+    if value.strides[-1] == value.itemsize or value.shape[-1] < 2:
+        strides = *strides[:-1], value.itemsize  # The last axis can then fill vectors.
     return Array(start.name, value.dtype, shape, strides)

@@ -149,19 +149,25 @@ def from_bits(value: Value) -> Any:
 
 
 def exp(value: Value) -> Any:
-    """In float32, by Taylor's series of what is left beside a power of two."""
-    twos = clip(single(value) * math.log2(math.e), -1000, 1000)
+    """In float32, by Taylor's series of what is left beside a power of two; at least 1e-38."""
+    twos = clip(single(value) * math.log2(math.e), -126, 127)
     whole = rint(twos)
     rest = polynomial(twos - whole, [math.log(2) ** n / math.factorial(n) for n in range(8)])
-    return rest * single(from_bits(integer(whole) + 1023 << 52))
+    exponent = emit("i32", f"fptosi float {((whole + 127) * 2.0**23).name} to i32")
+    return rest * emit(SINGLE, f"bitcast i32 {exponent.name} to float")
 
 
 def log(value: Value) -> Any:
-    """In float32, by ln x = 2 artanh((x - 1) / (x + 1)) beside a power of two. Zero gives -709."""
-    twos = (bits(double(value) * math.sqrt(2)) >> 52) - 1023
-    rest = single(from_bits(bits(value) - (twos << 52)))
-    ratio = (rest - 1) / (rest + 1)
-    return polynomial(ratio * ratio, [2 / n for n in range(1, 10, 2)]) * ratio + twos * math.log(2)
+    """In float32, by ln x = 2 artanh((x - 1) / (x + 1)) beside a power of two; at least -88."""
+    value = maximum(single(value), 2.0**-126)
+    own, scaled = (emit("i32", f"bitcast float {x.name} to i32") for x in (value, value * 2**0.5))
+    exponent = emit("i32", f"and i32 {scaled.name}, {0xFF << 23}")
+    exponent = emit("i32", f"sub i32 {exponent.name}, {127 << 23}")
+    rest = emit("i32", f"sub i32 {own.name}, {exponent.name}")
+    rest = emit(SINGLE, f"bitcast i32 {rest.name} to float")
+    ratio, twos = (rest - 1) / (rest + 1), emit(SINGLE, f"sitofp i32 {exponent.name} to float")
+    series = polynomial(ratio * ratio, [2 / n for n in range(1, 10, 2)]) * ratio
+    return series + twos * (math.log(2) / 2**23)
 
 
 def mixed(key: Value) -> Any:
