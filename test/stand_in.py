@@ -35,8 +35,6 @@ KEYWORDS |= {"return_inverse"}
 WAITING = {"flatnonzero", "nonzero", "unique", "__float__"}
 counts = Counter()
 """Calls that launch a kernel, uploads, downloads, their bytes, waits, and seconds in kernels."""
-sources = []
-"""Of the kernels that have run."""
 
 
 def _bare(value):
@@ -155,7 +153,6 @@ def _threads(shape):
 
 
 def _load(source):
-    sources.append(source)
     kernel = cpu.CpuKernel(source)
 
     def launch(shape, words):

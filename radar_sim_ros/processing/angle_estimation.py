@@ -18,8 +18,9 @@ from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.base.compiler.ops import Array, Value, Variable
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.beamformer import BEAMS_PER_WIDTH, Beamformer, likeliest
-from radar_sim_ros.processing.fitting import AMBIGUITY, POWER, Fitter
+from radar_sim_ros.processing.fitting import AMBIGUITY, MAX_SIGNATURES, POWER, fit_waves
 from radar_sim_ros.processing.focusing import Focuser
+from radar_sim_ros.processing.responses import Responses
 from radar_sim_ros.sensor import Sensor
 
 MIN_WAVE_SHARE = 10 ** (-15 / 10)
@@ -79,7 +80,7 @@ class AngleEstimator:
     def __init__(self, sensor: Sensor, max_waves: int, device: Device = HOST) -> None:
         self._device, self._channels = device, sensor.round_channels
         self.beams = beams = Beamformer(sensor, device=device)
-        self._fitter = Fitter.of(sensor, beams.steps, beams.limits, beams.signature_energy, device)
+        self.responses = Responses.of(sensor, beams, device)
         near = sensor.large_array and sensor.waveform.mimo == "tdm"
         self._focus = Focuser(sensor, beams, device) if near else None
         self._fits = 2 if 1 < sensor.round_length <= FEW_AMBIGUITIES and not sensor.pause else 1
@@ -106,23 +107,26 @@ class AngleEstimator:
         `snapshots` (cells, channels) are on the device, and compensated for zero ambiguity. `noise`
         is W in each.
         """
-        device, count, fitter = self._device, len(snapshots), self._fitter
-        in_beam = device.put((noise / fitter.energy).astype(np.float32).repeat(2))
+        device, count, model = self._device, len(snapshots), self.responses
+        in_beam = device.put((noise / model.energy).astype(np.float32).repeat(2))
         if self._focus:
             snapshots, found = self._focus(snapshots, distance, in_beam[::2].copy())
         else:
             found = self.beams(snapshots, in_beam[::2].copy())
         best = device.zeros((count, 1 + self.max_waves, 4), float)
         cells = _Cells(snapshots, in_beam, self._blank(count), device.zeros(2 * count, bool), best)
-        own = cells, found, fitter, fitter.scratch(count, device), self.evidence
+        own = cells, found, model, model.scratch(count, MAX_SIGNATURES, device), self.evidence
         device.run(_fit_first_wave, count, *own, self._fits, self._least_gain(2))
         for waves in range(2, self.max_waves + 1):
             if not len(rows := np.flatnonzero(cells.open)):
                 break
             found = self.beams(cells.fits.residual.take(rows, axis=0), in_beam.take(rows))
-            attempts, scratch = self._blank(len(rows)), fitter.scratch(2 * len(rows), device)
+            attempts, scratch = (
+                self._blank(len(rows)),
+                model.scratch(2 * len(rows), MAX_SIGNATURES, device),
+            )
             device.run(
-                _add_wave, (len(rows), 2), cells, rows, found, fitter, scratch, waves, attempts
+                _add_wave, (len(rows), 2), cells, rows, found, model, scratch, waves, attempts
             )
             device.run(_keep_attempt, len(rows), cells, rows, waves, attempts)
             penalty = math.exp(self.penalty(waves))
@@ -142,7 +146,7 @@ class AngleEstimator:
             math.exp(self.penalty(waves))
             * (self._channels - waves)
             / 2
-            * float(self._fitter.energy)
+            * self.beams.signature_energy
         )
 
     def _blank(self, pairs: int) -> _Fits:
@@ -166,7 +170,7 @@ def _fit_first_wave(
     cell: Value,
     cells: _Cells,
     found: Array,
-    fitter: Fitter,
+    model: Responses,
     scratch: Array,
     evidence: Value,
     fits: Value,
@@ -177,12 +181,12 @@ def _fit_first_wave(
         ambiguity = ops.where(row == 2 * cell, first, likeliest(found[cell], first))
         waves, residual = cells.fits.waves[row], cells.fits.residual[row]
         waves[0] = [*found[cell, ambiguity].first(2), ambiguity]
-        energy, _ = fitter.fit(cells.snapshots[cell], waves, 1, 0, residual, scratch[cell])
+        energy, _ = fit_waves(
+            model, cells.snapshots[cell], waves.between(0, 1), 0, residual, scratch[cell]
+        )
         with ops.when(row == 2 * cell):
             # Add waves only where the residual exceeds both the noise and the calibration errors.
-            least = (
-                ops.maximum(MIN_WAVE_SHARE * waves[0, POWER], evidence * in_beam) * fitter.energy
-            )
+            least = ops.maximum(MIN_WAVE_SHARE * waves[0, POWER], evidence * in_beam) * model.energy
             best[0], best[1] = [energy * (energy > least), 1, least, energy], waves[0].first(4)
         ops.break_if(~(best[0, COST] > least_gain * in_beam))
         cells.open[row] = True
@@ -194,7 +198,7 @@ def _add_wave(
     cells: _Cells,
     rows: Array,
     found: Array,
-    fitter: Fitter,
+    model: Responses,
     scratch: Array,
     count: Value,
     attempts: _Fits,
@@ -210,8 +214,10 @@ def _add_wave(
     _copy_waves(start, waves, count - 1)
     waves[count - 1] = [*found[item, ambiguity].first(2), ambiguity]
     snapshot, residual = cells.snapshots[rows[item] // 2], attempts.residual[own]
-    energy, overlap = fitter.fit(snapshot, waves, count, REFINEMENTS, residual, scratch[own])
-    attempts.quality[own] = energy, overlap < MAX_CORRELATION * fitter.energy
+    energy, overlap = fit_waves(
+        model, snapshot, waves.between(0, count), REFINEMENTS, residual, scratch[own]
+    )
+    attempts.quality[own] = energy, overlap < MAX_CORRELATION * model.energy
 
 
 def _keep_attempt(item: Value, cells: _Cells, rows: Array, count: Value, attempts: _Fits) -> None:

@@ -20,7 +20,7 @@ RIVAL_GAIN = 0.5
 """The receivers could take a lobe of this gain for their main lobe."""
 
 
-def response(elements: Floats, code: Complexes, cosines: Floats) -> tuple[Complexes, Complexes]:
+def _response(elements: Floats, code: Complexes, cosines: Floats) -> tuple[Complexes, Complexes]:
     """Return the response of each chirp of a round and each receiver to `cosines` (waves, 2).
 
     `elements` are the transmitters and then the receivers, in wavelengths.
@@ -56,7 +56,7 @@ class Beams:
             if len(formed) < min(len(grid), MAX_INDEPENDENT_ROWS + 1):
                 self._mix = np.block([[mix.real, -mix.imag], [mix.imag, mix.real]])
                 grid = grid[formed]
-        factors = response(elements, code, grid.reshape(-1, 2))
+        factors = _response(elements, code, grid.reshape(-1, 2))
         chirps, self._rx = (part.conj().T.copy() for part in factors)
         # Receivers on one line along y give every row the same sums.
         if not rx[:, ::2].any():

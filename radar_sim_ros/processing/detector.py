@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, Records
+from radar_sim_ros.base.arrays import Bools, Floats, Ints, Records
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.processing.angle_estimation import MIN_WAVE_SHARE, AngleEstimator
 from radar_sim_ros.processing.angles import unit_vectors
@@ -37,7 +37,7 @@ class Detector:
         floor: NoiseFloor,
         device: Device = HOST,
     ) -> None:
-        self._sensor, self._settings, self._device = sensor, settings, device
+        self._sensor, self._settings = sensor, settings
         self._demodulator = demodulator
         cfar = Cfar.of(
             settings.cfar,
@@ -49,7 +49,7 @@ class Detector:
         )
         self._find_peaks = PeakFinder(settings, fft.windows, cfar, floor, device)
         self._estimate_angles = AngleEstimator(sensor, settings.targets_per_cell, device)
-        self._estimate_multipath = MultipathEstimator(sensor, self._estimate_angles)
+        self._estimate_multipath = MultipathEstimator(sensor, self._estimate_angles, device)
 
     def __call__(self, spectrum: Spectrum) -> Records:
         sensor, settings = self._sensor, self._settings
@@ -79,18 +79,14 @@ class Detector:
             waves.power / peaks.straddle[cell],
             snr[cell] * share,
         )
-        if not (settings.peak_grouping and self._estimate_multipath.is_possible):
-            return reported(found, settings)
-        snapshots = self._device.get(snapshots)
-        if fits := self._estimate_multipath(snapshots, apparent, noise, cost):
+        if settings.peak_grouping and (
+            fits := self._estimate_multipath(snapshots, apparent, noise, cost)
+        ):
             found = found[~np.isin(cell, np.concatenate([fit.cell for fit in fits]))]
             hidden = [self._beside(fit, peaks[fit.cell], spectrum, noise[fit.cell]) for fit in fits]
             found = self._with_new(found, np.concatenate(hidden))
             # Mixed paths are ghosts of a target. Without that target, they are all that shows it.
-            lone = [
-                self._at_arrivals(fit, peaks[fit.cell], snapshots[fit.cell], noise[fit.cell], found)
-                for fit in fits
-            ]
+            lone = [self._at_arrivals(fit, peaks[fit.cell], noise[fit.cell], found) for fit in fits]
             found = np.concatenate([found, *lone])
         return reported(found, settings)
 
@@ -130,9 +126,10 @@ class Detector:
             peaks.column - rounds // 2,
         )
         around = self._demodulator.at_peaks(spectrum.cells, *map(np.ravel, places))
-        around = self._device.get(around).reshape(*places[0].shape, -1)
+        paths = self._estimate_multipath.separate(around, fit.cosines, fit.ambiguity, fit.distance)
+        planes = self._estimate_angles
         cell, direction, down, across, amplitudes = hidden_peaks(
-            fit, around, noise, self._estimate_angles.evidence
+            paths, noise, planes.evidence, around.shape[1], planes.beams.signature_energy
         )
         own = self._find_peaks.interpolate(
             (rows[cell] + down, columns[cell] + across), amplitudes[:, 1], amplitudes[1]
@@ -141,7 +138,7 @@ class Detector:
         return self._of_fit(fit[cell], direction, own, power, noise[cell])
 
     def _at_arrivals(
-        self, fit: MultipathFit, peaks: Peaks, snapshots: Complexes, noise: Floats, found: Records
+        self, fit: MultipathFit, peaks: Peaks, noise: Floats, found: Records
     ) -> Records:
         """Detect the arrivals of those cells that have no target `found` in their directions."""
         beams, resolution = self._estimate_angles.beams, self._sensor.waveform.range_resolution
@@ -149,7 +146,7 @@ class Detector:
         in_line = offsets <= beams.steps * BEAMS_PER_WIDTH
         nearer = found["range"] < (peaks.row[:, None, None] + 1) * resolution
         targets = np.sum(in_line[..., 0] & in_line[..., 1] & nearer, axis=(1, 2))
-        power = fit.separate(snapshots)[0].sum(axis=1) / peaks.straddle[:, None]
+        power = fit.power.sum(axis=1) / peaks.straddle[:, None]
         strong = power > MIN_WAVE_SHARE * power.max(axis=1, keepdims=True)
         cell, direction = np.nonzero(strong & (targets == 0)[:, None])
         return self._of_fit(fit[cell], direction, peaks[cell], power[cell, direction], noise[cell])

@@ -9,7 +9,7 @@ from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.base.compiler.ops import Array, Value, Variable
 from radar_sim_ros.base.device import Device
 from radar_sim_ros.processing.beamformer import Beamformer, likeliest
-from radar_sim_ros.processing.fitting import direction
+from radar_sim_ros.processing.responses import direction
 from radar_sim_ros.sensor import Sensor
 
 MIN_FOCUS_RANGE = 0.2

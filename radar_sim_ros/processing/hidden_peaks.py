@@ -7,9 +7,9 @@ the paths are separated by direction, each plane wave has a peak of its own.
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Complexes, Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.processing.angle_estimation import MIN_WAVE_SHARE
-from radar_sim_ros.processing.multipath import MultipathFit
+from radar_sim_ros.processing.multipath import Separated
 
 REACH = 3
 """Bins from the peak. A plane wave that is further away has its own peak in the map."""
@@ -20,20 +20,21 @@ MIN_RESIDUAL_SHARE = 0.25
 
 
 def hidden_peaks(
-    fit: MultipathFit, around: Complexes, noise: Floats, evidence: float
+    around: Separated, noise: Floats, evidence: float, channels: int, energy: float
 ) -> tuple[Ints, Ints, Ints, Ints, Floats]:
-    """Find each direction's nearest peak in `around` (`OFFSETS`, `OFFSETS`, cells, channels).
+    """Find each direction's nearest peak, from the paths in the cells at `OFFSETS` x `OFFSETS`.
 
-    Return the peaks' index in `fit`, their direction, their offsets in rows and in columns, and the
-    amplitudes (3, 3, peaks) around them. `noise` is W in a channel.
+    Return the peaks' cell, their direction, their offsets in rows and in columns, and the
+    amplitudes (3, 3, peaks) around them. `noise` is W in each of the `channels`, and `energy` is
+    that of a signature.
     """
-    paths, residual = fit.separate(around)
-    power = np.diagonal(paths, axis1=-2, axis2=-1)
-    energy = np.sum(abs(fit.chirps) ** 2, axis=1) * fit.rx.shape[1]
-    unexplained = residual - noise * around.shape[-1]
+    paths, residual = (
+        own.reshape(len(OFFSETS), len(OFFSETS), *own.shape[1:]) for own in around[:2]
+    )
+    power, unexplained = np.diagonal(paths, axis1=-2, axis2=-1), residual - noise * channels
     least = np.maximum(
         np.maximum(
-            evidence * noise[:, None] * np.diagonal(fit.noise_gain, axis1=1, axis2=2),
+            evidence * noise[:, None] * np.diagonal(around.noise_gain, axis1=1, axis2=2),
             MIN_RESIDUAL_SHARE * unexplained[..., None] / energy,
         ),
         MIN_WAVE_SHARE * np.maximum(paths.max(axis=(-2, -1))[..., None], power.max(axis=(0, 1))),

@@ -1,11 +1,17 @@
 """A frame on a GPU, as far as a CPU can tell: the same products, and no array on the wrong side."""
 
+import subprocess
+from dataclasses import replace
+from importlib.metadata import files
+
 import numpy as np
 import pytest
-from stand_in import DEVICE, counts
+from stand_in import DEVICE, Apart, counts
 
 from radar_sim_ros import Processor, Product, Simulator, products, simulator
 from radar_sim_ros.base.backend import ON_GPU
+from radar_sim_ros.base.compiler import cuda
+from radar_sim_ros.base.compiler.launch import Target
 
 pytestmark = pytest.mark.skipif(ON_GPU, reason="benchmarks.gpu checks a real GPU")
 OTHER = {"position": [20, 10, 0], "start_frequency": 77.9e9, "slope": -20e12, "eirp_dbm": -20}
@@ -88,7 +94,7 @@ def test_a_cube_that_is_not_an_output_stays_on_the_gpu(monkeypatch):
     counts.clear()
     own.frame(1)
     assert counts["bytes_down"] < 8 * np.prod(own.scenario.radar().sensor.cube_shape) / 4
-    assert counts["waits"] <= 60 and counts["launches"] <= 800
+    assert counts["waits"] <= 20 and counts["launches"] <= 100
 
 
 class Strict(Processor):
@@ -114,3 +120,36 @@ def test_the_four_stages_give_the_gpus_own_frame(monkeypatch):
     adc = own.synthesise(scene, paths)
     assert type(adc) is np.ndarray
     assert own.process(scene, paths, adc).points.tobytes() == own.frame(0).points.tobytes()
+
+
+def test_nvidias_assembler_accepts_the_kernels_and_each_gets_its_parameters(monkeypatch, tmp_path):
+    (assembler,) = (own.locate() for own in files("nvidia-cuda-nvcc-cu12") if own.name == "ptxas")
+    launches = []
+
+    def load(source):
+        (file := tmp_path / "kernel.ptx").write_bytes(ptx := cuda.ptx(source))
+        subprocess.run(
+            [assembler, "-O0", "-arch=sm_90", file, "-o", file.with_suffix("")], check=True
+        )
+        declared = ptx.partition(b".entry entry(")[2].partition(b")")[0].split()
+        wide = [own for own in declared if own in (b".b64", b".u64", b".f64")]
+
+        def launch(blocks, threads, words):
+            assert len(words) == len(wide) == declared.count(b".param")
+            assert [type(own) is float for own in words] == [
+                own == "double" for own in source.types
+            ]
+            launches.append(blocks[0] * threads[0])
+
+        return cuda.launcher(launch)
+
+    target = Target(Apart, lambda _: 0, cuda.own_item, load, atomic=True)
+
+    def run(kernel, shape, *arguments, **constants):
+        target.run(kernel, shape, *arguments, **constants)
+        assert 0 in np.atleast_1d(shape) or 0 <= launches[-1] - np.prod(shape) < cuda.THREADS
+        DEVICE.run(kernel, shape, *arguments, **constants)
+
+    monkeypatch.setattr(simulator, "device_for", lambda _: replace(DEVICE, run=run))
+    Simulator(scenario(RADARS["cascade"])).frame(1)
+    assert len(launches) > 40

@@ -113,14 +113,19 @@ class Array:
         place = self._part(index).start
         writing[0].lines.append(f"store {vector.kind} {vector.name}, ptr {place}, align 4")
 
-    def after(self, index: Any) -> "Array":
-        """Return `self[index:]`."""
-        shape = self.shape[0] - index, *self.shape[1:]
-        return Array(self._moved(index * self.strides[0]), self.dtype, shape, self.strides)
+    def between(self, start: Any, end: Any) -> "Array":
+        """Return `self[start:end]`."""
+        shape = end - start, *self.shape[1:]
+        return Array(self._moved(start * self.strides[0]), self.dtype, shape, self.strides)
+
+    def after(self, start: Any) -> "Array":
+        return self.between(start, self.shape[0])
 
     @property
     def transposed(self) -> "Array":
-        return Array(self.start, self.dtype, self.shape[::-1], self.strides[::-1])
+        """With its first two axes swapped, if it has two."""
+        shape, strides = ((*own[:2][::-1], *own[2:]) for own in (self.shape, self.strides))
+        return Array(self.start, self.dtype, shape, strides)
 
     @property
     def _stored(self) -> str:
