@@ -23,7 +23,7 @@ local_costmap:
           data_type: PointCloud2
           marking: true
           clearing: false
-          observation_persistence: 0.25
+          observation_persistence: 0.0
           obstacle_max_range: 6.0
           min_obstacle_height: 0.0
           max_obstacle_height: 2.0
@@ -33,7 +33,7 @@ local_costmap:
           data_type: PointCloud2
           marking: true
           clearing: false
-          observation_persistence: 2.0
+          observation_persistence: 3.0
           obstacle_max_range: 6.0
           min_obstacle_height: 0.0
           max_obstacle_height: 2.0

@@ -139,7 +139,7 @@ def shares(scenario: Scenario, recording: Recording) -> list[dict[str, float]]:
     """Per cent, for the raw cloud and for the filtered one."""
     frames = list(recording)
     grid = Grid(frames[0].pose.position)
-    known, rows = list(truth(grid, scenario, frames))[SCORED], []
+    known, rows = list(truth(grid, scenario, frames[SCORED])), []
     tracker = Tracker(TrackerSettings(max_velocity=recording.radar().sensor.max_velocity))
     for maps in raw_costmaps(grid, frames), our_costmaps(grid, frames, tracker):
         hits, totals = Counter[str](), Counter[str]()

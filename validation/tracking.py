@@ -6,6 +6,7 @@ The scenes are simulated into FOLDER once.
 import json
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,19 @@ from radar_sim_ros.tracking.tracker import Tracker
 
 CONFIG = Path(__file__).parents[1] / "config"
 RUNS = [
-    *(("examples/highway", seed) for seed in (0, 11, 23)),
-    *(("examples/urban_crossing", seed) for seed in (0, 23)),
-    *(("examples/suburb", seed) for seed in (5, 8)),
+    *(("examples/highway", seed) for seed in (0, 31)),
+    *(("examples/urban_crossing", seed) for seed in (0, 31, 47)),
+    ("examples/suburb", 8),
     ("demo", 0),
     ("examples/car_park", 0),
 ]
+LONE_CARS = {
+    "slow_crossing": ("awr1843", [[0, 8, 6], [3, 13, -5]]),
+    "fast_crossing": ("awr1843", [[0, 15, -14], [2.5, 22, 12]]),
+    "far_crossing": ("awr2944", [[0, 62, 20], [3, 55, -21]]),
+    "turning_across": ("awr1843", [[0, 25, -3], [1.5, 17, -3], [3, 12, 1], [4, 11, 6]]),
+}
+"""The sensor and the waypoints of a car that passes a still radar, with no scenery."""
 LARGE = 5000
 
 
@@ -61,20 +69,30 @@ def milliseconds(frames: list[Frame], settings: TrackerSettings, size: int | Non
     return f"{len(points)} points: {tracking:.0f} ms to track, {filtering:.0f} ms to filter"
 
 
-def main(folder: Path) -> None:
+def scenes() -> Iterator[tuple[str, dict[str, Any]]]:
     for name, seed in RUNS:
         values = read_yaml(CONFIG / f"{name}.yaml") | {"seed": seed}
         values["radars"] = values["radars"][-1:]
         if seed and "seed" in (road := values["objects"][0].get("road", {})):
             road["seed"] = seed
-        recording = recorded(values, folder / f"{Path(name).name}_{seed}")
+        yield f"{Path(name).name}_{seed}", values
+    for name, (sensor, waypoints) in LONE_CARS.items():
+        car = {"name": "car", "asset": "car", "waypoints": waypoints}
+        radar = {"name": "front", "sensor": sensor, "position": [0, 0, 0.5]}
+        objects = [car, {"name": "ground", "asset": "ground"}]
+        yield name, {"duration": waypoints[-1][0], "objects": objects, "radars": [radar]}
+
+
+def main(folder: Path) -> None:
+    for number, (name, values) in enumerate(scenes()):
+        recording = recorded(values, folder / name)
         settings = TrackerSettings(max_velocity=recording.radar().sensor.max_velocity)
         frames, tracker, score = list(recording), Tracker(settings), Score()
         for frame in frames:
             assert frame.points is not None
             score.add(frame, tracker.update(frame.stamp, frame.points))
-        print(f"\n{name}, seed {seed}\n{score}")
-        if (name, seed) == RUNS[0]:
+        print(f"\n{name}\n{score}", flush=True)
+        if number == 0:
             print(*(milliseconds(frames, settings, size) for size in (None, LARGE)), sep="\n")
 
 

@@ -49,7 +49,7 @@ class EgoMotion:
     """Of the velocity."""
     yaw_rate_variance: float = 0.0
     known: bool = True
-    """False until a cloud has had enough still points."""
+    """False while there is too little scenery to tell. The radar is then taken to stand."""
 
     def carried(self, places: Complexes, seconds: float) -> Complexes:
         """Where still places appear after this motion."""
@@ -104,10 +104,9 @@ class EgoEstimator:
         yaw_rate, variance = self._yaw(scan, still, shares, velocity, seconds)
         self._landmarks = scan.place[still]
         self.motion = EgoMotion(velocity, yaw_rate, covariance, variance)
-        turning, variance = _believed(
-            yaw_rate, variance, MOVING_ODDS if velocity else STANDING_ODDS
-        )
-        return EgoMotion(velocity, turning, covariance, variance, known=not held)
+        odds = MOVING_ODDS if velocity else STANDING_ODDS
+        yaw_rate, variance = _believed(yaw_rate, variance, odds)
+        return EgoMotion(velocity, yaw_rate, covariance, variance, known=not held)
 
     def _best_proposal(
         self, scan: Scan, shares: Floats, on_movers: Bools, prior: Floats, seconds: float

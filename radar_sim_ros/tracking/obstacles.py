@@ -10,10 +10,8 @@ from radar_sim_ros.tracking.settings import ObstacleSettings
 OBSTACLE = np.dtype(
     [*((name, "<f4") for name in ("x", "y", "z", "intensity", "velocity")), ("still", "<u4")]
 )
-CELL_RANGE, CELL_RATE, CELL_DB = 0.1, 0.1, 6.0
-"""A point is a stronger one's second direction if it is this near it, and this much weaker."""
-SHADOW_BINS, SHADOW_DEG, SHADOW_DEPTH, SHADOW_DB = 360, 4, 0.3, 6.0
-"""A point is hidden by one this near in azimuth, this much nearer, and this much stronger."""
+NEIGHBOURS, WEAK_REACH, WEAK_DB = 16, 1.0, 10.0
+"""A point is a stronger one's scatter if it is within this many metres, and this much weaker."""
 RAY_SPACING = 0.025
 """Metres between the ends of two clearing rays: half a cell of Nav2's usual grid."""
 
@@ -32,9 +30,8 @@ def obstacles(points: Records, still: Bools, settings: ObstacleSettings | None =
     slack = flat * np.tan(np.radians(settings.elevation_error_deg))
     kept = (z > settings.heights[0] - slack) & (z < settings.heights[1] + slack)
     # Only a point that is kept may remove another.
-    second = _second_direction(np.hypot(flat, z)[kept], np.nan_to_num(rate[kept]), level[kept])
-    kept[kept] = ~second | still[kept]  # An aisle has real things at one range on both sides.
-    kept[kept] = ~_hidden(flat[kept], np.arctan2(y, x)[kept], level[kept])
+    kept[kept] = still[kept] | ~_weak(np.column_stack([x, y])[kept], level[kept])
+    still = still & kept
     kept |= np.hypot(flat, z) < settings.near_range
     found = np.zeros(kept.sum(), OBSTACLE)
     for name, values in (
@@ -48,23 +45,9 @@ def obstacles(points: Records, still: Bools, settings: ObstacleSettings | None =
     return found
 
 
-def _second_direction(distance: Floats, rate: Floats, level: Floats) -> Bools:
-    cells = np.column_stack([distance / CELL_RANGE, rate / CELL_RATE])
-    _, nearest = KDTree(cells).query(cells, 8, distance_upper_bound=1.0)
-    return np.asarray(np.append(level, -np.inf)[nearest].max(axis=1) > level + CELL_DB)
-
-
-def _hidden(flat: Floats, azimuth: Floats, level: Floats) -> Bools:
-    bins = np.rint(azimuth / (2 * np.pi) * SHADOW_BINS).astype(int)
-    hidden = np.zeros(len(flat), bool)
-    order = np.argsort(flat)
-    for number in np.unique(bins):
-        apart = (bins[order] - number + SHADOW_BINS // 2) % SHADOW_BINS - SHADOW_BINS // 2
-        around, own = order[abs(apart) <= SHADOW_DEG], order[apart == 0]
-        strongest = np.maximum.accumulate(np.append(-np.inf, level[around]))
-        nearer = np.searchsorted(flat[around], flat[own] - SHADOW_DEPTH)
-        hidden[own] = strongest[nearer] > level[own] + SHADOW_DB
-    return hidden
+def _weak(places: Floats, level: Floats) -> Bools:
+    _, nearest = KDTree(places).query(places, NEIGHBOURS, distance_upper_bound=WEAK_REACH)
+    return np.asarray(np.append(level, -np.inf)[nearest].max(axis=1) > level + WEAK_DB)
 
 
 def view_rim(settings: ObstacleSettings) -> Records:

@@ -95,7 +95,7 @@ class Scan:
 
     def faint(self, levels: Floats) -> Floats:
         """1 at the floor, and 0 for a level that stands clear of it."""
-        clear = min(CLEAR_DB, (self.level.max(initial=self.floor) - self.floor) / 3)
+        clear = min(CLEAR_DB, (self.level - self.floor).max(initial=0) / 3)
         return (1 - (levels - self.floor) / clear).clip(0, 1) if clear > 0 else 0 * levels
 
     def __len__(self) -> int:

@@ -28,13 +28,13 @@ def scenery(scan: Scan, ego: complex, usable: Bools | bool = True) -> tuple[Bool
 
     Those are its still points, but for any beside moving ones, as a body and its wheels are.
     """
-    points = np.flatnonzero(scan.still(ego) & usable)
-    places, cell = np.unique(np.round(scan.place[points] / CELL) * CELL, return_inverse=True)
+    still = scan.still(ego)
+    points = np.flatnonzero(still & usable)
+    rounded = (np.round(scan.place[points] / CELL) * CELL).astype(complex)
+    places, cell = np.unique(rounded, return_inverse=True)
     levels = scan.level[points[least_in_each(cell, -scan.level[points])]]
     rates = abs(scan.ground_rate(ego))
-    movers = np.flatnonzero(
-        rates**2 > (9 * scan.rate_variance(ego, slice(None))).clip(WHEEL_RATE**2)
-    )
+    movers = np.flatnonzero(~still & (rates > WHEEL_RATE))
     own, near = pairs_within(places, np.full(len(places), WHEEL_REACH), scan.place[movers])
     # Wheels and limbs move no faster than this, but a vehicle that keeps pace may have any speed.
     most = 2 * abs(ego) if abs(ego) > WHEEL_RATE / 4 else np.inf

@@ -44,6 +44,8 @@ class ObjectScore:
     """The frames that each track had it for."""
     position_errors: list[float] = field(default_factory=list)
     velocity_errors: list[float] = field(default_factory=list)
+    nees: list[Floats] = field(default_factory=list)
+    """The squared errors of position and of velocity over their covariances, which should be 2."""
 
     @property
     def close(self) -> int:
@@ -89,10 +91,11 @@ class Score:
             if (track := paired.get(row)) is not None:
                 score.ids[int(track["id"])] += 1
                 offset = track["position"][:2] - labels["center"][row, :2]
+                error, covariance = track["ground_velocity"] - ground[row], track["covariance"]
                 score.position_errors.append(float(np.hypot(*offset)))
-                score.velocity_errors.append(
-                    float(np.hypot(*track["ground_velocity"] - ground[row]))
-                )
+                score.velocity_errors.append(float(np.hypot(*error)))
+                parts = (offset, covariance[:2, :2]), (error, covariance[2:, 2:])
+                score.nees.append(np.array([e @ np.linalg.solve(c, e) for e, c in parts]))
 
     def _add_false(self, tracks: Records, points: Records) -> None:
         self.false.update(tracks["id"].tolist())
@@ -104,12 +107,15 @@ class Score:
     def __str__(self) -> str:
         frames = max(len(self.gospa), 1)
         width = max(map(len, ["object", *self.objects]))
-        lines = [f"{'object':{width}}  in clear view  tracked  ids  close  m: RMS, worst  m/s"]
+        titles = "in clear view  tracked  ids  close  m: RMS, worst  m/s         NEES: m, m/s"
+        lines = [f"{'object':{width}}  {titles}"]
         for name, item in self.objects.items():
+            nees = np.mean(item.nees or [np.full(2, np.nan)], axis=0)
             lines.append(
                 f"{name:{width}}  {item.frames:13}  {item.ids.total():7}  {len(item.ids):3}  "
                 f"{item.close / max(item.ids.total(), 1):5.0%}  "
-                f"{_errors(item.position_errors):13}  {_errors(item.velocity_errors)}"
+                f"{_errors(item.position_errors):13}  {_errors(item.velocity_errors):10}  "
+                f"{nees[0]:.1f}, {nees[1]:.1f}"
             )
         return "\n".join(
             [

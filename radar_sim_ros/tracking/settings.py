@@ -31,7 +31,7 @@ class ObstacleSettings(Settings):
     """Every point within this many metres is kept."""
     heights: tuple[float, float] = (-0.5, 1.8)
     """The lowest and highest obstacle, in metres above the radar."""
-    elevation_error_deg: Annotated[float, Field(ge=0, lt=90)] = 5.0
+    elevation_error_deg: Annotated[float, Field(ge=0, lt=90)] = 2.0
     """A point is kept if this error in its elevation would bring it between those heights."""
     view_deg: Annotated[float, Field(gt=0, le=360)] = 100.0
     view_range: Annotated[float, Field(gt=0, le=200)] = 8.0

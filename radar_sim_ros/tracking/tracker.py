@@ -16,6 +16,7 @@ from radar_sim_ros.tracking.ghosts import ghosts, shadowed
 from radar_sim_ros.tracking.lanes import Road, in_lanes
 from radar_sim_ros.tracking.scan import Scan, columns, dot
 from radar_sim_ros.tracking.settings import TrackerSettings
+from radar_sim_ros.tracking.surfaces import Surfaces
 
 TRACK = np.dtype(
     [
@@ -54,7 +55,7 @@ class Tracks:
     objects: Records
     """(tracks,) of `TRACK`."""
     still: Bools
-    """For each point of the cloud, whether it is of a track that stands still."""
+    """For each point of the cloud, whether it is of something still that nothing hides."""
 
 
 class Tracker:
@@ -66,7 +67,7 @@ class Tracker:
 
     def _restart(self) -> None:
         self._bodies, self._estimator, self._ego = np.zeros(0, BODY), EgoEstimator(), EgoMotion()
-        self._road, self._floor = Road(), np.inf
+        self._road, self._surfaces, self._floor = Road(), Surfaces(), np.inf
 
     def update(self, stamp: int, points: Records, ego: EgoMotion | None = None) -> Tracks:
         """Take a cloud with the fields x, y, z, velocity, and if it has one, level or intensity.
@@ -84,14 +85,14 @@ class Tracker:
         still = scan.still(ego.velocity)
         owners, explained = associate(self._bodies, scan, still, ego.velocity)
         self._follow(scan, still, rigid(self._bodies, owners, scan, ego.velocity))
-        standing = ~self._bodies["moving"] & (self._bodies["hits"] >= self.settings.confirm_frames)
-        unmoved = np.zeros(len(points), bool)
-        unmoved[scan.source] = still & np.append(standing, False)[owners]
         born = new_bodies(scan, still, ~explained, ego, self._road)
         bodies = np.concatenate([self._surviving(), born])
         self._bodies = merged(bodies, self.settings.vehicle_size[0])
         self._weigh(scan, still)
-        return Tracks(stamp, ego, self._report(), unmoved)
+        objects, unmoved = self._report(), np.zeros(len(points), bool)
+        movers = self._bodies[self._bodies["moving"] & (self._bodies["id"] > 0)]
+        unmoved[scan.source] = self._surfaces.update(scan, ego, seconds, movers)
+        return Tracks(stamp, ego, objects, unmoved)
 
     def _weigh(self, scan: Scan, still: Bools) -> None:
         """Add this frame to the evidence that each body is real, and that it is a ghost."""
@@ -162,12 +163,9 @@ class Tracker:
         patience = np.minimum(self.settings.max_coast, (bodies["age"] - bodies["unseen"]) * 0.6)
         # One that was unfolded to a speed at which it looks still would take any still point.
         rate = dot(bodies["velocity"], bodies["centre"]) / abs(bodies["centre"]).clip(1e-6)
-        blind = (abs(rate) > (self.settings.max_velocity or np.inf)) & (
-            bodies["doppler_share"] < 0.6
-        )
-        return bodies[
-            (bodies["unseen"] <= patience) & ~(blind & (bodies["hits"] < 2 * SETTLING_HITS))
-        ]
+        aliased = abs(rate) > (self.settings.max_velocity or np.inf)
+        blind = aliased & (bodies["doppler_share"] < 0.6) & (bodies["hits"] < 2 * SETTLING_HITS)
+        return bodies[(bodies["unseen"] <= patience) & ~blind]
 
     def _report(self) -> Records:
         bodies, ego = self._bodies, self._ego
