@@ -26,6 +26,9 @@ class _CallersThread(futures.Executor):
             future.set_exception(error)
         return future
 
+    def map(self, task: Callable[..., T], *arguments: Iterable[Any], **_: Any) -> Iterator[T]:
+        return map(task, *arguments)
+
 
 class Executor:
     """A queue of jobs that run in order on one thread, and a thread pool for their tasks.

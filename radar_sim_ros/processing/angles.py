@@ -9,9 +9,11 @@ from radar_sim_ros.base.serial_blas import serial_matmul
 def unit_vectors(azimuth: Floats, elevation: Floats) -> Floats:
     """Return (..., 3) unit vectors in the radar's frame, for angles in radians."""
     horizontal = np.cos(elevation)
-    return np.stack(
-        [horizontal * np.cos(azimuth), horizontal * np.sin(azimuth), np.sin(elevation)], axis=-1
-    )
+    ahead = horizontal * np.cos(azimuth)
+    vectors = np.empty((*np.shape(ahead), 3), ahead.dtype)
+    vectors[..., 0], vectors[..., 1] = ahead, horizontal * np.sin(azimuth)
+    vectors[..., 2] = np.sin(elevation)
+    return vectors
 
 
 def from_cosines(cosines: Floats) -> Floats:

@@ -60,12 +60,8 @@ class Detector:
         if settings.peak_grouping:
             wanted = wanted[~self._is_clutter(apparent, levels)]
         wanted = wanted[candidates(decibels(snr[wanted]), apparent[wanted], settings)]
-        peaks, noise, snr, apparent = (
-            peaks[wanted],
-            levels.noise[wanted],
-            snr[wanted],
-            apparent[wanted],
-        )
+        peaks, noise = peaks[wanted], levels.noise[wanted]
+        snr, apparent = snr[wanted], apparent[wanted]
         doppler = peaks.column - sensor.rounds // 2
         snapshots = self._demodulator.at_peaks(spectrum.cells, *peaks.cell, doppler)
         waves, cost = self._estimate_angles(snapshots, apparent, noise)
@@ -98,15 +94,14 @@ class Detector:
         power: Floats,
         snr: Floats,
     ) -> Records:
-        """`doppler` is in signed bins, with the ambiguity resolved."""
+        """`doppler` is in signed bins, with the ambiguity resolved. `reported` adds positions."""
         sensor = self._sensor
         unwrapped = aliased(
             doppler * sensor.velocity_resolution, sensor.slots * sensor.max_velocity
         )
         apparent = row * sensor.waveform.range_resolution
         distance = np.maximum(apparent - doppler_range_shift(sensor, unwrapped), 0)
-        found = np.empty(len(row), DETECTION)
-        found["x"], found["y"], found["z"] = distance * unit_vectors(*angles).T
+        found = np.zeros(len(row), DETECTION)
         found["intensity"] = decibels(snr)
         unfolds = self._settings.unfold_velocity
         found["velocity"] = unwrapped if unfolds else aliased(unwrapped, sensor.max_velocity)

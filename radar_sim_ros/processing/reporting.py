@@ -13,13 +13,13 @@ CANDIDATE_MARGIN = 1.0
 
 def at_range(table: ByRange, distance: Floats) -> Floats:
     """Interpolate (range, dB) pairs linearly, and hold the end values beyond them."""
-    return np.asarray(np.interp(distance, *np.transpose(table)))
+    return np.asarray(np.interp(distance, *zip(*table, strict=True)))
 
 
 def reported(found: Records, settings: ProcessingSettings) -> Records:
     """Return the detections that the radar reports, by falling level.
 
-    In `found`, `intensity` is the SNR in dB.
+    In `found`, `intensity` is the SNR in dB, and the position is not read.
     """
     found, steps, view = found.copy(), settings.steps, settings.field_of_view
     found["intensity"] += at_range(settings.level_offset_db, found["range"])
@@ -31,18 +31,21 @@ def reported(found: Records, settings: ProcessingSettings) -> Records:
         ("azimuth", np.radians(steps.azimuth_deg)),
         ("elevation", np.radians(steps.elevation_deg)),
     ):
-        found[name] = _rounded(found[name], step)
+        if step:
+            found[name] = _rounded(found[name], step)
     position = found["range"] * unit_vectors(found["azimuth"], found["elevation"]).T
     found["x"], found["y"], found["z"] = _rounded(position, steps.position)
 
-    wanted = _within(found["range"], view.range) & _within(found["velocity"], view.velocity)
-    wanted &= _within(np.degrees(found["azimuth"]), view.azimuth_deg)
-    wanted &= _within(np.degrees(found["elevation"]), view.elevation_deg)
+    wanted = np.ones(len(found), bool)
+    for name, interval in vars(view).items():
+        if interval:
+            values = found[name.removesuffix("_deg")]
+            wanted &= _within(np.degrees(values) if name.endswith("_deg") else values, interval)
     if settings.min_level_db:
         wanted &= found["intensity"] >= np.float32(at_range(settings.min_level_db, found["range"]))
-    found = found[wanted]
-    found = found[_kept(found["intensity"], found["range"], settings)]
-    return found[np.argsort(-found["intensity"], kind="stable")]
+    rows = wanted.nonzero()[0]
+    rows = rows[_kept(found["intensity"][rows], found["range"][rows], settings)]
+    return found.take(rows[(-found["intensity"][rows]).argsort(kind="stable")])
 
 
 def candidates(snr_db: Floats, distance: Floats, settings: ProcessingSettings) -> Ints:
@@ -53,13 +56,15 @@ def candidates(snr_db: Floats, distance: Floats, settings: ProcessingSettings) -
         margin = CANDIDATE_MARGIN_DB + settings.steps.level_db
         wanted &= level + margin >= at_range(settings.min_level_db, distance)
     cells = np.flatnonzero(wanted)
-    if settings.min_level_db or any(view.model_dump().values()):
+    if settings.min_level_db or any(vars(view).values()):
         return cells  # Some of them may yet be dropped, so it is too early for the cap.
     return cells[_kept(level[cells], distance[cells], settings)]
 
 
 def _kept(level: Floats, distance: Floats, settings: ProcessingSettings) -> Ints:
     """Return the indices, rising, of the detections that fit under the cap."""
+    if len(level) <= settings.max_detections:
+        return np.arange(len(level))
     rank = distance if settings.keep == "nearest" else -level
     return np.sort(np.argsort(rank, kind="stable")[: settings.max_detections])
 
