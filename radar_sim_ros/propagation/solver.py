@@ -97,7 +97,7 @@ class Solver:
         rains = weather.rain_mm_h and weather.rain_clutter
         self._rain = Rain(weather, sensor, fov_deg, seed) if rains else None
         self._rotor_tracer = RotorTracer(sensor, chirps, settings.diffuse, self._seed)
-        self._finds_rotors = settings.method == "rays" and chirps > 1
+        self._rotor_span = 2 * half_span if settings.method == "rays" and chirps > 1 else 0.0
 
     def snapshot(
         self, states: Sequence[State], time: float, radar: State, roles: Roles
@@ -105,7 +105,7 @@ class Solver:
         """Pose the scene in this radar's frame, given the world states of the objects and radar."""
         scales = self._waveform.wavelength, self._max_range
         with single_threaded():
-            return self._world.snapshot(states, time, radar, *scales, roles, self._finds_rotors)
+            return self._world.snapshot(states, time, radar, *scales, roles, self._rotor_span)
 
     def solve(self, snapshot: Snapshot) -> Paths:
         if snapshot.rotors:

@@ -37,8 +37,6 @@ DIFFERENCE_STEP = 1e-4
 """The time step, in seconds, of the central difference that gives a deforming vertex's velocity."""
 MAX_CURVATURE = 1.0
 """1/m. It keeps the curvature finite for a body that turns on the spot."""
-MIN_ARRAY_POSES = 6
-"""Fewer poses are quicker one by one than as arrays."""
 CREEP_SPEED = 0.05
 """m/s. Below this speed the curvature fades to zero, so that noise does not steer a parked car."""
 
@@ -208,16 +206,16 @@ class Link:
 
 @dataclass(frozen=True, eq=False)
 class ArrayLink(Link):
-    """A link whose `deformation` also takes arrays, and then gives (..., vertices, 3)."""
+    """A link whose `deformation` also takes arrays, and then gives (..., vertices, 3).
+
+    No object's shape may depend on the others that it is posed with.
+    """
 
     def shapes(self, progress: Progress) -> Floats:
-        few = len(progress.speed) < MIN_ARRAY_POSES
-        return super().shapes(progress) if few else self.shape(progress)
+        return self.shape(progress)
 
     def shapes_and_velocities(self, progress: Progress) -> tuple[Floats, Floats]:
         steps = np.array([[-DIFFERENCE_STEP], [0], [DIFFERENCE_STEP]])
-        if len(steps) * len(progress.speed) < MIN_ARRAY_POSES:
-            return super().shapes_and_velocities(progress)
         earlier, now, later = self.shape(progress.advanced(steps))
         return now, (later - earlier) / (2 * DIFFERENCE_STEP)
 

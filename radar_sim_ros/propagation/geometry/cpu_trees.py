@@ -44,10 +44,12 @@ class _Shape:
         self.centre, self.scene = bounds_of(mesh.cast_vertices).mean(axis=0), parent.new_scene()
         self.scene.set_mesh(mesh.cast_vertices - self.centre, mesh.faces, deforms)
         self._vertices: Floats | None = None
+        # NumPy is slow to broadcast along a short axis.
+        self._centres = np.tile(self.centre, (len(mesh.vertices) * deforms, 1))
 
     def deform(self, vertices: Floats) -> None:
         if vertices is not self._vertices:
-            self.scene.deform(vertices, self.centre)
+            self.scene.deform(vertices - self._centres)
             self._vertices = vertices
 
 

@@ -89,9 +89,9 @@ class Scene:
         _commit_geometry(geometry)
         self.commit()
 
-    def deform(self, vertices: Floats, origin: Floats) -> None:
+    def deform(self, vertices: Floats) -> None:
         """Move the mesh's vertices. The tree keeps the branches that `set_mesh` gave it."""
-        np.subtract(vertices, origin, out=self._vertices, order="F", casting="unsafe")
+        self._vertices[:] = vertices
         _update_buffer(self._geometries[0], VERTEX_BUFFER, 0)
         _commit_geometry(self._geometries[0])
         self.commit()

@@ -17,7 +17,7 @@ from radar_sim_ros.propagation.geometry.store import MeshAllocation, MeshStore, 
 from radar_sim_ros.scene.assets.wheels import Rolling
 from radar_sim_ros.scene.model import ROAD_USERS, Link, Model
 
-OBJECT = np.dtype([("bounds", float, (2, 3)), ("scenery", bool)], True)
+OBJECT = np.dtype([("bounds", float, (2, 3)), ("slots", int, 2), ("scenery", bool)], True)
 SLOT = np.dtype(
     [
         ("owner", int),
@@ -89,6 +89,8 @@ class Links:
         objects, slots = self.objects[first : first + len(models)], self.slots[run.start : run.stop]
         objects["bounds"] = np.reshape([model.bounds for model in models], (-1, 2, 3))
         objects["scenery"] = [model.category == "scenery" for model in models]
+        ends = run.start + np.cumsum(counts, dtype=int)
+        objects["slots"] = np.column_stack([ends - counts, ends])
         slots["owner"] = owners
         slots["faces"], slots["first_vertex"] = allocation.face_spans, allocation.first_vertex
         slots["endless"] = [link.endless for link in links]

@@ -23,6 +23,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import numpy as np
 import scipy
 
+from radar_sim_ros.base.machine import cache_folder
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh, prepare
 from radar_sim_ros.scene import shapes
 from radar_sim_ros.scene.model import Link, Surface
@@ -65,11 +66,6 @@ def release_pages(mesh: PreparedMesh) -> None:
         content.madvise(mmap.MADV_DONTNEED)
 
 
-def cache_folder() -> Path:
-    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return (base if base.is_absolute() else Path.home() / ".cache") / "radar_sim_ros/meshes"
-
-
 def _key(link: Link) -> str:
     """Return a digest of all that `prepare` and the store read."""
     digest = sha256(bytes([link.deformation is None, link.endless]))
@@ -104,7 +100,7 @@ def _by_way_of_disk(link: Link, key: str) -> PreparedMesh:
     """
     mesh = None
     with suppress(OSError, RuntimeError):  # The latter is for a user with no home folder.
-        path = cache_folder() / f"{key}-{_code_version()}.mesh"
+        path = cache_folder("meshes") / f"{key}-{_code_version()}.mesh"
         if mesh := _load(path):
             return mesh
         path.parent.mkdir(parents=True, exist_ok=True)

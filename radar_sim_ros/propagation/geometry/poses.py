@@ -3,10 +3,12 @@
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Value
 from radar_sim_ros.scene.assets.wheels import roll
 from radar_sim_ros.scene.model import Progress
 from radar_sim_ros.scene.motion import State
-from radar_sim_ros.scene.states import AXES, POSITION, SPIN, VELOCITY, along_axes, composed
+from radar_sim_ros.scene.states import AXES, POSITION, SPIN, VELOCITY, composed
 
 
 def wheel_poses(bodies: Floats, wheels: Floats, progress: Progress) -> Floats:
@@ -33,6 +35,7 @@ def in_radar_frame(radar: State, poses: Floats) -> Floats:
     return ((poses - shift).reshape(-1, 3) @ radar.rotation).reshape(poses.shape)
 
 
-def radar_positions(poses: Floats) -> Floats:
-    """Return the radar's position in the frame of each pose that `in_radar_frame` gave."""
-    return -along_axes(poses, poses[:, POSITION])
+def radar_position(pose: Array) -> list[Value]:
+    """Within a kernel, return the radar's position in the frame of a pose relative to the radar."""
+    origin = pose[POSITION].first(3)
+    return [-ops.dot(pose[axis].first(3), origin) for axis in range(3)]

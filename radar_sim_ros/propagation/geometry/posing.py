@@ -56,7 +56,6 @@ class Posing:
             rows[jointed] = rows_of([self._links.links[s].state(bodies[i], p) for s, i, p in each])
 
     def _deform(self, progress: Progress) -> None:
-        """A shape's last bits may depend on the others in its batch, so that is part of its key."""
         links, known = self._links, self._links.shapes
         stale, shapes, velocities = {}, [], []
         for slots, rows in self._deforming:

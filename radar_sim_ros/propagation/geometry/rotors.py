@@ -56,10 +56,14 @@ class Rotors:
         return np.asarray(poses)
 
 
-def rotor_tip_speeds(poses: Floats, bounds: Floats, mount_velocities: Floats) -> Floats:
+def rotor_tip_speeds(
+    poses: Floats, bounds: Floats, mount_velocities: Floats, least: float
+) -> Floats:
     """Return each link's tip speed if it is a rotor, and zero otherwise.
 
     The arguments are in the world's frame, except for `bounds`, which are in each link's own.
+    `least` is the wavelength over the square of a trace's duration. A tip that accelerates by less
+    stays within two Doppler bins, so one trace serves it.
     """
     corners = bounds[:, CORNERS, np.arange(3)] @ poses[:, :3]
     turning = np.cross(poses[:, None, 5], corners)
@@ -68,7 +72,8 @@ def rotor_tip_speeds(poses: Floats, bounds: Floats, mount_velocities: Floats) ->
     needed = MIN_TIP_SPEED + MOUNT_SPEED_FACTOR * np.linalg.norm(mount_velocities, axis=1)
     # A link that mostly slides, such as a fast piston, is no rotor.
     turns = np.linalg.norm(np.ptp(turning, axis=1), axis=1) > tip / 100
-    return np.where((tip > needed) & turns, tip, 0.0)
+    smears = tip * np.linalg.norm(poses[:, 5], axis=1) > least
+    return np.where((tip > needed) & turns & smears, tip, 0.0)
 
 
 def keeps_its_shape(mesh: PreparedMesh, pose: Floats, mount_velocity: Floats) -> bool:

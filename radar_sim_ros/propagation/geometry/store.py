@@ -15,6 +15,7 @@ from radar_sim_ros.propagation.device.kernels import (
     expand,
     kernel,
     padded,
+    table,
     upload,
     upload_indices,
     write,
@@ -74,8 +75,8 @@ class MeshStore:
         self.solid_materials: set[int] = set()
         """The indices of the materials that any closed solid has been made of."""
         self.has_terrain = False
-        self._deformed: tuple[object, mi.UInt32] = None, mi.UInt32()
-        """The links that were last deformed, and the rows of their vertices."""
+        self._deformed: tuple[object, mi.UInt32, mi.UInt32] = None, mi.UInt32(), mi.UInt32()
+        """The links that were last deformed, and the rows of their vertices, with their number."""
         self._allocators = [RangeAllocator() for _ in range(5)]
 
     def add(self, links: Sequence[Link], owners: Sequence[int]) -> MeshAllocation:
@@ -133,14 +134,15 @@ class MeshStore:
         if key != self._deformed[0]:
             counts = [own.shape[1] for own in vertices for _ in own]
             link, vertex = expand(np.array(counts))
-            self._deformed = key, upload_indices(first_vertices[link] + vertex)
-        places, start = self._deformed[1], 0
-        values = np.empty((len(places), 6))
-        for own, rates in zip(vertices, velocities, strict=True):
-            batch = values[start : (start := start + own.size // 3)].reshape(len(own), -1, 6)
-            for axis in range(3):  # NumPy is slow along a short axis.
-                batch[..., axis], batch[..., 3 + axis] = own[..., axis], rates[..., axis]
-        _write_vertices(places, upload(values, mi.Float64), self.vertices, self.vertex_velocities)
+            self._deformed = (
+                key,
+                upload_indices(first_vertices[link] + vertex),
+                table([len(link)], mi.UInt32),
+            )
+        values = np.concatenate([*vertices, *velocities], axis=None)
+        _write_vertices(
+            *self._deformed[1:], upload(values, mi.Float64), self.vertices, self.vertex_velocities
+        )
 
     def _write_faces(
         self,
@@ -191,10 +193,16 @@ class MeshStore:
 
 @kernel
 def _write_vertices(
-    places: mi.UInt32, values: mi.Float64, vertices: mi.Float64, velocities: mi.Float
+    places: mi.UInt32,
+    count: mi.UInt32,
+    values: mi.Float64,
+    vertices: mi.Float64,
+    velocities: mi.Float,
 ) -> None:
+    """`values` has all positions, and then all velocities."""
     lane = dr.arange(mi.UInt32, len(places))
-    position, velocity = (dr.gather(mi.Vector3d, values, 2 * lane + n) for n in (0, 1))
+    position = dr.gather(mi.Vector3d, values, lane)
+    velocity = dr.gather(mi.Vector3d, values, dr.gather(mi.UInt32, count, mi.UInt32(0)) + lane)
     write(vertices, mi.Vector4d(*position, 0), places)
     write(velocities, mi.Vector4f(*mi.Vector3f(velocity), 0), places)
 

@@ -22,14 +22,15 @@ from radar_sim_ros.propagation.geometry.links import Links, ObjectGroup
 from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 from radar_sim_ros.propagation.geometry.planes import distinct_planes, move_to_radar, plane_rows
 from radar_sim_ros.propagation.geometry.point_sets import PointSet
-from radar_sim_ros.propagation.geometry.poses import in_radar_frame, radar_positions
+from radar_sim_ros.propagation.geometry.poses import in_radar_frame
+from radar_sim_ros.propagation.geometry.ranging import Ranging
 from radar_sim_ros.propagation.geometry.rotors import (
     Rotors,
     alike_mounts,
     keeps_its_shape,
     rotor_tip_speeds,
 )
-from radar_sim_ros.propagation.geometry.selection import Members, Selection, Sizes
+from radar_sim_ros.propagation.geometry.selection import Members, Selection
 from radar_sim_ros.propagation.geometry.store import stacked
 from radar_sim_ros.propagation.geometry.tables import KeptTables
 from radar_sim_ros.propagation.geometry.trees import (
@@ -100,7 +101,7 @@ class Snapshot:
     rotors: Sequence[Rotors]
     without_rotors: Caster
     object_poses: Floats
-    """(objects, 7, 3) the rows of their states."""
+    """(objects, 4, 3) each one's axes and origin."""
     distances: Floats
     """(objects,) to each one's box at rest."""
     spheres: Floats
@@ -128,7 +129,7 @@ class World:
         self._no_tree = self._static_tree(np.zeros(0, int))
         self._kept = KeptTables()
         self._selections: dict[Hashable, Selection] = {}
-        self._derived: tuple[Sizes, Ints] | None = None
+        self._ranging: Ranging | None = None
 
     @property
     def materials(self) -> list[str | Material]:
@@ -141,14 +142,14 @@ class World:
 
     def spawn(self, index: int, model: Model) -> None:
         """Add a movable object at an unused index. All other objects keep their rows."""
-        self._derived, self._selections = None, {}
+        self._ranging, self._selections = None, {}
         self._spawned[index] = group = self._links.add(index, [model])
         self._links.slots["may_spin"][group.slots] = False
         self.movable.add(index)
 
     def despawn(self, index: int) -> None:
         """Remove a spawned object, and free its rows for later ones."""
-        self._derived, self._selections = None, {}
+        self._ranging, self._selections = None, {}
         self._links.remove(self._spawned.pop(index))
         self.movable.remove(index)
 
@@ -178,20 +179,19 @@ class World:
         wavelength: float,
         max_range: float,
         roles: Roles | None = None,
-        find_rotors: bool = False,
+        duration: float = 0.0,
     ) -> Snapshot:
-        """Pose the movable objects, except those that are hidden or beyond `max_range`."""
+        """Pose the movable objects, except those that are hidden or beyond `max_range`.
+
+        Rotors are found if the snapshot is to serve chirps over a `duration`, in seconds.
+        """
         roles, links = roles or Roles(), self._links
-        self._derived = self._derived or (Sizes(links), np.array(sorted(self.movable), int))
-        (sizes, movable), carriers = self._derived, sorted(roles.carriers)
-        links.bodies[movable] = rows_of(states).take(movable, axis=0)
-        placed = in_radar_frame(radar, links.bodies)
-        distances, spans = sizes.distances(placed), sizes.face_spans
-        near, body, aimed_rays = sizes.plan_rays(distances, max_range, [*roles.hidden, *carriers])
-        aimed_at, hidden = aimed_rays > 0, frozenset(roles.hidden)
-        key = near.tobytes(), body.tobytes(), hidden, *carriers
+        self._ranging = ranging = self._ranging or Ranging.of(links, self.movable)
+        hidden, carriers = frozenset(roles.hidden), sorted(roles.carriers)
+        ranging.update(rows_of(states), radar, max_range, [*hidden, *carriers])
+        key, spans = (ranging.kinds.tobytes(), hidden, *carriers), ranging.face_spans
         if not (chosen := self._selections.pop(key, None)):
-            chosen = Selection(links, near, sizes.cell * body, hidden, carriers, self._kept)
+            chosen = Selection(links, ranging.near, ranging.cells, hidden, carriers, self._kept)
         self._selections[key] = chosen
         if len(self._selections) > KEPT_SELECTIONS:
             del self._selections[next(iter(self._selections))]
@@ -207,7 +207,7 @@ class World:
         for slot in distinct_planes(frames, poses, max_range, clearance):
             poses[slot], first_cell[slot] = move_to_radar(frames[slot], poses[slot])
             planes.append((plane_rows(frames[slot], poses[slot]), slot, spans[slot, 0]))
-        rows = padded(poses)
+        rows, aimed_at = padded(poses), ranging.aimed_rays > 0
         link_table = LinkTable(
             pose=table(rows[:, :4], mi.Float64),
             twist=table(rows[:, 4:], mi.Float),
@@ -231,35 +231,38 @@ class World:
             )
             for index, carrier in own_casters.items():
                 bounds = links.objects["bounds"][index]
-                caster = CarrierCaster.of(caster, carrier, placed[index], bounds)
+                caster = CarrierCaster.of(caster, carrier, ranging.poses[index], bounds)
             return caster
 
         caster = without_rotors = caster_of("all", chosen.moving)
-        if rotors := self._rotors(chosen.may_spin, radar, roles, clearance) if find_rotors else []:
+        least = wavelength / duration**2 if duration else None
+        if rotors := self._rotors(chosen.may_spin, radar, roles, clearance, least) if least else []:
             others = np.setdiff1d(chosen.moving.slots, stacked([own.slots for own in rotors]))
             without_rotors = caster_of("without rotors", Members(links, others))
-        faces = links.clusters.within(max_range, radar_positions(poses), chosen.present)
+        faces = links.clusters.within(max_range, poses, chosen.present)
         return Snapshot(
             scene=scene,
             caster=caster,
             face_spans=spans,
-            owners=sizes.owners,
-            aimed_rays=aimed_rays,
+            owners=ranging.owners,
+            aimed_rays=ranging.aimed_rays,
             all_moving_aimed_at=bool(aimed_at[chosen.moving.slots].all()),
             faces_in_reach=faces,
-            has_surfaces=bool(len(faces.slot) or planes),
+            has_surfaces=bool(len(faces.rows) or planes),
             points=chosen.points,
             radar=radar,
             carriers=carriers,
             rotors=rotors,
             without_rotors=without_rotors,
-            object_poses=placed,
-            distances=distances,
-            spheres=sizes.spheres(placed),
+            object_poses=ranging.poses,
+            distances=ranging.distances,
+            spheres=ranging.spheres,
         )
 
-    def _rotors(self, slots: Ints, radar: State, roles: Roles, clearance: float) -> list[Rotors]:
-        """Return the rotors among these posed links."""
+    def _rotors(
+        self, slots: Ints, radar: State, roles: Roles, clearance: float, least: float
+    ) -> list[Rotors]:
+        """Return the rotors among these posed links. `least` is as for `rotor_tip_speeds`."""
         if not (len(slots) and len(slots := slots[self._links.poses[slots, SPIN].any(axis=1)])):
             return []
         links, mounts = self._links.slots, roles.mounts
@@ -268,7 +271,7 @@ class World:
         for row, index in enumerate(owner.tolist()):
             if index in mounts:
                 mount_velocities[row] = roles.poses[mounts[index]].velocity
-        tips = rotor_tip_speeds(poses, links["bounds"][slots], mount_velocities)
+        tips = rotor_tip_speeds(poses, links["bounds"][slots], mount_velocities, least)
         for row in np.flatnonzero(tips).tolist():
             if keeps_its_shape(self._links.meshes[slots[row]], poses[row], mount_velocities[row]):
                 tips[row] = 0

@@ -137,12 +137,9 @@ def find_candidates(
     context: SolverContext, runs: Runs, reflectors: Reflectors, switches: mi.UInt32
 ) -> Candidates:
     """Classify each face. `switches` has `PHYSICAL`, `DIFFRACTING`, and a bit for each route."""
-    count = len(runs.slot)
-    rows = np.empty((count, 8), np.uint32)
-    rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3] = runs.slot, runs.first, runs.count, 0
-    rows.view(np.float32)[:, 4:] = runs.sphere if len(runs.sphere) else (0, 0, 0, np.inf)
+    count = len(runs.rows)
     lanes = numbered(count, Width.RUNS), numbered(RUN * count, Width.FACES)
-    table = named_table("runs", mi.UInt32, rows)
+    table = named_table("runs", mi.UInt32, runs.rows)
     return Candidates(lanes[1], *_classify(context, table, *lanes, reflectors, switches))
 
 
@@ -177,8 +174,7 @@ def _faces_in_view(
     )
     sphere = dr.reinterpret_array(mi.Vector4f, bits)
     centre = mi.Vector3f(context.scene.placed(slot, mi.Vector3d(sphere.xyz)))
-    # The margin is for round surfaces, and for float32 far from the link's origin.
-    radius = 1.1 * sphere.w + 1e-6 * dr.norm(sphere.xyz)
+    radius = 1.1 * sphere.w  # A round surface bulges beyond its faces.
     seen = dr.isinf(radius)
     for number in range(1 + MAX_REFLECTORS):
         plane = dr.gather(mi.Vector4f, reflectors.plane, mi.UInt32(number))

@@ -43,8 +43,8 @@ class Optics:
         self, context: SolverContext, snapshot: Snapshot, get_reflectors: Callable[[], Reflectors]
     ) -> Steps[list[Echoes]]:
         runs, points = snapshot.faces_in_reach, self._point_table(snapshot)
-        runs = runs if self._needs_faces else runs[np.zeros(0, int)]
-        if not (len(runs.slot) or points.count):
+        runs = runs if self._needs_faces else Runs(runs.rows[:0])
+        if not (len(runs.rows) or points.count):
             return []
         reflectors = get_reflectors()
         candidates = find_candidates(context, runs, reflectors, self._switches)

@@ -1,6 +1,6 @@
 """The points on bodies at which primary rays are aimed.
 
-A body is a small object (see `selection.BODY_SIZE`). Its rays go to points fixed on its surface, so
+A body is a small object (see `ranging.BODY_SIZE`). Its rays go to points fixed on its surface, so
 it is sampled as evenly at 150 m as at 5 m, and its echo does not change as it moves across the
 lattice. Lattice rays that hit such a body first are dropped.
 """
@@ -11,7 +11,7 @@ from radar_sim_ros.base.arrays import Bools, Floats, Ints
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import kernel, struct
 from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE, SurfacePoint
-from radar_sim_ros.propagation.geometry.selection import AIMED_PER_CELL, MAX_AIMED_RAYS
+from radar_sim_ros.propagation.geometry.ranging import AIMED_PER_CELL, MAX_AIMED_RAYS
 from radar_sim_ros.propagation.geometry.tables import named_table
 from radar_sim_ros.propagation.geometry.world import Snapshot
 from radar_sim_ros.propagation.legs import SolverContext

@@ -1,11 +1,13 @@
 """The mesh of a clothed human: tubes whose cross-sections are attached to a skeleton's joints."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.scene.assets.skeleton import BodyJoint, SidePose, pose_side
 from radar_sim_ros.scene.assets.solids import Solid, joined, loft, rings_about_z
 from radar_sim_ros.scene.model import Surface
@@ -72,6 +74,25 @@ UPPER_BODY = (
 LOWER_BODY = BodyPart("legs", "clothing", LEG, 12), BodyPart("shoes", "clothing", SHOE, 8)
 
 
+@dataclass(frozen=True, eq=False)
+class Skin:
+    """For each vertex: its joint, left ones first; its x + jz relative to that; and its y."""
+
+    joints: Any
+    offsets: Any
+    lateral: Any
+
+    def write(self, left: SidePose, right: SidePose, vertices: ops.Array) -> None:
+        """Do within a kernel what `HumanMesh.posed` does."""
+        positions, rotations = (ops.local(complex, 2 * len(BodyJoint)) for _ in range(2))
+        positions[()] = left.positions + right.positions
+        rotations[()] = left.rotations + right.rotations
+        for vertex in ops.loop(self.joints.shape[0]):
+            joint = self.joints[vertex]
+            side_view = positions[joint] + rotations[joint] * self.offsets[vertex]
+            vertices[vertex] = side_view.real, self.lateral[vertex], side_view.imag
+
+
 class HumanMesh:
     """A mesh of the given body parts that can be posed. `girth` scales the torso's depth."""
 
@@ -85,25 +106,19 @@ class HumanMesh:
             vertex_joints = np.concatenate([vertex_joints.repeat(points), vertex_joints[[0, -1]]])
             joints += [vertex_joints + (side < 0) * len(BodyJoint) for side in sides]
         x, y, z = joined(self._solids).vertices.T
-        self._lateral = y
-        self._offsets, self._joints = x + 1j * z, np.concatenate(joints)
+        self.skin = Skin(np.concatenate(joints), x + 1j * z, y.copy())
 
     def posed(self, left: SidePose, right: SidePose) -> Floats:
-        """Return the (..., vertices, 3) positions in this pose, part after part."""
-        joints = [left.positions + right.positions, left.rotations + right.rotations]
-        by_body = np.array(joints, complex).reshape(2, len(joints[0]), -1).T
-        side_view = by_body[..., 1].take(self._joints, axis=-1) * self._offsets
-        side_view += by_body[..., 0].take(self._joints, axis=-1)
-        # Each coordinate is contiguous, since NumPy is slow along a short axis.
-        vertices = np.empty((*side_view.shape[:-1], 3, len(self._joints))).swapaxes(-1, -2)
-        vertices[..., 0], vertices[..., 2] = side_view.real, side_view.imag
-        vertices[..., 1] = self._lateral
-        return vertices.reshape(*np.shape(left.positions[0]), -1, 3)
+        """Return the (vertices, 3) positions in this pose, part after part."""
+        positions = np.array(left.positions + right.positions, complex)[self.skin.joints]
+        rotations = np.array(left.rotations + right.rotations, complex)[self.skin.joints]
+        side_view = positions + rotations * self.skin.offsets
+        return np.column_stack([side_view.real, self.skin.lateral, side_view.imag])
 
     def surfaces(self, vertices: Floats) -> tuple[Surface, ...]:
         """Return a surface for each part, given `vertices` in the order that `posed` returns."""
         ends = np.cumsum([len(solid.vertices) for solid in self._solids])
-        by_part = np.split(np.ascontiguousarray(vertices), ends[:-1])
+        by_part = np.split(vertices, ends[:-1])
         return tuple(
             Surface(part.name, part.material, own, solid.triangles)
             for part, solid, own in zip(self._parts, self._solids, by_part, strict=True)

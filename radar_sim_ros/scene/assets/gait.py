@@ -9,17 +9,15 @@ stride rate.
 import math
 from bisect import bisect_right
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from radar_sim_ros.scene.assets.skeleton import (
-    STANDING_HIP,
-    STANDING_TOE,
-    SidePose,
-    pose_side,
-    turn,
-)
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.compiler.ops import Array, Value
+from radar_sim_ros.scene.assets.figure import HumanMesh, Skin
+from radar_sim_ros.scene.assets.side_view import fraction, point, turn
+from radar_sim_ros.scene.assets.skeleton import STANDING_HIP, STANDING_TOE, SidePose, pose_side
 
 STRIDES_PER_SECOND, STRIDES_PER_METRE = 0.55, 0.28
 """A stride is two steps. These give 113 steps a minute at 1.4 m/s, and 167 at 3 m/s."""
@@ -57,29 +55,38 @@ GAITS = {
 _SPEEDS = list(GAITS)
 
 
-def pose(time: Any, distance: Any, speed: Any) -> tuple[SidePose, SidePose]:
-    """Return the poses of the left and right sides. A negative speed plays the gait in reverse.
+def pose(time: float, distance: float, speed: float) -> tuple[SidePose, SidePose]:
+    """Return the poses of the left and right sides. A negative speed plays the gait in reverse."""
+    return _pose(time, distance, speed, _gait_at(abs(speed)))
 
-    If `speed` is an array (bodies,), the others broadcast with it, and each joint is an array.
+
+def walkers(figure: HumanMesh, time: Floats, distance: Floats, speed: Floats) -> Floats:
+    """Return the (..., bodies, vertices, 3) positions in each `pose`, from a compiled kernel.
+
+    `speed` is (bodies,), `distance` is (..., bodies), and `time` broadcasts to that.
     """
+    from radar_sim_ros.base.device import HOST  # A scenario is read without the compiler.
+
+    rows = np.empty((*distance.shape, 3 + len(GaitShape._fields)))
+    rows[..., 0], rows[..., 1] = time, distance
+    rows[..., 2:] = [(own, *_gait_at(abs(own))) for own in speed.tolist()]
+    vertices = np.empty((distance.size, len(figure.skin.joints), 3))
+    HOST.run(_walk, len(vertices), rows.reshape(len(vertices), -1), figure.skin, vertices)
+    return vertices.reshape(*distance.shape, -1, 3)
+
+
+def _walk(body: Value, rows: Array, skin: Skin, vertices: Array) -> None:
+    time, distance, speed, *gait = rows[body].first(3 + len(GaitShape._fields))
+    skin.write(*_pose(time, distance, speed, GaitShape(*gait)), vertices[body])
+
+
+def _pose(time: float, distance: float, speed: float, gait: GaitShape) -> tuple[SidePose, SidePose]:
     strides = STRIDES_PER_SECOND * (1 - 2 * (speed < 0)) * time + STRIDES_PER_METRE * distance
-    abs_speed = abs(speed)
-    stride = abs_speed / (STRIDES_PER_SECOND + STRIDES_PER_METRE * abs_speed)
-    if not isinstance(speed, np.ndarray):
-        gait = _gait_at(abs_speed)
-        return _side(strides % 1, stride, gait), _side((strides + 0.5) % 1, stride, gait)
-    phases = np.array([strides, strides + 0.5]) % 1
-    # NumPy is quicker if it need not broadcast.
-    columns = np.empty((len(GaitShape._fields), *phases.shape))
-    columns.T[:] = np.array([_gait_at(own) for own in abs_speed.tolist()]).reshape(
-        len(speed), *[1] * (phases.ndim - 1), -1
-    )
-    both = _side(phases, stride, GaitShape(*columns))
-    sides = np.array([both.positions, both.rotations])
-    return SidePose(*map(tuple, sides[:, :, 0])), SidePose(*map(tuple, sides[:, :, 1]))
+    stride = abs(speed) / (STRIDES_PER_SECOND + STRIDES_PER_METRE * abs(speed))
+    return _side(fraction(strides), stride, gait), _side(fraction(strides + 0.5), stride, gait)
 
 
-@lru_cache(maxsize=1)  # Vertex velocities need three poses at the same speed.
+@lru_cache(maxsize=256)
 def _gait_at(speed: float) -> GaitShape:
     above = min(bisect_right(_SPEEDS, speed), len(_SPEEDS) - 1)
     slow, fast = _SPEEDS[above - 1 : above + 1]
@@ -87,22 +94,22 @@ def _gait_at(speed: float) -> GaitShape:
     return GaitShape(*[a + share * (b - a) for a, b in zip(GAITS[slow], GAITS[fast], strict=True)])
 
 
-def _side(phase: Any, stride: Any, gait: GaitShape) -> SidePose:
+def _side(phase: float, stride: float, gait: GaitShape) -> SidePose:
     """Return one side's pose. `phase` is the share of a stride since its foot landed."""
     stance = gait.stance
     step = turn(4 * math.pi * (phase - stance / 2))
-    rise = gait.hip_rise * step.real - gait.crouch
-    hip = STANDING_HIP + 1j * rise - gait.hip_surge * step.imag
+    hip = STANDING_HIP + point(-gait.hip_surge * step.imag, gait.hip_rise * step.real - gait.crouch)
 
     swing = (phase > stance) * (phase - stance) / (1 - stance)
     ahead = stride * (gait.ahead_share * stance + _smoothstep(swing) - phase)
-    toe = STANDING_TOE + ahead + 1j * (gait.toe_lift * turn(math.pi * swing).imag ** 2)
+    lift = turn(math.pi * swing).imag
+    toe = point(STANDING_TOE + ahead, gait.toe_lift * lift * lift)
     heel_up, heel_highest = stance / 2, stance + 0.08
     heel = _smoothstep((phase - heel_up) / (heel_highest - heel_up))
     heel -= _smoothstep((phase - heel_highest) / (1 - heel_highest))
 
     # An arm is furthest back just before the foot on its side lands.
-    arm = -gait.arm_swing * turn(2 * math.pi * (phase + 0.3 - heel_up)).real
+    arm = -gait.arm_swing * turn(2 * math.pi * (phase + 0.3 - stance / 2)).real
     return pose_side(
         hip,
         toe,
@@ -113,7 +120,7 @@ def _side(phase: Any, stride: Any, gait: GaitShape) -> SidePose:
     )
 
 
-def _smoothstep(share: Any) -> Any:
+def _smoothstep(share: float) -> float:
     """Rise from 0 to 1 as `share` does, with zero slope at both ends."""
     share = share * ((share > 0) & (share < 1)) + (share >= 1)
     return share * share * (3 - 2 * share)

@@ -21,15 +21,16 @@ def pedestrian(size: Floats) -> tuple[Link, ...]:
     depth, width, height = size / np.array(SIZE)
     stride_scale = float(min(depth, height))
     figure = HumanMesh(UPPER_BODY + LOWER_BODY, girth=depth / stride_scale)
-    scale = np.array([stride_scale, width, height])
+    # A row for each vertex, since NumPy is slow to broadcast along a short axis.
+    scale = np.full_like(figure.posed(*gait.pose(0, 0, 0)), (stride_scale, width, height))
     # A leg swings like a pendulum, whose period grows with the square root of its length.
     time_scale = math.sqrt(height)
 
     def walk(progress: Progress) -> Floats:
-        distance, speed = (
-            progress.distance / stride_scale,
-            progress.speed * time_scale / stride_scale,
-        )
-        return scale * figure.posed(*gait.pose(progress.time / time_scale, distance, speed))
+        time, distance = progress.time / time_scale, progress.distance / stride_scale
+        speed = progress.speed * (time_scale / stride_scale)
+        if isinstance(speed, np.ndarray):
+            return scale * gait.walkers(figure, time, distance, speed)
+        return scale * figure.posed(*gait.pose(time, distance, speed))
 
     return (ArrayLink(figure.surfaces(walk(Progress(0, 0, 0))), deformation=walk),)

@@ -1,15 +1,13 @@
 """One side of a human skeleton. It moves in the x-z plane, whose points are written x + jz.
 
 Lengths are in metres for a body of `HEIGHT`. Angles are in radians from standing, and a positive
-one swings a hanging limb forward. The functions take numbers, or arrays of equal shape.
+one swings a hanging limb forward. The functions also take a kernel's symbols.
 """
 
-import cmath
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
 
-import numpy as np
+from radar_sim_ros.scene.assets.side_view import root, turn
 
 HEIGHT = 1.75
 STANDING_HIP = 0.92j
@@ -66,17 +64,14 @@ def pose_side(
     )
 
 
-def turn(angle: Any) -> Any:
-    """Return exp(j angle). NumPy would be many times slower for a single number."""
-    return np.exp(1j * angle) if isinstance(angle, np.ndarray) else cmath.rect(1, angle)
-
-
 def _knee(hip: complex, ankle: complex) -> complex:
     """Return the knee's position: the forward apex of the triangle of thigh and shin."""
-    bend_squared = LEG_BONE_LENGTH**2 - abs(hip - ankle) ** 2 / 4
+    reach = abs(hip - ankle)
+    bend_squared = LEG_BONE_LENGTH**2 - reach * reach / 4
     # A smooth max(bend_squared, 0). With a hard limit the knee would straighten at infinite speed.
-    bend = ((bend_squared + (bend_squared**2 + 0.002**2) ** 0.5) / 2) ** 0.5
-    return (hip + ankle) / 2 + bend * _rotation_to(hip - ankle)
+    bend = root((bend_squared + root(bend_squared * bend_squared + 0.002**2)) / 2)
+    knee: complex = (hip + ankle) / 2 + bend * _rotation_to(hip - ankle)
+    return knee
 
 
 def _rotation_to(upward: complex) -> complex:

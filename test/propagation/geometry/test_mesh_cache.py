@@ -32,7 +32,7 @@ def made(monkeypatch, tmp_path):
 
 
 def files():
-    return sorted(mesh_cache.cache_folder().glob("*.mesh"))
+    return sorted(mesh_cache.cache_folder("meshes").glob("*.mesh"))
 
 
 def assert_prepared(link):

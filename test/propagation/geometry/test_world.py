@@ -109,7 +109,8 @@ def test_the_faces_in_reach_include_every_near_one_and_few_far_ones():
     mesh = prepare(Link((Surface("litter", "metal", corners.reshape(-1, 3), triangles),)))
     parts = [Clusters.of(slot, [mesh], np.array([slot * 20_000]), [False]) for slot in (0, 1)]
     radar = np.array([[30.0, -70, 0], [-150, 10, 0]])
-    slots, faces = Clusters.joined(parts).within(40, radar, np.ones(2, bool)).items()
+    poses = np.array([[*np.eye(3), -position] for position in radar])
+    slots, faces = Clusters.joined(parts).within(40, poses, np.ones(2, bool)).items()
     for slot in (0, 1):
         gap = np.linalg.norm(mesh.vertices[mesh.faces] - radar[slot], axis=2).min(axis=1)
         listed = faces[slots == slot] - slot * 20_000
