@@ -3,6 +3,7 @@
 import os
 import subprocess
 from contextlib import suppress
+from importlib.util import find_spec
 
 from radar_sim_ros.base import llvm
 from radar_sim_ros.base.machine import usable_cores
@@ -10,9 +11,10 @@ from radar_sim_ros.errors import UserError
 from radar_sim_ros.scenario.scenario import Scenario
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
-CARD_CORES = 4
-RAYS_PER_CORE = 250_000
-"""A GPU makes as many frames as `CARD_CORES` cores, and one core more for each of these rays."""
+CARD_CORES, TRACING_CORES = 6, 3
+RAYS_PER_CORE, CHANNELS_PER_CORE = 250_000, 24
+"""With the gpu extra, a GPU makes as many frames as `CARD_CORES` cores, and one core more for each
+of these rays and channels. Without it, only the rays count beyond `TRACING_CORES`."""
 
 
 def visible_cards() -> list[str]:
@@ -31,7 +33,9 @@ def cards_are_faster(scenario: Scenario, cards: int, cores: int) -> bool:
     Frames differ slightly between the two, so this depends on no timing or number of workers.
     """
     rays = max(radar.solver.rays for radar in scenario.radars)
-    return cards * (CARD_CORES + rays / RAYS_PER_CORE) >= cores
+    channels = max(radar.sensor.virtual_channels for radar in scenario.radars)
+    own = CARD_CORES + channels / CHANNELS_PER_CORE if find_spec("cupy") else TRACING_CORES
+    return cards * (own + rays / RAYS_PER_CORE) >= cores
 
 
 def choose_device(scenario: Scenario) -> None:

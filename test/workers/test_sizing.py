@@ -38,13 +38,26 @@ def test_a_users_number_never_puts_two_workers_on_a_card():
 
 
 @pytest.mark.parametrize(
-    ("cores", "rays", "hidden"), [(16, 10**5, True), (4, 10**5, False), (16, 10**7, False)]
+    ("cores", "rays", "sensor", "extra", "hidden"),
+    [
+        (16, 10**5, "awr1843", True, True),
+        (6, 10**5, "awr1843", True, False),
+        (6, 10**5, "awr1843", False, True),
+        (12, 10**5, "cascade", True, False),
+        (12, 10**5, "cascade", False, True),
+        (16, 10**7, "awr1843", False, False),
+    ],
 )
-def test_a_gpu_is_hidden_where_the_cores_are_faster(monkeypatch, cores, rays, hidden):
+def test_a_gpu_is_hidden_where_the_cores_are_faster(
+    monkeypatch, cores, rays, sensor, extra, hidden
+):
+    monkeypatch.setattr(devices, "find_spec", lambda _: extra)
     monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if "CUDA" not in k})
     monkeypatch.setattr(devices, "visible_cards", lambda: ["a"])
     monkeypatch.setattr(devices, "usable_cores", lambda: cores)
-    scenario = load_scenario({"objects": [], "radars": [RADAR], "solver": {"rays": rays}})
+    scenario = load_scenario(
+        {"objects": [], "radars": [RADAR | {"sensor": sensor}], "solver": {"rays": rays}}
+    )
     devices.choose_device(scenario)
     assert os.environ.get(devices.VISIBLE) == ("" if hidden else None)
     os.environ[devices.VISIBLE] = "1"
