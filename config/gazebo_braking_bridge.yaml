@@ -26,3 +26,20 @@
   ros_type_name: geometry_msgs/msg/Twist
   gz_type_name: gz.msgs.Twist
   direction: ROS_TO_GZ
+
+# Before gz-sim 8.12, a reset of the world moves the poses to these topics.
+- ros_topic_name: /ground_truth
+  gz_topic_name: /world/street/model/car/pose
+  ros_type_name: tf2_msgs/msg/TFMessage
+  gz_type_name: gz.msgs.Pose_V
+  direction: GZ_TO_ROS
+  publisher_queue: 1000
+  subscriber_queue: 1000
+
+- ros_topic_name: /ground_truth
+  gz_topic_name: /world/street/model/walker/pose
+  ros_type_name: tf2_msgs/msg/TFMessage
+  gz_type_name: gz.msgs.Pose_V
+  direction: GZ_TO_ROS
+  publisher_queue: 1000
+  subscriber_queue: 1000

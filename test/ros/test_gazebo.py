@@ -142,7 +142,7 @@ def test_a_full_backlog_holds_gazebo_and_the_recording_replays_alike(ros, tmp_pa
 
 
 def test_a_triggered_radar_in_lockstep_sees_a_nested_pendulum_swing(ros, tmp_path):
-    clock, poses, _ = YAML(typ="safe").load(CONFIG / "gazebo_bridge.yaml")
+    clock, poses, *_ = YAML(typ="safe").load(CONFIG / "gazebo_bridge.yaml")
     cue = {"ros_topic_name": "/cue", "gz_topic_name": "/model/crane/odometry"}
     cue |= {"ros_type_name": "nav_msgs/msg/Odometry", "gz_type_name": "gz.msgs.Odometry"}
     bridge = [clock, poses | {"gz_topic_name": "/model/crane/pose"}, poses | cue]
