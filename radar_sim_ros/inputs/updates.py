@@ -13,6 +13,7 @@ from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.road_map import RoadMap
 
 FARTHEST = 1e12
+UNIT_TOLERANCE = 0.1
 
 
 class Sample(NamedTuple):
@@ -34,7 +35,7 @@ class Sample(NamedTuple):
         """Why this sample cannot be used, if it cannot."""
         if not math.hypot(*self.pose, *self.twist or (), *self.travel or ()) < FARTHEST:
             return "holds NaN, infinity or a number beyond 1e12"
-        if abs(math.hypot(*self.pose[3:]) - 1) > 0.1:
+        if abs(math.hypot(*self.pose[3:]) - 1) > UNIT_TOLERANCE:
             return "has a quaternion that is not of unit length (for no rotation, set w to 1)"
         return None
 

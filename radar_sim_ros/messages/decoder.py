@@ -13,6 +13,7 @@ from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.inputs.adapters import ADAPTERS, TRANSFORMS
 from radar_sim_ros.messages.factory import Message
+from radar_sim_ros.messages.list_decoder import MOTION_FIELDS, ListLayouts
 from radar_sim_ros.messages.tf_decoder import TfDecoder
 from radar_sim_ros.messages.topics import Topic
 from radar_sim_ros.messages.typestore import BagFactory
@@ -53,7 +54,11 @@ class InputDecoder:
         decoder: Callable[[Topic], Decoder],
         report: Report,
         every_transform: bool = False,
+        whole_lists: bool = False,
     ) -> None:
+        """Without `whole_lists`, an object list may be decoded as a `RepeatedList`."""
+        self._whole_lists = whole_lists
+        self._lists: dict[Topic, ListLayouts] = {}
         self._tf_decoder = TfDecoder([buffer.world, *buffer.followed])
         self._decoder, self._report, self._every_transform = decoder, report, every_transform
 
@@ -75,9 +80,20 @@ class InputDecoder:
             # Only a trigger's stamp is wanted, and the rest may be a whole picture.
             sec, nanosec = struct.unpack_from("><"[data[1] & 1] + "4xiI", data)
             return SimpleNamespace(header=BagFactory().header(sec * 10**9 + nanosec, ""))
+        layouts = self._layouts_of(topic)
+        if layouts and (repeated := layouts.read(data)):
+            return repeated
         if (message := decoder(data)) is None:
             return None
+        if layouts:
+            layouts.learn(data, message, decoder.stores[0])
         # The frames that the message's poses are given in are now needed from TF.
         parts = (message, *getattr(message, "markers", ()), *getattr(message, "detections", ()))
         self._tf_decoder.want({part.header.frame_id for part in parts if hasattr(part, "header")})
         return message
+
+    def _layouts_of(self, topic: Topic) -> ListLayouts | None:
+        adapter = ADAPTERS.get(topic.type)
+        if self._whole_lists or not (adapter and (fields := MOTION_FIELDS.get(adapter.read))):
+            return None
+        return self._lists.setdefault(topic, ListLayouts(fields))

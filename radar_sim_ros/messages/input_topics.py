@@ -1,8 +1,11 @@
 """The topics that a scenario reads, and what their messages mean to the scheduler."""
 
+from functools import partial
+
 from radar_sim_ros.inputs.adapters import ADAPTERS, time_of
 from radar_sim_ros.inputs.updates import ClockReading, TriggerStamp, Update
 from radar_sim_ros.messages.factory import Message
+from radar_sim_ros.messages.list_decoder import RepeatedList
 from radar_sim_ros.messages.topics import CLOCK, Topic
 from radar_sim_ros.scenario.scenario import Scenario
 
@@ -29,7 +32,9 @@ class MessageAdapter:
             return [ClockReading(time_of(message.clock))]
         updates: list[Update] = []
         if source := self._inputs.get(topic):
-            updates.append(ADAPTERS[source.type].read(source, message))
+            read = partial(ADAPTERS[source.type].read, source)
+            repeated = isinstance(message, RepeatedList)
+            updates.append(message.update(read) if repeated else read(message))
         if topic in self._triggers:
             header = getattr(message, "header", None)
             updates.append(TriggerStamp(time_of(header.stamp) if header else None))

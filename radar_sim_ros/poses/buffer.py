@@ -2,18 +2,23 @@
 
 import difflib
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial, reduce
-from operator import matmul
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
+from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.inputs import tables
+from radar_sim_ros.inputs.tables import SampleTable
 from radar_sim_ros.inputs.updates import Sample
-from radar_sim_ros.poses.clock_reset import ClockResetFilter, TimeJump
+from radar_sim_ros.poses.chains import Chain, Chains, Edge, StaticTransform
+from radar_sim_ros.poses.clock_reset import ClockResetFilter, TimeJump, is_behind
 from radar_sim_ros.poses.corrections import Corrections, is_corrected_frame
-from radar_sim_ros.poses.time_cache import TimeCache, interpolate_states, resting
+from radar_sim_ros.poses.steady_group import SteadyGroup
+from radar_sim_ros.poses.time_cache import TimeCache
 from radar_sim_ros.poses.timeouts import MAX_POSE_GAP, SECOND
 from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.states import TRAVEL, VELOCITY, rows_of, state_of
 
 Report = Callable[[str, str], None]
 """Takes a warning's key, which identifies repeats of it, and its text."""
@@ -24,21 +29,11 @@ SPARE_SAMPLES = 100
 """Samples kept of every other transform, in case it becomes part of a needed chain."""
 PRUNE_EVERY = 2_000
 """Samples added between two prunings of the buffer; more for a large tree."""
+REGROUP_EVERY = SECOND // 5
+"""How often the bodies of a table that are in no group may join one."""
+MAX_REGROUPED = 500
+"""A body that needs more samples than this stays out, as moving them would take too long."""
 FOREVER = 2**63
-
-
-@dataclass(frozen=True, eq=False)
-class StaticTransform:
-    """A transform that holds at all times."""
-
-    parent: str
-    state: State
-    priority: int
-
-
-Edge = ClockResetFilter | StaticTransform
-Chain = tuple[list[Edge], list[Edge], bool]
-"""The edges from a frame and from a base up to their common ancestor, and whether there is one."""
 
 
 class PendingTransform(NamedTuple):
@@ -71,13 +66,18 @@ class PoseBuffer:
         self._listed: dict[str, ClockResetFilter] = {}
         self._kept: set[tuple[str, str]] = set()
         self._chains: dict[tuple[str, str, bool], Chain] = {}
+        self._plans: list[Chains] = []
+        """Those of the latest calls of `all_states`, which come again for the next frame."""
         self._odometry_frames: set[str] = set()
         self._until_prune = PRUNE_EVERY
         self._jump: TimeJump | None = None
 
     def __len__(self) -> int:
         """Count the samples in memory."""
-        return sum(len(stream.cache.samples) + len(stream.held) for stream in self._streams())
+        return sum(
+            len(s.group.times if s.group else s.cache.samples) + len(s.held)
+            for s in self._streams()
+        )
 
     def keep(self, name: str, base: str) -> None:
         """Retain the transforms between two frames, like those of the `followed` names."""
@@ -135,6 +135,14 @@ class PoseBuffer:
             self._chains.clear()
         self._add(stream, sample)
 
+    def add_transforms(self, table: SampleTable, priority: int = 0) -> None:
+        """Do as `add_transform` for each."""
+        self._add_table(table, self._tree, priority, partial(self.add_transform, priority=priority))
+
+    def add_objects(self, table: SampleTable) -> None:
+        """Do as `add_object` for each."""
+        self._add_table(table, self._listed, 0, self.add_object)
+
     def unlist(self, name: str) -> None:
         self._listed.pop(name, None)
         self._chains.clear()
@@ -149,12 +157,13 @@ class PoseBuffer:
 
     def is_away(self, name: str, time: int) -> bool:
         """Whether `name` was off its list at `time`, and has come back since."""
-        return name in self._listed and self._listed[name].cache.is_away(time)
+        stream = self._listed.get(name)
+        return bool(stream and not stream.group and stream.cache.is_away(time))
 
     def mounting(self, frame: str) -> State | None:
         """Return a frame's static pose on the moving body that it is fixed to, or None."""
         place = State()
-        for edge in self._chain(frame)[0]:
+        for edge in self._chain(frame).up:
             if isinstance(edge, ClockResetFilter):
                 return place
             place = edge.state @ place
@@ -162,7 +171,7 @@ class PoseBuffer:
 
     def ancestors(self, frame: str) -> tuple[list[str], list[str]]:
         """Return `frame` with its ancestors through static transforms, and its other ancestors."""
-        edges = self._chain(frame)[0]
+        edges = self._chain(frame).up
         names = [frame, *(edge.parent for edge in edges)]
         fixed = next(
             (n for n, edge in enumerate(edges) if isinstance(edge, ClockResetFilter)), len(edges)
@@ -183,19 +192,21 @@ class PoseBuffer:
     def listed_since(self, name: str) -> int | None:
         """Return the earliest stored stamp of the listed object `name` in this run."""
         stream = self._listed.get(name)
-        return stream.cache.samples[0].time if stream and stream.cache.samples else None
+        return stream.first_stamp if stream else None
 
     def span(self, name: str, base: str | None = None) -> tuple[int, int] | None:
         """Return the first and last times at which `name` is known in `base` (default: world)."""
-        up, down, joined = self._chain(name, base)
-        if not joined:
+        chain = self._chain(name, base)
+        if not chain.joined:
             return None
         first, last = -FOREVER, FOREVER
-        for stream in _streams_in(*up, *down):
-            stream.resolve_held(self.clock or 0)
-            if (span := stream.cache.span) is None:
+        for stream in chain.streams:
+            if stream.held:
+                stream.resolve_held(self.clock or 0)
+            if (span := stream.span) is None:
                 return None
-            first, last = max(first, span[0]), min(last, span[1])
+            first = span[0] if span[0] > first else first
+            last = span[1] if span[1] < last else last
         return (first, last) if first <= last else None
 
     def is_pending(self, transform: PendingTransform) -> bool:
@@ -204,54 +215,36 @@ class PoseBuffer:
 
     def is_current(self, name: str, base: str | None = None) -> bool:
         """Whether every transform from `base` to `name` is still being published."""
-        up, down, _ = self._chain(name, base)
-        return all(stream.is_current(self.clock or 0) for stream in _streams_in(*up, *down))
+        return all(stream.is_current(self.clock or 0) for stream in self._chain(name, base).streams)
 
     def states(self, name: str, times: Sequence[int], base: str | None = None) -> list[State]:
         """Return the states of `name` within its `span`. Only world states have `travel`."""
-        return self.all_states([(name, base)], times)[0]
+        return list(map(state_of, self.all_states([(name, base)], times)[0]))
 
-    def all_states(
-        self, pairs: Iterable[tuple[str, str | None]], times: Sequence[int]
-    ) -> list[list[State]]:
-        """Return `states` for many (name, base) pairs, at little more than the cost of one."""
-        chains = [(self._chain(name, base), base in (None, self.world)) for name, base in pairs]
-        with_odometer: dict[TimeCache, bool] = {}
-        for (up, down, _), odometer in chains:
-            for edge in (*up, *down):
-                if isinstance(edge, ClockResetFilter):
-                    with_odometer[edge.cache] = odometer or with_odometer.get(edge.cache, False)
-        found = interpolate_states(with_odometer, times)
+    def all_states(self, pairs: Iterable[tuple[str, str | None]], times: Sequence[int]) -> Floats:
+        """Return `states` for many (name, base) pairs, as rows (pairs, times, 7, 3)."""
+        chains = [self._chain(name, base) for name, base in pairs]
+        plan = next((plan for plan in self._plans if plan.chains == chains), None)
+        if plan is None:
+            self._plans = [plan := Chains(chains), *self._plans[:1]]
+        return plan.states(times)
 
-        def leg(edge: Edge) -> list[State]:
-            return (
-                [edge.state] * len(times)
-                if isinstance(edge, StaticTransform)
-                else found[edge.cache]
-            )
-
-        states = []
-        for (up, down, _), _ in chains:
-            legs = [[state.inverse() for state in leg(edge)] for edge in down]
-            legs += map(leg, reversed(up))
-            along = zip(*legs or [[State()] * len(times)], strict=True)
-            states.append([reduce(matmul, steps) for steps in along])
-        return states
-
-    def last_listed(self, name: str) -> State | None:
+    def last_listed(self, name: str) -> Floats | None:
         """Return the last listed pose of `name`, at rest, or None if its parent is not located."""
         if span := self.span(name):
-            state = self.states(name, [span[1]])[0]
+            row = self.all_states([(name, None)], [span[1]])[0, 0]
         elif (stream := self._listed[name]).parent == self.world:
-            state = stream.cache.samples[-1].state()
+            row = rows_of([stream.cache.samples[-1].state()])[0]
         else:
             return None
-        return resting(state)
+        row[VELOCITY:TRAVEL] = 0
+        return row
 
     def explain(self, name: str, time: int, base: str | None = None) -> str:
         """Say why the state of `name` at `time` is unknown, and how to fix that."""
         base = base or self.world
-        up, down, joined = self._chain(name, base)
+        chain = self._chain(name, base)
+        up, joined = chain.up, chain.joined
         if not up and not joined:
             listed = " or /radar/objects" if name in self.listable else ""
             near = difflib.get_close_matches(name, self._tree, 1, 0.7)
@@ -263,12 +256,14 @@ class PoseBuffer:
                 f"TF leads from '{name}' to '{up[-1].parent}' but not on to '{base}'; "
                 f"publish the missing transform{other_hint}"
             )
-        for stream in _streams_in(*up, *down):
-            poses, span = f"the poses of '{name}' (in '{stream.parent}')", stream.cache.span
+        for stream in chain.streams:
+            poses, span = f"the poses of '{name}' (in '{stream.parent}')", stream.span
             if span and span[1] >= time:
                 continue
             if stream.held:
                 return f"{poses} and /clock have not jumped back together; stamp them by /clock"
+            if self._jump and stream.first_stamp is None:
+                return f"{poses} have not come since /clock jumped back; keep publishing them"
             if span is None:
                 return f"{poses} are too few: a velocity needs three poses or a twist"
             return f"{poses} end at {span[1] / 1e9:.3f} s; keep publishing them"
@@ -281,9 +276,7 @@ class PoseBuffer:
             since = self.listed_since(name)
             listed = not (since is None or since > self.needed_from > -FOREVER)
         key = name, base or self.world, listed
-        if key not in self._chains:
-            self._chains[key] = self._follow(*key)
-        return self._chains[key]
+        return self._chains.get(key) or self._chains.setdefault(key, self._follow(*key))
 
     def _follow(self, name: str, base: str, listed: bool) -> Chain:
         if listed:
@@ -294,8 +287,8 @@ class PoseBuffer:
         above_base = [base, *(edge.parent for edge in down)]
         for count, frame in enumerate([name, *(edge.parent for edge in up)]):
             if frame in above_base:
-                return up[:count], down[: above_base.index(frame)], True
-        return up, down, False
+                return Chain(up[:count], down[: above_base.index(frame)], True, base == self.world)
+        return Chain(up, down, False, base == self.world)
 
     def _to_root(self, frame: str) -> list[Edge]:
         edges: dict[str, Edge] = {}
@@ -326,12 +319,12 @@ class PoseBuffer:
 
     def _is_needed(self, edge: Edge) -> bool:
         chains = (self._chain(*pair) for pair in self._pairs())
-        return any(edge in up or edge in down for up, down, _ in chains)
+        return any(edge in chain.streams for chain in chains)
 
     def _report_correction(self, name: str, first: Sample, latest: Sample) -> None:
         """Warn if a followed frame has no motion other than the corrections of `name`."""
         for frame, base in self._pairs():
-            streams = _streams_in(*self._chain(frame, base)[0])
+            streams = _streams_in(*self._chain(frame, base).up)
             if frame != name and streams[:1] == [self._tree.get(name)]:
                 self._report(
                     f"correction of {name}",
@@ -359,36 +352,92 @@ class PoseBuffer:
 
     def _add(self, stream: ClockResetFilter, sample: Sample) -> None:
         stream.add(sample, self.clock)
-        self._until_prune -= 1
-        if not self._until_prune:
+        self._count_added(1, sample.time)
+
+    def _add_table(
+        self,
+        table: SampleTable,
+        edges: Mapping[str, Edge],
+        priority: int,
+        add_one: Callable[[str, str, Sample], None],
+    ) -> None:
+        streams: list[Any] = list(map(edges.get, table.names))
+        group = next((s.group for s in streams if s and s.group and s.priority == priority), None)
+        others: Sequence[int] = range(len(table))
+        if group and not is_behind(table.time, self.clock):
+            others = group.add(table, streams, self.clock or 0)
+        for place in others:
+            add_one(*table[place])
+        alone = (edges.get(table.names[place]) for place in others)
+        due = [
+            s for s in _streams_in(*alone) if s.priority == priority and _may_join(s, table.time)
+        ]
+        if due:
+            self._regroup(group, due)
+        self._count_added(len(table) - len(others), table.time)
+
+    def _regroup(self, group: SteadyGroup | None, streams: list[ClockResetFilter]) -> None:
+        """Move the steady ones among these streams into `group`, or else into a new one."""
+        if group:
+            group.forget(self.needed_from)
+        start = min(group.span[0], self.needed_from) if group else self.needed_from
+        alike = defaultdict(list)
+        for stream in streams:
+            alike[stream.cache.stamps_from(start, MAX_REGROUPED)].append(stream)
+        alike.pop((), None)
+        if group is None or not group.has_members:
+            stamps = max(alike, key=lambda key: len(alike[key]), default=())
+            if len(alike[stamps]) < tables.MIN_BODIES / 2:
+                return
+            group = SteadyGroup(list(stamps), self.clock or 0)
+        if joining := alike[tuple(group.times)]:
+            group.admit(joining)
+
+    def _count_added(self, count: int, time: int) -> None:
+        self._until_prune -= count
+        if self._until_prune <= 0:
             self._until_prune = PRUNE_EVERY * (1 + (len(self._tree) + len(self._listed)) // 40)
-            self._prune(sample.time if self.clock is None else self.clock)
+            self._prune(time if self.clock is None else self.clock)
 
     def _prune(self, now: int) -> None:
-        used: set[ClockResetFilter] = set()
-        with_odometer: set[ClockResetFilter] = set()
-        for name, base in self._pairs():
-            up, down, _ = self._chain(name, base)
-            streams = _streams_in(*up, *down)
-            used.update(streams)
-            if base == self.world:
-                with_odometer.update(streams)
+        chains = [self._chain(name, base) for name, base in self._pairs()]
+        used = {stream for chain in chains for stream in chain.streams}
+        with_odometer = {stream for chain in chains if chain.in_world for stream in chain.streams}
+        limits: dict[SteadyGroup, int] = {}
         for stream in self._streams():
+            limit = MAX_SAMPLES if stream in used else SPARE_SAMPLES
+            if stream.group:
+                limits[stream.group] = max(limit, limits.get(stream.group, 0))
+                continue
             stream.resolve_held(now)
-            samples, limit = stream.cache.samples, MAX_SAMPLES if stream in used else SPARE_SAMPLES
+            samples = stream.cache.samples
             oldest = samples[-limit].time if len(samples) > limit else -FOREVER
             stream.cache.forget(
                 max(oldest, self.needed_from), keep_odometer=stream in with_odometer
             )
             del stream.held[:-limit]
+        for group, limit in limits.items():
+            oldest = group.times[-limit] if len(group.times) > limit else -FOREVER
+            group.forget(max(oldest, self.needed_from))
         for child, edge in list(self._tree.items()):
             if isinstance(edge, ClockResetFilter) and edge not in used:
-                latest = edge.held or edge.cache.samples
-                if not latest or abs(latest[-1].time - now) > 10 * SECOND:
+                latest = [edge.held[-1].time] if edge.held else edge.last_stamps()
+                if not latest or abs(latest[-1] - now) > 10 * SECOND:
                     del self._tree[child]
                     self._chains.clear()
 
 
-def _streams_in(*edges: Edge) -> list[ClockResetFilter]:
+def _may_join(stream: ClockResetFilter, time: int) -> bool:
+    """Whether a stream has just stored a pose at `time`, its first in a `REGROUP_EVERY`."""
+    stamps = stream.last_stamps()
+    return (
+        stamps[1:] == [time]
+        and stamps[0] // REGROUP_EVERY != time // REGROUP_EVERY
+        and stream.is_settled
+        and not stream.group
+    )
+
+
+def _streams_in(*edges: Edge | None) -> list[ClockResetFilter]:
     """Return the edges that are not static."""
     return [edge for edge in edges if isinstance(edge, ClockResetFilter)]

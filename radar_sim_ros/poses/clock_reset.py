@@ -16,6 +16,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from radar_sim_ros.inputs.updates import Sample
+from radar_sim_ros.poses.steady_group import SteadyGroup
 from radar_sim_ros.poses.time_cache import TimeCache
 from radar_sim_ros.poses.timeouts import SECOND, TRANSFORM_TOLERANCE
 
@@ -35,6 +36,11 @@ def has_jumped(before: int, clock: int) -> bool:
 def is_late(stamp: int, latest: int) -> bool:
     """Whether `stamp` is behind its stream's `latest`, but by too little to begin a new run."""
     return latest - RESET_THRESHOLD < stamp < latest
+
+
+def is_behind(stamp: int, clock: int | None) -> bool:
+    """Whether `stamp` is so far behind the clock that it may be a new run's."""
+    return clock is not None and stamp < clock - RESET_THRESHOLD
 
 
 class TimeJump(NamedTuple):
@@ -64,8 +70,10 @@ class ClockResetFilter:
 
     def __init__(self, parent: str, new_cache: Callable[[], TimeCache], priority: int) -> None:
         self.parent, self.priority, self._new_cache = parent, priority, new_cache
-        self.cache = new_cache()
-        """The poses of the current run."""
+        self._cache = new_cache()
+        self.group: SteadyGroup | None = None
+        """If set, this holds the poses of the current run, in its `column`."""
+        self.column = 0
         self.held: list[Sample] = []
         """Poses that are not yet assigned to a run."""
         self._old_end: int | None = None
@@ -76,14 +84,51 @@ class ClockResetFilter:
         self._behind: deque[tuple[Sample, int]] = deque(maxlen=MAX_BEHIND)
         """The latest poses that were stamped far behind the clock, with its reading on arrival."""
 
+    @property
+    def cache(self) -> TimeCache:
+        """The poses of the current run. To ask for them is to leave any group."""
+        if self.group:
+            self.group.release(self)
+        return self._cache
+
+    @property
+    def span(self) -> tuple[int, int] | None:
+        return (self.group or self._cache).span
+
+    @property
+    def first_stamp(self) -> int | None:
+        if self.group:
+            return self.group.times[0]
+        return samples[0].time if (samples := self._cache.samples) else None
+
+    def last_stamps(self) -> list[int]:
+        """Return the stamps of the current run's last two poses, or of as many as it has."""
+        return self.group.times[-2:] if self.group else [s.time for s in self._cache.samples[-2:]]
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether all of its poses are assigned to the current run."""
+        return not (self.held or self._behind) and self._old_end is None
+
+    def join(self, group: SteadyGroup, column: int) -> None:
+        self.group, self.column, self._cache = group, column, self._new_cache()
+
+    def leave(self) -> TimeCache:
+        """Leave the group, and return the empty cache that it must fill."""
+        assert self.group
+        self._received_at, self.group = self.group.received_at, None
+        return self._cache
+
     def add(self, sample: Sample, clock: int | None) -> None:
-        if clock is not None and sample.time < clock - RESET_THRESHOLD:
-            self._behind.append((sample, clock))
+        if self.group:
+            self.group.release(self)
+        if is_behind(sample.time, clock):
+            self._behind.append((sample, clock or 0))
         elif self._behind:
             self._behind.clear()
         if self._old_end is not None and self._jump.is_from_new_run(sample.time, clock or 0):
             self._begin([])
-        samples, held = self.cache.samples, self.held
+        samples, held = self._cache.samples, self.held
         last = held[-1].time if held else samples[-1].time if samples else self._old_end
         if sample.time == last:
             return
@@ -105,17 +150,16 @@ class ClockResetFilter:
             if overtakes and (len(held) == 2 or not self._held_start_new_run()):
                 self._release()  # Late messages caused the step back.
         else:
-            self.cache.add(sample)
+            self._cache.add(sample)
             self._received_at = clock or 0
 
     def is_current(self, clock: int) -> bool:
         """Whether the stream is still publishing: its next pose is not yet overdue."""
-        if len(samples := self.cache.samples) < 2:
+        if len(stamps := self.last_stamps()) < 2:
             return False
-        before, last = samples[-2].time, samples[-1].time
-        return clock < min(
-            max(last, self._received_at) + 2 * (last - before), last + TRANSFORM_TOLERANCE
-        )
+        before, last = stamps
+        received_at = self.group.received_at if self.group else self._received_at
+        return clock < min(max(last, received_at) + 2 * (last - before), last + TRANSFORM_TOLERANCE)
 
     def resolve_held(self, clock: int) -> None:
         """Add the held poses to the current run, once the clock is too late to jump with them."""
@@ -143,7 +187,7 @@ class ClockResetFilter:
         else:
             old = samples or held
             self._old_end = old[-1].time if old else self._old_end or -1
-            self.cache, self.held = self._new_cache(), []
+            self._cache, self.held = self._new_cache(), []
         self._jump = jump
         self._behind.clear()
 
@@ -162,7 +206,7 @@ class ClockResetFilter:
         )
 
     def _begin(self, samples: Iterable[Sample]) -> None:
-        self.cache, self.held, self._old_end = self._new_cache(), [], None
+        self._cache, self.held, self._old_end = self._new_cache(), [], None
         self._extend(samples)
 
     def _release(self) -> None:

@@ -50,5 +50,8 @@ class Corrections(TimeCache):
         pair = [held, held._replace(time=held.time + 1)]
         return SampleWindow(pair, [held.time] * (len(times) + 1), np.zeros(3), paused=True)
 
+    def stamps_from(self, time: int, limit: int) -> tuple[int, ...]:
+        return ()
+
     def forget(self, before: int, keep_odometer: bool) -> None:
         del self.samples[: max(self._piece(before) - 1, 0)]

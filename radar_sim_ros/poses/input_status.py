@@ -3,6 +3,7 @@
 from radar_sim_ros.inputs.adapters import ADAPTERS
 from radar_sim_ros.inputs.matching import Matcher
 from radar_sim_ros.inputs.settings import OBJECTS_TOPIC, TF_TOPICS, Input
+from radar_sim_ros.inputs.tables import SampleTable
 from radar_sim_ros.inputs.updates import ObjectList, Transforms
 from radar_sim_ros.poses.buffer import Report
 from radar_sim_ros.poses.resolver import PoseResolver
@@ -69,6 +70,10 @@ class InputStatus:
         priority = 0 if source.topic in TF_TOPICS else ADAPTERS[source.type].priority
         if update.warning:
             report(f"messages of {source.topic}", update.warning)
+        table = None if static or update.odometry else SampleTable.of(update.items)
+        if table and all(table.parents):
+            buffer.add_transforms(table, priority)
+            return
         for parent, child, sample in update.items:
             parent = buffer.world if parent is None else parent
             if not (parent and child):

@@ -6,10 +6,13 @@ Unlike a scenario's `frame`, these never stop a run. One without poses is report
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.poses.buffer import PendingTransform, PoseBuffer, Report
 from radar_sim_ros.poses.timeouts import OBJECT_TIMEOUT, TRANSFORM_TOLERANCE
 from radar_sim_ros.scenario.scenario import Scenario
-from radar_sim_ros.scene.motion import State
+from radar_sim_ros.scene.states import VELOCITY, rows_of
 from radar_sim_ros.scene.worlds import BodyObject
 
 
@@ -32,7 +35,7 @@ class LinkPoses:
     def __init__(self, scenario: Scenario, buffer: PoseBuffer, report: Report) -> None:
         self._buffer, self._report = buffer, report
         self._links: list[FollowedLink] = []
-        self._last: dict[str, State] = {}
+        self._last: dict[str, Floats] = {}
         self.missing: set[str] = set()
         """The TF frames of the links that had no pose for the latest radar frame."""
         bodies = [item for item in scenario.objects if isinstance(item, BodyObject)]
@@ -82,9 +85,9 @@ class LinkPoses:
                 pending.append(PendingTransform(link.frame, time, link.base, deadline))
         return pending
 
-    def states(self, times: Sequence[int]) -> dict[str, list[State]]:
-        """Return the states of the SDF actors, and of the links that have ever had a pose."""
-        states = {a.name: [a.scripted_state(time / 1e9) for time in times] for a in self._actors}
+    def states(self, times: Sequence[int]) -> dict[str, Floats]:
+        """Return the rows (times, 7, 3) of SDF actors, and of links that have ever had a pose."""
+        states = {a.name: rows_of([a.scripted_state(t / 1e9) for t in times]) for a in self._actors}
         reported, self.missing = self.missing, set()
         available = []
         for link in self._active():
@@ -95,13 +98,16 @@ class LinkPoses:
                 available.append(link)
                 continue
             if span and span[1] < times[-1]:
-                self._last[link.key] = self._buffer.states(frame, [span[1]], base)[0]
-            if last := self._last.get(link.key):
-                states[link.key] = [State(last.position, last.rotation)] * len(times)
+                self._last[link.key] = self._buffer.all_states([(frame, base)], [span[1]])[0, 0]
+            if link.key in self._last:
+                states[link.key] = np.tile(self._last[link.key], (len(times), 1, 1))
+                states[link.key][:, VELOCITY:] = 0
             self.missing.add(frame)
             if frame not in reported:  # The search for a similar name is too slow to repeat.
                 cause = self._buffer.explain(frame, times[-1], base)
                 self._report(link.owner.name, link.warning(cause))
+        if not available:
+            return states
         found = self._buffer.all_states([(f.frame, f.base) for f in available], times)
         for link, moving in zip(available, found, strict=True):
             states[link.key], self._last[link.key] = moving, moving[-1]

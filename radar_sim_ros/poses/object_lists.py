@@ -1,15 +1,19 @@
 """Tracks the objects on object lists, and how long a frame waits for their poses."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.base.settings import Vector
 from radar_sim_ros.inputs.settings import Input
+from radar_sim_ros.inputs.tables import MovedObjects, SampleTable
 from radar_sim_ros.inputs.updates import ObjectList, ObjectUpdate, Sample
 from radar_sim_ros.poses.buffer import FOREVER, PendingTransform, PoseBuffer, Report
 from radar_sim_ros.poses.clock_reset import is_late
@@ -20,11 +24,11 @@ from radar_sim_ros.scene.dynamic_objects import (
     CENTRED,
     NO_ASSET,
     DynamicObject,
-    DynamicObjectState,
     fitted_size,
 )
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.road_map import RoadMap
+from radar_sim_ros.scene.states import POSITION, composed, rows_of, state_of
 from radar_sim_ros.scene.static_boxes import StaticBoxes, static_boxes_of
 
 ID_RETENTION = 10 * SECOND
@@ -38,12 +42,13 @@ They are not removed at once, because many publishers clear their markers before
 """
 GROUND_MARGIN = 0.5
 """Metres below an object's box within which a TF frame still counts as mounted on it."""
-MAX_OFFSET, AOBJECT_TIMEOUT = 0.25, np.radians(10)
+MAX_OFFSET, MAX_ANGLE = 0.25, np.radians(10)
 """Metres and radians by which a standing body may miss an object's centre line and still match."""
 MOVING_SPEED = 1.0
 """m/s. Above this speed, a body that moves with an object counts as mounted on it."""
 MAX_DRIFT, LATENCY = 0.75, 0.1
 """A TF frame is unmounted once it drifts by these metres plus these seconds of travel."""
+_NO_RADARS: frozenset[str] = frozenset()
 
 
 @dataclass(eq=False)
@@ -59,6 +64,8 @@ class TrackedObject:
     """Whether its publisher has since sent a list without it."""
     dynamic_object: DynamicObject | None = None
     """Created for the first radar frame that shows it."""
+    lift: float = 0.0
+    """Metres from its listed pose up to the origin of that asset."""
     places: dict[str, Floats] | None = None
     """The positions in it of the TF frames found mounted on it. None before it is first shown."""
     step: int = OBJECT_TIMEOUT
@@ -83,6 +90,16 @@ class TrackedObject:
             self.first = item  # A restarted simulator gives old names to new objects.
         self.last, self.batch, self.received_at = sample.time, batch, clock
         return sample
+
+    def fit(self) -> Vector:
+        """Return the size of its asset, and set `lift` for that."""
+        first, asset = self.first, str(self.first.asset)
+        size, self.lift = fitted_size(asset, first.size), 0.0
+        if first.centred is not None:
+            asset_height = size[2] if asset in CENTRED else 0
+            listed_height = (first.size[2] or size[2]) if first.centred else 0
+            self.lift = (asset_height - listed_height) / 2
+        return size
 
 
 class ObjectListTracker:
@@ -121,15 +138,14 @@ class ObjectListTracker:
 
     def add_list(self, source: Input, update: ObjectList) -> None:
         """Process one message of moving objects."""
-        buffer, topic, batch, earlier_batches = (
-            self._buffer,
-            source.topic,
-            next(self._batches),
-            set(),
-        )
+        buffer, topic, batch = self._buffer, source.topic, next(self._batches)
         self._advance_empty_topics()
-        stamp = update.stamp
-        for item in update.items:
+        stamp, items = update.stamp, update.items
+        earlier_batches: set[int] = set()
+        if table := _table_of(items):
+            stamp = table.time if stamp is None else stamp
+            items = [items[n] for n in self._add_continued(topic, table, batch, earlier_batches)]
+        for item in items:
             name, sample = item.name, item.sample
             stamp = sample.time if stamp is None else stamp
             if name not in buffer.listable:
@@ -156,6 +172,30 @@ class ObjectListTracker:
                 entry.gone |= update.complete or entry.batch in earlier_batches
                 if self._has_expired(entry, stamp):
                     self._forget(name)
+
+    def _add_continued(
+        self, topic: str, table: SampleTable, batch: int, earlier_batches: set[int]
+    ) -> list[int]:
+        """Store the samples of the objects that only move on. Return the places of all others."""
+        buffer, entries, time, others = self._buffer, self._entries, table.time, []
+        clock, taken = buffer.clock or 0, [True] * len(table)
+        for place, name in enumerate(table.names):
+            if (
+                (entry := entries.get(name))
+                and entry.dynamic_object
+                and 0 <= time - entry.last <= OBJECT_TIMEOUT
+                and entry.topic == topic
+                and not entry.gone
+            ):
+                earlier_batches.add(entry.batch)
+                entry.step = time - entry.last or entry.step
+                entry.last, entry.batch, entry.received_at = time, batch, clock
+            elif name not in buffer.listable:
+                taken[place] = False
+                others.append(place)
+        parents = [parent or buffer.world for parent in table.parents]
+        buffer.add_objects(replace(table, parents=parents).select(taken))
+        return others
 
     def add_static_list(self, source: Input, updates: Iterable[ObjectUpdate]) -> None:
         """Replace a topic's static boxes, unless the message repeats the previous one."""
@@ -255,39 +295,44 @@ class ObjectListTracker:
             )
         return sorted(names)
 
-    def to_object_states(
-        self, name: str, states: list[State], poses: Mapping[str, list[State]]
-    ) -> list[State]:
-        """Attach the id, asset and size to a dynamic object's states.
+    def identify(
+        self, names: list[str], rows: Floats, poses: Mapping[str, Floats]
+    ) -> tuple[dict[str, DynamicObject], Floats]:
+        """Give dynamic objects their ids, assets and sizes, and move their rows to those assets.
 
-        Return an empty list if it duplicates an object of the scenario.
+        Rows are (times, 7, 3) for each name, as in `poses`. Any object that duplicates one of the
+        scenario's is left out.
         """
-        entry = self._entries[name]
-        asset = str(entry.first.asset)
-        size = (
-            entry.dynamic_object.size
-            if entry.dynamic_object
-            else fitted_size(asset, entry.first.size)
-        )
-        if entry.first.centred is not None:
-            asset_height = size[2] if asset in CENTRED else 0
-            listed_height = (entry.first.size[2] or size[2]) if entry.first.centred else 0
-            lift = asset_height - listed_height
-            if lift:
-                states = [state @ State(np.array([0, 0, lift / 2])) for state in states]
-        mounted_frames = self._mounted_frames(entry, states[0], asset, size, poses)
-        # A much shorter scenario object is a load or a part, and no duplicate.
-        if any(self._lengths.get(frame, 0) > size[0] / 2 for frame in mounted_frames):
-            return []
-        radars = frozenset(name for frame in mounted_frames for name in self._radars.get(frame, ()))
-        if entry.dynamic_object is None:
-            entry.dynamic_object = DynamicObject(next(self._ids), asset, size, radars)
-        elif entry.dynamic_object.carries != radars:
-            entry.dynamic_object = replace(entry.dynamic_object, carries=radars)
-        return [
-            DynamicObjectState(**vars(state), dynamic_object=entry.dynamic_object)
-            for state in states
-        ]
+        if not names:
+            return {}, rows
+        entries = [self._entries[name] for name in names]
+        sizes = [e.dynamic_object.size if e.dynamic_object else e.fit() for e in entries]
+        lifts = np.array([entry.lift for entry in entries])
+        if len(lifted := np.flatnonzero(lifts)):
+            offsets = rows_of([State()]).repeat(len(lifted) * rows.shape[1], axis=0)
+            offsets[:, POSITION, 2] = lifts[lifted].repeat(rows.shape[1])
+            moved = composed(rows[lifted].reshape(-1, 7, 3), offsets)
+            rows[lifted] = moved.reshape(-1, *rows.shape[1:])
+        near = self._frames_in_reach(rows[:, 0, POSITION], sizes, poses)
+        found, kept = {}, []
+        for number, (name, entry, size) in enumerate(zip(names, entries, sizes, strict=True)):
+            radars = _NO_RADARS
+            if number in near:
+                frames = self._mounted_frames(entry, state_of(rows[number, 0]), size, near[number])
+                # A much shorter scenario object is a load or a part, and no duplicate.
+                if any(self._lengths.get(frame, 0) > size[0] / 2 for frame in frames):
+                    continue
+                radars = frozenset(r for frame in frames for r in self._radars.get(frame, ()))
+            elif entry.places is None:
+                entry.places = {}
+            if entry.dynamic_object is None:
+                asset = str(entry.first.asset)
+                entry.dynamic_object = DynamicObject(next(self._ids), asset, size, radars)
+            elif entry.dynamic_object.carries != radars:
+                entry.dynamic_object = replace(entry.dynamic_object, carries=radars)
+            found[name] = entry.dynamic_object
+            kept.append(number)
+        return found, rows[kept]
 
     def static_boxes(self) -> tuple[StaticBoxes | RoadMap, ...]:
         """Return the scenery. Its ids are given here, so the order of arrival has no effect."""
@@ -359,37 +404,42 @@ class ObjectListTracker:
         del self._entries[name]
         self._buffer.unlist(name)
 
+    def _frames_in_reach(
+        self, positions: Floats, sizes: list[Vector], poses: Mapping[str, Floats]
+    ) -> dict[int, dict[str, State]]:
+        """For each object that followed TF frames are near, return the states of their bodies."""
+        mounts = {f: m for f in self._frames if f in poses and (m := self._buffer.mounting(f))}
+        if not mounts:
+            return {}
+        frames, near = list(mounts), defaultdict[int, dict[str, State]](dict)
+        offsets = [math.hypot(*mount.position) for mount in mounts.values()]
+        reach = np.add.outer(np.linalg.norm(sizes, axis=1) + GROUND_MARGIN, offsets)
+        distances = cdist(positions, [poses[frame][0, POSITION] for frame in frames])
+        for number, place in np.argwhere(distances <= reach).tolist():
+            frame = frames[place]
+            near[number][frame] = state_of(poses[frame][0]) @ mounts[frame].inverse()
+        return near
+
     def _mounted_frames(
-        self,
-        entry: TrackedObject,
-        state: State,
-        asset: str,
-        size: Sequence[float],
-        poses: Mapping[str, list[State]],
+        self, entry: TrackedObject, state: State, size: Vector, bodies: Mapping[str, State]
     ) -> set[str]:
         """Find the followed TF frames whose bodies are in an object's box and move with it.
 
         While both stand still, the body must have had the object's pose from the start. Otherwise a
         robot that stops under a truck would be taken for the truck.
         """
+        asset = entry.first.asset
         if asset in ("ground", "building", "tree", "guard_rail"):
             return set()
         first, places = entry.places is None, entry.places or {}
         entry.places, speed, mounted_frames = places, math.hypot(*state.velocity), set()
-        for frame in self._frames:
-            if frame not in poses or not (mount := self._buffer.mounting(frame)):
-                continue
-            reach = math.hypot(*size) + GROUND_MARGIN + math.hypot(*mount.position)
-            if math.dist(poses[frame][0].position, state.position) > reach:
-                continue
-            body = state.inverse() @ poses[frame][0] @ mount.inverse()
+        for frame, in_world in bodies.items():
+            body = state.inverse() @ in_world
             middle = np.array([0, 0, 0 if asset in CENTRED else size[2] / 2])
             inside = np.abs(body.position - middle) <= np.add(
                 np.divide(size, 2), (0, 0, GROUND_MARGIN)
             )
-            aligned = abs(body.position[1]) < MAX_OFFSET and body.rotation[0, 0] > np.cos(
-                AOBJECT_TIMEOUT
-            )
+            aligned = abs(body.position[1]) < MAX_OFFSET and body.rotation[0, 0] > np.cos(MAX_ANGLE)
             slip = math.hypot(*body.velocity)
             same_pose = first and aligned and slip < 1 + speed / 4
             if inside.all() and (same_pose or (speed > MOVING_SPEED and slip < speed / 4)):
@@ -398,3 +448,9 @@ class ObjectListTracker:
             if drift < MAX_DRIFT + LATENCY * speed:
                 mounted_frames.add(frame)
         return mounted_frames
+
+
+def _table_of(items: Sequence[ObjectUpdate]) -> SampleTable | None:
+    if isinstance(items, MovedObjects):
+        return items.table
+    return SampleTable.of([(item.parent, item.name, item.sample) for item in items])

@@ -6,14 +6,16 @@ is waited for until `OBJECT_TIMEOUT`, and is then left at rest or removed.
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from radar_sim_ros.poses.buffer import FOREVER, PendingTransform, PoseBuffer, Report
 from radar_sim_ros.poses.link_poses import LinkPoses
 from radar_sim_ros.poses.object_lists import ObjectListTracker
-from radar_sim_ros.poses.pose_array import PackedPoses
 from radar_sim_ros.poses.timeouts import OBJECT_TIMEOUT, SECOND, TRANSFORM_TOLERANCE
-from radar_sim_ros.scenario.request import MountedState, Mounts
+from radar_sim_ros.scenario.request import Mounts, Poses
 from radar_sim_ros.scenario.scenario import Scenario
 from radar_sim_ros.scene.motion import State, nanoseconds
+from radar_sim_ros.scene.states import rows_of
 from radar_sim_ros.scene.worlds import BodyObject
 
 
@@ -104,40 +106,36 @@ class PoseResolver:
         ]
         return current + self.object_lists.pending_at_end(times[0])
 
-    def poses(self, times: Sequence[int]) -> tuple[PackedPoses, ...]:
+    def poses(self, times: Sequence[int]) -> tuple[Poses, ...]:
         """Return a request's poses at each of `times`, once no required frame is pending."""
         buffer, scenario = self.buffer, self._scenario
-        sent = [name for name in self._published_frames() if self._alive(name, times[0])]
-        states = {
-            name: [State()] * len(times)
-            for name in self._required_frames
-            if name in self._lifetimes
-        }
+        published = self._published_frames()
+        dead = {name for name in self._lifetimes if not self._alive(name, times[0])}
+        sent = [name for name in published if name not in dead]
+        states = dict.fromkeys(self._lifetimes, rows_of([State()] * len(times)))
         start = self.epoch + max(times[0] - self.epoch, 0) // self._period * self._period
-        for name in self._scripted.difference(self._published_frames()):
+        for name in self._scripted.difference(published):
             script = scenario.placements[name].scripted_state
-            states[name] = [script((time - start) / 1e9) for time in times]
+            states[name] = rows_of([script((time - start) / 1e9) for time in times])
         self._resting = []
         for name, end in self._listed(times):
             if end >= times[-1] and buffer.span(name):
                 sent.append(name)
             else:
                 self._resting.append(name)
-        dynamic_objects = self.object_lists.present(times)
-        found = buffer.all_states([(name, None) for name in (*sent, *dynamic_objects)], times)
+        present = self.object_lists.present(times)
+        found = buffer.all_states([(name, None) for name in (*sent, *present)], times)
         states |= dict(zip(sent, found, strict=False)) | self._links.states(times)
         for name in self._resting:
             if self._is_present(name, times[0]):
                 self._report(name, f"'{name}' is left at rest: {buffer.explain(name, times[-1])}")
-            if state := buffer.last_listed(name):
-                states[name] = [state] * len(times)
-        for name, listed in zip(dynamic_objects, found[len(sent) :], strict=True):
-            if object_states := self.object_lists.to_object_states(name, listed, states):
-                states[name] = object_states
-        for frame in self._radar_frames & set(sent):
-            mounts = self._mounts(frame)
-            states[frame] = [MountedState(**vars(state), mounts=mounts) for state in states[frame]]
-        return tuple(PackedPoses({n: s[i] for n, s in states.items()}) for i in range(len(times)))
+            if (row := buffer.last_listed(name)) is not None:
+                states[name] = np.tile(row, (len(times), 1, 1))
+        dynamic_objects, listed = self.object_lists.identify(present, found[len(sent) :], states)
+        names = (*states, *dynamic_objects)
+        rows = np.concatenate([np.reshape([*states.values()], (-1, len(times), 7, 3)), listed])
+        mounts = {frame: self._mounts(frame) for frame in self._radar_frames.intersection(sent)}
+        return tuple(Poses(names, at, dynamic_objects, mounts) for at in rows.swapaxes(0, 1).copy())
 
     def missing(self) -> list[str]:
         """List the TF frames, objects and topics whose poses are absent or out of date."""

@@ -2,7 +2,12 @@
 
 import math
 
+import numpy as np
+
+from radar_sim_ros.base.arrays import Bools, Floats
+from radar_sim_ros.inputs.tables import TWIST
 from radar_sim_ros.inputs.updates import Sample
+from radar_sim_ros.poses.interpolation import norms, turns_between
 
 MAX_SPEED = 1000.0
 """m/s. A faster step between poses without twists is a teleport."""
@@ -60,3 +65,24 @@ def contradicts_twist(
     seen, expected = (*step[:3], turn), (x, y, z, min(turn, spin))
     leeway = math.dist(before[:3], after[:3]) / 2 / MAX_ACCELERATION
     return exceeds_acceleration_limit(seen, expected, span + leeway * 1e9)
+
+
+def mean_twists(before: Floats, after: Floats, nanoseconds: int) -> Floats:
+    """Return (6, bodies): `mean_twist` for the `numbers` of two `SampleTable`s."""
+    steps = np.vstack([after[:3] - before[:3], turns_between(before[3:7], after[3:7])])
+    return steps * (1e9 / nanoseconds)
+
+
+def are_steady(steps: Floats, usual: Floats, before: Floats, after: Floats, span: int) -> Bools:
+    """Whether each body's step passes the tests above, by itself. One that fails may be real."""
+    allowed = SPEED_NOISE + MAX_ACCELERATION * span / 1e9
+    steady = norms(steps - usual) <= allowed + norms(usual) / 4
+    steady &= norms(steps[:3]) <= MAX_SPEED
+    both = ~np.isnan(before[TWIST.start] + after[TWIST.start])
+    if not both.any():
+        return steady
+    before, after, turn = before[TWIST], after[TWIST], norms(steps[3:])
+    spin = np.minimum(turn, np.maximum(norms(before[3:]), norms(after[3:])))
+    velocity = (before[:3] + after[:3]) / 2
+    change = np.hypot(norms(steps[:3] - velocity), turn - spin)
+    return np.where(both, change <= allowed + np.hypot(norms(velocity), spin) / 4, steady)

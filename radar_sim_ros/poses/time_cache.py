@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import starmap
 from operator import itemgetter
 from struct import Struct
@@ -12,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
+from radar_sim_ros.inputs.tables import NO_TWIST
 from radar_sim_ros.inputs.updates import Sample
-from radar_sim_ros.poses.interpolation import LOOK_BACK, HermiteSplines
+from radar_sim_ros.poses.interpolation import LOOK_BACK, Windows, interpolate
 from radar_sim_ros.poses.teleports import (
     MAX_SPEED,
     MeanTwist,
@@ -24,9 +24,7 @@ from radar_sim_ros.poses.teleports import (
     starts_with_jump,
 )
 from radar_sim_ros.poses.timeouts import MAX_POSE_GAP, SECOND
-from radar_sim_ros.scene.motion import State
 
-NO_TWIST = (math.nan,) * 6
 PAUSE_FACTOR = 5
 """Publishing has paused if a step exceeds `MAX_POSE_GAP` and this many times the previous step."""
 MIN_ABSENCE = SECOND // 2
@@ -178,6 +176,34 @@ class TimeCache:
     def note_odometer(self, time: int, reading: Floats) -> None:
         self._odometer_time, self._odometer = time, reading
 
+    @property
+    def odometer(self) -> tuple[int | None, Floats]:
+        """The time of the last reading, and that reading."""
+        return self._odometer_time, self._odometer
+
+    def has_odometer_at(self, time: int) -> bool:
+        """Whether the odometer needs no motion from before `time`."""
+        return self._odometer_time is not None and self._odometer_time >= time
+
+    def stamps_from(self, time: int, limit: int) -> tuple[int, ...]:
+        """Return the stamps that the odometer and the states from `time` on need.
+
+        Return none if they have a break or an undecided step, or number more than `limit`.
+        """
+        samples = self.samples
+        if self._odometer_time is not None:
+            time = min(time, self._odometer_time)
+        count = len(samples) - self._piece(time) + LOOK_BACK
+        if count > min(len(samples), self._segment_length - 1, limit):
+            return ()
+        steady = not self._undecided and self._last_twist == mean_twist(*samples[-2:])
+        return tuple(map(_time, samples[-count:])) if steady else ()
+
+    def restore(self, samples: list[Sample]) -> None:
+        """Fill an empty cache with samples of steady motion, the first `LOOK_BACK` being spare."""
+        self.samples, self._segment_length, self._spare = samples, len(samples), LOOK_BACK
+        self._last_twist = mean_twist(*samples[-2:])
+
     def forget(self, before: int, keep_odometer: bool) -> None:
         """Drop the samples that no state from `before` on depends upon."""
         span = self.span
@@ -187,7 +213,7 @@ class TimeCache:
         if count <= 0:
             return
         start = self.samples[count + LOOK_BACK].time
-        if self._odometer_time is None or self._odometer_time < start:
+        if not self.has_odometer_at(start):
             if keep_odometer:
                 interpolate_states({self: True}, [start])
             else:
@@ -215,54 +241,35 @@ class TimeCache:
         return bisect_right(self.samples, time, key=_time) - 1
 
 
-def interpolate_states(
-    with_odometer: dict[TimeCache, bool], times: Sequence[int]
-) -> dict[TimeCache, list[State]]:
-    """Return each cache's states at ascending `times`, with `travel` if its flag is set."""
-    if not with_odometer:
-        return {}
-    windows = [cache.window(times, odometer) for cache, odometer in with_odometer.items()]
-    counts = np.array([len(window.samples) for window in windows])
-    samples = [sample for window in windows for sample in window.samples]
+def interpolate_states(with_odometer: dict[TimeCache, bool], times: Sequence[int]) -> Floats:
+    """Return the rows (caches, times, 7, 3) at ascending `times`. A flag makes `travel` valid."""
+    chosen = [cache.window(times, odometer) for cache, odometer in with_odometer.items()]
+    samples = [sample for window in chosen for sample in window.samples]
     poses = np.frombuffer(b"".join(starmap(_POSE.pack, map(_pose, samples)))).reshape(-1, 7)
     twists = np.full((len(samples), 6), math.nan)
     if any(given := [sample.twist for sample in samples]):
         packed = starmap(_TWIST.pack, (twist or NO_TWIST for twist in given))
         twists = np.frombuffer(b"".join(packed)).reshape(-1, 6)
-    stamps = np.array(list(map(_time, samples))) - times[0]
-    # By columns, as NumPy is slow along rows of three.
-    curves = HermiteSplines(stamps / 1e9, np.asfortranarray(np.hstack([poses, twists])), counts)
-    pieces = np.array(
-        [
-            [bisect_left(w.samples, time, 1, len(w.samples) - 1, key=_time) - 1 for time in w.times]
-            for w in windows
-        ]
+    pieces = [
+        [bisect_left(w.samples, time, 1, len(w.samples) - 1, key=_time) - 1 for time in w.times]
+        for w in chosen
+    ]
+    windows = Windows(
+        np.array(list(map(_time, samples))),
+        np.hstack([poses, twists]).T.copy(),
+        np.array([len(window.samples) for window in chosen]),
+        np.array([window.times for window in chosen]),
+        np.array(pieces),
+        np.array([window.reading for window in chosen]),
+        np.array([window.paused for window in chosen]),
     )
-    pieces += (np.cumsum(counts) - counts)[:, None]
-    seconds = (np.array([window.times for window in windows]) - times[0]) / 1e9
-    travels = curves.travel(pieces.ravel(), seconds.ravel()).reshape(*pieces.shape, 3)
-    readings = np.array([window.reading for window in windows])[:, None]
-    travels = readings + travels[:, 1:] - travels[:, :1]
-    travels[~np.array(list(with_odometer.values()))] = 0
-    columns = curves.at(pieces[:, 1:].ravel(), seconds[:, 1:].ravel())
-    rows = map(State, *columns, travels.reshape(-1, 3))
-    states = {}
-    for (cache, odometer), window in zip(with_odometer.items(), windows, strict=True):
-        found = [next(rows) for _ in times]
+    rows, readings = interpolate(windows, times)
+    for (cache, odometer), window, reading in zip(
+        with_odometer.items(), chosen, readings, strict=True
+    ):
         if odometer:
-            cache.note_odometer(window.times[-1], found[-1].travel)
-        for number, (time, known) in enumerate(zip(times, window.times[1:], strict=True)):
-            if time != known:
-                state = found[number]
-                found[number] = (
-                    resting(state) if window.paused else state.advanced((time - known) / 1e9)
-                )
-        states[cache] = found
-    return states
-
-
-def resting(state: State) -> State:
-    return replace(state, velocity=np.zeros(3), angular_velocity=np.zeros(3))
+            cache.note_odometer(window.times[-1], reading)
+    return rows
 
 
 def _padding_sample(sample: Sample) -> Sample:

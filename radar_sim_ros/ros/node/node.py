@@ -99,7 +99,12 @@ class RadarNode:
         self._scheduler = FrameScheduler(
             scenario, report, options.stop_at_duration, own_script, options.repeats
         )
-        self._input_decoder = InputDecoder(self._scheduler.buffer, installed_decoder, report)
+        self._input_decoder = InputDecoder(
+            self._scheduler.buffer,
+            installed_decoder,
+            report,
+            whole_lists=options.player or options.repeats,
+        )
         self._adapter = MessageAdapter(scenario)
         self._subscriptions = Subscriptions(node, report)
         self._tf = TfPublisher(

@@ -8,6 +8,7 @@ from typing import Any
 from rclpy.node import Node
 
 from radar_sim_ros.frame import Frame
+from radar_sim_ros.inputs.tables import SampleTable
 from radar_sim_ros.inputs.updates import Transform
 from radar_sim_ros.messages.encode_scene import carrier_message, mountings_message
 from radar_sim_ros.messages.factory import Message
@@ -60,6 +61,13 @@ class TfPublisher:
 
     def note(self, topic: Topic, data: bytes, transforms: Iterable[Transform]) -> None:
         """Take in a message that has come on /tf or /tf_static."""
+        known = self._others.parents.keys()
+        if (
+            isinstance(transforms, SampleTable)
+            and not topic.latched
+            and known >= {*transforms.names}
+        ):
+            return
         if data not in self._mountings:
             for transform in transforms:
                 self._changed |= self._others.note(*transform, topic.latched)
