@@ -23,7 +23,7 @@ from radar_sim_ros.tracking.tracker import Tracker
 CONFIG = Path(__file__).parents[1] / "config"
 RUNS = [
     *(("examples/highway", seed) for seed in (0, 31)),
-    *(("examples/urban_crossing", seed) for seed in (0, 31, 47)),
+    *(("examples/urban_crossing", seed) for seed in (0, 31, 47, 59)),
     ("examples/suburb", 8),
     ("demo", 0),
     ("examples/car_park", 0),
@@ -33,6 +33,7 @@ LONE_CARS = {
     "fast_crossing": ("awr1843", [[0, 15, -14], [2.5, 22, 12]]),
     "far_crossing": ("awr2944", [[0, 62, 20], [3, 55, -21]]),
     "turning_across": ("awr1843", [[0, 25, -3], [1.5, 17, -3], [3, 12, 1], [4, 11, 6]]),
+    "turning_away": ("awr1843", [[0, 9, 9], [1.5, 11, 2], [3, 17, -2], [4, 23, -3]]),
 }
 """The sensor and the waypoints of a car that passes a still radar, with no scenery."""
 LARGE = 5000

@@ -45,10 +45,13 @@ def new_bodies(scan: Scan, still: Bools, free: Bools, ego: EgoMotion, road: Road
     bodies["near_range"], bodies["jitter"] = echoes.nearest, 1
     bodies["covariance"] = np.diag([1e4, 1e4, 0, 0, 0, 1e-4])
     bodies["centre"] = scan.place[strongest]
-    centres = echoes.centres(bodies)
-    bodies["centre"] = centres[0]
     apart = abs(scan.place[points] - scan.place[strongest][numbers]) * (echoes.weaker_db < BODY_DB)
     bodies["vehicle"] = moving & (apart[least_in_each(numbers, -apart)] > VEHICLE_LENGTHS[0])
+    # Until its heading is known, a vehicle is taken to be in the middle of its points.
+    middles = echoes.mean(scan.place[points].real) + 1j * echoes.mean(scan.place[points].imag)
+    centres, variance = echoes.centres(bodies)
+    bodies["centre"] = np.where(bodies["vehicle"], middles, centres)
+    bodies["size"][bodies["vehicle"]] = scan.settings.vehicle_size
 
     # Of the velocities with this range rate, begin with the likeliest.
     rate = np.where(moving, scan.rate[strongest] + dot(sight, own), 0)
@@ -60,7 +63,7 @@ def new_bodies(scan: Scan, still: Bools, free: Bools, ego: EgoMotion, road: Road
     bodies["velocity"] = likeliest * rate / dot(likeliest, sight)
     bodies["covariance"][:, 2:4, 2:4] = prior
     start_models(bodies)
-    correct(bodies, echoes, centres, ego)
+    correct(bodies, echoes, (bodies["centre"].copy(), variance), ego)
     describe(bodies, echoes, still, own, road)
     bodies["centre"], variance = echoes.centres(bodies)
     # The box now has its size and heading, and its place is only as sure as they make it.

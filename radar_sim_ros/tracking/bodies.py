@@ -133,7 +133,7 @@ def _predict_models(bodies: Records, jacobian: Floats, noise: Floats, seconds: f
     joint = bodies["shares"][..., None] * (staying * np.eye(3) + (1 - staying) * SWITCHES / rates)
     joint = joint.swapaxes(1, 2) + 1e-12
     shares = joint.sum(axis=2)
-    offsets, covariances = _mixed(
+    offsets, covariances = mixed(
         joint / shares[..., None], bodies["offsets"][:, None], bodies["covariances"][:, None]
     )
     # The turn rate changes at any time between the clouds, so on average halfway.
@@ -157,7 +157,7 @@ def outer(vectors: Floats) -> Floats:
     return vectors[..., None] * vectors[..., None, :]
 
 
-def _mixed(shares: Floats, means: Floats, covariances: Floats) -> tuple[Floats, Floats]:
+def mixed(shares: Floats, means: Floats, covariances: Floats) -> tuple[Floats, Floats]:
     """The mean and covariance of a mixture, whose parts lie along the last axis of `shares`."""
     mean = (shares[..., None] * means).sum(axis=-2)
     spread = covariances + outer(means - mean[..., None, :])
@@ -166,7 +166,7 @@ def _mixed(shares: Floats, means: Floats, covariances: Floats) -> tuple[Floats, 
 
 def combine(bodies: Records) -> None:
     """Make the state and its covariance those of the models together."""
-    mean, bodies["covariance"] = _mixed(bodies["shares"], bodies["offsets"], bodies["covariances"])
+    mean, bodies["covariance"] = mixed(bodies["shares"], bodies["offsets"], bodies["covariances"])
     bodies["offsets"] -= mean[:, None]
     shift(bodies, mean)
 

@@ -8,6 +8,7 @@ from radar_sim_ros.tracking.bodies import (
     axes_of,
     combine,
     limb_variance,
+    mixed,
     on_wheels,
     outer,
     profile,
@@ -30,8 +31,8 @@ such step down in level, and those range rates spread over this many m/s."""
 FIT_STEPS = 5
 HEADING_STD = 0.03
 """The angle, in radians, between a vehicle's side and its course. More frames do not reduce it."""
-TRIALS = np.linspace(-0.75, 0.75, 51)
-"""The headings that are tried, about that of the state."""
+TRIALS = np.linspace(-1, 1, 40, endpoint=False)
+"""The headings that are tried, as shares of the most by which any model may be off."""
 SIDE_WEIGHT = 0.8
 """What one cloud's outline counts for, since the next has much the same errors."""
 
@@ -145,21 +146,34 @@ def _use_sides(bodies: Records, echoes: Echoes) -> None:
     if not len(which):
         return
     some = bodies[which]
-    speed = abs(some["velocity"])
-    across = 1j * some["velocity"] / speed
-    row = columns(across / speed)[:, None]
-    column = (some["covariances"][..., 2:4] * row[:, None]).sum(axis=3)
-    heading, own = ((v[..., 2:4] * row).sum(axis=2) for v in (some["offsets"], column))
-    spread = own + HEADING_STD**2
-    angles = TRIALS - heading[..., None]
-    prior = log_softmax(-(angles**2) / (2 * spread[..., None]), axis=2)
-    fit = SIDE_WEIGHT * echoes.side_fit(which, some, across[:, None] * np.exp(1j * TRIALS))
-    shares = softmax(prior + fit[:, None], axis=2)
-    mean = (shares * angles).sum(axis=2)
-    narrowing = (1 - ((shares * angles**2).sum(axis=2) - mean**2) / spread).clip(0)
+    speed = abs(some["velocity"])[:, None]
+    across = 1j * some["velocity"][:, None] / speed
+    offsets, own = some["offsets"][..., 2:4], some["covariances"][..., 2:4, 2:4]
+    doubt = (own * outer(columns(across))).sum(axis=(2, 3)) / speed**2
+    reach = abs(offsets @ [1, 1j]) / speed + 4 * np.sqrt(doubt + HEADING_STD**2)
+    reach = reach.max(axis=1, keepdims=True).clip(max=np.pi / 2)
+    normals = across * np.exp(1j * reach * TRIALS)
+    skew = np.maximum(HEADING_STD, reach / len(TRIALS) * 2) * speed
+    prior = own + outer(columns(across * skew))
+    known = np.linalg.inv(prior)
+
+    # Each model's likeliest velocity on the line of each heading: (bodies, models, trials, ...).
+    mean, lines = columns(some["velocity"])[:, None] + offsets, columns(-1j * normals)[:, None]
+    pulled = lines @ known
+    variance = 1 / (pulled * lines).sum(axis=3)
+    speeds = (pulled * mean[:, :, None]).sum(axis=3) * variance
+    steps = speeds[..., None] * lines - mean[:, :, None]
+    surprise = (steps @ known * steps).sum(axis=3)
+    chance = log_softmax((np.log(variance * (speeds**2 + variance)) - surprise) / 2, axis=2)
+    chance += SIDE_WEIGHT * echoes.side_fit(which, some, normals)[:, None]
+    step, covariance = mixed(
+        softmax(chance, axis=2), steps, outer(lines) * variance[..., None, None]
+    )
+
+    gain = some["covariances"][..., 2:4] @ known
     # Only the doubt beyond `HEADING_STD` can be removed.
-    gain = (1 - HEADING_STD**2 / own).clip(0) / spread
-    some["offsets"] += column * (gain * mean)[..., None]
-    _reduce(some, outer(column) * (gain * narrowing)[..., None, None])
-    _weigh_models(some, logsumexp(prior + fit[:, None], axis=2))
+    share = (1 - HEADING_STD**2 / doubt).clip(0)[..., None, None]
+    some["offsets"] += (share * gain @ step[..., None])[..., 0]
+    _reduce(some, share * gain @ (prior - covariance) @ gain.swapaxes(2, 3))
+    _weigh_models(some, logsumexp(chance, axis=2))
     bodies[which] = some

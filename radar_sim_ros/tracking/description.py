@@ -3,7 +3,14 @@
 import numpy as np
 
 from radar_sim_ros.base.arrays import Bools, Floats, Records
-from radar_sim_ros.tracking.bodies import WALKING_SPEED, axes_of, rolling, variance_along
+from radar_sim_ros.tracking.bodies import (
+    END_ON,
+    WALKING_SPEED,
+    aspect,
+    axes_of,
+    rolling,
+    variance_along,
+)
 from radar_sim_ros.tracking.echoes import Echoes
 from radar_sim_ros.tracking.lanes import Road, in_lanes
 from radar_sim_ros.tracking.scan import dot
@@ -14,7 +21,7 @@ VEHICLE_SPEED, VEHICLE_LENGTHS = 8.0, (2.2, 3.0)
 TRUCK_LENGTH, MAX_CAR_WIDTH = 6.5, 2.1
 MOVING_SPEED = 0.5
 GROWTH, FAST_GROWTH = 0.4, 0.8
-"""The share of a greater extent that one frame adds, and for a fast body that is still small."""
+"""The share of a greater extent that one frame adds, and for a small fast body seen end on."""
 AZIMUTH_DRIFT = 0.04
 """The rad/s at which a still object may seem to move, as its echoes mix with others."""
 RATE_GAIN = 0.15
@@ -78,7 +85,8 @@ def _moving(bodies: Records, spread: Floats, ego: complex, faint: Bools) -> Bool
 
 
 def growth(bodies: Records) -> Floats:
-    return np.where(rolling(bodies) & ~bodies["vehicle"], FAST_GROWTH, GROWTH)
+    end_on = rolling(bodies) & ~bodies["vehicle"] & (aspect(bodies) > END_ON)
+    return np.where(end_on, FAST_GROWTH, GROWTH)
 
 
 def _resize(bodies: Records, echoes: Echoes, afresh: Bools) -> None:

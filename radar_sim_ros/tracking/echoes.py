@@ -144,17 +144,16 @@ class Echoes:
         ranks = np.arange(SIDE_POINTS)
         real = ranks < counts[which, None]
         points = self.points[order[(np.cumsum(counts) - counts)[which, None] + ranks * real]]
-        middle = normals[:, normals.shape[1] // 2].repeat(SIDE_POINTS)[:, None]
-        flat = points.ravel()
-        variance = place_variance(self.scan, flat, middle) * self.scan.blur[flat, None] ** 2
-        variance = variance.reshape(points.shape) + SIDE_STD**2
-        std = np.sqrt(variance[:, None, :, None] + variance[:, None, None])
-        depth = dot(self.scan.place[points][:, None], normals[..., None])
-        behind = (depth[:, :, None] - depth[..., None]) / std
-        along = dot(self.scan.place[points] - bodies["centre"][:, None], bodies["axis"][:, None])
-        straight = ((bodies["size"][:, :1] / 2 - abs(along)) / CORNER - 0.5).clip(0, 1)
+        # Arrays are (bodies, trials, the point on the side, each other point).
+        flat, shape = points.ravel(), (*points.shape, normals.shape[1])
+        variance = place_variance(self.scan, flat, normals.repeat(SIDE_POINTS, axis=0))
+        variance = (variance * self.scan.blur[flat, None] ** 2).reshape(shape).swapaxes(1, 2)
+        std = np.sqrt(variance[..., None] + variance[:, :, None] + 2 * SIDE_STD**2)
+        local = (self.scan.place[points] - bodies["centre"][:, None])[:, None] / normals[..., None]
+        behind = (local.real[:, :, None] - local.real[..., None]) / std
+        straight = ((bodies["size"][:, :1, None] / 2 - abs(local.imag)) / CORNER - 0.5).clip(0, 1)
         on_side = ON_SIDE * (seen / (2 * GRAZING)).clip(0, 1)[..., None, None]
-        on_side = on_side * (straight[:, :, None] * straight[:, None])[:, None]
+        on_side = on_side * straight[..., None] * straight[:, :, None]
         inside = ndtr(behind) - ndtr(behind - widths / std)
         density = on_side * np.exp(-(behind**2) / 2) / (np.sqrt(2 * np.pi) * std)
         density += ((1 - on_side) * inside + OUTSIDE) / widths

@@ -136,6 +136,11 @@ class EgoEstimator:
         merit = votes * MERITS[kinds] - 0.01 * speeds
         rivals = [int(np.argmax(np.where(kinds == k, merit, -np.inf))) for k in np.unique(kinds)]
 
+        if self.motion.known:  # Usually nothing else has the votes, or it is the same velocity.
+            rivals = [k for k in rivals if surprise[k] >= 16 and votes[k] > votes[near] / 10]
+        if not rivals:
+            self._lost = max(self._lost - seconds, 0)
+            return complex(proposals[near]), False
         stayed, clear, things = {}, {}, {}
         for k in {near, *rivals}:
             stayed[k] = self._share_in_place(
@@ -143,7 +148,7 @@ class EgoEstimator:
             )
             fixed, things[k] = scenery(scan, proposals[k])
             clear[k] = agreement[k] @ fixed[voters]
-        best = max(rivals, key=lambda k: MERITS[kinds[k]] * clear[k] * (0.2 + stayed[k]))
+        best = max({near, *rivals}, key=lambda k: MERITS[kinds[k]] * clear[k] * (0.2 + stayed[k]))
         stands = kinds[best] == 0
         convincing = things[best] >= LEAST_THINGS[kinds[best]]
         convincing &= stands or votes[best] >= max(0.2 * weights.sum(), 0.6 * votes.max())

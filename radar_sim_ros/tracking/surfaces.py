@@ -1,11 +1,12 @@
 """Which points are of still things in plain view, so that a map may keep them for a while."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, Records
 from radar_sim_ros.tracking.bodies import axes_of
 from radar_sim_ros.tracking.ego_motion import EgoMotion
-from radar_sim_ros.tracking.scan import Scan, dot, least_in_each, pairs_within
+from radar_sim_ros.tracking.scan import Scan, columns, dot, least_in_each, pairs_within
 
 STILL_STDS = 1.1
 """The most error in a range rate. It is strict, since a walker's ghosts are nearly still."""
@@ -16,6 +17,8 @@ SECONDS = 1.0
 WIDTH, WIDEST, DEPTH, HEIGHT = 0.3, np.radians(7), 1.2, 1.0
 """A point hides what is `DEPTH` behind it, if it is within `HEIGHT` of the radar's level and
 within `WIDTH` and `WIDEST` of the line of sight. In metres and radians."""
+AGAIN, NEARBY = 0.3, 3.0
+"""Beyond `NEARBY`, a point needs an earlier one within `AGAIN` metres, since it may be speckle."""
 BINS = 720
 STEP = 2 * np.pi / BINS
 
@@ -40,7 +43,10 @@ class Surfaces:
         new = scan.place[still & (abs(scan.height) < HEIGHT)]
         new = new[least_in_each(_bins(new), abs(new))]
         recent = self._ages + seconds < SECONDS
-        self._places = np.append(ego.carried(self._places[recent], seconds), new)
+        earlier = ego.carried(self._places[recent], seconds)
+        seen = KDTree(columns(earlier)).query(columns(scan.place), distance_upper_bound=AGAIN)[0]
+        still &= np.isfinite(seen) | (abs(scan.place) < NEARBY)
+        self._places = np.append(earlier, new)
         self._ages = np.append(self._ages[recent] + seconds, np.zeros(len(new)))
         return np.asarray(still & (abs(scan.place) < self._nearest()[_bins(scan.place)] + DEPTH))
 

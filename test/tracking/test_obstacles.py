@@ -43,7 +43,7 @@ def test_a_surface_hides_what_is_behind_it_for_a_while_after_its_echo_fades():
         y = np.array([0, 3, 0.1])
         points = from_cartesian(x, y, 0 * x, -0.5 * x / np.hypot(x, y), 0 * x)
         found.append(tracker.update(k * STEP, points[: 3 if k == 0 else 2], ego).still.tolist())
-    assert found[0] == [False, True, True]
+    assert found[0] == [False, False, True]  # A far point must be seen twice.
     assert (found[8], found[13]) == ([False, True], [True, True])
 
 

@@ -179,6 +179,12 @@ def test_a_car_that_crosses_has_its_velocity_when_it_is_first_reported():
     assert np.sqrt(np.mean(found[:, 1] ** 2)) < 0.5
 
 
+def test_a_car_first_seen_in_a_turn_is_not_taken_to_cross_fast():
+    side = np.linspace(-1.6, 1.4, 5) - 0.9j
+    radar, car = Mover(0, 0), Mover(25 - 3j, -5.7 - 2j, np.append(-CAR, side), 45, -0.45)
+    assert errors(run(radar, [car], frames=6)[2:], radar, car)[:, 1].max() < 1
+
+
 def test_a_sudden_turn_is_followed_from_its_first_frame():
     radar, shape = Mover(0, 0), np.append(-CAR, [0.9j, -1.3 + 0.9j])
     car = SuddenTurner(26 + 3j, -5, shape, level=45, turn_rate=-0.9)
