@@ -11,9 +11,10 @@ from radar_sim_ros.tracking.bodies import (
     limb_variance,
     on_wheels,
     profile,
+    recentre,
     variance_along,
 )
-from radar_sim_ros.tracking.description import growth
+from radar_sim_ros.tracking.description import MAX_VEHICLE_SIZE, VEHICLE_LENGTHS, growth
 from radar_sim_ros.tracking.echoes import place_variance
 from radar_sim_ros.tracking.scan import Scan, columns, dot, least_in_each, pairs_within
 
@@ -151,11 +152,27 @@ def merged(bodies: Records, car_length: float) -> Records:
     bodies = bodies.copy()
     np.maximum.at(length, whole[row & alike], (offset[:, 0] + ends)[row & alike])
     bodies["extent"][:, 0] += growth(bodies) * (length - bodies["extent"][:, 0])
+    # Both ends of a long vehicle have tracks if its middle was side on, and looked still.
+    halves = alike & (bodies["vehicle"] & (bodies["hits"] > 2))[part] & bodies["vehicle"][whole]
+    halves &= dot(bodies["centre"][np.stack([whole, part])], axes[whole, 0]).prod(axis=0) < 0
+    _lengthen(bodies, whole[halves], part[halves])
     for kept, gone in zip(whole[alike], bodies[part[alike]], strict=True):
         if gone["id"] and not bodies["id"][kept]:
             bodies["id"][kept], bodies["evidence"][kept] = gone["id"], gone["evidence"]
             bodies["id"][(bodies["id"] == gone["id"]) & (np.arange(len(bodies)) != kept)] = 0
     return np.delete(bodies, np.append(part[alike | inside], weak))
+
+
+def _lengthen(bodies: Records, whole: Ints, part: Ints) -> None:
+    """Make the box of each whole reach to the far end of its part's points, if they are apart."""
+    a, b = bodies[whole], bodies[part]
+    along = dot(b["centre"] - a["centre"], a["axis"])
+    more = abs(along) + (b["extent"][:, 0] - a["size"][:, 0]) / 2
+    more *= (abs(along) > a["size"][:, 0] / 2) & (b["extent"][:, 0] > VEHICLE_LENGTHS[1])
+    more = more.clip(0, MAX_VEHICLE_SIZE[0] - a["size"][:, 0])
+    recentre(a, a["axis"] * np.sign(along) * more / 2)
+    a["extent"][more > 0, 0] = a["size"][more > 0, 0] = (a["size"][:, 0] + more)[more > 0]
+    bodies[whole] = a
 
 
 def _on_wheel(bodies: Records, whole: Ints, part: Ints) -> Bools:

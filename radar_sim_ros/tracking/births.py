@@ -5,7 +5,13 @@ import numpy as np
 from radar_sim_ros.base.arrays import Bools, Ints, Records
 from radar_sim_ros.tracking.bodies import BODY, axes_of, start_models, wander_std
 from radar_sim_ros.tracking.correction import correct
-from radar_sim_ros.tracking.description import MIN_SIZE, MOVING_SPEED, VEHICLE_LENGTHS, describe
+from radar_sim_ros.tracking.description import (
+    MAX_VEHICLE_SIZE,
+    MIN_SIZE,
+    MOVING_SPEED,
+    VEHICLE_LENGTHS,
+    describe,
+)
 from radar_sim_ros.tracking.echoes import Echoes
 from radar_sim_ros.tracking.ego_motion import EgoMotion
 from radar_sim_ros.tracking.lanes import Road
@@ -46,12 +52,15 @@ def new_bodies(scan: Scan, still: Bools, free: Bools, ego: EgoMotion, road: Road
     bodies["covariance"] = np.diag([1e4, 1e4, 0, 0, 0, 1e-4])
     bodies["centre"] = scan.place[strongest]
     apart = abs(scan.place[points] - scan.place[strongest][numbers]) * (echoes.weaker_db < BODY_DB)
-    bodies["vehicle"] = moving & (apart[least_in_each(numbers, -apart)] > VEHICLE_LENGTHS[0])
+    span = apart[least_in_each(numbers, -apart)]
+    bodies["vehicle"] = moving & (span > VEHICLE_LENGTHS[0])
     # Until its heading is known, a vehicle is taken to be in the middle of its points.
     middles = echoes.mean(scan.place[points].real) + 1j * echoes.mean(scan.place[points].imag)
     centres, variance = echoes.centres(bodies)
     bodies["centre"] = np.where(bodies["vehicle"], middles, centres)
-    bodies["size"][bodies["vehicle"]] = scan.settings.vehicle_size
+    length, width = scan.settings.vehicle_size
+    widths = np.where(span > length, MAX_VEHICLE_SIZE[1], width)
+    bodies["size"][bodies["vehicle"]] = np.c_[span.clip(length), widths][bodies["vehicle"]]
 
     # Of the velocities with this range rate, begin with the likeliest.
     rate = np.where(moving, scan.rate[strongest] + dot(sight, own), 0)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
-from radar_sim_ros.base.arrays import Complexes, Floats, Ints, Records
+from radar_sim_ros.base.arrays import Bools, Complexes, Floats, Ints, Records
 from radar_sim_ros.tracking.bodies import axes_of, variance_along
-from radar_sim_ros.tracking.scan import Scan, dot, least_in_each
+from radar_sim_ros.tracking.scan import Scan, columns, dot, least_in_each
 
 EDGE_STD = 0.15
 END_MARGIN = 2.0
@@ -18,6 +18,7 @@ WEAKER_DB = 25.0
 """A point's azimuth error grows by its usual size for each such step below a body's strongest."""
 SIDE_POINTS, SIDE_STD = 10, 0.06
 """A vehicle's side is fitted to this many points, and is flat to this many metres."""
+WIDEST = 2.6
 CORNER = 0.35
 """A side curves away over about this many metres at each end."""
 ON_SIDE, OUTSIDE = 0.5, 0.03
@@ -129,6 +130,18 @@ class Echoes:
         total = self.total(weights)
         return self.total(weights * places) / total, np.maximum(1 / total, half**2 / 6)
 
+    def _spread(self, which: Ints, spacings: Floats) -> tuple[Ints, Bools]:
+        """(which, SIDE_POINTS) the strongest points, one to a cell, and which are not padding."""
+        own = np.isin(self.owners, which)
+        points, owners = self.points[own], np.searchsorted(which, self.owners[own])
+        order = np.lexsort((-self.scan.level[points], owners))
+        points, owners = points[order], owners[order]
+        cells = np.c_[owners, np.rint(columns(self.scan.place[points] / spacings[owners]))]
+        first = np.sort(np.unique(cells, return_index=True, axis=0)[1])
+        counts, ranks = np.bincount(owners[first])[:, None], np.arange(SIDE_POINTS)
+        real = ranks < counts
+        return points[first[counts.cumsum(axis=0) - counts + ranks * real]], real
+
     def side_fit(self, which: Ints, bodies: Records, normals: Complexes) -> Floats:
         """The log likelihood of each of (bodies, trials) directions across the vehicles `which`.
 
@@ -136,14 +149,10 @@ class Echoes:
         behind it.
         """
         facing = dot(normals, bodies["centre"][:, None])
-        widths = bodies["size"][:, 1, None]
+        widths = np.maximum(bodies["size"], bodies["extent"].clip(max=WIDEST))[:, 1, None]
         seen = (abs(facing) - widths / 2) / abs(bodies["centre"][:, None]).clip(1e-6)
         normals, widths = normals * np.where(facing < 0, -1, 1), widths[..., None, None]
-        order = np.lexsort((-self.scan.level[self.points], self.owners))
-        counts = np.bincount(self.owners)
-        ranks = np.arange(SIDE_POINTS)
-        real = ranks < counts[which, None]
-        points = self.points[order[(np.cumsum(counts) - counts)[which, None] + ranks * real]]
+        points, real = self._spread(which, bodies["size"][:, 0] / SIDE_POINTS)
         # Arrays are (bodies, trials, the point on the side, each other point).
         flat, shape = points.ravel(), (*points.shape, normals.shape[1])
         variance = place_variance(self.scan, flat, normals.repeat(SIDE_POINTS, axis=0))
@@ -157,5 +166,5 @@ class Echoes:
         inside = ndtr(behind) - ndtr(behind - widths / std)
         density = on_side * np.exp(-(behind**2) / 2) / (np.sqrt(2 * np.pi) * std)
         density += ((1 - on_side) * inside + OUTSIDE) / widths
-        others = (real[:, None] & (ranks[:, None] != ranks))[:, None]
+        others = (real[:, None] & ~np.eye(SIDE_POINTS, dtype=bool))[:, None]
         return np.asarray(logsumexp((np.log(density) * others).sum(axis=3), 2, real[:, None]))

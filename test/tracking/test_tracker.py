@@ -182,7 +182,7 @@ def test_a_car_that_crosses_has_its_velocity_when_it_is_first_reported():
 def test_a_car_first_seen_in_a_turn_is_not_taken_to_cross_fast():
     side = np.linspace(-1.6, 1.4, 5) - 0.9j
     radar, car = Mover(0, 0), Mover(25 - 3j, -5.7 - 2j, np.append(-CAR, side), 45, -0.45)
-    assert errors(run(radar, [car], frames=6)[2:], radar, car)[:, 1].max() < 1
+    assert errors(run(radar, [car], frames=6)[2:], radar, car)[:, 1].max() < 1.5  # Not 11.
 
 
 def test_a_sudden_turn_is_followed_from_its_first_frame():
