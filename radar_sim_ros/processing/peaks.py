@@ -20,9 +20,10 @@ SIDELOBE_MARGIN = 1.5
 """An amplitude factor on a steady tone's sidelobes, since range walk raises them."""
 SPUR_LEVEL = 10 ** (-75 / 20)
 """The share of a peak's amplitude that numerical error may leave in its row and column."""
-FIELDS = 11
-"""Of a peak: its row, its column, the powers of three cells across it along each axis, its
+CELL, IN_RANGE, IN_DOPPLER, AROUND, NOISE = slice(2), slice(2, 5), slice(5, 8), slice(8, 10), 10
+"""A peak's fields: its row and column, the powers of three cells across it along each axis, its
 `surroundings`, and its row's noise."""
+FIELDS = NOISE + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,23 +77,24 @@ class PeakFinder:
 
     def __call__(self, spectrum: Spectrum) -> tuple[Peaks, Levels]:
         device, power = self._device, spectrum.power
-        device.run(_sum_row, len(power), power, by_row := device.empty((2, len(power)), float))
-        totals, highest = device.get(by_row)
+        sums = device.empty((2, len(power)), float)
+        device.run(_sum_row, len(power), power, sums)
+        totals, highest = device.get(sums)
         least = highest.max() * 10 ** (-self._settings.dynamic_range_db / 10)
-        by_row = np.array(
-            [spectrum.noise * self._floor.shape, self._floor.threshold_margin(totals)]
-        )
+        least = max(least, self._cfar.min_threshold)
+        noise, margin = spectrum.noise * self._floor.shape, self._floor.threshold_margin(totals)
+        by_row = device.put(np.array([noise, margin]))
         found = _Found(device.zeros(1, np.int64), device.empty((power.size, FIELDS), np.float32))
-        limits = max(least, self._cfar.min_threshold), device.put(by_row), self._sidelobes
-        device.run(_find, power.shape, power, self._cfar, *limits, found)
+        device.run(_find, power.shape, power, self._cfar, least, by_row, self._sidelobes, found)
         table = device.get(found.table[: device.get(found.count)[0]]).T
-        table = table.take(np.lexsort([table[1], table[0], -table[3]]), axis=1)
-        rows, columns = table[:2].astype(np.intp)
-        levels = Levels(table[3], table[10], table[8:10])
+        (rows, columns), (_, own, _) = table[CELL], table[IN_RANGE]
+        table = table.take(np.lexsort([columns, rows, -own]), axis=1)
+        (rows, columns), (_, own, _) = table[CELL].astype(np.intp), table[IN_RANGE]
+        levels = Levels(own, table[NOISE], table[AROUND])
         if self._sidelobes is None:
             return Peaks((rows, columns), rows + 0.0, columns + 0.0, np.ones(len(rows))), levels
-        amplitudes = np.sqrt(table[2:8])
-        return self.interpolate((rows, columns), amplitudes[:3], amplitudes[3:]), levels
+        amplitudes = np.sqrt(table[IN_RANGE]), np.sqrt(table[IN_DOPPLER])
+        return self.interpolate((rows, columns), *amplitudes), levels
 
     def interpolate(self, cell: tuple[Ints, Ints], in_range: Floats, in_doppler: Floats) -> Peaks:
         """Locate peaks between bins, from the amplitudes (3, peaks) across each `cell`."""
@@ -101,12 +103,12 @@ class PeakFinder:
         return Peaks(cell, cell[0] + down, cell[1] + across, (range_share * doppler_share) ** 2)
 
 
-def _sum_row(row: Value, power: Array, by_row: Array) -> None:
+def _sum_row(row: Value, power: Array, sums: Array) -> None:
     total, highest = Variable(ops.double(0)), Variable(ops.single(0))
     for column in ops.loop(power.shape[1]):
         total += power[row, column]
         highest.raise_to(power[row, column])
-    by_row[0, row], by_row[1, row] = total, highest
+    sums[0, row], sums[1, row] = total, highest
 
 
 def _find(
@@ -138,12 +140,12 @@ def _find(
     if sidelobes:
         # Count only amplitude above the threshold, or noise would lower the false-alarm rate.
         level, leaked = ops.sqrt(ops.single(threshold)), Variable(ops.single(0))
-        for other in ops.loop(height):
-            share = sidelobes[0][height - row + other]
-            leaked.raise_to((ops.sqrt(power[other, column]) - level) * share)
-        for other in ops.loop(width):
-            share = sidelobes[1][width - column + other]
-            leaked.raise_to((ops.sqrt(power[row, other]) - level) * share)
+        lines = power.transposed[column], power[row]
+        for line, limits, place in zip(lines, sidelobes, (row, column), strict=True):
+            # The map may hold only half of the range window's bins.
+            shares = limits.after(limits.shape[0] // 2 - place)
+            for other in ops.loop(line.shape[0]):
+                leaked.raise_to((ops.sqrt(line[other]) - level) * shares[other])
         ops.skip_if(ops.sqrt(own) <= level + leaked)
         around = surroundings(power, row, column)
     in_range = [line[1] for line in patch]
