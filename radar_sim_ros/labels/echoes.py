@@ -58,7 +58,6 @@ class Echoes(NamedTuple):
     """(objects,) the sum of `snr` over each object's paths that are in place."""
     visible: Bools
     """(objects,) whether that is at least the standard deviation of the noise in a cell."""
-    has_ghosts: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,15 +128,16 @@ class EchoModel:
 
     def __call__(self, paths: Paths, causes: Causes, objects: int) -> Echoes:
         device, waves = self.device, Waves.of(paths, self.device)
-        own = (device.empty(len(waves), np.float32) for _ in range(3))
-        places = Places(causes.owner, causes.in_place, waves.departure, waves.arrival, *own)
+        snr, row, column = (device.empty(len(waves), np.float32) for _ in range(3))
+        ends = waves.departure, waves.arrival
+        places = Places(causes.owner, causes.in_place, *ends, snr, row, column)
         groups = (objects + 1) * (self.sensor.waveform.range_bins + 1)
         interference = Interference.blank(self._probes, waves, groups, device)
         device.run(_place, len(waves), waves, causes.diffuse, self._axes, places, interference)
-        totals = Sums.zeros(device, objects + 1, 2)
+        totals = Sums.zeros(device, objects + 1)
         device.run(_add_up, len(waves), places, interference, totals)
-        ghosts, total = totals.fetched(device)[1:].T
-        return Echoes(places, total, total >= self.noise_deviation, ghosts > 0)
+        total = totals.fetched(device)[1:]
+        return Echoes(places, total, total >= self.noise_deviation)
 
 
 def direction_place(left: Any, bins: Any) -> Any:
@@ -148,9 +148,8 @@ def direction_place(left: Any, bins: Any) -> Any:
 def folded(column: Value, chirps: Value) -> Any:
     """Within a kernel, return the range-Doppler map's nearest column to a range rate in bins."""
     place = ops.rint(column) + chirps // 2
-    return ops.clip(
-        ops.integer(place - chirps * ops.floor((place + 0.5) * (1 / chirps))), 0, chirps - 1
-    )
+    periods = ops.floor((place + 0.5) * (1 / chirps))
+    return ops.clip(ops.integer(place - chirps * periods), 0, chirps - 1)
 
 
 def _place(
@@ -168,4 +167,5 @@ def _place(
 
 def _add_up(path: Value, places: Places, interference: Interference, totals: Sums) -> None:
     places.snr[path] = snr = places.snr[path] * interference.gain(path)
-    totals.add((places.owner[path] + 1, ops.integer(places.in_place[path])), snr)
+    ops.skip_if(~places.in_place[path])
+    totals.add(places.owner[path] + 1, snr)

@@ -8,6 +8,7 @@ import numpy as np
 from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.base.compiler.ops import Complex, Value, Variable
 from radar_sim_ros.base.device import Device
+from radar_sim_ros.base.hash_table import place_of
 from radar_sim_ros.base.sums import Sums
 from radar_sim_ros.propagation.path_arrays import Waves
 from radar_sim_ros.sensor import Sensor
@@ -35,11 +36,8 @@ class Interference:
 
     @staticmethod
     def probes_of(sensor: Sensor, device: Device) -> Any:
-        tx, rx, waveform = (
-            np.array(sensor.antennas.tx),
-            np.array(sensor.antennas.rx),
-            sensor.waveform,
-        )
+        waveform = sensor.waveform
+        tx, rx = np.array(sensor.antennas.tx), np.array(sensor.antennas.rx)
         channel = (PROBES[:, 0] * len(tx) * len(rx)).astype(int)
         columns = [
             -tx[channel // len(rx)] / waveform.wavelength,
@@ -61,14 +59,11 @@ class Interference:
         self.place[path] = -1
 
     def add(self, path: Value, waves: Waves, owner: Value, row: Value, amplitude: Complex) -> None:
-        key, size = ops.mixed(owner + 2 << 32 | ops.integer(row)), self.keys.shape[0]
+        key = ops.mixed(((owner + 2) << 32) | ops.integer(row))
         if waves.span is not None:
             key = ops.mixed(key + ops.bits(waves.span[0, path]))
-        place = Variable((key >> 1) % size)
-        for _ in ops.loop(size):
-            ops.break_if(self.keys.claim(place, key | 1))
-            place.set(ops.wrapped(place + 1, size))
-        self.place[path] = place
+        start = ((key >> 32) * self.keys.shape[0]) >> 32
+        self.place[path] = place = place_of(self.keys, key | 1, start)
         terms = [*waves.departure.column(path, 3), *waves.arrival.column(path, 3)]
         terms += waves.range_rate[path], row, waves.delay[path]
         self.sums.add((place, 0), amplitude.power)

@@ -9,6 +9,8 @@ import numpy as np
 from radar_sim_ros.base.arrays import Floats, Ints, Records
 from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.base.compiler.ops import Array, Value, Variable
+from radar_sim_ros.base.device import Device
+from radar_sim_ros.base.hash_table import place_of
 from radar_sim_ros.base.sums import Sums
 from radar_sim_ros.frame import POINT, Origin, blank_records
 from radar_sim_ros.labels.echoes import Echoes, EchoModel, Places, folded
@@ -29,8 +31,10 @@ MAX_ROUNDING = 16
 """Bins. It limits the search around a detection that was rounded to very coarse steps."""
 STEPS = 16
 """Points per bin at which a window's response is tabulated."""
-HEARD, VOTE, POWER = range(3)
-"""What an object's paths add to a detection: in its direction, to its being direct, and in all."""
+HEARD, VOTE = range(2)
+"""What an object's paths add to a detection: in its direction, and to its being direct."""
+FEW_OWNERS = 32
+"""At first, each detection has room for the shares of so many objects."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +64,22 @@ class _Detections(NamedTuple):
     margin: Any
 
 
+class _Shares(NamedTuple):
+    """What each detection gets from the objects whose paths reach it."""
+
+    keys: Any
+    """(detections, places) a hash table of those objects' indices plus two."""
+    by_owner: Sums
+    """(detections, places, `HEARD` or `VOTE`)."""
+    power: Sums
+    """(detections,)."""
+
+    @classmethod
+    def zeros(cls, device: Device, detections: int, places: int) -> "_Shares":
+        keys = device.zeros((detections, places), np.int64)
+        return cls(keys, Sums.zeros(device, detections, places, 2), Sums.zeros(device, detections))
+
+
 class PointLabeller:
     """Attributes each detection to the object that adds the most power to it."""
 
@@ -83,27 +103,12 @@ class PointLabeller:
 
     def __call__(self, detections: Records, echoes: Echoes, class_ids: Ints) -> Records:
         """Return a `POINT` for each detection. `object_id` is an index into `class_ids`."""
-        points, device, count = (
-            blank_records(len(detections), POINT),
-            self._model.device,
-            len(detections),
-        )
+        points = blank_records(len(detections), POINT)
         for name in MEASURED_FIELDS:
             points[name] = detections[name]
-        # Only the objects that can cause a detection get a column, as there may be thousands.
-        # The first is the owner -1: rain and the radar's covers.
-        can_cause = np.append(True, echoes.visible | echoes.has_ghosts)
-        owners = np.array([can_cause.cumsum() - 1, can_cause, np.append(True, echoes.visible)])
-        shares, found = (
-            Sums.zeros(device, count, owners[0, -1] + 1, 3),
-            device.empty((count, 3), float),
-        )
-        arguments = self._response, self._by_cell(detections), device.put(owners), shares
-        device.run(_add_path, len(echoes.places.snr), echoes.places, *arguments)
-        device.run(_choose, count, shares, found)
-        column, votes, total = device.get(found).T
-        explained = total >= self._model.noise_deviation
-        cause = can_cause.nonzero()[0][column.astype(int)] * explained - 1
+        owner, votes, power = self._causes(detections, echoes)
+        explained = power >= self._model.noise_deviation
+        cause = np.where(explained, owner, -1).astype(int)
         classes = np.append(class_ids, CLASSES.index("unknown"))[cause]
         origin = np.where(votes > 0, Origin.DIRECT, Origin.MULTIPATH)
         origin[IS_CLUTTER[classes] | (cause < 0)] = Origin.CLUTTER
@@ -112,6 +117,22 @@ class PointLabeller:
         points["origin"][explained] = origin[explained]
         return points
 
+    def _causes(self, detections: Records, echoes: Echoes) -> Floats:
+        """Return (3, detections): the object that is heard most, its vote, and the power of all."""
+        device, count, paths = self._model.device, len(detections), echoes.places
+        # An object that is not visible has too faint an echo to cause a detection. The first entry
+        # is for the owner -1: rain and the radar's covers.
+        visible = device.put(np.append(True, echoes.visible))
+        by_cell, places = self._by_cell(detections), min(FEW_OWNERS, len(visible) + 1)
+        while True:
+            shares, found = _Shares.zeros(device, count, places), device.empty((count, 4), float)
+            device.run(_add_path, len(paths.snr), paths, visible, self._response, by_cell, shares)
+            device.run(_choose, count, shares, found)
+            found = device.get(found).T
+            if (found[-1] < places).all():
+                return np.asarray(found[:-1])
+            places = min(4 * places, len(visible) + 1)
+
     def _by_cell(self, detections: Records) -> _Detections:
         (samples, chirps, _), margin = self._model.sensor.cube_shape, self._margin
         entries = np.empty((len(detections), 6), np.float32)
@@ -119,9 +140,8 @@ class PointLabeller:
         entries[:, 1] = detections["range"] / self._bins[0]
         entries[:, 2] = detections["velocity"] / self._bins[1]
         entries[:, 3:] = unit_vectors(detections["azimuth"], detections["elevation"])
-        columns = (
-            (np.rint(entries[:, 2]) + chirps // 2) % chirps + [[-chirps], [0], [chirps]] + margin
-        )
+        on_map = (np.rint(entries[:, 2]) + chirps // 2) % chirps
+        columns = on_map + margin + [[-chirps], [0], [chirps]]
         width, rows = chirps + 2 * margin + 1, np.floor(entries[:, 1] + 0.5).clip(0, samples)
         copy, number = np.nonzero((columns >= 0) & (columns < width - 1) & np.isfinite(rows))
         cells = (rows[number] * np.float64(width) + columns[copy, number]).astype(int)
@@ -135,15 +155,14 @@ class PointLabeller:
 def _add_path(
     path: Value,
     places: Places,
+    visible: Array,
     response: _Response,
     detections: _Detections,
-    owners: Array,
-    shares: Sums,
+    shares: _Shares,
 ) -> None:
-    """`owners` has each one's column of `shares`, whether its ghosts count, and its other paths."""
-    owner, in_place, snr = places.owner[path] + 1, places.in_place[path], places.snr[path]
-    # An object that is not visible has too faint an echo to cause a detection.
-    ops.skip_if((owners[1 + in_place, owner] == 0) | ~(snr > 0))
+    """Add a path to the `shares` of the detections in the cells around it."""
+    owner, in_place, snr = places.owner[path], places.in_place[path], places.snr[path]
+    ops.skip_if((in_place & ~visible[owner + 1]) | ~(snr > 0))
     column, chirps, starts = places.column[path], response.chirps, detections.starts
     row = places.row[path] - _aliased(column, response.resolved) * response.rows_per_column
     reach = ops.where(snr > STRONG_SNR, STRONG_REACH, 1)
@@ -152,23 +171,25 @@ def _add_path(
     ops.skip_if((level < 0) | (level >= starts.shape[0]))
     first = middle - ops.minimum(across, (chirps - 1) // 2)
     end = middle + ops.minimum(across, chirps // 2) + 1
-    for line in ops.loop(
-        ops.maximum(level - down, 0), ops.minimum(level + down + 1, starts.shape[0])
-    ):
+    top, bottom = ops.maximum(level - down, 0), ops.minimum(level + down + 1, starts.shape[0])
+    start = (owner + 1) % shares.keys.shape[1]
+    for line in ops.loop(top, bottom):
         for entry in ops.loop(starts[line, first], starts[line, end]):
             number, own_row, own_column, *toward = detections.entries[entry].first(6)
             power, offsets = snr, (row - own_row, _aliased(column - own_column, chirps))
-            for envelope, offset, slack in zip(
-                response.envelopes, offsets, response.rounding, strict=True
-            ):
+            axes = zip(response.envelopes, offsets, response.rounding, strict=True)
+            for envelope, offset, slack in axes:
                 step = ops.integer((abs(offset) - slack) * STEPS)
                 power = power * envelope[ops.clip(step, 0, envelope.shape[0] - 1)]
             gain = _array_factor(path, places, response.spreads, toward)
             # The main lobe decides, or a strong direct echo would claim a ghost in its cell.
             vote = ops.where(gain > SIDELOBE_LEVEL, gain, OUTSIDE_LOBE_WEIGHT) * (in_place - 0.5)
-            weights = {HEARD: ops.maximum(gain, SIDELOBE_LEVEL), VOTE: vote, POWER: 1}
-            for field, weight in weights.items():
-                shares.add((ops.integer(number), owners[0, owner], field), power * weight)
+            shares.power.add(detection := ops.integer(number), power)
+            ops.skip_if((place := place_of(shares.keys[detection], owner + 2, start)) < 0)
+            shares.by_owner.add(
+                (detection, place, HEARD), power * ops.maximum(gain, SIDELOBE_LEVEL)
+            )
+            shares.by_owner.add((detection, place, VOTE), power * vote)
 
 
 def _aliased(bins: Value, period: Value) -> Any:
@@ -192,15 +213,18 @@ def _array_factor(path: Value, places: Places, spreads: Array, toward: list[Valu
     return gain
 
 
-def _choose(detection: Value, shares: Sums, found: Array) -> None:
-    """Write the column of the object that is heard most, its vote, and the power of all."""
-    best, most, total = Variable(0), Variable(0.0), Variable(0.0)
-    for column in ops.loop(shares.words.shape[1]):
-        total += shares.at(detection, column, POWER)
-        with ops.when((heard := shares.at(detection, column, HEARD)) > most):
-            best.set(column)
+def _choose(detection: Value, shares: _Shares, found: Array) -> None:
+    """Write the first object that is heard most, its vote, the power of all, and their number."""
+    best, most, vote, owners = Variable(-1), Variable(0.0), Variable(0.0), Variable(0)
+    for place in ops.loop(shares.keys.shape[1]):
+        ops.skip_if((key := shares.keys[detection, place]) == 0)
+        owner, heard = key - 2, shares.by_owner.at(detection, place, HEARD)
+        owners += 1
+        with ops.when((heard > most) | ((heard == most) & (owner < best))):
+            best.set(owner)
             most.set(heard)
-    found[detection] = best, shares.at(detection, best, VOTE), total
+            vote.set(shares.by_owner.at(detection, place, VOTE))
+    found[detection] = best, vote, shares.power.at(detection), owners
 
 
 def compensated_velocity(points: Records, radar_velocity: Floats, limit: float) -> Floats:
