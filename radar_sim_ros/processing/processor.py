@@ -99,15 +99,20 @@ class Processor:
                 f"the spectrum has cells of shape {cells.shape} and a power of {power.shape}, and "
                 f"this sensor's (range, rounds, channels) are {self._shape}"
             )
+        if spectrum.bands and spectrum.bands.ambiguity.shape != power.shape:
+            raise UserError(
+                f"the spectrum's bands have shape {spectrum.bands.ambiguity.shape}, and should "
+                f"have that of its power, {power.shape}"
+            )
         cells, power = cells.astype(np.complex64, copy=False), power.astype(np.float32, copy=False)
         return Spectrum(cells, power, float(spectrum.noise), spectrum.bands)
 
     def _decibels(self, power: Floats, divisor: float = 1.0) -> Floats:
-        flat, device = power.reshape(-1), self._device
-        device.run(
-            _to_decibels, len(flat), flat, 1 / divisor, own := device.empty(len(flat), np.float32)
-        )
-        return np.asarray(device.get(own).reshape(power.shape))
+        device = self._device
+        flat = device.put(power).astype(np.float32, copy=False).reshape(-1)
+        power_db = device.empty(len(flat), np.float32)
+        device.run(_to_decibels, len(flat), flat, 1 / divisor, power_db)
+        return np.asarray(device.get(power_db).reshape(power.shape))
 
     @cached_property
     def _scan(self) -> AzimuthScan:
@@ -117,7 +122,10 @@ class Processor:
 
 
 def _to_decibels(index: Value, power: Array, factor: Value, power_db: Array) -> None:
-    power_db[index] = ops.log(ops.maximum(power[index] * factor, MIN_POWER)) * (10 / math.log(10))
+    """A power that is NaN or infinite stays so, to show that the cube is at fault."""
+    own = power[index] * factor
+    level = ops.log(ops.maximum(own, MIN_POWER)) * (10 / math.log(10))
+    power_db[index] = ops.where(own < math.inf, level, own)
 
 
 def make_processor(

@@ -57,15 +57,11 @@ class _Sparse:
     def of(cls, matrix: Any, device: Device, columns: Ints | None = None) -> "_Sparse":
         """`columns` gives each column another number."""
         own = scipy.sparse.csr_array(matrix)
-        weights = (
-            own.data.astype(np.complex64)
-            if own.data.imag.any()
-            else own.data.real.astype(np.float32)
-        )
         indices = own.indices if columns is None else columns[own.indices]
-        return cls(
-            *map(device.put, (own.indptr.astype(np.int32), indices.astype(np.int32), weights))
-        )
+        is_complex = own.data.imag.any()
+        weights = own.data.astype(np.complex64) if is_complex else own.data.real.astype(np.float32)
+        tables = own.indptr.astype(np.int32), indices.astype(np.int32), weights
+        return cls(*map(device.put, tables))
 
     def times(self, row: Value, vector: Callable[[Value], Complex]) -> Complex:
         """Within a kernel, return an entry of its product with a vector."""
@@ -121,10 +117,8 @@ class AzimuthScan:
         sums = device.empty((len(spectrum.power), len(self._by_baseline) // 2), np.complex64)
         for rows, cells in self._element_cells(spectrum, size**2 // 4):
             # As real matrices, nothing needs conjugating.
-            parts, products = (
-                cells.view(np.float32),
-                device.empty((len(cells), size, size), np.float32),
-            )
+            parts = cells.view(np.float32)
+            products = device.empty((len(cells), size, size), np.float32)
             for start in range(0, size, self._strip):
                 strip = slice(start, start + self._strip)
                 left = parts[:, :, strip].swapaxes(1, 2)
@@ -168,7 +162,8 @@ def _decode(
     combine: _Sparse | None,
     decoded: Array,
 ) -> None:
-    own, factors = cells[row, column], compensation[ambiguity[row, column], column]
+    own = cells[row, column]
+    factors = compensation[ops.clip(ambiguity[row, column], 0, compensation.shape[0] - 1), column]
 
     def compensated(channel: Value) -> Any:
         return own[channel] * factors[channel]

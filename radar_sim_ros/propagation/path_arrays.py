@@ -47,7 +47,8 @@ class Bounces:
     def of(cls, paths: Paths, device: Device = HOST) -> "Bounces":
         if traced := paths.unread_on_device(VERTEX_FIELDS):
             return traced.bounces(device)
-        paths = paths.without_transmissions()
+        # Kernels count on room for one vertex.
+        paths = paths.without_transmissions() if paths.kinds.size else Paths.blank(len(paths), 1)
         depth = paths.kinds.shape[1]
         shapes = (depth,), (depth,), (depth, 3)
         fields = zip(VERTEX_FIELDS, (np.uint32, np.int32, np.float32), shapes, strict=True)

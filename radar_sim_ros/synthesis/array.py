@@ -38,13 +38,15 @@ def wavefront(path: Value, waves: Waves, bounces: Bounces) -> list[Any]:
         for vertex in ops.loop(depth):
             following = bounces.point(ops.minimum(vertex + 1, depth - 1), path)
             ends = zip(following, bounces.point(vertex, path), strict=True)
+            # After the last mirror, the path returns to the origin.
             onward = _unit([ops.double(to) * (vertex + 1 < depth) - at for to, at in ends])
             normal = _unit(_move(direction, onward))
             for column in zip(*mirror, strict=True):
                 along = 2 * ops.dot(normal, column)
                 for entry, component in zip(column, normal, strict=True):
                     entry.set(entry - along * component)
-    arrival, scale = waves.arrival.column(path, 3), ops.where(scattered, 0, 1 / length)
+    arrival = waves.arrival.column(path, 3)
+    scale = ops.where(scattered, 0, 1 / ops.maximum(length, MIN_FOCAL_LENGTH))
     along = [ops.dot(arrival, column) for column in zip(*mirror, strict=True)]
     coupling = [(arrival[i] * along[j] - mirror[i][j]) * scale for i in range(3) for j in range(3)]
     return [*(1 / ops.maximum(own, MIN_FOCAL_LENGTH) for own in (out, back)), *coupling]
@@ -59,5 +61,7 @@ def _move(vector: list[Variable], to: list[Any]) -> list[Any]:
 
 
 def _unit(vector: list[Any]) -> list[Any]:
-    scale = 1 / ops.sqrt(ops.dot(vector, vector))
+    """A vector of no length stays so."""
+    square = ops.dot(vector, vector)
+    scale = ops.where(square > 0, 1 / ops.sqrt(square), 0)
     return [component * scale for component in vector]

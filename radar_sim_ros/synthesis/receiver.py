@@ -27,12 +27,13 @@ class _Adc(NamedTuple):
     def __call__(self, sample: Complex) -> Complex:
         """Within a kernel, apply the gain, keep the real part if `real`, then round and clip."""
         parts = [sample.real * self.gain, ops.single(0) if self.real else sample.imag * self.gain]
-        if self.full_scale is not None:
-            # Rounding leaves negative zeros, which int16 would not carry.
-            parts = [
-                ops.clip(ops.rint(own), -self.full_scale, self.full_scale - 1) + 0 for own in parts
-            ]
-        return Complex(*parts)
+        return Complex(*(parts if self.full_scale is None else map(self._counts, parts)))
+
+    def _counts(self, value: Value) -> Any:
+        """NaN stays so, and does not pass for a clipped sample."""
+        low, high, whole = -self.full_scale, self.full_scale - 1, ops.rint(value)
+        # Rounding leaves negative zeros, which int16 would not carry.
+        return ops.where(whole < low, low, ops.where(whole > high, high, whole)) + 0
 
 
 class Receiver:
@@ -116,7 +117,8 @@ def _digitise(
     for rx in ops.loop(receivers):
         value = cube[chirp][rx]
         if phase_noise:
-            value += phase_noise[0][chirp] * phase_noise[1][round_, step, rx]
+            jitter, directions = phase_noise
+            value += jitter[chirp] * directions[round_, step, rx]
         if thermal:
             value += thermal[chirp][rx]
         if leakage:

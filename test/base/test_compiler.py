@@ -127,6 +127,18 @@ def test_the_stand_in_refuses_an_index_out_of_bounds_and_an_array_of_the_host():
         DEVICE.run(kernel, 2, np.zeros(3))
 
 
+@pytest.mark.parametrize(
+    "reach", [lambda own, end: own.between(1, end), lambda own, end: own.vector(end - 4, 4)]
+)
+def test_the_stand_in_refuses_a_slice_or_a_vector_that_ends_out_of_bounds(reach):
+    def kernel(_, values, end):
+        reach(values, end)
+
+    DEVICE.run(kernel, 1, values := DEVICE.zeros(6, np.float32), 6)
+    with pytest.raises(IndexError):
+        DEVICE.run(kernel, 1, values, 7)
+
+
 @pytest.mark.parametrize("damage", ["cut short", "unwritable"])
 def test_a_damaged_cache_costs_only_time(damage, tmp_path, monkeypatch):
     def kernel(index, out):

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from processing.analytic import C, Target, awr1843, detect
 from scipy.spatial.transform import Rotation
+from stand_in import DEVICE
 
+from radar_sim_ros.base.device import HOST
 from radar_sim_ros.frame import LABEL, POINT, Origin
 from radar_sim_ros.labels.boxes import Boxes
 from radar_sim_ros.labels.causes import Causes
@@ -13,7 +15,7 @@ from radar_sim_ros.labels.points import PointLabeller
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.processing.cloud import DETECTION, MEASURED_FIELDS
 from radar_sim_ros.processing.settings import ProcessingSettings
-from radar_sim_ros.propagation.paths import Interaction, Paths
+from radar_sim_ros.propagation.paths import VERTEX_FIELDS, Interaction, Paths
 from radar_sim_ros.scene.model import Link, Model, Surface
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.scene.states import States, rows_of
@@ -125,6 +127,23 @@ def test_many_weak_paths_outweigh_one_stronger_path():
     weak = [path(Target(10, rcs_dbsm=-5), (DIFFUSE, 1))] * 5
     labels = truth(detect(SENSOR, [Target(10)]), path(Target(10), (SPECULAR, 3)), *weak)
     assert labels == [(1, 2, Origin.DIRECT)]
+
+
+@pytest.mark.parametrize("device", [HOST, DEVICE], ids=["cpu", "gpu"])
+def test_of_hundreds_of_objects_in_one_cell_the_first_of_the_strongest_is_the_cause(device):
+    paths, classes = path(Target(10), (DIFFUSE, 0))[np.zeros(300, int)], np.ones(3000, int)
+    paths.objects[:, 0] = 8 * np.arange(300)
+    paths.amplitude[[200, 250]] *= 2
+    model = EchoModel(SENSOR, settings := ProcessingSettings(), device)
+    echoes = model(paths, Causes.of(paths, SENSOR, classes, device=device), len(classes))
+    points = PointLabeller(model, settings.steps)(detect(SENSOR, [Target(10)]), echoes, classes)
+    assert points["object_id"].tolist() == [1600]
+
+
+def test_a_path_that_lists_no_surface_belongs_to_no_object():
+    whole = path(Target(10), (DIFFUSE, 1))
+    bare = replace(whole, **{name: getattr(whole, name)[:, :0] for name in VERTEX_FIELDS})
+    assert DEVICE.get(Causes.of(bare, SENSOR, CLASS_IDS, device=DEVICE).owner).tolist() == [-1]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from processing.analytic import Target, array, awr1843, cube, detect, process
@@ -107,6 +109,12 @@ def test_one_strong_reflector_gives_one_point(frontend, range_rate):
     assert len(detect(awr1843(frontend=frontend), [Target(3.45, range_rate, rcs_dbsm=30)])) == 1
 
 
+def test_sidelobes_give_no_points_in_a_map_that_holds_half_of_the_spectrum():
+    sensor = awr1843(waveform={"adc": "complex2x", "chirps": 64})
+    strong = Target(30.4 * sensor.waveform.range_resolution, 2, rcs_dbsm=30)
+    assert len(detect(sensor, [strong], range_window="hamming")) == 1
+
+
 def test_a_weak_target_beside_a_strong_one_is_found_and_listed_second():
     points = detect(awr1843(), [Target(12, 2, rcs_dbsm=-10), Target(10, 2, rcs_dbsm=30)])
     assert points["range"] == pytest.approx([10, 12], abs=0.05)
@@ -143,6 +151,24 @@ def test_an_empty_cube_gives_no_points_and_finite_maps(waveform):
     assert (len(points), points.dtype) == (0, DETECTION)
     assert np.isfinite(processor.range_doppler(spectrum).power_db).all()
     assert np.isfinite(processor.range_azimuth(spectrum).power_db).all()
+
+
+def test_a_cube_with_a_nan_gives_maps_of_nan_that_do_not_pass_for_silence():
+    adc = cube(sensor := awr1843(waveform={"chirps": 8}), [Target(6)])
+    adc[3, 2, 1] = np.nan
+    processor, spectrum = process(sensor, adc)
+    for made in (processor.range_profile, processor.range_doppler, processor.range_azimuth):
+        assert np.isnan(made(spectrum).power_db).all()
+    assert not len(processor.detect(spectrum))
+
+
+def test_a_spectrum_that_a_subclass_has_cut_is_refused():
+    sensor = awr1843(waveform={"chirps": 8, "mimo": "ddm", "ddm_bands": 4})
+    processor, spectrum = process(sensor, cube(sensor, []))
+    bands = replace(spectrum.bands, ambiguity=spectrum.bands.ambiguity[:9])
+    for cut in ({"cells": spectrum.cells[:9]}, {"power": spectrum.power[:9]}, {"bands": bands}):
+        with pytest.raises(UserError, match=r"\(9, 2"):
+            processor.range_azimuth(replace(spectrum, **cut))
 
 
 def test_a_cube_of_another_shape_is_refused():

@@ -42,3 +42,13 @@ def test_a_large_array_sees_each_pairs_own_distance_to_a_near_point_or_mirror(ki
     exact = sensor.tx_power**0.5 * np.exp(2j * np.pi * (sent - wave.slope * delay / 2) * delay)
     curved, plane = (sum_echoes(paths, sensor, explicit=own)[:, 0] for own in (True, False))
     assert abs(curved / exact - 1).max() < 0.01 and abs(plane / exact - 1).max() > 0.5
+
+
+def test_two_reflections_at_one_point_leave_the_cube_finite():
+    paths = make_paths([2], [0], 1, [1, 0, 0], [1, 0, 0])
+    kinds, points = np.full((1, 2), Interaction.SPECULAR), np.full((1, 2, 3), [2.0, 0, 0])
+    paths = replace(paths, kinds=kinds, objects=np.zeros((1, 2), int), points=points)
+    sensor = sensor_with({"antennas": WIDE["antennas"], "waveform": {"chirps": 1}})
+    np.testing.assert_allclose(
+        abs(sum_echoes(paths, sensor, explicit=True)), sensor.tx_power**0.5, 0.01
+    )

@@ -192,3 +192,10 @@ def test_a_radar_of_the_same_waveform_appears_at_half_its_range_while_it_sends(o
     assert (rows.max() > 1e4 * np.median(rows)) == heard
     if heard:
         assert power.range[3 + rows.argmax()] == pytest.approx(10, abs=0.15)
+
+
+def test_the_adc_does_not_pass_a_nan_off_as_a_clipped_sample():
+    unit = Receiver(sensor := receiver({"chirps": 1}, adc_bits=12))
+    echoes = np.zeros(sensor.cube_shape, np.complex64)
+    echoes[:3, 0, 0] = np.nan, 1e9, -1e9
+    np.testing.assert_equal(unit.digitise(echoes, None, 0)[:3, 0, 0].real, [np.nan, 2047, -2048])

@@ -107,14 +107,15 @@ class Array:
     def vector(self, index: Any, lanes: int) -> Value:
         """Read adjacent entries of a flat array of float32."""
         kind = vector_of(lanes)
-        return emit(kind, f"load {kind}, ptr {self._part(index).start}, align 4")
+        return emit(kind, f"load {kind}, ptr {self.between(index, index + lanes).start}, align 4")
 
     def store(self, index: Any, vector: Value) -> None:
-        place = self._part(index).start
+        place = self.between(index, index + vector.lanes).start
         writing[0].lines.append(f"store {vector.kind} {vector.name}, ptr {place}, align 4")
 
     def between(self, start: Any, end: Any) -> "Array":
         """Return `self[start:end]`."""
+        self._check(start, end)
         shape = end - start, *self.shape[1:]
         return Array(self._moved(start * self.strides[0]), self.dtype, shape, self.strides)
 
@@ -135,13 +136,17 @@ class Array:
     def _part(self, index: Any) -> "Array":
         own = self
         for step in index if isinstance(index, tuple) else (index,):
-            if writing[0].checked:
-                place = converted(step, INT)
-                writing[0].leave_if((place < 0) | (place >= own.shape[0]), OUT_OF_BOUNDS)
-            own = Array(
-                own._moved(step * own.strides[0]), own.dtype, own.shape[1:], own.strides[1:]
-            )
+            own._check(step)
+            start = own._moved(step * own.strides[0])
+            own = Array(start, own.dtype, own.shape[1:], own.strides[1:])
         return own
+
+    def _check(self, start: Any, end: Any = None) -> None:
+        """In a checked kernel, fail unless an index or a slice is within the first axis."""
+        if writing[0].checked:
+            start = converted(start, INT)
+            end = start + 1 if end is None else converted(end, INT)
+            writing[0].leave_if((start < 0) | (end > self.shape[0]), OUT_OF_BOUNDS)
 
     def _parts(self) -> list["Array"]:
         half = self.dtype.itemsize // 2
