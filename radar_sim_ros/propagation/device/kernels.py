@@ -201,15 +201,6 @@ def take(record: T, index: Any) -> T:
     return map_arrays(gathered, record)
 
 
-def take_frozen(record: T, index: Any) -> T:
-    """Run `take` as a kernel of its own, which is faster for a large record."""
-    # A recording that broadcasts one lane never reads the index, and would keep its first width.
-    return take(record, index) if width(record) == 1 else _frozen_take(record, index)
-
-
-_frozen_take = kernel(take)
-
-
 def choose(mask: Any, where_true: T, where_false: T) -> T:
     return map_arrays(lambda a, b: dr.select(mask, a, b), where_true, where_false)
 

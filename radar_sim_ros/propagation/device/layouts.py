@@ -165,7 +165,7 @@ def _fields(record: Any) -> list[Any]:
 @cache
 def _packed_type(kind: type) -> type:
     """Return the subclass that a record has until its fields are built."""
-    methods = {
+    methods: dict[str, Any] = {
         "__new__": lambda _, *values, **named: kind(*values, **named),
         "__getattribute__": _packed_attribute,
         "__setattr__": lambda record, name, value: setattr(_unpack(record), name, value),

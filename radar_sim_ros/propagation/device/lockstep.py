@@ -7,10 +7,7 @@ on. It yields again after reading it. So in `together` all stages launch, and th
 from collections.abc import Generator
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import on_host
 
 T = TypeVar("T")
 Steps = Generator[None, None, T]
@@ -46,27 +43,9 @@ def done(value: T) -> Steps[T]:
     return value
 
 
-def read(*arrays: Any) -> Steps[list[np.ndarray]]:
-    """Copy arrays to the host, in the shapes of `on_host`."""
-    dr.eval(arrays)
-    yield
-    values = [on_host(array) for array in arrays]
-    yield
-    return values
-
-
 def tails_of(counts: mi.UInt32) -> mi.UInt32:
     """Return the sums from each lane to the last. `dr.cumsum` takes far longer to call."""
     return dr.block_prefix_reduce(dr.ReduceOp.Add, counts, len(counts), False, True)
-
-
-def totals(*counts: mi.UInt32) -> Steps[tuple[list[mi.UInt32], list[int]]]:
-    """Return, for each array, its sums from each lane to the last, and its whole sum."""
-    tails = [tails_of(own) for own in counts]
-    yield
-    sums = [own[0] for own in tails]
-    yield
-    return tails, sums
 
 
 def first_place(tails: mi.UInt32) -> mi.UInt32:

@@ -34,6 +34,8 @@ from radar_sim_ros.propagation.transmission import Walk, walk
 
 AIM_TOLERANCE = 0.01
 """The share of its distance by which rounding may put a sample's face nearer or further."""
+NEAREST_WINDOW = 1.0
+"""Metres. A transparent body that is nearer may be the radar's cover, and gets all the rays."""
 
 
 class Arrivals(Protocol):
@@ -103,7 +105,8 @@ def shares_to_cast(
 ) -> mi.Float:
     """Return the share of each tile's rays that is needed: 1/4, 1/2 or 1.
 
-    It suffices for the cells at all four corners, and for the rays that go on from them.
+    It suffices for the cells at all four corners, and for the rays that scenery reflects. A near
+    body reflects and transmits as many as its cells get, like one at which rays are aimed.
     """
     reach = OVERSHOOT / 2 * context.max_length
     hit = caster.nearest(Segment(mi.Vector3f(0), probes.direction, reach))
@@ -111,10 +114,12 @@ def shares_to_cast(
     patch = context.scene.patch(hit.location, facet)
     _, for_cells = direct_cell_width(context, hit.location, facet, patch, solid_angle, mi.Float(1))
     hits = hits_of(context, Arrival(rays, hit, None, probes.importance, rays.key, UNKNOWN))
-    stopped = dr.isfinite(hit.distance)
+    is_body = dr.gather(mi.Float, context.scene.links.cell, hit.location.slot) > 0
+    known = dr.isfinite(hit.distance)
     if context.crossings:
-        stopped &= ~context.crossings.may_transmit(context.scene, hit.location)
-    needed = dr.select(stopped, dr.maximum(for_cells, hits.reflected), 1)
+        opaque = ~context.crossings.may_transmit(context.scene, hit.location)
+        known &= opaque | is_body & (hit.distance > NEAREST_WINDOW)
+    needed = dr.select(known, dr.maximum(for_cells, hits.reflected & ~is_body), 1)
     share = dr.select(needed <= 0.25, 0.25, dr.select(needed <= 0.5, 0.5, mi.Float(1)))
     dr.eval(share)
     others = (dr.gather(mi.Float, share, corner) for corner in probes.corners)

@@ -16,9 +16,9 @@ GOLDEN = 2654435769
 """2^32 divided by the golden ratio. Integer overflow gives the fractional part of its multiples."""
 ROOT_THREE = 3144134277
 """2^32 (sqrt 3 - 1). Beside those of 4 `GOLDEN`, its multiples cover the unit square evenly."""
-NEIGHBOUR_STRIDE = 144
-"""A Fibonacci number. Lattice points this many apart are close, which makes casting faster. It is a
-multiple of four, so they are also cast or left out together."""
+STRIDES = 8, 144, 2584
+"""Fibonacci numbers. Lattice points so many apart are close, which makes casting faster. They are
+multiples of four, so those points are also cast or left out together."""
 BATCH = 2**22 if ON_GPU else 2**19
 """The maximum number of lattice rays traced at once, which bounds the memory."""
 RAYS_PER_TILE, MAX_TILES = 100, 4096
@@ -56,6 +56,8 @@ class Lattice:
         self._half_view, self._rays, self._antenna = (azimuth, np.sin(elevation)), rays, antenna
         tiles, aspect = min(rays / RAYS_PER_TILE, MAX_TILES), azimuth / np.sin(elevation)
         self._tiles = [int(np.sqrt(tiles * ratio)) + 1 for ratio in (aspect, 1 / aspect)]
+        # The distance between such points, in heights of the field of view, picks the stride.
+        self._stride = min(STRIDES, key=lambda n: np.hypot(aspect / 5**0.5 / n, n / rays))
         edges = np.linspace(0, rays, -(-rays // BATCH) + 1).astype(int).tolist()
         *self._earlier, last = map(range, edges, edges[1:])
         self.last_batch = self._launch(last)
@@ -76,12 +78,13 @@ class Lattice:
         return probes
 
     def _launch(self, batch: range) -> PrimaryRays:
-        # The lanes go through every `NEIGHBOUR_STRIDE`th point, then start again one further on.
-        length, longer = divmod(len(batch), NEIGHBOUR_STRIDE)
+        # The lanes go through the points in strides, then start again one further on.
+        length, longer = divmod(len(batch), self._stride)
         lane, split = dr.arange(mi.UInt32, len(batch)), upload(longer * (length + 1), mi.UInt32)
         run = dr.maximum(upload(length, mi.UInt32) + mi.UInt32(lane < split), 1)
         place = dr.select(lane < split, lane, lane - upload(longer, mi.UInt32))
-        step = upload(batch.start, mi.UInt32) + place % run * NEIGHBOUR_STRIDE + place // run
+        start, stride = (upload(n, mi.UInt32) for n in (batch.start, self._stride))
+        step = start + place % run * stride + place // run
 
         across = fractional_part(step, GOLDEN)
         up = mi.Float(2 * step + 1) * upload(0.5 / self._rays, mi.Float)

@@ -29,8 +29,10 @@ GRAZING = 0.01
 SCATTERERS_PER_BIN = 4.0
 """Scenery needs no more in one bin of range, Doppler and angle. With Hann windows that is nine in a
 cell of the maps, whose speckle is then close to Rayleigh's."""
-SPARE_RAYS = 1.25
-"""A widened cell may get this many times fewer rays, or the widest would sit on a threshold."""
+SCATTERERS_PER_PATCH = 64.0
+"""A flat patch that lies within a few bins keeps at least so many."""
+THINNED_RAYS_PER_CELL = 4.0
+"""The fewest that a cell gets where only a share of the lattice is cast."""
 
 
 @struct
@@ -77,15 +79,17 @@ def direct_cell_width(
     finest = _width(scene, location, facet, ray_solid_angle, context.range_bin)
     enough = _resolving_width(context, facet, patch)
     widest = 2 * dr.minimum(finest, MAX_RAYS_PER_CELL**0.5 * footprint)
-    least = dr.maximum(finest, footprint * dr.sqrt(MIN_RAYS_PER_CELL / SPARE_RAYS / share_cast))
-    fixed = dr.gather(mi.Float, scene.links.cell, location.slot) > 0
+    least = dr.maximum(finest, footprint * dr.sqrt(MIN_RAYS_PER_CELL / share_cast))
+    is_body = dr.gather(mi.Float, scene.links.cell, location.slot) > 0
     # A cell that the edge of the view cuts loses some of its power, so those stay narrow.
     point = mi.Vector3f(facet.point)
-    fixed |= ~context.antenna.sees(dr.normalize(point), widest / dr.norm(point))
+    widens = context.antenna.sees(dr.normalize(point), widest / dr.norm(point))
     if passage is not None:
-        fixed |= passage > 0  # The ray may be one of the far sparser ones that are aimed at a pane.
-    width = dr.select(fixed, finest, dr.maximum(dr.minimum(enough, widest), least))
-    return width, dr.square(finest / width) / SPARE_RAYS
+        widens &= passage == 0  # A ray that was aimed at a pane is far sparser than the lattice.
+    width = dr.select(is_body, finest, dr.maximum(dr.minimum(enough, widest) & widens, least))
+    # A lattice that is finer than scenery's least cells was asked for, and stays so.
+    lit = dr.select(is_body, footprint, dr.maximum(footprint, finest / MAX_RAYS_PER_CELL**0.5))
+    return width, THINNED_RAYS_PER_CELL * dr.square(lit / width)
 
 
 def _resolving_width(context: SolverContext, facet: Facet, patch: Patch) -> mi.Float:
@@ -104,7 +108,8 @@ def _resolving_width(context: SolverContext, facet: Facet, patch: Patch) -> mi.F
     along = [dr.squared_norm(own) - dr.square(dr.dot(own, normal)) for own in (ranges, rates)]
     steepest = dr.sqrt(dr.maximum(dr.maximum(*along), dr.square(angles)))
     bins = dr.maximum(dr.abs(dr.dot(dr.cross(ranges, rates), normal)), angles * steepest)
-    return dr.rsqrt(dr.maximum(SCATTERERS_PER_BIN * dr.maximum(bins, 1 / patch.area), 4 * along[0]))
+    density = dr.maximum(SCATTERERS_PER_BIN * bins, SCATTERERS_PER_PATCH / patch.area)
+    return dr.rsqrt(dr.maximum(density, 4 * along[0]))
 
 
 def _footprint(facet: Facet, ray_solid_angle: mi.Float) -> mi.Float:

@@ -106,7 +106,9 @@ def _judge(
     if room and not earlier:
         return _meet(*shared, casts, room, tables_for(len(room[1])), False)
     context, caster, rules, reflectors = shared
-    hits = join(*earlier, *([_record(context, reflectors, casts, room)] if room else []))
+    hits = join(*earlier)
+    if room:  # These are by far the most, so they are copied only once.
+        hits = join(hits, _record(context, reflectors, casts, room))
     size = width(hits)
     return _meet_joined(context, caster, rules, hits, blank(mi.UInt32, 0, size), tables_for(size))
 

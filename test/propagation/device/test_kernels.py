@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,10 @@ import pytest
 
 from radar_sim_ros import Simulator
 from radar_sim_ros.base.backend import ON_GPU, dr, mi
+from radar_sim_ros.propagation.device.branches import otherwise
 from radar_sim_ros.propagation.device.kernels import (
     kernel,
     struct,
-    take_frozen,
     upload,
     upload_indices,
 )
@@ -84,14 +85,6 @@ def test_a_kernel_does_not_depend_on_the_alignment_of_a_numpy_table():
 
 
 @jit_lock()
-def test_a_single_lane_is_broadcast_to_the_width_of_each_call():
-    for count in (3, 5, 8):
-        assert (
-            list(take_frozen(upload([7.0], mi.Float), upload_indices([0] * count))) == [7] * count
-        )
-
-
-@jit_lock()
 def test_ctrl_c_during_a_kernel_call_raises_keyboard_interrupt():
     class Pressed:
         DRJIT_STRUCT = {"value": mi.Float}  # noqa: RUF012
@@ -119,3 +112,39 @@ def test_a_kernel_tells_python_values_apart_that_came_earlier_in_its_arguments()
         scaled((True, False), lanes, Option(a), b)[0] for a in (True, False) for b in (True, False)
     ]
     assert found == [-2, 2, -1, 1]
+
+
+@struct
+class Moved:
+    start: mi.Vector3f
+    steps: tuple[mi.Float, ...]
+    scale: mi.Float
+
+
+@kernel
+def moved(lanes):
+    return Moved(mi.Vector3f(lanes, 1, 2), (lanes + 1, lanes + 2), 2 * lanes)
+
+
+@kernel
+def end_of(record):
+    return (record.start.x + record.start.z + sum(record.steps)) * record.scale
+
+
+@jit_lock()
+def test_a_kernels_record_may_be_passed_on_read_changed_or_replaced():
+    lanes = upload([1, 2], mi.Float)
+    assert list(end_of(moved(lanes))) == [16, 44]
+    assert list(end_of(replace(moved(lanes), scale=lanes))) == [8, 22]
+    record = moved(lanes)
+    record.start.z = lanes
+    assert (type(record), list(end_of(record))) == (Moved, [14, 44])
+    record = moved(lanes)
+    record.scale *= 2
+    assert list(end_of(record)) == [32, 88]
+
+
+@jit_lock()
+def test_a_branch_leaves_the_value_that_it_falls_back_on_unchanged():
+    lanes = upload([1, 2], mi.Float)
+    assert (list(otherwise(lanes > 1, lambda: 5 * lanes, lanes)), list(lanes)) == ([1, 10], [1, 2])

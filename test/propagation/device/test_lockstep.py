@@ -52,7 +52,7 @@ def test_a_trace_launches_few_kernels_and_seldom_waits():
     script = """
 from benchmarks.counts import count
 from benchmarks.workload import traffic
-places = count(traffic(8), repeats=1, whole=False)
+places = count(traffic(8), repeats=1)
 for name in ("kernels", "waits", "singles"):
     print(sum(found[name] for (stage, _), found in places.items() if stage == "trace"))
 """

@@ -2,20 +2,21 @@ import numpy as np
 import pytest
 
 from radar_sim_ros import Interaction, Simulator
-from radar_sim_ros.propagation.sbr import lattice
+from radar_sim_ros.propagation import solver
+from radar_sim_ros.propagation.sbr import body_samples, lattice
 from radar_sim_ros.synthesis.echoes import sum_echoes
 
 
-def yard(**solver):
+def yard(car=(7, 3, 0), **options):
     wall = {"asset": "box", "size": [0.2, 30, 8], "position": [12, 0, 0], "material": "concrete"}
     objects = [
         {"name": "road", "asset": "ground"},
         {"name": "wall", **wall},
-        {"name": "car", "asset": "car", "position": [7, 3, 0], "velocity": [2, 0, 0]},
+        {"name": "car", "asset": "car", "position": list(car), "velocity": [2, 0, 0]},
     ]
     radar = {"name": "front", "sensor": "awr1843", "position": [0, 0, 0.6], "velocity": [5, 0, 0]}
-    solver = {"physical_optics": False, "diffraction": False, **solver}
-    return Simulator({"objects": objects, "radars": [radar], "solver": solver})
+    options = {"physical_optics": False, "diffraction": False, **options}
+    return Simulator({"objects": objects, "radars": [radar], "solver": options})
 
 
 def test_rays_in_batches_find_each_echo_once(monkeypatch):
@@ -46,3 +47,41 @@ def test_more_rays_add_no_scatterers_below_the_radars_resolution():
 def test_a_mechanism_that_is_switched_off_gives_no_paths(off, left):
     paths = yard(rays=2000, max_depth=2, **{off: False}).paths(0).without_transmissions()
     assert set(np.unique(paths.kinds)) - {Interaction.NONE} == {left}
+
+
+@pytest.mark.parametrize("rays", [1, 143, 1000])
+def test_a_lattice_has_each_of_its_points_once(rays):
+    batch = lattice.Lattice((120, 40), rays).last_batch
+    heights = np.sort(batch.direction.z.numpy()) / np.sin(np.radians(20))
+    assert heights == pytest.approx((2 * np.arange(rays) + 1) / rays - 1, abs=1e-6)
+
+
+def test_a_near_wall_needs_fewer_scatterers_for_the_same_power(monkeypatch):
+    def off_the_wall():
+        paths = yard(fov_deg=[120, 40]).paths(0)
+        paths = paths[paths.touches(1) & paths.scatters.any(axis=1)]
+        return np.bincount(paths.bounces)[1:], np.bincount(paths.bounces, paths.power)[1:]
+
+    counts, powers = off_the_wall()
+    monkeypatch.setattr(solver, "_angle_bin", lambda _: 1e-6)
+    all_counts, all_powers = off_the_wall()
+    assert counts[0] < 0.75 * all_counts[0]
+    assert counts[1:] == pytest.approx(all_counts[1:], rel=0.1)
+    assert powers == pytest.approx(all_powers, rel=0.02)
+
+
+def test_a_body_out_of_view_has_the_same_ghost_without_its_other_samples(monkeypatch):
+    def of_the_car():
+        paths = yard(rays=2000, fov_deg=[40, 20], car=[4, 6, 0]).paths(0)
+        return np.sort(paths[paths.touches(2)].delay)
+
+    few, planned = of_the_car(), []
+
+    def all_in_view(spheres, fov_deg):
+        planned.append(may_be_in_view(spheres, fov_deg).any())
+        return True
+
+    may_be_in_view = body_samples._may_be_in_view
+    monkeypatch.setattr(body_samples, "_may_be_in_view", all_in_view)
+    assert of_the_car() == pytest.approx(few, rel=1e-12)
+    assert (planned, len(few) > 20) == ([False], True)
