@@ -65,10 +65,12 @@ class Extents:
         rows = np.full(len(echoes.visible) + 1, -1)
         rows[objects + 1] = np.arange(count)
         profiles = Sums.zeros(device, count, sum(axes.bins))
-        device.run(
-            _add_path, len(echoes.places.snr), echoes.places, axes, device.put(rows), profiles
-        )
-        spread = device.zeros((count, 3, max(*axes.bins[:2], axes.beams.shape[1])), np.float32)
+        places, azimuths = echoes.places, axes.beams.shape[1]
+        device.run(_add_path, len(places.snr), places, axes, device.put(rows), profiles)
+        spread = device.zeros((count, 3, max(*axes.bins[:2], azimuths)), np.float32)
+        # A GPU needs many short items, and a CPU fills its vectors from one long one.
+        parts = azimuths if device.is_gpu else 1
+        device.run(_spread_over_azimuth, (count, parts), profiles, axes, azimuths // parts, spread)
         extents = device.empty((count, 3, 2), np.float32)
         device.run(_find_extents, count, profiles, axes, spread, extents)
         return np.asarray(device.get(extents))
@@ -88,20 +90,29 @@ def _add_path(path: Value, places: Places, axes: _Axes, rows: Array, profiles: S
         profiles.add((own, index), places.snr[path])
 
 
+def _spread_over_azimuth(
+    item: Value, part: Value, profiles: Sums, axes: _Axes, width: Value, spread: Array
+) -> None:
+    """Fill one `part` of an object's azimuths, which is `width` of them."""
+    (ranges, chirps, directions), (*_, in_azimuth) = axes.bins, spread[item].first(3)
+    for direction in ops.loop(directions):
+        ops.skip_if((power := ops.single(profiles.at(item, ranges + chirps + direction))) == 0)
+        for column in ops.loop(part * width, (part + 1) * width):
+            in_azimuth[column] += power * axes.beams[direction, column]
+
+
 def _find_extents(item: Value, profiles: Sums, axes: _Axes, spread: Array, extents: Array) -> None:
-    (ranges, chirps, directions), (in_range, in_rate, in_azimuth) = axes.bins, spread[item].first(3)
-    for index in ops.loop(ranges + chirps + directions):
-        ops.skip_if((power := ops.single(profiles.at(item, index))) == 0)
-        with ops.when(index < ranges + chirps):
-            for tap in ops.loop(axes.spreads.shape[1]):
-                place = index + tap - WINDOW_SPREAD_BINS
-                with ops.when((index < ranges) & (place >= 0) & (place < ranges)):
-                    in_range[place] += power * axes.spreads[0, tap]
-                with ops.when(index >= ranges):
-                    in_rate[(place - ranges) % chirps] += power * axes.spreads[1, tap]
-        ops.skip_if(index < ranges + chirps)
-        for column in ops.loop(axes.beams.shape[1]):
-            in_azimuth[column] += power * axes.beams[index - ranges - chirps, column]
+    (ranges, chirps, _), (in_range, in_rate, in_azimuth) = axes.bins, spread[item].first(3)
+    for row in ops.loop(ranges):
+        ops.skip_if((power := ops.single(profiles.at(item, row))) == 0)
+        for tap in ops.loop(axes.spreads.shape[1]):
+            place = row + tap - WINDOW_SPREAD_BINS
+            with ops.when((place >= 0) & (place < ranges)):
+                in_range[place] += power * axes.spreads[0, tap]
+    for column in ops.loop(chirps):
+        ops.skip_if((power := ops.single(profiles.at(item, ranges + column))) == 0)
+        for tap in ops.loop(axes.spreads.shape[1]):
+            in_rate[(column + tap - WINDOW_SPREAD_BINS) % chirps] += power * axes.spreads[1, tap]
     first, last = _span(in_range, ranges, 0)
     extents[item, 0] = ops.maximum(first, 0), last
     extents[item, 1] = _span(in_rate, chirps, _opposite_mean(in_rate, chirps))
