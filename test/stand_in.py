@@ -20,19 +20,15 @@ from radar_sim_ros.base.device import Device
 CHECKED = frozenset(
     re.findall(
         r"\w+",
-        """absolute add any arange argmax argmin argpartition argsort array astype at bitwise_and
-        bitwise_or broadcast_to clip concatenate conj copy cos cumsum diff divide divmod
-        empty_like equal exp flatnonzero floor floor_divide full_like greater greater_equal
-        hypot invert left_shift less log matmul max maximum mean min minimum multiply negative
-        nonzero not_equal ones_like pad partition power ravel remainder repeat reshape rint
-        sin sliding_window_view sort sqrt square stack subtract sum swapaxes take transpose
-        unique view where zeros zeros_like""",
+        """add arange argmax argmin argpartition argsort astype broadcast_to concatenate conj cos
+        divide empty_like equal flatnonzero floor_divide matmul max maximum mean min multiply
+        negative partition power ravel remainder reshape rint sin subtract sum swapaxes take
+        transpose unique view""",
     )
 )
-KEYWORDS = {"append", "axis", "copy", "dtype", "keepdims", "kind", "order", "out", "prepend"}
-KEYWORDS |= {"return_inverse"}
+KEYWORDS = {"axis", "copy", "keepdims", "kind", "order", "out"}
 """The functions and methods that were looked up in CuPy 14's source, and their keywords."""
-WAITING = {"flatnonzero", "nonzero", "unique", "__float__"}
+WAITING = {"flatnonzero", "unique", "__float__"}
 counts = Counter()
 """Calls that launch a kernel, uploads, downloads, their bytes, waits, and seconds in kernels."""
 
@@ -168,19 +164,22 @@ def _copies(arrays):
     return [Apart(np.array(array.numpy())) for array in arrays]
 
 
-def _filled(value):
-    def _empty(shape, dtype):
-        return np.full(shape, value if np.dtype(dtype).kind in "fc" else value != 0, dtype)
+def _empty(shape, dtype):
+    """Entries that spoil a result, or an index, if they are read before they are written."""
+    kind = np.dtype(dtype).kind
+    return np.full(shape, np.iinfo(dtype).max // 2 if kind in "iu" else np.nan, dtype)
 
-    return partial(_across, _empty)
+
+def _zeros(shape, dtype):
+    return np.zeros(shape, dtype)
 
 
 DEVICE = Device(
     "a stand-in",
     _put,
     _get,
-    _filled(np.nan),
-    _filled(0),
+    partial(_across, _empty),
+    partial(_across, _zeros),
     _copying(scipy.fft.fft),
     _copying(scipy.fft.ifft),
     Target(
