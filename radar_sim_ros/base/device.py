@@ -59,7 +59,13 @@ def _run_on_cpu(kernel: Any, shape: Any, /, *arguments: Any, **constants: Any) -
 
 HOST = Device(
     "the CPU",
-    *(np.asarray, np.asarray, np.empty, np.zeros, scipy.fft.fft, scipy.fft.ifft, _run_on_cpu),
+    put=np.asarray,
+    get=np.asarray,
+    empty=np.empty,
+    zeros=np.zeros,
+    fft=scipy.fft.fft,
+    ifft=scipy.fft.ifft,
+    run=_run_on_cpu,
     block_values=BLOCK_VALUES,
 )
 

@@ -34,8 +34,6 @@ RUNNER_UP_MARGIN = 0.5
 FEW_AMBIGUITIES = 8
 """With more ambiguities, a wrong one spreads a wave too widely to be mistaken for the right one."""
 REFINEMENTS = 3
-ENERGY, DISTINCT = range(2)
-"""A fit's residual energy, and whether its waves are distinct."""
 COST, COUNT, ACCEPTABLE, FIRST_ENERGY = range(4)
 """A cell's best fit's penalised residual energy, and its number of waves; the residual that ends
 the cell's search, and that of its first wave."""
@@ -57,18 +55,18 @@ class _Fits(NamedTuple):
     """Two rows for each cell, or for each attempt to add a wave to one of its fits."""
 
     waves: Any
-    """(rows, waves, 4)."""
+    """(rows, waves, 4) two direction cosines, the `AMBIGUITY` and the `POWER`."""
     residual: Any
     """(rows, channels) what the waves do not explain."""
     quality: Any
-    """(rows, 2)."""
+    """(rows, 2) the residual's energy, and whether the waves are distinct."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Cells:
     snapshots: Any
     in_beam: Any
-    """(2 cells,) W of noise in a beam."""
+    """(cells,) W of noise in a beam."""
     fits: _Fits
     open: Any
     """(2 cells,) whether a fit is to get another wave."""
@@ -108,31 +106,25 @@ class AngleEstimator:
         is W in each.
         """
         device, count, model = self._device, len(snapshots), self.responses
-        in_beam = device.put((noise / model.energy).astype(np.float32).repeat(2))
+        in_beam = device.put((noise / model.energy).astype(np.float32))
         if self._focus:
-            snapshots, found = self._focus(snapshots, distance, in_beam[::2].copy())
+            snapshots, found = self._focus(snapshots, distance, in_beam)
         else:
-            found = self.beams(snapshots, in_beam[::2].copy())
-        best = device.zeros((count, 1 + self.max_waves, 4), float)
+            found = self.beams(snapshots, in_beam)
+        best, evidence = device.zeros((count, 1 + self.max_waves, 4), float), self.evidence
         cells = _Cells(snapshots, in_beam, self._blank(count), device.zeros(2 * count, bool), best)
-        own = cells, found, model, model.scratch(count, MAX_SIGNATURES, device), self.evidence
-        device.run(_fit_first_wave, count, *own, self._fits, self._least_gain(2))
+        scratch, gain = model.scratch(count, MAX_SIGNATURES, device), self._least_gain(2)
+        device.run(_fit_first_wave, count, cells, found, model, scratch, evidence, self._fits, gain)
         for waves in range(2, self.max_waves + 1):
             if not len(rows := np.flatnonzero(cells.open)):
                 break
-            found = self.beams(cells.fits.residual.take(rows, axis=0), in_beam.take(rows))
-            attempts, scratch = (
-                self._blank(len(rows)),
-                model.scratch(2 * len(rows), MAX_SIGNATURES, device),
-            )
-            device.run(
-                _add_wave, (len(rows), 2), cells, rows, found, model, scratch, waves, attempts
-            )
+            found = self.beams(cells.fits.residual.take(rows, axis=0), in_beam.take(rows // 2))
+            attempts, items = self._blank(len(rows)), (len(rows), 2)
+            scratch = model.scratch(2 * len(rows), MAX_SIGNATURES, device)
+            device.run(_add_wave, items, cells, rows, found, model, scratch, waves, attempts)
             device.run(_keep_attempt, len(rows), cells, rows, waves, attempts)
-            penalty = math.exp(self.penalty(waves))
-            device.run(
-                _judge, count, cells, waves, self.evidence, penalty, self._least_gain(waves + 1)
-            )
+            penalty, gain = math.exp(self.penalty(waves)), self._least_gain(waves + 1)
+            device.run(_judge, count, cells, waves, evidence, penalty, gain)
         return self._waves(device.get(best))
 
     def _least_gain(self, waves: int) -> float:
@@ -142,12 +134,8 @@ class AngleEstimator:
         """
         if waves > self.max_waves:
             return math.inf
-        return (
-            math.exp(self.penalty(waves))
-            * (self._channels - waves)
-            / 2
-            * self.beams.signature_energy
-        )
+        noise = (self._channels - waves) / 2 * self.beams.signature_energy
+        return math.exp(self.penalty(waves)) * noise
 
     def _blank(self, pairs: int) -> _Fits:
         empty, rows = self._device.empty, 2 * pairs
@@ -161,9 +149,8 @@ class AngleEstimator:
         azimuth, elevation = self.beams.angles(waves[:, :2])
         with np.errstate(divide="ignore"):
             cost = np.log(best[:, 0, COST])
-        return Waves(
-            cell, azimuth, elevation, waves[:, POWER], waves[:, AMBIGUITY].astype(int)
-        ), cost
+        power, ambiguity = waves[:, POWER], waves[:, AMBIGUITY].astype(int)
+        return Waves(cell, azimuth, elevation, power, ambiguity), cost
 
 
 def _fit_first_wave(
@@ -176,7 +163,7 @@ def _fit_first_wave(
     fits: Value,
     least_gain: Value,
 ) -> None:
-    best, in_beam, first = cells.best[cell], cells.in_beam[2 * cell], likeliest(found[cell])
+    best, in_beam, first = cells.best[cell], cells.in_beam[cell], likeliest(found[cell])
     for row in ops.loop(2 * cell, 2 * cell + fits):
         ambiguity = ops.where(row == 2 * cell, first, likeliest(found[cell], first))
         waves, residual = cells.fits.waves[row], cells.fits.residual[row]
@@ -207,10 +194,8 @@ def _add_wave(
     start, own, other = cells.fits.waves[rows[item]], 2 * item + attempt, likeliest(found[item])
     attempts.quality[own] = np.inf, 0
     ops.skip_if((attempt == 1) & (other == start[0, AMBIGUITY]))
-    ambiguity, waves = (
-        ops.where(attempt == 1, other, ops.integer(start[0, AMBIGUITY])),
-        attempts.waves[own],
-    )
+    ambiguity = ops.where(attempt == 1, other, ops.integer(start[0, AMBIGUITY]))
+    waves = attempts.waves[own]
     _copy_waves(start, waves, count - 1)
     waves[count - 1] = [*found[item, ambiguity].first(2), ambiguity]
     snapshot, residual = cells.snapshots[rows[item] // 2], attempts.residual[own]
@@ -234,7 +219,7 @@ def _judge(
     cell: Value, cells: _Cells, count: Value, evidence: Value, penalty: Value, least_gain: Value
 ) -> None:
     """Keep a cell's valid fit of the least cost, and close its fits if it needs no more waves."""
-    best, in_beam, settled = cells.best[cell], cells.in_beam[2 * cell], Variable(False)
+    best, in_beam, settled = cells.best[cell], cells.in_beam[cell], Variable(False)
     for row in ops.loop(2 * cell, 2 * cell + 2):
         ops.skip_if(~cells.open[row])
         waves, (energy, distinct) = cells.fits.waves[row], cells.fits.quality[row].first(2)

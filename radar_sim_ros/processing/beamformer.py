@@ -112,7 +112,9 @@ class Beamformer:
         """
         device = self._device
         found: Floats = device.empty((len(snapshots), self._length, 3), np.float32)
-        for run in device.blocks(len(snapshots), self._beams.searched_per_cell) * bool(len(found)):
+        if not len(found):
+            return found
+        for run in device.blocks(len(snapshots), self._beams.searched_per_cell):
             own = snapshots[run]
             parts = self._beams(own, columns := self._beams.likely_columns(own))
             row_peaks = device.empty((len(own), self._length, parts.shape[3]), np.float32)

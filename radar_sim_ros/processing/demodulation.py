@@ -45,9 +45,8 @@ class Demodulator:
         cycles = (np.rint(doppler) if self._band_power else doppler) / -(self._rounds * self._steps)
         device, shape = self._device, (len(rows), self._length, self._n_rx)
         snapshots = device.empty(shape, np.complex64)
-        device.run(
-            _gather, shape[:2], cells, device.put(np.array([rows, columns, cycles])), snapshots
-        )
+        peaks = device.put(np.array([rows, columns, cycles]))
+        device.run(_gather, shape[:2], cells, peaks, snapshots)
         return snapshots.reshape(len(rows), cells.shape[2])
 
     def bands(self, cells: Complexes) -> DdmBands | None:

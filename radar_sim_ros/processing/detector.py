@@ -175,14 +175,12 @@ class Detector:
 
     def _is_clutter(self, distance: Floats, levels: Levels) -> Bools:
         """Angles are not yet known, so RCS is taken as on the boresight."""
-        sensor, boresight, echo = (
-            self._sensor,
-            np.zeros(1),
-            levels.power / self._demodulator.code_gain,
-        )
+        sensor, boresight = self._sensor, np.zeros(1)
+        echo, settings = levels.power / self._demodulator.code_gain, self._settings.clutter
         rcs = decibels(radar_cross_section(sensor, echo, distance, boresight, boresight))
-        arguments = rcs, levels.noise, sensor.round_channels, self._settings.clutter
-        return is_clutter(levels.power, levels.surroundings, *arguments)
+        return is_clutter(
+            levels.power, levels.surroundings, rcs, levels.noise, sensor.round_channels, settings
+        )
 
 
 def _cosines(detections: Records) -> Floats:

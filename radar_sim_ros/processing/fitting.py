@@ -36,10 +36,9 @@ def fit_waves(
             for wave in ops.loop(count):
                 cosines = [Variable(own) for own in waves[wave].first(2)]
                 with ops.when(axis > 0):
-                    for own, moved in zip(
-                        cosines, model.moved(cosines, axis - 1, DERIVATIVE_STEP), strict=True
-                    ):
-                        own.set(moved)
+                    moved = model.moved(cosines, axis - 1, DERIVATIVE_STEP)
+                    for own, new in zip(cosines, moved, strict=True):
+                        own.set(new)
                 model.write(scratch[axis * count + wave], cosines, waves[wave, AMBIGUITY])
         _inner_products(model, snapshot, scratch.between(0, size := count * (1 + axes)), gram)
         _take_differences(gram, count, axes)
@@ -72,21 +71,19 @@ def _inner_products(model: Responses, snapshot: Array, signatures: Array, gram: 
             gram[row, column], gram[column, row] = product, product.conj()
         total = ops.complex_sum()
         for chirp in ops.loop(model.length):
-            total += chirps[row, chirp].conj() * inner(
-                rx[row], snapshot.after(chirp * model.receivers)
-            )
+            heard = inner(rx[row], snapshot.after(chirp * model.receivers))
+            total += chirps[row, chirp].conj() * heard
         gram[row, size], gram[size, row] = total, total.conj()
     gram[size, size] = inner(snapshot, snapshot)
 
 
 def _take_differences(gram: Array, count: Value, axes: Value) -> None:
     """Subtract each wave's signature from those that are a step away, in the rows and columns."""
+    size = count * (1 + axes) + 1
     for matrix in (gram, gram.transposed):
         for axis in ops.loop(1, 1 + axes):
             for wave in ops.loop(count):
-                add_to(
-                    matrix[axis * count + wave].between(0, count * (1 + axes) + 1), matrix[wave], -1
-                )
+                add_to(matrix[axis * count + wave].between(0, size), matrix[wave], -1)
 
 
 def _step(model: Responses, gram: Array, waves: Array, unit: Any) -> None:

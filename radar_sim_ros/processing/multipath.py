@@ -152,15 +152,13 @@ class MultipathEstimator:
         device, (count, directions, _), items = self._device, cosines.shape, len(snapshots)
         found = device.empty((items // count, count, directions + 3, directions), float)
         scratch = device.scratch(items, snapshots.shape[1:], np.complex128)
-        arguments = (
-            self._cells(snapshots, distance, directions),
-            device.put(cosines),
-            device.put(ambiguity),
-        )
-        device.run(mixed_paths.separate, found.shape[:2], *arguments, scratch, found)
+        cells, known = self._cells(snapshots, distance, directions), (cosines, ambiguity)
+        arguments = cells, *map(device.put, known), scratch, found
+        device.run(mixed_paths.separate, found.shape[:2], *arguments)
         found = device.get(found)
-        noise_gain = found[0, :, -3, :, None] * found[0, :, -2, None]
-        return Separated(found[:, :, :-3], found[:, :, -1, 0], noise_gain)
+        out, back, residual = found[:, :, directions:].transpose(2, 0, 1, 3)
+        noise_gain = out[0, :, :, None] * back[0, :, None]
+        return Separated(found[:, :, :directions], residual[..., 0], noise_gain)
 
     def _penalty(self, directions: int) -> float:
         """That of as many plane waves, and what the mixed paths take from noise by chance."""
@@ -201,10 +199,8 @@ class MultipathEstimator:
         self, snapshots: Complexes, cosines: Floats, ambiguity: Ints, distance: Floats
     ) -> Floats:
         device, count = self._device, len(snapshots)
-        cells, moved = (
-            self._cells(snapshots, distance, cosines.shape[1]),
-            device.put(cosines.copy()),
-        )
+        cells = self._cells(snapshots, distance, cosines.shape[1])
+        moved = device.put(cosines.copy())
         scratch = device.scratch(count, (MAX_STEPS + 1, snapshots.shape[1]), np.complex128)
         device.run(mixed_paths.refine, count, cells, moved, device.put(ambiguity), scratch)
         return np.asarray(device.get(moved))

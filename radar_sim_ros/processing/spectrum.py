@@ -71,17 +71,13 @@ class RangeDopplerFft:
                 f"the cube has shape {adc.shape}, and this sensor's (samples, chirps, channels) "
                 f"are {shape}"
             )
-        cube = (
-            device.put(adc)
-            .astype(np.complex64, order="C", copy=False)
-            .reshape(shape[0], *self._slow_time_weights.shape[:2], -1)
-        )
+        cube = device.put(adc).astype(np.complex64, order="C", copy=False)
+        cube = cube.reshape(shape[0], *self._slow_time_weights.shape[:2], -1)
         if self._remove_static:
             # The weighted mean leaves a notch no wider than the window's main lobe.
             cube = cube - (cube * self._slow_time_weights).sum(axis=1, keepdims=True)
-        ranges = device.empty((len(cube), padded_width(cube[0].size)), np.complex64)[
-            :, : cube[0].size
-        ]
+        columns = shape[1] * shape[2]
+        ranges = device.empty((shape[0], padded_width(columns)), np.complex64)[:, :columns]
         windows = self._in_range, self._in_doppler
         device.run(_taper, ranges.shape, cube.reshape(ranges.shape), *windows, ranges)
         kept = device.fft(ranges, axis=0, overwrite_x=True)[: self._sensor.waveform.range_bins]

@@ -6,6 +6,7 @@ Only columns that hold tones are kept, and they pass through the steps a few at 
 import math
 from functools import lru_cache, reduce
 from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,11 +36,26 @@ WIDTH = 8
 into the other half."""
 BATCH = 32
 """Tones that pass through the loops of `_spread` together."""
+TAP_LANES = 8
+"""Tones whose taps across the columns are worked out together."""
 MAX_SQUINT = 4096
 """Rows between the channels of one tone. It ends the loop for a direction that is not finite."""
 OF_TRANSMITTER = Channels._fields[:4]
 RUN = 4
 """Adjacent columns that are kept or skipped together, and folded with one write to each cell."""
+
+
+class _Sorted(NamedTuple):
+    """Tones in the order of their columns."""
+
+    table: Any
+    """As in `Tones`, but a `column` is the place of the first tap among `columns`."""
+    rests: Any
+    """Each one's `column_rest`, side by side."""
+    bounds: Any
+    """The first tone of each `WIDTH` of columns."""
+    columns: Any
+    """Those of the grid that are kept."""
 
 
 class CpuSum:
@@ -53,12 +69,12 @@ class CpuSum:
         HOST.run(_count, count, tones, counts)
         used = np.convolve(counts, np.ones(TAPS, int)) > 0
         used = np.logical_or.reduceat(used, np.arange(0, len(used), RUN)).repeat(RUN)
-        self._columns = (used.nonzero()[0] + (tones.first_column - BEFORE)).astype(np.float32)
-        # A tone's column becomes the place of its first tap among the columns that are kept.
+        columns = (used.nonzero()[0] + (tones.first_column - BEFORE)).astype(np.float32)
         place, starts = used.cumsum()[: len(counts)] - 1, np.append(0, counts.cumsum())
-        self._bounds = starts[place.searchsorted(np.arange(0, len(self._columns) + WIDTH, WIDTH))]
-        self._tones, self._rests = np.empty_like(tones.table), np.zeros(count + 8, np.float32)
-        HOST.run(_sort, count, tones, place, starts, self._tones, self._rests)
+        bounds = starts[place.searchsorted(np.arange(0, len(columns) + WIDTH, WIDTH))]
+        rests = np.zeros(count + TAP_LANES, np.float32)
+        self._tones = _Sorted(np.empty_like(tones.table), rests, bounds, columns)
+        HOST.run(_sort, count, tones, place, starts, self._tones)
 
     def __call__(self, channels: Floats) -> Complexes:
         grid, count = self._grid, channels.shape[1]
@@ -71,12 +87,10 @@ class CpuSum:
         cells = aligned_zeros((3 * WIDTH * grid.rows * 2 * lanes,), np.float32)
         # With an odd number of samples, the FFT over the period keeps its data in cache.
         folded = aligned_zeros((grid.period + reach - 1, grid.samples | 1, lanes), np.complex64)
-        HOST.run(
-            *(_steps, (), self._tones, self._rests, self._bounds, self._columns, per_sample),
-            *(roots_of_unity(grid.rows), channels, scratch, cells, folded.view(np.float32)),
-            **{"rows": grid.rows, "lanes": lanes, "reach": reach},
-            **{"curved": self._curved, "one_tx": one_tx},
-        )
+        tones, tables = self._tones, (channels, roots_of_unity(grid.rows), per_sample)
+        memory = scratch, cells, folded.view(np.float32)
+        sizes = {"rows": grid.rows, "lanes": lanes, "reach": reach}
+        HOST.run(_steps, (), tones, *tables, *memory, **sizes, curved=self._curved, one_tx=one_tx)
         folded[: reach - 1] += folded[grid.period :]
         return folded[: grid.period, : grid.samples, :count].swapaxes(0, 1)
 
@@ -96,15 +110,13 @@ def _count(index: Value, tones: Tones, counts: Array) -> None:
     counts[_column(tone, tones)] += 1
 
 
-def _sort(
-    index: Value, tones: Tones, place: Array, starts: Array, ordered: Array, rests: Array
-) -> None:
+def _sort(index: Value, tones: Tones, place: Array, starts: Array, ordered: _Sorted) -> None:
     """Copy the tones in the order of their columns. `starts` counts up."""
     tone = Tone.read(tones.table[index], tones.curved)
     ops.skip_if(tone.is_silent)
     own = starts.add_at(column := _column(tone, tones), 1)
-    tone._replace(column=place[column]).write(ordered[own])
-    rests[own] = tone.column_rest
+    tone._replace(column=place[column]).write(ordered.table[own])
+    ordered.rests[own] = tone.column_rest
 
 
 def _column(tone: Tone, tones: Tones) -> Value:
@@ -112,13 +124,10 @@ def _column(tone: Tone, tones: Tones) -> Value:
 
 
 def _steps(
-    tones: Array,
-    rests: Array,
-    bounds: Array,
-    columns: Array,
-    per_sample: Array,
-    roots: Array,
+    tones: _Sorted,
     channels: Array,
+    roots: Array,
+    per_sample: Array,
     scratch: Array,
     cells: Array,
     folded: Array,
@@ -133,11 +142,11 @@ def _steps(
     channel = Channels(*(channels[n].vector(0, lanes) for n in range(len(Channels._fields))))
     if one_tx:  # Its share of the path is then worked out once, and not in each lane.
         channel = channel._replace(**{name: getattr(channel, name)[0] for name in OF_TRANSMITTER})
-    column = rows * 2 * lanes
+    column, columns = rows * 2 * lanes, tones.columns
     done = cells.after(2 * WIDTH * column)
     for start in ops.loop(0, columns.shape[0], WIDTH):
-        ends = bounds[start // WIDTH], bounds[start // WIDTH + 1]
-        _spread(tones, rests, *ends, channel, scratch, cells, rows, lanes, curved)
+        first, end = tones.bounds.after(start // WIDTH).first(2)
+        _spread(tones, first, end, channel, scratch, cells, rows, lanes, curved)
         block = cells.after(start % (2 * WIDTH) * column)
         width = ops.minimum(columns.shape[0] - start, WIDTH)
         transform_columns(block, done, roots, width, rows=rows, lanes=lanes)
@@ -145,8 +154,7 @@ def _steps(
 
 
 def _spread(
-    tones: Array,
-    rests: Array,
+    tones: _Sorted,
     first: Value,
     end: Value,
     channel: Channels,
@@ -163,18 +171,18 @@ def _spread(
     """
     for start in ops.loop(first, end, BATCH):
         size = ops.minimum(end - start, BATCH)
-        for index in ops.loop(0, size, 8):
-            for n, weight in enumerate(taps(rests.vector(start + index, 8))):
+        for index in ops.loop(0, size, TAP_LANES):
+            for n, weight in enumerate(taps(tones.rests.vector(start + index, TAP_LANES))):
                 scratch.store(index + n * BATCH, weight)
         for index in ops.loop(size):
-            position, strength = in_channel(Tone.read(tones[start + index], curved), channel)
+            position, strength = in_channel(Tone.read(tones.table[start + index], curved), channel)
             kept = scratch.after(index * (3 * lanes) + TAPS * BATCH)
             for n, value in enumerate((position, strength.real, strength.imag)):
                 kept.store(n * lanes, value)
         for index in ops.loop(size):
             kept = scratch.after(index * (3 * lanes) + TAPS * BATCH)
             position, *parts = (kept.vector(n * lanes, lanes) for n in range(3))
-            tone = Tone.read(tones[start + index], False)
+            tone = Tone.read(tones.table[start + index], False)
             row, column = ops.integer(tone.row), ops.integer(tone.column)
             places = ((column + n) % (2 * WIDTH) * (rows * 2 * lanes) for n in range(TAPS))
             columns = [
@@ -241,9 +249,7 @@ def _fold(
                 values = []
                 for n in range(RUN):
                     source = block.after(((index + n) * rows + ops.integer(row)) * (2 * lanes))
-                    value = Complex(
-                        source.vector(lane, NARROW), source.vector(lanes + lane, NARROW)
-                    )
+                    value = Complex(*(source.vector(lane + half, NARROW) for half in (0, lanes)))
                     values.append(ops.interleaved(value * Complex(turn.real[n], turn.imag[n])))
                 for cell in range(reach):
                     terms = [

@@ -76,9 +76,8 @@ class EchoSum:
                 list(parallel(self._echoes, [group] * len(runs), runs, blocks))
                 continue
             adc = device.zeros(shape, np.complex64) if adc is None else adc
-            for run, block in zip(
-                runs, parallel(self._echoes, [group] * len(runs), runs), strict=True
-            ):
+            sums = parallel(self._echoes, [group] * len(runs), runs)
+            for run, block in zip(runs, sums, strict=True):
                 if tdm:
                     adc[:, :, run] += block
                 else:
@@ -108,24 +107,13 @@ class EchoSum:
 
     def _table(self, gains: Complexes | None) -> Floats:
         """Return a row for each field of `Channels`."""
-        waveform, antennas, tx, rx = (
-            self._sensor.waveform,
-            self._sensor.antennas,
-            self._tx,
-            self._rx,
-        )
-        gain = np.ones(len(tx)) if gains is None else gains[tx, rx]
+        waveform, antennas = self._sensor.waveform, self._sensor.antennas
+        tx, rx = np.array(antennas.tx)[self._tx], np.array(antennas.rx)[self._rx]
+        gain = np.ones(len(tx)) if gains is None else gains[self._tx, self._rx]
         lag = (self._slot - (self._stride - 1) / 2) * waveform.chirp_interval
         beat_per_metre = waveform.slope / waveform.sample_rate / SPEED_OF_LIGHT
-        rows = [
-            *np.array(antennas.tx)[tx].T,
-            lag,
-            *np.array(antennas.rx)[rx].T,
-            gain.real,
-            gain.imag,
-        ]
-        rows += [np.full(len(tx), beat_per_metre * grid_for(self._sampling).rows)]
-        return np.array(rows, np.float32)
+        rows_per_metre = np.full(len(tx), beat_per_metre * grid_for(self._sampling).rows)
+        return np.array([*tx.T, lag, *rx.T, gain.real, gain.imag, rows_per_metre], np.float32)
 
 
 def _take_chirps(sample: Value, chirp: Value, cells: Array, factor: Array, block: Array) -> None:

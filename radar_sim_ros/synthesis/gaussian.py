@@ -62,5 +62,5 @@ def _fill(
 ) -> None:
     bits = ops.mixed(key + (row * out.shape[1] // 4 + word) * INCREMENT)
     for part in range(4):
-        level = bits >> 16 * part & LEVELS - 1
+        level = (bits >> (16 * part)) % LEVELS
         out[row, 4 * word + part] = quantiles(level, bits + part) * deviation[row]

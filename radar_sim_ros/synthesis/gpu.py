@@ -65,9 +65,8 @@ class GpuSum:
         device.run(_to_floats, cells.shape, sums, scale, cells)
         cells = device.ifft(cells, norm="forward", overwrite_x=True)
         folded = device.empty((count, grid.period, grid.samples), np.complex64)
-        device.run(
-            _fold, folded.shape, cells, tones.first_column - BEFORE, self._per_sample, folded
-        )
+        first = tones.first_column - BEFORE
+        device.run(_fold, folded.shape, cells, first, self._per_sample, folded)
         return folded.transpose(2, 1, 0)
 
 
@@ -88,10 +87,8 @@ def _spread(
     across, corner = taps(tone.column_rest), ops.integer(tone.column) - tones.first_column
     top = ops.floor(position) - BEFORE
     for step in ops.loop(TAPS):
-        down, row = (
-            tap(position - (top + step)),
-            (ops.integer(tone.row + top) + step) % sums.shape[1],
-        )
+        down = tap(position - (top + step))
+        row = (ops.integer(tone.row + top) + step) % sums.shape[1]
         for column, weight in enumerate(across):
             for imaginary, part in enumerate(parts):
                 sums.add_at((corner + column, row, imaginary, number), part * down * weight)

@@ -124,8 +124,9 @@ class Groups:
         factor = put(grid.correction * phasor(np.arange(chirps) * (chirps // 2) / chirps))
         for start in range(0, len(chirp), MAX_TONES):
             own = put(chosen[:, start : start + MAX_TONES])
-            arguments = own.shape[1], paths, grid, (-0.5, 0.5), (own, middles)
-            yield Group(self._sum(path_tones.brief_tones, *arguments), factor, brief=True)
+            count, arguments = own.shape[1], (own, middles)
+            summed = self._sum(path_tones.brief_tones, count, paths, grid, (-0.5, 0.5), arguments)
+            yield Group(summed, factor, brief=True)
 
     def _sum(
         self,

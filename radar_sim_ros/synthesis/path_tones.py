@@ -54,9 +54,15 @@ class Sweep:
         beats = edge * np.minimum(np.arange(RESPONSE_STEPS + 2) / RESPONSE_STEPS, 1 - 1e-9) ** 2
         gains = (sensor.response(beats) * sensor.tx_power**0.5).astype(np.complex64)
         middle = waveform.slope * (waveform.samples // 2) / waveform.sample_rate
-        numbers = waveform.slope, waveform.centre_frequency, waveform.start_frequency + middle
-        sampling = waveform.sample_rate, waveform.samples / waveform.sample_rate
-        return cls(*numbers, *sampling, edge, device.put(gains))
+        return cls(
+            slope=waveform.slope,
+            carrier=waveform.centre_frequency,
+            frequency=waveform.start_frequency + middle,
+            sample_rate=waveform.sample_rate,
+            sampling_time=waveform.sampling_time,
+            edge=edge,
+            gains=device.put(gains),
+        )
 
     def beat(self, delay: Any, rate: Any) -> Any:
         return self.slope * delay + self.carrier * rate
@@ -129,10 +135,8 @@ def brief_tones(
     (path, chirp), waves, chirps = chosen.column(item, 2), paths[0], times.shape[0]
     (start, end), rate, slope = waves.span.column(path, 2), _rate(waves, path), sweep.slope
     delay = waves.delay[path] + rate * (times[chirp] - (start + end) / 2)
-    column, mean_square = (
-        (chirp - chirps // 2) / chirps,
-        sweep.sampling_time * sweep.sampling_time / 12,
-    )
+    column = (chirp - chirps // 2) / chirps
+    mean_square = sweep.sampling_time * sweep.sampling_time / 12
     cycles = sweep.frequency * delay - slope * (delay * delay / 2 - rate * mean_square)
     cycles += column * ((chirps - 1) / 2)
     beat = (slope * delay + (sweep.frequency - slope * delay) * rate) / sweep.sample_rate
@@ -157,13 +161,17 @@ def _write(
     row, column = beat * output.rows, doppler * output.period + STILL
     whole = ops.clip(ops.floor(column), tones.first_column, tones.first_column + tones.columns - 1)
     Tone(
-        *(whole, column - whole, strength.real, strength.imag),
-        *(ops.floor(row), row - ops.floor(row)),
-        (sweep.frequency - sweep.slope * delay) * (1 / SPEED_OF_LIGHT),
-        waves.range_rate[path],
-        waves.departure.column(path, 3),
-        waves.arrival.column(path, 3),
-        () if bounces is None else wavefront(path, waves, bounces),
+        column=whole,
+        column_rest=column - whole,
+        real=strength.real,
+        imag=strength.imag,
+        row=ops.floor(row),
+        row_rest=row - ops.floor(row),
+        cycles_per_metre=(sweep.frequency - sweep.slope * delay) * (1 / SPEED_OF_LIGHT),
+        range_rate=waves.range_rate[path],
+        out=waves.departure.column(path, 3),
+        back=waves.arrival.column(path, 3),
+        curved=() if bounces is None else wavefront(path, waves, bounces),
     ).write(tones.table[item])
 
 
