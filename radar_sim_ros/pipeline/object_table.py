@@ -94,6 +94,9 @@ class ObjectTable:
         self._checker = SceneChecker(scenario, models)
         self._parents = {radar.name: _parents(scenario, radar) for radar in scenario.radars}
         self._sight = SightLines()
+        self._roster: Roster | None = None
+        self._listed: Mapping[str, DynamicObject] | None = None
+        """What has been spawned, or None while that changes."""
         self._rebuild(())
 
     def update(self, request: FrameRequest) -> FrameObjects:
@@ -153,8 +156,7 @@ class ObjectTable:
             ObjectRecord(f.id, f.name, m) for f, (m, _) in zip(static_boxes, scenery, strict=True)
         ]
         self._records = dict(enumerate(records))
-        self._roster: Roster | None = None
-        self._listed: Mapping[str, DynamicObject] | None = {}
+        self._roster, self._listed = None, {}
         self._dynamic_objects: dict[str, tuple[int, DynamicObject]] = {}
 
 

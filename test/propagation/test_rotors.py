@@ -115,6 +115,17 @@ def test_a_rotors_points_are_its_own():
     assert set(near["origin"]) == {Origin.DIRECT}
 
 
+def test_a_swinging_part_is_a_rotor_only_if_its_doppler_shift_changes_within_a_frame():
+    def is_rotor(rate):
+        mount = {"asset": "box", "size": [0.1] * 3, "position": [8, 0, 0]}
+        weight = plate(0.05, parent="object0", position=[0, 0, -3 / rate], material="rough")
+        sim = simulator(mount | {"angular_velocity": [0, rate, 0]}, weight, rays=1000)
+        radar, poses = sim.scenario.radar(), sim.scenario.scripted_poses(0)
+        return bool(sim.tracer.snapshot(radar, 0, poses).rotors)
+
+    assert [is_rotor(1), is_rotor(20)] == [False, True]
+
+
 def test_wheels_limbs_balls_and_turning_vehicles_are_not_rotors():
     car = {"asset": "car", "position": [12, 3, -0.5], "velocity": [30, 0, 0]}
     walker = {"asset": "pedestrian", "position": [6, -2, -0.5], "velocity": [3, 0, 0]}

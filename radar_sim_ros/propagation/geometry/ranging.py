@@ -106,11 +106,11 @@ def _range(index: Value, own: Ranging, rows: Array, max_range: Value) -> None:
         for row in ops.loop(state.shape[0]):
             state[row] = rows[index, row].first(3)
     *axes, origin = (own.radar[row].first(3) for row in range(4))
-    for row in range(4):
-        vector = state[row].first(3)
-        if row == POSITION:
+    for part in range(4):
+        vector = state[part].first(3)
+        if part == POSITION:
             vector = [a - b for a, b in zip(vector, origin, strict=True)]
-        pose[row] = [ops.dot(vector, axis) for axis in axes]
+        pose[part] = [ops.dot(vector, axis) for axis in axes]
 
     low, high = (own.bounds[index, end].first(3) for end in (0, 1))
     gap = [x - ops.clip(x, a, b) for x, a, b in zip(radar_position(pose), low, high, strict=True)]

@@ -240,7 +240,8 @@ def _write_into(owner: object, name: str, start: int, parts: Iterable[ArrayLike]
         setattr(owner, name, named_table(name, dtype, *parts))
         return
     values = stacked(list(map(np.ravel, parts)))
-    if (needed := int(start + values.size)) > len(old):
+    # `write` does not reach the last four entries.
+    if (needed := int(start + values.size)) + 4 > len(old):
         # `dr.concat` would compile a kernel for each length.
         new = dr.zeros(dtype, length_of(name, max(needed, len(old) * 9 // 8, len(old) + HEADROOM)))
         dr.scatter(new, old, dr.arange(mi.UInt32, len(old)))

@@ -167,7 +167,10 @@ def _classify(
 def _faces_in_view(
     context: SolverContext, runs: mi.UInt32, totals: mi.UInt32, reflectors: Reflectors
 ) -> mi.UInt32:
-    """Return each run's number of faces, or zero if no leg can reach its sphere."""
+    """Return each run's number of faces, or zero if no route can reach its sphere.
+
+    A route with one direct leg needs the direct route too.
+    """
     lane = dr.arange(mi.UInt32, len(totals))
     (slot, _, count, _), bits = (
         dr.gather(mi.Vector4u, runs, 2 * lane + n, lane < totals) for n in (0, 1)
@@ -179,7 +182,7 @@ def _faces_in_view(
     for number in range(1 + MAX_REFLECTORS):
         plane = dr.gather(mi.Vector4f, reflectors.plane, mi.UInt32(number))
         leg = LegBounds.of(context, plane.xyz, centre, radius)
-        seen |= leg.usable | (leg.nearest <= 0)
+        seen |= leg.connects(leg, context) | (leg.nearest <= 0)
     return count & seen
 
 

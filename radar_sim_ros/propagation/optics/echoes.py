@@ -43,14 +43,15 @@ class Optics:
         self, context: SolverContext, snapshot: Snapshot, get_reflectors: Callable[[], Reflectors]
     ) -> Steps[list[Echoes]]:
         runs, points = snapshot.faces_in_reach, self._point_table(snapshot)
-        runs = runs if self._needs_faces else Runs(runs.rows[:0])
-        if not (len(runs.rows) or points.count):
+        has_faces = self._needs_faces and len(runs.rows) > 0
+        if not (has_faces or points.length):
             return []
-        reflectors = get_reflectors()
-        candidates = find_candidates(context, runs, reflectors, self._switches)
-        shared = context, snapshot.caster, candidates, reflectors
-        corners = [corner_echoes(*shared)] if self.physical else []
-        return (yield from all_echoes([single_bounces(*shared, points, self._switches), *corners]))
+        caster, reflectors, switches = snapshot.caster, get_reflectors(), self._switches
+        candidates = find_candidates(context, runs, reflectors, switches) if has_faces else None
+        stages = [single_bounces(context, caster, candidates, reflectors, points, switches)]
+        if candidates and self.physical:
+            stages.append(corner_echoes(context, caster, candidates, reflectors))
+        return (yield from all_echoes(stages))
 
     def rotor_echoes(
         self, context: SolverContext, caster: Caster, runs: Runs, reflectors: Reflectors

@@ -19,6 +19,7 @@ from radar_sim_ros.propagation.geometry.world import Instant
 from radar_sim_ros.propagation.legs import DIFFUSE, OPTICS, SPECULAR, Leg, SolverContext
 from radar_sim_ros.propagation.optics.pieces import Spots
 from radar_sim_ros.propagation.optics.routes import (
+    PAIRS,
     Reflectors,
     Targets,
 )
@@ -65,7 +66,7 @@ class PointRows:
 
 class PointTable(NamedTuple):
     rows: PointRows
-    count: int
+    length: int
 
 
 def point_table(points: PointSet, fluctuation: Fluctuation, instant: Instant) -> PointTable:
@@ -126,11 +127,11 @@ def spots(
     context: SolverContext,
     reflectors: Reflectors,
     rows: PointRows,
-    row: mi.UInt32,
-    pair: mi.UInt32,
+    number: mi.UInt32,
     pairs: mi.UInt32,
 ) -> tuple[Spots, Targets]:
-    """Return a row on a route. `pairs` has a bit set for each route that is allowed."""
+    """Return spot `number` of each row on each route. `pairs` has a bit for each allowed route."""
+    row, pair = number // len(PAIRS), number % len(PAIRS)
     route, location = reflectors.route(pair), rows.location(row)
     point = context.scene.facet(location).point
     out, back = (mi.Vector3f(point - source) for source in route.sources(context))

@@ -5,11 +5,12 @@ They share the kernels of these steps, because the host's time goes by the numbe
 time to compile by the number of legs in the code.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.branches import by_case
+from radar_sim_ros.propagation.device.branches import by_case, when
 from radar_sim_ros.propagation.device.kernels import choose, kernel, struct, take
 from radar_sim_ros.propagation.device.lockstep import Steps
 from radar_sim_ros.propagation.device_paths import Echoes
@@ -29,9 +30,17 @@ from radar_sim_ros.propagation.optics.repeats import (
     read_totals,
     summed,
 )
-from radar_sim_ros.propagation.optics.routes import PAIRS, Reflectors, RoundTripRoute, cast_routes
+from radar_sim_ros.propagation.optics.routes import (
+    PAIRS,
+    Reflectors,
+    RoundTripRoute,
+    Targets,
+    cast_routes,
+)
 
 GLINT, PANEL, POINT, EDGE, IDLE = range(5)
+_Surfaces = tuple[glints.Plan, Parents, CandidateFaces, Parents]
+"""The glints' plan and the faces, each with the counts of its spots."""
 
 
 @struct
@@ -58,22 +67,24 @@ class _Summed:
 def single_bounces(
     context: SolverContext,
     caster: Caster,
-    candidates: Candidates,
+    candidates: Candidates | None,
     reflectors: Reflectors,
     scatterers: points.PointTable,
     switches: mi.UInt32,
 ) -> Steps[list[Echoes]]:
-    """`switches` is as for `find_candidates`."""
-    faces, scene = candidates.faces, (context, caster, reflectors)
-    to_assess, of_faces = yield from read_totals(candidates.glints, candidates.spots)
-    if not (others := of_faces + scatterers.count * len(PAIRS)) and not to_assess:
+    """`switches` is as for `find_candidates`. With no faces, only the points' code is compiled."""
+    scene, total, surfaces = (context, caster, reflectors), scatterers.length * len(PAIRS), None
+    if candidates:
+        to_assess, of_faces = yield from read_totals(candidates.glints, candidates.spots)
+        if not (total := total + of_faces) and not to_assess:
+            return []
+        plan, of_glints, count = yield from glints.plan_pieces(*scene, candidates, to_assess)
+        surfaces = plan, of_glints, candidates.faces, Parents(candidates.spots, candidates.lanes)
+        total += count
+    if not total:
         return []
-    plan, of_glints, total = yield from glints.plan_pieces(*scene, candidates, to_assess)
-    if not total + others:
-        return []
-    sources = of_glints, Parents(candidates.spots, candidates.lanes)
-    spots = numbered(total + others, Width.SPOTS)
-    cast, tails = _cast(*scene, faces, plan, scatterers.rows, switches, sources, spots)
+    spots = numbered(total, Width.SPOTS)
+    cast, tails = _cast(*scene, surfaces, scatterers.rows, switches, spots)
     if not (lanes := (yield from Repeats.after(spots, tails, Width.LIT))):
         return []
     sums = HashTable.blank(3 * len(lanes), len(glints.WORDS))
@@ -88,23 +99,42 @@ def _cast(
     context: SolverContext,
     caster: Caster,
     reflectors: Reflectors,
-    faces: CandidateFaces,
-    plan: glints.Plan,
+    surfaces: _Surfaces | None,
     rows: points.PointRows,
     switches: mi.UInt32,
-    sources: tuple[Parents, Parents],
     totals: mi.UInt32,
 ) -> tuple[_Cast, mi.UInt32]:
+    lane, mechanism = dr.arange(mi.UInt32, len(totals)), mi.UInt32(POINT)
+
+    def of_points(number: mi.UInt32) -> tuple[Spots, Targets]:
+        return points.spots(context, reflectors, rows, number, switches)
+
+    if surfaces:
+        mechanism, spots, targets = _spots(context, reflectors, surfaces, of_points, lane < totals)
+    else:
+        spots, targets = when(lane < totals, lambda: of_points(lane))
+    dr.eval(mechanism, spots, targets)
+    route, count = cast_routes(context, caster, reflectors, targets)
+    return summed(_Cast(mechanism, spots, route), count)
+
+
+def _spots(
+    context: SolverContext,
+    reflectors: Reflectors,
+    surfaces: _Surfaces,
+    of_points: Callable[[mi.UInt32], tuple[Spots, Targets]],
+    used: mi.Bool,
+) -> tuple[mi.UInt32, Spots, Targets]:
     """The lanes are the glints' pieces, the faces' other spots, and each point on each route."""
-    lane, (of_glints, of_faces) = dr.arange(mi.UInt32, len(totals)), sources
+    lane, (plan, of_glints, faces, of_faces) = dr.arange(mi.UInt32, len(used)), surfaces
     first = of_glints.total
     second = first + of_faces.total
-    source = dr.select(lane < totals, mi.UInt32(lane >= first) + mi.UInt32(lane >= second), IDLE)
+    source = dr.select(used, mi.UInt32(lane >= first) + mi.UInt32(lane >= second), IDLE)
     parent, number = by_case(
         source,
         lambda: of_glints.find(lane),
         lambda: of_faces.find(lane - first),
-        lambda: ((lane - second) // len(PAIRS), (lane - second) % len(PAIRS)),
+        lambda: (mi.UInt32(0), lane - second),
     )
     mirror = dr.gather(mi.UInt32, faces.specular, parent, source == PANEL) == 0
     mechanism = dr.select((source == PANEL) & mirror, EDGE, source)
@@ -112,12 +142,10 @@ def _cast(
         mechanism,
         lambda: glints.spots(take(plan, parent), number),
         lambda: panels.spots(context, reflectors, take(faces, parent), number),
-        lambda: points.spots(context, reflectors, rows, parent, number, switches),
+        lambda: of_points(number),
         lambda: diffraction.spots(context, reflectors, take(faces, parent), number),
     )
-    dr.eval(mechanism, spots, targets)
-    route, count = cast_routes(context, caster, reflectors, targets)
-    return summed(_Cast(mechanism, spots, route), count)
+    return mechanism, spots, targets
 
 
 @kernel
@@ -126,22 +154,23 @@ def _sum(
 ) -> tuple[_Summed, mi.UInt32]:
     """Add the pieces of glints and panels to their sums, and choose those that stand for them."""
     parent, number, used = lanes.find()
-    mechanism = dr.select(used, take(cast.mechanism, parent), IDLE)
+    mechanism = take(cast.mechanism, parent)
 
     def added(add: glints.Adder) -> Terms:
         own = take(cast, parent)
         pieces = own.spots.cuts.piece(own.spots.pieces, number)
         return add(context, reflectors, pieces, own.route, lanes.lane, sums)
 
-    terms = by_case(mechanism, partial(added, glints.add), partial(added, panels.add))
-    dr.eval(parent, number, mechanism, terms)
+    adders = partial(added, glints.add), partial(added, panels.add)
+    terms = when(used, lambda: by_case(mechanism, *adders))
+    dr.eval(parent, number, mechanism, terms, used)
     kept = by_case(
         mechanism,
         lambda: glints.kept_corners(terms, lanes.lane, sums),
         lambda: mi.UInt32((terms.level > 0) & (sums.leader(terms.rows.x) == lanes.lane)),
     )
     kept |= mi.UInt32((mechanism == POINT) | (mechanism == EDGE))
-    return summed(_Summed(parent, number, terms, kept), dr.popcnt(kept))
+    return summed(_Summed(parent, number, terms, kept), dr.popcnt(kept) & used)
 
 
 @kernel
