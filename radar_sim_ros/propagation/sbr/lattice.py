@@ -78,13 +78,19 @@ class Lattice:
         return probes
 
     def _launch(self, batch: range) -> PrimaryRays:
-        # The lanes go through the points in strides, then start again one further on.
-        length, longer = divmod(len(batch), self._stride)
-        lane, split = dr.arange(mi.UInt32, len(batch)), upload(longer * (length + 1), mi.UInt32)
-        run = dr.maximum(upload(length, mi.UInt32) + mi.UInt32(lane < split), 1)
-        place = dr.select(lane < split, lane, lane - upload(longer, mi.UInt32))
-        start, stride = (upload(n, mi.UInt32) for n in (batch.start, self._stride))
-        step = start + place % run * stride + place // run
+        # Each run of lanes goes through the points in strides, beside the run before it. The points
+        # that are left over come last.
+        length, shift = len(batch) // self._stride, round(self._stride * GOLDEN / 2**32)
+        numbers = batch.start, self._stride, shift, length, length * self._stride
+        start, stride, shift, run, end = (upload(n, mi.UInt32) for n in numbers)
+        lane, run, stride = (
+            dr.arange(mi.UInt32, len(batch)),
+            dr.maximum(run, 1),
+            dr.maximum(stride, 1),
+        )
+        step = start + dr.select(
+            lane < end, lane % run * stride + lane // run * shift % stride, lane
+        )
 
         across = fractional_part(step, GOLDEN)
         up = mi.Float(2 * step + 1) * upload(0.5 / self._rays, mi.Float)
