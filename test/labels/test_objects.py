@@ -77,6 +77,22 @@ def test_a_walkers_box_holds_its_limbs_through_a_stride():
     assert 0.6 < np.mean(lengths) < 0.8
 
 
+def test_each_of_a_crowd_has_its_own_box_whichever_frames_came_before():
+    crowd = [
+        {"name": f"w{n}", "asset": "pedestrian", "position": [8, n, 0], "velocity": [0.4 * n, 0, 0]}
+        for n in range(6)
+    ]
+    crowd[2]["vanish"] = 0.15
+    sim = simulator(*crowd, outputs=["labels"])
+    for index in (3, 1, 1, 3):
+        scene = sim.pose(index)
+        indices, time = scene.objects.labelled(scene.radar, scene.layout), scene.stamp / 1e9
+        assert len(indices) == (6 if index == 1 else 5)
+        posed = (sim.models[n].posed(scene.layout.objects[n], time)[0] for n in indices)
+        sizes = scene.objects.boxes(indices, scene.layout, time)["size"]
+        np.testing.assert_allclose(sizes, [np.ptp(own, axis=0) for own in posed], atol=1e-5)
+
+
 @pytest.mark.parametrize("count", [3, 3000])
 def test_a_box_follows_a_link_that_another_simulator_moves(count):
     flat = np.random.default_rng(0).uniform(0, [2, 0.2, 0], (count, 3))

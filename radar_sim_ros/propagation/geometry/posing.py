@@ -68,7 +68,7 @@ class Posing:
             velocities.append(velocity)
             for slot, vertices in zip(slots, shape, strict=True):
                 known.pop(slot, None)
-                stale[slot] = key, vertices
+                stale[slot] = key, vertices.copy()  # A view would keep its whole batch in memory.
         if stale:
             links.store.deform(links.slots["first_vertex"][list(stale)], shapes, velocities)
             known.update(stale)
