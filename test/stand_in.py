@@ -21,7 +21,7 @@ CHECKED = frozenset(
     re.findall(
         r"\w+",
         """add arange argmax argmin argpartition argsort astype broadcast_to concatenate conj cos
-        divide empty_like equal flatnonzero floor_divide matmul max maximum mean min multiply
+        divide empty_like equal exp flatnonzero floor_divide matmul max maximum mean min multiply
         negative partition power ravel remainder reshape rint sin subtract sum swapaxes take
         transpose unique view""",
     )

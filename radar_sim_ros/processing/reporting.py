@@ -13,7 +13,8 @@ CANDIDATE_MARGIN = 1.0
 
 def at_range(table: ByRange, distance: Floats) -> Floats:
     """Interpolate (range, dB) pairs linearly, and hold the end values beyond them."""
-    return np.asarray(np.interp(distance, *zip(*table, strict=True)))
+    ranges, levels = zip(*table, strict=True)
+    return np.asarray(np.interp(distance, ranges, levels))
 
 
 def reported(found: Records, settings: ProcessingSettings) -> Records:
