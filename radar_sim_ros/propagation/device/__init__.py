@@ -1,1 +1,1 @@
-"""Running code on Dr.Jit's device: kernels, grouping and threads."""
+"""Running code on Dr.Jit's device: kernels, lanes, grouping and threads."""

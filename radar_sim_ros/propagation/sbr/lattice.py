@@ -56,7 +56,7 @@ class Lattice:
         self._half_view, self._rays, self._antenna = (azimuth, np.sin(elevation)), rays, antenna
         tiles, aspect = min(rays / RAYS_PER_TILE, MAX_TILES), azimuth / np.sin(elevation)
         self._tiles = [int(np.sqrt(tiles * ratio)) + 1 for ratio in (aspect, 1 / aspect)]
-        # The distance between such points, in heights of the field of view, picks the stride.
+        # Take the stride whose steps are shortest, in heights of the field of view.
         self._stride = min(STRIDES, key=lambda n: np.hypot(aspect / 5**0.5 / n, n / rays))
         edges = np.linspace(0, rays, -(-rays // BATCH) + 1).astype(int).tolist()
         *self._earlier, last = map(range, edges, edges[1:])
@@ -83,14 +83,10 @@ class Lattice:
         length, shift = len(batch) // self._stride, round(self._stride * GOLDEN / 2**32)
         numbers = batch.start, self._stride, shift, length, length * self._stride
         start, stride, shift, run, end = (upload(n, mi.UInt32) for n in numbers)
-        lane, run, stride = (
-            dr.arange(mi.UInt32, len(batch)),
-            dr.maximum(run, 1),
-            dr.maximum(stride, 1),
-        )
-        step = start + dr.select(
-            lane < end, lane % run * stride + lane // run * shift % stride, lane
-        )
+        run, stride = dr.maximum(run, 1), dr.maximum(stride, 1)  # x86-64 traps a division by zero.
+        lane = dr.arange(mi.UInt32, len(batch))
+        in_runs = lane % run * stride + lane // run * shift % stride
+        step = start + dr.select(lane < end, in_runs, lane)
 
         across = fractional_part(step, GOLDEN)
         up = mi.Float(2 * step + 1) * upload(0.5 / self._rays, mi.Float)
