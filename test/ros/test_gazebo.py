@@ -123,8 +123,29 @@ def test_the_example_gives_every_frame_and_right_ones_across_a_reset(ros, pacing
     live = run_until(ros, lambda: [labels.frame_index for labels in heard[15:]].count(10))
     assert live[ADC][0].frame_index == 0
     assert_two_whole_runs(live)
+    # The bridge connects to the poses again some 50 ms after a reset, so frame 0 is extrapolated.
+    again = [labels.frame_index for labels in live[LABELS]].index(0, 1)
+    labels, _ = live[LABELS].pop(again), live[POINTS].pop(again)
+    assert xyz(labels.radar_twist.linear) == pytest.approx((1, 0.11, 0), abs=0.05)
     # Gazebo moves a model straight through each step.
     assert_right_frames(live, metres=0.01)
+
+
+def test_with_pacing_latest_gazebo_runs_on_and_the_frames_that_are_made_are_right(ros):
+    heard = ros.hear(LABELS, LABELS_TYPE)
+    ros.launch(None, "gazebo", gui="false", record="live", pacing="latest")
+    live = run_until(ros, lambda: len(heard) >= 12)
+    assert np.diff([labels.frame_index for labels in live[LABELS]]).min() >= 1
+    assert_right_frames(live, metres=0.01)
+
+
+def test_without_its_controller_the_braking_example_hits_the_walker(ros):
+    heard = ros.hear(LABELS, LABELS_TYPE)
+    ros.launch(None, "braking", gui="false", controller="false")
+    ros.while_running(lambda: heard and heard[-1].frame_index == 30)
+    (walker,) = (label for label in heard[-1].labels if label.name == "walker")
+    assert heard[-2].radar_twist.linear.x == pytest.approx(6, abs=0.01)
+    assert xyz(walker.center)[:2] == pytest.approx((20.5 - 2.3 - 6 * 3, 0), abs=0.1)
 
 
 def test_a_full_backlog_holds_gazebo_and_the_recording_replays_alike(ros, tmp_path):
