@@ -54,7 +54,12 @@ def following(scripted: dict[str, Any], count: int) -> dict[str, Any]:
 
 
 def reading(
-    topic: Topic, rate: int, sent: int, followed: int, frames: int = FRAMES, singly: bool = False
+    topic: Topic,
+    rate: int,
+    sent: int,
+    followed: int,
+    frames: int = 5 * FRAMES,
+    singly: bool = False,
 ) -> float:
     """From a bag of the poses of `sent` cars to requests."""
     scripted, make = traffic(sent), BagFactory()
@@ -122,11 +127,15 @@ CASES: dict[str, Callable[[], float]] = {
     "reading 200 transforms at 100 Hz, 1 followed": lambda: reading(TF, 100, 200, 1),
     "the same, 20 followed": lambda: reading(TF, 100, 200, 20),
     "the same, all followed": lambda: reading(TF, 100, 200, 200),
-    "the same, each in a message of its own": lambda: reading(TF, 100, 200, 200, singly=True),
-    "reading 2,000 transforms at 100 Hz, all followed": lambda: reading(TF, 100, 2000, 2000, 5),
+    "the same, each in a message of its own": lambda: reading(
+        TF, 100, 200, 200, FRAMES, singly=True
+    ),
+    "reading 2,000 transforms at 100 Hz, all followed": lambda: reading(
+        TF, 100, 2000, 2000, FRAMES
+    ),
     "reading 200 listed cars at 20 Hz": lambda: reading(OBJECTS, 20, 200, 0),
-    "the same, for ten times as long": lambda: reading(OBJECTS, 20, 200, 0, 10 * FRAMES),
-    "reading 2,000 listed cars at 20 Hz": lambda: reading(OBJECTS, 20, 2000, 0),
+    "the same, for ten times as long": lambda: reading(OBJECTS, 20, 200, 0, 50 * FRAMES),
+    "reading 2,000 listed cars at 20 Hz": lambda: reading(OBJECTS, 20, 2000, 0, 2 * FRAMES),
     "writing a frame among 20 cars": lambda: writing(traffic(20)),
     "the same, among 200": lambda: writing(traffic(200)),
     "the same, one of four radars": lambda: writing(traffic(200, radars=4)),

@@ -89,36 +89,38 @@ def static_boxes_message(
 
 def marker_message(make: Factory, frame: Frame, frame_id: str, labels: Records) -> Message:
     """Make a box for each label, coloured by class, and a name above all but scenery."""
-    marker = partial(make.marker, make.header(frame.stamp, frame_id))
-    markers = [marker(action=_DELETE_ALL)]
-    for label in labels:
-        number, class_id = label["id"].item(), label["class_id"].item()
+    marker = partial(make.marker, make.header(frame.stamp, frame_id), action=_ADD)
+    colour = partial(make, "std_msgs/msg/ColorRGBA")
+    text_size, origin = make.vector([0, 0, _TEXT_HEIGHT]), _level_pose(make, (0, 0, 0), 0.0)
+    unused = {"ns": "", "id": 0, "type": 0, "pose": origin, "scale": text_size}
+    markers = [marker(action=_DELETE_ALL, color=colour(r=0.0, g=0.0, b=0.0, a=0.0), **unused)]
+    rows = (labels[name].tolist() for name in ("id", "class_id", "center", "size", "heading"))
+    for number, class_id, centre, size, heading in zip(*rows, strict=True):
         scenery = CLASSES[class_id] == "scenery"
         hue = class_id * _GOLDEN_RATIO % 1
         r, g, b = colorsys.hsv_to_rgb(hue, 0.0 if scenery else 0.6, 1.0)
-        centre, size = label["center"], label["size"]
         markers.append(
             marker(
                 ns="scenery" if scenery else "objects",
                 id=number,
                 type=_CUBE,
-                pose=_level_pose(make, centre, label["heading"]),
+                pose=_level_pose(make, centre, heading),
                 # RViz complains of a box that is flat.
                 scale=make.vector([max(length, 0.01) for length in size]),
-                color=make("std_msgs/msg/ColorRGBA", r=r, g=g, b=b, a=0.1 if scenery else 0.4),
+                color=colour(r=r, g=g, b=b, a=0.1 if scenery else 0.4),
             )
         )
         if not scenery:
-            above = make.point([*centre[:2], centre[2] + size[2] / 2 + _TEXT_HEIGHT])
+            above = (*centre[:2], centre[2] + size[2] / 2 + _TEXT_HEIGHT)
             markers.append(
                 marker(
                     ns="names",
                     id=number,
                     type=_TEXT,
                     text=frame.names[number],
-                    pose=make("geometry_msgs/msg/Pose", position=above),
-                    scale=make.vector([0, 0, _TEXT_HEIGHT]),
-                    color=make("std_msgs/msg/ColorRGBA", r=r, g=g, b=b, a=1.0),
+                    pose=_level_pose(make, above, 0.0),
+                    scale=text_size,
+                    color=colour(r=r, g=g, b=b, a=1.0),
                 )
             )
     return make(MARKERS, markers=markers)

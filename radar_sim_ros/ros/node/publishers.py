@@ -142,10 +142,10 @@ class Publishers:
                 boxes = encode_standard.boxes_message(BagFactory(), frame, frame_id, frame.labels)
                 yield topic, bytes(encode(boxes))
             elif topic.type == encode_standard.MARKERS and frame.labels is not None:
-                yield (
-                    topic,
-                    encode_standard.marker_message(RosFactory(), frame, frame_id, frame.labels),
+                markers = encode_standard.marker_message(
+                    BagFactory(), frame, frame_id, frame.labels
                 )
+                yield topic, bytes(encode(markers))
 
     def _acknowledged(self, topic: Topic) -> bool:
         if done := self._publishers[topic].wait_for_all_acked(_NO_WAIT):
