@@ -42,7 +42,7 @@ They are not removed at once, because many publishers clear their markers before
 """
 GROUND_MARGIN = 0.5
 """Metres below an object's box within which a TF frame still counts as mounted on it."""
-MAX_OFFSET, MAX_ANGLE = 0.25, np.radians(10)
+MAX_OFFSET, MAX_HEADING_ERROR = 0.25, np.radians(10)
 """Metres and radians by which a standing body may miss an object's centre line and still match."""
 MOVING_SPEED = 1.0
 """m/s. Above this speed, a body that moves with an object counts as mounted on it."""
@@ -439,7 +439,8 @@ class ObjectListTracker:
             inside = np.abs(body.position - middle) <= np.add(
                 np.divide(size, 2), (0, 0, GROUND_MARGIN)
             )
-            aligned = abs(body.position[1]) < MAX_OFFSET and body.rotation[0, 0] > np.cos(MAX_ANGLE)
+            heads_alike = body.rotation[0, 0] > np.cos(MAX_HEADING_ERROR)
+            aligned = abs(body.position[1]) < MAX_OFFSET and heads_alike
             slip = math.hypot(*body.velocity)
             same_pose = first and aligned and slip < 1 + speed / 4
             if inside.all() and (same_pose or (speed > MOVING_SPEED and slip < speed / 4)):

@@ -86,7 +86,8 @@ class SteadyGroup:
         numbers = numbers_of([sample for cache in caches for sample in cache.samples[-count:]])
         added = numbers.reshape(16, -1, count).transpose(2, 0, 1)
         self._samples = list(np.concatenate([self._samples, added], axis=2))
-        self._steps = mean_twists(*self._samples[-2:], self.times[-1] - self.times[-2])
+        before, after = self._samples[-2:]
+        self._steps = mean_twists(before, after, self.times[-1] - self.times[-2])
         times, readings = zip(*(cache.odometer for cache in caches), strict=True)
         self._odometer_times = np.append(self._odometer_times, times)
         self._odometers = np.vstack([self._odometers, readings])
