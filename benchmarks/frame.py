@@ -124,14 +124,14 @@ def in_a_run(scenario: dict[str, Any], frames: int) -> tuple[float, float, int]:
     ):
         written = (bag.write(frame, n // frames * frames * 10**8) for n, frame in enumerate(run))
         list(islice(written, WARM_UP + frames))
-        # Go on until the workers have taken over, and then past their first frames.
+        # Go on until the workers have taken over, and then until the last has made its first frames.
         made_here, submit = [True], simulator.submit
         simulator.submit = lambda request: made_here.append(True) or submit(request)
         while made_here and process.children():
             made_here.clear()
             list(islice(written, 4 * cores))
-        list(islice(written, 4 * cores))
         timed = math.ceil(RUN_FRAMES_PER_CORE * cores / frames) * frames
+        list(islice(written, timed))
         with frozen_gc():
             wall, cpu = time.perf_counter(), time.process_time()
             list(islice(written, timed))

@@ -26,7 +26,7 @@ class _CallersThread(futures.Executor):
             future.set_exception(error)
         return future
 
-    def map(self, task: Callable[..., T], *arguments: Iterable[Any], **_: Any) -> Iterator[T]:
+    def map(self, task: Any, *arguments: Any, **_: Any) -> Any:  # type: ignore[override]
         return map(task, *arguments)
 
 
