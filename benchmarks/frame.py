@@ -124,7 +124,7 @@ def in_a_run(scenario: dict[str, Any], frames: int) -> tuple[float, float, int]:
     ):
         written = (bag.write(frame, n // frames * frames * 10**8) for n, frame in enumerate(run))
         list(islice(written, WARM_UP + frames))
-        # Go on until the workers have taken over, and then until the last has made its first frames.
+        # Go on until the workers have taken over, and the last is past its first frames.
         made_here, submit = [True], simulator.submit
         simulator.submit = lambda request: made_here.append(True) or submit(request)
         while made_here and process.children():
