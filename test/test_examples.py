@@ -19,13 +19,15 @@ def points_by_object(example, index, radar=None):
 
 
 def test_the_highways_guard_rail_mirrors_the_lead_car():
-    lead = points_by_object("highway", 0)["lead"]
-    assert lead["velocity"][0] == pytest.approx(3, abs=0.1)
+    simulator = Simulator(EXAMPLES / "highway.yaml")
+    leads = [frame.points[frame.points["object_id"] == 1] for frame in simulator.frames(6)]
+    assert leads[0]["velocity"][0] == pytest.approx(3, abs=0.1)
     # The right rail is some 5 m from the lead car's side, so the image is 10 m to its right.
-    ghosts = lead[abs(lead["y"] + 10.2) < 1]
-    assert len(ghosts) and (ghosts["origin"] == Origin.MULTIPATH).all()
-    # The body's ghost shares its cells with the car itself, so speckle decides if it is detected.
-    paths = Simulator(EXAMPLES / "highway.yaml").paths(0)
+    ghosts = [lead[abs(lead["y"] + 10.2) < 1] for lead in leads]
+    assert (np.concatenate(ghosts)["origin"] == Origin.MULTIPATH).all()
+    # The ghost shares its cells with the car itself, so speckle hides it in half of the frames.
+    assert np.count_nonzero([len(own) for own in ghosts]) >= 2
+    paths = simulator.paths(0)
     sides = paths.range * paths.departure[:, 1], paths.range * paths.arrival[:, 1]
     mirrored = paths[paths.touches(1) & (sides[0] < -7) & (sides[1] < -7)]
     body = abs(mirrored.amplitude).argmax()

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import ndtr, ndtri
 
+from radar_sim_ros.base.seeds import stream
 from radar_sim_ros.base.settings import Positive, Settings, validate
 from radar_sim_ros.errors import UserError
-from radar_sim_ros.synthesis.noise import stream
 
 Integer = Annotated[int, Field(ge=-(2**62), le=2**62)]
 KINDS = ("uniform", "log_uniform", "integer", "normal")

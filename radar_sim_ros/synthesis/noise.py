@@ -1,6 +1,5 @@
 """Thermal noise and the oscillator's phase noise."""
 
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,21 +8,13 @@ from radar_sim_ros.base.arrays import Complexes, Floats
 from radar_sim_ros.base.blocks import padded_width
 from radar_sim_ros.base.device import Device
 from radar_sim_ros.base.power import mean_power
+from radar_sim_ros.base.seeds import digest
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.sidebands import Sidebands
 from radar_sim_ros.synthesis.gaussian import fill_normal
 
 PROFILE_CHIRPS, PROFILE_CHANNELS = 24, 8
 """Roughly how many chirps, from the frame's middle, and channels give the range profile."""
-
-
-def stream(*key: object) -> np.random.Generator:
-    """Random numbers that depend on the key alone, whatever order frames are made in."""
-    return np.random.Generator(np.random.SFC64(int.from_bytes(_digest(key), "little")))
-
-
-def _digest(key: tuple[object, ...]) -> bytes:
-    return hashlib.sha256("/".join(map(str, key)).encode()).digest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +39,7 @@ class NoiseSource:
         self._diagonal = device.put(np.arange(chirps) % samples * chirps + np.arange(chirps))
 
     def draw(self, *key: object) -> Noise:
-        thermal, oscillator = np.frombuffer(_digest(key), "<i8", 2).tolist()
+        thermal, oscillator = np.frombuffer(digest(*key), "<i8", 2).tolist()
         _, chirps, channels = self._shape
         noise = self._coloured(thermal, chirps * channels, self._density)
         return Noise(noise.reshape(self._shape), oscillator)

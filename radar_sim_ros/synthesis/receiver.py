@@ -9,13 +9,14 @@ from radar_sim_ros.base.arrays import Complexes, phasor
 from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.base.compiler.ops import Array, Complex, Value
 from radar_sim_ros.base.device import HOST, Device
+from radar_sim_ros.base.seeds import stream
 from radar_sim_ros.base.thread_pool import Map, thread_pool
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Frontend, Sensor
 from radar_sim_ros.sensor.frontend import Interferer
 from radar_sim_ros.synthesis.echoes import EchoSum
 from radar_sim_ros.synthesis.interference import add_interference
-from radar_sim_ros.synthesis.noise import Noise, NoiseSource, stream
+from radar_sim_ros.synthesis.noise import Noise, NoiseSource
 
 
 class _Adc(NamedTuple):
