@@ -209,6 +209,17 @@ class PoseBuffer:
             last = span[1] if span[1] < last else last
         return (first, last) if first <= last else None
 
+    def known_until(self, name: str, base: str) -> int | None:
+        """Return the time that all transforms from `base` to `name` have reached.
+
+        They may have no `span`, as one can lag behind all that is kept of another.
+        """
+        if span := self.span(name, base):
+            return span[1]
+        chain = self._chain(name, base)
+        ends = [span[1] for stream in chain.streams if (span := stream.span)]
+        return min(ends) if chain.joined and len(ends) == len(chain.streams) else None
+
     def is_pending(self, transform: PendingTransform) -> bool:
         span = self.span(transform.name, transform.base)
         return (self.clock or 0) < transform.deadline and (span is None or span[1] < transform.time)
@@ -361,6 +372,7 @@ class PoseBuffer:
         priority: int,
         add_one: Callable[[str, str, Sample], None],
     ) -> None:
+        """Give the samples to their bodies' group, and the rest to `add_one`."""
         streams: list[Any] = list(map(edges.get, table.names))
         group = next((s.group for s in streams if s and s.group and s.priority == priority), None)
         others: Sequence[int] = range(len(table))

@@ -77,11 +77,11 @@ class LinkPoses:
         """
         pending = []
         for link in self._active():
-            span = self._buffer.span(link.frame, link.base)
+            end = self._buffer.known_until(link.frame, link.base)
             deadline = clock + 1 if wait_for_first else clock
-            if span:
-                deadline = span[1] + OBJECT_TIMEOUT
-            if clock < deadline and not (span and span[1] >= time):
+            if end is not None:
+                deadline = end + OBJECT_TIMEOUT
+            if clock < deadline and (end is None or end < time):
                 pending.append(PendingTransform(link.frame, time, link.base, deadline))
         return pending
 

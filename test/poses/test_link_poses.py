@@ -80,6 +80,17 @@ def test_a_model_and_its_links_follow_pose_publishers_frames_and_make_doppler(pa
     assert body["velocity"][body["intensity"].argmax()] == pytest.approx(1, abs=0.1)
 
 
+def test_a_link_waits_for_a_joint_that_is_published_less_often_than_the_others(park, monkeypatch):
+    monkeypatch.setattr(buffer_module, "PRUNE_EVERY", 3)
+    events = played(ROVER, end=2500)
+    others = {edge: state for edge, state in ROVER.items() if edge[1] != "rover/arm"}
+    for number, event in enumerate(played(others, end=2500)):
+        if number % 8 != 1 and number > 8:
+            events[number] = event
+    listener = Listener(scenario_of(park)).hear(events)
+    assert listener.indices == list(range(25)) and not listener.warnings
+
+
 def test_a_model_without_poses_is_reported_and_no_frame_is_lost(park):
     listener = Listener(scenario_of(park)).hear(played({}))
     assert listener.indices == list(range(25))
