@@ -128,3 +128,5 @@ def _transforms(data: bytes) -> Iterator[tuple[bytes, bytes, int, int]]:
         at = ((at + 7 + length) & ~7) + 4
         yield parent.removeprefix(b"/"), child.removeprefix(b"/"), start, at
         start = at + 56
+    if start > len(data):
+        raise ValueError("the message is cut short")

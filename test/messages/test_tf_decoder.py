@@ -67,3 +67,12 @@ def test_publishers_that_take_turns_with_names_of_one_length_are_never_confused(
             decoder.want(wanted := wanted | {"c2"})
         whole = TfDecoder([]).read(sent[number], everything=True)
         assert decoder.read(sent[number]) == [item for item in whole if item[1] in wanted]
+
+
+def test_a_truncated_message_does_not_spoil_whole_ones_of_its_length():
+    decoder, whole = TfDecoder(["a"]), serialised([("map", "a")])[1]
+    longer = serialised([("map", "a_much_longer_name")])[1]
+    decoder.read(longer)
+    with pytest.raises(ValueError, match="cut short"):
+        decoder.read(longer[: len(whole)])
+    assert [child for _, child, _ in decoder.read(whole)] == ["a"]
