@@ -13,7 +13,7 @@ from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.inputs.adapters import ADAPTERS, TRANSFORMS
 from radar_sim_ros.messages.factory import Message
-from radar_sim_ros.messages.list_decoder import MOTION_FIELDS, ListLayouts
+from radar_sim_ros.messages.list_decoder import ListLayouts, motion_fields
 from radar_sim_ros.messages.tf_decoder import TfDecoder
 from radar_sim_ros.messages.topics import Topic
 from radar_sim_ros.messages.typestore import BagFactory
@@ -93,7 +93,6 @@ class InputDecoder:
         return message
 
     def _layouts_of(self, topic: Topic) -> ListLayouts | None:
-        adapter = ADAPTERS.get(topic.type)
-        if self._whole_lists or not (adapter and (fields := MOTION_FIELDS.get(adapter.read))):
+        if self._whole_lists or not (fields := motion_fields(topic.type)):
             return None
         return self._lists.setdefault(topic, ListLayouts(fields))

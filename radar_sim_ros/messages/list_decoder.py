@@ -15,17 +15,12 @@ from rosbags.typesys.store import Typestore
 
 from radar_sim_ros.base.arrays import Floats
 from radar_sim_ros.inputs import tables
-from radar_sim_ros.inputs.adapters import object_array, scene_objects, time_of
+from radar_sim_ros.inputs.adapters import ADAPTERS, object_array, scene_objects, time_of
 from radar_sim_ros.inputs.tables import TRAVEL, TWIST, MovedObjects, SampleTable, are_usable
 from radar_sim_ros.inputs.updates import ObjectList
 from radar_sim_ros.messages.factory import Message
 from radar_sim_ros.messages.typestore import BagFactory
 
-MOTION_FIELDS: dict[object, tuple[str, ...]] = {
-    scene_objects: ("pose", "twist", "travel"),
-    object_array: ("pose", "twist"),
-}
-"""By adapter, the fields of an object that it makes a `Sample` of."""
 UNREAD_FIELDS = (
     *("header.stamp", "accel", "polygon.points", "detection_level", "object_classified"),
     *("classification_certainty", "classification_age"),
@@ -34,6 +29,14 @@ UNREAD_FIELDS = (
 MAX_LAYOUTS = 16
 _SIZES = {"16": 2, "32": 4, "64": 8}
 """Bytes, by the end of a primitive type's name. Any other has one."""
+
+
+def motion_fields(message_type: str) -> tuple[str, ...]:
+    """Return the fields of a listed object that its `Sample` is made of, if they are known."""
+    read = ADAPTERS[message_type].read if message_type in ADAPTERS else None
+    if read is scene_objects:
+        return "pose", "twist", "travel"
+    return ("pose", "twist") if read is object_array else ()
 
 
 class ListLayout:

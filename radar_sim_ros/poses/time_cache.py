@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from itertools import starmap
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from struct import Struct
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ MIN_ABSENCE = SECOND // 2
 ODOMETER_BATCH = 200
 """Old samples kept for the next frame, which integrates all odometers in one batch."""
 
-_time, _pose = itemgetter(0), itemgetter(1)
+_time, _pose, _returned = itemgetter(0), itemgetter(1), attrgetter("returned")
 _POSE, _TWIST = Struct("7d"), Struct("6d")
 
 
@@ -188,7 +188,7 @@ class TimeCache:
     def stamps_from(self, time: int, limit: int) -> tuple[int, ...]:
         """Return the stamps that the odometer and the states from `time` on need.
 
-        Return none if they have a break or an undecided step, or number more than `limit`.
+        Return none if they have a break, an absence or an undecided step, or exceed `limit`.
         """
         samples = self.samples
         if self._odometer_time is not None:
@@ -196,8 +196,9 @@ class TimeCache:
         count = len(samples) - self._piece(time) + LOOK_BACK
         if count > min(len(samples), self._segment_length - 1, limit):
             return ()
-        steady = not self._undecided and self._last_twist == mean_twist(*samples[-2:])
-        return tuple(map(_time, samples[-count:])) if steady else ()
+        needed = samples[-count:]
+        steady = not self._undecided and self._last_twist == mean_twist(*needed[-2:])
+        return tuple(map(_time, needed)) if steady and not any(map(_returned, needed)) else ()
 
     def restore(self, samples: list[Sample]) -> None:
         """Fill an empty cache with samples of steady motion, the first `LOOK_BACK` being spare."""

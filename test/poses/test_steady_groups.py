@@ -1,5 +1,7 @@
 """Many bodies in one message are kept as arrays, and give the frames that a loop over them does."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from inputs.test_inputs import FRONT, scenario_of
@@ -8,6 +10,7 @@ from messages.senders import ARRAY, CAR, SEDAN
 from poses.motions import MS, Circling, error, sample
 
 from radar_sim_ros.inputs import tables
+from radar_sim_ros.inputs.adapters import ADAPTERS, InputAdapter
 from radar_sim_ros.inputs.tables import MovedObjects, SampleTable
 from radar_sim_ros.inputs.updates import ObjectList, ObjectUpdate, Transforms
 from radar_sim_ros.messages.decoder import Decoder, InputDecoder
@@ -143,3 +146,30 @@ def test_a_list_that_only_moves_is_read_without_decoding_it_whole(topic, little_
         assert repr(found._replace(items=list(found.items))) == repr(whole)
         quick += [count] * isinstance(found.items, MovedObjects)
     assert quick == [2, 3, 5, 8, 9]
+
+
+def test_objects_that_all_miss_a_list_are_absent_from_a_frame_that_is_made_late():
+    poses = buffer.PoseBuffer("map", [], print)
+    for time in [*range(0, 301 * MS, STEP), *range(360 * MS, 900 * MS, STEP)]:
+        poses.clock = time
+        items = [("map", n, sample(m(time), time)) for n, m in zip(NAMES, MOTIONS, strict=True)]
+        if time == 360 * MS:
+            poses.needed_from = 330 * MS
+            for parent, name, pose in items:
+                poses.add_object(parent, name, pose._replace(returned=True))
+        else:
+            poses.add_objects(SampleTable.of(items))
+    assert all(poses.is_away(name, 330 * MS) for name in NAMES)
+
+
+def test_an_adapter_may_be_an_object_that_has_no_hash(monkeypatch):
+    @dataclass
+    class Reader:
+        def __call__(self, source, message):
+            return ObjectList([])
+
+    monkeypatch.setitem(ADAPTERS, ARRAY.type, InputAdapter(Reader(), ObjectList))
+    store, poses = send.release_types(send.Stores.ROS2_HUMBLE), buffer.PoseBuffer("map", [], print)
+    data = bytes(store.serialize_cdr(send.actors(0, {})[1], ARRAY.type))
+    decoder = InputDecoder(poses, lambda _: Decoder(ARRAY.type, [store]), print)
+    assert decoder.read(ARRAY, data).objects == []
