@@ -62,7 +62,8 @@ class Boxes:
     def _bounds(self, states: States, time: float, hidden: Collection[int]) -> Floats:
         """Return (objects, 2, 3) corners in their own frames. Radars of one stamp share them."""
         changing = [i for i in self._changing if i not in hidden and i not in states.whole]
-        key, (known, bounds) = (time, changing, states.rows[changing].tobytes()), self._known
+        key = time, changing, states.rows[changing].tobytes()
+        known, bounds = self._known
         if changing and key != known:
             bounds, alike = self._at_rest.copy(), defaultdict(list)
             for index in changing:

@@ -27,8 +27,7 @@ _SAMPLES: WeakKeyDictionary[Model, Floats] = WeakKeyDictionary()
 
 
 class SightLines(Held):
-    """Casts rays from the radar to points spread over the objects' surfaces. Use it within
-    `jit_lock`."""
+    """Casts rays from the radar to points on the objects' surfaces. Use it within `jit_lock`."""
 
     def __init__(self) -> None:
         self._places: dict[Model, int] = {}
@@ -45,6 +44,7 @@ class SightLines(Held):
             places = {model: place for place, model in enumerate(dict.fromkeys(own))}
             samples = padded(np.array([_surface_samples(model) for model in places]))
             self._places, self._samples = places, named_table("sight", mi.Float, samples)
+        # Each object's axes and origin. The spare column holds its index and its model's place.
         rows = np.zeros((len(objects), 4, 4))
         rows[:, :, :3] = snapshot.object_poses[objects, :4]
         rows[:, 0, 3], rows[:, 1, 3] = objects, [self._places[model] for model in own]

@@ -47,10 +47,10 @@ class FrameObjects:
 
     def labelled(self, radar: Radar, world: WorldStates) -> Ints:
         """List the objects that may get a label, in order of id."""
-        indices = self.roster.in_order
-        if left_out := world.hidden.union(
-            () if radar.label_own_vehicle else self._own_vehicles(world)
-        ):
+        indices, left_out = self.roster.in_order, world.hidden
+        if not radar.label_own_vehicle:
+            left_out |= self._own_vehicles(world)
+        if left_out:
             wanted = np.ones(len(world.objects), bool)
             wanted[list(left_out)] = False
             return indices[wanted[indices]]

@@ -61,14 +61,13 @@ class Chains:
     def __init__(self, chains: list[Chain]) -> None:
         self.chains = chains
         edges: dict[Edge, int] = {}
-        levels: list[list[tuple[int, int, bool]]] = [[]]
+        levels: dict[int, list[tuple[int, int, bool]]] = defaultdict(list)
         for number, chain in enumerate(chains):
             for level, edge in enumerate([*chain.down, *reversed(chain.up)] or [_IDENTITY]):
-                levels += [[]] * (level == len(levels))
                 place = edges.setdefault(edge, len(edges))
                 levels[level].append((number, place, level < len(chain.down)))
         self._edges = list(edges)
-        self._levels = [np.array(level, int).reshape(-1, 3).T for level in levels]
+        self._levels = [np.array(level, int).T for level in levels.values()]
         """For each step from the bases: the chains that take it, its edges, and if backwards."""
         self._with_odometer = {s for chain in chains if chain.in_world for s in chain.streams}
         self._has_travel = np.array([edge in self._with_odometer for edge in edges], bool)

@@ -18,11 +18,8 @@ NAMELESS = (
 
 class InputStatus:
     def __init__(self, scenario: Scenario, resolver: PoseResolver, report: Report) -> None:
-        self._buffer, self._object_lists, self._report = (
-            resolver.buffer,
-            resolver.object_lists,
-            report,
-        )
+        self._buffer, self._object_lists = resolver.buffer, resolver.object_lists
+        self._report = report
         self._inputs = scenario.all_inputs()
         self._matchers = {topic: Matcher(topic.removeprefix("/")) for topic in self._inputs}
         self.not_received = {item.topic: item for item in scenario.inputs}

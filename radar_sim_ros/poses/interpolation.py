@@ -48,10 +48,8 @@ def interpolate(windows: Windows, times: Sequence[int]) -> tuple[Floats, Floats]
     position, rotation, *twist = curves.at(pieces[:, 1:].ravel(), seconds[:, 1:].ravel())
     rows = np.empty((*known.shape, 7, 3))
     flat = rows.reshape(-1, 7, 3)
-    flat[:, AXES], flat[:, POSITION:TRAVEL] = (
-        rotation.swapaxes(1, 2),
-        np.stack([position, *twist], 1),
-    )
+    flat[:, AXES] = rotation.swapaxes(1, 2)
+    flat[:, POSITION:TRAVEL] = np.stack([position, *twist], 1)
     rows[:, :, TRAVEL] = travels
     for body, number in np.argwhere(known != times).tolist():
         row = rows[body, number]

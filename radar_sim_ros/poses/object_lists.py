@@ -241,9 +241,8 @@ class ObjectListTracker:
         for topic, stamp in self._latest_stamps.items():
             if stamp < times[-1] and clock < stamp + OBJECT_TIMEOUT:
                 return f"{topic} has reached only {stamp / 1e9:.3f} s"
-        if pending := self.pending_at_end(
-            times[0]
-        ):  # The list has begun a new run, ahead of the clock.
+        # The list may have begun a new run, ahead of the clock.
+        if pending := self.pending_at_end(times[0]):
             return self._buffer.explain(pending[0].name, pending[0].time)
         for name, entry in self._entries.items():
             since = self._buffer.listed_since(name)

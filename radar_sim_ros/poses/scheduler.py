@@ -136,10 +136,8 @@ class FrameScheduler:
         if stamp is None:
             self._report(topic, f"{topic} has no header, so it cannot be a trigger")
             return
-        self._pending, self._next_due = (
-            [],
-            -FOREVER,
-        )  # Its frame may precede the one that is waiting.
+        # Its frame may precede the one that is waiting.
+        self._pending, self._next_due = [], -FOREVER
         for timing in self._triggered:
             if timing.topic == topic:
                 timing.take(stamp, self.buffer.clock)

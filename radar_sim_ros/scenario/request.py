@@ -142,7 +142,8 @@ def _check_runs_offline(scenario: Scenario) -> None:
                 f"{scenario.source}: '{radar.name}' is triggered by {radar.trigger.topic}, and "
                 "there are no topics offline; remove its trigger, or run the node or replay a bag"
             )
-    for item in scenario.followers:
+    if scenario.followers:
+        item = scenario.followers[0]
         raise UserError(
             f"{scenario.source}: '{item.name}' follows the TF frame '{item.frame}', and there "
             "is no TF offline; give it a velocity, waypoints or a parent, run the node "

@@ -197,9 +197,8 @@ class RadarNode:
             self._tf.note(topic, data, message)
         elif topic == OBJECTS:
             self._tf.note_list(message)
-            if (
-                self._options.repeats
-            ):  # The node follows the script; its repeats would be teleports.
+            # The node follows the script itself, as the player's repeats would be teleports.
+            if self._options.repeats:
                 own = self._scenario.placements
                 message.objects = [item for item in message.objects if item.id not in own]
         if topic == CLOCK:
