@@ -126,6 +126,13 @@ def test_a_swinging_part_is_a_rotor_only_if_its_doppler_shift_changes_within_a_f
     assert [is_rotor(1), is_rotor(20)] == [False, True]
 
 
+def test_a_slow_rough_blade_flashes_as_with_a_trace_for_each_chirp():
+    radar = {"sensor": SENSOR | {"waveform": {"chirps": 32}}}
+    blade = BLADE | {"size": [0.004, 0.5, 0.08], "position": [6, 0, 0], "rpy_deg": [0, 0, -3]}
+    default, reference = cubes(blade | {"angular_velocity": [0, 0, 28]}, radar=radar)
+    assert coherence(default, reference).real > 0.9
+
+
 def test_wheels_limbs_balls_and_turning_vehicles_are_not_rotors():
     car = {"asset": "car", "position": [12, 3, -0.5], "velocity": [30, 0, 0]}
     walker = {"asset": "pedestrian", "position": [6, -2, -0.5], "velocity": [3, 0, 0]}

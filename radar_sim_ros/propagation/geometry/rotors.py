@@ -19,6 +19,8 @@ from radar_sim_ros.propagation.geometry.mesh import PreparedMesh
 MIN_TIP_SPEED, MOUNT_SPEED_FACTOR = 2.0, 2.0
 """A rotor's tip is faster, relative to its mount, than the first in m/s plus the second times the
 mount's own speed. A wheel's rim has just the speed of its vehicle."""
+BLADE_SPREAD = 0.5
+"""The velocities of a blade's points differ by more than this share of its tip's speed."""
 MAX_PER_MOUNT = 8
 """The most rotors that shadow each other. Each adds a cast to every leg."""
 ROUND_SHARE = 0.05
@@ -63,17 +65,18 @@ def rotor_tip_speeds(
 
     The arguments are in the world's frame, except for `bounds`, which are in each link's own.
     `least` is the wavelength over the square of a trace's duration. A tip that accelerates by less
-    stays within two Doppler bins, so one trace serves it.
+    stays within two Doppler bins, so one trace serves a link that is far from its axis, such as a
+    pendulum's bob. It does not serve a blade, whose flash may begin or end within the trace.
     """
     corners = bounds[:, CORNERS, np.arange(3)] @ poses[:, :3]
     turning = np.cross(poses[:, None, 5], corners)
     relative = turning + (poses[:, 4] - mount_velocities)[:, None]
     tip = np.linalg.norm(relative, axis=2).max(axis=1)
     needed = MIN_TIP_SPEED + MOUNT_SPEED_FACTOR * np.linalg.norm(mount_velocities, axis=1)
+    spread = 2 * np.linalg.norm(turning - turning.mean(axis=1, keepdims=True), axis=2).max(axis=1)
     # A link that mostly slides, such as a fast piston, is no rotor.
-    turns = np.linalg.norm(np.ptp(turning, axis=1), axis=1) > tip / 100
-    smears = tip * np.linalg.norm(poses[:, 5], axis=1) > least
-    return np.where((tip > needed) & turns & smears, tip, 0.0)
+    smears = (spread > tip / 100) & (tip * np.linalg.norm(poses[:, 5], axis=1) > least)
+    return np.where((tip > needed) & (smears | (spread > BLADE_SPREAD * tip)), tip, 0.0)
 
 
 def keeps_its_shape(mesh: PreparedMesh, pose: Floats, mount_velocity: Floats) -> bool:
