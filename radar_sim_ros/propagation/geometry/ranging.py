@@ -39,6 +39,8 @@ class Ranging:
     bounds: Any
     sizes: Any
     """Zero for an unused index."""
+    radii: Any
+    """Those of the `spheres`."""
     widest_cells: Any
     """Zero if it cannot be a body."""
     slot_spans: Any
@@ -63,11 +65,14 @@ class Ranging:
         small = ~objects["scenery"] & (sizes < BODY_SIZE)
         moves = np.zeros(count, bool)
         moves[list(movable)] = True
+        radii = sizes * (0.5 + MARGIN)
+        radii[slots["owner"][slots["jointed"]]] = np.inf
         return cls(
             bodies=links.bodies,
             movable=moves,
             bounds=objects["bounds"].copy(),
             sizes=sizes,
+            radii=radii,
             widest_cells=np.minimum(sizes / BODY_CELLS, BODY_CELL_LIMIT) * small,
             slot_spans=objects["slots"].copy(),
             owners=slots["owner"].copy(),
@@ -117,7 +122,7 @@ def _range(index: Value, own: Ranging, rows: Array, max_range: Value) -> None:
     own.distances[index] = distance = ops.sqrt(ops.dot(gap, gap))
     middle = [*((a + b) / 2 for a, b in zip(low, high, strict=True)), 1]
     centre = [ops.dot(pose.column(axis, 4), middle) for axis in range(3)]
-    own.spheres[index] = *centre, size * (0.5 + MARGIN)
+    own.spheres[index] = *centre, own.radii[index]
 
     near = (distance - MARGIN * size < max_range) & (size > 0) & ~own.hidden[index]
     body = near & (own.widest_cells[index] > 0) & (distance > 0)

@@ -105,7 +105,8 @@ class Snapshot:
     distances: Floats
     """(objects,) to each one's box at rest."""
     spheres: Floats
-    """(objects, 4) the centre and radius of a sphere around each, with a margin for its limbs."""
+    """(objects, 4) the centre and radius of a sphere around each, with a margin for its limbs.
+    It is infinite if a joint other than a wheel's could take a link anywhere."""
     instant: Instant = Instant()
 
 

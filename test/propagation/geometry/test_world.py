@@ -1,5 +1,7 @@
 """Posing the scene: what the kernels and the caster see is what the models say."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -13,8 +15,9 @@ from radar_sim_ros.propagation.geometry.cpu_trees import CpuTrees
 from radar_sim_ros.propagation.geometry.gpu_trees import GpuTrees
 from radar_sim_ros.propagation.geometry.mesh import prepare
 from radar_sim_ros.propagation.geometry.world import Roles, World
+from radar_sim_ros.propagation.sbr.body_samples import plan_bodies
 from radar_sim_ros.scene.assets import ASSETS
-from radar_sim_ros.scene.model import Link, Progress, Surface
+from radar_sim_ros.scene.model import Articulated, Link, Model, Progress, Surface
 from radar_sim_ros.scene.motion import State
 from radar_sim_ros.simulator import Simulator
 
@@ -126,3 +129,14 @@ def test_the_update_benchmark_poses_all_of_its_bodies(frame):
     snapshot = sim.tracer.snapshot(radar, time, sim.scenario.scripted_poses(time))
     owners = snapshot.scene.links.owner.numpy()[snapshot.faces_in_reach.slot]
     assert set(owners.tolist()) >= set(range(1, 61))
+
+
+def test_an_arm_that_reaches_into_view_gets_all_its_samples():
+    (box,) = ASSETS["box"].build((0.5, 0.5, 0.5)).links
+    model, reach = Model((replace(box, name="arm"),)), State(np.array([0, -5.0, 0]))
+
+    def lanes(state):
+        snapshot = World([model], [state], [0]).snapshot([state], 0, State(), WAVELENGTH, 50)
+        return len(plan_bodies(snapshot, (60, 40)).first_block) / snapshot.aimed_rays.sum()
+
+    assert lanes(Articulated(np.array([2.0, 5, 0]), moves={"arm": reach})) >= 1
