@@ -98,11 +98,12 @@ def _enter(
     key = hash_combine(0, *mi.Vector3i(dr.round(image / PLANE_TOLERANCE)))
     row, new = planes.power.enter(key, useful)
     planes.power.add(row, 0, share, useful)
-    planes.power.compete(row, contact, useful)
+    # The largest patch stands for its plane, whichever is probed first.
+    area = dr.select(is_ground(facet), dr.inf, patch.area)
+    planes.power.compete(row, contact, useful, dr.rsqrt(area))
     place = dr.scatter_inc(in_place(planes.rows), mi.UInt32(0), new)
     write(planes.rows, row, 1 + place, new)
     write(planes.faces, mi.Vector2u(hit.location.slot, hit.location.face), contact, useful)
-    area = dr.select(is_ground(facet), dr.inf, patch.area)
     write(planes.images, mi.Vector4f(*mi.Vector3f(image), area), contact, useful)
 
 
@@ -120,7 +121,7 @@ def _strongest(planes: _Planes, zeros: mi.UInt32, table: mi.Float) -> SurfaceInt
         free = dr.isfinite(plane.w) if chosen else mi.Bool(True)
         for other in chosen:
             free &= dr.norm(plane.xyz - other.xyz) >= 4 * PLANE_TOLERANCE
-        # The first contact settles a tie.
+        # The leading contact settles a tie.
         rank = planes.power.greatest(row, 0) << 16 | mi.UInt64(0xFFFF - contact)
         rank |= mi.UInt64(dr.isinf(plane.w)) << 63
         return number + 1, dr.maximum(best, dr.select(free, rank, 0))

@@ -42,8 +42,8 @@ class Reflectors:
 
     interaction: SurfaceInteraction
     plane: mi.Float
-    """Four values per row: the radar's image in the plane, and its patch's area. That is 0 if the
-    row is unused, and infinite if it stands for all terrain."""
+    """Four values per row: the radar's image in the plane, and its largest patch's area. That is 0
+    if the row is unused, and infinite if it stands for all terrain."""
 
     def include(self, facet: Facet) -> mi.Bool:
         """Return whether the facet lies in one of the planes, at its point."""
