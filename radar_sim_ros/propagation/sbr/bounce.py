@@ -83,8 +83,9 @@ class RayHits:
     mirrors_only: mi.Bool
     """The value of `Rays.mirrors_only` after a reflection here."""
     reflected: mi.Float
-    scattered: mi.Float
-    """These two estimate the fractions of the power. Each is zero only if the true one is."""
+    """An estimate of the fraction of the power. It is zero only if the true one is."""
+    scattering_survival: mi.Float
+    """The `survival_probability` of the ray that the cell would scatter."""
     diffuse_weight: mi.Float
     """The ray's weight if the surface scatters diffusely, otherwise zero."""
     reflects: mi.Bool
@@ -99,7 +100,7 @@ def survival_rate(rays: Rays, share: mi.Float) -> mi.Float:
     A survivor's weight is divided by it.
     """
     so_far = rays.survival_probability
-    return dr.clip(so_far * share, MIN_SURVIVAL[bool(rays.chain)], so_far)
+    return dr.minimum(dr.maximum(so_far * share, MIN_SURVIVAL[bool(rays.chain)]), so_far)
 
 
 def outgoing_segment(context: SolverContext, rays: Rays) -> Segment:
@@ -138,7 +139,7 @@ def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
         cell = find_cell(context.scene, location, facet, solid_angle, context.range_bin)
     else:
         lattice = rays.weight * rays.survival_probability, rays.survival_probability
-        width, _ = direct_cell_width(context, location, facet, patch, *lattice, passage)
+        width, finest, _ = direct_cell_width(context, location, facet, patch, *lattice, passage)
         cell = cell_of(context.scene, location, width)
     direction, normal = rays.direction, mi.Vector3f(facet.normal)
     rough = 1 - dr.square(context.slabs.specular_factor(facet.material, dr.dot(direction, normal)))
@@ -153,7 +154,12 @@ def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
     reflected, scattered = reflected * (1 - rough), reflected * rough
     if context.crossings and rays.chain:
         reflected = dr.select(_is_within_stack(context, rays.chain[-1], location), 0, reflected)
-    probability = survival_rate(rays, reflected)
+    probability, scattering = survival_rate(rays, reflected), survival_rate(rays, scattered)
+    if not rays.chain:
+        # A cell scatters one ray, so a larger one must do so more often, or that ray would stand
+        # out. The cell's summed weight would serve too, but it changes from frame to frame.
+        area = dr.square(cell.width_near(width) / finest)
+        scattering = dr.minimum(scattering * area, 1) * rays.survival_probability
     return RayHits(
         rays=rays,
         location=location,
@@ -162,7 +168,7 @@ def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
         patch_key=hash_combine(rays.key, mi.UInt64(location.slot) << 32 | mi.UInt64(patch.number)),
         mirrors_only=mirrors_only,
         reflected=reflected,
-        scattered=scattered,
+        scattering_survival=scattering,
         diffuse_weight=dr.select(scattered > 0, rays.weight, 0),
         reflects=(reflected > 0) & (rays.roulette_sample < probability),
         sight=arrival.sight,
@@ -204,7 +210,7 @@ def reflection_of(context: SolverContext, hits: RayHits, survival_probability: m
 def scattering_roulette(hits: RayHits, seed: mi.UInt64) -> tuple[mi.Float, mi.Float]:
     """Return the `roulette_sample` and `survival_probability` of the ray that a cell scatters."""
     sample = uniform(hash_combine(hits.cell_key, seed))
-    return sample * hits.rays.survival_probability, survival_rate(hits.rays, hits.scattered)
+    return sample * hits.rays.survival_probability, hits.scattering_survival
 
 
 def scattering_of(context: SolverContext, hits: RayHits, weight: mi.Float, seed: mi.UInt64) -> Rays:

@@ -112,7 +112,7 @@ def shares_to_cast(
     hit = caster.nearest(Segment(mi.Vector3f(0), probes.direction, reach))
     rays, facet = from_radar(probes.direction, solid_angle, 0), context.scene.facet(hit.location)
     patch = context.scene.patch(hit.location, facet)
-    _, for_cells = direct_cell_width(context, hit.location, facet, patch, solid_angle, mi.Float(1))
+    for_cells = direct_cell_width(context, hit.location, facet, patch, solid_angle, mi.Float(1))[2]
     hits = hits_of(context, Arrival(rays, hit, None, probes.importance, rays.key, UNKNOWN))
     is_body = dr.gather(mi.Float, context.scene.links.cell, hit.location.slot) > 0
     known = dr.isfinite(hit.distance)

@@ -46,6 +46,11 @@ class Cell:
     def key(self, slot: mi.UInt32) -> mi.UInt64:
         return hash_combine(0, _pack(slot, self.face), _pack(self.x, self.y << 4 | self.level))
 
+    def width_near(self, wanted: mi.Float) -> mi.Float:
+        """Return about how wide it is, given the width that `cell_of` was asked for."""
+        width = dr.minimum(FINEST_CELL * mi.Float(mi.UInt32(1) << self.level), 2 * wanted)
+        return dr.select(self.level == LEVELS, wanted, width)
+
 
 def find_cell(
     scene: DeviceScene,
@@ -69,10 +74,10 @@ def direct_cell_width(
     ray_solid_angle: mi.Float,
     share_cast: mi.Float,
     passage: mi.UInt32 | None = None,
-) -> tuple[mi.Float, mi.Float]:
-    """Return the width of the cell of a primary ray, and the share of the lattice that it needs.
+) -> tuple[mi.Float, mi.Float, mi.Float]:
+    """Return a primary ray's cell width, `find_cell`'s, and the share of the lattice that it needs.
 
-    On scenery in the open, it is up to twice `find_cell`'s where that is finer than needed.
+    On scenery in the open, the first is up to twice the second, where that is finer than needed.
     `ray_solid_angle` is that of the whole lattice, of which `share_cast` was cast here.
     """
     scene, footprint = context.scene, _footprint(facet, ray_solid_angle)
@@ -89,7 +94,7 @@ def direct_cell_width(
     width = dr.select(is_body, finest, dr.maximum(dr.minimum(enough, widest) & widens, least))
     # A lattice that is finer than scenery's least cells was asked for, and stays so.
     lit = dr.select(is_body, footprint, dr.maximum(footprint, finest / MAX_RAYS_PER_CELL**0.5))
-    return width, THINNED_RAYS_PER_CELL * dr.square(lit / width)
+    return width, finest, THINNED_RAYS_PER_CELL * dr.square(lit / width)
 
 
 def _resolving_width(context: SolverContext, facet: Facet, patch: Patch) -> mi.Float:

@@ -5,6 +5,7 @@ from radar_sim_ros import Interaction, Simulator
 from radar_sim_ros.propagation import solver
 from radar_sim_ros.propagation.sbr import body_samples, lattice
 from radar_sim_ros.synthesis.echoes import sum_echoes
+from validation.ranges import simulator
 
 
 def yard(car=(7, 3, 0), **options):
@@ -85,3 +86,15 @@ def test_a_body_out_of_view_has_the_same_ghost_without_its_other_samples(monkeyp
     monkeypatch.setattr(body_samples, "_may_be_in_view", all_in_view)
     assert of_the_car() == pytest.approx(few, rel=1e-12)
     assert (planned, len(few) > 20) == ([False], True)
+
+
+def test_wider_cells_scatter_as_many_rays_onward(monkeypatch):
+    def scattered_twice():
+        canyon = {"mesh": "sionna:simple_street_canyon", "material": "rough"}
+        sims = (simulator(canyon, radar={"position": [-20, 1, 1.5]}, seed=n) for n in range(4))
+        kinds = np.concatenate([sim.paths(0).without_transmissions().kinds for sim in sims])
+        return (kinds[:, :2] == Interaction.DIFFUSE).all(axis=1).sum()
+
+    widened = scattered_twice()
+    monkeypatch.setattr(solver, "_angle_bin", lambda _: 1e-6)
+    assert widened == pytest.approx(scattered_twice(), rel=0.08)
