@@ -13,7 +13,10 @@ from rich.table import Table
 
 from benchmarks.frame import WARM_UP, WHOLE, Result, Stopwatch, in_new_process
 from benchmarks.workload import city, four_radars, hall, terrain, traffic
+from radar_sim_ros.scenario.request import scripted_request
 from radar_sim_ros.simulator import Simulator
+
+AT_ONCE = "at once"
 
 CASES: dict[str, Callable[[Path], dict[str, Any]]] = {
     "the street": lambda _: city(),
@@ -44,13 +47,19 @@ SLOW = (
 
 
 def measure(scenario: dict[str, Any], seconds: float) -> tuple[float, Result]:
-    """Seconds to the first frame; then as many frames of every radar as fit, and at least one."""
+    """Seconds to the first frame; then as many frames of every radar as fit, and at least one.
+
+    Several radars' frames are made by one call each, and then `AT_ONCE` as the node makes them.
+    """
     start, simulator, watch = time.perf_counter(), Simulator(scenario), Stopwatch()
     names = [radar.name for radar in simulator.scenario.radars]
     for index in range(WARM_UP + 9):
         watch(WHOLE, lambda own=index: [simulator.frame(own, name) for name in names])
         if not index:
             first = time.perf_counter() - start
+        if len(names) > 1:
+            requests = [scripted_request(simulator.scenario, name, index) for name in names]
+            watch(AT_ONCE, list, simulator.simulate_all(requests))
         if index >= WARM_UP and time.perf_counter() - start > first + seconds:
             break
     return first, replace(watch.result(), paths=len(simulator.paths(WARM_UP)))
@@ -67,6 +76,8 @@ def main() -> None:
         for name in options.cases or [name for name in CASES if options.all or name not in SLOW]:
             first, result = in_new_process(measure, CASES[name](Path(folder)), options.seconds)
             frame, memory = f"{result.milliseconds[WHOLE]:.0f} ms", f"{result.megabytes:.0f} MB"
+            if at_once := result.milliseconds.get(AT_ONCE):
+                frame += f", or {at_once:.0f} ms {AT_ONCE}"
             table.add_row(name, f"{first:.1f} s", frame, f"{result.paths:.0f}", memory)
     Console().print(table)
 
