@@ -20,6 +20,12 @@ def phasor(cycles: Floats) -> Complexes:
     return result
 
 
+def cross(left: Floats, right: Floats) -> Floats:
+    """The cross product along the first axis. NumPy's own is slower."""
+    (a, b, c), (x, y, z) = left, right
+    return np.array([b * z - c * y, c * x - a * z, a * y - b * x])
+
+
 def from_iq(parts: np.ndarray) -> Complexes:
     """Return complex samples from a last axis that holds I and, if present, Q.
 

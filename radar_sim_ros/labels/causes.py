@@ -11,7 +11,7 @@ from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.base.compiler.ops import Array, Value, Variable
 from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.propagation.path_arrays import Bounces, Waves
-from radar_sim_ros.propagation.paths import Interaction, Paths
+from radar_sim_ros.propagation.paths import Interaction
 from radar_sim_ros.scene.model import CLASSES, ROAD_USERS
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
@@ -41,7 +41,8 @@ class Causes:
     @classmethod
     def of(
         cls,
-        paths: Paths,
+        waves: Waves,
+        bounces: Bounces,
         sensor: Sensor,
         class_ids: Ints,
         own: Collection[int] = (),
@@ -55,7 +56,6 @@ class Causes:
         """
         priority = np.append(0, PRIORITY[class_ids])
         priority[[index + 1 for index in own]] = OWN_PRIORITY
-        waves, bounces = Waves.of(paths, device), Bounces.of(paths, device)
         causes = cls(*(device.empty(len(waves), dtype) for dtype in (np.int32, bool, bool)))
         arguments = waves, bounces, device.put(priority), sensor.waveform.range_resolution, causes
         device.run(_attribute, len(waves), *arguments)

@@ -20,7 +20,6 @@ from radar_sim_ros.processing.range_azimuth import array_weights
 from radar_sim_ros.processing.settings import ProcessingSettings
 from radar_sim_ros.processing.windows import Window
 from radar_sim_ros.propagation.path_arrays import Waves
-from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
 
@@ -126,8 +125,8 @@ class EchoModel:
             abs(serial_matmul(waves.reshape(len(waves), len(self.weights)).conj(), steered.T)) ** 2
         )
 
-    def __call__(self, paths: Paths, causes: Causes, objects: int) -> Echoes:
-        device, waves = self.device, Waves.of(paths, self.device)
+    def __call__(self, waves: Waves, causes: Causes, objects: int) -> Echoes:
+        device = self.device
         snr, row, column = (device.empty(len(waves), np.float32) for _ in range(3))
         ends = waves.departure, waves.arrival
         places = Places(causes.owner, causes.in_place, *ends, snr, row, column)

@@ -14,6 +14,7 @@ from radar_sim_ros.labels.extents import Extents
 from radar_sim_ros.labels.masks import Masks
 from radar_sim_ros.labels.points import PointLabeller, compensated_velocity
 from radar_sim_ros.pipeline.posed_scene import PosedScene
+from radar_sim_ros.propagation.path_arrays import Bounces, Waves
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.scenario.scenario import Radar
 
@@ -38,8 +39,10 @@ class GroundTruth:
         self._class_ids, self._ids = scene.objects.class_ids, scene.objects.ids
         duration = len(radar.blocks[scene.traces // 2]) * radar.sensor.chirp_period
         paths, device = paths.averaged(duration), labeller.model.device
-        self.causes = Causes.of(paths, radar.sensor, self._class_ids, scene.layout.own, device)
-        self._echoes = labeller.model(paths, self.causes, len(self._class_ids))
+        waves, bounces = Waves.of(paths, device), Bounces.of(paths, device)
+        own = scene.layout.own
+        self.causes = Causes.of(waves, bounces, radar.sensor, self._class_ids, own, device)
+        self._echoes = labeller.model(waves, self.causes, len(self._class_ids))
 
     def points(self, found: Records) -> Records:
         """Label each detection with the object that caused it, and remove the radar's motion."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from radar_sim_ros.base.arrays import Bools, Floats, Ints
+from radar_sim_ros.base.arrays import Bools, Floats, Ints, cross
 from radar_sim_ros.scene.states import AXES, POSITION, TRAVEL, VELOCITY, rows_of, state_of
 
 LOOK_BACK = 4
@@ -136,13 +136,13 @@ class HermiteSplines:
             velocity = start[:3] + 2 * u * square[:3] + 3 * u * u * cube[:3]
             turn = node * lengths * (start[3:] + u * (square[3:] + u * cube[3:]))
             # Undo the turn since the piece's start by Rodrigues' formula, and then the start's own.
-            half, once = np.maximum(norms(turn) / 2, 1e-30), _cross(turn, velocity)
+            half, once = np.maximum(norms(turn) / 2, 1e-30), cross(turn, velocity)
             sinc = np.sin(half) / half
-            velocity += sinc**2 / 2 * _cross(turn, once) - sinc * np.cos(half) * once
+            velocity += sinc**2 / 2 * cross(turn, once) - sinc * np.cos(half) * once
             moved += weight * lengths * velocity
         quaternions = self._quaternions.take(piece, axis=1)
-        twice = 2 * _cross(moved, quaternions[:3])
-        moved += quaternions[3] * twice + _cross(twice, quaternions[:3])
+        twice = 2 * cross(moved, quaternions[:3])
+        moved += quaternions[3] * twice + cross(twice, quaternions[:3])
         sums = np.zeros((3, len(whole) + 1))
         np.cumsum(moved[:, : len(whole)], axis=1, out=sums[:, 1:])
         travels = sums[:, (pieces + offsets[:, None]).ravel()] + moved[:, len(whole) :]
@@ -173,7 +173,7 @@ def turns_between(before: Floats, after: Floats) -> Floats:
 
     SciPy takes ten times as long.
     """
-    axis = before[3] * after[:3] - after[3] * before[:3] + _cross(before[:3], after[:3])
+    axis = before[3] * after[:3] - after[3] * before[:3] + cross(before[:3], after[:3])
     sine, cosine = np.maximum(norms(axis), 1e-300), np.einsum("in,in->n", before, after)
     return np.asarray(axis * np.copysign(2 * np.arctan2(sine, abs(cosine)) / sine, cosine))
 
@@ -209,11 +209,5 @@ def _full_revolutions(turns: Floats, expected: Floats) -> Floats:
 
 def _series(turn: Floats, rate: Floats, first: float, second: float) -> Floats:
     """(I + first W + second W^2) rate, where W is the cross product with `turn`."""
-    once = _cross(turn, rate)
-    return rate + first * once + second * _cross(turn, once)
-
-
-def _cross(left: Floats, right: Floats) -> Floats:
-    """The cross product along the first axis. NumPy's own is slower."""
-    (a, b, c), (x, y, z) = left, right
-    return np.array([b * z - c * y, c * x - a * z, a * y - b * x])
+    once = cross(turn, rate)
+    return rate + first * once + second * cross(turn, once)

@@ -9,13 +9,18 @@ from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.base.compiler.ops import Array, Value, Variable
 from radar_sim_ros.base.device import Device
 from radar_sim_ros.processing.beamformer import Beamformer, likeliest
-from radar_sim_ros.processing.responses import direction
+from radar_sim_ros.processing.responses import bend, direction
 from radar_sim_ros.sensor import Sensor
 
 MIN_FOCUS_RANGE = 0.2
 """Metres."""
 MAX_FOCUS_ERROR = 1 / 32
 """Cycles, at any element."""
+
+
+def curvature_at(distance: Floats, wavelength: float) -> Floats:
+    """Return one over twice the distance in wavelengths."""
+    return wavelength / (2 * np.maximum(distance, MIN_FOCUS_RANGE))
 
 
 class Focuser:
@@ -34,7 +39,7 @@ class Focuser:
         `distance` is on the host.
         """
         device, count = self._device, len(snapshots)
-        scale = device.put(self._wavelength / (2 * np.maximum(distance, MIN_FOCUS_RANGE)))
+        scale = device.put(curvature_at(distance, self._wavelength))
         focused, again = device.empty(snapshots.shape, np.complex64), device.zeros(count, bool)
         arguments = snapshots, self._ends, scale, focused, again
         # Take u as the boresight first, and search again only where that is too coarse.
@@ -66,8 +71,7 @@ def _focus(
         again[cell] = True
 
     def cycles(element: Array) -> Any:
-        along = ops.dot(toward, own := element.first(3))
-        return (along * along - ops.dot(own, own)) * scale[cell]
+        return -bend(element.first(3), toward) * scale[cell]
 
     for tx in ops.loop(ends[0].shape[0]):
         sent = cycles(ends[0][tx])

@@ -24,7 +24,7 @@ from radar_sim_ros.processing.angle_estimation import MIN_WAVE_SHARE, SPURIOUS_R
 from radar_sim_ros.processing.angles import from_cosines, steering
 from radar_sim_ros.processing.beam_selection import beams_of_both_sides, beams_of_receivers
 from radar_sim_ros.processing.beamformer import TINY
-from radar_sim_ros.processing.focusing import MIN_FOCUS_RANGE
+from radar_sim_ros.processing.focusing import curvature_at
 from radar_sim_ros.processing.mixed_paths import MAX_DIRECTIONS, MAX_STEPS, Cells
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.antennas import LEAST_APERTURE
@@ -190,8 +190,8 @@ class MultipathEstimator:
         self, snapshots: Complexes, distance: Floats, directions: int, items: int = 0
     ) -> Cells:
         """Its scratch is for so many `items`, and by default for the snapshots."""
-        device, focus = self._device, np.maximum(distance, MIN_FOCUS_RANGE)
-        curvature = device.put(self._near * self._sensor.waveform.wavelength / (2 * focus))
+        device, wavelength = self._device, self._sensor.waveform.wavelength
+        curvature = device.put(self._near * curvature_at(distance, wavelength))
         scratch = self._model.scratch(items or len(snapshots), directions, device)
         return Cells(self._model, snapshots.reshape(-1, *self._shape), curvature, scratch)
 

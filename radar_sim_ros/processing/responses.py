@@ -74,7 +74,7 @@ class Responses:
         toward, elements = direction(*cosines), own.after(self.length)
         for number in ops.loop(self.elements.shape[0] - (0 if rx else self.receivers)):
             along = ops.dot(toward, place := self.elements[number].first(3))
-            bent = 0 if curvature is None else (ops.dot(place, place) - along * along) * curvature
+            bent = 0 if curvature is None else bend(place, toward) * curvature
             elements[number] = ops.phasor(bent - along)
         for chirp in ops.loop(self.length):
             own[chirp] = self._coded(elements, chirp) * self.phases[ops.integer(ambiguity), chirp]
@@ -97,6 +97,12 @@ class Responses:
         for tx in ops.loop(self.code.shape[1]):
             total += self.code[chirp, tx] * transmitters[tx]
         return total
+
+
+def bend(place: list[Any], toward: list[Any]) -> Any:
+    """Return |p|^2 - (p . u)^2. Times a wave's curvature, it is the cycles that that adds at p."""
+    along = ops.dot(toward, place)
+    return ops.dot(place, place) - along * along
 
 
 def direction(left: Any, up: Any) -> list[Any]:

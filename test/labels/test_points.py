@@ -15,6 +15,7 @@ from radar_sim_ros.labels.points import PointLabeller
 from radar_sim_ros.processing.angles import unit_vectors
 from radar_sim_ros.processing.cloud import DETECTION, MEASURED_FIELDS
 from radar_sim_ros.processing.settings import ProcessingSettings
+from radar_sim_ros.propagation.path_arrays import Bounces, Waves
 from radar_sim_ros.propagation.paths import VERTEX_FIELDS, Interaction, Paths
 from radar_sim_ros.scene.model import Link, Model, Surface
 from radar_sim_ros.scene.motion import State
@@ -45,10 +46,15 @@ def path(target, *steps, sensor=SENSOR):
     )
 
 
+def with_causes(paths, sensor=SENSOR, classes=CLASS_IDS, device=HOST):
+    waves, bounces = Waves.of(paths, device), Bounces.of(paths, device)
+    return waves, Causes.of(waves, bounces, sensor, classes, device=device)
+
+
 def labelled(detections, paths, sensor=SENSOR, **settings):
     settings = ProcessingSettings(**settings)
     model = EchoModel(sensor, settings)
-    echoes = model(paths, Causes.of(paths, sensor, CLASS_IDS), len(CLASS_IDS))
+    echoes = model(*with_causes(paths, sensor), len(CLASS_IDS))
     return PointLabeller(model, settings.steps)(detections, echoes, CLASS_IDS)
 
 
@@ -135,7 +141,7 @@ def test_of_hundreds_of_objects_in_one_cell_the_first_of_the_strongest_is_the_ca
     paths.objects[:, 0] = 8 * np.arange(300)
     paths.amplitude[[200, 250]] *= 2
     model = EchoModel(SENSOR, settings := ProcessingSettings(), device)
-    echoes = model(paths, Causes.of(paths, SENSOR, classes, device=device), len(classes))
+    echoes = model(*with_causes(paths, SENSOR, classes, device), len(classes))
     points = PointLabeller(model, settings.steps)(detect(SENSOR, [Target(10)]), echoes, classes)
     assert points["object_id"].tolist() == [1600]
 
@@ -143,7 +149,7 @@ def test_of_hundreds_of_objects_in_one_cell_the_first_of_the_strongest_is_the_ca
 def test_a_path_that_lists_no_surface_belongs_to_no_object():
     whole = path(Target(10), (DIFFUSE, 1))
     bare = replace(whole, **{name: getattr(whole, name)[:, :0] for name in VERTEX_FIELDS})
-    assert DEVICE.get(Causes.of(bare, SENSOR, CLASS_IDS, device=DEVICE).owner).tolist() == [-1]
+    assert DEVICE.get(with_causes(bare, device=DEVICE)[1].owner).tolist() == [-1]
 
 
 @pytest.mark.parametrize(
@@ -174,7 +180,7 @@ def test_two_paths_in_antiphase_cancel_only_if_they_share_a_speed_and_a_directio
 
     def snr(*paths):
         whole = Paths.concatenate(paths)
-        return model(whole, Causes.of(whole, SENSOR, CLASS_IDS), 4).object_snr[1]
+        return model(*with_causes(whole), 4).object_snr[1]
 
     for target, gain in ((Target(10), 0), (Target(10, 1), 2), (Target(10, 0, 20), 2)):
         second = replace(path(target, (SPECULAR, 1)), amplitude=-first.amplitude)

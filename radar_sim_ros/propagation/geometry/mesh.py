@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from radar_sim_ros.base.arrays import Bools, Floats, Ints
+from radar_sim_ros.base.arrays import Bools, Floats, Ints, cross
 from radar_sim_ros.propagation.geometry.bodywork import Panels, find_panels
 from radar_sim_ros.propagation.geometry.curvature import Bulges, find_bulges
 from radar_sim_ros.propagation.geometry.inset import inset_vertices
@@ -14,7 +14,6 @@ from radar_sim_ros.propagation.geometry.patches import Patches, find_patches
 from radar_sim_ros.propagation.geometry.topology import (
     components,
     corners_by_block,
-    cross,
     distinct_faces,
     dot,
     edge_lengths,

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Floats, Ints
+from radar_sim_ros.base.arrays import Floats, Ints, cross
 from radar_sim_ros.base.blocks import blocks
 from radar_sim_ros.propagation.geometry.topology import (
     components,
     corners_by_block,
-    cross,
     dot,
     edge_lengths,
     norm,

@@ -97,10 +97,6 @@ def corners_by_block(vertices: Floats, faces: Ints) -> Iterator[tuple[slice, Flo
         yield own, np.ascontiguousarray(vertices.take(faces[own], axis=0).transpose(1, 2, 0))
 
 
-def cross(first: Floats, second: Floats) -> Floats:
-    return np.array([first[i - 2] * second[i - 1] - first[i - 1] * second[i - 2] for i in range(3)])
-
-
 def dot(first: Floats, second: Floats) -> Floats:
     return np.asarray(first[0] * second[0] + first[1] * second[1] + first[2] * second[2])
 
