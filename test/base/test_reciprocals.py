@@ -1,0 +1,29 @@
+import pytest
+
+from radar_sim_ros.base import reciprocals
+from radar_sim_ros.base.backend import dr, mi
+
+
+@pytest.mark.parametrize(
+    ("compute", "expected"),
+    [
+        (lambda vector: dr.rcp(vector.x), 1 / 3),
+        (lambda vector: dr.rsqrt(vector.x), 3**-0.5),
+        (lambda vector: dr.normalize(vector).x, 3 / 13),
+        (lambda vector: (vector / vector.x).y, 4 / 3),
+    ],
+    ids=["rcp", "rsqrt", "normalize", "division"],
+)
+def test_only_float64_reciprocals_do_without_fast_math(compute, expected, monkeypatch):
+    fast = []
+
+    def watched(function):
+        return lambda value: (fast.append(dr.flag(dr.JitFlag.FastMath)), function(value))[1]
+
+    for name in ("rcp", "rsqrt"):
+        monkeypatch.setattr(dr, name, watched(getattr(dr, name)))
+    reciprocals.make_exact(dr)
+    for kind, precision in ((mi.Vector3d, 1e-14), (mi.Vector3f, 1e-6)):
+        dr.make_opaque(vector := kind(3, 4, 12))
+        assert compute(vector)[0] == pytest.approx(expected, rel=precision, abs=0)
+    assert fast == [False, True]
