@@ -10,12 +10,11 @@ from collections import Counter
 from functools import partial
 
 import numpy as np
-import scipy.fft
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from radar_sim_ros.base.compiler import cpu, cuda, ops
 from radar_sim_ros.base.compiler.launch import Target
-from radar_sim_ros.base.device import Device
+from radar_sim_ros.base.device import HOST, Device
 
 CHECKED = frozenset(
     re.findall(
@@ -30,7 +29,14 @@ KEYWORDS = {"axis", "copy", "keepdims", "kind", "order", "out"}
 """The functions and methods that were looked up in CuPy 14's source, and their keywords."""
 WAITING = {"flatnonzero", "unique", "__float__"}
 counts = Counter()
-"""Calls that launch a kernel, uploads, downloads, their bytes, waits, and seconds in kernels."""
+"""Calls that launch a kernel, uploads, downloads, their bytes, waits, and seconds in kernels.
+
+A read is a wait if a kernel was launched since the last one."""
+
+
+def _wait():
+    counts["waits"] += counts["launches"] != counts["finished"]
+    counts["finished"] = counts["launches"]
 
 
 def _bare(value):
@@ -66,7 +72,9 @@ def _across(function, *arguments, **keywords):
         and not isinstance(function, np.ufunc)
         and any(isinstance(own, np.ndarray) and np.may_share_memory(own, value) for own in inputs)
     )
-    counts.update(launches=not is_view and "empty" not in name, waits=name in WAITING)
+    counts.update(launches=not is_view and "empty" not in name)
+    if name in WAITING:
+        _wait()
     return result
 
 
@@ -103,7 +111,8 @@ class Apart(NDArrayOperatorsMixin):
 
     def __getitem__(self, key):
         parts = key if isinstance(key, tuple) else (key,)
-        counts["waits"] += any(isinstance(own, Apart) and own.dtype == bool for own in parts)
+        if any(isinstance(own, Apart) and own.dtype == bool for own in parts):
+            counts.update(launches=1, waits=1)
         return _across(self.inner.__getitem__, key)
 
     def __setitem__(self, key, value):
@@ -129,17 +138,14 @@ def _put(array):
 def _get(array):
     if not isinstance(array, Apart):
         return np.asarray(array)
-    counts.update(downloads=1, waits=1, bytes_down=array.nbytes)
+    counts.update(downloads=1, bytes_down=array.nbytes)
+    _wait()
     return np.array(array.inner, order="C")
 
 
-def _copying(transform):
-    """CuPy transforms a copy of any view, so nothing may count on `overwrite_x`."""
-
-    def _transform(array, overwrite_x=False, **options):
-        return np.ascontiguousarray(transform(array, **options))
-
-    return lambda array, **options: _across(_transform, array, **options)
+def _dft(array, axis, inverse=False):
+    """CuPy transforms a copy of any view, so nothing may count on its being overwritten."""
+    return HOST.dft(array.copy(), axis, inverse)
 
 
 def _threads(shape):
@@ -160,7 +166,8 @@ def _load(source):
 
 
 def _copies(arrays):
-    counts.update(launches=len(arrays), waits=1)
+    counts.update(launches=len(arrays))
+    _wait()
     return [Apart(np.array(array.numpy())) for array in arrays]
 
 
@@ -180,8 +187,7 @@ DEVICE = Device(
     _get,
     partial(_across, _empty),
     partial(_across, _zeros),
-    _copying(scipy.fft.fft),
-    _copying(scipy.fft.ifft),
+    partial(_across, _dft),
     Target(
         Apart, lambda array: cpu.address(array.inner), _threads, _load, atomic=True, checked=True
     ).run,

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-import scipy.fft
 
+from radar_sim_ros.base import cpu_fft
+from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.blocks import BLOCK_VALUES, blocks
 from radar_sim_ros.base.compiler import cpu, cuda
 from radar_sim_ros.base.compiler.launch import Source, Target
@@ -24,9 +25,9 @@ class Device:
     """The reverse."""
     empty: Callable[..., Any]
     zeros: Callable[..., Any]
-    fft: Callable[..., Any]
-    ifft: Callable[..., Any]
-    """As in `scipy.fft`. A contiguous array gives a contiguous result."""
+    dft: Callable[..., Any]
+    """Takes a matrix or a stack of them, which it may overwrite, an axis, and whether the transform
+    is the `inverse`. Neither way is scaled. A contiguous array gives a contiguous result."""
     run: Callable[..., None]
     """Runs a kernel: see `Target.run`."""
     copies: Callable[[list[Any]], list[Any]] | None = None
@@ -40,6 +41,13 @@ class Device:
 
     def blocks(self, count: int, values_each: int) -> list[slice]:
         return blocks(count, values_each, self.block_values)
+
+    def candidates(self, mask: Any) -> Ints:
+        """Return indices that include all those at which a flat `mask` is not zero.
+
+        A GPU gives every index, since the host would have to wait to learn how many those are.
+        """
+        return np.arange(len(mask), like=mask) if self.is_gpu else np.flatnonzero(mask != 0)
 
     def scratch(self, items: int, shape: tuple[int, ...], dtype: type) -> Any:
         """Return (items, *shape): working memory for each item of a kernel.
@@ -63,8 +71,7 @@ HOST = Device(
     get=np.asarray,
     empty=np.empty,
     zeros=np.zeros,
-    fft=scipy.fft.fft,
-    ifft=scipy.fft.ifft,
+    dft=cpu_fft.dft,
     run=_run_on_cpu,
     block_values=BLOCK_VALUES,
 )
@@ -88,9 +95,10 @@ def device_for(gpu: bool) -> Device:
             "uninstall CuPy to synthesise and process on the CPU"
         ) from None
 
-    def contiguous(transform: Callable[..., Any]) -> Callable[..., Any]:
+    def dft(array: Any, axis: int, inverse: bool = False) -> Any:
+        transform = partial(fft.ifft, norm="forward") if inverse else fft.fft
         # CuPy returns the transformed axis as the contiguous one.
-        return lambda array, **options: cupy.ascontiguousarray(transform(array, **options))
+        return cupy.ascontiguousarray(transform(array, axis=axis, overwrite_x=True))
 
     def load(source: Source) -> Any:
         (module := cupy.cuda.Module()).load(cuda.ptx(source))
@@ -103,4 +111,4 @@ def device_for(gpu: bool) -> Device:
 
     target = Target(cupy.ndarray, lambda array: array.data.ptr, cuda.own_item, load, atomic=True)
     arrays = cupy.asarray, cupy.asnumpy, cupy.empty, cupy.zeros
-    return Device("CUDA", *arrays, contiguous(fft.fft), contiguous(fft.ifft), target.run, copies)
+    return Device("CUDA", *arrays, dft, target.run, copies)

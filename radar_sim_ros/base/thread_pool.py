@@ -23,12 +23,15 @@ class _Share:
 share = _Share()
 
 
+def pool_size() -> int:
+    return min(share.cores or usable_cores(), len(os.sched_getaffinity(0)), MAX_THREADS)
+
+
 def thread_pool() -> ThreadPoolExecutor:
     """Return a pool whose threads are pinned to separate cores.
 
     Unpinned, Linux tends to wake them all on one core after a busy period.
     """
-    cores = sorted(os.sched_getaffinity(0))
-    count = min(share.cores or usable_cores(), len(cores), MAX_THREADS)
+    cores, count = sorted(os.sched_getaffinity(0)), pool_size()
     shares = [cores[first::count] for first in range(count)]
     return ThreadPoolExecutor(count, "radar_sim", lambda: os.sched_setaffinity(0, shares.pop()))

@@ -1,7 +1,8 @@
 """Each path's place and expected strength in the maps. Labels, points and masks all share them."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -48,15 +49,24 @@ class Places:
         return Places(*map(device.get, vars(self).values()))
 
 
-class Echoes(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Echoes:
     """One frame's echoes."""
 
+    model: "EchoModel"
     places: Places
-    """On the model's device."""
-    object_snr: Floats
-    """(objects,) the sum of `snr` over each object's paths that are in place."""
-    visible: Bools
-    """(objects,) whether that is at least the standard deviation of the noise in a cell."""
+    totals: Sums
+    """Both are on the model's device."""
+
+    @cached_property
+    def object_snr(self) -> Floats:
+        """(objects,) the sum of `snr` over each object's paths that are in place."""
+        return self.totals.fetched(self.model.device)[1:]
+
+    @property
+    def visible(self) -> Bools:
+        """(objects,) whether that is at least the standard deviation of the noise in a cell."""
+        return self.object_snr >= self.model.noise_deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,8 +145,7 @@ class EchoModel:
         device.run(_place, len(waves), waves, causes.diffuse, self._axes, places, interference)
         totals = Sums.zeros(device, objects + 1)
         device.run(_add_up, len(waves), places, interference, totals)
-        total = totals.fetched(device)[1:]
-        return Echoes(places, total, total >= self.noise_deviation)
+        return Echoes(self, places, totals)
 
 
 def direction_place(left: Any, bins: Any) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 from radar_sim_ros.base.arrays import Complexes, Records
 from radar_sim_ros.base.blocks import keep_freed_memory
 from radar_sim_ros.base.device import HOST, Device
+from radar_sim_ros.base.thread_pool import Map
 from radar_sim_ros.errors import UserError
 from radar_sim_ros.frame import Frame
 from radar_sim_ros.labels.causes import Causes
@@ -136,11 +137,14 @@ class Stages:
         if device is HOST and adc is not None:
             adc = self.device.get(adc)
         data = FrameData(scene, paths, *self._tools_on(device), adc, device)
-        shared = sorted({source for product in products for source in product.needs})
-        list(self._executor.map(lambda source: getattr(data, source), shared))
+        # On a GPU, threads would only share the GIL, and each would make its own FFT plans.
+        parallel: Map = map if device.is_gpu else self._executor.map
+        # The cube is last, so that a GPU has work while the host waits for it.
+        shared = sorted({source for product in products for source in product.needs}, reverse=True)
+        list(parallel(lambda source: getattr(data, source), shared))
         # In reverse, so that the slow labels and points start before the maps.
         fields = {product.field: product for product in reversed(list(products))}
-        values = self._executor.map(partial(_computed, data), fields.values())
+        values = parallel(partial(_computed, data), fields.values())
         made = dict(zip(fields, values, strict=True))
         names = finish_labels(scene, made)
         pose = deepcopy(scene.layout.radar)

@@ -116,7 +116,7 @@ class AngleEstimator:
         scratch, gain = model.scratch(count, MAX_SIGNATURES, device), self._least_gain(2)
         device.run(_fit_first_wave, count, cells, found, model, scratch, evidence, self._fits, gain)
         for waves in range(2, self.max_waves + 1):
-            if not len(rows := np.flatnonzero(cells.open)):
+            if not len(rows := device.candidates(cells.open)):
                 break
             found = self.beams(cells.fits.residual.take(rows, axis=0), in_beam.take(rows // 2))
             attempts, items = self._blank(len(rows)), (len(rows), 2)
@@ -191,6 +191,7 @@ def _add_wave(
     attempts: _Fits,
 ) -> None:
     """Try the new wave with the first wave's ambiguity, and with the likeliest if that differs."""
+    ops.skip_if(~cells.open[rows[item]])
     start, own, other = cells.fits.waves[rows[item]], 2 * item + attempt, likeliest(found[item])
     attempts.quality[own] = np.inf, 0
     ops.skip_if((attempt == 1) & (other == start[0, AMBIGUITY]))
@@ -207,6 +208,7 @@ def _add_wave(
 
 def _keep_attempt(item: Value, cells: _Cells, rows: Array, count: Value, attempts: _Fits) -> None:
     """Keep the first wave's ambiguity, unless another fits much better."""
+    ops.skip_if(~cells.open[rows[item]])
     (energy, _), (other, distinct) = (attempts.quality[2 * item + n].first(2) for n in (0, 1))
     own, row = 2 * item + ((distinct > 0) & (other < RUNNER_UP_MARGIN * energy)), rows[item]
     _copy_waves(attempts.waves[own], cells.fits.waves[row], count)

@@ -60,7 +60,7 @@ class _Tried(NamedTuple):
 def beams_of_receivers(
     snapshots: Complexes, weights: Complexes, count: int, device: Device
 ) -> Ints:
-    """Return (cells, count) on the host, for `snapshots` (cells, chirps, receivers).
+    """Return (cells, count) beams for `snapshots` (cells, chirps, receivers).
 
     The first two are searched together, since the strongest single beam of a sparse or small array
     often lies between two arrivals.
@@ -70,10 +70,10 @@ def beams_of_receivers(
         sides = [_Side.of(snapshots[run], weights, device)]
         chosen = device.zeros((len(sides[0].power), tries, count), np.int64)
         chosen[..., 0] = np.argsort(-sides[0].power, axis=1, kind="stable")[:, :tries]
-        chosen = _best(chosen, _choose(sides, chosen.reshape(-1, count), 1, device), device)
+        chosen = _best(chosen, _choose(sides, chosen.reshape(-1, count), 1, device))
         for step in range(2, count):
             _choose(sides, chosen, step, device)
-        found.append(device.get(chosen))
+        found.append(chosen)
     return np.concatenate(found)
 
 
@@ -84,7 +84,7 @@ def beams_of_both_sides(
     count: int,
     device: Device,
 ) -> Ints:
-    """Return (cells, count) beams, on the host, that explain `chirps` and `rx` (cells, receivers).
+    """Return (cells, count) beams that explain `chirps` and `rx` (cells, receivers).
 
     `chirps` are (cells, ambiguities, chirps), and the best ambiguity counts. Beams are added one at
     a time, and then each is chosen again, given the others.
@@ -96,7 +96,7 @@ def beams_of_both_sides(
         chosen = device.zeros((*chirps[run].shape[:2], count), np.int64)
         for step in range(2 * count):
             explained = _choose(sides, chosen.reshape(-1, count), step, device)
-        found.append(device.get(_best(chosen, explained, device)))
+        found.append(_best(chosen, explained))
     return np.concatenate(found)
 
 
@@ -126,7 +126,7 @@ def _choose(sides: list[_Side], chosen: Ints, step: int, device: Device) -> Floa
     return explained
 
 
-def _best(chosen: Ints, explained: Floats, device: Device) -> Ints:
+def _best(chosen: Ints, explained: Floats) -> Ints:
     """Return the beams of each cell's best search, from `chosen` (cells, searches, count)."""
     best = explained.reshape(len(chosen), -1).argmax(axis=1) // explained.shape[1]
     return chosen[np.arange(len(chosen), like=best), best]

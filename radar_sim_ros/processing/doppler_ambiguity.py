@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Ints
+from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.base.compiler.ops import Array, Value, Variable
 from radar_sim_ros.base.device import HOST, Device
@@ -34,37 +34,36 @@ class AmbiguityResolver:
         device, power, compensation = self._device, spectrum.power, self._demodulator.compensation
         ambiguity: Ints = device.zeros(power.shape, np.int64)
         if len(compensation) > 1:
-            strong = self._strong_cells(spectrum)
+            share = device.empty(power.shape, np.float32)
+            device.run(_find_strong, len(power), power, spectrum.noise, share)
+            strong = self._strongest(share.ravel(), spectrum)
             snapshots = device.empty((len(strong), spectrum.cells.shape[2]), np.complex64)
             noise = device.empty(len(strong), np.float32)
-            in_beam = spectrum.noise / self._beamformer.signature_energy
-            arguments = strong, spectrum.cells, compensation, in_beam, snapshots, noise
+            in_beam = spectrum.noise, self._beamformer.signature_energy
+            arguments = strong, spectrum.cells, compensation, *in_beam, snapshots, noise
             device.run(_gather, len(strong), *arguments)
             found = self._beamformer(snapshots, noise)
             least = LONE_WAVE_SHARE / self._demodulator.code_gain
-            device.run(_resolve, len(strong), strong, found, power, least, ambiguity)
+            device.run(_resolve, len(strong), strong, found, share, power, least, ambiguity)
         return ambiguity
 
-    def _strong_cells(self, spectrum: Spectrum) -> Ints:
-        """Return the flat indices of each row's strong cells, limited in number to bound the
-        cost."""
-        power, device = spectrum.power, self._device
-        is_strong, share = device.empty(power.shape, bool), device.empty(power.shape, np.float32)
-        device.run(_find_strong, len(power), power, spectrum.noise, share, is_strong)
-        strong = np.flatnonzero(is_strong)
-        limit = max(spectrum.cells.size // (2 * self._beamformer.outputs_per_cell), 8 * len(power))
+    def _strongest(self, share: Floats, spectrum: Spectrum) -> Ints:
+        """Return the flat indices of the cells to test, limited in number to bound the cost."""
+        strong, outputs = self._device.candidates(share), self._beamformer.outputs_per_cell
+        limit = max(spectrum.cells.size // (2 * outputs), 8 * len(spectrum.cells))
         if len(strong) > limit:
             strong = strong.take(np.argpartition(share.take(strong), -limit)[-limit:])
         return strong
 
 
-def _find_strong(row: Value, power: Array, noise: Value, share: Array, is_strong: Array) -> None:
-    peak = Variable(ops.single(noise))
+def _find_strong(row: Value, power: Array, noise: Array, share: Array) -> None:
+    """Write each strong cell's share of its row's peak, and zero for the others."""
+    peak, least = Variable(ops.single(noise[0])), ops.single(OVER_NOISE * noise[0])
     for column in ops.loop(power.shape[1]):
         peak.raise_to(power[row, column])
     for column in ops.loop(power.shape[1]):
-        share[row, column] = own = power[row, column] / peak
-        is_strong[row, column] = (own > ROW_SHARE) & (power[row, column] > OVER_NOISE * noise)
+        own = power[row, column] / peak
+        share[row, column] = ops.where((own > ROW_SHARE) & (power[row, column] > least), own, 0)
 
 
 def _gather(
@@ -72,20 +71,28 @@ def _gather(
     strong: Array,
     cells: Array,
     compensation: Array,
-    in_beam: Value,
+    level: Array,
+    signature_energy: Value,
     snapshots: Array,
     noise: Array,
 ) -> None:
     row, column = strong[item] // cells.shape[1], strong[item] % cells.shape[1]
     for channel in ops.loop(cells.shape[2]):
         snapshots[item, channel] = cells[row, column, channel] * compensation[0, column, channel]
-    noise[item] = in_beam
+    noise[item] = level[0] / signature_energy
 
 
 def _resolve(
-    item: Value, strong: Array, found: Array, power: Array, least: Value, ambiguity: Array
+    item: Value,
+    strong: Array,
+    found: Array,
+    share: Array,
+    power: Array,
+    least: Value,
+    ambiguity: Array,
 ) -> None:
     row, column = strong[item] // power.shape[1], strong[item] % power.shape[1]
+    ops.skip_if(share[row, column] == 0)
     best, still = likeliest(found[item]), abs(column - power.shape[1] // 2) <= STILL_BINS
     ops.skip_if(still & (found[item, best, SCORE] < least * power[row, column]))
     ambiguity[row, column] = best

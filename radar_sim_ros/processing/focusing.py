@@ -46,7 +46,7 @@ class Focuser:
         device.run(_focus, count, None, *arguments)
         found = self._beams(focused, in_beam)
         device.run(_focus, count, found, *arguments)
-        cells = np.flatnonzero(again)
+        cells = device.candidates(again)
         found[cells] = self._beams(focused.take(cells, axis=0), in_beam.take(cells))
         return focused, found
 

@@ -91,15 +91,15 @@ class MultipathEstimator:
             most = 1
         self._penalties = {count: self._penalty(count) for count in range(2, most + 1)}
         self._aperture = (np.ptp(tx, axis=0) + np.ptp(rx, axis=0))[1:]
-        self._grid, self._rises = self._beams.searched, np.zeros((1, 2))
+        grid, self._rises = self._beams.searched, np.zeros((1, 2))
         if np.ptp(rx[:, 2]) < LEAST_APERTURE:
             # Only the transmitters measure elevation.
-            left, up = (np.unique(axis) for axis in self._grid.T)
-            self._grid, self._rises = np.outer(left, [1, 0]), np.outer(up, [0, 1])
-        toward = from_cosines(self._grid)
+            left, up = (np.unique(axis) for axis in grid.T)
+            grid, self._rises = np.outer(left, [1, 0]), np.outer(up, [0, 1])
+        toward = from_cosines(grid)
         sides = serial_matmul(steering(tx, toward), sensor.code.conj().T), steering(rx, toward)
         chirps, rx = (np.ascontiguousarray(w.T / np.linalg.norm(w, axis=1)) for w in sides)
-        self._weights = device.put(chirps), device.put(rx)
+        self._weights, self._grid = (device.put(chirps), device.put(rx)), device.put(grid)
 
     def __call__(
         self, snapshots: Complexes, distance: Floats, noise: Floats, plane_cost: Floats
@@ -138,7 +138,7 @@ class MultipathEstimator:
             (power,), (residual,), noise_gain = self.separate(
                 own, cosines, ambiguity, distance[cell]
             )
-            fit = MultipathFit(cell, cosines, ambiguity, distance[cell], power)
+            fit = MultipathFit(cell, device.get(cosines), ambiguity, distance[cell], power)
             uncertainty = np.maximum(noise[cell], residual / channels)[:, None, None] * noise_gain
             won = (residual < allowed[cell]) & self._has_mixed_paths(fit, uncertainty)
             cost[cell[won]] = np.log(residual[won] + TINY) + penalty
@@ -198,12 +198,13 @@ class MultipathEstimator:
     def _refined(
         self, snapshots: Complexes, cosines: Floats, ambiguity: Ints, distance: Floats
     ) -> Floats:
+        """Return the moved `cosines`, on the device."""
         device, count = self._device, len(snapshots)
         cells = self._cells(snapshots, distance, cosines.shape[1])
-        moved = device.put(cosines.copy())
+        moved: Floats = device.put(cosines.copy())
         scratch = device.scratch(count, (MAX_STEPS + 1, snapshots.shape[1]), np.complex128)
         device.run(mixed_paths.refine, count, cells, moved, device.put(ambiguity), scratch)
-        return np.asarray(device.get(moved))
+        return moved
 
     def _search(
         self,
@@ -221,39 +222,40 @@ class MultipathEstimator:
         device, count, (length, receivers) = self._device, len(snapshots), self._shape
         focused = device.empty((count, length, receivers), np.complex64)
         device.run(mixed_paths.focus, count, self._cells(snapshots, distance, 1), focused)
-        arrivals = self._grid[beams_of_receivers(focused, self._weights[1], directions, device)]
-        cosines, ambiguity, explained = self._match_departures(snapshots, arrivals, distance)
         chirps = device.empty((count, self._ambiguities, length), np.complex64)
         rx, first = device.empty((count, receivers), np.complex64), device.empty(count, float)
         device.run(
             mixed_paths.first_singular_vectors, count, self._model, focused, chirps, rx, first
         )
+        beams = beams_of_receivers(focused, self._weights[1], directions, device)
+        cosines, ambiguity, explained = self._match_departures(snapshots, beams, distance)
         coherent = device.get(first) > np.maximum(MIN_COHERENT_SHARE * energy, explained)
         if len(cell := np.flatnonzero(coherent & (explained < WELL_EXPLAINED * signal))):
             rows = device.put(cell)
             chirps, rx, snapshots = (own.take(rows, axis=0) for own in (chirps, rx, snapshots))
             beams = beams_of_both_sides(chirps, rx, self._weights, directions, device)
-            other = self._match_departures(snapshots, self._grid[beams], distance[cell])
+            other = self._match_departures(snapshots, beams, distance[cell])
             better = other[2] > explained[cell]
             for kept, new in zip((cosines, ambiguity, explained), other, strict=True):
                 kept[cell[better]] = new[better]
         return cosines, ambiguity, explained
 
     def _match_departures(
-        self, snapshots: Complexes, arrivals: Floats, distance: Floats
+        self, snapshots: Complexes, beams: Ints, distance: Floats
     ) -> tuple[Floats, Ints, Floats]:
-        """Find the ambiguity, and any unknown elevation, at which the departures are `arrivals`.
+        """Find the ambiguity, and any unknown elevation, at which the departures are the arrivals.
 
-        Return the directions, the ambiguities, and the energy that they explain.
+        Those are `beams`, on the device. Return the directions, ambiguities and energy explained.
         """
-        device, rises, (count, directions, _) = self._device, self._rises, arrivals.shape
+        device, rises, (count, directions) = self._device, self._rises, beams.shape
         cells = self._cells(snapshots, distance, directions, count * len(rises))
         by_arrival = device.empty((count, directions + len(rises), self._shape[0]), np.complex128)
-        level = device.put(arrivals + (middle := rises[len(rises) // 2]))
+        arrivals = self._grid.take(beams, axis=0)
+        level = arrivals + device.put(middle := rises[len(rises) // 2])
         device.run(mixed_paths.separate_arrivals, count, cells, level, by_arrival)
         explained = device.empty((count, len(rises), self._ambiguities), float)
         arguments = cells, level, device.put(rises - middle), by_arrival, explained
         device.run(mixed_paths.match_departures, explained.shape[:2], *arguments)
         explained = device.get(explained).reshape(count, -1)
         rise, ambiguity = np.divmod(explained.argmax(axis=1), self._ambiguities)
-        return arrivals + rises[rise, None], ambiguity, explained.max(axis=1)
+        return device.get(arrivals) + rises[rise, None], ambiguity, explained.max(axis=1)

@@ -77,16 +77,13 @@ class PeakFinder:
 
     def __call__(self, spectrum: Spectrum) -> tuple[Peaks, Levels]:
         device, power = self._device, spectrum.power
-        sums = device.empty((2, len(power)), float)
-        device.run(_sum_row, len(power), power, sums)
-        totals, highest = device.get(sums)
-        least = highest.max() * 10 ** (-self._settings.dynamic_range_db / 10)
-        least = max(least, self._cfar.min_threshold)
-        noise, margin = spectrum.noise * self._floor.shape, self._floor.threshold_margin(totals)
-        by_row = device.put(np.array([noise, margin]))
-        found = _Found(device.zeros(1, np.int64), device.empty((power.size, FIELDS), np.float32))
-        device.run(_find, power.shape, power, self._cfar, least, by_row, self._sidelobes, found)
-        table = device.get(found.table[: device.get(found.count)[0]]).T
+        totals, (highest, count) = device.empty(len(power), float), device.zeros((2, 1), np.int64)
+        device.run(_sum_row, len(power), power, totals, highest)
+        share = 10 ** (-self._settings.dynamic_range_db / 10)
+        floors = highest, share, self._floor.by_row(spectrum.noise, totals)
+        found = _Found(count, device.empty((power.size, FIELDS), np.float32))
+        device.run(_find, power.shape, power, self._cfar, *floors, self._sidelobes, found)
+        table = device.get(found.table[: device.get(count)[0]]).T
         (rows, columns), (_, own, _) = table[CELL], table[IN_RANGE]
         table = table.take(np.lexsort([columns, rows, -own]), axis=1)
         (rows, columns), (_, own, _) = table[CELL].astype(np.intp), table[IN_RANGE]
@@ -103,12 +100,13 @@ class PeakFinder:
         return Peaks(cell, cell[0] + down, cell[1] + across, (range_share * doppler_share) ** 2)
 
 
-def _sum_row(row: Value, power: Array, sums: Array) -> None:
-    total, highest = Variable(ops.double(0)), Variable(ops.single(0))
+def _sum_row(row: Value, power: Array, totals: Array, highest: Array) -> None:
+    total, most = Variable(ops.double(0)), Variable(ops.single(0))
     for column in ops.loop(power.shape[1]):
         total += power[row, column]
-        highest.raise_to(power[row, column])
-    sums[0, row], sums[1, row] = total, highest
+        most.raise_to(power[row, column])
+    totals[row] = total
+    highest.raise_at(0, ops.bits(most))
 
 
 def _find(
@@ -116,17 +114,19 @@ def _find(
     column: Value,
     power: Array,
     cfar: Cfar,
-    least: Value,
+    highest: Array,
+    least_share: Value,
     by_row: Array,
     sidelobes: tuple[Array, Array] | None,
     found: _Found,
 ) -> None:
-    """`by_row` has the noise, and a margin to add to the threshold."""
+    """`highest` has the bits of the map's maximum. For `by_row`, see `NoiseFloor`."""
     (height, width), own, (noise, margin) = power.shape, power[row, column], by_row.column(row, 2)
     rows = [ops.wrapped(row - 1, height), row, ops.wrapped(row + 1, height)]
     columns = [ops.wrapped(column - 1, width), column, ops.wrapped(column + 1, width)]
     patch = [[power[down, across] for across in columns] for down in rows]
-    wanted = own > least
+    least = ops.maximum(ops.from_bits(highest[0]) * least_share, cfar.min_threshold)
+    wanted = own > ops.single(least)
     if sidelobes:
         # Of equal neighbours, the first is the maximum. Along an axis of one bin there are none.
         wanted &= (own > patch[1][0]) | (width == 1)

@@ -105,7 +105,8 @@ class Processor:
                 f"have that of its power, {power.shape}"
             )
         cells, power = cells.astype(np.complex64, copy=False), power.astype(np.float32, copy=False)
-        return Spectrum(cells, power, float(spectrum.noise), spectrum.bands)
+        noise = self._device.put(spectrum.noise).astype(float, copy=False).reshape(1)
+        return Spectrum(cells, power, noise, spectrum.bands)
 
     def _decibels(self, power: Floats, divisor: float = 1.0) -> Floats:
         device = self._device

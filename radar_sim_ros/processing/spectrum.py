@@ -1,6 +1,7 @@
 """The range and Doppler FFTs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +28,8 @@ class Spectrum:
     """(range, rounds, round length x rx) complex64 in sqrt(W), with zero speed at `rounds // 2`."""
     power: Floats
     """(range, rounds) W, the mean over channels."""
-    noise: float
-    """W in one cell and channel, in the passband."""
+    noise: Any
+    """W in one cell and channel, in the passband: a float, or on the device an array of one."""
     bands: DdmBands | None
     """None unless the MIMO code is DDM."""
 
@@ -80,8 +81,8 @@ class RangeDopplerFft:
         ranges = device.empty((shape[0], padded_width(columns)), np.complex64)[:, :columns]
         windows = self._in_range, self._in_doppler
         device.run(_taper, ranges.shape, cube.reshape(ranges.shape), *windows, ranges)
-        kept = device.fft(ranges, axis=0, overwrite_x=True)[: self._sensor.waveform.range_bins]
-        return device.fft(kept.reshape(len(kept), cube.shape[1], -1), axis=1, overwrite_x=True)
+        kept = device.dft(ranges, 0)[: self._sensor.waveform.range_bins]
+        return device.dft(kept.reshape(len(kept), cube.shape[1], -1), 1)
 
 
 def _taper(

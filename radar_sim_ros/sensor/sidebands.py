@@ -1,9 +1,14 @@
 """The phase noise that echoes bring with them."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
 from radar_sim_ros.base.arrays import Floats
-from radar_sim_ros.sensor.frontend import Frontend, PhaseNoise
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Value, Variable
+from radar_sim_ros.base.device import HOST, Device
 from radar_sim_ros.sensor.sensor import Sensor
 
 MIN_HIGHPASS_GAIN = 1e-3
@@ -11,37 +16,50 @@ MIN_HIGHPASS_GAIN = 1e-3
 WRAPPED_BINS = 3
 
 
+@dataclass(frozen=True, eq=False)
 class Sidebands:
     """An echo's noise mostly cancels against the oscillator's in the mixer.
 
     At an offset v from its beat frequency b, 4 sin^2(pi v tau) L(v) is left, where tau = b / slope.
-    As 2 v b = (b + v)^2 - b^2 - v^2, the sum over echoes is two convolutions.
     """
 
-    @classmethod
-    def of(cls, sensor: Sensor) -> "Sidebands | None":
-        frontend = sensor.frontend
-        return (
-            cls(sensor, frontend, frontend.phase_noise)
-            if frontend and frontend.phase_noise
-            else None
-        )
+    by_bin: Any
+    """(3, range bins) tau / 2; one over the high-pass filter's gain; and all the filters' gain."""
+    by_offset: Any
+    """(2, 2 range bins - 1) v, falling, and 4 L(v)."""
 
-    def __init__(self, sensor: Sensor, frontend: Frontend, oscillator: PhaseNoise) -> None:
-        waveform, bins = sensor.waveform, sensor.waveform.range_bins
-        highpass = abs(frontend.highpass_response(waveform.beats)) ** 2
-        self._before_filters = 1 / np.maximum(highpass, MIN_HIGHPASS_GAIN)
+    @classmethod
+    def of(cls, sensor: Sensor, device: Device = HOST) -> "Sidebands | None":
+        if not ((frontend := sensor.frontend) and frontend.phase_noise):
+            return None
+        waveform, bins, beats = sensor.waveform, sensor.waveform.range_bins, sensor.waveform.beats
+        undone = 1 / np.maximum(abs(frontend.highpass_response(beats)) ** 2, MIN_HIGHPASS_GAIN)
         # The last bins hold only window leakage that has wrapped around from the first.
-        self._before_filters[-WRAPPED_BINS:] = 0
-        self._after_filters = abs(sensor.response(waveform.beats)) ** 2
-        offset = np.arange(1 - bins, bins) / waveform.sampling_time
-        skew = np.exp(1j * np.pi * offset**2 / waveform.slope)
-        self._density = oscillator.density(offset)
-        self._skewed, self._skew = self._density * skew, skew[bins - 1 :]
+        undone[-WRAPPED_BINS:] = 0
+        by_bin = beats / (2 * waveform.slope), undone, abs(sensor.response(beats)) ** 2
+        offset = np.arange(bins - 1, -bins, -1) / waveform.sampling_time
+        by_offset = offset, 4 * frontend.phase_noise.density(offset)
+        return cls(*(device.put(np.array(own, np.float32)) for own in (by_bin, by_offset)))
+
+    def at(self, row: Value, echoes: Array) -> Any:
+        """Within a kernel, return W/Hz in a range bin, given `echoes` in W in each.
+
+        Both are after the filters.
+        """
+        bins, total = self.by_bin.shape[1], Variable(ops.double(0))
+        for echo in ops.loop(bins):
+            half_delay, undone = self.by_bin.column(echo, 2)
+            offset, density = self.by_offset.column(bins - 1 - row + echo, 2)
+            sine = ops.phasor(offset * half_delay).imag
+            total += ops.double(echoes[echo]) * (undone * density * sine * sine)
+        return total * self.by_bin[2, row]
 
     def __call__(self, echoes: Floats) -> Floats:
-        """Return (range bins,) W/Hz, given `echoes` in W in each. Both are after the filters."""
-        arrived = echoes * self._before_filters
-        kept = np.convolve(arrived * self._skew, self._skewed, "valid") * self._skew.conj()
-        left = np.convolve(arrived, self._density, "valid") - kept.real
-        return np.asarray(np.maximum(2 * left, 0) * self._after_filters)
+        """Return `at` for every range bin, on the host."""
+        assert len(echoes) == self.by_bin.shape[1]
+        HOST.run(_write, len(echoes), self, echoes, density := np.empty(len(echoes)))
+        return density
+
+
+def _write(row: Value, sidebands: Sidebands, echoes: Array, density: Array) -> None:
+    density[row] = sidebands.at(row, echoes)

@@ -14,8 +14,8 @@ from radar_sim_ros.base.arrays import Complexes, Floats
 from radar_sim_ros.base.blocks import aligned_zeros
 from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.base.compiler.ops import Array, Complex, Value
+from radar_sim_ros.base.cpu_fft import places_of_modes, roots_of_unity, transform_columns
 from radar_sim_ros.base.device import HOST
-from radar_sim_ros.synthesis.cpu_fft import places_of_modes, roots_of_unity, transform_columns
 from radar_sim_ros.synthesis.grid import Grid
 from radar_sim_ros.synthesis.tones import (
     BEFORE,

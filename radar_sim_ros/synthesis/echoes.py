@@ -6,8 +6,7 @@ from radar_sim_ros.base.arrays import Complexes, Floats
 from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.base.compiler.ops import Array, Value
 from radar_sim_ros.base.device import HOST, Device
-from radar_sim_ros.base.serial_blas import serial_matmul
-from radar_sim_ros.base.thread_pool import Map
+from radar_sim_ros.base.thread_pool import Map, pool_size
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.sensor import Sensor
 from radar_sim_ros.sensor.waveform import SPEED_OF_LIGHT
@@ -51,10 +50,14 @@ class EchoSum:
         )
         self._groups = Groups(sensor, self._sampling, explicit, device)
         self._n_rx = n_rx = len(sensor.antennas.rx)
-        self._code = sensor.code
-        senders = np.nonzero(self._code.reshape(-1, stride, self._code.shape[1]).any(axis=0))
+        code = sensor.code
+        senders = np.nonzero(code.reshape(-1, stride, code.shape[1]).any(axis=0))
         self._slot, self._tx = (own.repeat(n_rx) for own in senders)
         self._rx = np.arange(len(self._tx)) % n_rx
+        steps = (np.arange(len(code))[:, None] + self._slot) % len(code)
+        self._weights = device.put(code[steps, self._tx].astype(np.complex64, order="C"))
+        """(round length, channels) the MIMO code, by the step at which a sampled chirp begins."""
+        self._places = device.put(self._slot * n_rx + self._rx)
         self._channels = self._table(gains)
 
     def __call__(self, paths: Paths, first: int = 0, parallel: Map = map) -> Complexes:
@@ -68,8 +71,7 @@ class EchoSum:
         tdm, parallel = self._sensor.waveform.mimo == "tdm", map if device.is_gpu else parallel
         adc = None
         for group in self._groups(paths):
-            step = group.sum.channels_at_once
-            runs = [slice(start, start + step) for start in range(0, len(self._tx), step)]
+            runs = self._runs(group, 1 if parallel is map or group.brief else pool_size())
             if adc is None and tdm and not group.brief:  # Most cubes have only this group.
                 adc = device.empty(shape, np.complex64)
                 blocks = [adc[:, :, run] for run in runs]
@@ -85,25 +87,30 @@ class EchoSum:
         adc = device.zeros(shape, np.complex64) if adc is None else adc
         return adc.reshape(sampling.samples, self._chirps, -1)
 
+    def _runs(self, group: Group, threads: int) -> list[slice]:
+        """Halve the runs of channels while there are threads to spare.
+
+        No bit depends on this, so long as each run fills whole vectors of four.
+        """
+        count = len(self._tx)
+        step = min(group.sum.channels_at_once, count)
+        while step % 8 == 0 and count % step == 0 and 2 * count <= threads * step:
+            step //= 2
+        return [slice(start, start + step) for start in range(0, count, step)]
+
     def _echoes(self, group: Group, run: slice, block: Complexes | None = None) -> Complexes:
         """Return (samples, chirps, a `run` of channels), in `block` if that is given."""
         device, channels = self._device, self._channels[:, run]
         if block is None:
             block = device.empty((*group.factor.shape, channels.shape[1]), np.complex64)
-        cells = device.ifft(group.sum(channels), axis=1, norm="forward", overwrite_x=True)
+        cells = device.dft(group.sum(channels), 1, inverse=True)
         device.run(_take_chirps, block.shape[:2], cells, group.factor, block)
-        return device.fft(block, axis=1, norm="forward", overwrite_x=True) if group.brief else block
+        return device.dft(block, 1) if group.brief else block
 
     def _add_coded(self, adc: Complexes, block: Complexes, run: slice, first: int) -> None:
         """Weight the transmitters' echoes by the MIMO code, and add them up in each receiver."""
-        sent = np.arange(first, first + self._chirps)[:, None] * self._sensor.slots
-        code = self._code[(sent + np.arange(self._sensor.slots)) % len(self._code)]
-        code = code.reshape(self._sampling.chirps, self._stride, -1)
-        place = self._slot[run] * self._n_rx + self._rx[run]
-        places = np.arange(place.min(), place.max() + 1)
-        weights = code[:, self._slot[run], self._tx[run], None] * (place[:, None] == places)
-        coded = serial_matmul(block.swapaxes(0, 1), self._device.put(weights)).swapaxes(0, 1)
-        adc[:, :, places[0] : places[-1] + 1] += coded
+        code = self._weights[:, run], first * self._sensor.slots, self._stride
+        self._device.run(_add_by_code, block.shape[:2], block, *code, self._places[run], adc)
 
     def _table(self, gains: Complexes | None) -> Floats:
         """Return a row for each field of `Channels`."""
@@ -121,3 +128,18 @@ def _take_chirps(sample: Value, chirp: Value, cells: Array, factor: Array, block
     source = cells[sample, ops.wrapped(chirp - block.shape[1] // 2, cells.shape[1])]
     for channel in ops.loop(block.shape[2]):
         block[sample, chirp, channel] = source[channel] * factor[sample, chirp]
+
+
+def _add_by_code(
+    sample: Value,
+    chirp: Value,
+    block: Array,
+    weights: Array,
+    first: Value,
+    stride: Value,
+    places: Array,
+    adc: Array,
+) -> None:
+    own = weights[(first + chirp * stride) % weights.shape[0]]
+    for channel in ops.loop(block.shape[2]):
+        adc[sample, chirp, places[channel]] += block[sample, chirp, channel] * own[channel]

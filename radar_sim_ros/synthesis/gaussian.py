@@ -28,8 +28,7 @@ INCREMENT = 0x9E3779B97F4A7C15
 
 def fill_normal(key: int, out: Floats, deviation: Floats, device: Device = HOST) -> None:
     """Fill `out` (rows, a multiple of four) float32, with a standard `deviation` for each row."""
-    own = device.put(deviation.astype(np.float32))
-    device.run(_fill, (len(out), out.shape[1] // 4), key, _quantiles(device), own, out)
+    device.run(_fill, (len(out), out.shape[1] // 4), key, _quantiles(device), deviation, out)
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,7 +63,7 @@ class GpuSum:
         device.run(_spread, (len(tones.table), count), tones, device.put(channels), scale, sums)
         cells = device.empty((self._columns, count, grid.rows), np.complex64)
         device.run(_to_floats, cells.shape, sums, scale, cells)
-        cells = device.ifft(cells, norm="forward", overwrite_x=True)
+        cells = device.dft(cells, 2, inverse=True)
         folded = device.empty((count, grid.period, grid.samples), np.complex64)
         first = tones.first_column - BEFORE
         device.run(_fold, folded.shape, cells, first, self._per_sample, folded)

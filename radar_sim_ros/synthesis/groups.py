@@ -121,7 +121,7 @@ class Groups:
         chirp = (first - np.cumsum(counts) + counts).repeat(counts) + np.arange(counts.sum())
         chosen = np.stack([indices.repeat(counts), chirp])
         middles = put(sampling.time[sampling.samples // 2] * sampling.period)
-        factor = put(grid.correction * phasor(np.arange(chirps) * (chirps // 2) / chirps))
+        factor = put(grid.correction / chirps * phasor(np.arange(chirps) * (chirps // 2) / chirps))
         for start in range(0, len(chirp), MAX_TONES):
             own = put(chosen[:, start : start + MAX_TONES])
             count, arguments = own.shape[1], (own, middles)

@@ -6,6 +6,8 @@ import numpy as np
 
 from radar_sim_ros.base.arrays import Complexes, Floats
 from radar_sim_ros.base.blocks import padded_width
+from radar_sim_ros.base.compiler import ops
+from radar_sim_ros.base.compiler.ops import Array, Value, Variable
 from radar_sim_ros.base.device import Device
 from radar_sim_ros.base.power import mean_power
 from radar_sim_ros.base.seeds import digest
@@ -31,8 +33,11 @@ class NoiseSource:
     def __init__(self, sensor: Sensor, device: Device) -> None:
         self._sensor, self._device = sensor, device
         samples, chirps, _ = self._shape = sensor.cube_shape
-        self._density = sensor.noise_power / sensor.waveform.sample_rate * sensor.noise_shape
-        self._sidebands = Sidebands.of(sensor)
+        self._variance = 1 / (2 * sensor.waveform.sampling_time)
+        """Of a range bin's real part, for 1 W/Hz."""
+        density = sensor.noise_power / sensor.waveform.sample_rate * sensor.noise_shape
+        self._thermal = device.put(np.sqrt(density * self._variance).astype(np.float32))
+        self._sidebands = Sidebands.of(sensor, device)
         window = np.blackman(samples + 2)[1:-1]
         window /= np.sqrt(samples * (window @ window))
         self._window = device.put(window.astype(np.float32)[:, None, None])
@@ -41,7 +46,7 @@ class NoiseSource:
     def draw(self, *key: object) -> Noise:
         thermal, oscillator = np.frombuffer(digest(*key), "<i8", 2).tolist()
         _, chirps, channels = self._shape
-        noise = self._coloured(thermal, chirps * channels, self._density)
+        noise = self._coloured(thermal, chirps * channels, self._thermal)
         return Noise(noise.reshape(self._shape), oscillator)
 
     def phase_noise(self, echoes: Complexes, noise: Noise) -> tuple[Complexes, Complexes] | None:
@@ -49,10 +54,12 @@ class NoiseSource:
 
         The first has the spectrum of the `Sidebands`. The second has the directions of the echoes.
         """
-        if self._sidebands is None or not (total := (profile := self._profile(echoes)).sum()) > 0:
+        if self._sidebands is None:
             return None
-        density = self._sidebands(profile[: len(self._density)]) / total
-        jitter = self._coloured(noise.oscillator, self._shape[1] * self._sensor.slots, density)
+        deviation = self._device.empty(len(self._thermal), np.float32)
+        arguments = self._sidebands, self._profile(echoes), self._variance, deviation
+        self._device.run(_jitter_deviation, len(deviation), *arguments)
+        jitter = self._coloured(noise.oscillator, self._shape[1] * self._sensor.slots, deviation)
         # Taking a different sample from each chirp mixes the echoes with varying phases.
         return jitter, echoes.reshape(-1, self._shape[2]).take(self._diagonal, axis=0)
 
@@ -61,15 +68,26 @@ class NoiseSource:
         (samples, chirps, channels), device = self._shape, self._device
         first, step = max((chirps - PROFILE_CHIRPS) // 2, 0), max(channels // PROFILE_CHANNELS, 1)
         tapered = echoes[:, first : first + PROFILE_CHIRPS, ::step] * self._window
-        spectra = device.fft(tapered.reshape(samples, 1, -1), axis=0, overwrite_x=True)
-        return device.get(mean_power(spectra, device))[:, 0].astype(float)
+        spectra = device.dft(tapered.reshape(samples, -1), 0)[:, None]
+        return mean_power(spectra, device)[:, 0]
 
-    def _coloured(self, key: int, columns: int, density: Floats) -> Complexes:
-        """Return (samples, columns) with `density` W/Hz in each range bin, and none beyond them."""
-        device = self._device
+    def _coloured(self, key: int, columns: int, deviation: Floats) -> Complexes:
+        """Return (samples, columns), with a `deviation` in each range bin, and none beyond them."""
+        device, bins = self._device, len(deviation)
         spectra = device.empty((self._shape[0], padded_width(columns)), np.complex64)
-        deviation = np.sqrt(density / (2 * self._sensor.waveform.sampling_time))
-        fill_normal(key, spectra[: len(density)].view(np.float32), deviation, device)
-        if len(density) < len(spectra):
-            spectra[len(density) :] = 0
-        return device.ifft(spectra[:, :columns], axis=0, norm="forward", overwrite_x=True)
+        fill_normal(key, spectra[:bins].view(np.float32), deviation, device)
+        if bins < len(spectra):
+            spectra[bins:] = 0
+        # A CPU transforms columns in fours.
+        return device.dft(spectra[:, : columns + -columns % 4], 0, inverse=True)[:, :columns]
+
+
+def _jitter_deviation(
+    row: Value, sidebands: Sidebands, profile: Array, variance: Value, deviation: Array
+) -> None:
+    """The jitter multiplies the echoes, so it is relative to their total power."""
+    total = Variable(ops.double(0))
+    for other in ops.loop(profile.shape[0]):
+        total += profile[other]
+    density = ops.where(total > 0, sidebands.at(row, profile) / total, 0)
+    deviation[row] = ops.sqrt(density * variance)

@@ -94,7 +94,7 @@ def test_a_cube_that_is_not_an_output_stays_on_the_gpu(monkeypatch):
     counts.clear()
     own.frame(1)
     assert counts["bytes_down"] < 8 * np.prod(own.scenario.radar().sensor.cube_shape) / 4
-    assert counts["waits"] <= 20 and counts["launches"] <= 100
+    assert counts["waits"] <= 7 and counts["launches"] <= 100
 
 
 class Strict(Processor):

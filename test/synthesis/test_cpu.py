@@ -4,21 +4,24 @@ from synthesis.echoes import make_paths
 from synthesis.test_cube import direct_sum, random_paths, sensor_with
 
 from radar_sim_ros.base.device import HOST
-from radar_sim_ros.synthesis.cpu_fft import places_of_modes, roots_of_unity, transform_columns
+from radar_sim_ros.synthesis import echoes
 from radar_sim_ros.synthesis.echoes import sum_echoes
 from radar_sim_ros.synthesis.tones import BEFORE, tap, taps
 
 
-@pytest.mark.parametrize("rows", [12, 15, 128, 450])
-def test_the_fft_in_lanes_is_numpys_and_clears_its_input(rows):
-    block = np.random.default_rng(0).standard_normal((3, rows, 2, 4), np.float32)
-    expected = np.fft.ifft(block[:2, :, 0] + 1j * block[:2, :, 1], axis=1, norm="forward")
-    done = np.empty_like(block)
-    arguments = block.ravel(), done.ravel(), roots_of_unity(rows), 2
-    HOST.run(transform_columns, (), *arguments, rows=rows, lanes=4)
-    done = done[:, places_of_modes(rows)]
-    np.testing.assert_allclose(done[:2, :, 0] + 1j * done[:2, :, 1], expected, atol=1e-4)
-    assert not block[:2].any() and block[2].all()
+@pytest.mark.parametrize("mimo", ["tdm", "bpm"])
+def test_the_number_of_threads_changes_no_bit(mimo, monkeypatch):
+    sensor = sensor_with({"waveform": {"chirps": 16, "mimo": mimo}})
+    paths, cubes, runs = random_paths(sensor, 300), set(), []
+
+    def parallel(task, groups, *others):
+        runs.append(len(groups))
+        return map(task, groups, *others)
+
+    for threads in (1, 2):
+        monkeypatch.setattr(echoes, "pool_size", lambda threads=threads: threads)
+        cubes.add(echoes.EchoSum(sensor, 16, False, None, HOST)(paths, 0, parallel).tobytes())
+    assert len(cubes) == 1 and runs[-1] == 2 * runs[0]
 
 
 @pytest.mark.parametrize(

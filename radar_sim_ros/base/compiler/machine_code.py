@@ -12,11 +12,13 @@ from radar_sim_ros.base.machine import cache_folder
 from radar_sim_ros.errors import UserError
 
 DIGEST_BYTES = 32
+TUNING = {"slp_vectorization": True}
+"""Short loops, such as one over the receivers, are unrolled, and then need this to fill vectors."""
 
 
 def machine_code(text: str, triple: str, processor: str, features: str = "") -> bytes:
     """Return an object file for a CPU, or PTX for CUDA. A cache that fails costs only time."""
-    key = sha256(repr([text, triple, processor, features, llvmlite.__version__]).encode())
+    key = sha256(repr([text, triple, processor, features, TUNING, llvmlite.__version__]).encode())
     with suppress(OSError, RuntimeError):  # The latter is for a user with no home folder.
         kept = (cache_folder("kernels") / key.hexdigest()).read_bytes()
         if sha256(kept[DIGEST_BYTES:]).digest() == kept[:DIGEST_BYTES]:
@@ -42,7 +44,10 @@ def _compiled(text: str, machine: Any) -> bytes:
     module = llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
-    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    for name, value in TUNING.items():
+        setattr(tuning, name, value)
+    passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     if machine.triple.startswith("nvptx"):
         return str(machine.emit_assembly(module)).encode()

@@ -31,9 +31,10 @@ SINE = (6.2831828, -41.341419, 81.596139, -76.579688, 41.203744, -12.26886)
 """cos(2 pi x) and sin(2 pi x) / x as powers of x^2, within 1e-6 for half a cycle either way."""
 
 
-def loop(start: Any, end: Any = None, step: int = 1) -> Iterator[Value]:
+def loop(start: Any, end: Any = None, step: Any = 1) -> Iterator[Value]:
     """As `range`, in a `for` statement."""
-    start, end = (converted(own, INT) for own in ((0, start) if end is None else (start, end)))
+    bounds = (0, start, step) if end is None else (start, end, step)
+    start, end, step = (converted(own, INT) for own in bounds)
     code = writing[0]
     before, (head, again, after, following) = code.block, (code.name() for _ in range(4))
     code.enter(head)
@@ -43,7 +44,7 @@ def loop(start: Any, end: Any = None, step: int = 1) -> Iterator[Value]:
     yield counter
     code.loops.pop()
     code.enter(again)
-    code.lines += f"%{following} = add nsw i64 {counter.name}, {step}", f"br label %{head}"
+    code.lines += f"%{following} = add nsw i64 {counter.name}, {step.name}", f"br label %{head}"
     code.lines.append(f"{after}:")
     code.block = after
 
@@ -191,7 +192,15 @@ def highest(vector: Value) -> Any:
 
 def interleaved(value: Complex) -> Value:
     """Return a vector of twice the lanes, laid out as complex numbers are."""
-    real, imag, lanes = value.real, value.imag, value.real.lanes
-    order = ", ".join(f"i32 {lane + half}" for lane in range(lanes) for half in (0, lanes))
-    both = f"{real.kind} {real.name}, {imag.kind} {imag.name}"
-    return emit(vector_of(2 * lanes), f"shufflevector {both}, <{2 * lanes} x i32> <{order}>")
+    lanes = value.real.lanes
+    order = [lane + half for lane in range(lanes) for half in (0, lanes)]
+    return _shuffled(value.real, value.imag, order)
+
+
+def deinterleaved(vector: Value) -> Complex:
+    return Complex(*(_shuffled(vector, vector, range(part, vector.lanes, 2)) for part in (0, 1)))
+
+
+def _shuffled(a: Value, b: Value, lanes: Sequence[int]) -> Value:
+    order, both = ", ".join(f"i32 {n}" for n in lanes), f"{a.kind} {a.name}, {b.kind} {b.name}"
+    return emit(vector_of(len(lanes)), f"shufflevector {both}, <{len(lanes)} x i32> <{order}>")

@@ -126,6 +126,22 @@ def _operator(on_integers: str, on_floats: str = "", least: str = INT, swap: boo
     return operate
 
 
+def _sum(first: Any, second: Any, negate: bool = False) -> Any:
+    """Add or subtract, and fuse with a product here. Left to LLVM, the rounding would depend on the
+    number of lanes."""
+    if isinstance(second, Complex):
+        return NotImplemented
+    a, b = alike(first, second)
+    if a.kind == INT:
+        return emit(INT, f"{'sub' if negate else 'add'} i64 {a.name}, {b.name}")
+    for product, other, signs in ((second, a, (negate, False)), (first, b, (False, negate))):
+        if isinstance(product, _Product) and product.kind in (a.kind, SINGLE * (a.lanes > 1)):
+            x, y = (converted(own, a.kind) for own in product.factors)
+            x, other = (-own if sign else own for own, sign in zip((x, other), signs, strict=True))
+            return call(f"fmuladd.{suffix(a.kind)}", a.kind, x, y, other)
+    return emit(a.kind, f"{'fsub' if negate else 'fadd'} {a.kind} {a.name}, {b.name}")
+
+
 class Value:
     """A bool, an int64, a float32, a float64 or a vector of float32.
 
@@ -148,10 +164,20 @@ class Value:
     def lanes(self) -> int:
         return lanes_of(self.kind)
 
-    __add__ = __radd__ = _operator("add", "fadd contract")
-    __mul__ = __rmul__ = _operator("mul", "fmul contract")
-    __sub__ = _operator("sub", "fsub contract")
-    __rsub__ = _operator("sub", "fsub contract", swap=True)
+    def __sub__(self, other: Any) -> Any:
+        return _sum(self, other, negate=True)
+
+    def __rsub__(self, other: Any) -> Any:
+        return _sum(other, self, negate=True)
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, Complex):
+            return NotImplemented
+        factors = alike(self, other)
+        return _Product(factors[0]._times(factors[1]), factors)
+
+    __add__ = __radd__ = _sum
+    __rmul__, _times = __mul__, _operator("mul", "fmul contract")
     __truediv__ = _operator("", "fdiv", WEAK)
     __rtruediv__ = _operator("", "fdiv", WEAK, swap=True)
     __floordiv__, __rshift__, __lshift__ = _operator("udiv"), _operator("lshr"), _operator("shl")
@@ -187,6 +213,12 @@ class Value:
 
     def __bool__(self) -> bool:
         raise TypeError("a symbol has no truth value; use ops.when or ops.where")
+
+
+class _Product(Value):
+    def __init__(self, value: Value, factors: list[Value]) -> None:
+        super().__init__(value.kind, value.name)
+        self.factors = factors
 
 
 class Variable(Value):
