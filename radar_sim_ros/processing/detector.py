@@ -47,7 +47,9 @@ class Detector:
             settings.peak_grouping,
             device,
         )
-        self._find_peaks = PeakFinder(settings, fft.windows, cfar, floor, device)
+        self._find_peaks = PeakFinder(
+            settings, fft.windows, cfar, floor, sensor.waveform.real, device
+        )
         self._estimate_angles = AngleEstimator(sensor, settings.targets_per_cell, device)
         self._estimate_multipath = MultipathEstimator(sensor, self._estimate_angles, device)
 

@@ -59,6 +59,31 @@ class _Found(NamedTuple):
     """(peaks, `FIELDS`), in any order."""
 
 
+class _Sidelobes(NamedTuple):
+    in_range: Any
+    in_doppler: Any
+    """See `_sidelobe_limits`."""
+    real: bool
+    """Whether each target has a mirror image, beyond the map, at the opposite range and speed."""
+
+    def leaked(self, power: Array, row: Value, column: Value, level: Value) -> Any:
+        """Within a kernel, return the most amplitude that may leak into a cell from those of its
+        row and column, counting only what they have over a `level`."""
+
+        def along(line: Array, limits: Array, start: Value) -> Value:
+            most, shares = Variable(ops.single(0)), limits.after(start)
+            for other in ops.loop(line.shape[0]):
+                most.raise_to((ops.sqrt(line[other]) - level) * shares[other])
+            return most
+
+        # The map may hold only half of the range window's bins.
+        (samples, width), columns = (own.shape[0] // 2 for own in self[:2]), power.transposed
+        down = along(columns[column], self.in_range, samples - row)
+        if self.real:
+            down = down + along(columns[(width // 2 * 2 - column) % width], self.in_range, row)
+        return ops.maximum(down, along(power[row], self.in_doppler, width - column))
+
+
 class PeakFinder:
     """Keeps the local maxima that pass the CFAR and are not another target's sidelobes."""
 
@@ -68,12 +93,14 @@ class PeakFinder:
         windows: tuple[Window, Window],
         cfar: Cfar,
         floor: NoiseFloor,
+        real: bool,
         device: Device,
     ) -> None:
         self._settings, self._windows, self._cfar, self._device = settings, windows, cfar, device
         self._floor, self._sidelobes = floor, None
         if settings.peak_grouping:
-            self._sidelobes = tuple(device.put(_sidelobe_limits(window)) for window in windows)
+            in_range, in_doppler = (device.put(_sidelobe_limits(window)) for window in windows)
+            self._sidelobes = _Sidelobes(in_range, in_doppler, real)
 
     def __call__(self, spectrum: Spectrum) -> tuple[Peaks, Levels]:
         device, power = self._device, spectrum.power
@@ -117,7 +144,7 @@ def _find(
     highest: Array,
     least_share: Value,
     by_row: Array,
-    sidelobes: tuple[Array, Array] | None,
+    sidelobes: _Sidelobes | None,
     found: _Found,
 ) -> None:
     """`highest` has the bits of the map's maximum. For `by_row`, see `NoiseFloor`."""
@@ -139,14 +166,8 @@ def _find(
     around: list[Any] = [0, 0]
     if sidelobes:
         # Count only amplitude above the threshold, or noise would lower the false-alarm rate.
-        level, leaked = ops.sqrt(ops.single(threshold)), Variable(ops.single(0))
-        lines = power.transposed[column], power[row]
-        for line, limits, place in zip(lines, sidelobes, (row, column), strict=True):
-            # The map may hold only half of the range window's bins.
-            shares = limits.after(limits.shape[0] // 2 - place)
-            for other in ops.loop(line.shape[0]):
-                leaked.raise_to((ops.sqrt(line[other]) - level) * shares[other])
-        ops.skip_if(ops.sqrt(own) <= level + leaked)
+        level = ops.sqrt(ops.single(threshold))
+        ops.skip_if(ops.sqrt(own) <= level + sidelobes.leaked(power, row, column, level))
         around = surroundings(power, row, column)
     in_range = [line[1] for line in patch]
     found.table[found.count.add_at(0, 1)] = [row, column, *in_range, *patch[1], *around, noise]

@@ -115,6 +115,19 @@ def test_sidelobes_give_no_points_in_a_map_that_holds_half_of_the_spectrum():
     assert len(detect(sensor, [strong], range_window="hamming")) == 1
 
 
+@pytest.mark.parametrize(("window", "row"), [("hamming", 23.3), ("hamming", 4.4), ("hann", 61.4)])
+@pytest.mark.parametrize("chirps", [33, 64])
+def test_the_mirror_image_in_a_real_adc_gives_no_points_and_hides_no_target(window, row, chirps):
+    sensor = awr1843(waveform={"adc": "real", "chirps": chirps})
+    targets = [
+        Target(own * sensor.waveform.range_resolution, rate) for own, rate in ((row, 5), (40, -5))
+    ]
+    for target, snr_db in zip(targets, (70, 40), strict=True):
+        target.rcs_dbsm = snr_db - 10 * np.log10(1e3 * target.power(sensor) / sensor.noise_power)
+    points = detect(sensor, targets, range_window=window)
+    assert points["velocity"] == pytest.approx([5, -5], abs=0.1)
+
+
 def test_a_weak_target_beside_a_strong_one_is_found_and_listed_second():
     points = detect(awr1843(), [Target(12, 2, rcs_dbsm=-10), Target(10, 2, rcs_dbsm=30)])
     assert points["range"] == pytest.approx([10, 12], abs=0.05)
