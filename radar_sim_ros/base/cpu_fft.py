@@ -183,7 +183,7 @@ def _short_transform(terms: list[Complex]) -> list[Complex]:
 
 
 def _both_ways(a: Complex, b: Complex, cycles: float) -> list[Complex]:
-    """Return `a` plus and minus `b`, which is turned by some eighths of a cycle."""
+    """Return `a` plus and minus `b` turned by some eighths of a cycle, as cos (1 + j tan)."""
     if cycles == 1 / 4:
         return [_sum_j(a, b, sign) for sign in (1, -1)]
     if cycles:

@@ -77,7 +77,7 @@ class _Sidelobes(NamedTuple):
             return most
 
         # The map may hold only half of the range window's bins.
-        (samples, width), columns = (own.shape[0] // 2 for own in self[:2]), power.transposed
+        samples, width, columns = self.in_range.shape[0] // 2, power.shape[1], power.transposed
         down = along(columns[column], self.in_range, samples - row)
         if self.real:
             down = down + along(columns[(width // 2 * 2 - column) % width], self.in_range, row)

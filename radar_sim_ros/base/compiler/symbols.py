@@ -134,8 +134,9 @@ def _sum(first: Any, second: Any, negate: bool = False) -> Any:
     a, b = alike(first, second)
     if a.kind == INT:
         return emit(INT, f"{'sub' if negate else 'add'} i64 {a.name}, {b.name}")
+    precision = SINGLE if a.lanes > 1 else a.kind
     for product, other, signs in ((second, a, (negate, False)), (first, b, (False, negate))):
-        if isinstance(product, _Product) and product.kind in (a.kind, SINGLE * (a.lanes > 1)):
+        if isinstance(product, _Product) and product.kind in (a.kind, precision):
             x, y = (converted(own, a.kind) for own in product.factors)
             x, other = (-own if sign else own for own, sign in zip((x, other), signs, strict=True))
             return call(f"fmuladd.{suffix(a.kind)}", a.kind, x, y, other)
@@ -164,6 +165,9 @@ class Value:
     def lanes(self) -> int:
         return lanes_of(self.kind)
 
+    def __add__(self, other: Any) -> Any:
+        return _sum(self, other)
+
     def __sub__(self, other: Any) -> Any:
         return _sum(self, other, negate=True)
 
@@ -176,8 +180,7 @@ class Value:
         factors = alike(self, other)
         return _Product(factors[0]._times(factors[1]), factors)
 
-    __add__ = __radd__ = _sum
-    __rmul__, _times = __mul__, _operator("mul", "fmul contract")
+    __radd__, __rmul__, _times = __add__, __mul__, _operator("mul", "fmul contract")
     __truediv__ = _operator("", "fdiv", WEAK)
     __rtruediv__ = _operator("", "fdiv", WEAK, swap=True)
     __floordiv__, __rshift__, __lshift__ = _operator("udiv"), _operator("lshr"), _operator("shl")
@@ -236,7 +239,7 @@ class Variable(Value):
         own = converted(value, self.kind)
         writing[0].lines.append(f"store {self.kind} {own.name}, ptr {self.name}")
 
-    def __iadd__(self, other: Any) -> "Variable":  # type: ignore[misc]
+    def __iadd__(self, other: Any) -> "Variable":
         """The terms of a sum may be regrouped, to fill the CPU's vectors."""
         self.set(_operator("add", "fadd reassoc contract")(self, converted(other, self.kind)))
         return self
