@@ -22,7 +22,7 @@ from radar_sim_ros.propagation.legs import (
 from radar_sim_ros.propagation.sbr.scatterers import (
     Cell,
     cell_of,
-    direct_cell_width,
+    direct_cells,
     find_cell,
     scatterer,
 )
@@ -76,6 +76,7 @@ class RayHits:
     rays: Rays
     location: SurfacePoint
     cell: Cell
+    quartered: mi.Bool
     cell_key: mi.UInt64
     """Equal for rays that reached the same cell through the same chain."""
     patch_key: mi.UInt64
@@ -137,10 +138,11 @@ def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
         # A diffusely scattered ray shares its cell with no other ray, so it uses the finest cell.
         solid_angle = dr.select(rays.coherent, rays.weight, 0)
         cell = find_cell(context.scene, location, facet, solid_angle, context.range_bin)
+        quartered = mi.Bool(False)
     else:
         lattice = rays.weight * rays.survival_probability, rays.survival_probability
-        width, finest, _ = direct_cell_width(context, location, facet, patch, *lattice, passage)
-        cell = cell_of(context.scene, location, width)
+        cells = direct_cells(context, location, facet, patch, *lattice, passage)
+        cell, quartered = cell_of(context.scene, location, cells.width, cells.spacing)
     direction, normal = rays.direction, mi.Vector3f(facet.normal)
     rough = 1 - dr.square(context.slabs.specular_factor(facet.material, dr.dot(direction, normal)))
     e_field = context.antenna.polarisation(direction)
@@ -158,12 +160,13 @@ def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
     if not rays.chain:
         # A cell scatters one ray, so a larger one must do so more often, or that ray would stand
         # out. The cell's summed weight would serve too, but it changes from frame to frame.
-        area = dr.square(cell.width_near(width) / finest)
+        area = dr.square(cell.width_near(cells.width) / cells.finest)
         scattering = dr.minimum(scattering * area, 1) * rays.survival_probability
     return RayHits(
         rays=rays,
         location=location,
         cell=cell,
+        quartered=quartered,
         cell_key=arrival.route_key ^ cell.key(location.slot),
         patch_key=hash_combine(rays.key, mi.UInt64(location.slot) << 32 | mi.UInt64(patch.number)),
         mirrors_only=mirrors_only,

@@ -29,7 +29,7 @@ from radar_sim_ros.propagation.sbr.bounce import (
     survival_rate,
 )
 from radar_sim_ros.propagation.sbr.lattice import PrimaryRays, Probes
-from radar_sim_ros.propagation.sbr.scatterers import direct_cell_width
+from radar_sim_ros.propagation.sbr.scatterers import direct_cells
 from radar_sim_ros.propagation.transmission import Walk, walk
 
 AIM_TOLERANCE = 0.01
@@ -112,14 +112,14 @@ def shares_to_cast(
     hit = caster.nearest(Segment(mi.Vector3f(0), probes.direction, reach))
     rays, facet = from_radar(probes.direction, solid_angle, 0), context.scene.facet(hit.location)
     patch = context.scene.patch(hit.location, facet)
-    for_cells = direct_cell_width(context, hit.location, facet, patch, solid_angle, mi.Float(1))[2]
+    cells = direct_cells(context, hit.location, facet, patch, solid_angle, mi.Float(1))
     hits = hits_of(context, Arrival(rays, hit, None, probes.importance, rays.key, UNKNOWN))
     is_body = dr.gather(mi.Float, context.scene.links.cell, hit.location.slot) > 0
     known = dr.isfinite(hit.distance)
     if context.crossings:
         opaque = ~context.crossings.may_transmit(context.scene, hit.location)
         known &= opaque | is_body & (hit.distance > NEAREST_WINDOW)
-    needed = dr.select(known, dr.maximum(for_cells, hits.reflected & ~is_body), 1)
+    needed = dr.select(known, dr.maximum(cells.share_needed, hits.reflected & ~is_body), 1)
     share = dr.select(needed <= 0.25, 0.25, dr.select(needed <= 0.5, 0.5, mi.Float(1)))
     dr.eval(share)
     others = (dr.gather(mi.Float, share, corner) for corner in probes.corners)

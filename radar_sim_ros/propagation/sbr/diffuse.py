@@ -1,13 +1,13 @@
-"""Diffuse echoes of rough surfaces: one scatterer for each cell that rays have hit."""
+"""Diffuse echoes of rough surfaces: the scatterers of the cells that rays have hit."""
 
 from radar_sim_ros.base.backend import dr, mi
-from radar_sim_ros.propagation.device.kernels import take, uniform
+from radar_sim_ros.propagation.device.kernels import choose, take, uniform
 from radar_sim_ros.propagation.device.lanes import Lanes
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.legs import DIFFUSE, Leg, PathVertex, SolverContext, trace_leg
 from radar_sim_ros.propagation.sbr.bounce import RayHits
 from radar_sim_ros.propagation.sbr.outcomes import Outcomes, Rules
-from radar_sim_ros.propagation.sbr.scatterers import scatterer
+from radar_sim_ros.propagation.sbr.scatterers import QUARTERS, scatterer
 
 
 def diffuse_echoes(
@@ -16,7 +16,9 @@ def diffuse_echoes(
     """Return the cells' echoes straight to the radar, and those back the way they came."""
     hits, outcomes = take((hits, outcomes), cells.parent)
     rays = hits.rays
-    location, key = scatterer(context.scene, hits.location.slot, hits.cell, rules.seed)
+    cell = choose(hits.quartered, hits.cell.quarter(cells.repeat), hits.cell)
+    weight = dr.select(hits.quartered, outcomes.weight / QUARTERS, outcomes.weight)
+    location, key = scatterer(context.scene, hits.location.slot, cell, rules.seed)
     facet = context.scene.facet(location)
     out = trace_leg(context, rays.chain, facet.point, scattering=True, passage=rays.passage)
     normal = facet.facing(out.direction)
@@ -26,7 +28,7 @@ def diffuse_echoes(
 
     def echo(back: Leg) -> Echoes:
         # The rays' solid angle already includes the spreading loss of the outgoing leg.
-        strength = phase * dr.sqrt(outcomes.weight) / mi.Float(back.length)
+        strength = phase * dr.sqrt(weight) / mi.Float(back.length)
         coupling = strength * response.diffuse(-back.direction).dot(back.field)
         return Echoes.at(context, out, vertex, facet.velocity_at(facet.point), back, coupling)
 

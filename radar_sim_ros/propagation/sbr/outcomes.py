@@ -9,6 +9,7 @@ from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.legs import SolverContext, offset_from_surface, segment_between
 from radar_sim_ros.propagation.sbr.bounce import BLOCKED, UNKNOWN, RayHits, scattering_roulette
 from radar_sim_ros.propagation.sbr.image_method import CASTS_PER_CHAIN, may_return
+from radar_sim_ros.propagation.sbr.scatterers import QUARTERS
 from radar_sim_ros.propagation.transmission import walk
 
 
@@ -56,7 +57,7 @@ def outcomes_of(
 ) -> tuple[Outcomes, tuple[Sources, Sources, Sources]]:
     """Judge the first `size` hits.
 
-    Also count the cells that give an echo, the casts for chains of mirrors that would give one with
+    Also count the scatterers that echo, the casts for chains of mirrors that would give one with
     nothing in its way, and the reflected and scattered rays that go on. For `deferred` hits, the
     first count is of all that stand for others, and none is scattered yet.
     """
@@ -89,7 +90,8 @@ def outcomes_of(
     if len(hits.rays.chain) + 1 < rules.max_depth:
         sample, probability = scattering_roulette(hits, rules.seed)
         onward = hits.reflects & rules.specular, scatters & (sample < probability)
-    counts = [mi.UInt32(echoes), CASTS_PER_CHAIN * mi.UInt32(is_chain), *map(mi.UInt32, onward)]
+    scatterers = dr.select(hits.quartered & (not deferred), QUARTERS, mi.UInt32(1)) & echoes
+    counts = [scatterers, CASTS_PER_CHAIN * mi.UInt32(is_chain), *map(mi.UInt32, onward)]
     dr.eval(outcomes := Outcomes(weight, visible, passage), counts)
     of_cells, of_chains, *of_rays = map(Counts.of, counts)
     return outcomes, ((of_cells,), (of_chains,), tuple(of_rays))

@@ -3,8 +3,11 @@
 Each face is divided into a quadtree of square cells, and small faces are pooled into one cell. A
 cell holds one scatterer, whose position and phase are hashed from the cell alone, and which is also
 the scatterer of one of its four children. A ray gives its power to the scatterer of the cell that
-it hits. The quadtree level is chosen so that several rays share a cell.
+it hits. The quadtree level is chosen so that several rays share a cell. A *quartered* cell shares
+its power among the scatterers of its four children.
 """
+
+from dataclasses import dataclass
 
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import choose, hash_combine, struct, uniform
@@ -33,6 +36,7 @@ SCATTERERS_PER_PATCH = 64.0
 """A flat patch that lies within a few bins keeps at least so many."""
 THINNED_RAYS_PER_CELL = 4.0
 """The fewest that a cell gets where only a share of the lattice is cast."""
+QUARTERS = 4
 
 
 @struct
@@ -51,6 +55,10 @@ class Cell:
         width = dr.minimum(FINEST_CELL * mi.Float(mi.UInt32(1) << self.level), 2 * wanted)
         return dr.select(self.level == LEVELS, wanted, width)
 
+    def quarter(self, number: mi.UInt32) -> "Cell":
+        x, y = 2 * self.x + (number & 1), 2 * self.y + (number >> 1)
+        return Cell(self.face, self.level - 1, x, y)
+
 
 def find_cell(
     scene: DeviceScene,
@@ -63,10 +71,24 @@ def find_cell(
 
     Its size depends on where it is relative to the radar, not on the path that the ray took.
     """
-    return cell_of(scene, location, _width(scene, location, facet, ray_solid_angle, range_bin))
+    width = _width(scene, location, facet, ray_solid_angle, range_bin)
+    return cell_of(scene, location, width, width)[0]
 
 
-def direct_cell_width(
+@dataclass
+class DirectCells:
+    """The cells into which primary rays are grouped, around a hit."""
+
+    width: mi.Float
+    finest: mi.Float
+    """The width that `find_cell` would give. Scenery in the open has up to twice that."""
+    spacing: mi.Float
+    """That of their scatterers: between their width and half of it."""
+    share_needed: mi.Float
+    """The share of the lattice that gives each cell enough rays."""
+
+
+def direct_cells(
     context: SolverContext,
     location: SurfacePoint,
     facet: Facet,
@@ -74,27 +96,30 @@ def direct_cell_width(
     ray_solid_angle: mi.Float,
     share_cast: mi.Float,
     passage: mi.UInt32 | None = None,
-) -> tuple[mi.Float, mi.Float, mi.Float]:
-    """Return a primary ray's cell width, `find_cell`'s, and the share of the lattice that it needs.
+) -> DirectCells:
+    """`ray_solid_angle` is that of the whole lattice, of which `share_cast` was cast here.
 
-    On scenery in the open, the first is up to twice the second, where that is finer than needed.
-    `ray_solid_angle` is that of the whole lattice, of which `share_cast` was cast here.
+    Rays only find what is lit, and diffraction blurs a shadow's edge over a Fresnel zone. So a cell
+    may be that wide, or a range bin if that is less. It is quartered if the radar resolves more.
     """
     scene, footprint = context.scene, _footprint(facet, ray_solid_angle)
     finest = _width(scene, location, facet, ray_solid_angle, context.range_bin)
-    enough = _resolving_width(context, facet, patch)
-    widest = 2 * dr.minimum(finest, MAX_RAYS_PER_CELL**0.5 * footprint)
-    least = dr.maximum(finest, footprint * dr.sqrt(MIN_RAYS_PER_CELL / share_cast))
     is_body = dr.gather(mi.Float, scene.links.cell, location.slot) > 0
-    # A cell that the edge of the view cuts loses some of its power, so those stay narrow.
-    point = mi.Vector3f(facet.point)
-    widens = context.antenna.sees(dr.normalize(point), widest / dr.norm(point))
+    widest = 2 * dr.minimum(finest, MAX_RAYS_PER_CELL**0.5 * footprint) & ~is_body
     if passage is not None:
-        widens &= passage == 0  # A ray that was aimed at a pane is far sparser than the lattice.
-    width = dr.select(is_body, finest, dr.maximum(dr.minimum(enough, widest) & widens, least))
+        widest &= passage == 0  # A ray that was aimed at a pane is far sparser than the lattice.
+    enough = dr.maximum(dr.minimum(_resolving_width(context, facet, patch), widest), finest)
+    # On a narrower face, a cell could be a pool, which has no quarters.
+    endless, across = _grid_origin(scene, location.slot)[0], scene.outline(location.face).z
+    zone = dr.sqrt(scene.wavelength * dr.norm(mi.Vector3f(facet.point)))
+    divisible = dr.minimum(context.range_bin, zone)
+    divisible = dr.select(endless, divisible, dr.minimum(divisible, across / 4))
+    least = footprint * dr.sqrt(MIN_RAYS_PER_CELL / share_cast) & ~is_body
+    width = dr.maximum(dr.maximum(dr.minimum(divisible, widest), enough), least)
     # A lattice that is finer than scenery's least cells was asked for, and stays so.
     lit = dr.select(is_body, footprint, dr.maximum(footprint, finest / MAX_RAYS_PER_CELL**0.5))
-    return width, finest, THINNED_RAYS_PER_CELL * dr.square(lit / width)
+    spacing = dr.select(least > divisible, width, enough)
+    return DirectCells(width, finest, spacing, THINNED_RAYS_PER_CELL * dr.square(lit / width))
 
 
 def _resolving_width(context: SolverContext, facet: Facet, patch: Patch) -> mi.Float:
@@ -143,12 +168,18 @@ def _width(
     )
 
 
-def cell_of(scene: DeviceScene, location: SurfacePoint, width: mi.Float) -> Cell:
-    """Return the cell of about this width that contains `location`."""
-    level = dr.clip(dr.log2(width / FINEST_CELL), 0, LEVELS - 1.001)
+def cell_of(
+    scene: DeviceScene, location: SurfacePoint, width: mi.Float, spacing: mi.Float
+) -> tuple[Cell, mi.Bool]:
+    """Return the cell of about this width that contains `location`, and whether to quarter it so
+    that its scatterers have about this spacing."""
+    level, finer = (dr.clip(dr.log2(w / FINEST_CELL), 0, LEVELS - 1.001) for w in (width, spacing))
     fine, coarse = (_cell_at(scene, location, mi.UInt32(level) + step) for step in (0, 1))
     # Each cell splits at its own random distance, so a body's speckle never changes all at once.
-    return choose(uniform(coarse.key(location.slot)) < level - dr.floor(level), coarse, fine)
+    threshold = uniform(coarse.key(location.slot))
+    whole = threshold < level - dr.floor(level)
+    quartered = threshold > finer - dr.floor(level) + dr.select(whole, 0, mi.Float(1))
+    return choose(whole, coarse, fine), quartered
 
 
 def _cell_at(scene: DeviceScene, location: SurfacePoint, level: mi.UInt32) -> Cell:

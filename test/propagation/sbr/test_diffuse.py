@@ -4,7 +4,9 @@ import trimesh
 
 from benchmarks.stock import Stock
 from validation.ranges import (
+    RADAR,
     SENSOR,
+    WAVELENGTH,
     at,
     coherence,
     db,
@@ -109,3 +111,43 @@ def test_degenerate_flipped_repeated_and_unwelded_triangles_do_no_harm(tmp_path)
         else:
             powers = [sim.paths(0).power.sum() for sim in (clean, dirty)]
         assert db(powers[1] / powers[0]) == pytest.approx(0, abs=0.2)
+
+
+@pytest.fixture(scope="module")
+def passing_a_box():
+    """The road's direct echoes, for a radar so fast that cells near it are quartered."""
+    road = {"asset": "ground", "position": [0, 0, -0.6], "material": "lambert"}
+    box = {"asset": "box", "size": [0.2, 1, 1], "position": [2.5, 2, -0.6], "material": "metal"}
+    paths = simulator(road, box, radar={"velocity": [15, 0, 0]}, max_depth=1).paths(0)
+    return ending_diffusely(paths[paths.touches(0)])
+
+
+def test_a_near_road_has_its_power_in_every_range_bin(passing_a_box):
+    right = passing_a_box[passing_a_box.departure[:, 1] < 0]
+    edges = np.arange(2, 5, RADAR.waveform.range_resolution)
+    measured = np.histogram(right.range, edges, weights=right.power)[0]
+    # The radar equation, with sigma0 = 4 (h / r)^2, over the area r dr of 60 degrees.
+    expected = WAVELENGTH**2 / (4 * np.pi) ** 3 * np.pi / 3 * 0.6**2 * -np.diff(edges**-4.0)
+    assert db(measured / expected) == pytest.approx(0, abs=0.4)
+    assert db(measured.sum() / expected.sum()) == pytest.approx(0, abs=0.1)
+
+
+def test_a_near_road_has_several_scatterers_in_each_bin_of_range_and_doppler(passing_a_box):
+    paths = passing_a_box[(passing_a_box.departure[:, 1] < 0) & (passing_a_box.range < 3)]
+    bins = (
+        paths.range // RADAR.waveform.range_resolution,
+        paths.range_rate // RADAR.velocity_resolution,
+    )
+    assert np.median(np.unique(bins, axis=1, return_counts=True)[1]) >= 2
+
+
+def test_a_shadow_on_the_road_is_sharp_to_a_range_bin(passing_a_box):
+    points = passing_a_box.departure * passing_a_box.range[:, None]
+    x, y = points[passing_a_box.range < 8, :2].T
+    travelled = 15 * RADAR.frame_duration / 2
+    first, last = np.arctan2([1.5, 2.5], np.array([2.6, 2.4]) - travelled)
+    azimuth, distance = np.arctan2(y, x), np.hypot(x, y)
+    depth = distance * np.minimum(azimuth - first, last - azimuth)
+    behind = depth[x > 2.6]
+    assert behind.max() < RADAR.waveform.range_resolution
+    assert (behind > -0.1).sum() > 20
