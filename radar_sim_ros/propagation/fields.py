@@ -292,7 +292,8 @@ class Slabs:
         step = mi.UInt32(dr.sqrt(dr.abs(dr.dot(direction, normal))) * INCIDENCE_STEPS)
         row = material * INCIDENCE_STEPS + dr.minimum(step, INCIDENCE_STEPS - 1)
         r_te, r_tm, t_te, t_tm = dr.gather(mi.Vector4f, self.shares, row)
-        te = dr.square(dr.dot(polarisation, perpendicular(direction, normal)))
+        te_axis = dr.cross(direction, normal)  # Where it vanishes, TE and TM are alike.
+        te = dr.square(dr.dot(polarisation, te_axis)) / (dr.squared_norm(te_axis) + 1e-10)
         transmitted = dr.lerp(t_tm, t_te, te)
         return dr.maximum(dr.lerp(r_tm, r_te, te), 1e-6), dr.select(
             transmitted > OPAQUE, transmitted, 0
@@ -323,26 +324,20 @@ class Slabs:
     def interact(
         self, material: mi.UInt32, field: Field, direction: mi.Vector3f, normal: mi.Vector3f
     ) -> "SlabResponse":
-        """Reflect and transmit a wave at a slab. `normal` must point towards the incident wave."""
+        """Reflect a wave at a slab. `normal` must point towards the incident wave."""
         cosine = -dr.dot(direction, normal)
-        r_te, r_tm, t_te, t_tm = self.coefficients(material, cosine)
+        r_te, r_tm, _, _ = self.coefficients(material, cosine)
         te_axis = perpendicular(direction, normal)
         mirrored = direction + 2 * cosine * normal
         te, tm = field.component(te_axis), field.component(dr.cross(direction, te_axis))
-
-        def leaving(outgoing: mi.Vector3f, te: mi.Complex2f, tm: mi.Complex2f) -> Field:
-            return Field.along(te_axis, te) + Field.along(dr.cross(outgoing, te_axis), tm)
-
-        reflected = leaving(mirrored, r_te * te, r_tm * tm)
-        transmitted = leaving(direction, t_te * te, t_tm * tm)
-        return SlabResponse(
-            self, material, field, direction, normal, mirrored, reflected, transmitted
-        )
+        tm_axis = dr.cross(mirrored, te_axis)
+        reflected = Field.along(te_axis, r_te * te) + Field.along(tm_axis, r_tm * tm)
+        return SlabResponse(self, material, field, direction, normal, mirrored, reflected)
 
 
 @dataclass
 class SlabResponse:
-    """A wave incident on a slab, and its specular, transmitted and diffuse fields."""
+    """A wave incident on a slab, and its specular and diffuse fields."""
 
     slabs: Slabs
     material: mi.UInt32
@@ -353,7 +348,6 @@ class SlabResponse:
     """The direction of specular reflection."""
     reflected: Field
     """The reflected field if the slab were smooth."""
-    transmitted: Field
 
     @property
     def specular(self) -> Field:

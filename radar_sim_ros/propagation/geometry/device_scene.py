@@ -88,8 +88,9 @@ class Facet:
     """It may point to either side, as surfaces are two-sided."""
     corners: tuple[mi.Vector3d, ...]
     origin_velocity: mi.Vector3f
-    """The link's rigid velocity field at the radar's origin, plus the point's deformation rate."""
+    """The link's rigid velocity field at the radar's origin."""
     angular_velocity: mi.Vector3f
+    deformation_rate: mi.Vector3f
     material: mi.UInt32
     owner: mi.UInt32
     terrain: mi.Bool
@@ -97,7 +98,8 @@ class Facet:
 
     def velocity_at(self, point: mi.Vector3d) -> mi.Vector3f:
         """Return v + w x r for a point on the facet's plane."""
-        return self.origin_velocity + dr.cross(self.angular_velocity, mi.Vector3f(point))
+        turning = dr.cross(self.angular_velocity, mi.Vector3f(point))
+        return self.origin_velocity + self.deformation_rate + turning
 
     def height(self, point: mi.Vector3d) -> mi.Float64:
         return dr.dot(point - self.point, self.normal)
@@ -207,10 +209,9 @@ class DeviceScene:
             point=first + mi.Float64(location.u) * base + mi.Float64(location.v) * side,
             normal=dr.normalize(dr.cross(base, side)),
             corners=(first, first + base, first + side),
-            origin_velocity=velocity
-            - dr.cross(angular_velocity, mi.Vector3f(origin))
-            + deformation,
+            origin_velocity=velocity - dr.cross(angular_velocity, mi.Vector3f(origin)),
             angular_velocity=angular_velocity,
+            deformation_rate=deformation,
             material=corners.w,
             owner=dr.gather(mi.UInt32, links.owner, location.slot),
             terrain=self.is_terrain(location.face),
