@@ -17,11 +17,15 @@ def diffuse_echoes(
     hits, outcomes = take((hits, outcomes), cells.parent)
     rays = hits.rays
     cell = choose(hits.quartered, hits.cell.quarter(cells.repeat), hits.cell)
-    weight = dr.select(hits.quartered, outcomes.weight / QUARTERS, outcomes.weight)
     location, key = scatterer(context.scene, hits.location.slot, cell, rules.seed)
     facet = context.scene.facet(location)
     out = trace_leg(context, rays.chain, facet.point, scattering=True, passage=rays.passage)
     normal = facet.facing(out.direction)
+    weight = dr.select(hits.quartered, outcomes.weight / QUARTERS, outcomes.weight)
+    if not rays.chain:
+        # No ray lights the part of a cell that is out of view, though a scatterer stands for it.
+        span = hits.cell.span(context.scene, location.slot)
+        weight /= context.antenna.share_in_view(mi.Vector3f(facet.point), normal, span)
     response = context.slabs.interact(facet.material, out.field, out.direction, normal)
     vertex = PathVertex(mi.UInt32(DIFFUSE), facet.owner, mi.Vector3f(facet.point))
     phase = dr.exp(mi.Complex2f(0, dr.two_pi * uniform(key)))

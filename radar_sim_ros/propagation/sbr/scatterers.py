@@ -55,6 +55,12 @@ class Cell:
         width = dr.minimum(FINEST_CELL * mi.Float(mi.UInt32(1) << self.level), 2 * wanted)
         return dr.select(self.level == LEVELS, wanted, width)
 
+    def span(self, scene: DeviceScene, slot: mi.UInt32) -> mi.Float:
+        """Return its width, or its face's if that is less."""
+        return dr.minimum(
+            FINEST_CELL * mi.Float(mi.UInt32(1) << self.level), _across(scene, slot, self.face)
+        )
+
     def quarter(self, number: mi.UInt32) -> "Cell":
         x, y = 2 * self.x + (number & 1), 2 * self.y + (number >> 1)
         return Cell(self.face, self.level - 1, x, y)
@@ -109,11 +115,10 @@ def direct_cells(
     if passage is not None:
         widest &= passage == 0  # A ray that was aimed at a pane is far sparser than the lattice.
     enough = dr.maximum(dr.minimum(_resolving_width(context, facet, patch), widest), finest)
-    # On a narrower face, a cell could be a pool, which has no quarters.
-    endless, across = _grid_origin(scene, location.slot)[0], scene.outline(location.face).z
     zone = dr.sqrt(scene.wavelength * dr.norm(mi.Vector3f(facet.point)))
-    divisible = dr.minimum(context.range_bin, zone)
-    divisible = dr.select(endless, divisible, dr.minimum(divisible, across / 4))
+    across = _across(scene, location.slot, location.face)
+    # On a narrower face, a cell could be a pool, which has no quarters.
+    divisible = dr.minimum(dr.minimum(context.range_bin, zone), across / 4)
     least = footprint * dr.sqrt(MIN_RAYS_PER_CELL / share_cast) & ~is_body
     width = dr.maximum(dr.maximum(dr.minimum(divisible, widest), enough), least)
     # A lattice that is finer than scenery's least cells was asked for, and stays so.
@@ -197,6 +202,11 @@ def _cell_at(scene: DeviceScene, location: SurfacePoint, level: mi.UInt32) -> Ce
     position = dr.select(endless, position, dr.maximum(position, 0))
     x, y = (first + mi.Vector2u(mi.Vector2i(dr.floor(position / FINEST_CELL)))) >> level
     return choose((base <= 2 * width) & ~endless, pool, Cell(location.face, level, x, y))
+
+
+def _across(scene: DeviceScene, slot: mi.UInt32, face: mi.UInt32) -> mi.Float:
+    """Return the face's least width."""
+    return dr.select(dr.gather(mi.Bool, scene.links.endless, slot), dr.inf, scene.outline(face).z)
 
 
 def _grid_origin(scene: DeviceScene, slot: mi.UInt32) -> tuple[mi.Bool, mi.Vector2u]:
