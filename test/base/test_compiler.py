@@ -1,6 +1,7 @@
 """The compiler of the kernels that follow the trace, against NumPy."""
 
 import pickle
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import pytest
 from stand_in import DEVICE
 
 from radar_sim_ros import Processor, load_sensor
-from radar_sim_ros.base.compiler import cpu, ops
+from radar_sim_ros.base.compiler import cpu, cuda, ops
 from radar_sim_ros.base.compiler.launch import Target
 from radar_sim_ros.base.device import HOST
 from radar_sim_ros.base.machine import cache_folder
@@ -167,3 +168,18 @@ def test_a_pickled_processor_uses_its_own_tables():
     del processor
     copy = pickle.loads(stored)
     assert len(found) and copy.detect(copy.spectrum(adc)).tobytes() == found.tobytes()
+
+
+def test_a_gpu_reads_a_maximum_that_others_raise_in_one_piece():
+    def kernel(index, highest):
+        highest.raise_at(0, index)
+
+    codes = []
+
+    def load(source):
+        codes.append(cuda.ptx(source))
+        return lambda *_: None
+
+    target = Target(np.ndarray, cpu.address, cuda.own_item, load, atomic=True)
+    target.run(kernel, 4, np.zeros(1, np.int64))
+    assert re.findall(rb"ld\.\S*global\S*?(\d+)\s", codes[0]) == [b"64"]

@@ -86,10 +86,13 @@ class Array:
     def raise_at(self, index: Any, value: Value) -> None:
         """Raise an int64 entry to `value`, as other items may."""
         done = writing[0].name()
-        writing[0].leave_if(value <= self[index], done)
         if writing[0].atomic:
+            # A plain load comes in two halves, between which another item may raise the entry.
+            held = emit(INT, f"load atomic i64, ptr {self._part(index).start} monotonic, align 8")
+            writing[0].leave_if(value <= held, done)
             self._atomic("max", index, value)
         else:
+            writing[0].leave_if(value <= self[index], done)
             self[index] = value
         writing[0].enter(done)
 
