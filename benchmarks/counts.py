@@ -24,7 +24,6 @@ from rich.table import Table
 from benchmarks.workload import city
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.base.compiler.cpu import CpuKernel
-from radar_sim_ros.base.device import HOST
 from radar_sim_ros.base.thread_pool import share
 from radar_sim_ros.pipeline.stages import Stages
 from radar_sim_ros.propagation.device import kernels
@@ -168,7 +167,6 @@ def metered() -> Iterator[Meter]:
             stack.enter_context(meter.hook(*hook))
         for stage in STAGES:
             stack.enter_context(meter.stage(*stage))
-        stack.enter_context(patch.dict(vars(HOST), fft=scipy.fft.fft, ifft=scipy.fft.ifft))
         dr.kernel_history_clear()
         yield meter
 

@@ -23,6 +23,7 @@ from radar_sim_ros.pipeline.tracer import Tracer, WorldBuilder
 from radar_sim_ros.products import products_named
 from radar_sim_ros.propagation.device.threads import single_threaded
 from radar_sim_ros.propagation.geometry.world import World
+from radar_sim_ros.propagation.path_arrays import hand_over
 from radar_sim_ros.propagation.paths import VERTEX_FIELDS, WAVE_FIELDS, Paths
 from radar_sim_ros.scenario.request import (
     FrameRequest,
@@ -209,10 +210,13 @@ class Simulator:
         if not any(product.needs_cube for product in products):
             return executor.submit(stages.process, scene, self.trace(scene), None, products)
 
-        noise, echoes = executor.start(stages.receiver.noise, scene.index), []
+        # On a GPU, each thread would make its own FFT plans.
+        start = executor.submit if stages.device.is_gpu else executor.start
+        noise, echoes = start(stages.receiver.noise, scene.index), []
         for number in range(scene.traces):
             with executor.reserve_core():
                 paths = self.trace(scene, number)
+            hand_over(paths, stages.device)
             executor.drain()  # Otherwise the paths of many traces could fill the memory.
             echoes.append(executor.submit(stages.echoes, paths, number))
             if number == scene.traces // 2:

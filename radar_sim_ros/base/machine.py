@@ -39,6 +39,13 @@ def cpu_quota() -> float:
     return min(quotas)
 
 
+def seconds_without_core() -> float:
+    """Return how long this thread has been ready to run but had no core. Not all kernels tell."""
+    with suppress(FileNotFoundError):
+        return int((PROC / "thread-self/schedstat").read_text().split()[1]) / 1e9
+    return 0.0
+
+
 def free_memory() -> int:
     """Return the bytes that new processes can take without swapping or being killed."""
     free = [1024 * _field(PROC / "meminfo", "MemAvailable:")]

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from radar_sim_ros.base.backend import dr
 from radar_sim_ros.base.machine import cpu_quota
 from radar_sim_ros.base.thread_pool import share, thread_pool
-from radar_sim_ros.propagation.device.threads import jit_lock, jit_threads, single_threaded
+from radar_sim_ros.propagation.device.threads import jit_lock, jit_threads
 
 T = TypeVar("T")
 
@@ -49,8 +49,8 @@ class Executor:
             self._jobs, self._tasks = ThreadPoolExecutor(1, "radar_sim_jobs"), thread_pool()
         self._last: list[Future[Any]] = []
         if self._cores or cpu_quota() < dr.thread_count():
-            with jit_lock(), single_threaded():
-                jit_threads._count = int(self._cores or cpu_quota())
+            with jit_lock():
+                jit_threads.resize(int(self._cores or cpu_quota()))
 
     def follow_share(self) -> None:
         """In a worker process, take up its present share of the cores."""

@@ -8,6 +8,7 @@ from zlib import crc32
 from radar_sim_ros.pipeline.carriers import Carriers
 from radar_sim_ros.pipeline.locator import Locator
 from radar_sim_ros.propagation.covers import Covers
+from radar_sim_ros.propagation.device.contention import contention
 from radar_sim_ros.propagation.device.threads import jit_lock
 from radar_sim_ros.propagation.geometry.world import Instant, Roles, Snapshot, World
 from radar_sim_ros.propagation.paths import Paths
@@ -155,7 +156,8 @@ class Tracer:
 
     @jit_lock()
     def solve(self, radar: Radar, snapshot: Snapshot) -> Paths:
-        return self._solvers[radar.name].solve(snapshot)
+        with contention.on_free_cores():
+            return self._solvers[radar.name].solve(snapshot)
 
     @jit_lock()
     def trace(

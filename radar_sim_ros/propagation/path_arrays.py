@@ -59,6 +59,12 @@ class Bounces:
         return list(self.points.column((vertex, path), 3))
 
 
+def hand_over(paths: Paths, device: Device) -> None:
+    """Copy traced paths to a GPU's own arrays now. A job would have to wait for the next trace."""
+    if traced := paths.unread_on_device(WAVE_FIELDS):
+        traced.waves(device)
+
+
 def _by_path(paths: Paths, name: str, dtype: type, shape: tuple[int, ...], device: Device) -> Any:
     if (values := getattr(paths, name)) is None:
         return None

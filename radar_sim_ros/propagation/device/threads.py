@@ -78,13 +78,13 @@ class _JitThreads:
     """
 
     def __init__(self) -> None:
-        self._lock, self._pauses, self._count = Lock(), 0, 0
+        self._lock, self._pauses, self.count = Lock(), 0, 0
 
     def pause(self) -> None:
         with _jit_lock, self._lock:
             if not self._pauses:
-                self._count = dr.thread_count()
-                if self._count > 1:
+                self.count = dr.thread_count()
+                if self.count > 1:
                     _stop_workers()
             self._pauses += 1
 
@@ -92,14 +92,23 @@ class _JitThreads:
         """Any thread may call this during a trace, since it only adds workers."""
         with self._lock:
             self._pauses -= 1
-            if not self._pauses and self._count > 1:
-                dr.set_thread_count(self._count)
+            if not self._pauses and self.count > 1:
+                dr.set_thread_count(self.count)
 
     def resize(self, count: int) -> None:
         """Set the number of threads that run kernels."""
         self.pause()
-        self._count = count
+        self.count = count
         self.resume()
+
+    @contextmanager
+    def at_most(self, count: int) -> Iterator[None]:
+        before = self.count
+        self.resize(min(count, before))
+        try:
+            yield
+        finally:
+            self.resize(before)
 
 
 jit_threads = _JitThreads()
