@@ -15,8 +15,24 @@ llvm.choose_library()
 
 import drjit as dr  # noqa: E402
 
+
+def choose_variant(mitsuba: typing.Any) -> None:
+    """Take CUDA only if its driver includes OptiX, which Sionna would not check.
+
+    Containers and WSL often lack it. Dr.Jit then prints what is missing.
+    """
+    if mitsuba.variant() is None and dr.has_backend(dr.JitBackend.CUDA):
+        try:
+            mitsuba.set_variant("cuda_ad_mono_polarized")
+            mitsuba.Scene(mitsuba.Properties("scene"))
+        except (ImportError, RuntimeError):
+            mitsuba.set_variant("llvm_ad_mono_polarized")
+
+
 try:
     import mitsuba as mi
+
+    choose_variant(mi)
     import sionna.rt as rt
 except ImportError as error:
     if "LLVM" not in str(error):

@@ -15,6 +15,7 @@ import trimesh
 from dataset.templates import COMMAND, GROUND, RADAR, ROOT, SENSOR, TRAFFIC, contents, write
 
 from radar_sim_ros import Dataset, Simulator, UserError, load_scenario, npz
+from radar_sim_ros.base.backend import ON_GPU
 from radar_sim_ros.dataset import sampling, scene_reuse
 from radar_sim_ros.dataset.folder import writing
 from radar_sim_ros.dataset.manifest import read_manifest
@@ -55,6 +56,7 @@ def test_a_sequence_is_the_same_from_a_reused_scene_and_a_new_one(
     assert contents("out") == whole
 
 
+@pytest.mark.skipif(ON_GPU, reason="a GPU gets one worker")
 @pytest.mark.parametrize("options", ["--frames 2", "--frames 8 --sequences 1"])
 @pytest.mark.filterwarnings("always::radar_sim_ros.SceneWarning")
 def test_workers_give_the_bytes_of_one_process_by_sequences_or_by_frames(

@@ -11,7 +11,10 @@ import pytest
 from dataset.templates import COMMAND, RADAR, ROOT, contents, write
 from ros.installation import ISOLATED
 
+from radar_sim_ros.base.backend import ON_GPU
 
+
+@pytest.mark.skipif(ON_GPU, reason="its cluster has no GPU")
 def test_two_workers_and_a_killed_one_give_the_bytes_of_one_process(radar_sim, tmp_path):
     if not find_spec("ray"):
         pytest.skip("needs Ray: pip install '.[ray]'")

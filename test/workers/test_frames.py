@@ -6,7 +6,7 @@ import pytest
 
 from radar_sim_ros import Simulator, UserError
 from radar_sim_ros.base import thread_pool
-from radar_sim_ros.base.backend import dr
+from radar_sim_ros.base.backend import ON_GPU, dr
 from radar_sim_ros.scenario.request import FrameRequest
 from radar_sim_ros.scene.dynamic_objects import DynamicObject, DynamicObjectState
 from radar_sim_ros.scene.motion import State
@@ -57,6 +57,7 @@ def alone():
     return contents(Simulator(SCENARIO).simulate_all(requests()))
 
 
+@pytest.mark.skipif(ON_GPU, reason="a GPU gets one worker")
 def test_two_workers_give_the_bytes_of_one_process_while_the_scene_changes(alone):
     frames = Simulator(SCENARIO).simulate_all(requests(), workers=2)
     first = next(frames)
