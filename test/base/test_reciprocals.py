@@ -27,3 +27,8 @@ def test_only_float64_reciprocals_do_without_fast_math(compute, expected, monkey
         dr.make_opaque(vector := kind(3, 4, 12))
         assert compute(vector)[0] == pytest.approx(expected, rel=precision, abs=0)
     assert fast == [False, True]
+
+
+def test_this_device_normalises_float64_vectors_to_full_precision():
+    dr.make_opaque(vector := mi.Vector3d(3, 4, 12))
+    assert dr.normalize(vector).x[0] == pytest.approx(3 / 13, rel=1e-14, abs=0)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from typing_extensions import dataclass_transform
 
 from radar_sim_ros.base.arrays import Ints
-from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.base.backend import ON_GPU, dr, mi
 from radar_sim_ros.propagation.device.layouts import Unchanging as Unchanging
 from radar_sim_ros.propagation.device.layouts import layout_of, list_arrays, number_of, unpacked
 from radar_sim_ros.propagation.device.threads import Held
@@ -231,9 +231,20 @@ def on_host(array: Any) -> np.ndarray:
     """
     dr.eval(array)
     if dr.depth_v(array) == 1:
-        return np.asarray(array.numpy())
+        return _downloaded(array) if ON_GPU else np.asarray(array.numpy())
     rows = np.stack(np.broadcast_arrays(*(component.numpy() for component in array)))
     return rows[0] + np.complex64(1j) * rows[1] if dr.is_complex_v(array) else rows
+
+
+def _downloaded(array: Any) -> np.ndarray:
+    """Copy from a GPU to NumPy's own memory.
+
+    `numpy()` gives page-locked memory. Dr.Jit leaks that unless the thread that frees it has used
+    CUDA, and waits for it again later.
+    """
+    values = np.array(array.numpy())
+    dr.sync_thread()
+    return values
 
 
 class _HostMemory(Held):
@@ -245,7 +256,7 @@ class _HostMemory(Held):
 
 def shared_with_host(array: Any) -> np.ndarray:
     """Return a flat array for any thread to keep and change. On the CPU it is not copied."""
-    return np.asarray(_HostMemory(array))
+    return _downloaded(array) if ON_GPU else np.asarray(_HostMemory(array))
 
 
 def upload_indices(lanes: ArrayLike) -> Any:

@@ -9,6 +9,7 @@ import pytest
 
 from radar_sim_ros import Simulator
 from radar_sim_ros.base.backend import ON_GPU, dr, mi
+from radar_sim_ros.propagation.device import kernels
 from radar_sim_ros.propagation.device.branches import otherwise
 from radar_sim_ros.propagation.device.kernels import (
     kernel,
@@ -148,3 +149,11 @@ def test_a_kernels_record_may_be_passed_on_read_changed_or_replaced():
 def test_a_branch_leaves_the_value_that_it_falls_back_on_unchanged():
     lanes = upload([1, 2], mi.Float)
     assert (list(otherwise(lanes > 1, lambda: 5 * lanes, lanes)), list(lanes)) == ([1, 10], [1, 2])
+
+
+@pytest.mark.parametrize("read", [kernels.on_host, kernels.shared_with_host])
+def test_what_is_read_from_a_gpu_holds_none_of_its_page_locked_memory(read, monkeypatch):
+    monkeypatch.setattr(kernels, "ON_GPU", True)
+    values = read(upload([1, 2, 3], mi.Float))
+    assert values.tolist() == [1, 2, 3]
+    assert values.flags.owndata
