@@ -11,11 +11,11 @@ from radar_sim_ros.tracking.bodies import (
     rolling,
     variance_along,
 )
-from radar_sim_ros.tracking.echoes import Echoes
+from radar_sim_ros.tracking.echoes import WIDEST, Echoes
 from radar_sim_ros.tracking.lanes import Road, in_lanes
 from radar_sim_ros.tracking.scan import dot
 
-MIN_SIZE, MAX_VEHICLE_SIZE, MAX_OTHER_SIZE = 0.4, (19.0, 2.6), (6.0, 6.0)
+MIN_SIZE, MAX_VEHICLE_SIZE, MAX_OTHER_SIZE = 0.4, (19.0, WIDEST), (6.0, 6.0)
 VEHICLE_SPEED, VEHICLE_LENGTHS = 8.0, (2.2, 3.0)
 """A body that is faster or longer is a vehicle. At a walker's speed, the second length holds."""
 TRUCK_LENGTH, MAX_CAR_WIDTH = 6.5, 2.1

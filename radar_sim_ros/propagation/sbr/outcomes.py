@@ -8,7 +8,7 @@ from radar_sim_ros.propagation.device.lanes import Counts, Sources
 from radar_sim_ros.propagation.geometry.caster import Caster
 from radar_sim_ros.propagation.legs import SolverContext, offset_from_surface, segment_between
 from radar_sim_ros.propagation.sbr.bounce import BLOCKED, UNKNOWN, RayHits, scattering_roulette
-from radar_sim_ros.propagation.sbr.image_method import CASTS_PER_CHAIN, may_return
+from radar_sim_ros.propagation.sbr.image_method import casts_for, chain_key
 from radar_sim_ros.propagation.sbr.scatterers import QUARTERS
 from radar_sim_ros.propagation.transmission import walk
 
@@ -64,25 +64,25 @@ def outcomes_of(
     cells, chains = tables
     if rules.diffuse:
         cells.claim(hits.cell_key, size, hits.diffuse_weight > 0)
-    dr.schedule(hits)
+    dr.schedule(hits, key := chain_key(context, hits))
     dr.eval()  # Given arrays that are all evaluated, it would not launch the claims.
     mirrored, cell, chain = _is_new_chain(hits, size), None, None
     if rules.diffuse:
         cell = cells.add(hits.cell_key, size, hits.diffuse_weight > 0, hits.diffuse_weight)
     if rules.specular:
-        chain = when(mirrored, lambda: chains.add(hits.patch_key, size, mirrored))
+        chain = when(mirrored, lambda: chains.add(key, size, mirrored))
     dr.eval(mirrored, cell, chain)
 
-    is_cell, is_chain, weight = mi.Bool(False), mi.Bool(False), mi.Float(0)
+    is_cell, casts, weight = mi.Bool(False), mi.UInt32(0), mi.Float(0)
     if rules.diffuse:
         is_cell = cells.is_last(cell, hits.diffuse_weight > 0)
         weight = cells.total(cell, hits.diffuse_weight, is_cell)
     if rules.specular:
         is_chain = when(mirrored, lambda: chains.is_last(chain, mirrored))
-        is_chain = when(is_chain, lambda: may_return(context, hits))
+        casts = when(is_chain, lambda: casts_for(context, hits))
     visible, passage, echoes, scatters = mi.Bool(True), None, is_cell, is_cell & (not deferred)
     if deferred:
-        echoes, is_chain = is_cell | is_chain, mi.Bool(False)
+        echoes, casts = is_cell | (casts > 0), mi.UInt32(0)
     elif hits.rays.chain and rules.diffuse:
         visible, passage = _sight(context, caster, hits, is_cell)
         echoes = visible | is_cell & hits.rays.coherent & rules.retraces(hits)
@@ -91,7 +91,7 @@ def outcomes_of(
         sample, probability = scattering_roulette(hits, rules.seed)
         onward = hits.reflects & rules.specular, scatters & (sample < probability)
     scatterers = dr.select(hits.quartered & (not deferred), QUARTERS, mi.UInt32(1)) & echoes
-    counts = [scatterers, CASTS_PER_CHAIN * mi.UInt32(is_chain), *map(mi.UInt32, onward)]
+    counts = [scatterers, casts, *map(mi.UInt32, onward)]
     dr.eval(outcomes := Outcomes(weight, visible, passage), counts)
     of_cells, of_chains, *of_rays = map(Counts.of, counts)
     return outcomes, ((of_cells,), (of_chains,), tuple(of_rays))

@@ -151,3 +151,15 @@ def test_a_shadow_on_the_road_is_sharp_to_a_range_bin(passing_a_box):
     behind = depth[x > 2.6]
     assert behind.max() < RADAR.waveform.range_resolution
     assert (behind > -0.1).sum() > 20
+
+
+@pytest.mark.parametrize("rays", [3_000, 30_000])
+def test_a_wall_that_fills_a_narrow_view_loses_no_power_at_its_edges(rays):
+    wall, half = plate(100, material="lambert", position=[5, 0, 0]), np.radians(10)
+    sims = (simulator(wall, rays=rays, fov_deg=[20, 20], seed=n) for n in range(4))
+    measured = np.mean([sim.paths(0).power.sum() for sim in sims])
+    # The radar equation with sigma0 = 4 cos^2, where cos = cos(azimuth) cos(elevation).
+    angles = np.linspace(-half, half, 1001)
+    integral = np.mean(np.cos(angles) ** 3) * np.mean(np.cos(angles) ** 4) * (2 * half) ** 2
+    expected = WAVELENGTH**2 / (4 * np.pi) ** 3 * 4 * integral / 5**2
+    assert db(measured / expected) == pytest.approx(0, abs=0.1)
