@@ -187,21 +187,17 @@ class Antenna:
         lateral = dr.abs(direction.y) * cosine - direction.x * sine
         return (lateral <= FOV_TOLERANCE) & (dr.abs(direction.z) <= height + FOV_TOLERANCE)
 
-    def share_in_view(self, point: mi.Vector3f, normal: mi.Vector3f, width: mi.Float) -> mi.Float:
-        """Return the mean share in view of a square of surface that has `point` anywhere in it.
-
-        At t widths from one edge of the view, it is 1 - (1 - t)^2 / 2.
-        """
+    def share_in_view(self, centre: mi.Vector3f, normal: mi.Vector3f, width: mi.Float) -> mi.Float:
+        """Return about what share of a small square of surface is in the field of view."""
         cosine, level, sine, height = dr.gather(mi.Vector4f, self.fov_cos_sin, mi.UInt32(0))
         # The inward normals of the nearer side, and of the top or bottom, if the view has them.
-        side = mi.Vector3f(sine, dr.mulsign(-cosine, point.y), 0)
-        cone = height * dr.normalize(point) - mi.Vector3f(0, 0, dr.sign(point.z))
-        has_side = (sine > FOV_TOLERANCE) & (point.x * cosine + dr.abs(point.y) * sine > 0)
+        side = mi.Vector3f(sine, dr.mulsign(-cosine, centre.y), 0)
+        cone = height * dr.normalize(centre) - mi.Vector3f(0, 0, dr.sign(centre.z))
+        has_side = (sine > FOV_TOLERANCE) & (centre.x * cosine + dr.abs(centre.y) * sine > 0)
         share = mi.Float(1)
         for inward, exists in ((side, has_side), (cone, level > FOV_TOLERANCE)):
-            slope = dr.norm(dr.cross(inward, normal))
-            widths = dr.abs(dr.dot(inward, point)) / (slope * width)
-            share *= dr.select(exists & (widths < 1), 1 - dr.square(1 - widths) / 2, 1)
+            inside = 0.5 + dr.dot(inward, centre) / (width * dr.norm(dr.cross(inward, normal)))
+            share *= dr.select(exists & (inside < 1), dr.maximum(inside, 0), 1)
         return share
 
     def radiate(self, direction: mi.Vector3f) -> tuple[Field, mi.Bool]:

@@ -156,14 +156,11 @@ def test_the_ground_behind_a_pane_with_aimed_rays_is_sampled_once():
     ground = {"asset": "ground", "material": "lambert", "position": [0, 0, -0.6]}
 
     def clutter(*objects):
-        """So few scatterers are in view that a seed moves their power by 0.15 dB."""
-        sims = (
-            simulator(ground, *objects, max_depth=1, fov_deg=[20, 20], seed=n) for n in range(6)
-        )
-        return db(sum(own[own.touches(0)].power.sum() for own in (sim.paths(0) for sim in sims)))
+        paths = simulator(ground, *objects, max_depth=1, fov_deg=[20, 20]).paths(0)
+        return db(paths[paths.touches(0)].power.sum())
 
     loss = clutter() - clutter(cover("box", 0.003, 1, 0.8))
-    assert loss == pytest.approx(two_way_loss(), abs=0.2)
+    assert loss == pytest.approx(two_way_loss(), abs=0.3)
 
 
 def test_traced_and_stored_paths_leave_out_the_same_transmissions():

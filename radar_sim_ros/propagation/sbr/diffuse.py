@@ -7,7 +7,7 @@ from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.legs import DIFFUSE, Leg, PathVertex, SolverContext, trace_leg
 from radar_sim_ros.propagation.sbr.bounce import RayHits
 from radar_sim_ros.propagation.sbr.outcomes import Outcomes, Rules
-from radar_sim_ros.propagation.sbr.scatterers import QUARTERS, scatterer
+from radar_sim_ros.propagation.sbr.scatterers import QUARTERS, scatterer, share_in_view
 
 
 def diffuse_echoes(
@@ -23,9 +23,8 @@ def diffuse_echoes(
     normal = facet.facing(out.direction)
     weight = dr.select(hits.quartered, outcomes.weight / QUARTERS, outcomes.weight)
     if not rays.chain:
-        # No ray lights the part of a cell that is out of view, though a scatterer stands for it.
-        span = hits.cell.span(context.scene, location.slot)
-        weight /= context.antenna.share_in_view(mi.Vector3f(facet.point), normal, span)
+        # A scatterer stands for its whole cell, and is dropped if it is itself out of view.
+        weight /= share_in_view(context, location.slot, hits.cell, facet)
     response = context.slabs.interact(facet.material, out.field, out.direction, normal)
     vertex = PathVertex(mi.UInt32(DIFFUSE), facet.owner, mi.Vector3f(facet.point))
     phase = dr.exp(mi.Complex2f(0, dr.two_pi * uniform(key)))

@@ -37,6 +37,8 @@ SCATTERERS_PER_PATCH = 64.0
 THINNED_RAYS_PER_CELL = 4.0
 """The fewest that a cell gets where only a share of the lattice is cast."""
 QUARTERS = 4
+LEAST_SHARE_IN_VIEW = 0.2
+"""A cell with less has about one ray, whose weight says nothing of the rest."""
 
 
 @struct
@@ -54,12 +56,6 @@ class Cell:
         """Return about how wide it is, given the width that `cell_of` was asked for."""
         width = dr.minimum(FINEST_CELL * mi.Float(mi.UInt32(1) << self.level), 2 * wanted)
         return dr.select(self.level == LEVELS, wanted, width)
-
-    def span(self, scene: DeviceScene, slot: mi.UInt32) -> mi.Float:
-        """Return its width, or its face's if that is less."""
-        return dr.minimum(
-            FINEST_CELL * mi.Float(mi.UInt32(1) << self.level), _across(scene, slot, self.face)
-        )
 
     def quarter(self, number: mi.UInt32) -> "Cell":
         x, y = 2 * self.x + (number & 1), 2 * self.y + (number >> 1)
@@ -241,10 +237,28 @@ def scatterer(
         outside = outward * (edge.x * offset.y - edge.y * offset.x) > 0
         nearest = corner + edge * dr.clip(dr.dot(offset, edge) / dr.squared_norm(edge), 0, 1)
         position = dr.select(outside & ~endless, nearest, position)
-    v = position.y / across
-    on_grid = mi.Point2f((position.x - v * along) / base, v)
+    on_grid = _uv_at(scene, cell.face, position)
     u, v = dr.select(pooled, mi.warp.square_to_uniform_triangle(mi.Point2f(jitter)), on_grid)
     return SurfacePoint(slot, cell.face, u, v), key
+
+
+def share_in_view(context: SolverContext, slot: mi.UInt32, cell: Cell, facet: Facet) -> mi.Float:
+    """Return the share of a cell of `facet` that primary rays can light, or 1 if it is no square."""
+    scene, width = context.scene, FINEST_CELL * mi.Float(mi.UInt32(1) << cell.level)
+    corner = mi.Vector2i((mi.Vector2u(cell.x, cell.y) << cell.level) - _grid_origin(scene, slot)[1])
+    u, v = _uv_at(scene, cell.face, mi.Vector2f(corner) * FINEST_CELL + width / 2)
+    a, b, c = facet.corners
+    centre = mi.Vector3f(a) + u * mi.Vector3f(b - a) + v * mi.Vector3f(c - a)
+    share = context.antenna.share_in_view(centre, mi.Vector3f(facet.normal), width)
+    is_square = (cell.level < LEVELS) & (width < _across(scene, slot, cell.face))
+    return dr.select(is_square, dr.maximum(share, LEAST_SHARE_IN_VIEW), 1)
+
+
+def _uv_at(scene: DeviceScene, face: mi.UInt32, position: mi.Vector2f) -> mi.Point2f:
+    """`position` is in metres along and across the face's first edge."""
+    base, along, across = scene.outline(face)
+    v = position.y / across
+    return mi.Point2f((position.x - v * along) / base, v)
 
 
 def _pack(high: mi.UInt32, low: mi.UInt32) -> mi.UInt64:
