@@ -106,7 +106,8 @@ def shares_to_cast(
     """Return the share of each tile's rays that is needed: 1/4, 1/2 or 1.
 
     It suffices for the cells at all four corners, and for the rays that scenery reflects. A near
-    body reflects and transmits as many as its cells get, like one at which rays are aimed.
+    body reflects and transmits as many as its cells get, like one at which rays are aimed. That
+    one needs none of the lattice.
     """
     reach = OVERSHOOT / 2 * context.max_length
     hit = caster.nearest(Segment(mi.Vector3f(0), probes.direction, reach))
@@ -120,6 +121,8 @@ def shares_to_cast(
         opaque = ~context.crossings.may_transmit(context.scene, hit.location)
         known &= opaque | is_body & (hit.distance > NEAREST_WINDOW)
     needed = dr.select(known, dr.maximum(cells.share_needed, hits.reflected & ~is_body), 1)
+    aimed_at = dr.gather(mi.Bool, context.scene.links.aimed_at, hit.location.slot)
+    needed &= ~(aimed_at & dr.isfinite(hit.distance))
     share = dr.select(needed <= 0.25, 0.25, dr.select(needed <= 0.5, 0.5, mi.Float(1)))
     dr.eval(share)
     others = (dr.gather(mi.Float, share, corner) for corner in probes.corners)

@@ -243,7 +243,7 @@ def scatterer(
 
 
 def share_in_view(context: SolverContext, slot: mi.UInt32, cell: Cell, facet: Facet) -> mi.Float:
-    """Return the share of a cell of `facet` that primary rays can light, or 1 if it is no square."""
+    """Return the share of a cell of `facet` that primary rays light, or 1 if it is no square."""
     scene, width = context.scene, FINEST_CELL * mi.Float(mi.UInt32(1) << cell.level)
     corner = mi.Vector2i((mi.Vector2u(cell.x, cell.y) << cell.level) - _grid_origin(scene, slot)[1])
     u, v = _uv_at(scene, cell.face, mi.Vector2f(corner) * FINEST_CELL + width / 2)
