@@ -5,7 +5,7 @@ from dataclasses import replace
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import struct
 from radar_sim_ros.propagation.device.lockstep import tails_of
-from radar_sim_ros.propagation.legs import Leg, PathVertex, SolverContext
+from radar_sim_ros.propagation.legs import NONE, Leg, PathVertex, SolverContext
 
 NO_OWNER = 2**32 - 1
 """The owner of a vertex that is on no object, such as a raindrop. `Paths` gives it as -1."""
@@ -54,7 +54,7 @@ class Echoes:
             valid=out.valid & back.valid & wanted,
             passages=(*out.passages, *reversed(back.passages)),
         )
-        return echoes.delayed(context, out.delay + back.delay)
+        return echoes.delayed(context, out.delay + back.delay).off_carriers(context)
 
     def delayed(self, context: SolverContext, delay: mi.Float) -> "Echoes":
         """Lengthen the paths by `delay` metres, whose phase is already in the amplitude."""
@@ -63,6 +63,17 @@ class Echoes:
         turns = mi.Float64(delay) / context.exact_wavelength
         phase = dr.exp(mi.Complex2f(0, dr.two_pi * mi.Float(turns - dr.round(turns))))
         return replace(self, amplitude=self.amplitude * phase, length=self.length + delay)
+
+    def off_carriers(self, context: SolverContext) -> "Echoes":
+        """Drop the paths whose first or last bounce is on an object that holds the radar."""
+        valid = self.valid
+        for vertices in (self.vertices, self.vertices[::-1]):
+            last = mi.UInt32(NO_OWNER)
+            for vertex in vertices:
+                last = dr.select(vertex.kind == NONE, last, vertex.owner)
+            for carrier in context.carriers:
+                valid = valid & (last != carrier)
+        return replace(self, valid=valid)
 
     def kept(self, wanted: mi.Bool = True, reciprocal: mi.Bool = False) -> "Echoes":
         """Choose the valid lanes that become paths, and those that give their reciprocal too."""

@@ -1,20 +1,17 @@
-"""Make `Paths` of a trace's echoes, with the weather's loss, the covers and the carriers."""
+"""Make `Paths` of a trace's echoes, with the weather's loss and the covers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
-from operator import or_
 
 import numpy as np
 
-from radar_sim_ros.base.backend import dr, mi
+from radar_sim_ros.base.backend import mi
 from radar_sim_ros.propagation.cover_waves import CoverWaves
 from radar_sim_ros.propagation.crossings import Crossings
-from radar_sim_ros.propagation.device.kernels import kernel, table, unpadded, upload
+from radar_sim_ros.propagation.device.kernels import kernel, unpadded, upload
 from radar_sim_ros.propagation.device.lockstep import done, run, together
 from radar_sim_ros.propagation.device_paths import Echoes
 from radar_sim_ros.propagation.fields import ComplexPattern
-from radar_sim_ros.propagation.legs import NONE
 from radar_sim_ros.propagation.path_tables import PathTables, joined
 from radar_sim_ros.propagation.paths import Paths
 from radar_sim_ros.propagation.traced_paths import TracedPaths
@@ -40,22 +37,17 @@ class Finisher:
             self._near_echoes = _near_echoes(covers, self._pattern, self._has_phase)
 
     def paths(
-        self,
-        found: Sequence[Echoes],
-        crossings: Crossings | None,
-        carriers: Sequence[int],
-        near_echoes: bool = False,
+        self, found: Sequence[Echoes], crossings: Crossings | None, near_echoes: bool = False
     ) -> Paths:
-        """`carriers` are the objects that the radar is built into."""
         stages = joined(found, self._loss), crossings.rows_used() if crossings else done(1)
         (tables, count, depth), rows = run(together(*stages))
-        if carriers or self._pattern:
+        if self._pattern:
             parts = self._near_echoes if near_echoes else ()
             if count:
                 tables.delay = unpadded(tables.delay, count)
-                owners = table(carriers, mi.UInt32)
-                effects = self._covers, self._pattern, self._has_phase
-                parts = _changed(tables, depth, owners, len(carriers), *effects) + parts
+                parts = (
+                    _changed(tables, depth, self._covers, self._pattern, self._has_phase) + parts
+                )
             tables, count, depth = run(joined(parts, self._no_loss))
         return Paths.read_from(TracedPaths(tables, count, depth, crossings if rows > 1 else None))
 
@@ -64,20 +56,13 @@ class Finisher:
 def _changed(
     tables: PathTables,
     depth: int,
-    carriers: mi.UInt32,
-    carrier_count: int,
     covers: CoverWaves | None,
-    pattern: ComplexPattern | None,
+    pattern: ComplexPattern,
     has_phase: bool,
 ) -> tuple[Echoes, ...]:
-    """Drop the paths whose first or last bounce is on a carrier, and apply the covers and phase."""
+    """Apply the covers, and the phase of the antennas' pattern."""
     echoes = tables.echoes(depth)
-    first = last = echoes.vertices[0].owner
-    for vertex in echoes.vertices[1:]:
-        last = dr.select(vertex.kind == NONE, last, vertex.owner)
-    owners = (dr.gather(mi.UInt32, carriers, mi.UInt32(n)) for n in range(carrier_count))
-    echoes.valid &= ~reduce(or_, ((first == n) | (last == n) for n in owners), mi.Bool(False))
-    parts = covers.applied_to(echoes, pattern) if covers and pattern else [echoes.kept()]
+    parts = covers.applied_to(echoes, pattern) if covers else [echoes.kept()]
     return tuple(_with_phase(part, pattern if has_phase else None) for part in parts)
 
 

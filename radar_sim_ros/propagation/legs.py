@@ -32,6 +32,8 @@ class SolverContext(Unchanging):
     antenna: Antenna
     crossings: Crossings | None
     """The slabs crossed so far in this trace, or None if nothing transmits."""
+    carriers: tuple[mi.UInt32, ...]
+    """The objects that the radar is built into."""
     max_length: mi.Float
     """The longest round-trip path to find, in metres."""
     range_bin: mi.Float

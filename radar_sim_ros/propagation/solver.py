@@ -121,7 +121,7 @@ class Solver:
 
     def _solve(self, snapshot: Snapshot, crossings: Crossings | None) -> Paths:
         context = SolverContext(
-            snapshot.scene, self._slabs, self._antenna, crossings, **self._scales
+            snapshot.scene, self._slabs, self._antenna, crossings, snapshot.carriers, **self._scales
         )
         # Rays and optics share the reflectors, which are found only if one of them needs them.
         reflectors = cache(
@@ -135,7 +135,7 @@ class Solver:
         parts += run(all_echoes(stages))
         if self._rain:
             parts += self._rain.echoes(context, snapshot)
-        to_paths = partial(self._finisher.paths, crossings=crossings, carriers=snapshot.carriers)
+        to_paths = partial(self._finisher.paths, crossings=crossings)
         paths = to_paths(parts, near_echoes=True)
         if not snapshot.rotors:
             return paths

@@ -97,7 +97,7 @@ class Snapshot:
     """The point scatterers of the objects in range."""
     radar: State
     """The radar's state in the world."""
-    carriers: Sequence[int]
+    carriers: tuple[mi.UInt32, ...]
     rotors: Sequence[Rotors]
     without_rotors: Caster
     object_poses: Floats
@@ -252,7 +252,7 @@ class World:
             has_surfaces=bool(len(faces.rows) or planes),
             points=chosen.points,
             radar=radar,
-            carriers=carriers,
+            carriers=tuple(self._constant(index, dtype=mi.UInt32) for index in carriers),
             rotors=rotors,
             without_rotors=without_rotors,
             object_poses=ranging.poses,

@@ -121,7 +121,7 @@ def _echoes(
     valid = wanted & _may_return(context, chain) & back.clear & _matches_chain(context, chain, hits)
     ends, passages = (leg.departure, -leg.direction), (*leg.passages[:-1], back.passage)
     echoes = Echoes(amplitude, leg.length, leg.rate, *ends, leg.vertices, valid, passages)
-    return echoes.delayed(context, leg.delay + delay).kept()
+    return echoes.delayed(context, leg.delay + delay).off_carriers(context).kept()
 
 
 def _matches_chain(context: SolverContext, chain: Chain, hits: tuple[Hit, ...]) -> mi.Bool:
