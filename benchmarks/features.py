@@ -16,7 +16,7 @@ from benchmarks.workload import city, four_radars, hall, terrain, traffic
 from radar_sim_ros.scenario.request import scripted_request
 from radar_sim_ros.simulator import Simulator
 
-AT_ONCE = "at once"
+AT_ONCE, FIRST = "at once", "first"
 
 CASES: dict[str, Callable[[Path], dict[str, Any]]] = {
     "the street": lambda _: city(),
@@ -50,17 +50,24 @@ def measure(scenario: dict[str, Any], seconds: float) -> tuple[float, Result]:
     """Seconds to the first frame; then as many frames of every radar as fit, and at least one.
 
     Several radars' frames are made by one call each, and then `AT_ONCE` as the node makes them.
+    The street changes, so they are timed on all its frames, beside those of the `FIRST` radar.
     """
     start, simulator, watch = time.perf_counter(), Simulator(scenario), Stopwatch()
     names = [radar.name for radar in simulator.scenario.radars]
+
+    def one_call_each(index: int) -> None:
+        watch(FIRST, simulator.frame, index)
+        for name in names[1:]:
+            simulator.frame(index, name)
+
     for index in range(WARM_UP + 9):
-        watch(WHOLE, lambda own=index: [simulator.frame(own, name) for name in names])
+        watch(WHOLE, one_call_each, index)
         if not index:
             first = time.perf_counter() - start
         if len(names) > 1:
             requests = [scripted_request(simulator.scenario, name, index) for name in names]
             watch(AT_ONCE, list, simulator.simulate_all(requests))
-        if index >= WARM_UP and time.perf_counter() - start > first + seconds:
+        elif index >= WARM_UP and time.perf_counter() - start > first + seconds:
             break
     return first, replace(watch.result(), paths=len(simulator.paths(WARM_UP)))
 
@@ -77,7 +84,8 @@ def main() -> None:
             first, result = in_new_process(measure, CASES[name](Path(folder)), options.seconds)
             frame, memory = f"{result.milliseconds[WHOLE]:.0f} ms", f"{result.megabytes:.0f} MB"
             if at_once := result.milliseconds.get(AT_ONCE):
-                frame += f", or {at_once:.0f} ms {AT_ONCE}"
+                one, each = (result.milliseconds[stage] for stage in (FIRST, WHOLE))
+                frame += f" ({each / one:.2f} times one), or {at_once:.0f} ms {AT_ONCE}"
             table.add_row(name, f"{first:.1f} s", frame, f"{result.paths:.0f}", memory)
     Console().print(table)
 
