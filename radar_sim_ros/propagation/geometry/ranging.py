@@ -10,6 +10,7 @@ from radar_sim_ros.base.arrays import Bools, Floats
 from radar_sim_ros.base.compiler import ops
 from radar_sim_ros.base.compiler.ops import Array, Value, Variable
 from radar_sim_ros.base.device import HOST
+from radar_sim_ros.propagation.geometry.boxes import Boxes
 from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE
 from radar_sim_ros.propagation.geometry.links import Links
 from radar_sim_ros.propagation.geometry.poses import radar_position
@@ -26,6 +27,10 @@ MAX_AIMED_RAYS = 2**15
 """A body so near that it would need more aimed rays than this is sampled by the lattice instead."""
 MARGIN = 0.2
 """Limbs and joints may move outside the bounding box at rest, by this share of its size."""
+RIGID_MARGIN = 0.05
+"""The same for an object whose only moving parts are wheels."""
+ANYWHERE = 1e9
+"""Metres. Any other joint could take a link this far."""
 AWAY, SCENERY, BODY = range(3)
 
 
@@ -39,8 +44,8 @@ class Ranging:
     bounds: Any
     sizes: Any
     """Zero for an unused index."""
-    radii: Any
-    """Those of the `spheres`."""
+    half_sizes: Any
+    """As in `Boxes`."""
     widest_cells: Any
     """Zero if it cannot be a body."""
     slot_spans: Any
@@ -54,7 +59,7 @@ class Ranging:
     poses: Any
     """This and the rest are the results of `update`, which `Snapshot` describes."""
     distances: Any
-    spheres: Any
+    centres: Any
     kinds: Any
     aimed_rays: Any
 
@@ -65,14 +70,16 @@ class Ranging:
         small = ~objects["scenery"] & (sizes < BODY_SIZE)
         moves = np.zeros(count, bool)
         moves[list(movable)] = True
-        radii = sizes * (0.5 + MARGIN)
-        radii[slots["owner"][slots["jointed"]]] = np.inf
+        margins = RIGID_MARGIN * sizes
+        deforming = slots["owner"][slots["deforms"]]
+        margins[deforming] = MARGIN * sizes[deforming]
+        margins[slots["owner"][slots["jointed"]]] = ANYWHERE
         return cls(
             bodies=links.bodies,
             movable=moves,
             bounds=objects["bounds"].copy(),
             sizes=sizes,
-            radii=radii,
+            half_sizes=np.ptp(objects["bounds"], axis=1) / 2 + margins[:, None],
             widest_cells=np.minimum(sizes / BODY_CELLS, BODY_CELL_LIMIT) * small,
             slot_spans=objects["slots"].copy(),
             owners=slots["owner"].copy(),
@@ -82,7 +89,7 @@ class Ranging:
             hidden=np.zeros(count, bool),
             poses=np.zeros((count, 4, 3)),
             distances=np.zeros(count),
-            spheres=np.zeros((count, 4)),
+            centres=np.zeros((count, 3)),
             kinds=np.zeros(count, np.uint8),
             aimed_rays=np.zeros(len(slots), int),
         )
@@ -98,6 +105,10 @@ class Ranging:
     @property
     def near(self) -> Bools:
         return np.asarray(self.kinds != AWAY)
+
+    @property
+    def boxes(self) -> Boxes:
+        return Boxes(self.poses[:, :3], self.centres, self.half_sizes)
 
     @property
     def cells(self) -> Floats:
@@ -121,8 +132,7 @@ def _range(index: Value, own: Ranging, rows: Array, max_range: Value) -> None:
     gap = [x - ops.clip(x, a, b) for x, a, b in zip(radar_position(pose), low, high, strict=True)]
     own.distances[index] = distance = ops.sqrt(ops.dot(gap, gap))
     middle = [*((a + b) / 2 for a, b in zip(low, high, strict=True)), 1]
-    centre = [ops.dot(pose.column(axis, 4), middle) for axis in range(3)]
-    own.spheres[index] = *centre, own.radii[index]
+    own.centres[index] = [ops.dot(pose.column(axis, 4), middle) for axis in range(3)]
 
     near = (distance - MARGIN * size < max_range) & (size > 0) & ~own.hidden[index]
     body = near & (own.widest_cells[index] > 0) & (distance > 0)

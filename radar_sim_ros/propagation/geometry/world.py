@@ -11,6 +11,7 @@ import numpy as np
 from radar_sim_ros.base.arrays import Floats, Ints
 from radar_sim_ros.base.backend import ON_GPU, mi
 from radar_sim_ros.propagation.device.kernels import padded, table, upload
+from radar_sim_ros.propagation.geometry.boxes import Boxes
 from radar_sim_ros.propagation.geometry.caster import Caster, SceneCaster
 from radar_sim_ros.propagation.geometry.clusters import Runs
 from radar_sim_ros.propagation.geometry.cpu_trees import CpuTrees
@@ -88,7 +89,8 @@ class Snapshot:
     """(slots,) each link's object."""
     aimed_rays: Ints
     """(slots,) how many rays to aim at each link."""
-    all_moving_aimed_at: bool
+    moving_unaimed: Ints
+    """The object of each moving link at which no rays are aimed."""
     faces_in_reach: Runs
     """The faces that may be within the radar's range. Endless planes are not among them."""
     has_surfaces: bool
@@ -104,9 +106,7 @@ class Snapshot:
     """(objects, 4, 3) each one's axes and origin."""
     distances: Floats
     """(objects,) to each one's box at rest."""
-    spheres: Floats
-    """(objects, 4) the centre and radius of a sphere around each, with a margin for its limbs.
-    It is infinite if a joint other than a wheel's could take a link anywhere."""
+    boxes: Boxes
     instant: Instant = Instant()
 
 
@@ -240,14 +240,14 @@ class World:
         if rotors := self._rotors(chosen.may_spin, radar, roles, clearance, least) if least else []:
             others = np.setdiff1d(chosen.moving.slots, stacked([own.slots for own in rotors]))
             without_rotors = caster_of("without rotors", Members(links, others))
-        faces = links.clusters.within(max_range, poses, chosen.present)
+        faces, moving = links.clusters.within(max_range, poses, chosen.present), chosen.moving.slots
         return Snapshot(
             scene=scene,
             caster=caster,
             face_spans=spans,
             owners=ranging.owners,
             aimed_rays=ranging.aimed_rays,
-            all_moving_aimed_at=bool(aimed_at[chosen.moving.slots].all()),
+            moving_unaimed=ranging.owners[moving[~aimed_at[moving]]],
             faces_in_reach=faces,
             has_surfaces=bool(len(faces.rows) or planes),
             points=chosen.points,
@@ -257,7 +257,7 @@ class World:
             without_rotors=without_rotors,
             object_poses=ranging.poses,
             distances=ranging.distances,
-            spheres=ranging.spheres,
+            boxes=ranging.boxes,
         )
 
     def _rotors(

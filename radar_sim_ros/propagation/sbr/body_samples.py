@@ -7,7 +7,7 @@ lattice. Lattice rays that hit such a body first are dropped.
 
 import numpy as np
 
-from radar_sim_ros.base.arrays import Bools, Floats, Ints
+from radar_sim_ros.base.arrays import Ints
 from radar_sim_ros.base.backend import dr, mi
 from radar_sim_ros.propagation.device.kernels import kernel, struct
 from radar_sim_ros.propagation.geometry.device_scene import BODY_CELL_ANGLE, SurfacePoint
@@ -67,17 +67,8 @@ def plan_bodies(snapshot: Snapshot, fov_deg: tuple[float, float]) -> SamplePlan 
     counts, owner = snapshot.aimed_rays[slots], snapshot.owners[slots]
     share = np.maximum(FEWEST_SAMPLES / np.bincount(owner, counts)[owner], 1 / THINNING)
     few = np.ceil(counts * np.minimum(share, 1))
-    taken = np.where(_may_be_in_view(snapshot.spheres[owner], fov_deg), counts, few)
+    taken = np.where(snapshot.boxes.may_be_in_view(owner, fov_deg), counts, few)
     return plan_links(slots, snapshot.face_spans[slots], counts, few, lanes_for(taken))
-
-
-def _may_be_in_view(spheres: Floats, fov_deg: tuple[float, float]) -> Bools:
-    x, y, z, radius = spheres.T
-    horizontal = np.hypot(x, y)
-    # By how much each centre lies beyond the edge of the view, in azimuth and in elevation.
-    beyond = np.arctan2(np.abs([y, z]), [x, horizontal]) - np.radians(fov_deg)[:, None] / 2
-    gap = np.sin(np.clip(beyond, 0, np.pi / 2)) * [horizontal, np.hypot(horizontal, z)]
-    return np.asarray(gap.max(axis=0) <= radius)
 
 
 def lanes_for(counts: Ints) -> Ints:

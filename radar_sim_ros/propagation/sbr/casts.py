@@ -137,6 +137,7 @@ def cast_lattice(
     shares: mi.Float,
     all_moving_aimed_at: bool,
 ) -> Cast:
+    """If `all_moving_aimed_at` in the view, moving objects only cast shadows."""
     share, target = dr.gather(mi.Float, shares, launch.tile), mi.Vector2u(NO_FACE)
     rays = from_radar(launch.direction, launch.solid_angle / share, launch.roulette_sample)
     rays.survival_probability, wanted = share, launch.roulette_sample < share

@@ -68,7 +68,9 @@ class RaySearch:
         rules, plan = self._rules, plan_bodies(snapshot, self._fov_deg)
         is_routed = plan and rules.specular and rules.diffuse and rules.max_depth > 1
         shared = context, snapshot.caster, rules, get_reflectors() if is_routed else None
-        launch = self._probes, snapshot.all_moving_aimed_at
+        unaimed = snapshot.moving_unaimed
+        in_view = len(unaimed) and snapshot.boxes.may_be_in_view(unaimed, self._fov_deg).any()
+        launch = self._probes, not in_view
         deferred: list[list[RayHits]] = [[] for _ in range(rules.max_depth)]
         for batch in self._lattice.earlier_batches():
             yield from _defer(shared, *_launch(*shared, batch, *launch, None)[:2], deferred)

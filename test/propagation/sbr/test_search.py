@@ -3,7 +3,8 @@ import pytest
 
 from radar_sim_ros import Interaction, Simulator
 from radar_sim_ros.propagation import solver
-from radar_sim_ros.propagation.sbr import body_samples, lattice
+from radar_sim_ros.propagation.geometry.boxes import Boxes
+from radar_sim_ros.propagation.sbr import lattice
 from radar_sim_ros.synthesis.echoes import sum_echoes
 from validation.ranges import simulator
 
@@ -78,12 +79,12 @@ def test_a_body_out_of_view_has_the_same_ghost_without_its_other_samples(monkeyp
 
     few, planned = of_the_car(), []
 
-    def all_in_view(spheres, fov_deg):
-        planned.append(may_be_in_view(spheres, fov_deg).any())
+    def all_in_view(*arguments):
+        planned.append(may_be_in_view(*arguments).any())
         return True
 
-    may_be_in_view = body_samples._may_be_in_view
-    monkeypatch.setattr(body_samples, "_may_be_in_view", all_in_view)
+    may_be_in_view = Boxes.may_be_in_view
+    monkeypatch.setattr(Boxes, "may_be_in_view", all_in_view)
     assert of_the_car() == pytest.approx(few, rel=1e-12)
     assert (planned, len(few) > 20) == ([False], True)
 
