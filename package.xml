@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>radar_sim_ros</name>
-  <version>0.5.0</version>
+  <version>0.6.0</version>
   <description>A ray-traced MIMO FMCW radar simulator: TF and object poses in; raw cubes, maps and point clouds out.</description>
   <maintainer email="maintainers@radar-sim-ros.invalid">The radar_sim_ros developers</maintainer>
   <license>Apache-2.0</license>

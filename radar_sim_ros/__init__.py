@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 # colcon generates radar_sim_ros.msg in another folder of the same name.
 __path__ = pkgutil.extend_path(__path__, __name__)
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 _MODULES = {
     "Dataset": "dataset.reader",

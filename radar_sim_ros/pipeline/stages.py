@@ -139,7 +139,7 @@ class Stages:
         data = FrameData(scene, paths, *self._tools_on(device), adc, device)
         # On a GPU, threads would only share the GIL, and each would make its own FFT plans.
         parallel: Map = map if device.is_gpu else self._executor.map
-        # The cube is last, so that a GPU has work while the host waits for it.
+        # Reversed, "adc" is last, so that a GPU has work while the host waits for that download.
         shared = sorted({source for product in products for source in product.needs}, reverse=True)
         list(parallel(lambda source: getattr(data, source), shared))
         # In reverse, so that the slow labels and points start before the maps.

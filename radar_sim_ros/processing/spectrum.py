@@ -29,7 +29,7 @@ class Spectrum:
     power: Floats
     """(range, rounds) W, the mean over channels."""
     noise: Any
-    """W in one cell and channel, in the passband: a float, or on the device an array of one."""
+    """W in one cell and channel, in the passband. It is one number, on the cells' device."""
     bands: DdmBands | None
     """None unless the MIMO code is DDM."""
 

@@ -181,11 +181,11 @@ class Antenna:
         )
         return Antenna(view, fov_cos_sin, field, parts, bool(horizontal.imag), ())
 
-    def sees(self, direction: mi.Vector3f) -> mi.Bool:
-        """Return whether `direction` is in the field of view."""
+    def sees(self, direction: mi.Vector3f, margin: mi.Float = 0.0) -> mi.Bool:
+        """Return whether `direction` is in the field of view, by about `margin` radians."""
         cosine, _, sine, height = dr.gather(mi.Vector4f, self.fov_cos_sin, mi.UInt32(0))
-        lateral = dr.abs(direction.y) * cosine - direction.x * sine
-        return (lateral <= FOV_TOLERANCE) & (dr.abs(direction.z) <= height + FOV_TOLERANCE)
+        lateral, limit = dr.abs(direction.y) * cosine - direction.x * sine, FOV_TOLERANCE - margin
+        return (lateral <= limit) & (dr.abs(direction.z) <= height + limit)
 
     def share_in_view(self, centre: mi.Vector3f, normal: mi.Vector3f, width: mi.Float) -> mi.Float:
         """Return about what share of a small square of surface is in the field of view."""

@@ -231,6 +231,11 @@ class DeviceScene:
         kinds = broad, mirror, mirror | strip
         return Patch(number, zone, centre, radius, area, width, share, *kinds)
 
+    def patch_id(self, location: SurfacePoint) -> mi.UInt64:
+        """Return a number that only the points of this patch of this link have."""
+        patch = dr.gather(mi.UInt32, self.faces.patch, location.face)
+        return mi.UInt64(location.slot) << 32 | mi.UInt64(patch)
+
     def panel(self, location: SurfacePoint, facet: Facet, direction: mi.Vector3f) -> Panel:
         """Return the panel of the side that a wave travelling along `direction` meets."""
         behind = dr.dot(mi.Vector3f(facet.normal), direction) > 0

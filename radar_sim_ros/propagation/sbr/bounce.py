@@ -168,7 +168,7 @@ def hits_of(context: SolverContext, arrival: Arrival) -> RayHits:
         cell=cell,
         quartered=quartered,
         cell_key=arrival.route_key ^ cell.key(location.slot),
-        patch_key=hash_combine(rays.key, mi.UInt64(location.slot) << 32 | mi.UInt64(patch.number)),
+        patch_key=hash_combine(rays.key, context.scene.patch_id(location)),
         mirrors_only=mirrors_only,
         reflected=reflected,
         scattering_survival=scattering,

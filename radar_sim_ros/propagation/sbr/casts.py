@@ -106,8 +106,8 @@ def shares_to_cast(
     """Return the share of each tile's rays that is needed: 1/4, 1/2 or 1.
 
     It suffices for the cells at all four corners, and for the rays that scenery reflects. A near
-    body reflects and transmits as many as its cells get, like one at which rays are aimed. That
-    one needs none of the lattice.
+    body reflects and transmits as many as its cells get. A corner on a body that has aimed rays
+    needs only the least share.
     """
     reach = OVERSHOOT / 2 * context.max_length
     hit = caster.nearest(Segment(mi.Vector3f(0), probes.direction, reach))
@@ -137,7 +137,7 @@ def cast_lattice(
     shares: mi.Float,
     all_moving_aimed_at: bool,
 ) -> Cast:
-    """If `all_moving_aimed_at` in the view, moving objects only cast shadows."""
+    """Moving objects only cast shadows if all that are in view have aimed rays."""
     share, target = dr.gather(mi.Float, shares, launch.tile), mi.Vector2u(NO_FACE)
     rays = from_radar(launch.direction, launch.solid_angle / share, launch.roulette_sample)
     rays.survival_probability, wanted = share, launch.roulette_sample < share

@@ -62,11 +62,7 @@ def mirror_echoes(context: SolverContext, caster: Caster, hits: RayHits, room: R
 
 
 def _keys(context: SolverContext, mirrors: Chain) -> tuple[mi.UInt64, mi.UInt64]:
-    patches = [
-        mi.UInt64(own.slot) << 32
-        | mi.UInt64(dr.gather(mi.UInt32, context.scene.faces.patch, own.face))
-        for own in (mirror.location for mirror in mirrors)
-    ]
+    patches = [context.scene.patch_id(mirror.location) for mirror in mirrors]
     return hash_combine(0, *patches), hash_combine(0, *patches[::-1])
 
 
@@ -136,9 +132,5 @@ def _matches_chain(context: SolverContext, chain: Chain, hits: tuple[Hit, ...]) 
 
 
 def _is_on_patch(context: SolverContext, interaction: SurfaceInteraction, hit: Hit) -> mi.Bool:
-    wanted, found = (
-        dr.gather(mi.UInt32, context.scene.faces.patch, location.face)
-        for location in (interaction.location, hit.location)
-    )
-    same_link = hit.location.slot == interaction.location.slot
-    return dr.isfinite(hit.distance) & same_link & (found == wanted)
+    wanted, found = (context.scene.patch_id(own.location) for own in (interaction, hit))
+    return dr.isfinite(hit.distance) & (found == wanted)

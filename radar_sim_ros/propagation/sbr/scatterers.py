@@ -110,9 +110,12 @@ def direct_cells(
     widest = 2 * dr.minimum(finest, MAX_RAYS_PER_CELL**0.5 * footprint) & ~is_body
     if passage is not None:
         widest &= passage == 0  # A ray that was aimed at a pane is far sparser than the lattice.
+    # The edge of the view costs a cell some power, which `share_in_view` restores only to a square.
+    point, across = mi.Vector3f(facet.point), _across(scene, location.slot, location.face)
+    in_view = context.antenna.sees(dr.normalize(point), widest / dr.norm(point))
+    widest &= in_view | (2 * widest < across)
     enough = dr.maximum(dr.minimum(_resolving_width(context, facet, patch), widest), finest)
-    zone = dr.sqrt(scene.wavelength * dr.norm(mi.Vector3f(facet.point)))
-    across = _across(scene, location.slot, location.face)
+    zone = dr.sqrt(scene.wavelength * dr.norm(point))
     # On a narrower face, a cell could be a pool, which has no quarters.
     divisible = dr.minimum(dr.minimum(context.range_bin, zone), across / 4)
     least = footprint * dr.sqrt(MIN_RAYS_PER_CELL / share_cast) & ~is_body
