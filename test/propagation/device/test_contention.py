@@ -30,9 +30,13 @@ def test_an_idle_machine_keeps_every_thread(trace):
     assert {trace(7.8) for _ in range(8)} == {8}
 
 
+def test_brief_loads_cost_no_thread(trace):
+    assert {trace(free) for free in [3, 3, 8, 8] * 4} == {8}
+
+
 @pytest.mark.parametrize(("free", "threads"), [(5, 5), (1.5, 1), (0.3, 1)])
 def test_a_busy_machine_traces_on_its_free_cores_until_it_is_idle_again(trace, free, threads):
-    assert [trace(free) for _ in range(4)] == [8, 8, threads, threads]
+    assert [trace(free) for _ in range(6)] == [8, 8, 8, 8, threads, threads]
     assert [trace(8) for _ in range(24)][-5:] == [8] * 5
 
 
