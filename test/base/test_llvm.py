@@ -40,12 +40,15 @@ def conda_package(path):
     zstd = pytest.importorskip(
         "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
     )
-    packed, entry = io.BytesIO(), tarfile.TarInfo(f"lib/{llvm.LIBRARY}")
-    entry.size = len(LIBRARY)
-    with tarfile.open(fileobj=packed, mode="w") as files:
-        files.addfile(entry, io.BytesIO(LIBRARY))
+    parts = {"pkg": (f"lib/{llvm.LIBRARY}", LIBRARY), "info": ("info/index.json", b"{}")}
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("pkg-libllvm19.tar.zst", zstd.compress(packed.getvalue()))
+        archive.writestr("metadata.json", '{"conda_pkg_format_version": 2}')
+        for part, (name, content) in parts.items():
+            packed, entry = io.BytesIO(), tarfile.TarInfo(name)
+            entry.size = len(content)
+            with tarfile.open(fileobj=packed, mode="w") as files:
+                files.addfile(entry, io.BytesIO(content))
+            archive.writestr(f"{part}-libllvm19.tar.zst", zstd.compress(packed.getvalue()))
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
